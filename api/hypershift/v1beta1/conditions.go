@@ -1,0 +1,59 @@
+package v1beta1
+
+// Condition types.
+const (
+	// Available is true when the cluster can be used.
+	Available = "Available"
+	// Progressing is true while Hangar is working towards the spec.
+	Progressing = "Progressing"
+	// Degraded is true when something is wrong that a person has to mend.
+	Degraded = "Degraded"
+	// ReconciliationActive is false while spec.pausedUntil holds.
+	ReconciliationActive = "ReconciliationActive"
+	// ReconciliationSucceeded is false when the last reconcile failed.
+	ReconciliationSucceeded = "ReconciliationSucceeded"
+	// SupportedHostedCluster is false when the spec asks for something that Hangar can neither do nor safely ignore.
+	SupportedHostedCluster = "SupportedHostedCluster"
+	// ValidConfiguration is false when the spec, or an object that it names, is wrong.
+	ValidConfiguration = "ValidConfiguration"
+	// ValidReleaseImage is false when the release cannot be read or run.
+	ValidReleaseImage = "ValidReleaseImage"
+	// ValidHostedControlPlaneConfiguration is false when the control plane's keys or certificates are lost or damaged.
+	ValidHostedControlPlaneConfiguration = "ValidHostedControlPlaneConfiguration"
+	// IgnoredFields is true when the spec holds fields that Hangar does not act on. The message lists them.
+	IgnoredFields = "IgnoredFields"
+	// InfrastructureReady is true when the cluster has its addresses and volumes.
+	InfrastructureReady = "InfrastructureReady"
+	// EtcdAvailable is true when the cluster's etcd serves.
+	EtcdAvailable = "EtcdAvailable"
+	// UnmanagedEtcdAvailable stands in for EtcdAvailable when etcd is the user's own.
+	UnmanagedEtcdAvailable = "UnmanagedEtcdAvailable"
+	// KubeAPIServerAvailable is true when the cluster's API server is ready.
+	KubeAPIServerAvailable = "KubeAPIServerAvailable"
+	// Ready is true when a NodePool has all its nodes.
+	Ready = "Ready"
+)
+
+// Condition reasons.
+const (
+	ReasonAsExpected             = "AsExpected"
+	ReasonStatusUnknown          = "StatusUnknown"
+	ReasonWaitingForAvailable    = "WaitingForAvailable"
+	ReasonComponentsNotAvailable = "ComponentsNotAvailable"
+	ReasonQuorumAvailable        = "QuorumAvailable"
+	ReasonBlocked                = "Blocked"
+	ReasonSecretNotFound         = "SecretNotFound"
+	ReasonInvalidConfiguration   = "InvalidConfiguration"
+	ReasonInvalidImage           = "InvalidImage"
+	ReasonUnsupported            = "UnsupportedHostedCluster"
+	ReasonReconciliationPaused   = "ReconciliationPaused"
+	ReasonReconciliationError    = "ReconciliationError"
+	ReasonResolvingRelease       = "ResolvingRelease"
+	ReasonFieldsIgnored          = "FieldsIgnored"
+	ReasonComponentFailing       = "ComponentFailing"
+	ReasonEndpointUnavailable    = "EndpointUnavailable"
+	ReasonKeysLost               = "KeysLost"
+	ReasonDataLost               = "DataLost"
+	ReasonDeleting               = "Deleting"
+	ReasonWorkersUnsupported     = "WorkersUnsupported"
+)

@@ -1,0 +1,35 @@
+package v1beta1
+
+import corev1 "k8s.io/api/core/v1"
+
+// HangarSpec holds the settings that HyperShift does not have.
+type HangarSpec struct {
+	// Kubernetes feature gates, given to every Kubernetes component.
+	FeatureGates map[string]bool `json:"featureGates,omitempty"`
+	// Settings for single components.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	Components []ComponentSpec `json:"components,omitempty"`
+}
+
+// ComponentSpec tunes one component of the control plane.
+type ComponentSpec struct {
+	// The component.
+	// +required
+	// +kubebuilder:validation:Enum=etcd;kube-apiserver;kube-controller-manager;kube-scheduler
+	Name string `json:"name"`
+	// Flags, without their leading dashes. They replace Hangar's own, except those that wire the
+	// control plane together, which are refused.
+	ExtraArgs map[string]string `json:"extraArgs,omitempty"`
+	// CPU and memory. For a local process the limits become GOMAXPROCS and GOMEMLIMIT.
+	Resources Resources `json:"resources,omitzero"`
+}
+
+// Resources is what a component asks for and may use.
+type Resources struct {
+	// What it asks for.
+	Requests corev1.ResourceList `json:"requests,omitempty"`
+	// What it may use.
+	Limits corev1.ResourceList `json:"limits,omitempty"`
+}

@@ -1,0 +1,128 @@
+package v1beta1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// HostedControlPlane is a HostedCluster made complete, with every program pinned. Hangar writes it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=hcp;hcps
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:labels="app.kubernetes.io/managed-by=hangar"
+// +kubebuilder:printcolumn:name="ID",type=string,JSONPath=`.spec.hangar.id`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.spec.hangar.release.version`
+// +kubebuilder:printcolumn:name="Available",type=string,JSONPath=`.status.conditions[?(@.type=="Available")].status`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Available")].message`
+type HostedControlPlane struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// What the control plane should be.
+	// +required
+	Spec HostedControlPlaneSpec `json:"spec"`
+	// What the control plane is.
+	Status HostedControlPlaneStatus `json:"status,omitzero"`
+}
+
+// HostedControlPlaneList is a list of HostedControlPlanes.
+//
+// +kubebuilder:object:root=true
+type HostedControlPlaneList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []HostedControlPlane `json:"items"`
+}
+
+// HostedControlPlaneSpec is all that is needed to run a control plane, with no registry.
+type HostedControlPlaneSpec struct {
+	// The release, as the HostedCluster names it.
+	// +required
+	ReleaseImage string `json:"releaseImage"`
+	// What Hangar adds, and what it resolved.
+	// +required
+	Hangar ControlPlaneHangarSpec `json:"hangar"`
+
+	ClusterSettings `json:",inline"`
+}
+
+// ControlPlaneHangarSpec holds the cluster's own Hangar settings and what was resolved from its spec.
+type ControlPlaneHangarSpec struct {
+	HangarSpec `json:",inline"`
+
+	// Names the control plane in paths and certificates. Immutable.
+	// +required
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]{8,32}$`
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="id is immutable"
+	ID string `json:"id"`
+	// The release, pinned.
+	// +required
+	Release PinnedRelease `json:"release"`
+	// The cluster's full DNS domain, if it has one.
+	Domain string `json:"domain,omitempty"`
+	// The digest of the Secret "inputs", which holds copies of all that the spec names.
+	InputsDigest string `json:"inputsDigest,omitempty"`
+	// A change restarts every component.
+	RestartDate string `json:"restartDate,omitempty"`
+	// True if an earlier HostedControlPlane made the keys and volumes, which must then be found.
+	Initialized bool `json:"initialized,omitempty"`
+}
+
+// PinnedRelease is a release with nothing left to look up.
+type PinnedRelease struct {
+	// The release image by digest, or builtin:VERSION.
+	// +required
+	Image string `json:"image"`
+	// The release's version.
+	// +required
+	Version string `json:"version"`
+	// The version of Kubernetes in it.
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+	// The architectures that it has images for.
+	Architectures []string `json:"architectures,omitempty"`
+	// The programs of the control plane.
+	// +listType=map
+	// +listMapKey=name
+	Programs []Program `json:"programs,omitempty"`
+}
+
+// HangarProgram names Hangar's own binary among the programs. It provides etcd.
+const HangarProgram = "hangar"
+
+// Program returns the pinned program of that name, or one with nothing but the name.
+func (r PinnedRelease) Program(name string) Program {
+	for _, p := range r.Programs {
+		if p.Name == name {
+			return p
+		}
+	}
+	return Program{Name: name}
+}
+
+// Program is one executable, pinned.
+type Program struct {
+	// Its file name.
+	// +required
+	// +kubebuilder:validation:Pattern=`^[a-z0-9][-a-z0-9]*$`
+	Name string `json:"name"`
+	// Its version.
+	Version string `json:"version,omitempty"`
+	// The image that holds it.
+	Image string `json:"image,omitempty"`
+	// Its path in that image.
+	Path string `json:"path,omitempty"`
+	// The SHA-256 of the file, by which the local runtime finds it.
+	// +kubebuilder:validation:Pattern=`^[0-9a-f]{64}$`
+	SHA256 string `json:"sha256,omitempty"`
+	// Where the local copy came from.
+	Source string `json:"source,omitempty"`
+}
+
+// HostedControlPlaneStatus is what a control plane is now.
+type HostedControlPlaneStatus struct {
+	ControlPlaneStatus `json:",inline"`
+
+	// True once the cluster has been usable.
+	Initialized bool `json:"initialized,omitempty"`
+	// True while it is usable.
+	Ready bool `json:"ready,omitempty"`
+}

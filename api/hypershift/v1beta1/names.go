@@ -1,0 +1,37 @@
+package v1beta1
+
+// Finalizers, labels and annotations.
+const (
+	// Finalizer holds an object until all that was made for it is gone.
+	Finalizer = "hypershift.openshift.io/finalizer"
+	// RestartDateAnnotation restarts a control plane whenever its value changes.
+	RestartDateAnnotation = "hypershift.openshift.io/restart-date"
+	// ClusterAnnotation names the HostedCluster, as namespace/name, that an object was made for.
+	ClusterAnnotation = "hypershift.openshift.io/cluster"
+	// DeleteWithClusterLabel, set to "true", has a Secret or ConfigMap deleted with the last cluster that names it.
+	DeleteWithClusterLabel = "hypershift.openshift.io/safe-to-delete-with-cluster"
+	// ControlPlaneLabel holds the ID of the control plane that an object was made for.
+	ControlPlaneLabel = "hangar.dev/control-plane"
+)
+
+// Keys in the Secrets and ConfigMaps that a cluster names or publishes.
+const (
+	KubeconfigKey    = "kubeconfig"
+	SSHKeyKey        = "id_rsa.pub"
+	EncryptionKeyKey = "key"
+	SigningKeyKey    = "key"
+	OldSigningKeyKey = "old-key.pub"
+	CABundleKey      = "ca-bundle.crt"
+	AuditWebhookKey  = "webhook-kubeconfig"
+	EtcdCAKey        = "etcd-client-ca.crt"
+	EtcdCertKey      = "etcd-client.crt"
+	EtcdKeyKey       = "etcd-client.key"
+)
+
+// Components of a control plane, as spec.hangar.components, status and `hangar logs` name them.
+const (
+	Etcd                  = "etcd"
+	KubeAPIServer         = "kube-apiserver"
+	KubeControllerManager = "kube-controller-manager"
+	KubeScheduler         = "kube-scheduler"
+)

@@ -1,0 +1,137 @@
+package v1beta1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// HostedClusterStatus is what a cluster is now.
+type HostedClusterStatus struct {
+	// The Secret whose key kubeconfig holds an administrator's kubeconfig.
+	Kubeconfig *corev1.LocalObjectReference `json:"kubeconfig,omitempty"`
+	// The same for spec.kubeAPIServerDNSName.
+	CustomKubeconfig *corev1.LocalObjectReference `json:"customKubeconfig,omitempty"`
+	// The release's architecture, or Multi.
+	// +kubebuilder:validation:Enum=Multi;ARM64;AMD64;PPC64LE;S390X
+	PayloadArch string `json:"payloadArch,omitempty"`
+
+	ControlPlaneStatus `json:",inline"`
+}
+
+// ControlPlaneStatus is what a HostedControlPlane reports and its HostedCluster repeats.
+type ControlPlaneStatus struct {
+	// The generation that this status describes.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// What holds and what is wrong.
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=100
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// The cluster's version.
+	Version *VersionStatus `json:"version,omitempty"`
+	// The version of the control plane's programs.
+	ControlPlaneVersion *VersionStatus `json:"controlPlaneVersion,omitempty"`
+	// Where the API server is published.
+	ControlPlaneEndpoint APIEndpoint `json:"controlPlaneEndpoint,omitzero"`
+	// What only Hangar reports.
+	Hangar HangarStatus `json:"hangar,omitzero"`
+}
+
+// APIEndpoint is where an API server is published.
+type APIEndpoint struct {
+	// A DNS name or an IP address.
+	// +required
+	Host string `json:"host"`
+	// The port.
+	// +required
+	Port int32 `json:"port"`
+}
+
+// VersionStatus gives the wanted release and those before it.
+type VersionStatus struct {
+	// The release being run or moved to.
+	// +required
+	Desired ReleaseVersion `json:"desired"`
+	// Releases, newest first.
+	// +kubebuilder:validation:MaxItems=100
+	History []UpdateHistory `json:"history,omitempty"`
+	// The generation that this describes.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+}
+
+// ReleaseVersion is a release image and its version.
+type ReleaseVersion struct {
+	// The version.
+	// +required
+	Version string `json:"version"`
+	// The image.
+	// +required
+	Image string `json:"image"`
+}
+
+// UpdateState says how far a release got.
+//
+// +kubebuilder:validation:Enum=Completed;Partial
+type UpdateState string
+
+// How far a release got.
+const (
+	CompletedUpdate UpdateState = "Completed"
+	PartialUpdate   UpdateState = "Partial"
+)
+
+// UpdateHistory records one release that the cluster ran or tried.
+type UpdateHistory struct {
+	ReleaseVersion `json:",inline"`
+
+	// Whether the release was rolled out in full.
+	// +required
+	State UpdateState `json:"state"`
+	// When the rollout began.
+	// +required
+	StartedTime metav1.Time `json:"startedTime"`
+	// When it ended or was given up.
+	// +nullable
+	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+	// Whether the release's signature was checked. Hangar checks digests, not signatures.
+	Verified bool `json:"verified"`
+}
+
+// HangarStatus holds the status that HyperShift does not have.
+type HangarStatus struct {
+	// The control plane's ID.
+	ID string `json:"id,omitempty"`
+	// The namespace of the HostedControlPlane and its keys.
+	Namespace string `json:"namespace,omitempty"`
+	// True once the keys and volumes exist. From then on they are never made anew.
+	Initialized bool `json:"initialized,omitempty"`
+	// Each component, in the order they start.
+	Components []ComponentStatus `json:"components,omitempty"`
+}
+
+// ComponentState sums up a component.
+//
+// +kubebuilder:validation:Enum=Waiting;Starting;Ready;Failing
+type ComponentState string
+
+// The states of a component.
+const (
+	ComponentWaiting  ComponentState = "Waiting"
+	ComponentStarting ComponentState = "Starting"
+	ComponentReady    ComponentState = "Ready"
+	ComponentFailing  ComponentState = "Failing"
+)
+
+// ComponentStatus is the state of one component.
+type ComponentStatus struct {
+	// The component.
+	// +required
+	Name string `json:"name"`
+	// Its state.
+	// +required
+	State ComponentState `json:"state"`
+	// How often it ended unasked.
+	Restarts int32 `json:"restarts,omitempty"`
+	// What it waits for, or its last words.
+	Message string `json:"message,omitempty"`
+}

@@ -1,0 +1,554 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: nodepools.hypershift.openshift.io
+spec:
+  group: hypershift.openshift.io
+  names:
+    kind: NodePool
+    listKind: NodePoolList
+    plural: nodepools
+    shortNames:
+    - np
+    - nps
+    singular: nodepool
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterName
+      name: Cluster
+      type: string
+    - jsonPath: .spec.replicas
+      name: Desired Nodes
+      type: integer
+    - jsonPath: .status.replicas
+      name: Current Nodes
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="AutoscalingEnabled")].status
+      name: Autoscaling
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="AutorepairEnabled")].status
+      name: Autorepair
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpdatingVersion")].status
+      name: UpdatingVersion
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpdatingConfig")].status
+      name: UpdatingConfig
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: NodePool is a set of like workers of one HostedCluster.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What the pool should be.
+            properties:
+              arch:
+                default: amd64
+                description: The machines' architecture. Immutable.
+                enum:
+                - amd64
+                - arm64
+                - ppc64le
+                - s390x
+                type: string
+                x-kubernetes-validations:
+                - message: arch is immutable
+                  rule: self == oldSelf
+              autoScaling:
+                description: Bounds for an autoscaler, instead of replicas.
+                properties:
+                  max:
+                    description: The most machines.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  min:
+                    description: The fewest machines.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                required:
+                - max
+                - min
+                type: object
+                x-kubernetes-validations:
+                - message: max must be at least min
+                  rule: self.max >= self.min
+              clusterName:
+                description: The HostedCluster, in the same namespace. Immutable.
+                maxLength: 253
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: clusterName is immutable
+                  rule: self == oldSelf
+              config:
+                description: ConfigMaps whose key config holds machine configuration.
+                items:
+                  description: |-
+                    LocalObjectReference contains enough information to let you locate the
+                    referenced object inside the same namespace.
+                  properties:
+                    name:
+                      default: ""
+                      description: |-
+                        Name of the referent.
+                        This field is effectively required, but due to backwards compatibility is
+                        allowed to be empty. Instances of this type with an empty value here are
+                        almost certainly wrong.
+                        More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                      type: string
+                  type: object
+                  x-kubernetes-map-type: atomic
+                maxItems: 10
+                type: array
+              management:
+                description: How machines are updated and repaired.
+                properties:
+                  autoRepair:
+                    default: false
+                    description: Replace machines whose nodes stay unhealthy.
+                    type: boolean
+                  inPlace:
+                    description: Settings for InPlace.
+                    properties:
+                      maxUnavailable:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: How many may be out of service at once, as a
+                          number or a percentage.
+                        x-kubernetes-int-or-string: true
+                    type: object
+                  replace:
+                    default:
+                      rollingUpdate:
+                        maxSurge: 1
+                        maxUnavailable: 0
+                      strategy: RollingUpdate
+                    description: Settings for Replace.
+                    properties:
+                      rollingUpdate:
+                        description: The pace.
+                        properties:
+                          maxSurge:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: How many extra machines may exist, as a number
+                              or a percentage.
+                            x-kubernetes-int-or-string: true
+                          maxUnavailable:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: How many may be missing.
+                            x-kubernetes-int-or-string: true
+                        type: object
+                      strategy:
+                        description: Replace machines in turn, or only when they are
+                          deleted.
+                        enum:
+                        - RollingUpdate
+                        - OnDelete
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'rollingUpdate needs strategy: RollingUpdate'
+                      rule: '!has(self.rollingUpdate) || self.?strategy.orValue('''')
+                        == ''RollingUpdate'''
+                  upgradeType:
+                    description: Whether machines are replaced or changed where they
+                      stand. Immutable.
+                    enum:
+                    - Replace
+                    - InPlace
+                    type: string
+                    x-kubernetes-validations:
+                    - message: upgradeType is immutable
+                      rule: self == oldSelf
+                required:
+                - upgradeType
+                type: object
+                x-kubernetes-validations:
+                - message: 'inPlace needs upgradeType: InPlace'
+                  rule: '!has(self.inPlace) || self.upgradeType == ''InPlace'''
+              nodeDrainTimeout:
+                description: The longest that a drain may take. 0 means no limit.
+                type: string
+              nodeLabels:
+                additionalProperties:
+                  type: string
+                description: Labels of each node.
+                type: object
+              nodeVolumeDetachTimeout:
+                description: The longest wait for volumes to detach. 0 means no limit.
+                type: string
+              osImageStream:
+                description: The machines' operating system.
+                properties:
+                  name:
+                    description: The stream.
+                    enum:
+                    - rhel-9
+                    - rhel-10
+                    type: string
+                required:
+                - name
+                type: object
+              pausedUntil:
+                description: 'Stops Hangar from changing the pool: "true", or an RFC
+                  3339 time.'
+                maxLength: 35
+                type: string
+                x-kubernetes-validations:
+                - message: must be true, false or an RFC 3339 time, such as 2030-01-02T15:04:05Z
+                  rule: self in ['true', 'false', 'True', 'False'] || self.matches('^\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d(\\.\\d+)?(Z|[-+]\\d\\d:\\d\\d)$')
+                    && timestamp(self) > timestamp('0001-01-01T00:00:00Z')
+              platform:
+                description: Where the machines run.
+                properties:
+                  agent:
+                    description: Settings for the agent platform.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  aws:
+                    description: Settings for AWS.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  azure:
+                    description: Settings for Azure.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  gcp:
+                    description: Settings for GCP.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  ibmcloud:
+                    description: Settings for IBM Cloud.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  kubevirt:
+                    description: Settings for KubeVirt.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  openstack:
+                    description: Settings for OpenStack.
+                    properties:
+                      additionalPorts:
+                        description: Further ports of each server.
+                        items:
+                          description: OpenStackPortSpec describes a further port
+                            of a server.
+                          properties:
+                            allowedAddressPairs:
+                              description: Further addresses that it may use.
+                              items:
+                                description: OpenStackAddressPair is a further address
+                                  of a port.
+                                properties:
+                                  ipAddress:
+                                    description: An address or a range.
+                                    type: string
+                                required:
+                                - ipAddress
+                                type: object
+                              maxItems: 10
+                              type: array
+                            description:
+                              description: Its description.
+                              type: string
+                            network:
+                              description: Its network.
+                              properties:
+                                filter:
+                                  description: A search that must find exactly one.
+                                  properties:
+                                    description:
+                                      description: The description.
+                                      type: string
+                                    name:
+                                      description: The name.
+                                      type: string
+                                    notTags:
+                                      description: Does not have all of these tags.
+                                      items:
+                                        type: string
+                                      type: array
+                                    notTagsAny:
+                                      description: Has none of these tags.
+                                      items:
+                                        type: string
+                                      type: array
+                                    projectID:
+                                      description: The owning project.
+                                      type: string
+                                    tags:
+                                      description: Has all of these tags.
+                                      items:
+                                        type: string
+                                      type: array
+                                    tagsAny:
+                                      description: Has one of these tags.
+                                      items:
+                                        type: string
+                                      type: array
+                                  type: object
+                                id:
+                                  description: Its ID.
+                                  type: string
+                              type: object
+                            portSecurityPolicy:
+                              description: Whether port security is on. If unset,
+                                as on the network.
+                              enum:
+                              - Enabled
+                              - Disabled
+                              - ""
+                              type: string
+                            vnicType:
+                              description: Its vNIC type.
+                              type: string
+                          type: object
+                        maxItems: 10
+                        type: array
+                      availabilityZone:
+                        description: The Nova availability zone.
+                        maxLength: 63
+                        pattern: '^[^: ]*$'
+                        type: string
+                      flavor:
+                        description: The Nova flavor.
+                        type: string
+                      imageName:
+                        description: The Glance image. If unset, the release's own.
+                        type: string
+                    required:
+                    - flavor
+                    type: object
+                  powervs:
+                    description: Settings for PowerVS.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  type:
+                    description: The platform, the same as the cluster's. Immutable.
+                    enum:
+                    - AWS
+                    - Azure
+                    - IBMCloud
+                    - KubeVirt
+                    - Agent
+                    - PowerVS
+                    - None
+                    - OpenStack
+                    - GCP
+                    type: string
+                    x-kubernetes-validations:
+                    - message: type is immutable
+                      rule: self == oldSelf
+                required:
+                - type
+                type: object
+              release:
+                description: The release that the workers run.
+                properties:
+                  image:
+                    description: A registry image, oci:DIR[:TAG], or builtin:VERSION.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must name a release, such as builtin:1.34.3 or registry.example.com/release:1.0.0,
+                        with no spaces
+                      rule: self.matches('^\\w\\S+$')
+                required:
+                - image
+                type: object
+              replicas:
+                description: The number of machines.
+                format: int32
+                minimum: 0
+                type: integer
+              taints:
+                description: Taints of each node.
+                items:
+                  description: Taint keeps pods off a node.
+                  properties:
+                    effect:
+                      description: What it does to pods that do not tolerate it.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: Its key.
+                      maxLength: 317
+                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                    value:
+                      description: Its value.
+                      maxLength: 253
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                  required:
+                  - effect
+                  - key
+                  type: object
+                maxItems: 50
+                type: array
+              tuningConfig:
+                description: ConfigMaps with tuning profiles.
+                items:
+                  description: |-
+                    LocalObjectReference contains enough information to let you locate the
+                    referenced object inside the same namespace.
+                  properties:
+                    name:
+                      default: ""
+                      description: |-
+                        Name of the referent.
+                        This field is effectively required, but due to backwards compatibility is
+                        allowed to be empty. Instances of this type with an empty value here are
+                        almost certainly wrong.
+                        More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                      type: string
+                  type: object
+                  x-kubernetes-map-type: atomic
+                maxItems: 10
+                type: array
+            required:
+            - clusterName
+            - management
+            - platform
+            - release
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .replicas
+              message: set replicas or autoScaling, not both
+              rule: '!has(self.replicas) || !has(self.autoScaling)'
+            - fieldPath: .autoScaling.min
+              message: min must be at least 1 on this platform
+              rule: '!has(self.autoScaling) || self.autoScaling.min > 0 || self.platform.type
+                in [''AWS'', ''Azure'']'
+            - fieldPath: .arch
+              message: this platform has no arm64 machines
+              rule: self.arch != 'arm64' || self.platform.type in ['AWS', 'Azure',
+                'Agent', 'GCP', 'None']
+            - fieldPath: .arch
+              message: only KubeVirt has s390x machines
+              rule: self.arch != 's390x' || self.platform.type == 'KubeVirt'
+            - fieldPath: .osImageStream
+              message: osImageStream cannot be removed or lowered
+              rule: '!has(oldSelf.osImageStream) || has(self.osImageStream) && (oldSelf.osImageStream.name
+                != ''rhel-10'' || self.osImageStream.name == ''rhel-10'')'
+          status:
+            description: What the pool is.
+            properties:
+              conditions:
+                description: What holds and what is wrong.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              replicas:
+                description: The number of nodes.
+                format: int32
+                type: integer
+              version:
+                description: The version that the nodes run.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+      status: {}

@@ -1,0 +1,69 @@
+package workload
+
+import (
+	"net"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+)
+
+// Needs are the addresses and volumes of a control plane. They outlive its workloads.
+type Needs struct {
+	Listeners []Listener
+	Volumes   []Volume
+}
+
+// A PortID names a port of a workload.
+type PortID struct{ Workload, Port string }
+
+func (p PortID) String() string { return p.Workload + "/" + p.Port }
+
+// A Listener asks for a stable address for one port.
+type Listener struct {
+	PortID
+	// Usual is the port's number where the workload has a network of its own.
+	Usual int32
+	// Publish asks for a second address, for clients outside the control plane.
+	Publish *Publishing
+}
+
+// Publishing says how a port is reached from outside.
+type Publishing struct {
+	// Strategy has no type when the choice is the runtime's.
+	Strategy v1beta1.ServicePublishingStrategy
+	// Allow lists the ranges that clients may come from. Empty allows all.
+	Allow []v1beta1.CIDR
+}
+
+// A Volume asks for storage for each replica of one workload.
+type Volume struct {
+	Workload     string
+	Size         resource.Quantity
+	StorageClass string
+}
+
+// Topology is a runtime's answer to Needs.
+type Topology struct {
+	// MaxReplicas is the most replicas of a workload that the runtime runs.
+	MaxReplicas int
+	// BindIP is the address that processes listen on.
+	BindIP string
+	// Internal has the address at which the control plane's own parts, and Hangar, reach each port.
+	Internal map[PortID]Address
+	// Replica has the address of a single replica, with Ordinal in its host.
+	Replica map[PortID]Address
+	// Published has the address for clients outside.
+	Published map[PortID]Address
+}
+
+// An Address is a host and a port.
+type Address struct {
+	Host string
+	Port int32
+}
+
+func (a Address) String() string { return net.JoinHostPort(a.Host, Int(a.Port)) }
+
+// URL is the address as an https URL.
+func (a Address) URL() string { return "https://" + a.String() }
