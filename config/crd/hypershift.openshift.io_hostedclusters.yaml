@@ -624,7 +624,9 @@ spec:
                             type: object
                             x-kubernetes-validations:
                             - message: storageClassName is immutable
-                              rule: self.?storageClassName == oldSelf.?storageClassName
+                              rule: 'has(self.storageClassName) ? has(oldSelf.storageClassName)
+                                && self.storageClassName == oldSelf.storageClassName
+                                : !has(oldSelf.storageClassName)'
                           restoreSnapshotURL:
                             description: An etcd snapshot to start from.
                             items:
@@ -996,18 +998,21 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: 'allocateNodeCIDRs: Enabled needs networkType: Other'
-                  rule: self.?allocateNodeCIDRs.orValue('') != 'Enabled' || self.networkType
-                    == 'Other'
+                  rule: '!has(self.allocateNodeCIDRs) || self.allocateNodeCIDRs !=
+                    ''Enabled'' || self.networkType == ''Other'''
                 - message: allocateNodeCIDRs is immutable
-                  rule: '!has(oldSelf.allocateNodeCIDRs) || self.?allocateNodeCIDRs
-                    == oldSelf.?allocateNodeCIDRs'
+                  rule: '!has(oldSelf.allocateNodeCIDRs) || has(self.allocateNodeCIDRs)
+                    && self.allocateNodeCIDRs == oldSelf.allocateNodeCIDRs'
                 - message: machineNetwork is immutable
                   rule: '!has(oldSelf.machineNetwork) || has(self.machineNetwork)
                     && self.machineNetwork == oldSelf.machineNetwork'
                 - message: apiServer.advertiseAddress is immutable
-                  rule: self.?apiServer.advertiseAddress == oldSelf.?apiServer.advertiseAddress
+                  rule: 'self.?apiServer.advertiseAddress.hasValue() ? oldSelf.?apiServer.advertiseAddress.hasValue()
+                    && self.apiServer.advertiseAddress == oldSelf.apiServer.advertiseAddress
+                    : !oldSelf.?apiServer.advertiseAddress.hasValue()'
                 - message: apiServer.port is immutable
-                  rule: self.?apiServer.port == oldSelf.?apiServer.port
+                  rule: 'self.?apiServer.port.hasValue() ? oldSelf.?apiServer.port.hasValue()
+                    && self.apiServer.port == oldSelf.apiServer.port : !oldSelf.?apiServer.port.hasValue()'
               nodeSelector:
                 additionalProperties:
                   type: string
@@ -1603,11 +1608,11 @@ spec:
               rule: '!has(oldSelf.secretEncryption) || has(self.secretEncryption)'
             - fieldPath: .fips
               message: fips is immutable
-              rule: self.?fips.orValue(false) == oldSelf.?fips.orValue(false)
+              rule: (has(self.fips) && self.fips) == (has(oldSelf.fips) && oldSelf.fips)
             - fieldPath: .dns
               message: dns.baseDomain is immutable
-              rule: '!has(oldSelf.dns) || !has(oldSelf.dns.baseDomain) || self.?dns.baseDomain
-                == oldSelf.?dns.baseDomain'
+              rule: '!has(oldSelf.dns) || !has(oldSelf.dns.baseDomain) || self.?dns.baseDomain.hasValue()
+                && self.dns.baseDomain == oldSelf.dns.baseDomain'
             - fieldPath: .services
               message: services is immutable
               rule: 'self.platform.type == ''IBMCloud'' || (has(self.services) ? has(oldSelf.services)
@@ -1915,6 +1920,10 @@ spec:
         required:
         - spec
         type: object
+        x-kubernetes-validations:
+        - message: metadata.name may be at most 200 characters, to leave room in the
+            names of its Secrets
+          rule: size(self.metadata.name) <= 200
     served: true
     storage: true
     subresources:

@@ -185,7 +185,7 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: 'rollingUpdate needs strategy: RollingUpdate'
-                      rule: '!has(self.rollingUpdate) || self.?strategy.orValue('''')
+                      rule: '!has(self.rollingUpdate) || self.?strategy.orValue(''unset'')
                         == ''RollingUpdate'''
                   upgradeType:
                     description: Whether machines are replaced or changed where they

@@ -17,10 +17,9 @@ type group struct {
 	survivors []survivor
 
 	// state guards the fields below and each keeper's report.
-	state    sync.Mutex
-	keepers  []*keeper
-	revision string
-	failure  string
+	state   sync.Mutex
+	keepers []*keeper
+	failure string
 	// changed is closed and replaced at each change.
 	changed chan struct{}
 }
@@ -106,7 +105,7 @@ func (g *group) apply(ctx context.Context, record Group) error {
 	for _, k := range fresh {
 		k.probeAdopted(ctx)
 	}
-	g.update(func() { g.revision, g.failure = record.Revision(), "" })
+	g.update(func() { g.failure = "" })
 	for _, k := range fresh {
 		k.start(ctx)
 	}
@@ -168,9 +167,11 @@ func (g *group) update(change func()) {
 	change()
 	close(g.changed)
 	g.changed = make(chan struct{})
-	report := Report{Supervisor: os.Getpid(), Revision: g.revision, Error: g.failure}
+	report := Report{Supervisor: os.Getpid(), Error: g.failure}
 	for _, k := range g.keepers {
-		report.Processes = append(report.Processes, k.report)
+		p := k.report
+		p.Fingerprint = k.mark.Fingerprint
+		report.Processes = append(report.Processes, p)
 	}
 	if err := Reports(g.home).Put(g.id, report); err != nil {
 		g.log.Error("cannot write a report", "id", g.id, "error", err)

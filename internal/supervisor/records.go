@@ -44,9 +44,6 @@ type Command struct {
 	StopGrace time.Duration `json:"stopGrace"`
 }
 
-// Revision tells one content of a record from another.
-func (g Group) Revision() string { return digest(g) }
-
 // fingerprint changes when, and only when, a command has to be restarted.
 func (u Unit) fingerprint(c Command) string {
 	static := map[string][]byte{}
@@ -55,11 +52,7 @@ func (u Unit) fingerprint(c Command) string {
 			static[name] = content.Data
 		}
 	}
-	return digest([]any{c.Path, c.Args, c.Env, u.RestartToken, static})
-}
-
-func digest(v any) string {
-	data, _ := json.Marshal(v) //nolint:errchkjson // plain strings, bytes and numbers
+	data, _ := json.Marshal([]any{c.Path, c.Args, c.Env, u.RestartToken, static})
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:12])
 }
@@ -67,11 +60,22 @@ func digest(v any) string {
 // A Report is the supervisor's account of one Group.
 type Report struct {
 	Supervisor int `json:"supervisor"`
-	// Revision is that of the record being described.
-	Revision string `json:"revision"`
 	// Error says why the record cannot be carried out.
 	Error     string          `json:"error,omitempty"`
 	Processes []ProcessReport `json:"processes,omitempty"`
+}
+
+// Process returns what is reported of a command, if that is about the command as it is now recorded.
+func (r *Report) Process(u Unit, c Command) (ProcessReport, bool) {
+	if r != nil {
+		fingerprint := u.fingerprint(c)
+		for _, p := range r.Processes {
+			if p.Unit == u.Name && p.Command == c.Name && p.Fingerprint == fingerprint {
+				return p, true
+			}
+		}
+	}
+	return ProcessReport{}, false
 }
 
 // A Phase sums up a process.
@@ -87,12 +91,13 @@ const (
 
 // A ProcessReport is the state of one Command.
 type ProcessReport struct {
-	Unit     string `json:"unit"`
-	Command  string `json:"command"`
-	Phase    Phase  `json:"phase"`
-	PID      int    `json:"pid,omitempty"`
-	Restarts int32  `json:"restarts,omitempty"`
-	Message  string `json:"message,omitempty"`
+	Unit        string `json:"unit"`
+	Command     string `json:"command"`
+	Fingerprint string `json:"fingerprint"`
+	Phase       Phase  `json:"phase"`
+	PID         int    `json:"pid,omitempty"`
+	Restarts    int32  `json:"restarts,omitempty"`
+	Message     string `json:"message,omitempty"`
 }
 
 // Groups is the table that the supervisor carries out.

@@ -26,7 +26,7 @@ type mark struct {
 const markPrefix = "HANGAR_PROCESS_V1="
 
 func (m mark) variable() string {
-	data, _ := json.Marshal(m) //nolint:errchkjson // only strings
+	data, _ := json.Marshal(m)
 	return markPrefix + string(data)
 }
 

@@ -64,7 +64,7 @@ type EtcdStorageSpec struct {
 
 // EtcdVolumeSpec describes etcd's volume.
 //
-// +kubebuilder:validation:XValidation:rule="self.?storageClassName == oldSelf.?storageClassName",message="storageClassName is immutable"
+// +kubebuilder:validation:XValidation:rule="has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)",message="storageClassName is immutable"
 type EtcdVolumeSpec struct {
 	// The volume's size. It is also etcd's quota, up to 8Gi. Immutable.
 	// +kubebuilder:default="8Gi"

@@ -10,6 +10,7 @@ import (
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=hc;hcs
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 200",message="metadata.name may be at most 200 characters, to leave room in the names of its Secrets"
 // +kubebuilder:subresource:status
 // +kubebuilder:metadata:labels="app.kubernetes.io/managed-by=hangar"
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version.history[?(@.state=="Completed")].version`
@@ -59,8 +60,8 @@ type HostedClusterSpec struct {
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.clusterID) || has(self.clusterID)",message="clusterID cannot be removed once set",fieldPath=".clusterID"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.infraID) || has(self.infraID)",message="infraID cannot be removed once set",fieldPath=".infraID"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.secretEncryption) || has(self.secretEncryption)",message="secretEncryption cannot be removed once set",fieldPath=".secretEncryption"
-// +kubebuilder:validation:XValidation:rule="self.?fips.orValue(false) == oldSelf.?fips.orValue(false)",message="fips is immutable",fieldPath=".fips"
-// +kubebuilder:validation:XValidation:rule="!has(oldSelf.dns) || !has(oldSelf.dns.baseDomain) || self.?dns.baseDomain == oldSelf.?dns.baseDomain",message="dns.baseDomain is immutable",fieldPath=".dns"
+// +kubebuilder:validation:XValidation:rule="(has(self.fips) && self.fips) == (has(oldSelf.fips) && oldSelf.fips)",message="fips is immutable",fieldPath=".fips"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.dns) || !has(oldSelf.dns.baseDomain) || self.?dns.baseDomain.hasValue() && self.dns.baseDomain == oldSelf.dns.baseDomain",message="dns.baseDomain is immutable",fieldPath=".dns"
 // +kubebuilder:validation:XValidation:rule="self.platform.type == 'IBMCloud' || (has(self.services) ? has(oldSelf.services) && self.services == oldSelf.services : !has(oldSelf.services))",message="services is immutable",fieldPath=".services"
 // +kubebuilder:validation:XValidation:rule="!has(self.services) || size(self.services) >= (self.platform.type == 'IBMCloud' ? 3 : 4) || self.services.exists(s, s.service == 'APIServer')",message="list APIServer among the services, or leave services out",fieldPath=".services"
 // +kubebuilder:validation:XValidation:rule="!has(self.services) || self.services.all(s, s.service != 'APIServer' || !s.servicePublishingStrategy.?loadBalancer.hostname.hasValue() || !self.?configuration.apiServer.servingCerts.namedCertificates.hasValue() || self.configuration.apiServer.servingCerts.namedCertificates.all(c, !has(c.names) || !(s.servicePublishingStrategy.loadBalancer.hostname in c.names)))",message="a named certificate cannot cover the API server's loadBalancer hostname, which nodes check against the cluster's own CA",fieldPath=".services"

@@ -44,11 +44,11 @@ const (
 
 // ClusterNetworking holds the cluster's address ranges, which may not overlap.
 //
-// +kubebuilder:validation:XValidation:rule="self.?allocateNodeCIDRs.orValue('') != 'Enabled' || self.networkType == 'Other'",message="allocateNodeCIDRs: Enabled needs networkType: Other"
-// +kubebuilder:validation:XValidation:rule="!has(oldSelf.allocateNodeCIDRs) || self.?allocateNodeCIDRs == oldSelf.?allocateNodeCIDRs",message="allocateNodeCIDRs is immutable"
+// +kubebuilder:validation:XValidation:rule="!has(self.allocateNodeCIDRs) || self.allocateNodeCIDRs != 'Enabled' || self.networkType == 'Other'",message="allocateNodeCIDRs: Enabled needs networkType: Other"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.allocateNodeCIDRs) || has(self.allocateNodeCIDRs) && self.allocateNodeCIDRs == oldSelf.allocateNodeCIDRs",message="allocateNodeCIDRs is immutable"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.machineNetwork) || has(self.machineNetwork) && self.machineNetwork == oldSelf.machineNetwork",message="machineNetwork is immutable"
-// +kubebuilder:validation:XValidation:rule="self.?apiServer.advertiseAddress == oldSelf.?apiServer.advertiseAddress",message="apiServer.advertiseAddress is immutable"
-// +kubebuilder:validation:XValidation:rule="self.?apiServer.port == oldSelf.?apiServer.port",message="apiServer.port is immutable"
+// +kubebuilder:validation:XValidation:rule="self.?apiServer.advertiseAddress.hasValue() ? oldSelf.?apiServer.advertiseAddress.hasValue() && self.apiServer.advertiseAddress == oldSelf.apiServer.advertiseAddress : !oldSelf.?apiServer.advertiseAddress.hasValue()",message="apiServer.advertiseAddress is immutable"
+// +kubebuilder:validation:XValidation:rule="self.?apiServer.port.hasValue() ? oldSelf.?apiServer.port.hasValue() && self.apiServer.port == oldSelf.apiServer.port : !oldSelf.?apiServer.port.hasValue()",message="apiServer.port is immutable"
 type ClusterNetworking struct {
 	// The pod network's implementation.
 	// +kubebuilder:default=OVNKubernetes

@@ -141,7 +141,7 @@ type NodePoolManagement struct {
 
 // ReplaceUpgrade says how machines are replaced.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.rollingUpdate) || self.?strategy.orValue('') == 'RollingUpdate'",message="rollingUpdate needs strategy: RollingUpdate"
+// +kubebuilder:validation:XValidation:rule="!has(self.rollingUpdate) || self.?strategy.orValue('unset') == 'RollingUpdate'",message="rollingUpdate needs strategy: RollingUpdate"
 type ReplaceUpgrade struct {
 	// Replace machines in turn, or only when they are deleted.
 	// +kubebuilder:validation:Enum=RollingUpdate;OnDelete

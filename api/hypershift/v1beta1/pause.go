@@ -16,5 +16,8 @@ func (p PausedUntil) Holds(now time.Time) (paused bool, left time.Duration) {
 	if end, err := time.Parse(time.RFC3339, string(p)); err == nil && end.After(now) {
 		return true, end.Sub(now)
 	}
-	return strings.EqualFold(string(p), "true"), 0
+	return p.Endless(), 0
 }
+
+// Endless reports whether only a change of the field ends the pause.
+func (p PausedUntil) Endless() bool { return strings.EqualFold(string(p), "true") }

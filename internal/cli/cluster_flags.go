@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"cmp"
+	goruntime "runtime"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/release"
+)
+
+// clusterFlags are hcp's flags for a new cluster.
+type clusterFlags struct {
+	target
+
+	releaseImage, releaseStream, kubernetesVersion string
+	infraID, featureSet, pausedUntil, arch         string
+	fips, versionCheck                             bool
+	annotations, labels                            []string
+
+	baseDomain, baseDomainPrefix, externalDNSDomain, apiDNSName string
+	apiAddress, networkType                                     string
+	serviceCIDRs, clusterCIDRs, machineCIDRs                    []string
+	loadBalancer, dualStack, allocateNodeCIDRs, noMultiNetwork  bool
+	mtu                                                         int32
+
+	availability, infraAvailability, storageClass, storageSize, catalogPlacement string
+	nodeSelector, podLabels                                                      map[string]string
+	tolerations, enabledCapabilities, disabledCapabilities                       []string
+	noDefaultCatalogs                                                            bool
+
+	replicas                    int32
+	upgradeType                 string
+	autoRepair                  bool
+	drainTimeout, detachTimeout time.Duration
+
+	pullSecret, sshKey, trustBundle, imageContentSources string
+	generateSSH                                          bool
+}
+
+// newClusterFlags has every flag's default.
+func newClusterFlags() *clusterFlags {
+	f := &clusterFlags{}
+	f.addFlags(pflag.NewFlagSet("defaults", pflag.ContinueOnError))
+	return f
+}
+
+func (f *clusterFlags) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&f.releaseImage, "release-image", "", "the release: a registry image, oci:DIR[:TAG] or builtin:VERSION")
+	flags.StringVar(&f.kubernetesVersion, "kubernetes-version", "", "the built-in release to use (default "+release.DefaultVersion+")")
+	flags.StringVar(&f.releaseStream, "release-stream", "", "not supported: name the release with --release-image")
+	flags.BoolVar(&f.versionCheck, "version-check", false, "has no effect")
+	flags.StringVar(&f.infraID, "infra-id", "", "the ID of the cluster's infrastructure (default: generated)")
+	flags.StringVar(&f.featureSet, "feature-set", "", "OpenShift's feature set")
+	flags.StringVar(&f.arch, "arch", "", "the workers' architecture (default: this machine's)")
+	flags.BoolVar(&f.fips, "fips", false, "ask for FIPS mode, which Hangar refuses")
+	flags.StringArrayVar(&f.annotations, "annotations", nil, "an annotation of the HostedCluster, as `key=value`; repeatable")
+	flags.StringArrayVar(&f.labels, "labels", nil, "a label of the HostedCluster, as `key=value`; repeatable")
+	flags.StringVar(&f.pausedUntil, "pausedUntil", "", "create it paused: true, or an RFC 3339 time")
+
+	flags.StringVar(&f.baseDomain, "base-domain", "", "the DNS domain that the cluster's lies under")
+	flags.StringVar(&f.baseDomainPrefix, "base-domain-prefix", "", `the label before the base domain; "none" for none (default: the cluster's name)`)
+	flags.StringVar(&f.externalDNSDomain, "external-dns-domain", "", "publish the API server as a Route, at api-NAME in this domain")
+	flags.StringVar(&f.apiDNSName, "kas-dns-name", "", "a further DNS name for the API server")
+	flags.StringVar(&f.apiAddress, "external-api-server-address", "", "publish the API server on a node port at this address")
+	flags.BoolVar(&f.loadBalancer, "expose-through-load-balancer", false, "publish the API server through a load balancer")
+	flags.StringVar(&f.networkType, "network-type", "OVNKubernetes", "the pod network's implementation")
+	flags.StringSliceVar(&f.serviceCIDRs, "service-cidr", nil, "the Services' range; repeatable (default "+string(v1beta1.DefaultServiceCIDR)+")")
+	flags.StringSliceVar(&f.clusterCIDRs, "cluster-cidr", nil, "the pods' range; repeatable (default "+string(v1beta1.DefaultClusterCIDR)+")")
+	flags.StringSliceVar(&f.machineCIDRs, "machine-cidr", nil, "the workers' range; repeatable")
+	flags.BoolVar(&f.dualStack, "default-dual", false, "add IPv6 to the default ranges")
+	flags.BoolVar(&f.allocateNodeCIDRs, "allocate-node-cidrs", false, "give each node a part of the pods' range; needs --network-type Other")
+	flags.BoolVar(&f.noMultiNetwork, "disable-multi-network", false, "switch off OpenShift's Multus")
+	flags.Int32Var(&f.mtu, "ovn-kubernetes-mtu", 0, "the MTU of OVN-Kubernetes")
+
+	flags.StringVar(&f.availability, "control-plane-availability-policy", string(v1beta1.SingleReplica), "SingleReplica or HighlyAvailable")
+	flags.StringVar(&f.infraAvailability, "infra-availability-policy", "", "the same for the services on the workers")
+	flags.StringVar(&f.storageClass, "etcd-storage-class", "", "the storage class of etcd's volume")
+	flags.StringVar(&f.storageSize, "etcd-storage-size", "8Gi", "the size of etcd's volume")
+	flags.StringToStringVar(&f.nodeSelector, "node-selector", nil, "the node selector of control-plane pods")
+	flags.StringToStringVar(&f.podLabels, "pods-labels", nil, "labels of control-plane pods")
+	flags.StringArrayVar(&f.tolerations, "toleration", nil, "a toleration of control-plane pods, as key=K,operator=O,value=V,effect=E,tolerationSeconds=S; repeatable")
+	flags.StringVar(&f.catalogPlacement, "olm-catalog-placement", "", "where operator catalogs run: management or guest")
+	flags.BoolVar(&f.noDefaultCatalogs, "olm-disable-default-sources", false, "switch off OpenShift's default catalogs")
+	flags.StringSliceVar(&f.enabledCapabilities, "enable-cluster-capabilities", nil, "optional parts of the release to add")
+	flags.StringSliceVar(&f.disabledCapabilities, "disable-cluster-capabilities", nil, "optional parts of the release to leave out")
+
+	flags.Int32Var(&f.replicas, "node-pool-replicas", 0, "the size of the first NodePool; a negative number makes none")
+	flags.StringVar(&f.upgradeType, "node-upgrade-type", string(v1beta1.UpgradeTypeInPlace), "InPlace or Replace")
+	flags.BoolVar(&f.autoRepair, "auto-repair", false, "replace unhealthy machines")
+	flags.DurationVar(&f.drainTimeout, "node-drain-timeout", 0, "the longest that draining a node may take")
+	flags.DurationVar(&f.detachTimeout, "node-volume-detach-timeout", 0, "the longest wait for a node's volumes to detach")
+
+	flags.StringVar(&f.pullSecret, "pull-secret", "", "a `file` with registry credentials")
+	flags.StringVar(&f.sshKey, "ssh-key", "", "a `file` with the workers' authorized keys")
+	flags.BoolVar(&f.generateSSH, "generate-ssh", false, "make an SSH key, and keep both halves in the Secret NAME-ssh-key")
+	flags.StringVar(&f.trustBundle, "additional-trust-bundle", "", "a `file` with further CAs to trust")
+	flags.StringVar(&f.imageContentSources, "image-content-sources", "", "a `file` with a list of sources and their mirrors")
+}
+
+// release returns the release that the flags name, pinned as far as a name can be.
+func (f *clusterFlags) release() (string, error) {
+	switch {
+	case f.releaseImage != "" && f.kubernetesVersion != "":
+		return "", misuse("give --release-image or --kubernetes-version, not both")
+	case f.releaseStream != "" && f.releaseImage == "":
+		return "", misuse("--release-stream: Hangar does not look releases up; name one with --release-image")
+	}
+	flag := "--kubernetes-version"
+	if f.releaseImage != "" {
+		flag = "--release-image"
+	}
+	source, err := release.ParseSource(cmp.Or(f.releaseImage, release.BuiltinPrefix+cmp.Or(f.kubernetesVersion, release.DefaultVersion)))
+	if err != nil {
+		return "", misuse("%s: %w", flag, err)
+	}
+	return source.String(), nil
+}
+
+func (f *clusterFlags) workerArch() string { return cmp.Or(f.arch, goruntime.GOARCH) }

@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/resolve"
+)
+
+type createClusterOptions struct {
+	*clusterFlags
+	render, renderSensitive, wait bool
+	renderInto                    string
+	timeout                       time.Duration
+}
+
+func createClusterCommand() *cobra.Command {
+	o := &createClusterOptions{clusterFlags: newClusterFlags()}
+	cmd := &cobra.Command{
+		Use:   "cluster [none] NAME",
+		Short: "Create a cluster",
+		Long: `Create a HostedCluster, its first NodePool, and the Secrets for any files given.
+The flags are those of HyperShift's hcp. The platform "none" is the default: you bring the machines.`,
+		Example: "  hangar create cluster demo --wait\n  hangar create cluster none --name demo --render > demo.yaml",
+		Args:    cobra.MaximumNArgs(2),
+		RunE:    o.run,
+	}
+	o.target.addFlags(cmd)
+	o.clusterFlags.addFlags(cmd.Flags())
+	flags := cmd.Flags()
+	flags.BoolVar(&o.render, "render", false, "print the objects, without Secrets, and create nothing")
+	flags.BoolVar(&o.renderSensitive, "render-sensitive", false, "render the Secrets too")
+	flags.StringVar(&o.renderInto, "render-into", "", "render into this `file`")
+	flags.BoolVar(&o.wait, "wait", false, "return when the cluster is usable, or fail as soon as it is known why it is not")
+	flags.DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
+	return cmd
+}
+
+// isPlatform knows the words that hcp takes before its flags.
+func isPlatform(word string) bool {
+	return slices.Contains([]string{"none", "aws", "azure", "agent", "kubevirt", "openstack", "powervs", "gcp"}, word)
+}
+
+func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
+	if len(args) == 2 || len(args) == 1 && isPlatform(args[0]) {
+		if args[0] != "none" {
+			return misuse("Hangar does not support the platform %q; use none", args[0])
+		}
+		args = args[1:]
+	}
+	if err := o.takeName(args, true); err != nil {
+		return err
+	}
+	objects, err := o.objects()
+	if err != nil {
+		return err
+	}
+	ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+	defer p.stop()
+	if o.render || o.renderSensitive || o.renderInto != "" {
+		return o.renderObjects(cmd, objects, p)
+	}
+	if err := slices.Concat(resolve.Unsupported(&objects.cluster.Spec), resolve.Validate(&objects.cluster.Spec)).Err(); err != nil {
+		return err
+	}
+	m, err := o.connect(ctx)
+	if err != nil {
+		return err
+	}
+	if err := m.create(ctx, objects); err != nil {
+		return m.explain(err)
+	}
+	if ignored := resolve.Ignored(objects.cluster); len(ignored) > 0 {
+		p.warn("Hangar does not act on %s", strings.Join(ignored, ", "))
+	}
+	if !o.wait {
+		p.done("created cluster %s; follow it with `hangar status %s`", o.name, o.words())
+		return nil
+	}
+	hc, err := m.awaitUsable(ctx, objects.cluster, o.timeout, p)
+	if err == nil {
+		p.done("cluster %s is ready at %s; get in with `hangar create kubeconfig %s`", hc.Name, endpoint(hc), o.words())
+	}
+	return err
+}
+
+func (o *createClusterOptions) renderObjects(cmd *cobra.Command, objects *clusterObjects, p *progress) error {
+	var documents [][]byte
+	for _, object := range objects.all() {
+		if _, secret := object.(*corev1.Secret); secret && !o.renderSensitive {
+			p.warn("the Secret %s is left out; --render-sensitive includes it", object.GetName())
+			continue
+		}
+		if err := presentable(object); err != nil {
+			return err
+		}
+		document, err := yaml.Marshal(object)
+		if err != nil {
+			return err
+		}
+		documents = append(documents, document)
+	}
+	text := bytes.Join(documents, []byte("---\n"))
+	if o.renderInto != "" {
+		return os.WriteFile(o.renderInto, text, 0o600)
+	}
+	_, err := cmd.OutOrStdout().Write(text)
+	return err
+}
+
+var errClusterExists = errors.New("exists already")
+
+// create makes all of a cluster's objects or, as far as it can see to that, none.
+func (m *management) create(ctx context.Context, objects *clusterObjects) (err error) {
+	hc := objects.cluster
+	exists := fmt.Errorf("cluster %s %w in the namespace %s\n  choose another name, or destroy that cluster first", hc.Name, errClusterExists, hc.Namespace)
+	if err := m.Get(ctx, client.ObjectKeyFromObject(hc), hc.DeepCopy()); err == nil {
+		return exists
+	} else if !isAbsent(err) {
+		return err
+	}
+	var made []client.Object
+	defer func() {
+		for _, object := range slices.Backward(made) {
+			if err != nil {
+				_ = m.Delete(context.WithoutCancel(ctx), object)
+			}
+		}
+	}()
+	for _, object := range objects.all() {
+		_, isNamespace := object.(*corev1.Namespace)
+		switch err := m.Create(ctx, object); {
+		case isNamespace && (err == nil || apierrors.IsAlreadyExists(err) || apierrors.IsForbidden(err)):
+		case err == nil:
+			made = append(made, object)
+		case apierrors.IsAlreadyExists(err) && object == client.Object(hc):
+			return exists
+		case apierrors.IsAlreadyExists(err):
+			return fmt.Errorf("%w in the namespace %s\n  delete it, or choose another name for the cluster", err, hc.Namespace)
+		default:
+			return asProblems(err)
+		}
+	}
+	return nil
+}
+
+// asProblems gives each of an API server's objections a line.
+func asProblems(err error) error {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsInvalid(err) || status.ErrStatus.Details == nil {
+		return err
+	}
+	var found problem.List
+	for _, cause := range status.ErrStatus.Details.Causes {
+		if cause.Field != "" && cause.Field != "<nil>" || cause.Type != metav1.CauseTypeFieldValueInvalid {
+			found.Add(cause.Field, cause.Message, "")
+		}
+	}
+	if len(found) == 0 {
+		return err
+	}
+	return found
+}

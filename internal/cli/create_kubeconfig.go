@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+)
+
+func createKubeconfigCommand() *cobra.Command {
+	var t target
+	var output format
+	cmd := &cobra.Command{
+		Use:   "kubeconfig [NAME]",
+		Short: "Print an administrator's kubeconfig",
+		Long: `Print an administrator's kubeconfig for a cluster. With no name, print one for all clusters,
+with contexts named NAMESPACE-NAME.`,
+		Example:           "  hangar create kubeconfig demo > demo.kubeconfig",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: t.completeNames,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := t.takeName(args, false); err != nil {
+				return err
+			}
+			m, clusters, err := t.clusters(cmd.Context(), t.name == "" && !cmd.Flags().Changed("namespace"))
+			if err != nil {
+				return err
+			}
+			all := clientcmdv1.Config{APIVersion: "v1", Kind: "Config"}
+			for _, hc := range clusters {
+				if err := m.mergeKubeconfig(cmd.Context(), &hc, &all); err != nil && t.name != "" {
+					return err
+				} else if err != nil {
+					newProgress(cmd.ErrOrStderr()).warn("%v", err)
+				}
+			}
+			if len(all.Contexts) == 0 {
+				return errors.New("no cluster has a kubeconfig\n  make one with `hangar create cluster NAME --wait`")
+			}
+			all.CurrentContext = all.Contexts[0].Name
+			return output.print(cmd.OutOrStdout(), all)
+		},
+	}
+	t.addFlags(cmd)
+	output.addFlag(cmd)
+	return cmd
+}
+
+func (m *management) adminKubeconfig(ctx context.Context, hc *v1beta1.HostedCluster) ([]byte, error) {
+	if hc.Status.Kubeconfig == nil {
+		t := target{namespace: hc.Namespace, name: hc.Name}
+		return nil, fmt.Errorf("cluster %s has no kubeconfig yet\n  `hangar status %s` says why", hc.Name, t.words())
+	}
+	var secret corev1.Secret
+	err := m.Get(ctx, client.ObjectKey{Namespace: hc.Namespace, Name: hc.Status.Kubeconfig.Name}, &secret)
+	return secret.Data[v1beta1.KubeconfigKey], m.explain(err)
+}
+
+func (m *management) mergeKubeconfig(ctx context.Context, hc *v1beta1.HostedCluster, all *clientcmdv1.Config) error {
+	data, err := m.adminKubeconfig(ctx, hc)
+	if err != nil {
+		return err
+	}
+	var one clientcmdv1.Config
+	if err := yaml.Unmarshal(data, &one); err != nil || len(one.Contexts) != 1 || len(one.Clusters) != 1 || len(one.AuthInfos) != 1 {
+		return fmt.Errorf("the Secret %s does not hold the kubeconfig that Hangar wrote\n  delete it, and Hangar writes it again", hc.Status.Kubeconfig.Name)
+	}
+	name := one.Contexts[0].Name
+	for _, other := range all.Contexts {
+		if other.Name == name { // as a-b/c and a/b-c are
+			name += "-" + hc.Status.Hangar.ID
+		}
+	}
+	one.Clusters[0].Name, one.AuthInfos[0].Name, one.Contexts[0].Name = name, name, name
+	one.Contexts[0].Context.Cluster, one.Contexts[0].Context.AuthInfo = name, name
+	all.Clusters, all.AuthInfos, all.Contexts = append(all.Clusters, one.Clusters...), append(all.AuthInfos, one.AuthInfos...), append(all.Contexts, one.Contexts...)
+	return nil
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane"
+	"github.com/hangar-project/hangar/internal/embedded"
+	"github.com/hangar-project/hangar/internal/home"
+	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/runtime/local"
+)
+
+type logsOptions struct {
+	target
+	runtime.LogOptions
+	system bool
+}
+
+func clusterLogs() []string {
+	return []string{v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler, controlplane.AuditLog}
+}
+
+func systemLogs() []string {
+	return []string{embedded.Operator, embedded.Gateway, "supervisor", v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, controlplane.AuditLog}
+}
+
+func logsCommand() *cobra.Command {
+	o := &logsOptions{}
+	cmd := &cobra.Command{
+		Use:   "logs NAME COMPONENT",
+		Short: "Print a component's log",
+		Long: "Print the log of one of a cluster's components: " + strings.Join(clusterLogs(), ", ") + ".\n" +
+			"With --system and no NAME, print one of the embedded side's own: " + strings.Join(systemLogs(), ", ") + ".",
+		Example: "  hangar logs demo kube-apiserver --tail 20\n  hangar logs --system operator -f",
+		Args:    cobra.RangeArgs(1, 2),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			if len(args) == 0 && o.name == "" && !o.system {
+				return o.completeNames(cmd, args, typed)
+			}
+			return o.known(), cobra.ShellCompDirectiveNoFileComp
+		},
+		RunE: o.run,
+	}
+	o.addFlags(cmd)
+	cmd.Flags().BoolVarP(&o.Follow, "follow", "f", false, "go on printing as it is written")
+	cmd.Flags().IntVar(&o.Tail, "tail", -1, "begin with this many last lines (default: all)")
+	cmd.Flags().BoolVar(&o.system, "system", false, "read the embedded side's own logs, which works while it is down")
+	return cmd
+}
+
+func (o *logsOptions) known() []string {
+	if o.system {
+		return systemLogs()
+	}
+	return clusterLogs()
+}
+
+func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
+	args, o.Log = args[:len(args)-1], args[len(args)-1]
+	if !slices.Contains(o.known(), o.Log) {
+		return misuse("%q is not a component; the last argument is one of %s", o.Log, strings.Join(o.known(), ", "))
+	}
+	if o.Workload = o.Log; o.Log == controlplane.AuditLog {
+		o.Workload = v1beta1.KubeAPIServer
+	}
+	if o.system {
+		if len(args) > 0 {
+			return misuse("--system takes no cluster's name")
+		}
+		return o.printSystemLog(cmd)
+	}
+	m, hc, err := o.cluster(cmd.Context(), args)
+	if err != nil {
+		return err
+	} else if m.home == "" {
+		return fmt.Errorf("the logs are on the machine that runs %s\n  run this there, with its HANGAR_HOME", m.server)
+	} else if hc.Status.Hangar.ID == "" {
+		return fmt.Errorf("%s has logged nothing yet", o.Workload)
+	}
+	return local.New(m.home, netip.Addr{}).Logs(cmd.Context(), runtime.Plane{ID: hc.Status.Hangar.ID}, o.LogOptions, cmd.OutOrStdout())
+}
+
+func (o *logsOptions) printSystemLog(cmd *cobra.Command) error {
+	h, err := home.FromEnv()
+	if err != nil {
+		return err
+	}
+	settings, err := embedded.ReadSettings(h)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("Hangar has never been up in %s", h)
+	} else if err != nil {
+		return err
+	}
+	if o.Log == "supervisor" {
+		return local.PrintLog(cmd.Context(), h.SupervisorLog(), o.LogOptions, cmd.OutOrStdout())
+	}
+	return local.New(h, settings.BindAddress).Logs(cmd.Context(), runtime.Plane{ID: settings.ID}, o.LogOptions, cmd.OutOrStdout())
+}

@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/home"
+	"github.com/hangar-project/hangar/internal/kinds"
+)
+
+const (
+	defaultNamespace = "clusters"
+	requestTimeout   = 30 * time.Second
+)
+
+// A target is the flags that say which management side, and which cluster on it, a command is about.
+type target struct {
+	kubeconfig, context string
+	namespace, name     string
+}
+
+func (t *target) addFlags(cmd *cobra.Command) {
+	flags := cmd.PersistentFlags()
+	flags.StringVar(&t.kubeconfig, "kubeconfig", "", "the management side's kubeconfig (default: the embedded side if it is up, else kubectl's)")
+	flags.StringVar(&t.context, "context", "", "the context in that kubeconfig")
+	flags.StringVarP(&t.namespace, "namespace", "n", defaultNamespace, "the cluster's namespace")
+	flags.StringVar(&t.name, "name", "", "the cluster's name, in place of the argument")
+}
+
+// takeName takes the cluster's name from the first argument, unless --name gave it.
+func (t *target) takeName(args []string, required bool) error {
+	switch {
+	case len(args) > 0 && t.name != "" && t.name != args[0]:
+		return misuse("the cluster is named twice, as %q and as --name %q", args[0], t.name)
+	case len(args) > 0:
+		t.name = args[0]
+	}
+	if t.name == "" && required {
+		return misuse("name a cluster, as the first argument or with --name")
+	}
+	return nil
+}
+
+func (t *target) key() client.ObjectKey {
+	return client.ObjectKey{Namespace: t.namespace, Name: t.name}
+}
+
+// words names the cluster as a later command has to.
+func (t *target) words() string {
+	if t.namespace == defaultNamespace {
+		return t.name
+	}
+	return "-n " + t.namespace + " " + t.name
+}
+
+// completeNames offers the clusters' names for the first argument.
+func (t *target) completeNames(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
+	defer cancel()
+	var clusters v1beta1.HostedClusterList
+	if m, err := t.connect(ctx); len(args) == 0 && err == nil && m.List(ctx, &clusters, client.InNamespace(t.namespace)) == nil {
+		for _, hc := range clusters.Items {
+			names = append(names, hc.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// management is a connection to a management side.
+type management struct {
+	client.Client
+	// watcher has no deadline.
+	watcher client.WithWatch
+	server  string
+	// home is empty unless this is the embedded side.
+	home home.Home
+}
+
+func (t *target) connect(ctx context.Context) (*management, error) {
+	var own *rest.Config
+	h, err := home.FromEnv()
+	if err == nil {
+		own, _ = clientcmd.BuildConfigFromFlags("", h.Kubeconfig())
+	}
+	config := own
+	if t.kubeconfig != "" || t.context != "" || own == nil || !listens(ctx, own.Host) {
+		rules := clientcmd.NewDefaultClientConfigLoadingRules()
+		rules.ExplicitPath = t.kubeconfig
+		config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: t.context}).ClientConfig()
+		if clientcmd.IsEmptyConfig(err) {
+			return nil, errors.New("no management side: Hangar is not up here, and there is no kubeconfig\n  run `hangar up`, or give --kubeconfig")
+		} else if err != nil {
+			return nil, fmt.Errorf("the management side's kubeconfig: %w", err)
+		}
+	}
+	m := &management{server: config.Host}
+	if own != nil && own.Host == config.Host {
+		m.home = h
+	}
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	options := client.Options{Scheme: kinds.Scheme(), Mapper: kinds.Mapper(), FieldOwner: "hangar-cli"}
+	if m.watcher, err = client.NewWithWatch(config, options); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.Timeout = requestTimeout
+	m.Client, err = client.New(config, options)
+	return m, err
+}
+
+func listens(ctx context.Context, server string) bool {
+	dialer := net.Dialer{Timeout: time.Second}
+	conn, err := dialer.DialContext(ctx, "tcp", strings.TrimPrefix(server, "https://"))
+	return err == nil && conn.Close() == nil
+}
+
+// explain says what to do about a management side that is not there, or is not one.
+func (m *management) explain(err error) error {
+	if request, ok := errors.AsType[*url.Error](err); ok && !errors.Is(err, context.Canceled) {
+		return fmt.Errorf("cannot reach the management side at %s: %w\n  run `hangar up`, or check --kubeconfig", m.server, request.Err)
+	} else if apierrors.IsNotFound(err) && !isAbsent(err) {
+		return fmt.Errorf("%s does not serve HostedClusters, so it is not a management side\n  run `hangar up`, or check --kubeconfig", m.server)
+	}
+	return err
+}
+
+// isAbsent tells an object that is not there from a kind that is not served.
+func isAbsent(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Name != ""
+}
+
+// cluster connects and fetches the cluster that the arguments name.
+func (t *target) cluster(ctx context.Context, args []string) (*management, *v1beta1.HostedCluster, error) {
+	if err := t.takeName(args, true); err != nil {
+		return nil, nil, err
+	}
+	m, err := t.connect(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	hc := &v1beta1.HostedCluster{}
+	if err = m.Get(ctx, t.key(), hc); isAbsent(err) {
+		return nil, nil, fmt.Errorf("there is no cluster %s in the namespace %s\n  `hangar get clusters -A` lists them all", t.name, t.namespace)
+	}
+	return m, hc, m.explain(err)
+}

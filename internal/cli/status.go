@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/problem"
+)
+
+func statusCommand() *cobra.Command {
+	var t target
+	var output format
+	cmd := &cobra.Command{
+		Use:               "status NAME",
+		Short:             "Show a cluster's components and conditions, what is wrong and what to do next",
+		Long:              "Show a cluster's components and conditions, what is wrong and what to do next.\nWith -o, print the HostedCluster. The name can be left out if the namespace has one cluster.",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: t.completeNames,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := t.takeName(args, false); err != nil {
+				return err
+			}
+			_, clusters, err := t.clusters(cmd.Context(), false)
+			if err != nil {
+				return err
+			} else if len(clusters) != 1 {
+				return misuse("name a cluster: the namespace %s has %d", t.namespace, len(clusters))
+			}
+			hc := &clusters[0]
+			if output == "" {
+				printStatus(cmd.OutOrStdout(), hc)
+				return nil
+			}
+			if err := presentable(hc); err != nil {
+				return err
+			}
+			return output.print(cmd.OutOrStdout(), hc)
+		},
+	}
+	t.addFlags(cmd)
+	output.addFlag(cmd)
+	return cmd
+}
+
+// summarize gives a cluster's state in a word, and what there is to say about it.
+func summarize(hc *v1beta1.HostedCluster) (state, message string) {
+	available := current(hc, v1beta1.Available, metav1.ConditionTrue) != nil
+	degraded, progressing := current(hc, v1beta1.Degraded, metav1.ConditionTrue), current(hc, v1beta1.Progressing, metav1.ConditionTrue)
+	paused := current(hc, v1beta1.ReconciliationActive, metav1.ConditionFalse)
+	say := func(state string, c *metav1.Condition) (string, string) {
+		if c == nil {
+			return state, "waiting for the operator"
+		}
+		return state, problem.Unfold(c.Message)
+	}
+	switch {
+	case hc.DeletionTimestamp != nil:
+		return say("Deleting", cmp.Or(degraded, progressing))
+	case degraded != nil && available:
+		return say("Degraded", degraded)
+	case degraded != nil:
+		return say("Failed", degraded)
+	case paused != nil:
+		return say("Paused", paused)
+	case available && progressing == nil:
+		return "Available", ""
+	}
+	return say("Progressing", progressing)
+}
+
+func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
+	colors := paint(out)
+	state, message := summarize(hc)
+	fmt.Fprintln(out, strings.Join(slices.DeleteFunc([]string{colors.bold(hc.Namespace + "/" + hc.Name), state, versionOf(hc), endpoint(hc)}, func(s string) bool { return s == "" }), "  "))
+
+	var components, conditions []string
+	for _, c := range hc.Status.Hangar.Components {
+		mark := cmp.Or(map[v1beta1.ComponentState]string{v1beta1.ComponentReady: colors.good("✓"), v1beta1.ComponentFailing: colors.bad("✗")}[c.State], colors.busy("…"))
+		text := string(c.State)
+		if c.Restarts > 0 {
+			text += fmt.Sprintf(", restarts: %d", c.Restarts)
+		}
+		if c.Message != "" {
+			text += "; " + c.Message
+		}
+		components = append(components, fmt.Sprintf("%s %-24s %s", mark, c.Name, text))
+	}
+	for _, c := range hc.Status.Conditions {
+		// These are summed up in the first line and under "Next".
+		if slices.Contains([]string{v1beta1.Available, v1beta1.Progressing, v1beta1.Degraded, v1beta1.ReconciliationSucceeded}, c.Type) ||
+			c.Type == v1beta1.IgnoredFields && c.Status == metav1.ConditionFalse {
+			continue
+		}
+		conditions = append(conditions, fmt.Sprintf("%s %-37s %s", conditionMark(colors, c), c.Type, problem.Unfold(c.Message)))
+	}
+	printBranch(out, "├─ ", "│  ", "Components", components)
+	printBranch(out, "└─ ", "   ", "Conditions", conditions)
+
+	t := target{namespace: hc.Namespace, name: hc.Name}
+	switch {
+	case hc.Status.ObservedGeneration != hc.Generation:
+		message = "the operator has not seen the latest change\n  if this lasts, run `hangar up` and see `hangar logs --system operator`"
+	case state == "Available":
+		message = fmt.Sprintf("hangar create kubeconfig %s > %s.kubeconfig", t.words(), hc.Name)
+	}
+	fmt.Fprintf(out, "\n%s %s\n", colors.bold("Next:"), message)
+}
+
+func conditionMark(colors palette, c metav1.Condition) string {
+	switch {
+	case c.Type == v1beta1.IgnoredFields:
+		return colors.busy("!")
+	case c.Status == metav1.ConditionTrue:
+		return colors.good("✓")
+	case c.Status == metav1.ConditionUnknown, c.Reason == v1beta1.ReasonWaitingForAvailable, c.Reason == v1beta1.ReasonReconciliationPaused:
+		return colors.busy("…")
+	}
+	return colors.bad("✗")
+}
+
+func printBranch(out io.Writer, fork, stem, title string, leaves []string) {
+	if len(leaves) == 0 {
+		title += ": none yet"
+	}
+	fmt.Fprintln(out, fork+title)
+	for i, leaf := range leaves {
+		twig, below := "├─ ", "│    "
+		if i == len(leaves)-1 {
+			twig, below = "└─ ", "     "
+		}
+		fmt.Fprintln(out, stem+twig+strings.ReplaceAll(leaf, "\n", "\n"+stem+below))
+	}
+}

@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/netip"
+	"path/filepath"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+	"github.com/spf13/cobra"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/embedded"
+	"github.com/hangar-project/hangar/internal/home"
+	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/statefile"
+	"github.com/hangar-project/hangar/internal/supervisor"
+)
+
+type upOptions struct {
+	cluster    *clusterFlags
+	bind       netip.Addr
+	foreground bool
+}
+
+func upCommand() *cobra.Command {
+	o := upOptions{cluster: newClusterFlags()}
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Start Hangar on this machine",
+		Long: `Start the embedded management side, and every cluster that it had before. Running it again is safe:
+it starts only what is not running. All state is under $HANGAR_HOME, by default $XDG_DATA_HOME/hangar.`,
+		Example: "  hangar up --cluster demo",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.cluster.name, "cluster", "", "also create this cluster unless it exists, and wait until it is usable")
+	flags.StringVarP(&o.cluster.namespace, "namespace", "n", defaultNamespace, "that cluster's namespace")
+	flags.StringVar(&o.cluster.kubernetesVersion, "kubernetes-version", "", "the built-in release for that cluster, and for a new home's management API (default "+release.DefaultVersion+")")
+	flags.TextVar(&o.bind, "bind-address", netip.Addr{}, "the `IP` address to publish clusters on; it is remembered (at first 127.0.0.1)")
+	flags.BoolVar(&o.foreground, "foreground", false, "supervise from this process, and stop everything on SIGTERM, as a systemd unit would have it")
+	return cmd
+}
+
+func (o upOptions) run(cmd *cobra.Command) error {
+	var objects *clusterObjects
+	if _, err := o.cluster.release(); err != nil {
+		return err
+	} else if o.cluster.name != "" {
+		if objects, err = o.cluster.objects(); err != nil {
+			return err
+		}
+	}
+	h, err := home.FromEnv()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(cmd.Context())
+	defer cancel()
+	p := newProgress(cmd.ErrOrStderr())
+	defer p.stop()
+	options := embedded.Options{BindAddress: o.bind.Unmap(), KubernetesVersion: o.cluster.kubernetesVersion, Progress: p.step}
+	if !o.foreground {
+		if err := o.start(ctx, h, options, p); err != nil {
+			return err
+		}
+		return o.offer(ctx, h, objects, p, cmd.OutOrStdout())
+	}
+
+	var supervising chan struct{}
+	var supervisorErr error
+	options.Supervise = func() <-chan struct{} {
+		supervising = make(chan struct{})
+		go func() {
+			defer close(supervising)
+			supervisorErr = supervisor.Run(ctx, h, supervisor.DefaultPolicy(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+		}()
+		return supervising
+	}
+	if err = o.start(ctx, h, options, p); err != nil {
+		cancel()
+	} else {
+		_, _ = daemon.SdNotify(false, daemon.SdNotifyReady)
+		// One cluster's trouble is no reason to stop the others.
+		if err := o.offer(ctx, h, objects, p, cmd.OutOrStdout()); err != nil && ctx.Err() == nil {
+			p.warn("%v", err)
+		}
+	}
+	if supervising != nil {
+		<-supervising
+	}
+	if cmd.Context().Err() != nil {
+		err = nil // asked to stop, which it has done
+	}
+	return errors.Join(err, supervisorErr)
+}
+
+func (o upOptions) start(ctx context.Context, h home.Home, options embedded.Options, p *progress) error {
+	troubled, err := embedded.Up(ctx, h, options)
+	if err != nil {
+		return err
+	}
+	settings, err := embedded.ReadSettings(h)
+	if err != nil {
+		return err
+	}
+	p.done("Hangar is up, with Kubernetes %s from %s", settings.Release.Version, settings.Release.Program(v1beta1.KubeAPIServer).Source)
+	if len(troubled) > 0 {
+		p.warn("%d of the clusters did not come back; `hangar get clusters -A` says why", len(troubled))
+	}
+	return nil
+}
+
+// offer prints the line that points kubectl at the cluster, or with none, at the management API.
+func (o upOptions) offer(ctx context.Context, h home.Home, objects *clusterObjects, p *progress, out io.Writer) error {
+	path := h.Kubeconfig()
+	if objects != nil {
+		o.cluster.kubeconfig = path
+		m, err := o.cluster.connect(ctx)
+		if err != nil {
+			return err
+		}
+		hc := &v1beta1.HostedCluster{}
+		if err = m.Get(ctx, o.cluster.key(), hc); isAbsent(err) {
+			if hc, err = objects.cluster, m.create(ctx, objects); errors.Is(err, errClusterExists) {
+				err = m.Get(ctx, o.cluster.key(), hc) // another `up` was quicker
+			}
+		} else if want := objects.cluster.Spec.Release; err == nil && o.cluster.kubernetesVersion != "" && hc.Spec.Release != want {
+			p.warn("cluster %s exists and keeps its release %s", hc.Name, hc.Spec.Release.Image)
+		}
+		if err != nil {
+			return m.explain(err)
+		}
+		if hc, err = m.awaitUsable(ctx, hc, 0, p); err != nil {
+			return err
+		}
+		if path, err = saveKubeconfig(ctx, m, hc); err != nil {
+			return err
+		}
+		p.done("cluster %s is ready at %s", hc.Name, endpoint(hc))
+	}
+	_, err := fmt.Fprintf(out, "export KUBECONFIG=%s\n", shellQuote(path))
+	return err
+}
+
+// saveKubeconfig puts the file into the cluster's own folder, so that it goes with the cluster.
+func saveKubeconfig(ctx context.Context, m *management, hc *v1beta1.HostedCluster) (string, error) {
+	config, err := m.adminKubeconfig(ctx, hc)
+	if err != nil {
+		return "", err
+	}
+	unlock, err := m.home.ChangeLock().Take(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	path := filepath.Join(m.home.Plane(hc.Status.Hangar.ID), "kubeconfig")
+	return path, statefile.Replace(path, config, statefile.Durable)
+}

@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/version"
+)
+
+func versionCommand() *cobra.Command {
+	var output format
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print Hangar's version, and those of what it brings along",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			info := struct {
+				version.Info
+				DefaultRelease string `json:"defaultRelease"`
+			}{version.Get(), release.BuiltinPrefix + release.DefaultVersion}
+			if output != "" {
+				return output.print(cmd.OutOrStdout(), info)
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "hangar %s (%s, %s)\netcd %s\ndefault release %s\n", info.Version, info.Go, info.Platform, info.Etcd, info.DefaultRelease)
+			return err
+		},
+	}
+	output.addFlag(cmd)
+	return cmd
+}

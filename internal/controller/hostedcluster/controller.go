@@ -1,0 +1,169 @@
+// Package hostedcluster resolves each HostedCluster into a HostedControlPlane, and reports on both.
+package hostedcluster
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/background"
+	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/runtime"
+)
+
+// Options are what the controller works with.
+type Options struct {
+	Runtime  runtime.Runtime
+	Resolver *resolve.Resolver
+	// Live reaches the objects that the manager does not cache: those that are not Hangar's own.
+	Live client.Client
+	// Names watches the metadata, and never the data, of all Secrets and ConfigMaps.
+	Names cache.Cache
+}
+
+type reconciler struct {
+	Options
+	client   client.Client
+	recorder events.EventRecorder
+	// releases is keyed by ID.
+	releases *background.Jobs[v1beta1.PinnedRelease]
+}
+
+// byReference indexes clusters by Kind/name of each object that they name.
+const byReference = "references"
+
+// Setup adds the controller to a manager. It returns the function to call when the runtime has news of a plane.
+func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id string), err error) {
+	clusters := func(ctx context.Context, match ...client.ListOption) []reconcile.Request {
+		return owned.Requests(ctx, mgr.GetCache(), &v1beta1.HostedClusterList{}, match...)
+	}
+	nudges := &report.Nudges{}
+	changed = func(id string) { nudges.Add(clusters(ctx, client.MatchingFields{owned.ByID: id})...) }
+	r := &reconciler{Options: o, client: mgr.GetClient(), recorder: mgr.GetEventRecorder("hangar"), releases: background.New[v1beta1.PinnedRelease](ctx, changed)}
+
+	for name, keys := range map[string]func(*v1beta1.HostedCluster) []string{
+		owned.ByID: func(hc *v1beta1.HostedCluster) []string { return []string{resolve.ID(hc)} },
+		byReference: func(hc *v1beta1.HostedCluster) (keys []string) {
+			for _, ref := range resolve.References(&hc.Spec) {
+				keys = append(keys, ref.Kind+"/"+ref.Name)
+			}
+			return keys
+		},
+	} {
+		err := mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.HostedCluster{}, name, func(o client.Object) []string {
+			hc, _ := o.(*v1beta1.HostedCluster)
+			return keys(hc)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+
+	toOwner := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
+		return clusters(ctx, client.MatchingFields{owned.ByID: owned.ID(o)})
+	})
+	b := builder.ControllerManagedBy(mgr).
+		For(&v1beta1.HostedCluster{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
+		Watches(&v1beta1.HostedControlPlane{}, toOwner).
+		Watches(&corev1.Secret{}, toOwner).
+		Watches(&corev1.Namespace{}, toOwner).
+		Watches(&v1beta1.NodePool{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
+			pool, _ := o.(*v1beta1.NodePool)
+			return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: pool.Namespace, Name: pool.Spec.ClusterName}}}
+		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		WatchesRawSource(nudges)
+	for _, kind := range []string{resolve.Secret, resolve.ConfigMap} {
+		b = b.WatchesRawSource(source.Kind[client.Object](o.Names, metadataOf(kind), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
+			return clusters(ctx, client.InNamespace(o.GetNamespace()), client.MatchingFields{byReference: kind + "/" + o.GetName()})
+		})))
+	}
+	return changed, b.Complete(r)
+}
+
+func metadataOf(kind string) *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}
+}
+
+// A pass is one reconcile of one cluster.
+type pass struct {
+	*reconciler
+	hc         *v1beta1.HostedCluster
+	id         string
+	conditions report.Conditions
+	// namespace and hcp are nil until they exist.
+	namespace *corev1.Namespace
+	hcp       *v1beta1.HostedControlPlane
+
+	inputs  resolve.Inputs
+	release v1beta1.PinnedRelease
+	// next is how long until a pause ends.
+	next time.Duration
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	hc := &v1beta1.HostedCluster{}
+	if err := r.client.Get(ctx, request.NamespacedName, hc); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	if err := r.adopt(ctx, hc); err != nil {
+		return report.Result(client.IgnoreNotFound(err), 0)
+	}
+	stored := hc.DeepCopy()
+	p := &pass{reconciler: r, hc: hc, id: resolve.ID(hc), conditions: report.Conditions{List: &hc.Status.Conditions, Generation: hc.Generation}}
+	err := p.run(ctx)
+	if report.Raced(err) || !controllerutil.ContainsFinalizer(hc, v1beta1.Finalizer) {
+		return report.Result(err, 0)
+	}
+	p.deriveStatus(err)
+	if writeErr := report.WriteStatus(ctx, r.client, stored, hc); writeErr != nil {
+		return report.Result(writeErr, 0)
+	}
+	report.Events(r.recorder, hc, stored.Status.Conditions, hc.Status.Conditions)
+	return report.Result(err, p.next)
+}
+
+// adopt adds the finalizer and the generated IDs, and touches no field that the user set.
+func (r *reconciler) adopt(ctx context.Context, hc *v1beta1.HostedCluster) error {
+	before := hc.DeepCopy()
+	if hc.DeletionTimestamp != nil || !controllerutil.AddFinalizer(hc, v1beta1.Finalizer) && hc.Spec.ClusterID != "" && hc.Spec.InfraID != "" {
+		return nil
+	}
+	resolve.FillIDs(hc)
+	return r.client.Patch(ctx, hc, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+func (p *pass) run(ctx context.Context) error {
+	if err := p.findControlPlane(ctx); err != nil {
+		return err
+	}
+	if p.hc.DeletionTimestamp != nil {
+		return p.finalize(ctx)
+	}
+	phases := []func(context.Context) error{p.validate, p.pinRelease, p.ensureNamespace, p.writeControlPlane}
+	paused, left := p.conditions.Paused(p.hc.Spec.PausedUntil)
+	if p.next = left; paused {
+		phases = nil
+	}
+	// The kubeconfig comes first, so that a fault in the spec does not keep a renewed one from the user.
+	for _, phase := range append([]func(context.Context) error{p.passOnPause, p.copyKubeconfigs}, phases...) {
+		if err := phase(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

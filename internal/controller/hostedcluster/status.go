@@ -1,0 +1,82 @@
+package hostedcluster
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/resolve"
+)
+
+// deriveStatus joins the outcome of this reconcile with what the control plane reports.
+func (p *pass) deriveStatus(err error) {
+	status := &p.hc.Status
+	status.ObservedGeneration, status.Hangar.ID = p.hc.Generation, p.id
+	if p.namespace != nil {
+		status.Hangar.Namespace = p.namespace.Name
+	}
+	var broken, underway report.Verdict
+	switch {
+	case p.hc.DeletionTimestamp != nil:
+		status.Hangar.Components = nil
+		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonDeleting, "the cluster is being deleted")
+	case p.hcp != nil && p.hcp.Status.ObservedGeneration > 0:
+		broken, underway = p.mirror()
+	default:
+		message := "waiting for the control plane"
+		if p.hcp != nil {
+			underway = report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: message}
+		}
+		if err != nil {
+			message = problem.OneLine(err)
+		} else if paused := meta.FindStatusCondition(status.Conditions, v1beta1.ReconciliationActive); paused.Status != metav1.ConditionTrue {
+			message = paused.Message
+		}
+		if status.Hangar.Initialized {
+			p.conditions.Unknown(v1beta1.Available, message)
+		} else {
+			p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonWaitingForAvailable, message)
+		}
+	}
+	p.conditions.Conclude(err, broken, underway)
+}
+
+// mirror copies the control plane's status, and returns what it finds broken or under way.
+func (p *pass) mirror() (broken, underway report.Verdict) {
+	status, from := &p.hc.Status, p.hcp.Status.DeepCopy()
+	status.PayloadArch = resolve.PayloadArch(p.hcp.Spec.Hangar.Release.Architectures)
+	status.ControlPlaneEndpoint = cmp.Or(from.ControlPlaneEndpoint, status.ControlPlaneEndpoint)
+	status.Hangar.Components = from.Hangar.Components
+	status.Hangar.Initialized = status.Hangar.Initialized || from.Hangar.Initialized
+	current := from.ObservedGeneration == p.hcp.Generation
+	if from.Version != nil && current {
+		from.Version.ObservedGeneration, from.ControlPlaneVersion.ObservedGeneration = p.hc.Generation, p.hc.Generation
+		status.Version, status.ControlPlaneVersion = from.Version, from.ControlPlaneVersion
+	}
+
+	own := []string{v1beta1.Progressing, v1beta1.Degraded, v1beta1.ReconciliationActive, v1beta1.ReconciliationSucceeded}
+	for _, c := range from.Conditions {
+		verdict := report.Verdict{Reason: c.Reason, Message: c.Message}
+		switch {
+		case c.Type == v1beta1.Degraded && c.Status == metav1.ConditionTrue:
+			broken = verdict
+		case c.Type == v1beta1.Progressing && c.Status == metav1.ConditionTrue:
+			underway = verdict
+		case !slices.Contains(own, c.Type):
+			p.conditions.Put(c)
+		}
+	}
+	switch {
+	case !current:
+		// What was wrong with the last spec may be just what this one mends.
+		return report.Verdict{}, report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "applying the new spec"}
+	case status.Kubeconfig == nil && underway.Reason == "":
+		underway = report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for the kubeconfig"}
+	}
+	return broken, underway
+}

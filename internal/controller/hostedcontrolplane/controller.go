@@ -1,0 +1,189 @@
+// Package hostedcontrolplane runs each HostedControlPlane: it exposes, keeps the PKI, plans and applies.
+package hostedcontrolplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/background"
+	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane"
+	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/statefile"
+)
+
+// recheck paces the tries after a failure that no watch would see mended.
+const recheck = 3 * time.Second
+
+type reconciler struct {
+	client  client.Client
+	runtime runtime.Runtime
+	// usable and ownEtcd are keyed by ID.
+	usable, ownEtcd *background.Jobs[struct{}]
+}
+
+// Setup adds the controller to a manager. It returns the function to call when the runtime has news of a plane.
+func Setup(ctx context.Context, mgr manager.Manager, rt runtime.Runtime) (changed func(id string), err error) {
+	byID := func(ctx context.Context, id string) []reconcile.Request {
+		return owned.Requests(ctx, mgr.GetCache(), &v1beta1.HostedControlPlaneList{}, client.MatchingFields{owned.ByID: id})
+	}
+	nudges := &report.Nudges{}
+	changed = func(id string) { nudges.Add(byID(ctx, id)...) }
+	r := &reconciler{client: mgr.GetClient(), runtime: rt, usable: background.New[struct{}](ctx, changed), ownEtcd: background.New[struct{}](ctx, changed)}
+	err = mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.HostedControlPlane{}, owned.ByID, func(o client.Object) []string { return []string{owned.ID(o)} })
+	if err != nil {
+		return nil, err
+	}
+	return changed, builder.ControllerManagedBy(mgr).
+		For(&v1beta1.HostedControlPlane{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
+			return byID(ctx, owned.ID(o))
+		})).
+		WatchesRawSource(nudges).
+		Complete(r)
+}
+
+// A pass is one reconcile of one control plane.
+type pass struct {
+	*reconciler
+	hcp *v1beta1.HostedControlPlane
+	// stored is the object as the API has it.
+	stored     *v1beta1.HostedControlPlane
+	conditions report.Conditions
+	cluster    controlplane.Cluster
+	// applied says that the runtime has the plan for this generation.
+	applied bool
+	// next is how long until something falls due.
+	next time.Duration
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	hcp := &v1beta1.HostedControlPlane{}
+	if err := r.client.Get(ctx, request.NamespacedName, hcp); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	p := &pass{
+		reconciler: r, hcp: hcp, stored: hcp.DeepCopy(),
+		conditions: report.Conditions{List: &hcp.Status.Conditions, Generation: hcp.Generation},
+		cluster:    controlplane.Cluster{Spec: &hcp.Spec},
+	}
+	if hcp.DeletionTimestamp != nil {
+		return report.Result(p.finalize(ctx), 0)
+	}
+	var paused bool
+	var err error
+	if paused, p.next = p.conditions.Paused(hcp.Spec.PausedUntil); !paused {
+		err = p.run(ctx, p.readInputs, p.expose, p.keepPKI, p.markInitialized, p.apply, p.publishKubeconfigs)
+	}
+	if report.Raced(err) {
+		return report.Result(err, 0)
+	}
+	err = p.deriveStatus(ctx, err)
+	if writeErr := report.WriteStatus(ctx, r.client, p.stored, hcp); writeErr != nil {
+		err = writeErr
+	}
+	return report.Result(err, p.next)
+}
+
+func (p *pass) run(ctx context.Context, phases ...func(context.Context) error) error {
+	for _, phase := range phases {
+		if err := phase(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pass) plane() runtime.Plane {
+	return runtime.Plane{ID: p.hcp.Spec.Hangar.ID, Namespace: p.hcp.Namespace, Initialized: p.hcp.Spec.Hangar.Initialized || p.hcp.Status.Hangar.Initialized}
+}
+
+func (p *pass) key(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: p.hcp.Namespace, Name: name}
+}
+
+func (p *pass) readInputs(ctx context.Context) error {
+	data, err := owned.SecretData(ctx, p.client, p.key(owned.Inputs))
+	if err != nil {
+		return err
+	}
+	if owned.Digest(data[owned.InputsKey]) != p.hcp.Spec.Hangar.InputsDigest {
+		return &report.Waiting{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for the copies of the Secrets that the spec names"}
+	}
+	p.cluster.Inputs, err = statefile.Decode[resolve.Inputs](data[owned.InputsKey])
+	return err
+}
+
+func (p *pass) expose(ctx context.Context) (err error) {
+	p.cluster.Topology, err = p.runtime.Expose(ctx, p.plane(), controlplane.Needs(&p.hcp.Spec))
+	switch {
+	case errors.Is(err, runtime.ErrDataLost):
+		return &report.Stalled{Condition: v1beta1.InfrastructureReady, Reason: v1beta1.ReasonDataLost, Err: err, Recheck: recheck}
+	case errors.Is(err, runtime.ErrAddressTaken):
+		return &report.Stalled{Condition: v1beta1.InfrastructureReady, Reason: v1beta1.ReasonEndpointUnavailable, Err: err, Recheck: recheck}
+	case err != nil:
+		return fmt.Errorf("making addresses and volumes: %w", err)
+	}
+	published := p.cluster.Topology.Published[controlplane.APIPort()]
+	p.hcp.Status.ControlPlaneEndpoint = v1beta1.APIEndpoint{Host: published.Host, Port: published.Port}
+	return nil
+}
+
+// markInitialized is written before anything runs, so that keys and volumes that have been used are never made anew.
+func (p *pass) markInitialized(ctx context.Context) error {
+	if p.hcp.Status.Hangar.Initialized {
+		return nil
+	}
+	p.stored.Status.Hangar.Initialized = true
+	if err := p.client.Status().Update(ctx, p.stored); err != nil {
+		return err
+	}
+	p.hcp.ObjectMeta, p.hcp.Status.Hangar.Initialized = p.stored.ObjectMeta, true
+	return nil
+}
+
+func (p *pass) apply(ctx context.Context) error {
+	plan, err := controlplane.Plan(p.cluster)
+	if err != nil {
+		return &report.Stalled{Condition: v1beta1.ValidHostedControlPlaneConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err}
+	}
+	p.conditions.Fine(v1beta1.ValidHostedControlPlaneConfiguration, "the keys and certificates are in order")
+	err = p.runtime.Apply(ctx, p.plane(), plan)
+	p.applied = err == nil
+	return err
+}
+
+// finalize leaves the data alone while there is a HostedCluster: that either makes this object
+// again or, when it is deleted itself, removes the data.
+func (p *pass) finalize(ctx context.Context) error {
+	id := p.plane().ID
+	p.usable.Forget(id)
+	p.ownEtcd.Forget(id)
+	var owner v1beta1.HostedCluster
+	if err := p.client.Get(ctx, owned.Cluster(p.hcp), &owner); apierrors.IsNotFound(err) || err == nil && resolve.ID(&owner) != id {
+		if done, err := p.runtime.Remove(ctx, p.plane()); !done {
+			return err
+		}
+	} else if err != nil {
+		return err
+	}
+	if !controllerutil.RemoveFinalizer(p.hcp, v1beta1.Finalizer) {
+		return nil
+	}
+	return client.IgnoreNotFound(p.client.Update(ctx, p.hcp))
+}

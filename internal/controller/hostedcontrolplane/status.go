@@ -1,0 +1,205 @@
+package hostedcontrolplane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/etcd"
+	"github.com/hangar-project/hangar/internal/guest"
+	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// findings are what the parts of a status have to say to its summary.
+type findings struct {
+	broken  report.Verdict
+	unready []string
+}
+
+func (f *findings) breaks(reason, message string) {
+	f.broken = cmp.Or(f.broken, report.Verdict{Reason: reason, Message: message})
+}
+
+// deriveStatus describes what runs, whatever became of the reconcile. It returns the error to act on.
+func (p *pass) deriveStatus(ctx context.Context, err error) error {
+	status := &p.hcp.Status
+	status.ObservedGeneration = p.hcp.Generation
+	status.Hangar.ID, status.Hangar.Namespace = p.plane().ID, p.hcp.Namespace
+	state, observeErr := p.runtime.Observe(ctx, p.plane())
+	if observeErr != nil {
+		for _, kind := range []string{v1beta1.Available, v1beta1.KubeAPIServerAvailable} {
+			p.conditions.Unknown(kind, problem.OneLine(observeErr))
+		}
+		err = cmp.Or[error](err, &report.Stalled{Reason: v1beta1.ReasonStatusUnknown, Err: observeErr, Recheck: recheck})
+		p.conditions.Conclude(err, report.Verdict{}, report.Verdict{})
+		return err
+	}
+	status.Hangar.Components = state.Workloads
+
+	var f findings
+	if stalled, ok := errors.AsType[*report.Stalled](err); !ok || stalled.Condition != v1beta1.InfrastructureReady {
+		p.judgeEndpoints(state.Endpoints, &f)
+	}
+	p.judgeOwnEtcd(&f)
+	p.judgeComponents(&f)
+	p.judgeGuest(&f)
+	status.Ready = len(f.unready) == 0
+	if p.applied {
+		p.recordVersion()
+	}
+
+	var underway report.Verdict
+	if status.Ready {
+		p.conditions.Fine(v1beta1.Available, "the control plane is available")
+	} else {
+		underway = report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for " + strings.Join(f.unready, ", ")}
+		message := cmp.Or(f.broken.Message, underway.Message)
+		if stalled, ok := errors.AsType[*report.Stalled](err); ok {
+			message = problem.OneLine(stalled)
+		}
+		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonComponentsNotAvailable, message)
+	}
+	p.conditions.Conclude(err, f.broken, underway)
+	return err
+}
+
+func (p *pass) judgeEndpoints(endpoints []runtime.Endpoint, f *findings) {
+	serving := len(endpoints) > 0
+	message := "the API server is published at " + workload.Address(p.hcp.Status.ControlPlaneEndpoint).URL()
+	for _, e := range endpoints {
+		if e.Problem != "" {
+			message = problem.OneLine(errors.New(e.Problem))
+			p.conditions.Set(v1beta1.InfrastructureReady, false, v1beta1.ReasonEndpointUnavailable, message)
+			f.breaks(v1beta1.ReasonEndpointUnavailable, message)
+			f.unready = append(f.unready, "its address")
+			return
+		}
+		if serving = serving && e.Serving; e.Note != "" {
+			message += "; " + e.Note
+		}
+	}
+	if serving {
+		p.conditions.Fine(v1beta1.InfrastructureReady, message)
+		return
+	}
+	p.conditions.Set(v1beta1.InfrastructureReady, false, v1beta1.ReasonWaitingForAvailable, "waiting for the API server to be published")
+	f.unready = append(f.unready, "its address")
+}
+
+func (p *pass) component(name string) v1beta1.ComponentStatus {
+	for _, c := range p.hcp.Status.Hangar.Components {
+		if c.Name == name {
+			return c
+		}
+	}
+	return v1beta1.ComponentStatus{Name: name, State: v1beta1.ComponentWaiting}
+}
+
+func (p *pass) judgeComponents(f *findings) {
+	if len(p.hcp.Status.Hangar.Components) == 0 {
+		f.unready = append(f.unready, "the components")
+	}
+	for _, c := range p.hcp.Status.Hangar.Components {
+		if c.State != v1beta1.ComponentReady {
+			f.unready = append(f.unready, c.Name)
+		}
+		if c.State == v1beta1.ComponentFailing {
+			f.breaks(v1beta1.ReasonComponentFailing, p.describe(c))
+		}
+	}
+	judge := func(kind, name, readyReason string) {
+		c := p.component(name)
+		reason := map[v1beta1.ComponentState]string{v1beta1.ComponentReady: readyReason, v1beta1.ComponentFailing: v1beta1.ReasonComponentFailing}[c.State]
+		p.conditions.Set(kind, c.State == v1beta1.ComponentReady, cmp.Or(reason, v1beta1.ReasonWaitingForAvailable), p.describe(c))
+	}
+	if p.hcp.Spec.Etcd.Unmanaged == nil {
+		judge(v1beta1.EtcdAvailable, v1beta1.Etcd, v1beta1.ReasonQuorumAvailable)
+	}
+	judge(v1beta1.KubeAPIServerAvailable, v1beta1.KubeAPIServer, v1beta1.ReasonAsExpected)
+}
+
+func (p *pass) describe(c v1beta1.ComponentStatus) string {
+	if c.Message == "" {
+		return c.Name + " is " + strings.ToLower(string(c.State))
+	}
+	text := c.Name + " " + c.Message
+	if cluster := owned.Cluster(p.hcp); c.State == v1beta1.ComponentFailing {
+		text += fmt.Sprintf("\n  see `hangar logs -n %s %s %s`", cluster.Namespace, cluster.Name, c.Name)
+	}
+	return problem.OneLine(errors.New(text))
+}
+
+// judgeOwnEtcd asks the user's etcd only while the API server is not ready: the API server takes
+// a minute to give up on it, and then says little.
+func (p *pass) judgeOwnEtcd(f *findings) {
+	own, id := p.hcp.Spec.Etcd.Unmanaged, p.plane().ID
+	if own == nil || !p.applied {
+		return
+	}
+	if p.component(v1beta1.KubeAPIServer).State != v1beta1.ComponentReady {
+		in := p.cluster.Inputs
+		reached := p.ownEtcd.Get(id, own.Endpoint+p.hcp.Spec.Hangar.InputsDigest, func(ctx context.Context, _ func(string)) (struct{}, error) {
+			return struct{}{}, etcd.Reach(ctx, own.Endpoint, in.EtcdCA, in.EtcdClient)
+		})
+		if reached.Err != nil {
+			p.conditions.Set(v1beta1.UnmanagedEtcdAvailable, false, v1beta1.ReasonEndpointUnavailable, problem.OneLine(reached.Err))
+			f.breaks(v1beta1.ReasonEndpointUnavailable, problem.OneLine(reached.Err))
+			return
+		} else if !reached.Done {
+			p.conditions.Unknown(v1beta1.UnmanagedEtcdAvailable, "connecting to "+own.Endpoint)
+			return
+		}
+	} else {
+		p.ownEtcd.Forget(id)
+	}
+	p.conditions.Fine(v1beta1.UnmanagedEtcdAvailable, own.Endpoint+" answers")
+}
+
+// judgeGuest holds a new cluster back until a user's first command would work.
+func (p *pass) judgeGuest(f *findings) {
+	id := p.plane().ID
+	if !p.hcp.Status.Initialized && p.applied && p.component(v1beta1.KubeAPIServer).State == v1beta1.ComponentReady {
+		config := p.cluster.OperatorConfig()
+		p.hcp.Status.Initialized = p.usable.Get(id, "", func(ctx context.Context, _ func(string)) (struct{}, error) {
+			return struct{}{}, guest.AwaitUsable(ctx, config)
+		}).Done
+	}
+	if p.stored.Status.Initialized {
+		p.usable.Forget(id)
+	}
+	if !p.hcp.Status.Initialized && len(f.unready) == 0 {
+		f.unready = append(f.unready, "the default ServiceAccount")
+	}
+}
+
+const maxHistory = 100
+
+func (p *pass) recordVersion() {
+	status, now := &p.hcp.Status, metav1.Now()
+	desired := v1beta1.ReleaseVersion{Version: p.hcp.Spec.Hangar.Release.Version, Image: p.hcp.Spec.ReleaseImage}
+	var history []v1beta1.UpdateHistory
+	if status.Version != nil {
+		history = slices.Clone(status.Version.History)
+	}
+	if len(history) == 0 || history[0].ReleaseVersion != desired {
+		if len(history) > 0 && history[0].CompletionTime == nil {
+			history[0].CompletionTime = &now
+		}
+		history = slices.Insert(history[:min(len(history), maxHistory-1)], 0, v1beta1.UpdateHistory{ReleaseVersion: desired, State: v1beta1.PartialUpdate, StartedTime: now})
+	}
+	if status.Ready && history[0].State != v1beta1.CompletedUpdate {
+		history[0].State, history[0].CompletionTime = v1beta1.CompletedUpdate, &now
+	}
+	status.Version = &v1beta1.VersionStatus{Desired: desired, History: history, ObservedGeneration: p.hcp.Generation}
+	status.ControlPlaneVersion = status.Version.DeepCopy()
+}

@@ -1,0 +1,106 @@
+// Package owned names, finds and writes the objects that Hangar makes for a control plane.
+package owned
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+)
+
+// The Secrets in a control plane's namespace.
+const (
+	// Authorities holds the CAs and keys that can never be made again.
+	Authorities = "certificate-authorities"
+	// Certificates holds what is issued from them.
+	Certificates = "certificates"
+	// Inputs holds, under InputsKey, copies of what the spec names.
+	Inputs    = "inputs"
+	InputsKey = "inputs.json"
+	// The kubeconfigs are copied beside the HostedCluster, with its name in front.
+	AdminKubeconfig       = "admin-kubeconfig"
+	CustomAdminKubeconfig = "custom-admin-kubeconfig"
+)
+
+// ByID is the name of the cache index that finds objects by their control plane's ID.
+const ByID = "controlPlaneID"
+
+// Digest names the content of the Inputs Secret.
+func Digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+// Mark labels an object as made for a control plane. Only such Secrets and namespaces are cached.
+func Mark(object *metav1.ObjectMeta, id string) {
+	metav1.SetMetaDataLabel(object, v1beta1.ControlPlaneLabel, id)
+}
+
+// ID returns the ID that an object was marked with.
+func ID(object client.Object) string { return object.GetLabels()[v1beta1.ControlPlaneLabel] }
+
+// Cluster returns the HostedCluster that an object was made for.
+func Cluster(object client.Object) client.ObjectKey {
+	namespace, name, _ := strings.Cut(object.GetAnnotations()[v1beta1.ClusterAnnotation], "/")
+	return client.ObjectKey{Namespace: namespace, Name: name}
+}
+
+// PutSecret makes a Secret hold data, and writes nothing if it does. It never takes over another's.
+func PutSecret(ctx context.Context, c client.Client, id string, key client.ObjectKey, data map[string][]byte, owners ...metav1.OwnerReference) error {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+	_, err := controllerutil.CreateOrUpdate(ctx, c, secret, func() error {
+		if secret.UID != "" && ID(secret) != id {
+			return apierrors.NewAlreadyExists(corev1.Resource("secrets"), key.Name)
+		}
+		Mark(&secret.ObjectMeta, id)
+		secret.Data, secret.OwnerReferences = data, owners
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("writing Secret %s: %w", key, err)
+	}
+	return nil
+}
+
+// SecretData returns the data of one of Hangar's Secrets, or nil if there is none.
+func SecretData(ctx context.Context, c client.Reader, key client.ObjectKey) (map[string][]byte, error) {
+	var secret corev1.Secret
+	if err := c.Get(ctx, key, &secret); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	} else if secret.Data == nil {
+		return map[string][]byte{}, nil
+	}
+	return secret.Data, nil
+}
+
+// DeleteSecret deletes a Secret that was made for a control plane, and writes nothing if there is none.
+func DeleteSecret(ctx context.Context, c client.Client, id string, key client.ObjectKey) error {
+	var secret corev1.Secret
+	if err := c.Get(ctx, key, &secret); err != nil || ID(&secret) != id {
+		return client.IgnoreNotFound(err)
+	}
+	return client.IgnoreNotFound(c.Delete(ctx, &secret))
+}
+
+// Requests names the cached objects of a kind that match. It serves to route events, where a
+// failure cannot be acted on and so gives none.
+func Requests(ctx context.Context, c client.Reader, list client.ObjectList, match ...client.ListOption) (requests []reconcile.Request) {
+	if c.List(ctx, list, append(match, client.UnsafeDisableDeepCopy)...) != nil {
+		return nil
+	}
+	_ = meta.EachListItem(list, func(item runtime.Object) error {
+		if object, ok := item.(client.Object); ok {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(object)})
+		}
+		return nil
+	})
+	return requests
+}

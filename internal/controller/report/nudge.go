@@ -1,0 +1,36 @@
+package report
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// Nudges is a controller's source for news that does not come from the API: from a runtime, or from
+// work in the background. News from before the controller starts is dropped, since it then looks
+// at everything anyway.
+type Nudges struct {
+	mu    sync.Mutex
+	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
+}
+
+// Start implements source.Source.
+func (n *Nudges) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.queue = queue
+	return nil
+}
+
+// Add has objects reconciled.
+func (n *Nudges) Add(requests ...reconcile.Request) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, request := range requests {
+		if n.queue != nil {
+			n.queue.Add(request)
+		}
+	}
+}

@@ -1,0 +1,163 @@
+// Package report is the one place where the outcome of a reconcile becomes conditions, events and a requeue.
+package report
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/problem"
+)
+
+// Stalled ends a reconcile that cannot go on until a person acts. It makes the object Degraded.
+type Stalled struct {
+	// Condition, if not empty, is set to false.
+	Condition, Reason string
+	Err               error
+	// Recheck is for causes whose mending no watch would see.
+	Recheck time.Duration
+}
+
+func (s *Stalled) Error() string { return s.Err.Error() }
+
+// Waiting ends a reconcile that goes on by itself when a watched thing changes.
+type Waiting struct{ Reason, Message string }
+
+func (w *Waiting) Error() string { return w.Message }
+
+// Conditions edits one object's conditions for its present generation.
+type Conditions struct {
+	List       *[]metav1.Condition
+	Generation int64
+}
+
+// Set makes a condition true or false.
+func (c Conditions) Set(kind string, holds bool, reason, message string) {
+	status := metav1.ConditionFalse
+	if holds {
+		status = metav1.ConditionTrue
+	}
+	c.Put(metav1.Condition{Type: kind, Status: status, Reason: reason, Message: message})
+}
+
+// Fine makes a condition true, as expected.
+func (c Conditions) Fine(kind, message string) { c.Set(kind, true, v1beta1.ReasonAsExpected, message) }
+
+// Unknown says that a condition could not be judged.
+func (c Conditions) Unknown(kind, message string) {
+	c.Put(metav1.Condition{Type: kind, Status: metav1.ConditionUnknown, Reason: v1beta1.ReasonStatusUnknown, Message: message})
+}
+
+// Put sets a condition, and keeps its transition time unless its status changes.
+func (c Conditions) Put(condition metav1.Condition) {
+	condition.ObservedGeneration = c.Generation
+	condition.Message = fmt.Sprintf("%.8000s", condition.Message)
+	meta.SetStatusCondition(c.List, condition)
+}
+
+// Paused reports on spec.pausedUntil. It returns whether the pause holds, and when it ends.
+func (c Conditions) Paused(until v1beta1.PausedUntil) (bool, time.Duration) {
+	paused, left := until.Holds(time.Now())
+	if paused {
+		c.Set(v1beta1.ReconciliationActive, false, v1beta1.ReasonReconciliationPaused, fmt.Sprintf("paused by spec.pausedUntil: %s -> remove that field to go on", until))
+	} else {
+		c.Fine(v1beta1.ReconciliationActive, "not paused")
+	}
+	return paused, left
+}
+
+// A Verdict is a reason with its message. The zero Verdict says that there is nothing to report.
+type Verdict struct{ Reason, Message string }
+
+// Conclude sets ReconciliationSucceeded, Degraded and Progressing. err is what ended the reconcile;
+// broken and underway are what the controller saw apart from that.
+func (c Conditions) Conclude(err error, broken, underway Verdict) {
+	stalled, isStalled := errors.AsType[*Stalled](err)
+	waiting, isWaiting := errors.AsType[*Waiting](err)
+	switch {
+	case isStalled:
+		broken = Verdict{stalled.Reason, problem.OneLine(stalled)}
+		c.Set(v1beta1.ReconciliationSucceeded, false, broken.Reason, broken.Message)
+		if stalled.Condition != "" {
+			c.Set(stalled.Condition, false, broken.Reason, broken.Message)
+		}
+	case isWaiting:
+		underway = Verdict(*waiting)
+		fallthrough
+	case err == nil:
+		c.Fine(v1beta1.ReconciliationSucceeded, "the last reconcile succeeded")
+	default:
+		underway = Verdict{v1beta1.ReasonReconciliationError, "trying again after: " + problem.OneLine(err)}
+		c.Set(v1beta1.ReconciliationSucceeded, false, underway.Reason, problem.OneLine(err))
+	}
+	switch {
+	case broken.Reason != "":
+		c.Set(v1beta1.Degraded, true, broken.Reason, broken.Message)
+		c.Set(v1beta1.Progressing, false, v1beta1.ReasonBlocked, broken.Message)
+		return
+	case underway.Reason != "":
+		c.Set(v1beta1.Progressing, true, underway.Reason, underway.Message)
+	default:
+		c.Set(v1beta1.Progressing, false, v1beta1.ReasonAsExpected, "the spec is carried out")
+	}
+	c.Set(v1beta1.Degraded, false, v1beta1.ReasonAsExpected, "nothing is known to be wrong")
+}
+
+// Raced reports whether an error only means that the object changed meanwhile, which is no news for its status.
+func Raced(err error) bool { return apierrors.IsConflict(err) }
+
+// Result says when to reconcile again. after is the controller's own next deadline, or 0.
+func Result(err error, after time.Duration) (reconcile.Result, error) {
+	if stalled, ok := errors.AsType[*Stalled](err); ok {
+		if stalled.Recheck > 0 {
+			after = stalled.Recheck
+		}
+	} else if Raced(err) {
+		after = 10 * time.Millisecond
+	} else if _, waiting := errors.AsType[*Waiting](err); !waiting && err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: after}, nil
+}
+
+// WriteStatus writes an object's status if it differs from before's.
+func WriteStatus(ctx context.Context, c client.Client, before, after client.Object) error {
+	if equality.Semantic.DeepEqual(before, after) {
+		return nil
+	}
+	return client.IgnoreNotFound(c.Status().Update(ctx, after))
+}
+
+// Events records the changes in conditions that a person would want to know of.
+func Events(recorder events.EventRecorder, object client.Object, before, after []metav1.Condition) {
+	for _, now := range after {
+		was := meta.FindStatusCondition(before, now.Type)
+		wasTrue, isTrue := was != nil && was.Status == metav1.ConditionTrue, now.Status == metav1.ConditionTrue
+		kind, reason := corev1.EventTypeNormal, now.Reason
+		switch {
+		case now.Type == v1beta1.Available && isTrue && !wasTrue:
+			reason = v1beta1.Available
+		case now.Type == v1beta1.Available && wasTrue && !isTrue,
+			(now.Type == v1beta1.Degraded || now.Type == v1beta1.IgnoredFields) && isTrue && (!wasTrue || was.Reason != now.Reason):
+			kind = corev1.EventTypeWarning
+		case now.Type == v1beta1.Degraded && wasTrue && !isTrue:
+			reason = "Recovered"
+		case now.Type == v1beta1.ReconciliationActive && !isTrue && (wasTrue || was == nil):
+		default:
+			continue
+		}
+		recorder.Eventf(object, nil, kind, reason, "Reconcile", "%s", strings.ToValidUTF8(now.Message[:min(len(now.Message), 1000)], ""))
+	}
+}

@@ -1,0 +1,188 @@
+package controlplane
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/pki"
+	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// APIPort is the API server's port.
+func APIPort() workload.PortID { return httpsPort(v1beta1.KubeAPIServer) }
+
+func httpsPort(name string) workload.PortID { return workload.PortID{Workload: name, Port: "https"} }
+
+const frontProxyUser = "front-proxy-client"
+
+// apiServer is the cluster's API.
+func apiServer() component {
+	return component{
+		needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
+			publish := &workload.Publishing{}
+			for _, s := range spec.Services {
+				if s.Service == v1beta1.APIServerService {
+					publish.Strategy = s.Strategy
+				}
+			}
+			if api := spec.Networking.APIServer; api != nil {
+				publish.Allow = api.AllowedCIDRBlocks
+			}
+			return workload.Needs{Listeners: []workload.Listener{{PortID: APIPort(), Usual: 6443, Publish: publish}}}
+		},
+		certificates: func(c Cluster) []pki.Request {
+			return []pki.Request{
+				{Identity: pki.APIServer, Authority: pki.ServingCA, Hosts: c.apiHosts()},
+				{Identity: pki.APIServerToKubelet, Authority: pki.ComponentCA, User: "system:kube-apiserver"},
+				{Identity: pki.FrontProxy, Authority: pki.FrontProxyCA, User: frontProxyUser},
+				{Identity: pki.Admin, Authority: pki.AdminCA, User: "system:admin", Group: "system:masters"},
+				{Identity: pki.Operator, Authority: pki.ComponentCA, User: "system:hangar", Group: "system:masters"},
+			}
+		},
+		workload: apiServerWorkload,
+	}
+}
+
+func (c Cluster) apiHosts() []string {
+	hosts := []string{
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local", "localhost",
+		c.networks().Advertised.Addr().String(),
+		c.Topology.Internal[APIPort()].Host,
+		c.Topology.Published[APIPort()].Host,
+		string(c.Spec.KubeAPIServerDNSName),
+	}
+	for _, services := range c.networks().Services {
+		hosts = append(hosts, services.Addr().Next().String())
+	}
+	if domain := c.Spec.Hangar.Domain; domain != "" {
+		hosts = append(hosts, "api."+domain)
+	}
+	return slices.DeleteFunc(hosts, func(host string) bool { return host == "" })
+}
+
+func apiServerWorkload(c Cluster) (workload.Workload, error) {
+	flags, err := c.kubernetesFlags(APIPort())
+	maps.Copy(flags, workload.Flags{
+		"advertise-address":        c.networks().Advertised.Addr().String(),
+		"service-cluster-ip-range": resolve.JoinPrefixes(c.networks().Services),
+		// Pods do not reach the server at the port that it listens on, so it cannot publish itself.
+		"endpoint-reconciler-type": "none",
+
+		"client-ca-file":              workload.File("client-ca.crt"),
+		"authorization-mode":          "Node,RBAC",
+		"enable-admission-plugins":    "NodeRestriction",
+		"enable-bootstrap-token-auth": workload.Bool(true),
+		"allow-privileged":            workload.Bool(true),
+
+		"kubelet-certificate-authority": workload.File("kubelet-ca.crt"),
+		"kubelet-client-certificate":    workload.File("kubelet-client.pem"),
+		"kubelet-client-key":            workload.File("kubelet-client.pem"),
+
+		"requestheader-client-ca-file":       workload.File("front-proxy-ca.crt"),
+		"requestheader-allowed-names":        frontProxyUser,
+		"requestheader-username-headers":     "X-Remote-User",
+		"requestheader-group-headers":        "X-Remote-Group",
+		"requestheader-extra-headers-prefix": "X-Remote-Extra-",
+		"proxy-client-cert-file":             workload.File("front-proxy.pem"),
+		"proxy-client-key-file":              workload.File("front-proxy.pem"),
+
+		// Without this, one open watch holds up a stop for a minute.
+		"shutdown-watch-termination-grace-period": "2s",
+	})
+	w := workload.Workload{
+		Name:  v1beta1.KubeAPIServer,
+		Ports: []workload.Port{c.port(APIPort(), v1beta1.KubeControllerManager, v1beta1.KubeScheduler)},
+		Files: workload.Files{
+			"serving.pem":        c.certificate(pki.APIServer),
+			"client-ca.crt":      workload.Reloaded(append(c.PKI.Trust(pki.ComponentCA, pki.AdminCA, pki.ClientRequestCA), c.Inputs.ClientCA...)),
+			"kubelet-ca.crt":     workload.Static(c.PKI.Trust(pki.KubeletServingCA)),
+			"kubelet-client.pem": c.certificate(pki.APIServerToKubelet),
+			"front-proxy-ca.crt": workload.Reloaded(c.PKI.Trust(pki.FrontProxyCA)),
+			"front-proxy.pem":    c.certificate(pki.FrontProxy),
+		},
+		Processes: []workload.Process{{
+			Name:    v1beta1.KubeAPIServer,
+			Program: c.program(v1beta1.KubeAPIServer),
+			Flags:   flags,
+			Ready:   &workload.Probe{Port: "https", Path: "/readyz", TLS: true},
+			// Restarting the API server does not bring etcd back.
+			Live:      &workload.Probe{Port: "https", Path: "/livez?exclude=etcd", TLS: true},
+			StopGrace: 10 * time.Second,
+		}},
+	}
+	if managesEtcd(c.Spec) {
+		w.After = []string{v1beta1.Etcd}
+	}
+	for _, add := range []func(workload.Flags, workload.Files) error{c.addStorage, c.addEncryption, c.addTokens, c.addServing, c.addAudit} {
+		err = errors.Join(err, add(flags, w.Files))
+	}
+	return w, err
+}
+
+func (c Cluster) addStorage(flags workload.Flags, files workload.Files) error {
+	flags["etcd-cafile"] = workload.File("etcd-ca.crt")
+	flags["etcd-certfile"], flags["etcd-keyfile"] = workload.File("etcd-client.pem"), workload.File("etcd-client.pem")
+	if own := c.Spec.Etcd.Unmanaged; own != nil {
+		// A prefix of its own lets several clusters share the user's etcd.
+		flags["etcd-servers"], flags["etcd-prefix"] = own.Endpoint, "/hangar/"+c.Spec.Hangar.ID
+		files["etcd-ca.crt"], files["etcd-client.pem"] = workload.Static(c.Inputs.EtcdCA), workload.Reloaded(c.Inputs.EtcdClient.PEM())
+		return nil
+	}
+	// The prefix is OpenShift's, so that a snapshot means the same here and there.
+	flags["etcd-servers"], flags["etcd-prefix"] = c.Topology.Internal[etcdPort("client")].URL(), "/kubernetes.io"
+	files["etcd-ca.crt"], files["etcd-client.pem"] = workload.Static(c.PKI.Trust(pki.EtcdCA)), c.certificate(pki.APIServerToEtcd)
+	return nil
+}
+
+func (c Cluster) signingKey() []byte {
+	if c.Inputs.SigningKey != nil {
+		return c.Inputs.SigningKey
+	}
+	return c.PKI.SigningKey
+}
+
+func (c Cluster) addTokens(flags workload.Flags, files workload.Files) error {
+	// The generated key stays trusted, so that tokens outlive a switch to the user's key.
+	public, err := pki.PublicKeys(slices.Concat(c.PKI.SigningKey, c.Inputs.SigningKey, []byte("\n"), c.Inputs.OldSigningKey))
+	files["service-account.pub"], files["service-account.key"] = workload.Static(public), workload.Static(c.signingKey())
+	flags["service-account-issuer"] = c.Spec.IssuerURL
+	flags["service-account-key-file"] = workload.File("service-account.pub")
+	flags["service-account-signing-key-file"] = workload.File("service-account.key")
+	return err
+}
+
+func (c Cluster) addServing(flags workload.Flags, files workload.Files) error {
+	config := c.Spec.APIServer()
+	named := config.ServingCerts.NamedCertificates
+	if len(named) != len(c.Inputs.NamedCertificates) {
+		return errors.New("the named certificates have not been read")
+	}
+	var values []string
+	for i, certificate := range named {
+		name := fmt.Sprintf("named-%d.pem", i)
+		files[name] = workload.Reloaded(c.Inputs.NamedCertificates[i].PEM())
+		value := workload.File(name) + "," + workload.File(name)
+		if len(certificate.Names) > 0 {
+			value += ":" + strings.Join(certificate.Names, ",")
+		}
+		values = append(values, value)
+	}
+	if len(values) > 0 {
+		flags["tls-sni-cert-key"] = workload.Repeated(values...)
+	}
+	if len(config.AdditionalCORSAllowedOrigins) == 0 {
+		return nil
+	}
+	// The flag is read as CSV, and a regular expression may hold commas and quotes.
+	var origins strings.Builder
+	err := csv.NewWriter(&origins).WriteAll([][]string{config.AdditionalCORSAllowedOrigins})
+	flags["cors-allowed-origins"] = strings.TrimSuffix(origins.String(), "\n")
+	return err
+}

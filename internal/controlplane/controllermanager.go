@@ -1,0 +1,63 @@
+package controlplane
+
+import (
+	"maps"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/pki"
+	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// controllerManager runs Kubernetes' own controllers.
+func controllerManager() component {
+	return apiClient{
+		name: v1beta1.KubeControllerManager, usualPort: 10257,
+		client: pki.ControllerManager, serving: pki.ControllerManagerServing,
+		add: func(c Cluster, p *workload.Process, files workload.Files) {
+			files["service-account.key"] = workload.Static(c.signingKey())
+			maps.Copy(p.Flags, workload.Flags{
+				"controllers":                      "*,bootstrapsigner,tokencleaner",
+				"use-service-account-credentials":  workload.Bool(true),
+				"service-account-private-key-file": workload.File("service-account.key"),
+				"root-ca-file":                     workload.File("ca.crt"),
+				"flex-volume-plugin-dir":           workload.SocketDir + "/flex",
+				// At the default rate, starting the controllers takes over five seconds.
+				"kube-api-qps":   "200",
+				"kube-api-burst": "400",
+			})
+			c.addSigners(p.Flags, files)
+			c.addNodeRanges(p.Flags)
+		},
+	}.component()
+}
+
+// addSigners gives the controller manager only the two CAs that sign on request.
+func (c Cluster) addSigners(flags workload.Flags, files workload.Files) {
+	for signer, authority := range map[string]pki.Authority{
+		"kube-apiserver-client": pki.ClientRequestCA,
+		"kubelet-client":        pki.ClientRequestCA,
+		"kubelet-serving":       pki.KubeletServingCA,
+	} {
+		name, ca := string(authority)+"-ca.pem", c.PKI.Authorities[authority]
+		files[name] = workload.Reloaded(ca.PEM())
+		flags["cluster-signing-"+signer+"-cert-file"] = workload.File(name)
+		flags["cluster-signing-"+signer+"-key-file"] = workload.File(name)
+	}
+}
+
+func (c Cluster) addNodeRanges(flags workload.Flags) {
+	if c.Spec.Networking.AllocateNodeCIDRs != "Enabled" {
+		return
+	}
+	nets := c.networks()
+	flags["allocate-node-cidrs"] = workload.Bool(true)
+	flags["cluster-cidr"], flags["service-cluster-ip-range"] = resolve.JoinPrefixes(nets.Pods), resolve.JoinPrefixes(nets.Services)
+	for i, pods := range nets.Pods {
+		family := "ipv6"
+		if pods.Addr().Is4() {
+			family = "ipv4"
+		}
+		flags["node-cidr-mask-size-"+family] = workload.Int(nets.NodePrefixes[i])
+	}
+}

@@ -1,0 +1,32 @@
+package controlplane
+
+import (
+	"encoding/base64"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apiserverv1 "k8s.io/apiserver/pkg/apis/apiserver/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// addEncryption has the API server encrypt Secrets with the keyring's first key and read them with any.
+func (c Cluster) addEncryption(flags workload.Flags, files workload.Files) error {
+	var keys []apiserverv1.Key
+	for _, key := range c.PKI.Keyring {
+		keys = append(keys, apiserverv1.Key{Name: key.Name, Secret: base64.StdEncoding.EncodeToString(key.Secret)})
+	}
+	config, err := yaml.Marshal(apiserverv1.EncryptionConfiguration{
+		TypeMeta: metav1.TypeMeta{APIVersion: apiserverv1.SchemeGroupVersion.String(), Kind: "EncryptionConfiguration"},
+		Resources: []apiserverv1.ResourceConfiguration{{
+			Resources: []string{"secrets"},
+			Providers: []apiserverv1.ProviderConfiguration{
+				{AESCBC: &apiserverv1.AESConfiguration{Keys: keys}},
+				{Identity: &apiserverv1.IdentityConfiguration{}},
+			},
+		}},
+	})
+	files["encryption.yaml"] = workload.Static(config)
+	flags["encryption-provider-config"] = workload.File("encryption.yaml")
+	return err
+}

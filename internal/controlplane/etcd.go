@@ -1,0 +1,119 @@
+package controlplane
+
+import (
+	"strings"
+	"time"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/health"
+	"github.com/hangar-project/hangar/internal/pki"
+	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+func etcdPort(name string) workload.PortID {
+	return workload.PortID{Workload: v1beta1.Etcd, Port: name}
+}
+
+// maxEtcdQuota is the largest store that etcd's makers advise.
+const maxEtcdQuota = 8 << 30
+
+// etcd holds the cluster's objects.
+func etcd() component {
+	return component{
+		wanted: managesEtcd,
+		needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
+			volume := resolve.EtcdVolume(&spec.ClusterSettings)
+			return workload.Needs{
+				Listeners: []workload.Listener{
+					{PortID: etcdPort("client"), Usual: 2379},
+					{PortID: etcdPort("peer"), Usual: 2380},
+					{PortID: etcdPort("health"), Usual: 2381},
+				},
+				Volumes: []workload.Volume{{Workload: v1beta1.Etcd, Size: *volume.Size, StorageClass: volume.StorageClassName}},
+			}
+		},
+		certificates: func(c Cluster) []pki.Request {
+			members := c.etcdMembers("client", func(_ int, a workload.Address) string { return a.Host })
+			return []pki.Request{
+				{Identity: pki.Etcd, Authority: pki.EtcdCA, Hosts: append(members, c.Topology.Internal[etcdPort("client")].Host)},
+				{Identity: pki.EtcdPeer, Authority: pki.EtcdPeerCA, User: "etcd-peer", Hosts: members},
+				{Identity: pki.APIServerToEtcd, Authority: pki.EtcdCA, User: "kube-apiserver"},
+			}
+		},
+		workload: etcdWorkload,
+	}
+}
+
+func managesEtcd(spec *v1beta1.HostedControlPlaneSpec) bool {
+	return spec.Etcd.ManagementType != v1beta1.Unmanaged
+}
+
+// etcdMembers describes one port of each member.
+func (c Cluster) etcdMembers(port string, describe func(replica int, a workload.Address) string) (all []string) {
+	for replica := range c.replicas() {
+		a := c.Topology.Replica[etcdPort(port)]
+		a.Host = workload.ForReplica(a.Host, replica)
+		all = append(all, describe(replica, a))
+	}
+	return all
+}
+
+func etcdWorkload(c Cluster) (workload.Workload, error) {
+	const memberName = "etcd-" + workload.Ordinal
+	flags := workload.Flags{
+		"data-dir":              workload.DataDir,
+		"quota-backend-bytes":   workload.Int(min(resolve.EtcdVolume(&c.Spec.ClusterSettings).Size.Value(), maxEtcdQuota)),
+		"log-level":             "warn",
+		"enable-grpc-gateway":   workload.Bool(false),
+		"health-address":        c.listenAddress(etcdPort("health")).String(),
+		"listen-client-urls":    c.listenAddress(etcdPort("client")).URL(),
+		"client-cert-auth":      workload.Bool(true),
+		"trusted-ca-file":       workload.File("ca.crt"),
+		"cert-file":             workload.File("serving.pem"),
+		"key-file":              workload.File("serving.pem"),
+		"listen-peer-urls":      c.listenAddress(etcdPort("peer")).URL(),
+		"peer-client-cert-auth": workload.Bool(true),
+		"peer-trusted-ca-file":  workload.File("peer-ca.crt"),
+		"peer-cert-file":        workload.File("peer.pem"),
+		"peer-key-file":         workload.File("peer.pem"),
+		"initial-cluster-token": c.Spec.Hangar.ID,
+		"initial-cluster": strings.Join(c.etcdMembers("peer", func(replica int, a workload.Address) string {
+			return workload.ForReplica(memberName, replica) + "=" + a.URL()
+		}), ","),
+	}
+	if c.replicas() == 1 {
+		// A lone member has nobody to wait for, yet sits out an election timeout at every start.
+		flags["heartbeat-interval"], flags["election-timeout"] = "20", "100"
+	}
+	return workload.Workload{
+		Name:      v1beta1.Etcd,
+		Exclusive: true,
+		Volume:    true,
+		Ports: []workload.Port{
+			c.port(etcdPort("client"), v1beta1.KubeAPIServer),
+			c.port(etcdPort("peer"), v1beta1.Etcd),
+			c.port(etcdPort("health")),
+		},
+		Files: workload.Files{
+			"ca.crt":      workload.Static(c.PKI.Trust(pki.EtcdCA)),
+			"peer-ca.crt": workload.Static(c.PKI.Trust(pki.EtcdPeerCA)),
+			"serving.pem": c.certificate(pki.Etcd),
+			"peer.pem":    c.certificate(pki.EtcdPeer),
+		},
+		Processes: []workload.Process{{
+			Name:    v1beta1.Etcd,
+			Program: c.program(v1beta1.HangarProgram),
+			Command: []string{"internal", "etcd"},
+			Flags:   flags,
+			ReplicaFlags: workload.Flags{
+				"name":                        memberName,
+				"advertise-client-urls":       c.Topology.Replica[etcdPort("client")].URL(),
+				"initial-advertise-peer-urls": c.Topology.Replica[etcdPort("peer")].URL(),
+			},
+			Ready:     &workload.Probe{Port: "health", Path: health.ReadyPath},
+			Live:      &workload.Probe{Port: "health", Path: health.LivePath},
+			StopGrace: 15 * time.Second,
+		}},
+	}, nil
+}

@@ -1,0 +1,77 @@
+package controlplane
+
+import (
+	"net"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hangar-project/hangar/internal/pki"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// KubeconfigFile is the one of ClientFiles that names the others.
+const KubeconfigFile = "kubeconfig"
+
+// ClientFiles let a workload call the API server. The certificate lies beside the kubeconfig and not
+// in it, so that renewing it restarts nothing.
+func (c Cluster) ClientFiles(id pki.Identity) (workload.Files, error) {
+	config, err := kubeconfig(string(id),
+		clientcmdv1.Cluster{Server: c.Topology.Internal[APIPort()].URL(), CertificateAuthority: "ca.crt"},
+		clientcmdv1.AuthInfo{ClientCertificate: "client.pem", ClientKey: "client.pem"})
+	return workload.Files{
+		KubeconfigFile: workload.Static(config),
+		"ca.crt":       workload.Static(c.PKI.Trust(pki.ServingCA)),
+		"client.pem":   c.certificate(id),
+	}, err
+}
+
+// AdminKubeconfig is an administrator's kubeconfig, whole in one file, with a context of that name.
+func (c Cluster) AdminKubeconfig(name string, at workload.Address) ([]byte, error) {
+	admin := c.PKI.Certificates[pki.Admin]
+	return kubeconfig(name,
+		clientcmdv1.Cluster{Server: at.URL(), CertificateAuthorityData: c.trustFor(at.Host)},
+		clientcmdv1.AuthInfo{ClientCertificateData: admin.Cert, ClientKeyData: admin.Key})
+}
+
+// trustFor adds the chain of each named certificate that the API server may present for a host.
+func (c Cluster) trustFor(host string) []byte {
+	trust := c.PKI.Trust(pki.ServingCA)
+	if net.ParseIP(host) != nil {
+		return trust // a client that dials an address sends no server name
+	}
+	_, parent, _ := strings.Cut(host, ".")
+	for i, named := range c.Spec.APIServer().ServingCerts.NamedCertificates {
+		chain, names := c.Inputs.NamedCertificates[i].Cert, named.Names
+		if parsed, err := cert.ParseCertsPEM(chain); err == nil && len(names) == 0 {
+			names = parsed[0].DNSNames
+		}
+		if slices.Contains(names, host) || slices.Contains(names, "*."+parent) {
+			trust = append(trust, chain...)
+		}
+	}
+	return trust
+}
+
+// OperatorConfig is how Hangar itself reaches the API server.
+func (c Cluster) OperatorConfig() *rest.Config {
+	operator := c.PKI.Certificates[pki.Operator]
+	return &rest.Config{
+		Host:            c.Topology.Internal[APIPort()].URL(),
+		UserAgent:       "hangar",
+		TLSClientConfig: rest.TLSClientConfig{CAData: c.PKI.Trust(pki.ServingCA), CertData: operator.Cert, KeyData: operator.Key},
+	}
+}
+
+func kubeconfig(name string, cluster clientcmdv1.Cluster, user clientcmdv1.AuthInfo) ([]byte, error) {
+	return yaml.Marshal(clientcmdv1.Config{
+		APIVersion: "v1", Kind: "Config", CurrentContext: name,
+		Clusters:  []clientcmdv1.NamedCluster{{Name: name, Cluster: cluster}},
+		AuthInfos: []clientcmdv1.NamedAuthInfo{{Name: name, AuthInfo: user}},
+		Contexts:  []clientcmdv1.NamedContext{{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: name, Namespace: "default"}}},
+	})
+}

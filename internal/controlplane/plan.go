@@ -1,0 +1,133 @@
+// Package controlplane plans a control plane: pure functions from its spec, its PKI and its
+// addresses to workloads. Each component is one file, and knows nothing of processes or pods.
+package controlplane
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/pki"
+	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// A Cluster is all that a plan depends on.
+type Cluster struct {
+	Spec     *v1beta1.HostedControlPlaneSpec
+	Inputs   resolve.Inputs
+	Topology workload.Topology
+	PKI      *pki.PKI
+}
+
+// A component says when it is wanted, what it needs before it can be planned, and what it runs.
+type component struct {
+	// wanted is nil for a component that every cluster has.
+	wanted       func(*v1beta1.HostedControlPlaneSpec) bool
+	needs        func(*v1beta1.HostedControlPlaneSpec) workload.Needs
+	certificates func(Cluster) []pki.Request
+	workload     func(Cluster) (workload.Workload, error)
+}
+
+// components are in the order in which they start.
+func components(spec *v1beta1.HostedControlPlaneSpec) []component {
+	all := []component{etcd(), apiServer(), controllerManager(), scheduler()}
+	return slices.DeleteFunc(all, func(c component) bool { return c.wanted != nil && !c.wanted(spec) })
+}
+
+// Needs lists the addresses and volumes to ask of a runtime.
+func Needs(spec *v1beta1.HostedControlPlaneSpec) (needs workload.Needs) {
+	for _, c := range components(spec) {
+		n := c.needs(spec)
+		needs.Listeners = append(needs.Listeners, n.Listeners...)
+		needs.Volumes = append(needs.Volumes, n.Volumes...)
+	}
+	return needs
+}
+
+// Certificates lists what the PKI has to hold for these addresses.
+func Certificates(c Cluster) (requests []pki.Request) {
+	for _, component := range components(c.Spec) {
+		requests = append(requests, component.certificates(c)...)
+	}
+	return requests
+}
+
+// Plan returns the workloads, in the order in which they start. The same Cluster gives the same plan.
+func Plan(c Cluster) ([]workload.Workload, error) {
+	var plan []workload.Workload
+	for _, component := range components(c.Spec) {
+		w, err := component.workload(c)
+		if err != nil {
+			return nil, fmt.Errorf("planning %s: %w", w.Name, err)
+		}
+		c.finish(&w)
+		plan = append(plan, w)
+	}
+	return plan, nil
+}
+
+// finish applies what all components share.
+func (c Cluster) finish(w *workload.Workload) {
+	w.Replicas, w.RestartToken = c.replicas(), c.Spec.Hangar.RestartDate
+	for i := range w.Processes {
+		p := &w.Processes[i]
+		for _, tuning := range c.Spec.Hangar.Components {
+			if tuning.Name == p.Name {
+				maps.Copy(p.Flags, tuning.ExtraArgs)
+				p.Resources = tuning.Resources
+			}
+		}
+	}
+}
+
+func (c Cluster) replicas() int {
+	if c.Spec.ControllerAvailabilityPolicy == v1beta1.HighlyAvailable {
+		return min(3, c.Topology.MaxReplicas)
+	}
+	return 1
+}
+
+func (c Cluster) program(name string) v1beta1.Program { return c.Spec.Hangar.Release.Program(name) }
+
+func (c Cluster) networks() resolve.Networks { return resolve.ParseNetworks(c.Spec.Networking) }
+
+// certificate is a file with a certificate and its key, which every program here reloads.
+func (c Cluster) certificate(id pki.Identity) workload.Content {
+	return workload.Reloaded(c.PKI.Certificates[id].PEM())
+}
+
+func (c Cluster) port(id workload.PortID, callers ...string) workload.Port {
+	return workload.Port{Name: id.Port, Number: c.Topology.Internal[id].Port, Callers: callers}
+}
+
+// listenAddress is where a process binds one of its ports.
+func (c Cluster) listenAddress(id workload.PortID) workload.Address {
+	return workload.Address{Host: c.Topology.BindIP, Port: c.Topology.Internal[id].Port}
+}
+
+// kubernetesFlags are those that every Kubernetes server takes. It needs the file serving.pem.
+func (c Cluster) kubernetesFlags(https workload.PortID) (workload.Flags, error) {
+	profile, err := resolve.TLSProfile(c.Spec.APIServer().TLSSecurityProfile)
+	flags := workload.Flags{
+		"bind-address":         c.Topology.BindIP,
+		"secure-port":          workload.Int(c.Topology.Internal[https].Port),
+		"tls-cert-file":        workload.File("serving.pem"),
+		"tls-private-key-file": workload.File("serving.pem"),
+		"tls-min-version":      profile.MinVersion,
+		"profiling":            workload.Bool(false),
+	}
+	if len(profile.Ciphers) > 0 {
+		flags["tls-cipher-suites"] = strings.Join(profile.Ciphers, ",")
+	}
+	var gates []string
+	for name, on := range resolve.FeatureGates(&c.Spec.ClusterSettings, &c.Spec.Hangar.HangarSpec) {
+		gates = append(gates, name+"="+workload.Bool(on))
+	}
+	if slices.Sort(gates); len(gates) > 0 {
+		flags["feature-gates"] = strings.Join(gates, ",")
+	}
+	return flags, err
+}

@@ -1,0 +1,66 @@
+package embedded
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/netip"
+	"sync/atomic"
+
+	"github.com/go-logr/logr"
+	"gopkg.in/natefinch/lumberjack.v2"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/hangar-project/hangar/internal/gateway"
+	"github.com/hangar-project/hangar/internal/health"
+	"github.com/hangar-project/hangar/internal/home"
+	"github.com/hangar-project/hangar/internal/operator"
+	"github.com/hangar-project/hangar/internal/runtime/local"
+	"github.com/hangar-project/hangar/internal/supervisor"
+)
+
+// RunSupervisor is the supervisor that `up` leaves in the background.
+func RunSupervisor(ctx context.Context, h home.Home) error {
+	log := &lumberjack.Logger{Filename: h.SupervisorLog(), MaxSize: 10, MaxBackups: 2}
+	defer log.Close()
+	return supervisor.Run(ctx, h, supervisor.DefaultPolicy(), slog.New(slog.NewTextHandler(log, nil)))
+}
+
+// RunGateway is the gateway's process.
+func RunGateway(ctx context.Context, h home.Home, healthAddress string, log *slog.Logger) error {
+	ready, err := serveHealth(ctx, healthAddress)
+	if err != nil {
+		return err
+	}
+	return gateway.Run(ctx, h, log, ready)
+}
+
+// RunOperator is the operator's process.
+func RunOperator(ctx context.Context, h home.Home, healthAddress, kubeconfig string, bind netip.Addr, log *slog.Logger) error {
+	logger := logr.FromSlogHandler(log.Handler())
+	controllerlog.SetLogger(logger)
+	klog.SetLogger(logger)
+	ready, healthErr := serveHealth(ctx, healthAddress)
+	config, configErr := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	resolver, resolverErr := NewResolver(h)
+	if err := errors.Join(healthErr, configErr, resolverErr); err != nil {
+		return err
+	}
+	config.QPS = -1 // the API server's own fairness is the limit
+	if err := errors.Join(resolver.Store.Sweep(), operator.InstallDefinitions(ctx, config)); err != nil {
+		return err
+	}
+	return operator.Run(ctx, operator.Options{Config: config, Runtime: local.New(h, bind), Resolver: resolver, Log: logger, Ready: ready})
+}
+
+func serveHealth(ctx context.Context, address string) (ready func(), err error) {
+	var isReady atomic.Bool
+	return func() { isReady.Store(true) }, health.Serve(ctx, address, func(context.Context) error {
+		if !isReady.Load() {
+			return errors.New("starting")
+		}
+		return nil
+	})
+}

@@ -1,0 +1,41 @@
+package embedded
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/home"
+	"github.com/hangar-project/hangar/internal/statefile"
+)
+
+// Settings are what a home remembers from one `up` to the next.
+type Settings struct {
+	// ID is the management API's control plane.
+	ID          string     `json:"id"`
+	BindAddress netip.Addr `json:"bindAddress"`
+	// Release runs the management API.
+	Release v1beta1.PinnedRelease `json:"release,omitzero"`
+	// Initialized says that the management API's keys and data have been made, and must be found.
+	Initialized bool `json:"initialized,omitempty"`
+}
+
+// ReadSettings gives an error that matches fs.ErrNotExist for a home that has never been up.
+func ReadSettings(h home.Home) (Settings, error) { return statefile.Read[Settings](h.Settings()) }
+
+func readOrMakeSettings(h home.Home) (Settings, error) {
+	s, err := ReadSettings(h)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return s, err
+	}
+	if planes, _ := os.ReadDir(h.Planes()); len(planes) > 0 {
+		return s, fmt.Errorf("%s is missing, although %s holds control planes\n  put the file back, or choose another HANGAR_HOME", h.Settings(), filepath.Base(h.Planes()))
+	}
+	return Settings{ID: "m" + strings.ToLower(rand.Text()[:11]), BindAddress: netip.AddrFrom4([4]byte{127, 0, 0, 1})}, nil
+}

@@ -1,0 +1,152 @@
+// Package embedded is the management side that runs on one machine: `hangar up` and `hangar down`.
+package embedded
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	goruntime "runtime"
+	"slices"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/home"
+	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/statefile"
+	"github.com/hangar-project/hangar/internal/store"
+	"github.com/hangar-project/hangar/internal/supervisor"
+	"github.com/hangar-project/hangar/internal/version"
+)
+
+// Options are the choices of one `up`.
+type Options struct {
+	// BindAddress, if valid, replaces the remembered one.
+	BindAddress netip.Addr
+	// KubernetesVersion is what a new home's management API runs.
+	KubernetesVersion string
+	// Supervise, if not nil, is called in place of starting a supervisor in the background. It
+	// starts one in this process, and returns a channel that is closed when that has ended.
+	Supervise func() <-chan struct{}
+	Progress  func(message string)
+}
+
+// Up starts what is not running. It returns when the management side is ready, with the clusters
+// that did not come back.
+func Up(ctx context.Context, h home.Home, o Options) (troubled []string, err error) {
+	if err := h.Create(); err != nil {
+		return nil, err
+	}
+	unlock, err := lock(ctx, h, o.Progress)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	settings, err := readOrMakeSettings(h)
+	if err != nil {
+		return nil, err
+	}
+	running, err := h.SupervisorLock().Holder()
+	if err != nil {
+		return nil, err
+	} else if running != 0 && o.Supervise != nil {
+		return nil, fmt.Errorf("a supervisor (pid %d) already runs for %s\n  run `hangar down` first", running, h)
+	}
+	if o.BindAddress.IsValid() {
+		settings.BindAddress = o.BindAddress
+	}
+	if err := checkBindAddress(settings.BindAddress); err != nil {
+		return nil, err
+	}
+	resolver, err := NewResolver(h)
+	if err != nil {
+		return nil, err
+	}
+	if settings.Release, err = pinManagement(ctx, resolver, settings.Release, o); err != nil {
+		return nil, err
+	}
+	if err := statefile.Write(h.Settings(), settings); err != nil {
+		return nil, err
+	}
+	if err := recordManagement(ctx, h, settings, resolver.Self); err != nil {
+		return nil, err
+	}
+
+	ended, err := startSupervisor(ctx, h, resolver.Store.Path(resolver.Self), o)
+	if err != nil {
+		return nil, err
+	}
+	if troubled, err = await(ctx, h, settings, ended, o.Progress); err != nil {
+		return nil, err
+	}
+	inUse, err := supervisor.Programs(h)
+	if err == nil {
+		// Each build of hangar that was ever up has left a copy.
+		err = resolver.Store.Prune(v1beta1.HangarProgram, func(path string) bool { return slices.Contains(inUse, path) })
+	}
+	if err != nil {
+		o.Progress("old copies of hangar stay in the store: " + err.Error())
+	}
+	return troubled, nil
+}
+
+// Down stops everything and keeps all data. It reports whether anything was running.
+func Down(ctx context.Context, h home.Home, progress func(string)) (bool, error) {
+	if _, err := os.Stat(string(h)); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err := h.Create(); err != nil {
+		return false, err
+	}
+	unlock, err := lock(ctx, h, progress)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	return supervisor.Stop(ctx, h)
+}
+
+func lock(ctx context.Context, h home.Home, progress func(string)) (func(), error) {
+	if holder, _ := h.ChangeLock().Holder(); holder != 0 {
+		progress(fmt.Sprintf("waiting for another hangar (pid %d) to finish", holder))
+	}
+	return h.ChangeLock().Take(ctx)
+}
+
+func checkBindAddress(address netip.Addr) error {
+	socket, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(address, 0)))
+	if err != nil {
+		return fmt.Errorf("cannot publish clusters on %s: %w\n  give --bind-address an address of this machine", address, err)
+	}
+	return socket.Close()
+}
+
+// NewResolver returns a home's resolver. It puts the running binary into the store, from where it is
+// run: the original may be replaced, or be one that `go run` is about to delete.
+func NewResolver(h home.Home) (*resolve.Resolver, error) {
+	programs := store.At(h.Store())
+	self, err := programs.AddFile(v1beta1.HangarProgram, "/proc/self/exe")
+	if err != nil {
+		return nil, fmt.Errorf("storing hangar itself: %w", err)
+	}
+	self.Version = version.Get().Version
+	return &resolve.Resolver{
+		Architecture: goruntime.GOARCH,
+		Registry:     registry.Options{Cache: registry.NewCache(h.Cache(), registry.DefaultCacheSize)},
+		Store:        programs,
+		Self:         self,
+	}, nil
+}
+
+func pinManagement(ctx context.Context, r *resolve.Resolver, pinned v1beta1.PinnedRelease, o Options) (v1beta1.PinnedRelease, error) {
+	if kept, whole := r.Keep(pinned, false); whole && pinned.Image != "" {
+		return kept, nil
+	}
+	image := cmp.Or(pinned.Image, release.BuiltinPrefix+cmp.Or(o.KubernetesVersion, release.DefaultVersion))
+	return r.Release(ctx, resolve.Request{Image: image}, o.Progress)
+}

@@ -1,0 +1,84 @@
+// Package operator wires the controllers to a management API and a runtime.
+package operator
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/hostedcluster"
+	"github.com/hangar-project/hangar/internal/controller/hostedcontrolplane"
+	"github.com/hangar-project/hangar/internal/controller/nodepool"
+	"github.com/hangar-project/hangar/internal/kinds"
+	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/runtime"
+)
+
+// Options are what the operator works with.
+type Options struct {
+	Config   *rest.Config
+	Runtime  runtime.Runtime
+	Resolver *resolve.Resolver
+	Log      logr.Logger
+	// Ready is called once the controllers are at work.
+	Ready func()
+}
+
+// Run reconciles until ctx ends.
+func Run(ctx context.Context, o Options) error {
+	ours, err := labels.Parse(v1beta1.ControlPlaneLabel)
+	if err != nil {
+		return err
+	}
+	mgr, err := manager.New(o.Config, manager.Options{
+		Scheme:  kinds.Scheme(),
+		Logger:  o.Log,
+		Metrics: metricsserver.Options{BindAddress: "0"},
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: ours}, &corev1.Namespace{}: {Label: ours}},
+		},
+		// A stale read could take a CA that was just written for one that is lost.
+		Client:                  client.Options{FieldOwner: "hangar", Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
+		Controller:              config.Controller{MaxConcurrentReconciles: 8, ReconciliationTimeout: time.Minute},
+		GracefulShutdownTimeout: new(3 * time.Second),
+	})
+	if err != nil {
+		return err
+	}
+	live, liveErr := client.New(o.Config, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	names, namesErr := cache.New(o.Config, cache.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(), DefaultTransform: nameOnly})
+	if err := errors.Join(liveErr, namesErr); err != nil {
+		return err
+	}
+	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names})
+	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, o.Runtime)
+	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
+		o.Ready()
+		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })
+	})
+	if err := errors.Join(clusterErr, planeErr, nodepool.Setup(mgr), mgr.Add(names), mgr.Add(watchRuntime)); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// nameOnly drops annotations, where kubectl keeps a copy of a Secret's data.
+func nameOnly(item any) (any, error) {
+	if object, ok := item.(client.Object); ok {
+		object.SetAnnotations(nil)
+		object.SetManagedFields(nil)
+	}
+	return item, nil
+}

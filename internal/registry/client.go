@@ -1,0 +1,167 @@
+// Package registry is the one way to an image: every pull and push goes through a Client, so that
+// none can miss a mirror, a credential or a deadline.
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+// Options say how registries are reached.
+type Options struct {
+	Credentials Credentials
+	Mirrors     Mirrors
+	// TrustBundle holds PEM certificates to trust beside the system's.
+	TrustBundle []byte
+	// Insecure allows plain HTTP to any registry. Loopback registries need no such leave.
+	Insecure bool
+	// Cache may be nil.
+	Cache *Cache
+	// Patience is how long a registry may stay silent. The default is 30 seconds.
+	Patience time.Duration
+}
+
+// A Client reads and writes images.
+type Client struct {
+	options   Options
+	transport *transport
+
+	mu     sync.Mutex
+	places map[string]place
+}
+
+// NewClient returns a client, which its caller closes.
+func NewClient(options Options) (*Client, error) {
+	t, err := newTransport(options)
+	return &Client{options: options, transport: t, places: map[string]place{}}, err
+}
+
+// Close drops idle connections.
+func (c *Client) Close() { c.transport.base.CloseIdleConnections() }
+
+// A place is one repository or one layout.
+type place interface {
+	manifest(ctx context.Context, ref Ref) ([]byte, types.MediaType, error)
+	blob(ctx context.Context, d v1.Descriptor) (io.ReadCloser, error)
+}
+
+func (c *Client) place(ref Ref) (place, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if p, ok := c.places[ref.Name()]; ok {
+		return p, nil
+	}
+	var p place = &layout{dir: ref.Layout}
+	if ref.Layout == "" {
+		var err error
+		if p, err = c.repository(ref); err != nil {
+			return nil, err
+		}
+	}
+	c.places[ref.Name()] = p
+	return p, nil
+}
+
+// Get fetches an image's manifest from the first place that has it, which then serves the whole pull.
+// The registry is always asked, so that the cache never stands in for a credential.
+func (c *Client) Get(ctx context.Context, ref Ref) (*Artifact, error) {
+	failure := &Error{Ref: ref}
+	for _, location := range c.options.Mirrors.Locations(ref) {
+		a, err := c.getFrom(ctx, location)
+		if err == nil {
+			a.Ref = ref
+			return a, nil
+		} else if errors.Is(ctx.Err(), context.Canceled) {
+			return nil, context.Cause(ctx)
+		}
+		failure.Attempts = append(failure.Attempts, c.explain(location, err))
+	}
+	return nil, failure
+}
+
+func (c *Client) getFrom(ctx context.Context, location Ref) (*Artifact, error) {
+	p, err := c.place(location)
+	if err != nil {
+		return nil, err
+	}
+	raw, mediaType, err := p.manifest(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	return newArtifact(c, p, location, raw, mediaType)
+}
+
+type repository struct {
+	name   name.Repository
+	puller *remote.Puller
+	cache  *Cache
+}
+
+func (c *Client) repository(ref Ref) (*repository, error) {
+	// The library may then fall back to plain HTTP; our transport decides where that is allowed.
+	var scheme []name.Option
+	if c.transport.allowsPlain(ref.Host) {
+		scheme = append(scheme, name.Insecure)
+	}
+	repo, err := name.NewRepository(ref.Name(), scheme...)
+	if err != nil {
+		return nil, err
+	}
+	puller, err := remote.NewPuller(c.remoteOptions(ref)...)
+	return &repository{name: repo, puller: puller, cache: c.options.Cache}, err
+}
+
+func (c *Client) remoteOptions(ref Ref) []remote.Option {
+	return []remote.Option{
+		remote.WithAuth(c.options.Credentials.authenticator(ref)),
+		remote.WithTransport(c.transport),
+		remote.WithRetryStatusCodes(http.StatusRequestTimeout), // the rest are our transport's
+		remote.WithUserAgent("hangar"),
+	}
+}
+
+func (r *repository) reference(ref Ref) name.Reference {
+	if ref.Digest != "" {
+		return r.name.Digest(ref.Digest)
+	}
+	return r.name.Tag(ref.Tag)
+}
+
+func (r *repository) manifest(ctx context.Context, ref Ref) ([]byte, types.MediaType, error) {
+	found, err := r.puller.Get(ctx, r.reference(ref))
+	if err != nil {
+		return nil, "", err
+	}
+	return found.Manifest, found.MediaType, nil
+}
+
+func (r *repository) blob(ctx context.Context, d v1.Descriptor) (io.ReadCloser, error) {
+	fetch := func() (io.ReadCloser, error) {
+		layer, err := r.puller.Layer(ctx, r.name.Digest(d.Digest.String()))
+		if err != nil {
+			return nil, err
+		}
+		body, err := layer.Compressed()
+		if err != nil {
+			return nil, err
+		}
+		return verified(body, d), nil
+	}
+	if d.Digest.Algorithm != "sha256" {
+		return nil, fmt.Errorf("%s: only sha256 digests are supported", d.Digest)
+	}
+	if r.cache == nil {
+		return fetch()
+	}
+	return r.cache.open(ctx, d, fetch)
+}

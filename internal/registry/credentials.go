@@ -1,0 +1,90 @@
+package registry
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+)
+
+// Credentials are the entries of a pull secret, by their keys as written.
+type Credentials map[string]authn.AuthConfig
+
+const pullSecretShape = `a pull secret looks like {"auths": {"HOST": {"auth": "<base64 of user:password>"}}}`
+
+// ParseCredentials reads a pull secret. Its errors never quote the secret.
+func ParseCredentials(data []byte) (Credentials, error) {
+	var file struct {
+		Auths map[string]struct {
+			Auth          string `json:"auth"`
+			Username      string `json:"username"`
+			Password      string `json:"password"`
+			IdentityToken string `json:"identitytoken"`
+		} `json:"auths"`
+	}
+	var syntax *json.SyntaxError
+	if err := json.Unmarshal(data, &file); errors.As(err, &syntax) {
+		return nil, fmt.Errorf("not JSON (at byte %d)\n  %s", syntax.Offset, pullSecretShape)
+	} else if err != nil || file.Auths == nil {
+		return nil, fmt.Errorf("no \"auths\" object with an entry for each registry\n  %s", pullSecretShape)
+	}
+	credentials := Credentials{}
+	for _, key := range slices.Sorted(maps.Keys(file.Auths)) {
+		entry := file.Auths[key]
+		config := authn.AuthConfig{Username: entry.Username, Password: entry.Password, IdentityToken: entry.IdentityToken}
+		if entry.Auth != "" {
+			plain, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(entry.Auth, "="))
+			if err != nil {
+				return nil, fmt.Errorf("the auth of %q is not base64\n  %s", key, pullSecretShape)
+			}
+			config.Username, config.Password = "", ""
+			if user, password, ok := strings.Cut(string(plain), ":"); ok {
+				config.Username, config.Password = user, password
+			}
+		}
+		credentials[key] = config
+	}
+	return credentials, nil
+}
+
+// Find returns the key of the entry for a repository, by the rules of containers/image: the longest
+// key that is the repository or one of its parents, else a key that means the same host.
+func (c Credentials) Find(r Ref) (key string, ok bool) {
+	for key = r.Name(); ; key = key[:strings.LastIndexByte(key, '/')] {
+		if _, ok := c[key]; ok {
+			return key, true
+		} else if key == r.Host {
+			break
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(c)) {
+		if canonicalHost(key) == canonicalHost(r.Host) {
+			return key, true
+		}
+	}
+	return "", false
+}
+
+func canonicalHost(key string) string {
+	for _, scheme := range []string{"https://", "http://"} {
+		if rest, ok := strings.CutPrefix(key, scheme); ok {
+			key, _, _ = strings.Cut(rest, "/")
+		}
+	}
+	if key == "index.docker.io" || key == "registry-1.docker.io" {
+		return "docker.io"
+	}
+	return key
+}
+
+func (c Credentials) authenticator(r Ref) authn.Authenticator {
+	if key, ok := c.Find(r); ok && c[key] != (authn.AuthConfig{}) {
+		return authn.FromConfig(c[key])
+	}
+	return authn.Anonymous
+}

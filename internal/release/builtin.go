@@ -1,0 +1,64 @@
+package release
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hangar-project/hangar/internal/registry"
+)
+
+const (
+	// BuiltinPrefix starts the name of a built-in release: upstream Kubernetes at the version that follows.
+	BuiltinPrefix = "builtin:"
+	// DefaultVersion is the built-in release that is used when none is named.
+	DefaultVersion = "1.34.3"
+
+	upstreamRegistry = "registry.k8s.io"
+)
+
+// A Source is where a release comes from: exactly one of the fields is set.
+type Source struct {
+	Builtin string
+	Image   registry.Ref
+}
+
+var builtinVersion = regexp.MustCompile(`^1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})$`)
+
+// ParseSource reads builtin:VERSION, oci:DIR[:TAG] or a registry image.
+func ParseSource(text string) (Source, error) {
+	version, isBuiltin := strings.CutPrefix(text, BuiltinPrefix)
+	if !isBuiltin {
+		ref, err := registry.ParseRef(text)
+		return Source{Image: ref}, err
+	}
+	if version = strings.TrimPrefix(version, "v"); !builtinVersion.MatchString(version) {
+		return Source{}, fmt.Errorf("%q is not a whole Kubernetes version\n  write it as in %s", version, DefaultVersion)
+	}
+	return Source{Builtin: version}, nil
+}
+
+func (s Source) String() string {
+	if s.Builtin != "" {
+		return BuiltinPrefix + s.Builtin
+	}
+	return s.Image.String()
+}
+
+// builtin describes upstream Kubernetes by the project's own images, without asking a registry.
+func builtin(version string) *Release {
+	r := &Release{Version: version, Architectures: []string{"amd64", "arm64", "ppc64le", "s390x"}}
+	r.References.Kind, r.References.APIVersion, r.References.Name = imageStreamKind, imageStreamVersion, version
+	for _, name := range append(ControlPlanePrograms(), "kube-proxy") {
+		c := Component{Name: name, Image: fmt.Sprintf("%s/%s:v%s", upstreamRegistry, name, version), Versions: map[string]string{kubernetesKey: version}}
+		r.Components = append(r.Components, c)
+		r.References.Spec.Tags = append(r.References.Spec.Tags, Tag{
+			Name:        name,
+			Annotations: map[string]string{versionsAnnotation: kubernetesKey + "=" + version},
+			From:        corev1.ObjectReference{Kind: "DockerImage", Name: c.Image},
+		})
+	}
+	return r
+}

@@ -1,0 +1,139 @@
+package release
+
+import (
+	"archive/tar"
+	"context"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/store"
+)
+
+const kubernetesKey = "kubernetes"
+
+// ControlPlanePrograms are the programs that every release must have.
+func ControlPlanePrograms() []string {
+	return []string{v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler}
+}
+
+// Provider returns the component that holds a Kubernetes program: the one of its name, else hyperkube.
+func (r *Release) Provider(program string) (Component, error) {
+	for _, name := range []string{program, "hyperkube"} {
+		if c, ok := r.Component(name); ok {
+			return c, nil
+		}
+	}
+	return Component{}, fmt.Errorf("release %s has no component %q and no \"hyperkube\"\n  use a release that holds Kubernetes", r.Version, program)
+}
+
+// KubernetesVersion is what the release says of its API server, or "".
+func (r *Release) KubernetesVersion() string {
+	c, _ := r.Provider(v1beta1.KubeAPIServer)
+	return strings.TrimPrefix(c.Versions[kubernetesKey], "v")
+}
+
+// ExtractPrograms finds programs in an image as a shell there would, and puts them into the store.
+func ExtractPrograms(ctx context.Context, image *registry.Image, names []string, into *store.Store) ([]v1beta1.Program, error) {
+	files := tree{files: map[string]bool{}, links: map[string]string{}}
+	stored := map[string]v1beta1.Program{}
+	add := func(name string, h *tar.Header, content io.Reader) (err error) {
+		if h.Size > store.MaxProgramSize {
+			return fmt.Errorf("/%s is larger than the limit of 2 GiB for one program", h.Name)
+		}
+		stored[h.Name+" "+name], err = into.Add(name, content)
+		return err
+	}
+	dirs := searchPath(image)
+	// Nearly always the program lies where it is looked for, and this one pass is enough.
+	err := image.Walk(ctx, func(h *tar.Header, content io.Reader) error {
+		files.note(h)
+		if h.Typeflag == tar.TypeReg && slices.Contains(names, path.Base(h.Name)) && slices.Contains(dirs, "/"+path.Dir(h.Name)) {
+			return add(path.Base(h.Name), h, content)
+		}
+		return nil
+	}, nil)
+	if err != nil {
+		return nil, err
+	}
+	var programs []v1beta1.Program
+	for _, name := range names {
+		at, file := files.lookPath(dirs, name)
+		if at == "" {
+			return nil, fmt.Errorf("%s has no program %s in %s", image.Ref, name, strings.Join(dirs, ", "))
+		}
+		have := func() bool { _, ok := stored[file+" "+name]; return ok }
+		if !have() {
+			err := image.Walk(ctx, func(h *tar.Header, content io.Reader) error {
+				if h.Name != file {
+					return nil
+				}
+				return add(name, h, content)
+			}, have)
+			if err != nil {
+				return nil, err
+			}
+		}
+		p := stored[file+" "+name]
+		p.Path = at
+		programs = append(programs, p)
+	}
+	return programs, nil
+}
+
+func searchPath(image *registry.Image) []string {
+	var dirs []string
+	for _, variable := range image.Config.Config.Env {
+		if value, ok := strings.CutPrefix(variable, "PATH="); ok {
+			dirs = strings.Split(value, ":")
+		}
+	}
+	for _, usual := range []string{"/usr/local/bin", "/usr/bin", "/bin"} {
+		if !slices.Contains(dirs, usual) {
+			dirs = append(dirs, usual)
+		}
+	}
+	return dirs
+}
+
+// A tree is the names in an image, enough to follow its links without leaving it.
+type tree struct {
+	files map[string]bool
+	links map[string]string
+}
+
+func (t tree) note(h *tar.Header) {
+	if target, isLink := linkTarget(h); isLink {
+		t.links[h.Name] = target
+	} else if h.Typeflag == tar.TypeReg {
+		t.files[h.Name] = true
+	}
+}
+
+// lookPath returns the path that names a program, and the file that this leads to.
+func (t tree) lookPath(dirs []string, name string) (at, file string) {
+	for _, dir := range dirs {
+		at = path.Join("/", dir, name)
+		if file = t.follow(at[1:]); t.files[file] {
+			return at, file
+		}
+	}
+	return "", ""
+}
+
+func (t tree) follow(name string) string {
+	const maxLinks = 40
+	done, rest := "", strings.Split(name, "/")
+	for followed := 0; len(rest) > 0 && followed < maxLinks; {
+		done, rest = path.Join(done, rest[0]), rest[1:]
+		if target, ok := t.links[done]; ok {
+			done, rest = "", append(strings.Split(target, "/"), rest...)
+			followed++
+		}
+	}
+	return done
+}

@@ -1,0 +1,155 @@
+package resolve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/store"
+)
+
+// builtinPrograms takes upstream Kubernetes, at exactly the release's version, from the first source that has it.
+func (r *Resolver) builtinPrograms(ctx context.Context, client *registry.Client, rel *release.Release, progress Progress) ([]v1beta1.Program, error) {
+	key := func(name string) string { return rel.Pinned() + "/" + name }
+	done, err := r.builtin.take(ctx, rel.Version)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+
+	var programs []v1beta1.Program
+	for _, name := range release.ControlPlanePrograms() {
+		if p, ok := r.Store.Recall(key(name)); ok {
+			programs = append(programs, p)
+		}
+	}
+	if len(programs) == len(release.ControlPlanePrograms()) {
+		progress(fmt.Sprintf("Kubernetes %s is in the store", rel.Version))
+		return programs, nil
+	}
+
+	failures := ""
+	for _, source := range []struct {
+		name string
+		get  func() ([]v1beta1.Program, error)
+	}{
+		{"PATH", func() ([]v1beta1.Program, error) {
+			return r.fromFolders(ctx, filepath.SplitList(os.Getenv("PATH")), rel.Version)
+		}},
+		{"conda-forge", func() ([]v1beta1.Program, error) { return r.fromCondaForge(ctx, rel.Version, progress) }},
+		{"the Kubernetes project's images", func() ([]v1beta1.Program, error) { return r.imagePrograms(ctx, client, rel, progress) }},
+	} {
+		programs, err := source.get()
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		} else if err != nil {
+			failures += fmt.Sprintf("\n  %s: %s", source.name, strings.ReplaceAll(err.Error(), "\n  ", "; "))
+			continue
+		}
+		for i := range programs {
+			p := &programs[i]
+			if p.Source = source.name; p.Image == "" {
+				component, _ := rel.Component(p.Name)
+				p.Image, p.Path = component.Image, "/usr/local/bin/"+p.Name
+			}
+			if err := r.Store.Remember(key(p.Name), *p); err != nil {
+				return nil, err
+			}
+		}
+		progress(fmt.Sprintf("took Kubernetes %s from %s", rel.Version, source.name))
+		return programs, nil
+	}
+	return nil, fmt.Errorf("found Kubernetes %s nowhere%s\n  check the version, or put %s on PATH",
+		rel.Version, failures, strings.Join(release.ControlPlanePrograms(), ", "))
+}
+
+// fromFolders stores the programs only if every one is there at that version.
+func (r *Resolver) fromFolders(ctx context.Context, dirs []string, version string) ([]v1beta1.Program, error) {
+	var paths []string
+	for _, name := range release.ControlPlanePrograms() {
+		path, err := findProgram(ctx, dirs, name, version)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	var programs []v1beta1.Program
+	for _, path := range paths {
+		p, err := r.Store.AddFile(filepath.Base(path), path)
+		if err != nil {
+			return nil, err
+		}
+		// A wrapper script, or a program that leans on its neighbours, may not run from the store.
+		if p.Version, err = store.KubernetesVersion(ctx, r.Store.Path(p)); err != nil {
+			return nil, fmt.Errorf("a copy of %s: %w", path, err)
+		}
+		programs = append(programs, p)
+	}
+	return programs, nil
+}
+
+func findProgram(ctx context.Context, dirs []string, name, version string) (string, error) {
+	failure := errors.New("no " + name)
+	for _, dir := range dirs {
+		path, err := exec.LookPath(filepath.Join(dir, name))
+		if err != nil || !filepath.IsAbs(dir) {
+			continue
+		}
+		if found, err := store.KubernetesVersion(ctx, path); err != nil {
+			failure = fmt.Errorf("%s: %w", path, err)
+		} else if found != version {
+			failure = fmt.Errorf("%s is %s", path, found)
+		} else {
+			return path, nil
+		}
+	}
+	return "", failure
+}
+
+func (r *Resolver) fromCondaForge(ctx context.Context, version string, progress Progress) ([]v1beta1.Program, error) {
+	micromamba, err := exec.LookPath("micromamba")
+	if err != nil {
+		return nil, errors.New("micromamba is not installed")
+	}
+	scratch, err := r.Store.Scratch()
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	progress(fmt.Sprintf("fetching Kubernetes %s from conda-forge", version))
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
+	defer cancel()
+	prefix := filepath.Join(scratch, "prefix")
+	cmd := exec.CommandContext(ctx, micromamba, "create", "--yes", "--quiet", "--no-deps", "--prefix", prefix,
+		"--override-channels", "--channel", "conda-forge", "kubernetes-server=="+version)
+	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false")
+	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}, time.Second
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("micromamba: %w: %.300s", err, strings.Join(strings.Fields(string(out)), " "))
+	}
+	return r.fromFolders(ctx, []string{filepath.Join(prefix, "bin")}, version)
+}
+
+// turns lets one caller at a time work on each key, so that ten new clusters cause one download.
+type turns struct{ slots sync.Map }
+
+func (t *turns) take(ctx context.Context, key string) (done func(), err error) {
+	value, _ := t.slots.LoadOrStore(key, make(chan struct{}, 1))
+	slot, _ := value.(chan struct{})
+	select {
+	case slot <- struct{}{}:
+		return func() { <-slot }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}

@@ -1,0 +1,105 @@
+package resolve
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+)
+
+// honoured lists the fields of the spec that Hangar acts on, with all that lies below them. Any other
+// field that is set is reported, so a new field can never be dropped in silence.
+func honoured() []string {
+	return []string{
+		"release", "clusterID", "infraID", "platform.type", "kubeAPIServerDNSName", "dns.baseDomain", "dns.baseDomainPrefix",
+		"networking.clusterNetwork", "networking.serviceNetwork", "networking.machineNetwork", "networking.allocateNodeCIDRs",
+		"networking.apiServer.advertiseAddress", "networking.apiServer.allowedCIDRBlocks",
+		"etcd.managementType", "etcd.managed.storage.type", "etcd.managed.storage.persistentVolume.size", "etcd.unmanaged",
+		"services", "pullSecret", "issuerURL", "serviceAccountSigningKey", "auditWebhook", "imageContentSources",
+		"additionalTrustBundle", "secretEncryption.type", "secretEncryption.aescbc", "pausedUntil", "hangar",
+		"configuration.apiServer.servingCerts", "configuration.apiServer.clientCA", "configuration.apiServer.audit",
+		"configuration.apiServer.additionalCORSAllowedOrigins", "configuration.apiServer.tlsSecurityProfile",
+	}
+}
+
+// harmless has the values that ask for nothing but what Hangar does anyway.
+func harmless() map[string]string {
+	return map[string]string{
+		"controllerAvailabilityPolicy":            string(v1beta1.SingleReplica),
+		"infrastructureAvailabilityPolicy":        string(v1beta1.SingleReplica),
+		"networking.networkType":                  "OVNKubernetes",
+		"olmCatalogPlacement":                     "management",
+		"autoscaling.scaling":                     "ScaleUpAndScaleDown",
+		"configuration.apiServer.encryption.type": "aescbc",
+		"configuration.featureGate.featureSet":    v1beta1.CustomFeatureSet,
+	}
+}
+
+// Ignored lists the fields and annotations that are set and that Hangar does not act on.
+func Ignored(hc *v1beta1.HostedCluster) []string {
+	acted := honoured()
+	if customGates(&hc.Spec.ClusterSettings) != nil {
+		acted = append(acted, "configuration.featureGate.customNoUpgrade")
+	}
+	var spec any
+	if data, err := json.Marshal(hc.Spec); err != nil || json.Unmarshal(data, &spec) != nil {
+		return []string{"spec"}
+	}
+	var found []string
+	for _, path := range setFields("", spec, acted, harmless()) {
+		if path == "controllerAvailabilityPolicy" {
+			path += " (the local runtime runs one replica)"
+		}
+		found = append(found, "spec."+path)
+	}
+	for i, s := range hc.Spec.Services {
+		if s.Service != v1beta1.APIServerService {
+			found = append(found, fmt.Sprintf("spec.services[%d] (%s)", i, s.Service))
+		}
+	}
+	for i, c := range hc.Spec.Hangar.Components {
+		if len(c.Resources.Requests) > 0 {
+			found = append(found, fmt.Sprintf("spec.hangar.components[%d].resources.requests (the local runtime reserves nothing)", i))
+		}
+	}
+	if profile, _ := TLSProfile(hc.Spec.APIServer().TLSSecurityProfile); len(profile.Unknown) > 0 {
+		found = append(found, fmt.Sprintf("spec.configuration.apiServer.tlsSecurityProfile.custom.ciphers (%s)", strings.Join(profile.Unknown, " ")))
+	}
+	for _, key := range slices.Sorted(maps.Keys(hc.Annotations)) {
+		if domain, _, _ := strings.Cut(key, "/"); strings.HasSuffix(domain, v1beta1.GroupVersion.Group) && key != v1beta1.RestartDateAnnotation {
+			found = append(found, fmt.Sprintf("metadata.annotations[%s]", key))
+		}
+	}
+	return found
+}
+
+// setFields names each ignored part of a JSON value by its shortest path.
+func setFields(path string, value any, acted []string, harmless map[string]string) (found []string) {
+	if slices.Contains(acted, path) {
+		return nil
+	}
+	switch v := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			found = append(found, setFields(strings.TrimPrefix(path+"."+key, "."), v[key], acted, harmless)...)
+		}
+		below := func(p string) bool { return path == "" || strings.HasPrefix(p, path+".") }
+		if len(found) == 0 || slices.ContainsFunc(acted, below) {
+			return found
+		}
+	case []any:
+		if len(v) == 0 {
+			return nil
+		}
+	case string:
+		if v == "" || v == harmless[path] {
+			return nil
+		}
+	case nil:
+		return nil
+	}
+	return []string{path}
+}

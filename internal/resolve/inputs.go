@@ -1,0 +1,244 @@
+package resolve
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/pki"
+	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/registry"
+)
+
+// Inputs are checked copies of what a spec names in Secrets and ConfigMaps. A control plane runs
+// from these, so it keeps running when an original is deleted or spoiled.
+type Inputs struct {
+	PullSecret        []byte     `json:"pullSecret,omitempty"`
+	TrustBundle       []byte     `json:"trustBundle,omitempty"`
+	SigningKey        []byte     `json:"signingKey,omitempty"`
+	OldSigningKey     []byte     `json:"oldSigningKey,omitempty"`
+	EncryptionKey     []byte     `json:"encryptionKey,omitempty"`
+	BackupKey         []byte     `json:"backupKey,omitempty"`
+	ClientCA          []byte     `json:"clientCA,omitempty"`
+	AuditWebhook      []byte     `json:"auditWebhook,omitempty"`
+	EtcdCA            []byte     `json:"etcdCA,omitempty"`
+	EtcdClient        pki.Pair   `json:"etcdClient,omitzero"`
+	NamedCertificates []pki.Pair `json:"namedCertificates,omitempty"`
+}
+
+// The kinds that a spec can name.
+const (
+	Secret    = "Secret"
+	ConfigMap = "ConfigMap"
+)
+
+// A Reference is a field of a spec that names an object in the cluster's namespace.
+type Reference struct {
+	Field, Kind, Name string
+	// take checks the object's data and copies what is needed.
+	take func(data entries, into *Inputs) error
+}
+
+// A Lookup returns an object's data, or ErrAbsent.
+type Lookup func(ctx context.Context, kind, name string) (map[string][]byte, error)
+
+// ErrAbsent says that there is no such object.
+var ErrAbsent = errors.New("no such object")
+
+// Data returns what a Secret or ConfigMap holds, in whichever of its fields.
+func Data(object runtime.Object) map[string][]byte {
+	data := map[string][]byte{}
+	var text map[string]string
+	switch o := object.(type) {
+	case *corev1.Secret:
+		maps.Copy(data, o.Data)
+		text = o.StringData
+	case *corev1.ConfigMap:
+		maps.Copy(data, o.BinaryData)
+		text = o.Data
+	}
+	for key, value := range text {
+		data[key] = []byte(value)
+	}
+	return data
+}
+
+// InputProblems tells objects that are not there from those that are wrong.
+type InputProblems struct{ Absent, Malformed problem.List }
+
+// ReadInputs reads and checks all that a spec names.
+func ReadInputs(ctx context.Context, hc *v1beta1.HostedCluster, lookup Lookup) (in Inputs, problems InputProblems, err error) {
+	for _, ref := range References(&hc.Spec) {
+		if ref.Name == "" {
+			problems.Malformed.Add(ref.Field, "names no "+ref.Kind, "set its name")
+			continue
+		}
+		object := fmt.Sprintf("%s %s/%s", ref.Kind, hc.Namespace, ref.Name)
+		data, err := lookup(ctx, ref.Kind, ref.Name)
+		if errors.Is(err, ErrAbsent) {
+			problems.Absent.Add(ref.Field, object+" does not exist", "create it, or name another")
+		} else if err != nil {
+			return in, problems, fmt.Errorf("reading %s: %w", object, err)
+		} else if err := ref.take(data, &in); err != nil {
+			problems.Malformed.Add(ref.Field, object+": "+err.Error(), "")
+		}
+	}
+	return in, problems, nil
+}
+
+// References lists the objects that a spec names.
+func References(spec *v1beta1.HostedClusterSpec) (refs []Reference) {
+	add := func(field, kind string, ref *corev1.LocalObjectReference, take func(entries, *Inputs) error) {
+		if ref != nil {
+			refs = append(refs, Reference{Field: "spec." + field, Kind: kind, Name: ref.Name, take: take})
+		}
+	}
+	optional := func(ref *corev1.LocalObjectReference) *corev1.LocalObjectReference {
+		if ref == nil || ref.Name == "" {
+			return nil
+		}
+		return ref
+	}
+	add("pullSecret", Secret, optional(&spec.PullSecret), func(e entries, in *Inputs) error {
+		return e.copy(corev1.DockerConfigJsonKey, &in.PullSecret, func(data []byte) error { _, err := registry.ParseCredentials(data); return err })
+	})
+	add("sshKey", Secret, optional(&spec.SSHKey), func(e entries, _ *Inputs) error {
+		return e.copy(v1beta1.SSHKeyKey, new([]byte), CheckSSHKey)
+	})
+	add("additionalTrustBundle", ConfigMap, optional(spec.AdditionalTrustBundle), func(e entries, in *Inputs) error {
+		return e.copy(v1beta1.CABundleKey, &in.TrustBundle, CheckCertificates)
+	})
+	add("serviceAccountSigningKey", Secret, optional(spec.ServiceAccountSigningKey), func(e entries, in *Inputs) error {
+		if _, ok := e[v1beta1.OldSigningKeyKey]; ok {
+			if err := e.copy(v1beta1.OldSigningKeyKey, &in.OldSigningKey, checkPublicKey); err != nil {
+				return err
+			}
+		}
+		return e.copy(v1beta1.SigningKeyKey, &in.SigningKey, checkPrivateKey)
+	})
+	add("auditWebhook", Secret, optional(spec.AuditWebhook), func(e entries, in *Inputs) error {
+		return e.copy(v1beta1.AuditWebhookKey, &in.AuditWebhook, checkKubeconfig)
+	})
+	if enc := spec.SecretEncryption; enc != nil && enc.Type == "aescbc" && enc.AESCBC != nil {
+		add("secretEncryption.aescbc.activeKey", Secret, &enc.AESCBC.ActiveKey, func(e entries, in *Inputs) error {
+			return e.copy(v1beta1.EncryptionKeyKey, &in.EncryptionKey, checkAESKey)
+		})
+		add("secretEncryption.aescbc.backupKey", Secret, optional(enc.AESCBC.BackupKey), func(e entries, in *Inputs) error {
+			return e.copy(v1beta1.EncryptionKeyKey, &in.BackupKey, checkAESKey)
+		})
+	}
+	if u := spec.Etcd.Unmanaged; u != nil {
+		add("etcd.unmanaged.tls.clientSecret", Secret, &u.TLS.ClientSecret, func(e entries, in *Inputs) (err error) {
+			if in.EtcdClient, err = e.pair(v1beta1.EtcdCertKey, v1beta1.EtcdKeyKey); err != nil {
+				return err
+			}
+			return e.copy(v1beta1.EtcdCAKey, &in.EtcdCA, CheckCertificates)
+		})
+	}
+	api := spec.APIServer()
+	add("configuration.apiServer.clientCA", ConfigMap, optional(&api.ClientCA), func(e entries, in *Inputs) error {
+		return e.copy(v1beta1.CABundleKey, &in.ClientCA, CheckCertificates)
+	})
+	for i, c := range api.ServingCerts.NamedCertificates {
+		field := fmt.Sprintf("configuration.apiServer.servingCerts.namedCertificates[%d].servingCertificate", i)
+		add(field, Secret, &c.ServingCertificate, func(e entries, in *Inputs) error {
+			pair, err := e.pair(corev1.TLSCertKey, corev1.TLSPrivateKeyKey)
+			in.NamedCertificates = append(in.NamedCertificates, pair)
+			return err
+		})
+	}
+	return refs
+}
+
+// entries is an object's data. No error about it ever quotes a value.
+type entries map[string][]byte
+
+func (e entries) copy(key string, into *[]byte, check func([]byte) error) error {
+	data, ok := e[key]
+	if !ok {
+		return fmt.Errorf("has no key %q, only [%s]\n  add that key", key, strings.Join(slices.Sorted(maps.Keys(e)), " "))
+	}
+	if err := check(data); err != nil {
+		return fmt.Errorf("key %q: %w", key, err)
+	}
+	*into = data
+	return nil
+}
+
+func (e entries) pair(certKey, keyKey string) (p pki.Pair, err error) {
+	if err := e.copy(certKey, &p.Cert, CheckCertificates); err != nil {
+		return p, err
+	}
+	err = e.copy(keyKey, &p.Key, func(key []byte) error {
+		if _, err := tls.X509KeyPair(p.Cert, key); err != nil {
+			return fmt.Errorf("not the PEM private key of %q\n  store the certificate and its own key", certKey)
+		}
+		return nil
+	})
+	p.Cert = append(slices.Clip(p.Cert), '\n') // it will have the key after it in one file
+	return p, err
+}
+
+// CheckCertificates checks a PEM bundle.
+func CheckCertificates(data []byte) error {
+	if _, err := cert.ParseCertsPEM(data); err != nil {
+		return errors.New("not PEM certificates\n  store text that begins with -----BEGIN CERTIFICATE-----")
+	}
+	return nil
+}
+
+// CheckSSHKey catches the costly slip: a private key in place of the public one.
+func CheckSSHKey(data []byte) error {
+	if strings.Contains(string(data), "PRIVATE KEY") {
+		return errors.New("a private key\n  use the public one, from the .pub file")
+	}
+	return nil
+}
+
+func checkPrivateKey(data []byte) error {
+	if _, err := keyutil.ParsePrivateKeyPEM(data); err != nil || checkPublicKey(data) != nil {
+		return errors.New("not an RSA or ECDSA private key in PEM\n  make one with `openssl genrsa 2048`")
+	}
+	return nil
+}
+
+func checkPublicKey(data []byte) error {
+	if _, err := pki.PublicKeys(data); err != nil {
+		return errors.New("not an RSA or ECDSA public key in PEM\n  get it with `openssl pkey -pubout`")
+	}
+	return nil
+}
+
+func checkAESKey(data []byte) error {
+	if n := len(data); n != 16 && n != 24 && n != 32 {
+		return fmt.Errorf("%d bytes long, and an AES key is 16, 24 or 32\n  make one with `head -c 32 /dev/urandom`", n)
+	}
+	return nil
+}
+
+// checkKubeconfig refuses one that would have the API server read files or run commands on the management side.
+func checkKubeconfig(data []byte) error {
+	config, err := clientcmd.Load(data)
+	if err != nil || len(config.Clusters) == 0 {
+		return errors.New("not a kubeconfig\n  store one whose cluster is the webhook")
+	}
+	outside := slices.ContainsFunc(clientcmd.GetConfigFileReferences(config), func(path *string) bool { return *path != "" })
+	for _, user := range config.AuthInfos {
+		outside = outside || user.Exec != nil || user.AuthProvider != nil
+	}
+	if outside {
+		return errors.New("names a file or a command\n  put certificates and tokens into the kubeconfig itself")
+	}
+	return nil
+}

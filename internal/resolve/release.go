@@ -1,0 +1,205 @@
+package resolve
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/store"
+)
+
+// A Resolver pins releases for one management side.
+type Resolver struct {
+	// Architecture is the management side's.
+	Architecture string
+	// Registry holds the management side's own settings. A cluster's are added to them.
+	Registry registry.Options
+	// Store receives the programs.
+	Store *store.Store
+	// Self is the running binary, which becomes the etcd of new clusters.
+	Self v1beta1.Program
+
+	builtin turns
+}
+
+// Progress is told, in a few words, what is being done.
+type Progress func(message string)
+
+// A Request is all that the pinning of a release depends on.
+type Request struct {
+	Image       string
+	PullSecret  []byte
+	TrustBundle []byte
+	Mirrors     registry.Mirrors
+}
+
+// NewRequest asks for a cluster's release, with its credentials and mirrors.
+func NewRequest(hc *v1beta1.HostedCluster, in Inputs) Request {
+	return Request{Image: hc.Spec.Release.Image, PullSecret: in.PullSecret, TrustBundle: in.TrustBundle, Mirrors: Mirrors(&hc.Spec.ClusterSettings)}
+}
+
+// oldestKubernetes is the oldest minor that the plan's flags are tested with.
+const oldestKubernetes = 32
+
+// Release reads a release, checks that this management side can run it, and stores its programs.
+func (r *Resolver) Release(ctx context.Context, request Request, progress Progress) (v1beta1.PinnedRelease, error) {
+	var pinned v1beta1.PinnedRelease
+	client, err := r.client(request)
+	if err != nil {
+		return pinned, err
+	}
+	defer client.Close()
+	rel, err := r.read(ctx, client, request.Image)
+	if err != nil {
+		return pinned, err
+	}
+	var programs []v1beta1.Program
+	if rel.Artifact == nil {
+		programs, err = r.builtinPrograms(ctx, client, rel, progress)
+	} else {
+		programs, err = r.imagePrograms(ctx, client, rel, progress)
+	}
+	if err != nil {
+		return pinned, err
+	}
+	pinned = v1beta1.PinnedRelease{Image: rel.Pinned(), Version: rel.Version, Architectures: rel.Architectures, Programs: programs}
+	pinned.KubernetesVersion = pinned.Program(v1beta1.KubeAPIServer).Version
+	if r.Self.Name != "" {
+		pinned.Programs = append(pinned.Programs, r.Self)
+	}
+	return pinned, checkKubernetesVersion(pinned.KubernetesVersion)
+}
+
+func (r *Resolver) client(request Request) (*registry.Client, error) {
+	options := r.Registry
+	options.Mirrors = slices.Concat(options.Mirrors, request.Mirrors)
+	options.TrustBundle = slices.Concat(options.TrustBundle, []byte("\n"), request.TrustBundle)
+	if len(options.TrustBundle) == 1 {
+		options.TrustBundle = nil
+	}
+	if request.PullSecret != nil {
+		var err error
+		if options.Credentials, err = registry.ParseCredentials(request.PullSecret); err != nil {
+			return nil, fmt.Errorf("the pull secret: %w", err)
+		}
+	}
+	return registry.NewClient(options)
+}
+
+// read refuses what can be seen to be wrong before any component is fetched.
+func (r *Resolver) read(ctx context.Context, client *registry.Client, image string) (*release.Release, error) {
+	source, err := release.ParseSource(image)
+	if err != nil {
+		return nil, err
+	}
+	rel, err := release.Read(ctx, client, source, r.Architecture, release.Description)
+	if err != nil {
+		return nil, err
+	}
+	if len(rel.Architectures) > 0 && !slices.Contains(rel.Architectures, r.Architecture) {
+		return nil, fmt.Errorf("the release is for %s, and the management side is %s\n  use the release for %s, or a multi-architecture one",
+			strings.Join(rel.Architectures, " and "), r.Architecture, r.Architecture)
+	}
+	if rel.IsOpenShift() {
+		return nil, fmt.Errorf("%s is an OpenShift release, and Hangar runs only the control plane of upstream Kubernetes\n  use %s%s, or a release of upstream Kubernetes",
+			image, release.BuiltinPrefix, release.DefaultVersion)
+	}
+	for _, name := range release.ControlPlanePrograms() {
+		if _, err := rel.Provider(name); err != nil {
+			return nil, err
+		}
+	}
+	if version := rel.KubernetesVersion(); version != "" {
+		return rel, checkKubernetesVersion(version)
+	}
+	return rel, nil
+}
+
+func checkKubernetesVersion(text string) error {
+	if v, err := semver.ParseTolerant(text); err != nil || v.Major != 1 || v.Minor < oldestKubernetes {
+		return fmt.Errorf("the release holds Kubernetes %s, and Hangar needs 1.%d or newer\n  choose a newer release", text, oldestKubernetes)
+	}
+	return nil
+}
+
+// imagePrograms takes each program out of its image, unless the store has it from there already.
+func (r *Resolver) imagePrograms(ctx context.Context, client *registry.Client, rel *release.Release, progress Progress) ([]v1beta1.Program, error) {
+	var programs []v1beta1.Program
+	for todo := release.ControlPlanePrograms(); len(todo) > 0; {
+		component, err := rel.Provider(todo[0])
+		if err != nil {
+			return nil, err
+		}
+		image, err := r.componentImage(ctx, client, rel, component)
+		if err != nil {
+			return nil, err
+		}
+		key := func(name string) string { return image.Digest.String() + "/" + name }
+		var names, missing []string
+		todo = slices.DeleteFunc(todo, func(name string) bool {
+			provider, _ := rel.Provider(name)
+			if provider.Name == component.Name {
+				names = append(names, name)
+				if _, ok := r.Store.Recall(key(name)); !ok {
+					missing = append(missing, name)
+				}
+			}
+			return provider.Name == component.Name
+		})
+		if len(missing) > 0 {
+			progress(fmt.Sprintf("pulling %s (%d MB) from %s", component.Name, image.Size()/1e6, image.Location.Name()))
+			extracted, err := release.ExtractPrograms(ctx, image, missing, r.Store)
+			if err != nil {
+				return nil, fmt.Errorf("component %s: %w", component.Name, err)
+			}
+			for _, p := range extracted {
+				if p.Version, err = store.KubernetesVersion(ctx, r.Store.Path(p)); err != nil {
+					return nil, fmt.Errorf("%s in component %s: %w", p.Path, component.Name, err)
+				}
+				if err := r.Store.Remember(key(p.Name), p); err != nil {
+					return nil, err
+				}
+			}
+		}
+		for _, name := range names {
+			p, _ := r.Store.Recall(key(name))
+			p.Image, p.Source = image.Pinned().String(), "its image"
+			programs = append(programs, p)
+		}
+	}
+	return programs, nil
+}
+
+func (r *Resolver) componentImage(ctx context.Context, client *registry.Client, rel *release.Release, c release.Component) (*registry.Image, error) {
+	artifact, err := rel.Fetch(ctx, client, c)
+	if err != nil {
+		return nil, err
+	}
+	image, err := artifact.Image(ctx, r.Architecture)
+	if err != nil {
+		return nil, fmt.Errorf("component %s: %w", c.Name, err)
+	}
+	if arch := image.Config.Architecture; arch != "" && arch != r.Architecture {
+		return nil, fmt.Errorf("component %s is for %s, and the management side is %s\n  build the release from images for %s", c.Name, arch, r.Architecture, r.Architecture)
+	}
+	return image, nil
+}
+
+// Keep returns a release that was pinned before, and whether the store still has all its programs.
+// Hangar's own program stays as it was pinned, so that replacing the binary restarts no cluster,
+// unless the cluster is to restart anyway or that copy is gone.
+func (r *Resolver) Keep(pinned v1beta1.PinnedRelease, restart bool) (v1beta1.PinnedRelease, bool) {
+	pinned = *pinned.DeepCopy()
+	for i, p := range pinned.Programs {
+		if p.Name == v1beta1.HangarProgram && (restart || !r.Store.Has(p)) {
+			pinned.Programs[i] = r.Self
+		}
+	}
+	return pinned, r.Store.Has(pinned.Programs...)
+}

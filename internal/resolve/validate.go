@@ -1,0 +1,188 @@
+package resolve
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/registry"
+)
+
+// Unsupported lists what Hangar cannot do, and cannot ignore without weakening security or losing data.
+func Unsupported(spec *v1beta1.HostedClusterSpec) (found problem.List) {
+	if spec.Platform.Type != v1beta1.NonePlatform {
+		found.Add("spec.platform.type", fmt.Sprintf("Hangar does not support the platform %s", spec.Platform.Type), "create the cluster anew with type None")
+	}
+	if spec.FIPS {
+		found.Add("spec.fips", "Hangar cannot promise FIPS mode", "create the cluster anew without fips")
+	}
+	if e := spec.SecretEncryption; e != nil && e.Type == "kms" {
+		found.Add("spec.secretEncryption.type", "Hangar does not support KMS encryption", "use type aescbc")
+	}
+	const oneEtcd = "Hangar keeps all of a cluster's data in one etcd"
+	if managed := spec.Etcd.Managed; managed != nil {
+		if len(managed.Storage.RestoreSnapshotURL) > 0 {
+			found.Add("spec.etcd.managed.storage.restoreSnapshotURL", "Hangar does not restore snapshots, and would start empty", "create the cluster anew without it")
+		}
+		if len(managed.Shards) > 0 {
+			found.Add("spec.etcd.managed.shards", oneEtcd, "remove the shards")
+		}
+	}
+	if unmanaged := spec.Etcd.Unmanaged; unmanaged != nil && len(unmanaged.Shards) > 0 {
+		found.Add("spec.etcd.unmanaged.shards", oneEtcd, "remove the shards")
+	}
+	return found
+}
+
+// Validate lists the faults that the CRD's schema cannot see. The spec has had its defaults applied.
+func Validate(spec *v1beta1.HostedClusterSpec) (found problem.List) {
+	for _, check := range []func(*v1beta1.HostedClusterSpec, *problem.List){
+		validateNetworks, validateServices, validateStorage, validateAPIServer, validateFeatureGates, validateComponents, validateMirrors,
+	} {
+		check(spec, &found)
+	}
+	return found
+}
+
+func validateServices(spec *v1beta1.HostedClusterSpec, found *problem.List) {
+	seen := map[v1beta1.ServiceType]bool{}
+	for i, s := range spec.Services {
+		field := fmt.Sprintf("spec.services[%d]", i)
+		if seen[s.Service] {
+			found.Add(field+".service", fmt.Sprintf("%s is listed twice", s.Service), "list each service once")
+		}
+		seen[s.Service] = true
+		if t := s.Strategy.Type; s.Service == v1beta1.APIServerService && t != v1beta1.NodePort && t != v1beta1.LoadBalancer && t != v1beta1.Route {
+			found.Add(field+".servicePublishingStrategy.type", fmt.Sprintf("the API server cannot be published as %s", t), "use LoadBalancer, NodePort or Route")
+		}
+	}
+}
+
+func validateStorage(spec *v1beta1.HostedClusterSpec, found *problem.List) {
+	if size := EtcdVolume(&spec.ClusterSettings).Size; size.Cmp(resource.MustParse("16Mi")) < 0 {
+		found.Add("spec.etcd.managed.storage.persistentVolume.size", size.String()+" is too small for etcd", "give it at least 16Mi; the default is 8Gi")
+	}
+}
+
+// EtcdVolume returns the volume of a managed etcd, with its size filled in.
+func EtcdVolume(spec *v1beta1.ClusterSettings) (volume v1beta1.EtcdVolumeSpec) {
+	if m := spec.Etcd.Managed; m != nil && m.Storage.PersistentVolume != nil {
+		volume = *m.Storage.PersistentVolume
+	}
+	if volume.Size == nil {
+		volume.Size = new(resource.MustParse("8Gi"))
+	}
+	return volume
+}
+
+func validateAPIServer(spec *v1beta1.HostedClusterSpec, found *problem.List) {
+	const field = "spec.configuration.apiServer"
+	config := spec.APIServer()
+	for i, c := range config.ServingCerts.NamedCertificates {
+		for j, name := range c.Names {
+			if !hostPattern.MatchString(name) {
+				found.Add(fmt.Sprintf("%s.servingCerts.namedCertificates[%d].names[%d]", field, i, j), fmt.Sprintf("%q is not a DNS name", name), "write it as in api.example.com or *.example.com")
+			}
+		}
+	}
+	for i, origin := range config.AdditionalCORSAllowedOrigins {
+		if _, err := regexp.Compile(origin); err != nil {
+			found.Add(fmt.Sprintf("%s.additionalCORSAllowedOrigins[%d]", field, i), err.Error(), `write it as in //example\.com(:|$)`)
+		}
+	}
+	if _, err := TLSProfile(config.TLSSecurityProfile); err != nil {
+		found.Add(field+".tlsSecurityProfile", err.Error(), "")
+	}
+}
+
+var (
+	hostPattern = regexp.MustCompile(`^(\*\.)?[a-zA-Z0-9]([-a-zA-Z0-9.]*[a-zA-Z0-9])?$`)
+	gatePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
+)
+
+// FeatureGates joins the two places where gates are set. Those under spec.hangar win.
+func FeatureGates(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec) map[string]bool {
+	gates := map[string]bool{}
+	if custom := customGates(spec); custom != nil {
+		for _, gate := range custom.Enabled {
+			gates[gate] = true
+		}
+		for _, gate := range custom.Disabled {
+			gates[gate] = false
+		}
+	}
+	maps.Copy(gates, hangar.FeatureGates)
+	return gates
+}
+
+func customGates(spec *v1beta1.ClusterSettings) *v1beta1.CustomFeatureGates {
+	if c := spec.Configuration; c != nil && c.FeatureGate != nil && c.FeatureGate.FeatureSet == v1beta1.CustomFeatureSet {
+		return c.FeatureGate.CustomNoUpgrade
+	}
+	return nil
+}
+
+func validateFeatureGates(spec *v1beta1.HostedClusterSpec, found *problem.List) {
+	check := func(field string, gates []string) {
+		for _, gate := range gates {
+			if !gatePattern.MatchString(gate) {
+				found.Add(field, fmt.Sprintf("%q is not a feature gate's name", gate), "a name is letters and digits, as in InPlacePodVerticalScaling")
+			}
+		}
+	}
+	check("spec.hangar.featureGates", slices.Sorted(maps.Keys(spec.Hangar.FeatureGates)))
+	if custom := customGates(&spec.ClusterSettings); custom != nil {
+		const field = "spec.configuration.featureGate.customNoUpgrade"
+		check(field, slices.Concat(custom.Enabled, custom.Disabled))
+		for _, gate := range custom.Enabled {
+			if slices.Contains(custom.Disabled, gate) {
+				found.Add(field, gate+" is both enabled and disabled", "remove one")
+			}
+		}
+	}
+}
+
+var flagPattern = regexp.MustCompile(`^[a-z0-9][-a-z0-9]*$`)
+
+func validateComponents(spec *v1beta1.HostedClusterSpec, found *problem.List) {
+	for i, c := range spec.Hangar.Components {
+		for _, flag := range slices.Sorted(maps.Keys(c.ExtraArgs)) {
+			field := fmt.Sprintf("spec.hangar.components[%d].extraArgs[%s]", i, flag)
+			switch {
+			case !flagPattern.MatchString(flag):
+				found.Add(field, fmt.Sprintf("%q is not a flag's name", flag), `leave out the dashes in front, as in v: "4"`)
+			case flag == "feature-gates" && c.Name != v1beta1.Etcd:
+				found.Add(field, "feature gates are set for all components together", "use spec.hangar.featureGates")
+			case ReservedFlag(c.Name, flag):
+				found.Add(field, "Hangar needs this flag to wire or guard the control plane", "remove it")
+			case strings.ContainsRune(c.ExtraArgs[flag], 0):
+				found.Add(field, "the value holds a NUL character", "remove that")
+			}
+		}
+		if c.Name == v1beta1.Etcd && spec.Etcd.ManagementType == v1beta1.Unmanaged {
+			found.Add(fmt.Sprintf("spec.hangar.components[%d]", i), "Hangar runs no etcd for this cluster", "remove the entry")
+		}
+	}
+}
+
+// Mirrors returns a cluster's imageContentSources as rules.
+func Mirrors(spec *v1beta1.ClusterSettings) (rules registry.Mirrors) {
+	for _, s := range spec.ImageContentSources {
+		rules = append(rules, registry.MirrorRule{Source: s.Source, Mirrors: s.Mirrors, ByDigest: true})
+	}
+	return rules
+}
+
+func validateMirrors(spec *v1beta1.HostedClusterSpec, found *problem.List) {
+	for i, rule := range Mirrors(&spec.ClusterSettings) {
+		if err := rule.Validate(); err != nil {
+			found.Add(fmt.Sprintf("spec.imageContentSources[%d]", i), err.Error(), "")
+		}
+	}
+}

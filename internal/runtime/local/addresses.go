@@ -1,0 +1,145 @@
+package local
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/statefile"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// addresses are one plane's, for its whole life. Each plane listens on a loopback address of its
+// own, so that its inner ports cannot clash with another's, in this home or any other.
+type addresses struct {
+	IP netip.Addr `json:"ip"`
+	// Internal and Published are keyed by workload/port.
+	Internal  map[string]uint16 `json:"internal"`
+	Published map[string]uint16 `json:"published"`
+}
+
+// Both ranges lie below Linux's ephemeral ports and Kubernetes' node ports.
+const (
+	firstInternalPort  = 19000
+	firstPublishedPort = 20000
+	publishedPorts     = 10000
+)
+
+func (r *Runtime) addressesPath(id string) string {
+	return filepath.Join(r.home.Plane(id), "addresses.json")
+}
+
+func (r *Runtime) readAddresses(id string) (addresses, error) {
+	return statefile.Read[addresses](r.addressesPath(id))
+}
+
+func (a addresses) probeURL(unit string, p *workload.Probe) string {
+	if p == nil {
+		return ""
+	}
+	scheme := "http://"
+	if p.TLS {
+		scheme = "https://"
+	}
+	return scheme + netip.AddrPortFrom(a.IP, a.Internal[workload.PortID{Workload: unit, Port: p.Port}.String()]).String() + p.Path
+}
+
+func (a addresses) covers(l workload.Listener) bool {
+	return a.Internal[l.String()] != 0 && (l.Publish == nil || a.Published[l.String()] != 0)
+}
+
+func (r *Runtime) allocate(plane runtime.Plane, listeners []workload.Listener) (addresses, error) {
+	a, err := r.readAddresses(plane.ID)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && plane.Initialized:
+		return a, lost(r.addressesPath(plane.ID))
+	case errors.Is(err, fs.ErrNotExist):
+		a = addresses{Internal: map[string]uint16{}, Published: map[string]uint16{}}
+	case err != nil, !slices.ContainsFunc(listeners, func(l workload.Listener) bool { return !a.covers(l) }):
+		return a, err
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	ips, ports := r.taken()
+	for seed := sha256.Sum256([]byte(plane.ID)); !a.IP.IsValid(); seed = sha256.Sum256(seed[:]) {
+		// 127.0.x.x is left to the conventions that use it.
+		if ip := netip.AddrFrom4([4]byte{127, 1 + seed[0]%254, seed[1], 1 + seed[2]%254}); !ips[ip] {
+			a.IP = ip
+		}
+	}
+	for _, l := range listeners {
+		for port := uint16(firstInternalPort); a.Internal[l.String()] == 0; port++ {
+			if port == firstPublishedPort {
+				return a, fmt.Errorf("no port on %s can be listened on\n  check that the loopback interface is up", a.IP)
+			}
+			if !slices.Contains(slices.Collect(maps.Values(a.Internal)), port) && free(a.IP, port) {
+				a.Internal[l.String()] = port
+			}
+		}
+		if l.Publish != nil && a.Published[l.String()] == 0 {
+			if a.Published[l.String()], err = r.publishedPort(l.Publish, ports); err != nil {
+				return a, err
+			}
+			ports[a.Published[l.String()]] = true
+		}
+	}
+	if err := statefile.Write(r.addressesPath(plane.ID), a); err != nil {
+		return a, err
+	}
+	r.allocated[plane.ID] = a
+	return a, nil
+}
+
+func (r *Runtime) taken() (map[netip.Addr]bool, map[uint16]bool) {
+	if r.allocated == nil {
+		r.allocated = map[string]addresses{}
+		planes, _ := os.ReadDir(r.home.Planes())
+		for _, plane := range planes {
+			if a, err := r.readAddresses(plane.Name()); err == nil {
+				r.allocated[plane.Name()] = a
+			}
+		}
+	}
+	ips, ports := map[netip.Addr]bool{}, map[uint16]bool{}
+	for _, a := range r.allocated {
+		ips[a.IP] = true
+		for _, port := range a.Published {
+			ports[port] = true
+		}
+	}
+	return ips, ports
+}
+
+// publishedPort starts its search at random, so that homes side by side seldom pick each other's
+// ports while one is down.
+func (r *Runtime) publishedPort(p *workload.Publishing, taken map[uint16]bool) (uint16, error) {
+	if fixed := p.Strategy.NodePort; fixed != nil && fixed.Port != 0 {
+		if taken[uint16(fixed.Port)] {
+			return 0, fmt.Errorf("%w: port %d is published for another cluster\n  destroy that one, or create this one with another port", runtime.ErrAddressTaken, fixed.Port)
+		}
+		return uint16(fixed.Port), nil
+	}
+	start := rand.IntN(publishedPorts)
+	for i := range publishedPorts {
+		if port := uint16(firstPublishedPort + (start+i)%publishedPorts); !taken[port] && free(r.bind, port) {
+			return port, nil
+		}
+	}
+	return 0, fmt.Errorf("%w: no port from %d to %d is free on %s\n  check that `hangar up --bind-address` names an address of this machine",
+		runtime.ErrAddressTaken, firstPublishedPort, firstPublishedPort+publishedPorts-1, r.bind)
+}
+
+func free(ip netip.Addr, port uint16) bool {
+	socket, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(ip, port)))
+	return err == nil && socket.Close() == nil
+}

@@ -1,0 +1,91 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/gateway"
+	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/supervisor"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// Expose implements runtime.Runtime.
+func (r *Runtime) Expose(_ context.Context, plane runtime.Plane, needs workload.Needs) (workload.Topology, error) {
+	topology := workload.Topology{MaxReplicas: 1, Internal: map[workload.PortID]workload.Address{}, Published: map[workload.PortID]workload.Address{}}
+	if err := r.volumes(plane, needs.Volumes); err != nil {
+		return topology, err
+	}
+	addrs, err := r.allocate(plane, needs.Listeners)
+	if err != nil {
+		return topology, err
+	}
+	topology.BindIP, topology.Replica = addrs.IP.String(), topology.Internal
+	routes := gateway.Routes{}
+	for _, l := range needs.Listeners {
+		internal := addrs.Internal[l.String()]
+		topology.Internal[l.PortID] = workload.Address{Host: addrs.IP.String(), Port: int32(internal)}
+		if l.Publish == nil {
+			continue
+		}
+		route := gateway.Route{Listen: netip.AddrPortFrom(r.bind, addrs.Published[l.String()]), Backend: netip.AddrPortFrom(addrs.IP, internal)}
+		for _, cidr := range l.Publish.Allow {
+			allowed, err := netip.ParsePrefix(string(cidr))
+			if err != nil {
+				return topology, err
+			}
+			route.Allow = append(route.Allow, allowed)
+		}
+		routes[l.String()] = route
+		topology.Published[l.PortID] = workload.Address{Host: r.publishedHost(l.Publish.Strategy), Port: int32(route.Listen.Port())}
+	}
+	if len(routes) == 0 {
+		return topology, gateway.Table(r.home).Delete(plane.ID)
+	}
+	return topology, gateway.Table(r.home).Put(plane.ID, routes)
+}
+
+func (r *Runtime) volumes(plane runtime.Plane, volumes []workload.Volume) error {
+	for _, v := range volumes {
+		dir := filepath.Join(supervisor.UnitDir(r.home, plane.ID, v.Workload), workload.DataDir)
+		_, err := os.Stat(dir)
+		if errors.Is(err, fs.ErrNotExist) && plane.Initialized {
+			return lost(dir)
+		} else if errors.Is(err, fs.ErrNotExist) {
+			err = os.MkdirAll(dir, 0o700)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func lost(path string) error {
+	return fmt.Errorf("%w: %s is missing, and Hangar does not start an empty cluster in its place\n  put it back, or destroy the cluster", runtime.ErrDataLost, path)
+}
+
+// publishedHost is the name that the user gave, else one that leads to the gateway. On one machine
+// every strategy comes down to a port of the gateway.
+func (r *Runtime) publishedHost(s v1beta1.ServicePublishingStrategy) string {
+	switch {
+	case s.NodePort != nil:
+		return s.NodePort.Address
+	case s.LoadBalancer != nil && s.LoadBalancer.Hostname != "":
+		return string(s.LoadBalancer.Hostname)
+	case s.Route != nil && s.Route.Hostname != "":
+		return string(s.Route.Hostname)
+	case r.bind.IsUnspecified():
+		if name, err := os.Hostname(); err == nil {
+			return name
+		}
+		return "localhost"
+	}
+	return r.bind.String()
+}

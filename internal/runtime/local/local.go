@@ -1,0 +1,116 @@
+// Package local runs control planes as supervised processes of an ordinary user. It only writes
+// records and reads reports; the supervisor and the gateway do the work.
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/netip"
+	"os"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hangar-project/hangar/internal/gateway"
+	"github.com/hangar-project/hangar/internal/home"
+	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/store"
+	"github.com/hangar-project/hangar/internal/supervisor"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// Runtime is the local runtime of one home.
+type Runtime struct {
+	home  home.Home
+	store *store.Store
+	bind  netip.Addr
+
+	mu sync.Mutex
+	// allocated is read from disk when the first new address is needed.
+	allocated map[string]addresses
+}
+
+var _ runtime.Runtime = (*Runtime)(nil)
+
+// New returns a runtime that publishes ports on the address bind.
+func New(h home.Home, bind netip.Addr) *Runtime {
+	return &Runtime{home: h, store: store.At(h.Store()), bind: bind}
+}
+
+// Apply implements runtime.Runtime.
+func (r *Runtime) Apply(_ context.Context, plane runtime.Plane, workloads []workload.Workload) error {
+	addrs, err := r.readAddresses(plane.ID)
+	if err != nil {
+		return err
+	}
+	var group supervisor.Group
+	for _, w := range workloads {
+		if w.Replicas == 0 {
+			continue
+		}
+		unit := supervisor.Unit{Name: w.Name, After: w.After, Volume: w.Volume, RestartToken: w.RestartToken, Files: w.Files}
+		for _, p := range w.Processes {
+			unit.Commands = append(unit.Commands, supervisor.Command{
+				Name: p.Name, Path: r.store.Path(p.Program), Args: p.Args(0), Env: environment(p),
+				ReadyURL: addrs.probeURL(w.Name, p.Ready), LiveURL: addrs.probeURL(w.Name, p.Live), StopGrace: p.StopGrace,
+			})
+		}
+		group.Units = append(group.Units, unit)
+	}
+	return supervisor.Groups(r.home).Put(plane.ID, group)
+}
+
+// environment stands in for the cgroup limits that an ordinary user cannot set.
+func environment(p workload.Process) (env []string) {
+	if memory := p.Resources.Limits.Memory(); memory.Sign() > 0 {
+		env = append(env, "GOMEMLIMIT="+workload.Int(memory.Value()))
+	}
+	if cpu := p.Resources.Limits.Cpu(); cpu.Sign() > 0 {
+		env = append(env, "GOMAXPROCS="+workload.Int(cpu.Value()))
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+		env = append(env, name+"="+p.Env[name])
+	}
+	return env
+}
+
+// Remove implements runtime.Runtime.
+func (r *Runtime) Remove(_ context.Context, plane runtime.Plane) (bool, error) {
+	if err := gateway.Table(r.home).Delete(plane.ID); err != nil {
+		return false, err
+	}
+	// The supervisor deletes the folder first and the record last, so they are looked at in reverse.
+	record, recordErr := supervisor.Groups(r.home).Get(plane.ID)
+	if record != nil && record.Remove {
+		return false, r.supervisorTrouble(plane.ID)
+	}
+	if _, err := os.Stat(r.home.Plane(plane.ID)); record != nil || recordErr != nil || !errors.Is(err, fs.ErrNotExist) {
+		return false, supervisor.Groups(r.home).Put(plane.ID, supervisor.Group{Remove: true})
+	}
+	r.mu.Lock()
+	delete(r.allocated, plane.ID)
+	r.mu.Unlock()
+	stillPublished, err := gateway.Reports(r.home).Get(plane.ID)
+	return stillPublished == nil && err == nil, err
+}
+
+func (r *Runtime) supervisorTrouble(id string) error {
+	report, err := supervisor.CurrentReport(r.home, id)
+	if report != nil && report.Error != "" {
+		return fmt.Errorf("the supervisor: %s", report.Error)
+	}
+	return err
+}
+
+// Watch implements runtime.Runtime.
+func (r *Runtime) Watch(ctx context.Context, changed func(id string)) error {
+	watches, ctx := errgroup.WithContext(ctx)
+	watches.Go(func() error { return supervisor.Groups(r.home).Watch(ctx, changed, nil) })
+	watches.Go(func() error { return supervisor.Reports(r.home).Watch(ctx, changed, nil) })
+	watches.Go(func() error { return gateway.Reports(r.home).Watch(ctx, changed, nil) })
+	return watches.Wait()
+}

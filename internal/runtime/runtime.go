@@ -1,0 +1,71 @@
+// Package runtime says what it takes to make workloads real. Package contract tests each implementation.
+package runtime
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// A Plane names a control plane to a runtime.
+type Plane struct {
+	ID string
+	// Namespace is the control plane's own, on the management side.
+	Namespace string
+	// Initialized says that its addresses and volumes were made before. They must then be found.
+	Initialized bool
+}
+
+// A Runtime runs control planes. Every method may be killed at any point and called again, and
+// none waits for a workload.
+type Runtime interface {
+	// Expose makes or finds addresses and volumes. The same needs always get the same answer.
+	Expose(ctx context.Context, plane Plane, needs workload.Needs) (workload.Topology, error)
+	// Apply makes these the plane's workloads. It restarts only those that changed.
+	Apply(ctx context.Context, plane Plane, workloads []workload.Workload) error
+	// Observe reports on what was last exposed and applied.
+	Observe(ctx context.Context, plane Plane) (State, error)
+	// Remove deletes all of a plane, data included. It is called until it is done.
+	Remove(ctx context.Context, plane Plane) (done bool, err error)
+	// Logs writes a workload's output.
+	Logs(ctx context.Context, plane Plane, options LogOptions, to io.Writer) error
+	// Watch calls changed, until ctx ends, with the ID of each plane of which Observe or Remove
+	// may have something new to say.
+	Watch(ctx context.Context, changed func(id string)) error
+}
+
+// The errors of Expose that only a person can mend.
+var (
+	ErrDataLost     = errors.New("the control plane's data is gone")
+	ErrAddressTaken = errors.New("the address is taken")
+)
+
+// State is what a plane is doing.
+type State struct {
+	// Workloads are in the order in which they were applied. One that is Ready runs as it was last applied.
+	Workloads []v1beta1.ComponentStatus
+	Endpoints []Endpoint
+}
+
+// An Endpoint is a published port.
+type Endpoint struct {
+	workload.PortID
+	Serving bool
+	// Problem, if not empty, says why it cannot serve and what to do.
+	Problem string
+	// Note is something that its clients should know.
+	Note string
+}
+
+// LogOptions pick a log and a part of it.
+type LogOptions struct {
+	Workload string
+	// Log is a process's name, or the name of a further log of the workload.
+	Log string
+	// Tail is how many last lines to begin with. A negative number means all.
+	Tail   int
+	Follow bool
+}
