@@ -110,7 +110,7 @@ func (t *target) connect(ctx context.Context) (*management, error) {
 		m.home = h
 	}
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
-	options := client.Options{Scheme: kinds.Scheme(), Mapper: kinds.Mapper(), FieldOwner: "hangar-cli"}
+	options := kinds.ClientOptions()
 	if m.watcher, err = client.NewWithWatch(config, options); err != nil {
 		return nil, err
 	}

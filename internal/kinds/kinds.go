@@ -4,12 +4,15 @@ package kinds
 import (
 	"fmt"
 	"io/fs"
+	"log/slog"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -24,8 +27,13 @@ func Scheme() *runtime.Scheme {
 	return scheme
 }
 
-// Mapper knows the resources that the command line uses, which spares each command a round of discovery.
-func Mapper() meta.RESTMapper {
+// ClientOptions are for a short-lived client. It knows the resources that the command line uses, which
+// spares each command a round of discovery, and logs nothing.
+func ClientOptions() client.Options {
+	return client.Options{Scheme: Scheme(), Mapper: mapper(), FieldOwner: "hangar-cli", Log: logr.FromSlogHandler(slog.DiscardHandler)}
+}
+
+func mapper() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
 	for _, kind := range []string{"Secret", "ConfigMap"} {

@@ -1,0 +1,100 @@
+version: "2"
+run:
+  timeout: 20m
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/hangar-project/hangar]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+linters:
+  default: standard
+  enable: [bodyclose, containedctx, depguard, errorlint, misspell, nilerr, noctx, nolintlint, revive, unconvert]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    staticcheck:
+      # Errors are sentences for users, and may begin with a proper noun.
+      checks: [all, -ST1005]
+      dot-import-whitelist: [github.com/hangar-project/hangar/internal/testenv]
+    revive:
+      rules:
+        - name: context-as-argument
+          arguments: [{allowTypesBefore: "*testing.T,testing.TB"}]
+        - name: exported
+          arguments: [disableStutteringCheck]
+        - name: package-comments
+        - name: unused-parameter
+    depguard:
+      # Imports point down this list, never up. Each rule keeps one layer from all that lie below it.
+      rules:
+        api:
+          files: ["**/api/**"]
+          deny: [{pkg: github.com/hangar-project/hangar/internal, desc: the public API stands alone}]
+        testenv:
+          files: ["!$test", "!**/internal/testenv/**", "!**/internal/runtime/contract/**"]
+          deny: [{pkg: github.com/hangar-project/hangar/internal/testenv, desc: only tests may use it}]
+        below-cli:
+          files: ["**/internal/{embedded,operator,controller,guest,runtime,controlplane,resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/cli, desc: it lies in a higher layer}
+        below-embedded:
+          files: ["**/internal/{operator,controller,guest,runtime,controlplane,resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/embedded, desc: it lies in a higher layer}
+        below-operator:
+          files: ["**/internal/{controller,guest,runtime,controlplane,resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/operator, desc: it lies in a higher layer}
+        below-controller:
+          files: ["**/internal/{guest,runtime,controlplane,resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/controller, desc: it lies in a higher layer}
+        below-guest:
+          files: ["**/internal/{runtime,controlplane,resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/guest, desc: it lies in a higher layer}
+        below-runtime:
+          files: ["**/internal/{controlplane,resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/runtime, desc: it lies in a higher layer}
+        below-controlplane:
+          files: ["**/internal/{resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/controlplane, desc: it lies in a higher layer}
+        below-resolve:
+          files: ["**/internal/{supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/resolve, desc: it lies in a higher layer}
+        below-supervisor:
+          files: ["**/internal/{payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/supervisor, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/gateway, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/etcd, desc: it lies in a higher layer}
+        below-payload:
+          files: ["**/internal/{release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/payload, desc: it lies in a higher layer}
+        below-release:
+          files: ["**/internal/{registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/release, desc: it lies in a higher layer}
+        below-registry:
+          files: ["**/internal/{pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/registry, desc: it lies in a higher layer}
+        below-pki:
+          files: ["**/internal/{background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/pki, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/workload, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/store, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/kinds, desc: it lies in a higher layer}
+        no-kubernetes-client:
+          files: ["**/internal/{supervisor,gateway}/**"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: these keep serving with no API server}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: these keep serving with no API server}

@@ -1,0 +1,115 @@
+package controlplane_test
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane"
+	"github.com/hangar-project/hangar/internal/pki"
+	"github.com/hangar-project/hangar/internal/resolve"
+	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden plans")
+
+// cluster gives each workload a network of its own, as pods have.
+func cluster(t *testing.T, path string) controlplane.Cluster {
+	c := controlplane.Cluster{Spec: &v1beta1.HostedControlPlaneSpec{}, PKI: Must(pki.New("id", time.Now()))(t), Topology: workload.Topology{
+		MaxReplicas: 3, BindIP: "0.0.0.0",
+		Internal: map[workload.PortID]workload.Address{}, Replica: map[workload.PortID]workload.Address{},
+		Published: map[workload.PortID]workload.Address{controlplane.APIPort(): {Host: "api.example.com", Port: 443}},
+	}}
+	Check(t, yaml.UnmarshalStrict(Must(os.ReadFile(path))(t), c.Spec))
+	for _, l := range controlplane.Needs(c.Spec).Listeners {
+		c.Topology.Internal[l.PortID] = workload.Address{Host: l.Workload, Port: l.Usual}
+		c.Topology.Replica[l.PortID] = workload.Address{Host: l.Workload + "-" + workload.Ordinal + "." + l.Workload, Port: l.Usual}
+	}
+	c.Inputs.NamedCertificates = make([]pki.Pair, len(c.Spec.APIServer().ServingCerts.NamedCertificates))
+	Must(c.PKI.Issue(controlplane.Certificates(c), time.Now(), time.Hour))(t)
+	return c
+}
+
+// describe leaves out the content of files that hold keys.
+func describe(t *testing.T, c controlplane.Cluster, plan []workload.Workload) string {
+	var text strings.Builder
+	for _, w := range plan {
+		fmt.Fprintf(&text, "%s: replicas=%d exclusive=%t volume=%t after=%v ports=%v\n", w.Name, w.Replicas, w.Exclusive, w.Volume, w.After, w.Ports)
+		for _, name := range slices.Sorted(maps.Keys(w.Files)) {
+			fmt.Fprintf(&text, "  file %s reloads=%t\n", name, w.Files[name].Reloads)
+			if name == "audit-policy.yaml" {
+				fmt.Fprintf(&text, "    %s\n", Must(yaml.YAMLToJSON(w.Files[name].Data))(t))
+			}
+		}
+		for _, p := range w.Processes {
+			fmt.Fprintf(&text, "  run %s ready=%v live=%v\n    %s\n", p.Program.Name, *p.Ready, *p.Live, strings.Join(p.Args(w.Replicas-1), "\n    "))
+		}
+	}
+	for _, r := range controlplane.Certificates(c) {
+		fmt.Fprintf(&text, "certificate %s from %s: user=%q group=%q hosts=%v\n", r.Identity, r.Authority, r.User, r.Group, r.Hosts)
+	}
+	return text.String()
+}
+
+func TestPlans(t *testing.T) {
+	for _, name := range []string{"plain", "tuned"} {
+		t.Run(name, func(t *testing.T) {
+			c := cluster(t, "testdata/"+name+".yaml")
+			plan, golden := Must(controlplane.Plan(c))(t), "testdata/"+name+".golden"
+			if *update {
+				Check(t, os.WriteFile(golden, []byte(describe(t, c, plan)), 0o644))
+			}
+			if diff := cmp.Diff(string(Must(os.ReadFile(golden))(t)), describe(t, c, plan)); diff != "" {
+				t.Errorf("run with -update if this is meant:\n%s", diff)
+			}
+			for range 10 {
+				if !reflect.DeepEqual(plan, Must(controlplane.Plan(c))(t)) {
+					t.Fatal("the same cluster gave another plan")
+				}
+			}
+			for _, w := range plan {
+				for _, p := range w.Processes {
+					for name, value := range p.Flags {
+						file, isFile := strings.CutPrefix(value, workload.FilesDir+"/")
+						if file, _, _ = strings.Cut(file, ","); isFile && w.Files[file].Data == nil && name != "tls-sni-cert-key" {
+							t.Errorf("%s --%s names a file that is not there", p.Name, name)
+						}
+						if wires := isFile || strings.Contains(value, "://") || strings.Contains(value, "0.0.0.0"); wires && !resolve.ReservedFlag(p.Name, name) {
+							t.Errorf("extraArgs could replace %s --%s", p.Name, name)
+						}
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestRenewingCertificatesRestartsNothing(t *testing.T) {
+	c := cluster(t, "testdata/plain.yaml")
+	before := Must(controlplane.Plan(c))(t)
+	Must(c.PKI.Issue(controlplane.Certificates(c), time.Now().Add(time.Hour), time.Hour))(t)
+	for i, w := range Must(controlplane.Plan(c))(t) {
+		renewed := 0
+		for name, content := range w.Files {
+			if changed := !slices.Equal(content.Data, before[i].Files[name].Data); changed && !content.Reloads {
+				t.Errorf("%s would restart for %s", w.Name, name)
+			} else if changed {
+				renewed++
+			}
+		}
+		if renewed == 0 {
+			t.Errorf("%s got no new certificate", w.Name)
+		}
+	}
+}

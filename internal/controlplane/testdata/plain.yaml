@@ -1,0 +1,6 @@
+controllerAvailabilityPolicy: SingleReplica
+issuerURL: https://kubernetes.default.svc
+networking:
+  clusterNetwork: [{cidr: 10.132.0.0/14}]
+  serviceNetwork: [{cidr: 172.31.0.0/16}]
+hangar: {id: 0123456789ab}

@@ -1,0 +1,229 @@
+// Package contract holds the tests that every runtime has to pass.
+package contract
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/runtime"
+	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// A Subject is a runtime under test.
+type Subject struct {
+	Runtime runtime.Runtime
+	// Puppet is a program that calls RunPuppet when its first argument is PuppetCommand.
+	Puppet v1beta1.Program
+}
+
+// A stage is one plane with two puppets: "front", which is published, waits for "back", which has a volume.
+type stage struct {
+	Subject
+	plane    runtime.Plane
+	needs    workload.Needs
+	topology workload.Topology
+	plan     []workload.Workload
+}
+
+func port(name string) workload.PortID { return workload.PortID{Workload: name, Port: "http"} }
+
+func newStage(t *testing.T, subject Subject) *stage {
+	id := strings.ToLower(rand.Text()[:12])
+	s := &stage{Subject: subject, plane: runtime.Plane{ID: id, Namespace: id}, needs: workload.Needs{
+		Listeners: []workload.Listener{{PortID: port("back"), Usual: 80, Publish: &workload.Publishing{}}, {PortID: port("front"), Usual: 80, Publish: &workload.Publishing{}}},
+		Volumes:   []workload.Volume{{Workload: "back", Size: resource.MustParse("16Mi")}},
+	}}
+	s.topology = Must(s.Runtime.Expose(t.Context(), s.plane, s.needs))(t)
+	for _, name := range []string{"back", "front"} {
+		number := s.topology.Internal[port(name)].Port
+		s.plan = append(s.plan, workload.Workload{
+			Name: name, Replicas: 1, Ports: []workload.Port{{Name: "http", Number: number}},
+			Files: workload.Files{"static": workload.Static([]byte("1")), "reloaded": workload.Reloaded([]byte("1"))},
+			Processes: []workload.Process{{
+				Name: name, Program: s.Puppet, Command: []string{PuppetCommand}, StopGrace: time.Second,
+				Flags: workload.Flags{"listen": workload.Address{Host: s.topology.BindIP, Port: number}.String()},
+				Ready: &workload.Probe{Port: "http", Path: "/"},
+			}},
+		})
+	}
+	s.plan[0].Volume, s.plan[0].Exclusive, s.plan[1].After = true, true, []string{"back"}
+	t.Cleanup(func() { s.remove(t) })
+	return s
+}
+
+// apply waits until the workloads are in some states.
+func (s *stage) apply(t *testing.T, back, front v1beta1.ComponentState) (state runtime.State) {
+	t.Helper()
+	Check(t, s.Runtime.Apply(t.Context(), s.plane, s.plan))
+	Eventually(t, func() (err error) {
+		state, err = s.Runtime.Observe(t.Context(), s.plane)
+		if err != nil || len(state.Workloads) != 2 || state.Workloads[0].State != back || state.Workloads[1].State != front || !state.Endpoints[0].Serving || !state.Endpoints[1].Serving {
+			return fmt.Errorf("state %+v, error %w", state, err)
+		}
+		return nil
+	})
+	return state
+}
+
+func (s *stage) ready(t *testing.T) {
+	t.Helper()
+	s.apply(t, v1beta1.ComponentReady, v1beta1.ComponentReady)
+}
+
+func (s *stage) ask(name, path string) (seen sight, err error) {
+	request, err := http.NewRequestWithContext(context.Background(), http.MethodGet, "http://"+s.topology.Published[port(name)].String()+path, nil)
+	if err != nil {
+		return seen, err
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return seen, err
+	}
+	defer response.Body.Close()
+	err = json.NewDecoder(response.Body).Decode(&seen)
+	return seen, err
+}
+
+func (s *stage) see(t *testing.T, name string) sight { t.Helper(); return Must(s.ask(name, "/"))(t) }
+
+func (s *stage) remove(t *testing.T) {
+	Eventually(t, func() error {
+		if done, err := s.Runtime.Remove(context.Background(), s.plane); !done {
+			return errors.Join(errors.New("not removed"), err)
+		}
+		return nil
+	})
+}
+
+// Test tests a runtime.
+func Test(t *testing.T, subject Subject) {
+	for name, test := range map[string]func(*testing.T, *stage){
+		"addresses never change, and are each plane's own": stableAddresses,
+		"a change restarts only what needs it":             minimalRestarts,
+		"a process that ends is restarted on its data":     restartOnData,
+		"a crash loop has last words, and holds others up": crashLoop,
+		"logs can be tailed":                               logs,
+		"removal leaves nothing, not even data":            removal,
+		"news arrives by watch":                            news,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, newStage(t, subject)) })
+	}
+}
+
+func stableAddresses(t *testing.T, s *stage) {
+	s.plane.Initialized = true
+	if again := Must(s.Runtime.Expose(t.Context(), s.plane, s.needs))(t); !reflect.DeepEqual(again, s.topology) {
+		t.Errorf("first %v, then %v", s.topology, again)
+	}
+	other := newStage(t, s.Subject).topology
+	if other.Published[port("front")] == s.topology.Published[port("front")] || other.Internal[port("front")] == s.topology.Internal[port("front")] {
+		t.Errorf("two planes share an address: %v and %v", s.topology, other)
+	}
+}
+
+func minimalRestarts(t *testing.T, s *stage) {
+	s.ready(t)
+	back, front := s.see(t, "back"), s.see(t, "front")
+	s.plan[1].Files["reloaded"] = workload.Reloaded([]byte("2"))
+	s.ready(t)
+	Eventually(t, func() error {
+		if now := s.see(t, "front"); now.Reloaded != "2" || now.Born != front.Born {
+			return fmt.Errorf("after a change to a reloaded file: %+v, then %+v", front, now)
+		}
+		return nil
+	})
+	const text = "$(HOME) ${PATH} {replica} 'a b' \"c\"\n;"
+	for what, change := range map[string]func(){
+		"a static file":     func() { s.plan[1].Files["static"] = workload.Static([]byte("2")) },
+		"a flag":            func() { s.plan[1].Processes[0].Flags["text"] = text },
+		"the restart token": func() { s.plan[1].RestartToken = "now" },
+	} {
+		change()
+		s.ready(t)
+		if now := s.see(t, "front"); now.Born == front.Born {
+			t.Errorf("after a change to %s, Ready describes the old process", what)
+		}
+		front = s.see(t, "front")
+	}
+	if front.Static != "2" || front.Text != text || s.see(t, "back") != back {
+		t.Errorf("front sees %+v; back was %+v and is %+v", front, back, s.see(t, "back"))
+	}
+}
+
+func restartOnData(t *testing.T, s *stage) {
+	s.ready(t)
+	_, _ = s.ask("back", "/exit")
+	Eventually(t, func() error {
+		if seen, err := s.ask("back", "/"); seen.Runs < 2 {
+			return errors.Join(errors.New("no second run on the volume"), err)
+		}
+		return nil
+	})
+	if state := s.apply(t, v1beta1.ComponentReady, v1beta1.ComponentReady); state.Workloads[0].Restarts == 0 || state.Workloads[1].Restarts != 0 {
+		t.Errorf("restarts: %+v", state.Workloads)
+	}
+}
+
+func crashLoop(t *testing.T, s *stage) {
+	s.plan[0].Processes[0].Flags["die"] = "out of cheese"
+	state := s.apply(t, v1beta1.ComponentFailing, v1beta1.ComponentWaiting)
+	Contains(t, state.Workloads[0].Message, "out of cheese", "3")
+	Contains(t, state.Workloads[1].Message, "back")
+	delete(s.plan[0].Processes[0].Flags, "die")
+	s.ready(t)
+}
+
+func logs(t *testing.T, s *stage) {
+	s.ready(t)
+	for tail, want := range map[int]string{-1: "first line\nsecond line\n", 5: "first line\nsecond line\n", 1: "second line\n", 0: ""} {
+		var text strings.Builder
+		Check(t, s.Runtime.Logs(t.Context(), s.plane, runtime.LogOptions{Workload: "front", Log: "front", Tail: tail}, &text))
+		if text.String() != want {
+			t.Errorf("tail %d gave %q", tail, text.String())
+		}
+	}
+}
+
+func removal(t *testing.T, s *stage) {
+	s.ready(t)
+	s.remove(t)
+	if _, err := s.ask("front", "/"); err == nil {
+		t.Error("it still answers")
+	}
+	if state := Must(s.Runtime.Observe(t.Context(), s.plane))(t); len(state.Workloads)+len(state.Endpoints) > 0 {
+		t.Errorf("left %+v", state)
+	}
+	s.plane.Initialized = true
+	if _, err := s.Runtime.Expose(t.Context(), s.plane, s.needs); !errors.Is(err, runtime.ErrDataLost) {
+		t.Errorf("exposing a plane whose data is gone: %v", err)
+	}
+}
+
+func news(t *testing.T, s *stage) {
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	defer cancel()
+	var ready sync.Once
+	told := errors.New("was never told that the workloads are ready")
+	Check(t, s.Runtime.Apply(ctx, s.plane, s.plan))
+	Check(t, s.Runtime.Watch(ctx, func(id string) {
+		state, _ := s.Runtime.Observe(ctx, s.plane)
+		if id == s.plane.ID && len(state.Workloads) == 2 && state.Workloads[1].State == v1beta1.ComponentReady {
+			ready.Do(func() { told = nil; cancel() })
+		}
+	}))
+	Check(t, told)
+}

@@ -1,0 +1,54 @@
+package contract
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// PuppetCommand is the first argument with which the contract's workloads start their program.
+const PuppetCommand = "puppet"
+
+// sight is what a puppet sees.
+type sight struct {
+	// Born tells one run from another.
+	Born                   int64
+	Text, Reloaded, Static string
+	// Runs counts the starts that its volume has seen.
+	Runs int
+}
+
+// RunPuppet is the main function of the program that the contract's workloads run.
+func RunPuppet(args []string) {
+	flags := flag.NewFlagSet(PuppetCommand, flag.ExitOnError)
+	listen, text, die := flags.String("listen", "", ""), flags.String("text", "", ""), flags.String("die", "", "")
+	_ = flags.Parse(args)
+	if *die != "" {
+		fmt.Println("Error:", *die)
+		fmt.Println("a last line that explains nothing")
+		os.Exit(3)
+	}
+	read := func(path string) string {
+		data, _ := os.ReadFile(path)
+		return string(data)
+	}
+	const tally = workload.DataDir + "/tally"
+	runs := read(tally) + "|"
+	_ = os.WriteFile(tally, []byte(runs), 0o600)
+	seen := sight{Born: time.Now().UnixNano(), Text: *text, Static: read(workload.File("static")), Runs: len(runs)}
+	fmt.Print("first line\nsecond line\n")
+	fmt.Println(http.ListenAndServe(*listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/exit" {
+			os.Exit(4)
+		}
+		now := seen
+		now.Reloaded = read(workload.File("reloaded"))
+		_ = json.NewEncoder(w).Encode(now)
+	})))
+	os.Exit(1)
+}

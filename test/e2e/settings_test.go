@@ -1,0 +1,211 @@
+package e2e
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/pki"
+	. "github.com/hangar-project/hangar/internal/testenv"
+)
+
+// stored returns all that etcd has written for a cluster.
+func (c cluster) stored(t *testing.T) (data []byte) {
+	for _, path := range Must(filepath.Glob(filepath.Join(c.Home.Plane(c.id(t)), "etcd/data/member/wal/*.wal")))(t) {
+		data = append(data, Must(os.ReadFile(path))(t)...)
+	}
+	return data
+}
+
+func TestSettingsReachTheRealPrograms(t *testing.T) {
+	t.Parallel()
+	c := declare(t, shared(t), "tuned")
+	var audited atomic.Bool
+	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); bytes.Contains(body, []byte("plain-words")) {
+			audited.Store(true)
+		}
+	}))
+	defer webhook.Close()
+	namedCA, named := Certificate(t, "", "api.tuned.invalid")
+	clientCA, alice := Certificate(t, "alice")
+	signingKey := Must(keyutil.MakeEllipticPrivateKeyPEM())(t)
+	c.put(t, "secret generic", "named", "tls.crt", string(named.Cert), "tls.key", string(named.Key))
+	c.put(t, "configmap", "clients", "ca-bundle.crt", string(clientCA))
+	c.put(t, "secret generic", "signing", "key", string(signingKey))
+	c.put(t, "secret generic", "aes", "key", strings.Repeat("a", 32))
+	c.put(t, "secret generic", "hook", "webhook-kubeconfig", fmt.Sprintf("{clusters: [{name: a, cluster: {server: %q}}], contexts: [{name: a, context: {cluster: a}}], current-context: a}", webhook.URL))
+	c.apply(t, `issuerURL: https://issuer.invalid
+serviceAccountSigningKey: {name: signing}
+secretEncryption: {type: aescbc, aescbc: {activeKey: {name: aes}}}
+auditWebhook: {name: hook}
+kubeAPIServerDNSName: localhost
+channel: stable
+networking:
+  networkType: Other
+  allocateNodeCIDRs: Enabled
+  clusterNetwork: [{cidr: 10.200.0.0/16, hostPrefix: 25}, {cidr: "fd01::/48"}]
+  serviceNetwork: [{cidr: 10.201.0.0/16}, {cidr: "fd02::/112"}]
+  apiServer: {allowedCIDRBlocks: [127.0.0.1/32]}
+configuration:
+  apiServer:
+    audit: {profile: WriteRequestBodies}
+    tlsSecurityProfile: {type: Modern}
+    clientCA: {name: clients}
+    additionalCORSAllowedOrigins: ['//example\.invalid("|$)']
+    servingCerts: {namedCertificates: [{names: [api.tuned.invalid], servingCertificate: {name: named}}]}
+hangar:
+  featureGates: {ContextualLogging: false}
+  components:
+  - {name: etcd, extraArgs: {snapshot-count: "5000"}}
+  - {name: kube-apiserver, extraArgs: {service-node-port-range: 40000-40010, audit-webhook-batch-max-wait: 100ms}, resources: {limits: {memory: 1Gi, cpu: 1500m}}}`)
+	guest := c.settled(t)
+	server := guest.Config(t).Host
+	address := strings.TrimPrefix(server, "https://")
+
+	t.Run("ignored fields are listed", func(t *testing.T) {
+		c.await(t, v1beta1.IgnoredFields, metav1.ConditionTrue, "spec.channel", "spec.controllerAvailabilityPolicy")
+		for _, condition := range c.get(t).Status.Conditions {
+			if condition.Reason == "" || condition.Message == "" || condition.ObservedGeneration != c.get(t).Generation {
+				t.Errorf("incomplete condition %+v", condition)
+			}
+		}
+	})
+	t.Run("tokens are bound, and signed with the user's key", func(t *testing.T) {
+		token := strings.TrimSpace(guest.OK(t, "create", "token", "default"))
+		Contains(t, string(Must(base64.RawURLEncoding.DecodeString(strings.Split(token, ".")[1]))(t)), `"iss":"https://issuer.invalid"`, `"exp":`)
+		if status := request(t, server+"/api", credential{token: token}); status != http.StatusOK {
+			t.Errorf("the token got %d", status)
+		}
+		if !bytes.Equal(Must(os.ReadFile(filepath.Join(c.Home.Plane(c.id(t)), "kube-apiserver/files/service-account.key")))(t), signingKey) {
+			t.Error("the API server signs with another key")
+		}
+	})
+	t.Run("TLS follows the profile and the server name", func(t *testing.T) {
+		roots := x509.NewCertPool()
+		roots.AppendCertsFromPEM(namedCA)
+		dial := func(maxVersion uint16) error {
+			conn, err := (&tls.Dialer{Config: &tls.Config{RootCAs: roots, ServerName: "api.tuned.invalid", MaxVersion: maxVersion}}).DialContext(t.Context(), "tcp", address)
+			if err != nil {
+				return err
+			}
+			return conn.Close()
+		}
+		Check(t, dial(tls.VersionTLS13))
+		ErrorContains(t, dial(tls.VersionTLS12), "protocol version")
+		if status := request(t, server+"/api", credential{pem: alice.PEM()}); status != http.StatusOK {
+			t.Errorf("a client of the user's CA got %d", status)
+		}
+		custom := c.kubectl(t, "get", "secret", c.get(t).Status.CustomKubeconfig.Name, "-o=jsonpath={.data.kubeconfig}")
+		byName := Kubectl{Kubeconfig: WriteFile(t, "kubeconfig", Must(base64.StdEncoding.DecodeString(custom))(t))}
+		Contains(t, byName.OK(t, "cluster-info"), "https://localhost:")
+	})
+	t.Run("only allowed addresses get in", func(t *testing.T) {
+		outsider := tls.Dialer{NetDialer: &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 9)}}, Config: &tls.Config{InsecureSkipVerify: true}}
+		if _, err := outsider.DialContext(t.Context(), "tcp", address); err == nil {
+			t.Error("127.0.0.9 got in")
+		}
+	})
+	t.Run("ranges, gates, arguments and resources", func(t *testing.T) {
+		guest.OK(t, "create", "service", "nodeport", "web", "--tcp=80")
+		Contains(t, guest.OK(t, "get", "service/web"), "10.201.", ":400")
+		Contains(t, guest.OK(t, "get", "--raw=/metrics"), `kubernetes_feature_enabled{name="ContextualLogging",stage="BETA"} 0`, "go_sched_gomaxprocs_threads 2", "go_gc_gomemlimit_bytes 1.073741824e+09")
+		guest.Apply(t, "{apiVersion: v1, kind: Node, metadata: {name: paper}}")
+		guest.OK(t, "wait", "--for=jsonpath={.spec.podCIDRs[0]}=10.200.0.0/25", "node/paper")
+		Contains(t, guest.OK(t, "get", "-n=kube-system", "configmap/extension-apiserver-authentication", "-o=yaml"), "requestheader-client-ca-file", "front-proxy-client")
+	})
+	t.Run("Secrets reach neither the disk nor the audit log in plain", func(t *testing.T) {
+		guest.OK(t, "create", "configmap", "open", "--from-literal=a=plain-words")
+		guest.OK(t, "create", "secret", "generic", "closed", "--from-literal=a=secret-words")
+		for where, text := range map[string]string{"etcd": string(c.stored(t)), "audit log": c.hangar(t, "logs", "audit").OK(t)} {
+			if !strings.Contains(text, "plain-words") || strings.Contains(text, "secret-words") || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte("secret-words"))) {
+				t.Errorf("the %s should have the ConfigMap's value and not the Secret's", where)
+			}
+		}
+		Eventually(t, func() error {
+			if !audited.Load() {
+				return errors.New("the audit webhook has not been called")
+			}
+			return nil
+		})
+	})
+	t.Run("a new encryption key leaves old Secrets readable", func(t *testing.T) {
+		before, keys := c.PIDs(t, c.id(t))[v1beta1.KubeAPIServer], pki.PKI{}
+		keys.EncryptWith([]byte(strings.Repeat("b", 32)))
+		c.put(t, "secret generic", "aes2", "key", strings.Repeat("b", 32))
+		c.patch(t, "{secretEncryption: {aescbc: {activeKey: {name: aes2}}}}")
+		c.settled(t).OK(t, "get", "secret/closed")
+		guest.OK(t, "create", "secret", "generic", "later", "--from-literal=a=b")
+		if c.PIDs(t, c.id(t))[v1beta1.KubeAPIServer] == before || !bytes.Contains(c.stored(t), []byte("k8s:enc:aescbc:v1:"+keys.Keyring[0].Name)) {
+			t.Error("the new key is not in use")
+		}
+	})
+	t.Run("deleting a Secret that the spec names leaves the cluster serving", func(t *testing.T) {
+		c.kubectl(t, "delete", "secret", "signing")
+		c.await(t, v1beta1.ValidConfiguration, metav1.ConditionFalse, "tuned/signing does not exist")
+		if !meta.IsStatusConditionTrue(c.get(t).Status.Conditions, v1beta1.Available) {
+			t.Error("the cluster is not Available")
+		}
+		guest.OK(t, "create", "token", "default")
+	})
+}
+
+func TestUnmanagedEtcd(t *testing.T) {
+	t.Parallel()
+	c := declare(t, shared(t), "own-etcd")
+	ca, pair := Certificate(t, "client", "127.0.0.1")
+	clientURL, peerURL := fmt.Sprint("https://127.0.0.1:", FreePort(t)), fmt.Sprint("http://127.0.0.1:", FreePort(t))
+	c.put(t, "secret generic", "etcd", "etcd-client-ca.crt", string(ca), "etcd-client.crt", string(pair.Cert), "etcd-client.key", string(pair.Key))
+	c.apply(t, fmt.Sprintf("etcd: {managementType: Unmanaged, unmanaged: {endpoint: %q, tls: {clientSecret: {name: etcd}}}}", clientURL))
+	c.await(t, v1beta1.UnmanagedEtcdAvailable, metav1.ConditionFalse, "connection refused")
+
+	both := WriteFile(t, "both.pem", pair.PEM())
+	etcd := c.Command(t, "internal", "etcd", "--data-dir="+t.TempDir(), "--health-address=127.0.0.1:0",
+		"--listen-client-urls="+clientURL, "--advertise-client-urls="+clientURL, "--listen-peer-urls="+peerURL,
+		"--client-cert-auth", "--trusted-ca-file="+WriteFile(t, "ca.crt", ca), "--cert-file="+both, "--key-file="+both)
+	Check(t, etcd.Start())
+	defer func() { _, _ = etcd.Process.Kill(), etcd.Wait() }()
+	c.settled(t).OK(t, "create", "configmap", "kept")
+	c.await(t, v1beta1.UnmanagedEtcdAvailable, metav1.ConditionTrue)
+	if pids := c.PIDs(t, c.id(t)); len(pids) != 3 {
+		t.Errorf("want no etcd of Hangar's, have %v", pids)
+	}
+	c.hangar(t, "destroy", "cluster").OK(t)
+}
+
+func TestBaseDomainComesFromTheManagementCluster(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	h.Management().Apply(t, strings.NewReplacer("widgets", "dnses", "Widget", "DNS", "example.com", "config.openshift.io", "Namespaced", "Cluster").Replace(widgets))
+	h.Management().OK(t, "wait", "--for=condition=Established", "crd/dnses.config.openshift.io")
+	h.Management().Apply(t, "{apiVersion: config.openshift.io/v1, kind: DNS, metadata: {name: cluster}, spec: {baseDomain: hub.invalid}}")
+	c := declare(t, h, "spoke")
+	h.Management().Apply(t, c.hangar(t, "create", "cluster", "--render").OK(t))
+	guest := c.settled(t)
+	h.Management().OK(t, "delete", "dns/cluster")
+	c.patch(t, "{channel: changed}")
+	c.settled(t)
+	if domain := h.Management().OK(t, "get", "hcp", "-n=spoke-spoke", "spoke", "-o=jsonpath={.spec.dns.baseDomain}"); domain != "spoke.hub.invalid" {
+		t.Errorf("the base domain is %q", domain)
+	}
+	guest.OK(t, "--tls-server-name=api.spoke.hub.invalid", "get", "namespaces")
+	// As GitOps would prune it.
+	h.Management().OK(t, "delete", "namespace", "spoke", "--timeout=3m")
+}
