@@ -43,11 +43,11 @@ type clusterFlags struct {
 // newClusterFlags has every flag's default.
 func newClusterFlags() *clusterFlags {
 	f := &clusterFlags{}
-	f.addFlags(pflag.NewFlagSet("defaults", pflag.ContinueOnError))
+	f.addClusterFlags(pflag.NewFlagSet("defaults", pflag.ContinueOnError))
 	return f
 }
 
-func (f *clusterFlags) addFlags(flags *pflag.FlagSet) {
+func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.releaseImage, "release-image", "", "the release: a registry image, oci:DIR[:TAG] or builtin:VERSION")
 	flags.StringVar(&f.kubernetesVersion, "kubernetes-version", "", "the built-in release to use (default "+release.DefaultVersion+")")
 	flags.StringVar(&f.releaseStream, "release-stream", "", "not supported: name the release with --release-image")

@@ -39,8 +39,8 @@ The flags are those of HyperShift's hcp. The platform "none" is the default: you
 		Args:    cobra.MaximumNArgs(2),
 		RunE:    o.run,
 	}
-	o.target.addFlags(cmd)
-	o.clusterFlags.addFlags(cmd.Flags())
+	o.addFlags(cmd)
+	o.addClusterFlags(cmd.Flags())
 	flags := cmd.Flags()
 	flags.BoolVar(&o.render, "render", false, "print the objects, without Secrets, and create nothing")
 	flags.BoolVar(&o.renderSensitive, "render-sensitive", false, "render the Secrets too")

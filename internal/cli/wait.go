@@ -55,7 +55,7 @@ func (m *management) watchFrom(ctx context.Context, hc *v1beta1.HostedCluster, s
 	changes, err := m.watcher.Watch(ctx, &v1beta1.HostedClusterList{}, client.InNamespace(hc.Namespace), client.MatchingFields{"metadata.name": hc.Name},
 		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: hc.ResourceVersion}})
 	if err != nil {
-		return false, nil //nolint:nilerr // the caller's next read tells what is wrong
+		return false, nil // the caller's next read tells what is wrong
 	}
 	defer changes.Stop()
 	for event := range changes.ResultChan() {

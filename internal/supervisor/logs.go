@@ -21,7 +21,7 @@ func RotatedLog(path string, n int) string { return fmt.Sprintf("%s.%d", path, n
 // two is lost.
 func rotate(path string, limit int64) (bool, error) {
 	if info, err := os.Stat(path); err != nil || info.Size() <= limit {
-		return false, nil //nolint:nilerr // no log, nothing to rotate
+		return false, nil // no log, nothing to rotate
 	}
 	for n := keptLogs; n > 1; n-- {
 		if err := os.Rename(RotatedLog(path, n-1), RotatedLog(path, n)); err != nil && !errors.Is(err, fs.ErrNotExist) {
