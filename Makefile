@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build programs test test-unit test-e2e lint generate check-generated bench
+.PHONY: help build programs test test-unit test-e2e lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -38,3 +38,21 @@ check-generated: ## Fail if a generated file or go.mod is out of date
 
 bench: programs ## Measure Hangar beside its baselines; RUN=regexp picks some
 	go test -count=1 -timeout=60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime=1x ./bench
+
+fuzz: ## Fuzz each reader of untrusted input for FUZZTIME (30s)
+	@for target in release/FuzzRelease mirrorset/FuzzMirrorSets registry/FuzzPullSecret registry/FuzzReference; do \
+		go test -run '^$$' -fuzz "^$${target#*/}$$" -fuzztime $(or $(FUZZTIME),30s) ./internal/$${target%/*} || exit; done
+
+EXAMPLE ?= config/examples
+KUBECTL ?= kubectl
+
+example-cluster: ## Print the example cluster; PULL_SECRET=file and SSH_KEY=file fill its Secrets
+	@if [ -n "$$PULL_SECRET" ]; then install -m 600 "$$PULL_SECRET" "$(EXAMPLE)/pull-secret"; fi
+	@if [ -n "$$SSH_KEY" ]; then install -m 600 "$$SSH_KEY" "$(EXAMPLE)/ssh-key.pub"; fi
+	@[ -e "$(EXAMPLE)/pull-secret" ] || echo '{"auths": {}}' >"$(EXAMPLE)/pull-secret"
+	@touch "$(EXAMPLE)/ssh-key.pub"
+	@$(KUBECTL) kustomize "$(EXAMPLE)"
+
+install-example-cluster: ## Apply the example cluster to the management side that kubectl points at
+	@$(MAKE) --no-print-directory example-cluster >/dev/null
+	$(KUBECTL) apply -k "$(EXAMPLE)"

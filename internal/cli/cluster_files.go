@@ -9,9 +9,9 @@ import (
 	"golang.org/x/crypto/ssh"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/mirrorset"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/userfile"
@@ -53,9 +53,35 @@ func (f *clusterFlags) readFiles(o *clusterObjects) error {
 			return resolve.CheckCertificates(data)
 		}),
 		withFile("--image-content-sources", f.imageContentSources, func(data []byte) error {
-			return yaml.UnmarshalStrict(data, &spec.ImageContentSources)
+			sources, err := parseContentSources(data)
+			spec.ImageContentSources = sources
+			return err
 		}),
 	)
+}
+
+// parseContentSources takes hcp's bare list, or the mirror sets that `release mirror` and oc print.
+func parseContentSources(data []byte) (sources []v1beta1.ImageContentSource, err error) {
+	documents, problems := userfile.Documents("", data)
+	for _, d := range documents {
+		if d.Kind == "" {
+			var more []v1beta1.ImageContentSource
+			problems, sources = append(problems, d.Decode(&more)...), append(sources, more...)
+			continue
+		}
+		rules, wrong := mirrorset.Rules(d)
+		problems = append(problems, wrong...)
+		for _, rule := range rules {
+			if rule.ByTag || rule.NeverContactSource {
+				return nil, errors.New("imageContentSources can neither mirror tags nor block a source\n  give this file to `hangar up --idms-file`")
+			}
+			sources = append(sources, v1beta1.ImageContentSource{Source: rule.Source, Mirrors: rule.Mirrors})
+		}
+	}
+	if len(problems) == 0 && len(sources) == 0 {
+		return nil, errors.New("it lists no source")
+	}
+	return sources, problems.Err()
 }
 
 // withFile reads the file that a flag names, if it names one, and says in any error which that was.

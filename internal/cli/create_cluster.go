@@ -2,30 +2,31 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/mirrorset"
+	"github.com/hangar-project/hangar/internal/preflight"
+	"github.com/hangar-project/hangar/internal/userfile"
 )
 
 type createClusterOptions struct {
 	*clusterFlags
-	render, renderSensitive, wait bool
-	renderInto                    string
-	timeout                       time.Duration
+	render, renderSensitive, wait, offline bool
+	renderInto                             string
+	timeout                                time.Duration
 }
 
 func createClusterCommand() *cobra.Command {
@@ -33,7 +34,8 @@ func createClusterCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cluster [none] NAME",
 		Short: "Create a cluster",
-		Long: `Create a HostedCluster, its first NodePool, and the Secrets for any files given.
+		Long: `Create a HostedCluster, its first NodePool, and the Secrets for any files given. It first runs
+the checks of "hangar check", and makes nothing if one fails.
 The flags are those of HyperShift's hcp. The platform "none" is the default: you bring the machines.`,
 		Example: "  hangar create cluster demo --wait\n  hangar create cluster none --name demo --render > demo.yaml",
 		Args:    cobra.MaximumNArgs(2),
@@ -45,6 +47,7 @@ The flags are those of HyperShift's hcp. The platform "none" is the default: you
 	flags.BoolVar(&o.render, "render", false, "print the objects, without Secrets, and create nothing")
 	flags.BoolVar(&o.renderSensitive, "render-sensitive", false, "render the Secrets too")
 	flags.StringVar(&o.renderInto, "render-into", "", "render into this `file`")
+	flags.BoolVar(&o.offline, "offline", false, "leave it to the management side to look the release up")
 	flags.BoolVar(&o.wait, "wait", false, "return when the cluster is usable, or fail as soon as it is known why it is not")
 	flags.DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
 	return cmd
@@ -72,20 +75,18 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 	ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
 	defer p.stop()
 	if o.render || o.renderSensitive || o.renderInto != "" {
+		if err := o.preflight(ctx, nil, objects, p); err != nil {
+			return err
+		}
 		return o.renderObjects(cmd, objects, p)
 	}
-	if err := slices.Concat(resolve.Unsupported(&objects.cluster.Spec), resolve.Validate(&objects.cluster.Spec)).Err(); err != nil {
-		return err
-	}
-	m, err := o.connect(ctx)
-	if err != nil {
+	// What is wrong in itself is told even where there is no management side.
+	m, connectErr := o.connect(ctx)
+	if err := cmp.Or(o.preflight(ctx, m, objects, p), connectErr); err != nil {
 		return err
 	}
 	if err := m.create(ctx, objects); err != nil {
 		return m.explain(err)
-	}
-	if ignored := resolve.Ignored(objects.cluster); len(ignored) > 0 {
-		p.warn("Hangar does not act on %s", strings.Join(ignored, ", "))
 	}
 	if !o.wait {
 		p.done("created cluster %s; follow it with `hangar status %s`", o.name, o.words())
@@ -98,15 +99,46 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
+// preflight runs `hangar check` on the objects, with the management side's mirrors. With no
+// management side it stays offline.
+func (o *createClusterOptions) preflight(ctx context.Context, m *management, objects *clusterObjects, p *progress) error {
+	var documents []userfile.Document
+	for _, object := range objects.all() {
+		if err := presentable(object); err != nil {
+			return err
+		}
+		data, err := json.Marshal(object)
+		if err != nil {
+			return err
+		}
+		kind := object.GetObjectKind().GroupVersionKind()
+		documents = append(documents, userfile.Document{JSON: data, APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()})
+	}
+	resolver, err := new(registryFlags).resolver()
+	if err != nil {
+		return err
+	}
+	offline := o.offline || m == nil
+	if !offline {
+		mirrors, err := mirrorset.FromCluster(ctx, m)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return m.explain(err)
+		}
+		resolver.Registry.Mirrors = append(resolver.Registry.Mirrors, mirrors...)
+	}
+	report, err := preflight.Check(ctx, documents, preflight.Options{Resolver: resolver, Offline: offline, Progress: p.step})
+	for _, ignored := range report.Ignored {
+		p.warn("%v", ignored)
+	}
+	return cmp.Or(err, report.Problems.Err())
+}
+
 func (o *createClusterOptions) renderObjects(cmd *cobra.Command, objects *clusterObjects, p *progress) error {
 	var documents [][]byte
 	for _, object := range objects.all() {
 		if _, secret := object.(*corev1.Secret); secret && !o.renderSensitive {
 			p.warn("the Secret %s is left out; --render-sensitive includes it", object.GetName())
 			continue
-		}
-		if err := presentable(object); err != nil {
-			return err
 		}
 		document, err := yaml.Marshal(object)
 		if err != nil {
@@ -152,26 +184,8 @@ func (m *management) create(ctx context.Context, objects *clusterObjects) (err e
 		case apierrors.IsAlreadyExists(err):
 			return fmt.Errorf("%w in the namespace %s\n  delete it, or choose another name for the cluster", err, hc.Namespace)
 		default:
-			return asProblems(err)
+			return err
 		}
 	}
 	return nil
-}
-
-// asProblems gives each of an API server's objections a line.
-func asProblems(err error) error {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || !apierrors.IsInvalid(err) || status.ErrStatus.Details == nil {
-		return err
-	}
-	var found problem.List
-	for _, cause := range status.ErrStatus.Details.Causes {
-		if cause.Field != "" && cause.Field != "<nil>" || cause.Type != metav1.CauseTypeFieldValueInvalid {
-			found.Add(cause.Field, cause.Message, "")
-		}
-	}
-	if len(found) == 0 {
-		return err
-	}
-	return found
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,6 +19,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/kinds"
+	"github.com/hangar-project/hangar/internal/mirrorset"
 )
 
 const (
@@ -110,7 +112,11 @@ func (t *target) connect(ctx context.Context) (*management, error) {
 		m.home = h
 	}
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
-	options := kinds.ClientOptions()
+	var mirrorKinds []schema.GroupVersionKind
+	for _, kind := range mirrorset.Kinds() {
+		mirrorKinds = append(mirrorKinds, kind.GroupVersionKind)
+	}
+	options := kinds.ClientOptions(mirrorKinds...)
 	if m.watcher, err = client.NewWithWatch(config, options); err != nil {
 		return nil, err
 	}

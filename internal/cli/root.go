@@ -62,6 +62,8 @@ func Root() *cobra.Command {
 		group("create", "Create a cluster, or print a kubeconfig", createClusterCommand(), createKubeconfigCommand()),
 		getCommand(), statusCommand(), logsCommand(),
 		group("destroy", "Remove a cluster and all that was made for it", destroyClusterCommand()),
+		checkCommand(),
+		group("release", "Work with release images", releaseInfoCommand(), releaseExtractCommand(), releaseBuildCommand(), releaseMirrorCommand()),
 		versionCommand(), internalCommand(),
 	)
 	root.Long = "Hangar hosts Kubernetes control planes.\n\nStart with `hangar up --cluster demo`."

@@ -55,8 +55,12 @@ type progress struct {
 
 func newProgress(out io.Writer) *progress { return &progress{out: out, began: time.Now()} }
 
-// step says what is being done now.
+// step says what is being done now. A message that begins with "warning: " stays on the screen.
 func (p *progress) step(message string) {
+	if warning, ok := strings.CutPrefix(message, "warning: "); ok {
+		p.warn("%s", warning)
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if message == p.current {

@@ -22,21 +22,25 @@ import (
 
 type upOptions struct {
 	cluster    *clusterFlags
+	registry   *registryFlags
 	bind       netip.Addr
 	foreground bool
 }
 
 func upCommand() *cobra.Command {
-	o := upOptions{cluster: newClusterFlags()}
+	o := upOptions{cluster: newClusterFlags(), registry: &registryFlags{}}
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Start Hangar on this machine",
 		Long: `Start the embedded management side, and every cluster that it had before. Running it again is safe:
-it starts only what is not running. All state is under $HANGAR_HOME, by default $XDG_DATA_HOME/hangar.`,
+it starts only what is not running. All state is under $HANGAR_HOME, by default $XDG_DATA_HOME/hangar.
+The registry flags apply to every pull of the management side. Each is remembered until it is given
+again; an empty value clears it.`,
 		Example: "  hangar up --cluster demo",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
+	o.registry.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.cluster.name, "cluster", "", "also create this cluster unless it exists, and wait until it is usable")
 	flags.StringVarP(&o.cluster.namespace, "namespace", "n", defaultNamespace, "that cluster's namespace")
@@ -63,7 +67,7 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	defer cancel()
 	p := newProgress(cmd.ErrOrStderr())
 	defer p.stop()
-	options := embedded.Options{BindAddress: o.bind.Unmap(), KubernetesVersion: o.cluster.kubernetesVersion, Progress: p.step}
+	options := embedded.Options{BindAddress: o.bind.Unmap(), KubernetesVersion: o.cluster.kubernetesVersion, Registry: o.registry.update, Progress: p.step}
 	if !o.foreground {
 		if err := o.start(ctx, h, options, p); err != nil {
 			return err

@@ -28,6 +28,9 @@ const (
 	Gateway  = "gateway"
 )
 
+// registryFile is among the operator's files, so that a change restarts it.
+const registryFile = "registry.json"
+
 // managementSpec is a control plane like any other, which will never have a worker. Its controller
 // manager only finishes deletions: without it a deleted namespace would stay for ever.
 func managementSpec(s Settings) *v1beta1.HostedControlPlaneSpec {
@@ -72,9 +75,11 @@ func recordManagement(ctx context.Context, h home.Home, s Settings, self v1beta1
 	plan, planErr := controlplane.Plan(c)
 	files, filesErr := c.ClientFiles(pki.Operator)
 	admin, adminErr := c.AdminKubeconfig("hangar", c.Topology.Internal[controlplane.APIPort()])
-	if err := errors.Join(planErr, filesErr, adminErr); err != nil {
+	registrySettings, registryErr := statefile.Encode(s.Registry)
+	if err := errors.Join(planErr, filesErr, adminErr, registryErr); err != nil {
 		return err
 	}
+	files[registryFile] = workload.Static(registrySettings)
 	operator := ownWorkload(Operator, h, c.Topology, self)
 	operator.After, operator.Files = []string{v1beta1.KubeAPIServer}, files
 	operator.Processes[0].Flags["kubeconfig"] = workload.File(controlplane.KubeconfigFile)

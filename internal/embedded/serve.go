@@ -18,7 +18,9 @@ import (
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/runtime/local"
+	"github.com/hangar-project/hangar/internal/statefile"
 	"github.com/hangar-project/hangar/internal/supervisor"
+	"github.com/hangar-project/hangar/internal/workload"
 )
 
 // RunSupervisor is the supervisor that `up` leaves in the background.
@@ -44,8 +46,9 @@ func RunOperator(ctx context.Context, h home.Home, healthAddress, kubeconfig str
 	klog.SetLogger(logger)
 	ready, healthErr := serveHealth(ctx, healthAddress)
 	config, configErr := clientcmd.BuildConfigFromFlags("", kubeconfig)
-	resolver, resolverErr := NewResolver(h)
-	if err := errors.Join(healthErr, configErr, resolverErr); err != nil {
+	settings, settingsErr := statefile.Read[RegistrySettings](workload.File(registryFile))
+	resolver, resolverErr := ownResolver(h, settings)
+	if err := errors.Join(healthErr, configErr, settingsErr, resolverErr); err != nil {
 		return err
 	}
 	config.QPS = -1 // the API server's own fairness is the limit

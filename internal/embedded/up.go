@@ -30,6 +30,8 @@ type Options struct {
 	BindAddress netip.Addr
 	// KubernetesVersion is what a new home's management API runs.
 	KubernetesVersion string
+	// Registry, if not nil, changes the remembered settings.
+	Registry func(*RegistrySettings) error
 	// Supervise, if not nil, is called in place of starting a supervisor in the background. It
 	// starts one in this process, and returns a channel that is closed when that has ended.
 	Supervise func() <-chan struct{}
@@ -63,7 +65,12 @@ func Up(ctx context.Context, h home.Home, o Options) (troubled []string, err err
 	if err := checkBindAddress(settings.BindAddress); err != nil {
 		return nil, err
 	}
-	resolver, err := NewResolver(h)
+	if o.Registry != nil {
+		if err := o.Registry(&settings.Registry); err != nil {
+			return nil, err
+		}
+	}
+	resolver, err := ownResolver(h, settings.Registry)
 	if err != nil {
 		return nil, err
 	}
@@ -126,21 +133,22 @@ func checkBindAddress(address netip.Addr) error {
 	return socket.Close()
 }
 
-// NewResolver returns a home's resolver. It puts the running binary into the store, from where it is
-// run: the original may be replaced, or be one that `go run` is about to delete.
-func NewResolver(h home.Home) (*resolve.Resolver, error) {
-	programs := store.At(h.Store())
-	self, err := programs.AddFile(v1beta1.HangarProgram, "/proc/self/exe")
-	if err != nil {
+// NewResolver returns a resolver that uses a home's store and cache.
+func NewResolver(h home.Home, settings RegistrySettings) *resolve.Resolver {
+	options := settings.All()
+	options.Cache = registry.NewCache(h.Cache(), registry.DefaultCacheSize)
+	return &resolve.Resolver{Architecture: goruntime.GOARCH, Registry: options, Store: store.At(h.Store())}
+}
+
+// ownResolver also puts the running binary into the store, from where it is run: the original may
+// be replaced, or be one that `go run` is about to delete.
+func ownResolver(h home.Home, settings RegistrySettings) (r *resolve.Resolver, err error) {
+	r = NewResolver(h, settings)
+	if r.Self, err = r.Store.AddFile(v1beta1.HangarProgram, "/proc/self/exe"); err != nil {
 		return nil, fmt.Errorf("storing hangar itself: %w", err)
 	}
-	self.Version = version.Get().Version
-	return &resolve.Resolver{
-		Architecture: goruntime.GOARCH,
-		Registry:     registry.Options{Cache: registry.NewCache(h.Cache(), registry.DefaultCacheSize)},
-		Store:        programs,
-		Self:         self,
-	}, nil
+	r.Self.Version = version.Get().Version
+	return r, nil
 }
 
 func pinManagement(ctx context.Context, r *resolve.Resolver, pinned v1beta1.PinnedRelease, o Options) (v1beta1.PinnedRelease, error) {

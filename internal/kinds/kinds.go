@@ -11,10 +11,12 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/hangar-project/hangar/api/hypershift/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/config/crd"
 )
@@ -22,20 +24,22 @@ import (
 // Scheme has the Go type of each kind.
 func Scheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, apiextensionsv1.AddToScheme, v1beta1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, apiextensionsv1.AddToScheme, v1beta1.AddToScheme, v1alpha1.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	return scheme
 }
 
 // ClientOptions are for a short-lived client. It knows the resources that the command line uses, which
 // spares each command a round of discovery, and logs nothing.
-func ClientOptions() client.Options {
-	return client.Options{Scheme: Scheme(), Mapper: mapper(), FieldOwner: "hangar-cli", Log: logr.FromSlogHandler(slog.DiscardHandler)}
+func ClientOptions(furtherClusterKinds ...schema.GroupVersionKind) client.Options {
+	return client.Options{Scheme: Scheme(), Mapper: mapper(furtherClusterKinds), FieldOwner: "hangar-cli", Log: logr.FromSlogHandler(slog.DiscardHandler)}
 }
 
-func mapper() meta.RESTMapper {
+func mapper(clusterKinds []schema.GroupVersionKind) meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
-	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
+	for _, kind := range append(clusterKinds, corev1.SchemeGroupVersion.WithKind("Namespace")) {
+		mapper.Add(kind, meta.RESTScopeRoot)
+	}
 	for _, kind := range []string{"Secret", "ConfigMap"} {
 		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}

@@ -20,7 +20,10 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/hostedcluster"
 	"github.com/hangar-project/hangar/internal/controller/hostedcontrolplane"
 	"github.com/hangar-project/hangar/internal/controller/nodepool"
+	"github.com/hangar-project/hangar/internal/controller/openshiftcluster"
 	"github.com/hangar-project/hangar/internal/kinds"
+	"github.com/hangar-project/hangar/internal/mirrorset"
+	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
 )
@@ -62,13 +65,15 @@ func Run(ctx context.Context, o Options) error {
 	if err := errors.Join(liveErr, namesErr); err != nil {
 		return err
 	}
+	o.Resolver.ClusterMirrors = func(ctx context.Context) (registry.Mirrors, error) { return mirrorset.FromCluster(ctx, live) }
 	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names})
 	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, o.Runtime)
 	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
 		o.Ready()
 		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })
 	})
-	if err := errors.Join(clusterErr, planeErr, nodepool.Setup(mgr), mgr.Add(names), mgr.Add(watchRuntime)); err != nil {
+	if err := errors.Join(clusterErr, planeErr, nodepool.Setup(ctx, mgr, o.Resolver), openshiftcluster.Setup(mgr, o.Resolver.Architecture),
+		mgr.Add(names), mgr.Add(watchRuntime)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

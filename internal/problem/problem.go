@@ -28,6 +28,8 @@ func (p Problem) headline() string {
 	switch {
 	case p.File != "" && p.Line > 0:
 		parts = append(parts, fmt.Sprintf("%s:%d", p.File, p.Line))
+	case p.Line > 0:
+		parts = append(parts, fmt.Sprintf("line %d", p.Line))
 	case p.File != "":
 		parts = append(parts, p.File)
 	}
@@ -40,8 +42,11 @@ func (p Problem) headline() string {
 // A List collects problems so that all are reported at once.
 type List []Problem
 
-// Add appends a problem with a field.
+// Add appends a problem with a field. With no fix, the cause's indented lines are taken for it.
 func (l *List) Add(field, cause, fix string) {
+	if fix == "" {
+		cause, fix, _ = strings.Cut(cause, "\n  ")
+	}
 	*l = append(*l, Problem{Field: field, Cause: cause, Fix: fix})
 }
 

@@ -58,6 +58,11 @@ func newArtifact(c *Client, p place, location Ref, raw []byte, mediaType types.M
 // IsIndex reports whether this is a Docker manifest list or an OCI index.
 func (a *Artifact) IsIndex() bool { return a.parsed.Config == nil }
 
+// Descriptor is how an index or a layout lists the artifact.
+func (a *Artifact) Descriptor() v1.Descriptor {
+	return v1.Descriptor{MediaType: a.MediaType, Digest: a.Digest, Size: int64(len(a.Raw))}
+}
+
 // Pinned is the name that was asked for, by digest.
 func (a *Artifact) Pinned() Ref { return a.Ref.WithDigest(a.Digest.String()) }
 

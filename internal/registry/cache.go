@@ -46,12 +46,9 @@ func (c *Cache) open(ctx context.Context, d v1.Descriptor, fetch func() (io.Read
 	}
 	defer release()
 	path := filepath.Join(c.dir, d.Digest.Hex)
-	if f, err := os.Open(path); err == nil {
-		if _, err := io.Copy(io.Discard, verified(io.NopCloser(io.NewSectionReader(f, 0, d.Size+1)), d)); err == nil {
-			_ = os.Chtimes(path, time.Time{}, time.Now())
-			return f, nil
-		}
-		_ = f.Close()
+	if f := openIfIntact(path, d); f != nil {
+		_ = os.Chtimes(path, time.Time{}, time.Now())
+		return f, nil
 	}
 	body, err := fetch()
 	if err != nil {
@@ -59,19 +56,33 @@ func (c *Cache) open(ctx context.Context, d v1.Descriptor, fetch func() (io.Read
 	}
 	defer body.Close()
 	c.makeRoom(d.Size)
-	return saveBlob(path, body)
+	return saveBlob(path, body, 0o700)
+}
+
+// openIfIntact returns nil for a file that is missing or is not what d describes.
+func openIfIntact(path string, d v1.Descriptor) *os.File {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	if _, err := io.Copy(io.Discard, verified(io.NopCloser(io.NewSectionReader(f, 0, d.Size+1)), d)); err != nil {
+		_ = f.Close()
+		return nil
+	}
+	return f
 }
 
 // saveBlob writes a file that appears only once whole, and returns it open for reading.
-func saveBlob(path string, content io.Reader) (*os.File, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+func saveBlob(path string, content io.Reader, folderMode fs.FileMode) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), folderMode); err != nil {
 		return nil, err
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), partialPrefix)
+	f, err := os.CreateTemp(filepath.Dir(path), fmt.Sprintf("%s%d-", partialPrefix, os.Getpid()))
 	if err != nil {
 		return nil, err
 	}
 	if _, err = io.Copy(f, content); err == nil {
+		_ = f.Chmod(folderMode &^ 0o111) // a memory stick may have no modes
 		err = os.Rename(f.Name(), path)
 	}
 	if err == nil {

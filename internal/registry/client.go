@@ -3,12 +3,14 @@
 package registry
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -19,31 +21,39 @@ import (
 
 // Options say how registries are reached.
 type Options struct {
-	Credentials Credentials
-	Mirrors     Mirrors
+	Credentials Credentials `json:"credentials,omitempty"`
+	Mirrors     Mirrors     `json:"mirrors,omitempty"`
 	// TrustBundle holds PEM certificates to trust beside the system's.
-	TrustBundle []byte
+	TrustBundle []byte `json:"trustBundle,omitempty"`
 	// Insecure allows plain HTTP to any registry. Loopback registries need no such leave.
-	Insecure bool
+	Insecure bool `json:"insecure,omitempty"`
 	// Cache may be nil.
-	Cache *Cache
+	Cache *Cache `json:"-"`
 	// Patience is how long a registry may stay silent. The default is 30 seconds.
-	Patience time.Duration
+	Patience time.Duration `json:"-"`
+}
+
+// With adds further mirrors, CAs and credentials. Where both have an entry, the further one wins.
+func (o Options) With(further Options) Options {
+	credentials := Credentials{}
+	maps.Copy(credentials, o.Credentials)
+	maps.Copy(credentials, further.Credentials)
+	o.Credentials, o.Mirrors, o.Insecure = credentials, slices.Concat(o.Mirrors, further.Mirrors), o.Insecure || further.Insecure
+	o.TrustBundle = bytes.TrimSpace(slices.Concat(o.TrustBundle, []byte("\n"), further.TrustBundle))
+	return o
 }
 
 // A Client reads and writes images.
 type Client struct {
 	options   Options
 	transport *transport
-
-	mu     sync.Mutex
-	places map[string]place
+	places    memo[string, place]
 }
 
 // NewClient returns a client, which its caller closes.
 func NewClient(options Options) (*Client, error) {
 	t, err := newTransport(options)
-	return &Client{options: options, transport: t, places: map[string]place{}}, err
+	return &Client{options: options, transport: t}, err
 }
 
 // Close drops idle connections.
@@ -56,20 +66,12 @@ type place interface {
 }
 
 func (c *Client) place(ref Ref) (place, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if p, ok := c.places[ref.Name()]; ok {
-		return p, nil
-	}
-	var p place = &layout{dir: ref.Layout}
-	if ref.Layout == "" {
-		var err error
-		if p, err = c.repository(ref); err != nil {
-			return nil, err
+	return c.places.get(ref.Name(), func() (place, error) {
+		if ref.Layout != "" {
+			return &layout{dir: ref.Layout}, nil
 		}
-	}
-	c.places[ref.Name()] = p
-	return p, nil
+		return c.repository(ref)
+	})
 }
 
 // Get fetches an image's manifest from the first place that has it, which then serves the whole pull.

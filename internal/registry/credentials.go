@@ -10,10 +10,19 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
+
+	"github.com/hangar-project/hangar/internal/userfile"
 )
 
 // Credentials are the entries of a pull secret, by their keys as written.
-type Credentials map[string]authn.AuthConfig
+type Credentials map[string]Credential
+
+// A Credential is one entry. The zero Credential is anonymous.
+type Credential struct {
+	Username      string `json:"username,omitempty"`
+	Password      string `json:"password,omitempty"`
+	IdentityToken string `json:"identitytoken,omitempty"`
+}
 
 const pullSecretShape = `a pull secret looks like {"auths": {"HOST": {"auth": "<base64 of user:password>"}}}`
 
@@ -21,11 +30,13 @@ const pullSecretShape = `a pull secret looks like {"auths": {"HOST": {"auth": "<
 func ParseCredentials(data []byte) (Credentials, error) {
 	var file struct {
 		Auths map[string]struct {
-			Auth          string `json:"auth"`
-			Username      string `json:"username"`
-			Password      string `json:"password"`
-			IdentityToken string `json:"identitytoken"`
+			Credential
+			Auth string `json:"auth"`
 		} `json:"auths"`
+	}
+	data, err := userfile.Text(data)
+	if err != nil {
+		return nil, err
 	}
 	var syntax *json.SyntaxError
 	if err := json.Unmarshal(data, &file); errors.As(err, &syntax) {
@@ -33,10 +44,13 @@ func ParseCredentials(data []byte) (Credentials, error) {
 	} else if err != nil || file.Auths == nil {
 		return nil, fmt.Errorf("no \"auths\" object with an entry for each registry\n  %s", pullSecretShape)
 	}
+	if _, problems := userfile.Documents("", data); len(problems) > 0 {
+		return nil, fmt.Errorf("line %d: %s", problems[0].Line, problems[0].Cause)
+	}
 	credentials := Credentials{}
 	for _, key := range slices.Sorted(maps.Keys(file.Auths)) {
 		entry := file.Auths[key]
-		config := authn.AuthConfig{Username: entry.Username, Password: entry.Password, IdentityToken: entry.IdentityToken}
+		config := entry.Credential
 		if entry.Auth != "" {
 			plain, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(entry.Auth, "="))
 			if err != nil {
@@ -83,8 +97,8 @@ func canonicalHost(key string) string {
 }
 
 func (c Credentials) authenticator(r Ref) authn.Authenticator {
-	if key, ok := c.Find(r); ok && c[key] != (authn.AuthConfig{}) {
-		return authn.FromConfig(c[key])
+	if key, ok := c.Find(r); ok && c[key] != (Credential{}) {
+		return authn.FromConfig(authn.AuthConfig{Username: c[key].Username, Password: c[key].Password, IdentityToken: c[key].IdentityToken})
 	}
 	return authn.Anonymous
 }

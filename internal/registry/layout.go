@@ -59,13 +59,13 @@ func (l *layout) find(ref Ref) (d v1.Descriptor, err error) {
 	if err != nil {
 		return d, err
 	}
-	// A layout that holds a release also lists its components, which have no tags.
+	// A layout that holds a release also lists its components, which have no tag, or a whole name for one.
 	var tags []string
 	for _, m := range index.Manifests {
 		tag := m.Annotations[tagAnnotation]
 		if tag == ref.Tag && (tag != "" || len(index.Manifests) == 1) {
 			return m, nil
-		} else if tag != "" {
+		} else if tagPattern.MatchString(tag) {
 			d, tags = m, append(tags, tag)
 		}
 	}

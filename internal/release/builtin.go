@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/hangar-project/hangar/internal/registry"
 )
 
@@ -50,15 +48,9 @@ func (s Source) String() string {
 // builtin describes upstream Kubernetes by the project's own images, without asking a registry.
 func builtin(version string) *Release {
 	r := &Release{Version: version, Architectures: []string{"amd64", "arm64", "ppc64le", "s390x"}}
-	r.References.Kind, r.References.APIVersion, r.References.Name = imageStreamKind, imageStreamVersion, version
 	for _, name := range append(ControlPlanePrograms(), "kube-proxy") {
 		c := Component{Name: name, Image: fmt.Sprintf("%s/%s:v%s", upstreamRegistry, name, version), Versions: map[string]string{kubernetesKey: version}}
 		r.Components = append(r.Components, c)
-		r.References.Spec.Tags = append(r.References.Spec.Tags, Tag{
-			Name:        name,
-			Annotations: map[string]string{versionsAnnotation: kubernetesKey + "=" + version},
-			From:        corev1.ObjectReference{Kind: "DockerImage", Name: c.Image},
-		})
 	}
 	return r
 }

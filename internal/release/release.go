@@ -28,7 +28,6 @@ const MaxMetadataSize = 64 << 20
 type Release struct {
 	Version    string
 	Components []Component
-	References ImageStream
 	// Metadata is nil if the image has none.
 	Metadata *Metadata
 	// Architectures lists those that the release has an image for.
@@ -40,6 +39,10 @@ type Release struct {
 	// for a built-in release.
 	Artifact *registry.Artifact
 	Image    *registry.Image
+
+	rawReferences []byte
+	// previous lists the versions that a release being built can be reached from.
+	previous []string
 }
 
 // Depth says how much of a release image is read.
@@ -170,8 +173,12 @@ func (r *Release) Fetch(ctx context.Context, client *registry.Client, c Componen
 	} else if ref.Layout != "" {
 		return nil, fmt.Errorf("component %s: %s is not in a registry", c.Name, c.Image)
 	}
-	if r.Artifact != nil && r.Artifact.Ref.Layout != "" && ref.Digest != "" {
-		a, err := client.Get(ctx, r.Artifact.Ref.WithDigest(ref.Digest))
+	if r.Artifact != nil && r.Artifact.Ref.Layout != "" {
+		inLayout := r.Artifact.Ref.WithDigest(ref.Digest)
+		if ref.Digest == "" {
+			inLayout = keepingTag(inLayout, ref)
+		}
+		a, err := client.Get(ctx, inLayout)
 		if err == nil {
 			a.Ref = ref
 			return a, nil

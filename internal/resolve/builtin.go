@@ -20,20 +20,13 @@ import (
 
 // builtinPrograms takes upstream Kubernetes, at exactly the release's version, from the first source that has it.
 func (r *Resolver) builtinPrograms(ctx context.Context, client *registry.Client, rel *release.Release, progress Progress) ([]v1beta1.Program, error) {
-	key := func(name string) string { return rel.Pinned() + "/" + name }
 	done, err := r.builtin.take(ctx, rel.Version)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
 
-	var programs []v1beta1.Program
-	for _, name := range release.ControlPlanePrograms() {
-		if p, ok := r.Store.Recall(key(name)); ok {
-			programs = append(programs, p)
-		}
-	}
-	if len(programs) == len(release.ControlPlanePrograms()) {
+	if programs := r.recallBuiltin(rel); programs != nil {
 		progress(fmt.Sprintf("Kubernetes %s is in the store", rel.Version))
 		return programs, nil
 	}
@@ -62,7 +55,7 @@ func (r *Resolver) builtinPrograms(ctx context.Context, client *registry.Client,
 				component, _ := rel.Component(p.Name)
 				p.Image, p.Path = component.Image, "/usr/local/bin/"+p.Name
 			}
-			if err := r.Store.Remember(key(p.Name), *p); err != nil {
+			if err := r.Store.Remember(builtinKey(rel, p.Name), *p); err != nil {
 				return nil, err
 			}
 		}
@@ -73,15 +66,25 @@ func (r *Resolver) builtinPrograms(ctx context.Context, client *registry.Client,
 		rel.Version, failures, strings.Join(release.ControlPlanePrograms(), ", "))
 }
 
+func builtinKey(rel *release.Release, program string) string { return rel.Pinned() + "/" + program }
+
+// recallBuiltin returns nil unless the store has every program.
+func (r *Resolver) recallBuiltin(rel *release.Release) (programs []v1beta1.Program) {
+	for _, name := range release.ControlPlanePrograms() {
+		p, ok := r.Store.Recall(builtinKey(rel, name))
+		if !ok {
+			return nil
+		}
+		programs = append(programs, p)
+	}
+	return programs
+}
+
 // fromFolders stores the programs only if every one is there at that version.
 func (r *Resolver) fromFolders(ctx context.Context, dirs []string, version string) ([]v1beta1.Program, error) {
-	var paths []string
-	for _, name := range release.ControlPlanePrograms() {
-		path, err := findProgram(ctx, dirs, name, version)
-		if err != nil {
-			return nil, err
-		}
-		paths = append(paths, path)
+	paths, err := findPrograms(ctx, dirs, version)
+	if err != nil {
+		return nil, err
 	}
 	var programs []v1beta1.Program
 	for _, path := range paths {
@@ -96,6 +99,17 @@ func (r *Resolver) fromFolders(ctx context.Context, dirs []string, version strin
 		programs = append(programs, p)
 	}
 	return programs, nil
+}
+
+func findPrograms(ctx context.Context, dirs []string, version string) (paths []string, err error) {
+	for _, name := range release.ControlPlanePrograms() {
+		path, err := findProgram(ctx, dirs, name, version)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
 }
 
 func findProgram(ctx context.Context, dirs []string, name, version string) (string, error) {

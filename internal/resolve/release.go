@@ -20,6 +20,8 @@ type Resolver struct {
 	Architecture string
 	// Registry holds the management side's own settings. A cluster's are added to them.
 	Registry registry.Options
+	// ClusterMirrors, if not nil, reads the mirrors that the management cluster has now.
+	ClusterMirrors func(context.Context) (registry.Mirrors, error)
 	// Store receives the programs.
 	Store *store.Store
 	// Self is the running binary, which becomes the etcd of new clusters.
@@ -50,13 +52,12 @@ const oldestKubernetes = 32
 // Release reads a release, checks that this management side can run it, and stores its programs.
 func (r *Resolver) Release(ctx context.Context, request Request, progress Progress) (v1beta1.PinnedRelease, error) {
 	var pinned v1beta1.PinnedRelease
-	client, err := r.client(request)
+	client, rel, err := r.open(ctx, request, release.Description)
 	if err != nil {
 		return pinned, err
 	}
 	defer client.Close()
-	rel, err := r.read(ctx, client, request.Image)
-	if err != nil {
+	if err := r.canRun(rel); err != nil {
 		return pinned, err
 	}
 	var programs []v1beta1.Program
@@ -76,49 +77,57 @@ func (r *Resolver) Release(ctx context.Context, request Request, progress Progre
 	return pinned, checkKubernetesVersion(pinned.KubernetesVersion)
 }
 
-func (r *Resolver) client(request Request) (*registry.Client, error) {
-	options := r.Registry
-	options.Mirrors = slices.Concat(options.Mirrors, request.Mirrors)
-	options.TrustBundle = slices.Concat(options.TrustBundle, []byte("\n"), request.TrustBundle)
-	if len(options.TrustBundle) == 1 {
-		options.TrustBundle = nil
-	}
+func (r *Resolver) client(ctx context.Context, request Request) (_ *registry.Client, err error) {
+	own, management := registry.Options{Mirrors: request.Mirrors, TrustBundle: request.TrustBundle}, registry.Options{}
 	if request.PullSecret != nil {
-		var err error
-		if options.Credentials, err = registry.ParseCredentials(request.PullSecret); err != nil {
+		if own.Credentials, err = registry.ParseCredentials(request.PullSecret); err != nil {
 			return nil, fmt.Errorf("the pull secret: %w", err)
 		}
 	}
-	return registry.NewClient(options)
-}
-
-// read refuses what can be seen to be wrong before any component is fetched.
-func (r *Resolver) read(ctx context.Context, client *registry.Client, image string) (*release.Release, error) {
-	source, err := release.ParseSource(image)
-	if err != nil {
-		return nil, err
-	}
-	rel, err := release.Read(ctx, client, source, r.Architecture, release.Description)
-	if err != nil {
-		return nil, err
-	}
-	if len(rel.Architectures) > 0 && !slices.Contains(rel.Architectures, r.Architecture) {
-		return nil, fmt.Errorf("the release is for %s, and the management side is %s\n  use the release for %s, or a multi-architecture one",
-			strings.Join(rel.Architectures, " and "), r.Architecture, r.Architecture)
-	}
-	if rel.IsOpenShift() {
-		return nil, fmt.Errorf("%s is an OpenShift release, and Hangar runs only the control plane of upstream Kubernetes\n  use %s%s, or a release of upstream Kubernetes",
-			image, release.BuiltinPrefix, release.DefaultVersion)
-	}
-	for _, name := range release.ControlPlanePrograms() {
-		if _, err := rel.Provider(name); err != nil {
+	if r.ClusterMirrors != nil {
+		if management.Mirrors, err = r.ClusterMirrors(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if version := rel.KubernetesVersion(); version != "" {
-		return rel, checkKubernetesVersion(version)
+	return registry.NewClient(r.Registry.With(management).With(own))
+}
+
+// open reads a release. The caller closes the client.
+func (r *Resolver) open(ctx context.Context, request Request, depth release.Depth) (*registry.Client, *release.Release, error) {
+	source, err := release.ParseSource(request.Image)
+	if err != nil {
+		return nil, nil, err
 	}
-	return rel, nil
+	client, err := r.client(ctx, request)
+	if err != nil {
+		return nil, nil, err
+	}
+	rel, err := release.Read(ctx, client, source, r.Architecture, depth)
+	if err != nil {
+		client.Close()
+	}
+	return client, rel, err
+}
+
+// canRun refuses what can be seen to be wrong before any component is fetched.
+func (r *Resolver) canRun(rel *release.Release) error {
+	if len(rel.Architectures) > 0 && !slices.Contains(rel.Architectures, r.Architecture) {
+		return fmt.Errorf("the release is for %s, and the management side is %s\n  use the release for %s, or a multi-architecture one",
+			strings.Join(rel.Architectures, " and "), r.Architecture, r.Architecture)
+	}
+	if rel.IsOpenShift() {
+		return fmt.Errorf("%s is an OpenShift release, and Hangar runs only the control plane of upstream Kubernetes\n  use %s%s, or a release of upstream Kubernetes",
+			rel.Version, release.BuiltinPrefix, release.DefaultVersion)
+	}
+	for _, name := range release.ControlPlanePrograms() {
+		if _, err := rel.Provider(name); err != nil {
+			return err
+		}
+	}
+	if version := rel.KubernetesVersion(); version != "" {
+		return checkKubernetesVersion(version)
+	}
+	return nil
 }
 
 func checkKubernetesVersion(text string) error {
@@ -136,7 +145,7 @@ func (r *Resolver) imagePrograms(ctx context.Context, client *registry.Client, r
 		if err != nil {
 			return nil, err
 		}
-		image, err := r.componentImage(ctx, client, rel, component)
+		image, err := componentImage(ctx, client, rel, component, r.Architecture, "the management side")
 		if err != nil {
 			return nil, err
 		}
@@ -176,17 +185,18 @@ func (r *Resolver) imagePrograms(ctx context.Context, client *registry.Client, r
 	return programs, nil
 }
 
-func (r *Resolver) componentImage(ctx context.Context, client *registry.Client, rel *release.Release, c release.Component) (*registry.Image, error) {
+// componentImage picks a component's image for the architecture of where it will run.
+func componentImage(ctx context.Context, client *registry.Client, rel *release.Release, c release.Component, architecture, where string) (*registry.Image, error) {
 	artifact, err := rel.Fetch(ctx, client, c)
 	if err != nil {
 		return nil, err
 	}
-	image, err := artifact.Image(ctx, r.Architecture)
+	image, err := artifact.Image(ctx, architecture)
 	if err != nil {
 		return nil, fmt.Errorf("component %s: %w", c.Name, err)
 	}
-	if arch := image.Config.Architecture; arch != "" && arch != r.Architecture {
-		return nil, fmt.Errorf("component %s is for %s, and the management side is %s\n  build the release from images for %s", c.Name, arch, r.Architecture, r.Architecture)
+	if arch := image.Config.Architecture; arch != "" && arch != architecture {
+		return nil, fmt.Errorf("component %s is for %s, and %s is %s\n  build the release from images for %s", c.Name, arch, where, architecture, architecture)
 	}
 	return image, nil
 }

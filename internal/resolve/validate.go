@@ -16,9 +16,7 @@ import (
 
 // Unsupported lists what Hangar cannot do, and cannot ignore without weakening security or losing data.
 func Unsupported(spec *v1beta1.HostedClusterSpec) (found problem.List) {
-	if spec.Platform.Type != v1beta1.NonePlatform {
-		found.Add("spec.platform.type", fmt.Sprintf("Hangar does not support the platform %s", spec.Platform.Type), "create the cluster anew with type None")
-	}
+	checkPlatform(spec.Platform.Type, "cluster", &found)
 	if spec.FIPS {
 		found.Add("spec.fips", "Hangar cannot promise FIPS mode", "create the cluster anew without fips")
 	}
@@ -38,6 +36,18 @@ func Unsupported(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 		found.Add("spec.etcd.unmanaged.shards", oneEtcd, "remove the shards")
 	}
 	return found
+}
+
+// UnsupportedPool is Unsupported for a NodePool.
+func UnsupportedPool(spec *v1beta1.NodePoolSpec) (found problem.List) {
+	checkPlatform(spec.Platform.Type, "pool", &found)
+	return found
+}
+
+func checkPlatform(platform v1beta1.PlatformType, what string, found *problem.List) {
+	if platform != v1beta1.NonePlatform {
+		found.Add("spec.platform.type", fmt.Sprintf("Hangar does not support the platform %s", platform), "create the "+what+" anew with type None")
+	}
 }
 
 // Validate lists the faults that the CRD's schema cannot see. The spec has had its defaults applied.

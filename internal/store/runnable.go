@@ -66,6 +66,8 @@ type Executable struct {
 	// Loader is empty for a static program.
 	Loader    string
 	Libraries []string
+	// RunPath lists the folders that it looks in first for its libraries.
+	RunPath []string
 }
 
 // Inspect reads an ELF file's headers.
@@ -87,6 +89,12 @@ func Inspect(path string) (Executable, error) {
 				return info, err
 			}
 			info.Loader = strings.TrimRight(string(name), "\x00")
+		}
+	}
+	for _, tag := range []elf.DynTag{elf.DT_RUNPATH, elf.DT_RPATH} {
+		lists, _ := f.DynString(tag)
+		for _, list := range lists {
+			info.RunPath = append(info.RunPath, strings.Split(list, ":")...)
 		}
 	}
 	info.Libraries, err = f.ImportedLibraries()

@@ -30,6 +30,10 @@ const (
 	UnmanagedEtcdAvailable = "UnmanagedEtcdAvailable"
 	// KubeAPIServerAvailable is true when the cluster's API server is ready.
 	KubeAPIServerAvailable = "KubeAPIServerAvailable"
+	// ValidArchPlatform is false when a NodePool's architecture does not fit its release and the management side.
+	ValidArchPlatform = "ValidArchPlatform"
+	// ValidPlatformConfig is false when Hangar does not support a NodePool's platform.
+	ValidPlatformConfig = "ValidPlatformConfig"
 	// Ready is true when a NodePool has all its nodes.
 	Ready = "Ready"
 )
@@ -41,6 +45,8 @@ const (
 	ReasonWaitingForAvailable    = "WaitingForAvailable"
 	ReasonComponentsNotAvailable = "ComponentsNotAvailable"
 	ReasonQuorumAvailable        = "QuorumAvailable"
+	ReasonNotFound               = "NotFound"
+	ReasonValidationFailed       = "ValidationFailed"
 	ReasonBlocked                = "Blocked"
 	ReasonSecretNotFound         = "SecretNotFound"
 	ReasonInvalidConfiguration   = "InvalidConfiguration"

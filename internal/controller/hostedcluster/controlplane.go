@@ -9,9 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -149,16 +147,7 @@ func (p *pass) managementDomain(ctx context.Context) (string, error) {
 	if p.hc.Spec.DNS.BaseDomain != "" {
 		return "", nil
 	}
-	dns := &unstructured.Unstructured{}
-	dns.SetAPIVersion("config.openshift.io/v1")
-	dns.SetKind("DNS")
-	if err := p.Live.Get(ctx, client.ObjectKey{Name: "cluster"}, dns); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
-		return "", nil
-	} else if err != nil {
-		return "", fmt.Errorf("reading the management cluster's DNS config: %w", err)
-	}
-	domain, _, err := unstructured.NestedString(dns.Object, "spec", "baseDomain")
-	return domain, err
+	return owned.ManagementConfig(ctx, p.Live, "DNS", "cluster", "spec", "baseDomain")
 }
 
 // kubeconfigs maps the name of each kubeconfig Secret to the status field that names its copy.

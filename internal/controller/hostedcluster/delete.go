@@ -48,13 +48,10 @@ func (p *pass) remove(ctx context.Context, object client.Object) error {
 
 func (p *pass) deletePools(ctx context.Context) (waiting error) {
 	var pools v1beta1.NodePoolList
-	if err := p.client.List(ctx, &pools, client.InNamespace(p.hc.Namespace)); err != nil {
+	if err := p.client.List(ctx, &pools, client.InNamespace(p.hc.Namespace), client.MatchingFields{owned.ByCluster: p.hc.Name}); err != nil {
 		return err
 	}
 	for _, pool := range pools.Items {
-		if pool.Spec.ClusterName != p.hc.Name {
-			continue
-		}
 		if err := p.remove(ctx, &pool); err != nil {
 			return err
 		}

@@ -34,12 +34,9 @@ func (p *pass) validate(ctx context.Context) error {
 	var reason string
 	var all problem.List
 	judge := func(kind, failure, fine string, problems problem.List) {
-		if len(problems) == 0 {
-			p.conditions.Fine(kind, fine)
-			return
+		if p.conditions.Judge(kind, failure, fine, problems.Err()); len(problems) > 0 {
+			reason, all = cmp.Or(reason, failure), append(all, problems...)
 		}
-		p.conditions.Set(kind, false, failure, problem.OneLine(problems))
-		reason, all = cmp.Or(reason, failure), append(all, problems...)
 	}
 	judge(v1beta1.SupportedHostedCluster, v1beta1.ReasonUnsupported, "Hangar supports this cluster", resolve.Unsupported(&p.hc.Spec))
 	invalid, failure := append(resolve.Validate(&p.hc.Spec), found.Malformed...), v1beta1.ReasonInvalidConfiguration

@@ -2,7 +2,6 @@ package hostedcluster
 
 import (
 	"cmp"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,18 +58,7 @@ func (p *pass) mirror() (broken, underway report.Verdict) {
 		status.Version, status.ControlPlaneVersion = from.Version, from.ControlPlaneVersion
 	}
 
-	own := []string{v1beta1.Progressing, v1beta1.Degraded, v1beta1.ReconciliationActive, v1beta1.ReconciliationSucceeded}
-	for _, c := range from.Conditions {
-		verdict := report.Verdict{Reason: c.Reason, Message: c.Message}
-		switch {
-		case c.Type == v1beta1.Degraded && c.Status == metav1.ConditionTrue:
-			broken = verdict
-		case c.Type == v1beta1.Progressing && c.Status == metav1.ConditionTrue:
-			underway = verdict
-		case !slices.Contains(own, c.Type):
-			p.conditions.Put(c)
-		}
-	}
+	broken, underway = p.conditions.Mirror(from.Conditions)
 	switch {
 	case !current:
 		// What was wrong with the last spec may be just what this one mends.

@@ -24,7 +24,6 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/statefile"
 )
 
 // recheck paces the tries after a failure that no watch would see mended.
@@ -118,14 +117,10 @@ func (p *pass) key(name string) client.ObjectKey {
 }
 
 func (p *pass) readInputs(ctx context.Context) error {
-	data, err := owned.SecretData(ctx, p.client, p.key(owned.Inputs))
-	if err != nil {
-		return err
-	}
-	if owned.Digest(data[owned.InputsKey]) != p.hcp.Spec.Hangar.InputsDigest {
+	inputs, found, err := owned.ReadInputs(ctx, p.client, p.hcp)
+	if p.cluster.Inputs = inputs; !found && err == nil {
 		return &report.Waiting{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for the copies of the Secrets that the spec names"}
 	}
-	p.cluster.Inputs, err = statefile.Decode[resolve.Inputs](data[owned.InputsKey])
 	return err
 }
 

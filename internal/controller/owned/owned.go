@@ -17,6 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/statefile"
 )
 
 // The Secrets in a control plane's namespace.
@@ -33,8 +35,21 @@ const (
 	CustomAdminKubeconfig = "custom-admin-kubeconfig"
 )
 
-// ByID is the name of the cache index that finds objects by their control plane's ID.
-const ByID = "controlPlaneID"
+// The cache's indexes find objects by their control plane's ID, and NodePools by their cluster's name.
+const (
+	ByID      = "controlPlaneID"
+	ByCluster = "clusterName"
+)
+
+// ReadInputs returns a control plane's inputs, if the Secret holds those that its spec names.
+func ReadInputs(ctx context.Context, c client.Reader, hcp *v1beta1.HostedControlPlane) (inputs resolve.Inputs, found bool, err error) {
+	data, err := SecretData(ctx, c, client.ObjectKey{Namespace: hcp.Namespace, Name: Inputs})
+	if err != nil || Digest(data[InputsKey]) != hcp.Spec.Hangar.InputsDigest {
+		return inputs, false, err
+	}
+	inputs, err = statefile.Decode[resolve.Inputs](data[InputsKey])
+	return inputs, err == nil, err
+}
 
 // Digest names the content of the Inputs Secret.
 func Digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

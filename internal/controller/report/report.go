@@ -55,6 +55,15 @@ func (c Conditions) Set(kind string, holds bool, reason, message string) {
 // Fine makes a condition true, as expected.
 func (c Conditions) Fine(kind, message string) { c.Set(kind, true, v1beta1.ReasonAsExpected, message) }
 
+// Judge makes a condition true, or with an error false for a reason.
+func (c Conditions) Judge(kind, reason, fine string, err error) {
+	if err != nil {
+		c.Set(kind, false, reason, problem.OneLine(err))
+	} else {
+		c.Fine(kind, fine)
+	}
+}
+
 // Unknown says that a condition could not be judged.
 func (c Conditions) Unknown(kind, message string) {
 	c.Put(metav1.Condition{Type: kind, Status: metav1.ConditionUnknown, Reason: v1beta1.ReasonStatusUnknown, Message: message})
@@ -80,6 +89,27 @@ func (c Conditions) Paused(until v1beta1.PausedUntil) (bool, time.Duration) {
 
 // A Verdict is a reason with its message. The zero Verdict says that there is nothing to report.
 type Verdict struct{ Reason, Message string }
+
+// Mirror repeats the conditions of an object that this one owns. It returns what that finds broken
+// or under way, for Conclude.
+func (c Conditions) Mirror(from []metav1.Condition) (broken, underway Verdict) {
+	for _, condition := range from {
+		verdict := Verdict{condition.Reason, condition.Message}
+		if condition.Status != metav1.ConditionTrue {
+			verdict = Verdict{}
+		}
+		switch condition.Type {
+		case v1beta1.Degraded:
+			broken = verdict
+		case v1beta1.Progressing:
+			underway = verdict
+		case v1beta1.ReconciliationActive, v1beta1.ReconciliationSucceeded:
+		default:
+			c.Put(condition)
+		}
+	}
+	return broken, underway
+}
 
 // Conclude sets ReconciliationSucceeded, Degraded and Progressing. err is what ended the reconcile;
 // broken and underway are what the controller saw apart from that.

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hangar-project/hangar/internal/release"
+)
+
+type releaseExtractOptions struct {
+	releaseFlags
+	to, file string
+}
+
+func releaseExtractCommand() *cobra.Command {
+	o := &releaseExtractOptions{}
+	cmd := &cobra.Command{
+		Use:   "extract RELEASE --to DIR",
+		Short: "Write a release's manifests into a folder",
+		Long: `Write the files of a release's /release-manifests into a folder, as oc does, and those of its /manifests
+into manifests/ below that. Nothing is written unless the whole release could be read.`,
+		Args: cobra.ExactArgs(1),
+		RunE: o.run,
+	}
+	o.addReleaseFlags(cmd)
+	cmd.Flags().StringVar(&o.to, "to", "", "the `folder`, which is made if need be")
+	cmd.Flags().StringVar(&o.file, "file", "", "print this one `file` instead")
+	cmd.MarkFlagsMutuallyExclusive("to", "file")
+	return cmd
+}
+
+func (o *releaseExtractOptions) run(cmd *cobra.Command, args []string) error {
+	if o.to == "" && o.file == "" {
+		return misuse("give --to or --file")
+	}
+	p := newProgress(cmd.ErrOrStderr())
+	defer p.stop()
+	r, err := o.read(cmd.Context(), args[0], release.Everything)
+	if err != nil {
+		return err
+	}
+	files := map[string][]byte{}
+	for name, data := range r.Files {
+		files[release.ExtractedName(name)] = data
+	}
+	if o.file != "" {
+		data, ok := files[o.file]
+		if !ok {
+			return fmt.Errorf("release %s has no file %q", r.Version, o.file)
+		}
+		_, err := cmd.OutOrStdout().Write(data)
+		return err
+	}
+	if err := writeFolder(o.to, files); err != nil {
+		return fmt.Errorf("--to %s: %w", o.to, err)
+	}
+	p.done("wrote %s of release %s to %s", count(len(files), "file"), r.Version, o.to)
+	return nil
+}
+
+// writeFolder follows no link out of the folder, not even one that was there before.
+func writeFolder(dir string, files map[string][]byte) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for name, data := range files {
+		if err := errors.Join(root.MkdirAll(filepath.Dir(name), 0o755), root.WriteFile(name, data, 0o644)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

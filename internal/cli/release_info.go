@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hangar-project/hangar/internal/release"
+)
+
+type releaseInfoOptions struct {
+	releaseFlags
+	imageFor, changesFrom string
+	output                format
+}
+
+func releaseInfoCommand() *cobra.Command {
+	o := &releaseInfoOptions{}
+	cmd := &cobra.Command{
+		Use:   "info RELEASE",
+		Short: "Show what a release holds",
+		Long:  "Show what a release holds. With -o, the keys are those of `oc adm release info`, and architectures.",
+		Args:  cobra.ExactArgs(1),
+		RunE:  o.run,
+	}
+	o.addReleaseFlags(cmd)
+	o.output.addFlag(cmd)
+	cmd.Flags().StringVar(&o.imageFor, "image-for", "", "print only this `component`'s image")
+	cmd.Flags().StringVar(&o.changesFrom, "changes-from", "", "show what differs from this older `release`")
+	cmd.MarkFlagsMutuallyExclusive("image-for", "changes-from")
+	cmd.MarkFlagsMutuallyExclusive("image-for", "output")
+	return cmd
+}
+
+func (o *releaseInfoOptions) run(cmd *cobra.Command, args []string) error {
+	out := cmd.OutOrStdout()
+	r, err := o.read(cmd.Context(), args[0], release.Description)
+	if err != nil {
+		return err
+	}
+	info, err := r.Info(args[0])
+	switch {
+	case err != nil:
+		return err
+	case o.imageFor != "":
+		c, ok := r.Component(o.imageFor)
+		if !ok {
+			return fmt.Errorf("release %s has no component %q\n  `hangar release info %s` lists them", r.Version, o.imageFor, shellQuote(args[0]))
+		}
+		_, err := fmt.Fprintln(out, c.Image)
+		return err
+	case o.changesFrom != "":
+		return o.printChanges(cmd, r, info)
+	case o.output != "":
+		return o.output.print(out, info)
+	}
+	for _, warning := range info.Warnings {
+		newProgress(cmd.ErrOrStderr()).warn("%s", warning)
+	}
+	return printInfo(out, r, info)
+}
+
+func printInfo(out io.Writer, r *release.Release, info release.Info) error {
+	facts := [][]string{{"Name:", r.Version}, {"Pull from:", r.Pinned()}, {"Architectures:", strings.Join(r.Architectures, ", ")}}
+	if r.Metadata != nil && len(r.Metadata.Previous) > 0 {
+		facts = append(facts, []string{"Upgrades from:", strings.Join(r.Metadata.Previous, ", ")})
+	}
+	for _, key := range slices.Sorted(maps.Keys(info.DisplayVersions)) {
+		v := info.DisplayVersions[key]
+		facts = append(facts, []string{key + ":", strings.TrimSpace(v.Version + " " + v.DisplayName)})
+	}
+	components := [][]string{{}, {"COMPONENT", "IMAGE"}}
+	for _, c := range r.Components {
+		components = append(components, []string{c.Name, c.Image})
+	}
+	return errors.Join(printTable(out, facts), printTable(out, components))
+}
+
+func (o *releaseInfoOptions) printChanges(cmd *cobra.Command, to *release.Release, toInfo release.Info) error {
+	from, err := o.read(cmd.Context(), o.changesFrom, release.Description)
+	if err != nil {
+		return err
+	}
+	changes := release.Changes{To: toInfo}
+	if changes.From, err = from.Info(o.changesFrom); err != nil {
+		return err
+	}
+	if changes.ChangedImages, changes.ChangedManifests = release.Compare(from, to); o.output != "" {
+		return o.output.print(cmd.OutOrStdout(), changes)
+	}
+	rows := [][]string{{"release", from.Version + " -> " + to.Version}}
+	versions := slices.Concat(slices.Collect(maps.Keys(changes.From.DisplayVersions)), slices.Collect(maps.Keys(toInfo.DisplayVersions)))
+	for _, key := range slices.Compact(slices.Sorted(slices.Values(versions))) {
+		if old, now := changes.From.DisplayVersions[key].Version, toInfo.DisplayVersions[key].Version; old != now {
+			rows = append(rows, []string{key, cmp.Or(old, "none") + " -> " + cmp.Or(now, "none")})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(changes.ChangedImages)) {
+		c := changes.ChangedImages[name]
+		rows = append(rows, []string{changeVerb(c.From != nil, c.To != nil) + " image", name})
+	}
+	for _, name := range slices.Sorted(maps.Keys(changes.ChangedManifests)) {
+		c := changes.ChangedManifests[name]
+		rows = append(rows, []string{changeVerb(c.From != nil, c.To != nil) + " manifest", name})
+	}
+	return printTable(cmd.OutOrStdout(), rows)
+}
+
+func changeVerb(before, after bool) string {
+	if !before {
+		return "added"
+	} else if !after {
+		return "removed"
+	}
+	return "changed"
+}

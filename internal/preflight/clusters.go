@@ -1,0 +1,110 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/resolve"
+)
+
+const releaseField = "spec.release.image"
+
+func (d *declared[T]) isFaulty(field string) bool {
+	return slices.ContainsFunc(d.faulty, func(other string) bool {
+		return other == field || strings.HasPrefix(field, other+".") || strings.HasPrefix(other, field+".")
+	})
+}
+
+// locate drops what only repeats the schema's objection to the same field.
+func (d *declared[T]) locate(problems ...problem.Problem) (located problem.List) {
+	for _, p := range problems {
+		if p.Field, p.Cause = d.rename.Replace(p.Field), d.rename.Replace(p.Cause); !d.isFaulty(p.Field) {
+			located = append(located, d.from.Locate(p)...)
+		}
+	}
+	return located
+}
+
+func (d *declared[T]) errors(field string, errs ...error) problem.List {
+	var found problem.List
+	for _, err := range errs {
+		if list, isList := err.(problem.List); isList { //nolint:errorlint // a wrapped list has words in front that must stay
+			for _, p := range list {
+				found.Add(field, p.Error(), "")
+			}
+		} else if err != nil {
+			found.Add(field, err.Error(), "")
+		}
+	}
+	return d.locate(found...)
+}
+
+func (c *checker) checkClusters(ctx context.Context) error {
+	requests := map[string]resolve.Request{}
+	for _, d := range c.clusters {
+		hc := d.object
+		inputs, found, err := resolve.ReadInputs(ctx, hc, func(_ context.Context, kind, name string) (map[string][]byte, error) {
+			if data, ok := c.data[identity(kind, hc.Namespace, name)]; ok {
+				return data, nil
+			}
+			return nil, resolve.ErrAbsent
+		})
+		if err != nil {
+			return err
+		}
+		c.Problems = append(c.Problems, d.locate(slices.Concat(resolve.Unsupported(&hc.Spec), resolve.Validate(&hc.Spec), found.Malformed)...)...)
+		for _, p := range found.Absent {
+			c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: p.Field, Cause: strings.Replace(p.Cause, "does not exist", "is not among these objects", 1)})...)
+		}
+		for _, ignored := range resolve.Ignored(hc) {
+			field, why, _ := strings.Cut(ignored, " ")
+			c.Ignored = append(c.Ignored, d.locate(problem.Problem{Field: field, Cause: strings.TrimSpace("Hangar does not act on it " + why)})...)
+		}
+		request := resolve.NewRequest(hc, inputs)
+		requests[identity("", hc.Namespace, hc.Name)] = request
+		if ok, problems := mayResolve(c, d, request.Image); ok {
+			c.Problems = append(c.Problems, d.errors(releaseField, c.Resolver.CheckRelease(ctx, request)...)...)
+		} else {
+			c.Problems = append(c.Problems, problems...)
+		}
+	}
+	for _, d := range c.pools {
+		c.checkPool(ctx, d, requests)
+	}
+	return nil
+}
+
+// mayResolve reports whether a release can be looked up, and else what is wrong with its name.
+func mayResolve[T any](c *checker, d *declared[T], image string) (bool, problem.List) {
+	if _, err := release.ParseSource(image); err != nil || c.Offline || d.isFaulty(releaseField) {
+		return false, d.errors(releaseField, err)
+	}
+	c.Progress("checking " + image)
+	return true, nil
+}
+
+func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], requests map[string]resolve.Request) {
+	pool := d.object
+	problems := d.locate(resolve.UnsupportedPool(&pool.Spec)...)
+	request, hasCluster := requests[identity("", pool.Namespace, pool.Spec.ClusterName)]
+	if !hasCluster {
+		c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: "spec.clusterName", Cause: fmt.Sprintf("HostedCluster %s/%s is not among these objects", pool.Namespace, pool.Spec.ClusterName)})...)
+	}
+	request.Image = pool.Spec.Release.Image
+	ok, wrongName := mayResolve(c, d, request.Image)
+	if problems = append(problems, wrongName...); ok {
+		found := c.Resolver.CheckPool(ctx, request, &pool.Spec)
+		problems = slices.Concat(problems, d.errors("spec.arch", found.Architecture), d.errors(releaseField, found.Images...))
+	}
+	// A pool that shares its cluster's release need not repeat what is wrong with that.
+	for _, p := range problems {
+		if p.Field != releaseField || !slices.ContainsFunc(c.Problems, func(told problem.Problem) bool { return told.Cause == p.Cause && told.File == p.File }) {
+			c.Problems = append(c.Problems, p)
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package release
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/userfile"
+)
+
+// templatedComponent's manifests go into /manifests, the one folder whose files are Go templates.
+const templatedComponent = "cluster-version-operator"
+
+// takeManifests gathers manifests as `oc adm release new` does: from each image that is labelled as
+// an operator's, and from the folders given.
+func (b *builder) takeManifests(ctx context.Context) error {
+	sources := map[string]map[string][]byte{}
+	for _, name := range slices.Sorted(maps.Keys(b.parts)) {
+		p := b.parts[name]
+		if _, given := b.Images[name]; given {
+			image, err := p.artifact.Image(ctx, b.release.Architectures[0])
+			if err != nil {
+				return fmt.Errorf("component %s: %w", name, err)
+			}
+			p.Versions = parsePairs(image.Config.Config.Labels[versionsAnnotation])
+			if image.Config.Config.Labels[operatorLabel] == "true" {
+				if sources[name], err = readFolders(ctx, image, Everything, ManifestsDir); err != nil {
+					return fmt.Errorf("component %s: %w", name, err)
+				}
+			}
+		}
+		b.release.Components = append(b.release.Components, p.Component)
+	}
+	var problems problem.List
+	for _, name := range slices.Sorted(maps.Keys(b.Manifests)) {
+		if !componentName.MatchString(name) {
+			return fmt.Errorf("%q cannot name the manifests in %s\n  give them a name, as in addons=%s", name, b.Manifests[name], b.Manifests[name])
+		}
+		files, wrong := readManifestFolder(b.Manifests[name])
+		sources[name], problems = files, append(problems, wrong...)
+	}
+	taken := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		problems = append(problems, b.place(name, sources[name], taken)...)
+	}
+	return problems.Err()
+}
+
+func readManifestFolder(dir string) (map[string][]byte, problem.List) {
+	var problems problem.List
+	files := map[string][]byte{}
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		name := filepath.Join(dir, e.Name())
+		if hidden := strings.HasPrefix(e.Name(), "."); e.IsDir() && !hidden {
+			problems = append(problems, problem.Problem{File: name, Cause: "a release has no subfolders", Fix: "move its files up, or give it as a further --manifests"})
+		} else if !hidden && (userfile.IsManifest(name) || e.Name() == path.Base(ReferencesFile)) {
+			if files[name], err = userfile.Read(name); err != nil {
+				problems, err = append(problems, problem.Problem{File: name, Cause: err.Error()}), nil
+			}
+		}
+	}
+	if err != nil {
+		problems = append(problems, problem.Problem{File: dir, Cause: err.Error()})
+	} else if len(files) == 0 {
+		problems = append(problems, problem.Problem{File: dir, Cause: "it has no .yaml, .yml or .json file"})
+	}
+	return files, problems
+}
+
+// place names one component's manifests, fills in their images and versions, and checks that they parse.
+func (b *builder) place(component string, files map[string][]byte, taken map[string]string) (problems problem.List) {
+	fill, problems := b.filler(files)
+	for _, source := range slices.Sorted(maps.Keys(files)) {
+		name, dir, data := path.Base(source), ReleaseManifestsDir, fill(files[source])
+		if !userfile.IsManifest(name) {
+			continue
+		} else if !strings.HasPrefix(name, "0000_") {
+			name = "0000_50_" + component + "_" + name
+		}
+		if component == templatedComponent {
+			dir = ManifestsDir
+		} else {
+			_, wrong := userfile.Objects(source, data)
+			problems = append(problems, wrong...)
+		}
+		name = dir + "/" + strings.TrimSuffix(name, path.Ext(name)) + strings.ToLower(path.Ext(name))
+		if other := taken[name]; other != "" {
+			problems = append(problems, problem.Problem{File: source, Cause: fmt.Sprintf("it would be /%s, and so would %s", name, other), Fix: "rename one"})
+		}
+		b.release.Files[name], taken[name] = data, source
+	}
+	return problems
+}
+
+var snapshotVersion = regexp.MustCompile(`0\.0\.1-snapshot(-[a-z0-9][-a-z0-9]*)?`)
+
+// filler replaces the placeholders that the component's own image-references lists, and 0.0.1-snapshot.
+func (b *builder) filler(files map[string][]byte) (func([]byte) []byte, problem.List) {
+	images, versions := map[string]string{}, map[string]string{"": b.Version}
+	for _, c := range b.release.Components {
+		for key, version := range c.Versions {
+			versions["-"+key] = version
+		}
+	}
+	var problems problem.List
+	for source, data := range files {
+		if path.Base(source) != path.Base(ReferencesFile) {
+			continue
+		}
+		placeholders, _, err := parseImageStream(data)
+		if err != nil {
+			problems = append(problems, problem.Problem{File: source, Cause: err.Error()})
+		}
+		for _, tag := range placeholders.Spec.Tags {
+			if c, ok := b.release.Component(tag.Name); ok && tag.From.Name != "" {
+				images[tag.From.Name] = c.Image
+			} else {
+				b.progress(fmt.Sprintf("warning: %s: the release has no component %s, so %s stays as it is", source, tag.Name, tag.From.Name))
+			}
+		}
+	}
+	// Matching whole words keeps a:v1 from being replaced inside a:v10.
+	word := regexp.MustCompile(`[\w][-\w./:@]*`)
+	return func(data []byte) []byte {
+		data = word.ReplaceAllFunc(data, func(found []byte) []byte {
+			if image, ok := images[string(found)]; ok {
+				return []byte(image)
+			}
+			return found
+		})
+		return snapshotVersion.ReplaceAllFunc(data, func(found []byte) []byte {
+			if version, ok := versions[strings.TrimPrefix(string(found), "0.0.1-snapshot")]; ok {
+				return []byte(version)
+			}
+			return found
+		})
+	}, problems
+}

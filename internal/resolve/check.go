@@ -1,0 +1,100 @@
+package resolve
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/release"
+)
+
+// CheckRelease finds what would make Release fail, short of fetching and running the programs.
+func (r *Resolver) CheckRelease(ctx context.Context, request Request) []error {
+	client, rel, err := r.open(ctx, request, release.Description)
+	if err != nil {
+		return []error{err}
+	}
+	defer client.Close()
+	if err := r.canRun(rel); err != nil {
+		return []error{err}
+	} else if rel.Artifact == nil && r.builtinNeedsNoImage(ctx, rel) {
+		return nil
+	}
+	return checkImages(ctx, client, rel, r.Architecture, "the management side", func(c release.Component) bool {
+		return slices.ContainsFunc(release.ControlPlanePrograms(), func(program string) bool {
+			provider, _ := rel.Provider(program)
+			return provider.Name == c.Name
+		})
+	})
+}
+
+func (r *Resolver) builtinNeedsNoImage(ctx context.Context, rel *release.Release) bool {
+	if _, err := exec.LookPath("micromamba"); err == nil || r.recallBuiltin(rel) != nil {
+		return true
+	}
+	_, err := findPrograms(ctx, filepath.SplitList(os.Getenv("PATH")), rel.Version)
+	return err == nil
+}
+
+// PoolRelease is what is wrong with a NodePool's release.
+type PoolRelease struct {
+	// Architecture is about spec.arch. Images, which is empty if that is set, has an error for each that cannot be had.
+	Architecture error
+	Images       []error
+}
+
+// CheckPool reads a pool's release and, if the pool is to have machines, finds each image that they would pull.
+func (r *Resolver) CheckPool(ctx context.Context, request Request, pool *v1beta1.NodePoolSpec) (found PoolRelease) {
+	client, rel, err := r.open(ctx, request, release.Description)
+	if err != nil {
+		return PoolRelease{Images: []error{err}}
+	}
+	defer client.Close()
+	found.Architecture = CheckArchitecture(rel.Architectures, pool.Arch, r.Architecture)
+	// The built-in release is known to have an image for each of its architectures.
+	if hasMachines := pool.AutoScaling != nil || pool.Replicas != nil && *pool.Replicas > 0; hasMachines && found.Architecture == nil && rel.Artifact != nil {
+		found.Images = checkImages(ctx, client, rel, pool.Arch, "the pool", func(c release.Component) bool {
+			return !slices.Contains(release.ControlPlanePrograms(), c.Name)
+		})
+	}
+	return found
+}
+
+// CheckArchitecture holds a pool, its release and the management side to one architecture, unless the release has several.
+func CheckArchitecture(ofRelease []string, ofPool, ofManagement string) error {
+	has := func(arch string) bool { return len(ofRelease) == 0 || slices.Contains(ofRelease, arch) }
+	if has(ofPool) && (len(ofRelease) > 1 || has(ofManagement) && ofPool == ofManagement) {
+		return nil
+	}
+	named := strings.Join(ofRelease, " and ")
+	if named == "" {
+		named = "no named architecture"
+	}
+	return fmt.Errorf("the pool is %s, its release is for %s, and the management side is %s\n  make all three the same, or use a multi-architecture release that has %s",
+		ofPool, named, ofManagement, ofPool)
+}
+
+func checkImages(ctx context.Context, client *registry.Client, rel *release.Release, architecture, where string, wanted func(release.Component) bool) []error {
+	const parallel = 16
+	var checks errgroup.Group
+	checks.SetLimit(parallel)
+	errs := make([]error, len(rel.Components))
+	for i, c := range rel.Components {
+		if wanted(c) {
+			checks.Go(func() error {
+				_, errs[i] = componentImage(ctx, client, rel, c, architecture, where)
+				return nil
+			})
+		}
+	}
+	_ = checks.Wait()
+	return slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+}

@@ -1,0 +1,182 @@
+package userfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	yaml "go.yaml.in/yaml/v3"
+	sigsjson "sigs.k8s.io/json"
+
+	"github.com/hangar-project/hangar/internal/problem"
+)
+
+// Limits on one file. Values are counted before parsing, by the marks that can begin one.
+const (
+	MaxDepth  = 200
+	MaxValues = 2_000_000
+	// MaxAliased bounds, in bytes, what YAML aliases may add.
+	MaxAliased = 4 << 20
+)
+
+// A Document is one object, or other value, of a YAML or JSON file.
+type Document struct {
+	File string
+	// JSON is the value as kubectl would send it.
+	JSON []byte
+	// These are empty where the value is not a Kubernetes object.
+	APIVersion, Kind, Namespace, Name string
+
+	node *yaml.Node
+}
+
+// Documents parses a file's text. It drops empty documents and unpacks Lists. A document that is
+// wrong gives a problem; a syntax error also hides all that follows it.
+func Documents(file string, text []byte) (documents []Document, problems problem.List) {
+	values := 0
+	for _, mark := range []string{"\n", ",", "[", "{", "- ", "? "} {
+		values += bytes.Count(text, []byte(mark))
+	}
+	if values > MaxValues {
+		return nil, problem.List{{File: file, Cause: "it has more than the limit of 2 million lines and values", Fix: "split it"}}
+	}
+	roots, err := parse(text)
+	c := converter{file: file}
+	for _, root := range roots {
+		documents = append(documents, c.documents(root, "", "")...)
+	}
+	if err != nil {
+		c.problems = append(c.problems, syntaxProblem(file, text, err))
+	}
+	return documents, c.problems
+}
+
+func parse(text []byte) (roots []*yaml.Node, err error) {
+	// JSON has escapes that YAML lacks, and may be a stream of objects.
+	if trimmed := bytes.TrimSpace(text); bytes.HasPrefix(trimmed, []byte("{")) || bytes.HasPrefix(trimmed, []byte("[")) {
+		if roots, err := parseJSON(text); err == nil {
+			return roots, nil
+		}
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return roots, nil
+		} else if err != nil {
+			return roots, err
+		}
+		if root := document.Content[0]; root.ShortTag() != "!!null" {
+			roots = append(roots, root)
+		}
+	}
+}
+
+var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+
+func syntaxProblem(file string, text []byte, err error) problem.Problem {
+	p := problem.Problem{File: file, Cause: "not YAML or JSON: " + err.Error(), Fix: "check the indentation, quotes and brackets around there"}
+	if parts := yamlError.FindStringSubmatch(err.Error()); parts != nil {
+		p.Line, _ = strconv.Atoi(parts[1])
+		p.Cause = "not YAML or JSON: " + parts[2]
+	}
+	if strings.Contains(p.Cause, "max depth") {
+		p.Cause, p.Fix = tooDeep, ""
+	} else if at := regexp.MustCompile(`(?m)^ *[\t\x{a0}]`).FindIndex(text); at != nil {
+		p.Fix = fmt.Sprintf("line %d is indented with a tab or a no-break space; use plain spaces", 1+bytes.Count(text[:at[0]], []byte("\n")))
+	}
+	return p
+}
+
+// Line is the line of a field, such as spec.services[0].type, or of its nearest parent that is there.
+func (d Document) Line(field string) int {
+	if d.node == nil {
+		return 0
+	}
+	node, line := d.node, d.node.Line
+	for field = strings.NewReplacer("[", ".", "]", "").Replace(field) + "."; field != ""; {
+		if node.Alias != nil {
+			node = node.Alias
+		}
+		var next *yaml.Node
+		matched := ""
+		for i, child := range node.Content {
+			step, value := strconv.Itoa(i)+".", child
+			if node.Kind == yaml.MappingNode {
+				if i%2 == 1 {
+					continue
+				}
+				step, value = child.Value+".", node.Content[i+1]
+			}
+			// A key may hold dots, so the longest that fits is the one.
+			if strings.HasPrefix(field, step) && len(step) > len(matched) {
+				next, matched, line = value, step, child.Line
+			}
+		}
+		if next == nil {
+			break
+		}
+		node, field = next, field[len(matched):]
+	}
+	return line
+}
+
+// Locate gives problems with this document's fields their file and line.
+func (d Document) Locate(problems ...problem.Problem) problem.List {
+	located := make(problem.List, len(problems))
+	for i, p := range problems {
+		p.File, p.Line = d.File, d.Line(p.Field)
+		located[i] = p
+	}
+	return located
+}
+
+// Problem is one located problem.
+func (d Document) Problem(field, cause, fix string) problem.List {
+	var one problem.List
+	one.Add(field, cause, fix)
+	return d.Locate(one...)
+}
+
+// Decode fills a struct, and refuses fields that it does not have.
+func (d Document) Decode(into any) (problems problem.List) {
+	unknown, err := sigsjson.UnmarshalStrict(d.JSON, into)
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return d.Problem(mistyped.Field, fmt.Sprintf("a %s does not belong here", strings.Fields(mistyped.Value)[0]), "check the indentation, and put text that looks like a number in quotes")
+	} else if err != nil {
+		return d.Problem("", err.Error(), "")
+	}
+	for _, err := range unknown {
+		if field, ok := errors.AsType[sigsjson.FieldError](err); ok {
+			problems = append(problems, d.Problem(field.FieldPath(), "no such field", "check its spelling and indentation")...)
+		}
+	}
+	return problems
+}
+
+// Objects is Documents for a file in which each must be a Kubernetes object with a name.
+func Objects(file string, text []byte) ([]Document, problem.List) {
+	documents, problems := Documents(file, text)
+	for _, d := range documents {
+		problems = append(problems, d.RequireIdentity()...)
+	}
+	return documents, problems
+}
+
+// RequireIdentity reports a document that is not a Kubernetes object with a name.
+func (d Document) RequireIdentity() problem.List {
+	const fix = "every object has apiVersion, kind and metadata.name, spelled and indented so"
+	switch {
+	case d.APIVersion == "":
+		return d.Problem("apiVersion", "is missing", fix)
+	case d.Kind == "":
+		return d.Problem("kind", "is missing", fix)
+	case d.Name == "":
+		return d.Problem("metadata.name", "is missing, or is not text", fix)
+	}
+	return nil
+}
