@@ -27,7 +27,7 @@ type clusterObjects struct {
 }
 
 func (o *clusterObjects) all() []client.Object {
-	all := []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: o.cluster.Namespace}}}
+	all := []client.Object{&corev1.Namespace{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: o.cluster.Namespace}}}
 	all = append(append(all, o.inputs...), o.cluster)
 	if o.pool != nil {
 		all = append(all, o.pool)

@@ -97,7 +97,7 @@ func describe(e *field.Error) (cause, fix string) {
 	case e.Type == field.ErrorTypeNotSupported:
 		return fmt.Sprintf("%q is not allowed", fmt.Sprint(e.BadValue)), "use one of " + strings.TrimPrefix(detail, "supported values: ")
 	case e.Type == field.ErrorTypeTypeInvalid:
-		return detail, "check the indentation, and put text that looks like a number, true or false in quotes"
+		return detail, "check the indentation; text that looks like a number needs quotes, and a number must have none"
 	case e.Type != field.ErrorTypeInvalid:
 		return e.ErrorBody(), ""
 	case isText && value != "object" && value != "array":

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
 // Info has the keys of `oc adm release info -o json`, and architectures.
@@ -19,7 +21,7 @@ type Info struct {
 	Digest        string          `json:"digest"`
 	ContentDigest string          `json:"contentDigest"`
 	ListDigest    string          `json:"listDigest"`
-	Config        json.RawMessage `json:"config"`
+	Config        *Config         `json:"config"`
 	Metadata      *Metadata       `json:"metadata"`
 	References    json.RawMessage `json:"references"`
 	// Versions and Images are there because oc has them. They are always empty.
@@ -29,6 +31,14 @@ type Info struct {
 	Images          map[string]struct{}       `json:"images"`
 	Warnings        []string                  `json:"warnings"`
 	Architectures   []string                  `json:"architectures"`
+}
+
+// Config is an image's config, with the three keys that oc adds.
+type Config struct {
+	v1.ConfigFile
+	ID              string    `json:"id"`
+	ContainerConfig v1.Config `json:"container_config"`
+	Size            int64     `json:"size"`
 }
 
 // A DisplayVersion is the version of something in a release, and its name for people.
@@ -43,7 +53,11 @@ func (r *Release) Info(image string) (Info, error) {
 			return info, err
 		}
 	} else {
-		info.Digest, info.ContentDigest, info.Config = r.Image.Digest.String(), r.Image.Digest.String(), r.Image.RawConfig
+		info.Digest, info.ContentDigest, info.Config = r.Image.Digest.String(), r.Image.Digest.String(), &Config{}
+		if err := json.Unmarshal(r.Image.RawConfig, info.Config); err != nil {
+			return info, err
+		}
+		info.Config.Size = r.Image.Size()
 		if r.Artifact.IsIndex() {
 			info.ListDigest = r.Artifact.Digest.String()
 		}
@@ -53,7 +67,11 @@ func (r *Release) Info(image string) (Info, error) {
 			info.addVersion(c, key)
 		}
 	}
-	return info, nil
+	// oc always prints these fields of an ImageStream.
+	const blank = `{"metadata":{"creationTimestamp":null},"spec":{"lookupPolicy":{"local":false}},"status":{"dockerImageRepository":""}}`
+	var err error
+	info.References, err = jsonpatch.MergeMergePatches([]byte(blank), info.References)
+	return info, err
 }
 
 func (info *Info) addVersion(c Component, key string) {

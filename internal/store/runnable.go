@@ -3,15 +3,12 @@ package store
 import (
 	"bytes"
 	"context"
-	"debug/elf"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"regexp"
 	"runtime"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -57,46 +54,4 @@ func fitsHost(path string) error {
 		}
 	}
 	return nil
-}
-
-// Executable is what an ELF file needs in order to run.
-type Executable struct {
-	// Architecture is spelled as in Go and in images.
-	Architecture string
-	// Loader is empty for a static program.
-	Loader    string
-	Libraries []string
-	// RunPath lists the folders that it looks in first for its libraries.
-	RunPath []string
-}
-
-// Inspect reads an ELF file's headers.
-func Inspect(path string) (Executable, error) {
-	f, err := elf.Open(path)
-	if err != nil {
-		return Executable{}, err
-	}
-	defer f.Close()
-	known := map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64", elf.EM_PPC64: "ppc64le", elf.EM_S390: "s390x"}
-	info := Executable{Architecture: known[f.Machine]}
-	if info.Architecture == "" {
-		info.Architecture = strings.ToLower(strings.TrimPrefix(f.Machine.String(), "EM_"))
-	}
-	for _, segment := range f.Progs {
-		if segment.Type == elf.PT_INTERP {
-			name, err := io.ReadAll(io.LimitReader(segment.Open(), 4096))
-			if err != nil {
-				return info, err
-			}
-			info.Loader = strings.TrimRight(string(name), "\x00")
-		}
-	}
-	for _, tag := range []elf.DynTag{elf.DT_RUNPATH, elf.DT_RPATH} {
-		lists, _ := f.DynString(tag)
-		for _, list := range lists {
-			info.RunPath = append(info.RunPath, strings.Split(list, ":")...)
-		}
-	}
-	info.Libraries, err = f.ImportedLibraries()
-	return info, err
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -70,6 +71,16 @@ func References(version string, components map[string]string) string {
 		tags = append(tags, fmt.Sprintf(`{"name":%q,"from":{"kind":"DockerImage","name":%q}}`, name, components[name]))
 	}
 	return fmt.Sprintf(`{"kind":"ImageStream","apiVersion":"image.openshift.io/v1","metadata":{"name":%q},"spec":{"tags":[%s]}}`, version, strings.Join(tags, ","))
+}
+
+// ReleaseFromFolder makes an image whose /release-manifests has a folder's files.
+func ReleaseFromFolder(t testing.TB, dir string) v1.Image {
+	t.Helper()
+	layer := Layer{}
+	for _, entry := range Must(os.ReadDir(dir))(t) {
+		layer["release-manifests/"+entry.Name()] = string(Must(os.ReadFile(filepath.Join(dir, entry.Name())))(t))
+	}
+	return Image(t, runtime.GOARCH, layer)
 }
 
 // Hyperkube is a layer with one version's servers where OpenShift has them.

@@ -1,7 +1,6 @@
 package testenv
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -17,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -39,7 +39,6 @@ type Registry struct {
 	// Stop ends it before the test does.
 	Stop func()
 
-	log     string
 	options []remote.Option
 }
 
@@ -76,7 +75,7 @@ func StartRegistry(t testing.TB) *Registry {
 		return filepath.Join(dir, name)
 	}
 	ca, pair := Certificate(t, "", "127.0.0.1")
-	r := &Registry{Host: fmt.Sprintf("127.0.0.1:%d", FreePort(t)), Password: rand.Text(), CA: write("ca.crt", ca), Storage: filepath.Join(dir, "storage"), log: filepath.Join(dir, "log")}
+	r := &Registry{Host: fmt.Sprintf("127.0.0.1:%d", FreePort(t)), Password: rand.Text(), CA: write("ca.crt", ca), Storage: filepath.Join(dir, "storage")}
 	r.PullSecret = write("pull-secret.json", []byte(PullSecret(r.Host, "tester", r.Password)))
 	users := write("htpasswd", append([]byte("tester:"), Must(bcrypt.GenerateFromPassword([]byte(r.Password), bcrypt.MinCost))(t)...))
 	config := write("config.yml", fmt.Appendf(nil, `version: 0.1
@@ -86,10 +85,7 @@ auth: {htpasswd: {realm: test, path: %q}}
 http: {addr: %q, secret: test, tls: {certificate: %q, key: %q}}
 `, r.Storage, users, r.Host, write("tls.crt", pair.Cert), write("tls.key", pair.Key)))
 
-	log := Must(os.Create(r.log))(t)
-	defer log.Close()
 	cmd := exec.CommandContext(context.Background(), program, "serve", config)
-	cmd.Stdout, cmd.Stderr = log, log
 	Check(t, cmd.Start())
 	r.Stop = sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	t.Cleanup(r.Stop)
@@ -128,10 +124,32 @@ func StartQuickRegistry(t testing.TB, faults ...func(http.ResponseWriter, *http.
 	return server.Listener.Addr().String()
 }
 
-// Requests counts the requests so far whose line in the access log holds some text.
-func (r *Registry) Requests(t testing.TB, text string) int {
+// Flags let a hangar command into the registry.
+func (r *Registry) Flags() []string {
+	return []string{"--pull-secret", r.PullSecret, "--certificate-authority", r.CA}
+}
+
+// OC runs one of the real `oc adm release` commands against the registry.
+func (r *Registry) OC(t testing.TB, args ...string) Result {
 	t.Helper()
-	return bytes.Count(Must(os.ReadFile(r.log))(t), []byte(text))
+	cmd := Command(t, Program(t, "oc"), append([]string{"adm", "release", "-a", r.PullSecret}, args...)...)
+	cmd.Env = []string{"SSL_CERT_FILE=" + r.CA, "HOME=" + filepath.Dir(r.CA)}
+	return Run(t, cmd)
+}
+
+// CountVisitors takes the port of a registry that was stopped, and counts who comes.
+func (r *Registry) CountVisitors(t testing.TB) *atomic.Int32 {
+	t.Helper()
+	var visitors atomic.Int32
+	socket := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", r.Host))(t)
+	t.Cleanup(func() { _ = socket.Close() })
+	go func() {
+		for conn, err := socket.Accept(); err == nil; conn, err = socket.Accept() {
+			visitors.Add(1)
+			_ = conn.Close()
+		}
+	}()
+	return &visitors
 }
 
 // Push stores an image or an index as REPOSITORY:TAG, and returns its name by digest.

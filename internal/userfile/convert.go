@@ -3,6 +3,7 @@ package userfile
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -139,16 +140,12 @@ func (c *converter) merge(at *yaml.Node, into map[string]any, from any) {
 	if !isList {
 		sources = []any{from}
 	}
-	for _, source := range sources {
+	for _, source := range slices.Backward(sources) {
 		fields, ok := source.(map[string]any)
 		if !ok && !c.overLimit {
 			c.fail(at, "<< merges only mappings", "")
 		}
-		for key, value := range fields {
-			if _, set := into[key]; !set {
-				into[key] = value
-			}
-		}
+		maps.Copy(into, fields) // as in kubectl, also over keys that stand before the <<
 	}
 }
 

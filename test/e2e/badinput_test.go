@@ -99,7 +99,11 @@ func TestFailedCreateLeavesNothing(t *testing.T) {
 	c := declare(t, shared(t), "unborn")
 	c.hangar(t, "create", "cluster", "--generate-ssh", "--node-upgrade-type", "Sideways").Fails(t, "spec.management.upgradeType", "Sideways")
 	c.hangar(t, "create", "cluster", "--wait", "--release-image", fmt.Sprintf("127.0.0.1:%d/release:1", FreePort(t))).Fails(t, "unreachable", "connection refused")
-	c.hangar(t, "destroy", "cluster").OK(t)
+	// The last object to be made is in the way.
+	c.Management().Apply(t, "{apiVersion: hypershift.openshift.io/v1beta1, kind: NodePool, metadata: {namespace: unborn, name: unborn}, spec: "+
+		"{clusterName: other, release: {image: 'builtin:1.34.3'}, platform: {type: None}, management: {upgradeType: InPlace}}}")
+	c.hangar(t, "create", "cluster", "--generate-ssh").Fails(t, "already exists")
+	c.kubectl(t, "delete", "nodepool", "unborn")
 	Eventually(t, func() error {
 		if left := c.kubectl(t, "get", "hc,np,secrets", "-o=name"); left != "" {
 			return fmt.Errorf("left: %s", left)

@@ -156,3 +156,10 @@ func listens(t *testing.T, address string) bool {
 	conn, err := dialer.DialContext(t.Context(), "tcp", strings.TrimPrefix(address, "https://"))
 	return err == nil && conn.Close() == nil
 }
+
+// serveOpenShiftKind has the management API serve a cluster-wide kind of OpenShift's config API.
+func serveOpenShiftKind(t *testing.T, h *Hangar, kind, plural string) {
+	t.Helper()
+	h.Management().Apply(t, strings.NewReplacer("widgets", plural, "Widget", kind, "example.com", "config.openshift.io", "Namespaced", "Cluster").Replace(widgets))
+	h.Management().OK(t, "wait", "--for=condition=Established", "crd/"+plural+".config.openshift.io")
+}

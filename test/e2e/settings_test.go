@@ -193,8 +193,7 @@ func TestUnmanagedEtcd(t *testing.T) {
 func TestBaseDomainComesFromTheManagementCluster(t *testing.T) {
 	t.Parallel()
 	h := shared(t)
-	h.Management().Apply(t, strings.NewReplacer("widgets", "dnses", "Widget", "DNS", "example.com", "config.openshift.io", "Namespaced", "Cluster").Replace(widgets))
-	h.Management().OK(t, "wait", "--for=condition=Established", "crd/dnses.config.openshift.io")
+	serveOpenShiftKind(t, h, "DNS", "dnses")
 	h.Management().Apply(t, "{apiVersion: config.openshift.io/v1, kind: DNS, metadata: {name: cluster}, spec: {baseDomain: hub.invalid}}")
 	c := declare(t, h, "spoke")
 	h.Management().Apply(t, c.hangar(t, "create", "cluster", "--render").OK(t))
