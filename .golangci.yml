@@ -37,45 +37,47 @@ linters:
           files: ["!$test", "!**/internal/testenv/**", "!**/internal/runtime/contract/**"]
           deny: [{pkg: github.com/hangar-project/hangar/internal/testenv, desc: only tests may use it}]
         below-cli:
-          files: ["**/internal/{embedded,operator,controller,guest,runtime,controlplane,resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{embedded,operator,controller,operation,guest,runtime,preflight,controlplane,resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/cli, desc: it lies in a higher layer}
         below-embedded:
-          files: ["**/internal/{operator,controller,guest,runtime,controlplane,resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{operator,controller,operation,guest,runtime,preflight,controlplane,resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/embedded, desc: it lies in a higher layer}
         below-operator:
-          files: ["**/internal/{controller,guest,runtime,controlplane,resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{controller,operation,guest,runtime,preflight,controlplane,resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/operator, desc: it lies in a higher layer}
         below-controller:
-          files: ["**/internal/{guest,runtime,controlplane,resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{operation,guest,runtime,preflight,controlplane,resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/controller, desc: it lies in a higher layer}
         below-guest:
-          files: ["**/internal/{runtime,controlplane,resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{runtime,preflight,controlplane,resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/guest, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/operation, desc: it lies in a higher layer}
         below-runtime:
-          files: ["**/internal/{controlplane,resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{controlplane,resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/runtime, desc: it lies in a higher layer}
         below-controlplane:
-          files: ["**/internal/{resolve,supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/controlplane, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/preflight, desc: it lies in a higher layer}
         below-resolve:
-          files: ["**/internal/{supervisor,gateway,etcd,payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/resolve, desc: it lies in a higher layer}
         below-supervisor:
-          files: ["**/internal/{payload,release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/supervisor, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/gateway, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/etcd, desc: it lies in a higher layer}
         below-payload:
-          files: ["**/internal/{release,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/payload, desc: it lies in a higher layer}
         below-release:
@@ -93,6 +95,10 @@ linters:
             - {pkg: github.com/hangar-project/hangar/internal/workload, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/store, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/kinds, desc: it lies in a higher layer}
+        below-mirrorset:
+          files: ["**/internal/{registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/mirrorset, desc: it lies in a higher layer}
         no-kubernetes-client:
           files: ["**/internal/{supervisor,gateway}/**"]
           deny:

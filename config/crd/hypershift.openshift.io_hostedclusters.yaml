@@ -715,6 +715,25 @@ spec:
               hangar:
                 description: Settings that only Hangar has.
                 properties:
+                  capabilities:
+                    description: Switches any capability that the release knows, its
+                      own included.
+                    properties:
+                      disabled:
+                        description: Capabilities to leave out.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: set
+                      enabled:
+                        description: Capabilities to add.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: set
+                    type: object
                   components:
                     description: Settings for single components.
                     items:
@@ -772,6 +791,18 @@ spec:
                       type: boolean
                     description: Kubernetes feature gates, given to every Kubernetes
                       component.
+                    type: object
+                  upgrade:
+                    description: Settings for upgrades.
+                    properties:
+                      deadline:
+                        description: How long the new programs have to become healthy
+                          before they are rolled back. 5m if unset.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration of at least 10s, such as 5m
+                          rule: duration(self) >= duration('10s')
                     type: object
                 type: object
               imageContentSources:
@@ -1825,6 +1856,146 @@ spec:
                   namespace:
                     description: The namespace of the HostedControlPlane and its keys.
                     type: string
+                  payload:
+                    description: The state of the release's manifests.
+                    properties:
+                      enabledCapabilities:
+                        description: The capabilities that are on. None is ever taken
+                          from this list.
+                        items:
+                          type: string
+                        type: array
+                      sha256:
+                        description: The payload that the capabilities were last worked
+                          out for.
+                        type: string
+                    type: object
+                  running:
+                    description: The release that the control plane is committed to.
+                    properties:
+                      release:
+                        description: The same, pinned.
+                        properties:
+                          architectures:
+                            description: The architectures that it has images for.
+                            items:
+                              type: string
+                            type: array
+                          capabilities:
+                            description: The capabilities that it knows.
+                            items:
+                              type: string
+                            type: array
+                          image:
+                            description: The release image by digest, or builtin:VERSION.
+                            type: string
+                          kubernetesVersion:
+                            description: The version of Kubernetes in it.
+                            type: string
+                          payload:
+                            description: The SHA-256 under which its manifests are
+                              kept, if it has any.
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          programs:
+                            description: The programs of the control plane.
+                            items:
+                              description: Program is one executable, pinned.
+                              properties:
+                                image:
+                                  description: The image that holds it.
+                                  type: string
+                                name:
+                                  description: Its file name.
+                                  pattern: ^[a-z0-9][-a-z0-9]*$
+                                  type: string
+                                path:
+                                  description: Its path in that image.
+                                  type: string
+                                sha256:
+                                  description: The SHA-256 of the file, by which the
+                                    local runtime finds it.
+                                  pattern: ^[0-9a-f]{64}$
+                                  type: string
+                                source:
+                                  description: Where the local copy came from.
+                                  type: string
+                                version:
+                                  description: Its version.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          version:
+                            description: The release's version.
+                            type: string
+                        required:
+                        - image
+                        - version
+                        type: object
+                      releaseImage:
+                        description: The release, as the spec named it.
+                        type: string
+                    required:
+                    - release
+                    - releaseImage
+                    type: object
+                  upgrade:
+                    description: The latest upgrade.
+                    properties:
+                      cause:
+                        description: Why it was rolled back.
+                        type: string
+                      failedGeneration:
+                        description: The generation of the HostedControlPlane that
+                          failed. The release is not tried again for that one.
+                        format: int64
+                        type: integer
+                      healthySince:
+                        description: Since when the programs on trial have been ready
+                          without a break.
+                        format: date-time
+                        type: string
+                      since:
+                        description: When it entered that stage.
+                        format: date-time
+                        type: string
+                      snapshot:
+                        description: Where the snapshot of etcd from before the upgrade
+                          lies.
+                        type: string
+                      stage:
+                        description: How far it is.
+                        enum:
+                        - Snapshot
+                        - Trial
+                        - Commit
+                        - Completed
+                        - RollingBack
+                        - RolledBack
+                        type: string
+                      to:
+                        description: The release that it moves to.
+                        properties:
+                          image:
+                            description: The image.
+                            type: string
+                          version:
+                            description: The version.
+                            type: string
+                        required:
+                        - image
+                        - version
+                        type: object
+                    required:
+                    - since
+                    - stage
+                    - to
+                    type: object
                 type: object
               kubeconfig:
                 description: The Secret whose key kubeconfig holds an administrator's
@@ -1855,7 +2026,8 @@ spec:
                 - S390X
                 type: string
               version:
-                description: The cluster's version.
+                description: The version of the release's manifests in the cluster,
+                  as its ClusterVersion has it.
                 properties:
                   desired:
                     description: The release being run or moved to.

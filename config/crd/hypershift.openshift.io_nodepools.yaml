@@ -534,6 +534,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              hangar:
+                description: What only Hangar reports.
+                properties:
+                  kubernetesVersion:
+                    description: The version of Kubernetes in the pool's release,
+                      if the release says.
+                    type: string
+                type: object
               replicas:
                 description: The number of nodes.
                 format: int32

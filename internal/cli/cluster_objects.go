@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -60,9 +61,10 @@ func (f *clusterFlags) objects() (*clusterObjects, error) {
 			OLMCatalogPlacement:              strings.ToLower(f.catalogPlacement),
 			NodeSelector:                     f.nodeSelector,
 			Labels:                           f.podLabels,
-			Capabilities:                     v1beta1.Capabilities{Enabled: convert[v1beta1.Capability](f.enabledCapabilities), Disabled: convert[v1beta1.Capability](f.disabledCapabilities)},
 		}},
 	}
+	hc.Spec.Capabilities.Enabled, hc.Spec.Hangar.Capabilities.Enabled = splitCapabilities(f.enabledCapabilities)
+	hc.Spec.Capabilities.Disabled, hc.Spec.Hangar.Capabilities.Disabled = splitCapabilities(f.disabledCapabilities)
 	for _, set := range []func(*v1beta1.HostedCluster) error{f.setMetadata, f.setStorage, f.setServices, f.setTolerations, f.setOpenShift} {
 		if err := set(hc); err != nil {
 			return nil, usageError{err}
@@ -70,6 +72,18 @@ func (f *clusterFlags) objects() (*clusterObjects, error) {
 	}
 	objects := &clusterObjects{cluster: hc, pool: f.pool(image)}
 	return objects, f.readFiles(objects)
+}
+
+// splitCapabilities parts the names that HyperShift's field takes from those that only Hangar's does.
+func splitCapabilities(names []string) (hypershifts []v1beta1.Capability, others []string) {
+	for _, name := range names {
+		if slices.Contains([]string{"ImageRegistry", "openshift-samples", "Insights", "baremetal", "Console", "NodeTuning", "Ingress"}, name) {
+			hypershifts = append(hypershifts, v1beta1.Capability(name))
+		} else {
+			others = append(others, name)
+		}
+	}
+	return hypershifts, others
 }
 
 func convert[T ~string](texts []string) (converted []T) {

@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/hangar-project/hangar/internal/mirrorset"
 	"github.com/hangar-project/hangar/internal/preflight"
+	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/userfile"
 )
 
@@ -95,6 +95,7 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 	hc, err := m.awaitUsable(ctx, objects.cluster, o.timeout, p)
 	if err == nil {
 		p.done("cluster %s is ready at %s; get in with `hangar create kubeconfig %s`", hc.Name, endpoint(hc), o.words())
+		warnOfPayload(hc, p)
 	}
 	return err
 }
@@ -114,17 +115,12 @@ func (o *createClusterOptions) preflight(ctx context.Context, m *management, obj
 		kind := object.GetObjectKind().GroupVersionKind()
 		documents = append(documents, userfile.Document{JSON: data, APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()})
 	}
-	resolver, err := new(registryFlags).resolver()
-	if err != nil {
-		return err
-	}
-	offline := o.offline || m == nil
+	resolver, offline := &resolve.Resolver{}, o.offline || m == nil
 	if !offline {
-		mirrors, err := mirrorset.FromCluster(ctx, m)
-		if err != nil && !apierrors.IsForbidden(err) {
-			return m.explain(err)
+		var err error
+		if resolver, err = m.resolver(ctx); err != nil {
+			return err
 		}
-		resolver.Registry.Mirrors = append(resolver.Registry.Mirrors, mirrors...)
 	}
 	report, err := preflight.Check(ctx, documents, preflight.Options{Resolver: resolver, Offline: offline, Progress: p.step})
 	for _, ignored := range report.Ignored {

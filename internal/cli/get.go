@@ -152,10 +152,12 @@ func (o *getOptions) listPools(ctx context.Context) (listing, error) {
 }
 
 func versionOf(hc *v1beta1.HostedCluster) string {
-	if hc.Status.Version == nil {
-		return ""
+	if running := hc.Status.Hangar.Running; running != nil {
+		return running.Release.Version
+	} else if version := hc.Status.ControlPlaneVersion; version != nil {
+		return version.Desired.Version
 	}
-	return hc.Status.Version.Desired.Version
+	return ""
 }
 
 func endpoint(hc *v1beta1.HostedCluster) string {

@@ -20,6 +20,7 @@ import (
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/mirrorset"
+	"github.com/hangar-project/hangar/internal/resolve"
 )
 
 const (
@@ -130,6 +131,20 @@ func listens(ctx context.Context, server string) bool {
 	dialer := net.Dialer{Timeout: time.Second}
 	conn, err := dialer.DialContext(ctx, "tcp", strings.TrimPrefix(server, "https://"))
 	return err == nil && conn.Close() == nil
+}
+
+// resolver looks releases up as the management side would, with its mirrors.
+func (m *management) resolver(ctx context.Context) (*resolve.Resolver, error) {
+	resolver, err := new(registryFlags).resolver()
+	if err != nil {
+		return nil, err
+	}
+	mirrors, err := mirrorset.FromCluster(ctx, m)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, m.explain(err)
+	}
+	resolver.Registry.Mirrors = append(resolver.Registry.Mirrors, mirrors...)
+	return resolver, nil
 }
 
 // explain says what to do about a management side that is not there, or is not one.

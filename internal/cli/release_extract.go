@@ -13,6 +13,7 @@ import (
 
 type releaseExtractOptions struct {
 	releaseFlags
+	selection
 	to, file string
 }
 
@@ -22,26 +23,36 @@ func releaseExtractCommand() *cobra.Command {
 		Use:   "extract RELEASE --to DIR",
 		Short: "Write a release's manifests into a folder",
 		Long: `Write the files of a release's /release-manifests into a folder, as oc does, and those of its /manifests
-into manifests/ below that. Nothing is written unless the whole release could be read.`,
+into manifests/ below that. Nothing is written unless the whole release could be read.
+With --included, write only the objects that a cluster would get, with templates filled in.`,
 		Args: cobra.ExactArgs(1),
 		RunE: o.run,
 	}
 	o.addReleaseFlags(cmd)
 	cmd.Flags().StringVar(&o.to, "to", "", "the `folder`, which is made if need be")
 	cmd.Flags().StringVar(&o.file, "file", "", "print this one `file` instead")
+	o.addSelectionFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("to", "file")
 	return cmd
 }
 
 func (o *releaseExtractOptions) run(cmd *cobra.Command, args []string) error {
-	if o.to == "" && o.file == "" {
-		return misuse("give --to or --file")
+	if o.to == "" && o.file == "" && !o.explain {
+		return misuse("give --to, --file or --explain")
+	}
+	if err := o.checkSelectionFlags(cmd); err != nil {
+		return err
 	}
 	p := newProgress(cmd.ErrOrStderr())
 	defer p.stop()
 	r, err := o.read(cmd.Context(), args[0], release.Everything)
 	if err != nil {
 		return err
+	}
+	if o.included || o.explain {
+		if r.Files, err = o.choose(r, cmd.OutOrStdout()); err != nil || o.to == "" && o.file == "" {
+			return err
+		}
 	}
 	files := map[string][]byte{}
 	for name, data := range r.Files {

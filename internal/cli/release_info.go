@@ -56,7 +56,11 @@ func (o *releaseInfoOptions) run(cmd *cobra.Command, args []string) error {
 		_, err := fmt.Fprintln(out, c.Image)
 		return err
 	case o.changesFrom != "":
-		return o.printChanges(cmd, r, info)
+		from, err := o.read(cmd.Context(), o.changesFrom, release.Description)
+		if err != nil {
+			return err
+		}
+		return printChanges(out, o.output, from, r, o.changesFrom, args[0])
 	case o.output != "":
 		return o.output.print(out, info)
 	}
@@ -82,17 +86,15 @@ func printInfo(out io.Writer, r *release.Release, info release.Info) error {
 	return errors.Join(printTable(out, facts), printTable(out, components))
 }
 
-func (o *releaseInfoOptions) printChanges(cmd *cobra.Command, to *release.Release, toInfo release.Info) error {
-	from, err := o.read(cmd.Context(), o.changesFrom, release.Description)
-	if err != nil {
+func printChanges(out io.Writer, output format, from, to *release.Release, fromName, toName string) error {
+	fromInfo, fromErr := from.Info(fromName)
+	toInfo, toErr := to.Info(toName)
+	if err := errors.Join(fromErr, toErr); err != nil {
 		return err
 	}
-	changes := release.Changes{To: toInfo}
-	if changes.From, err = from.Info(o.changesFrom); err != nil {
-		return err
-	}
-	if changes.ChangedImages, changes.ChangedManifests = release.Compare(from, to); o.output != "" {
-		return o.output.print(cmd.OutOrStdout(), changes)
+	changes := release.Changes{From: fromInfo, To: toInfo}
+	if changes.ChangedImages, changes.ChangedManifests = release.Compare(from, to); output != "" {
+		return output.print(out, changes)
 	}
 	rows := [][]string{{"release", from.Version + " -> " + to.Version}}
 	versions := slices.Concat(slices.Collect(maps.Keys(changes.From.DisplayVersions)), slices.Collect(maps.Keys(toInfo.DisplayVersions)))
@@ -109,7 +111,7 @@ func (o *releaseInfoOptions) printChanges(cmd *cobra.Command, to *release.Releas
 		c := changes.ChangedManifests[name]
 		rows = append(rows, []string{changeVerb(c.From != nil, c.To != nil) + " manifest", name})
 	}
-	return printTable(cmd.OutOrStdout(), rows)
+	return printTable(out, rows)
 }
 
 func changeVerb(before, after bool) string {

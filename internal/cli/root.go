@@ -62,6 +62,7 @@ func Root() *cobra.Command {
 		group("create", "Create a cluster, or print a kubeconfig", createClusterCommand(), createKubeconfigCommand()),
 		getCommand(), statusCommand(), logsCommand(),
 		group("destroy", "Remove a cluster and all that was made for it", destroyClusterCommand()),
+		group("upgrade", "Move a cluster to another release", upgradeClusterCommand()),
 		checkCommand(),
 		group("release", "Work with release images", releaseInfoCommand(), releaseExtractCommand(), releaseBuildCommand(), releaseMirrorCommand()),
 		versionCommand(), internalCommand(),

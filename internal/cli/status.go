@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/problem"
 )
 
@@ -93,9 +94,7 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 		components = append(components, fmt.Sprintf("%s %-24s %s", mark, c.Name, text))
 	}
 	for _, c := range hc.Status.Conditions {
-		// These are summed up in the first line and under "Next".
-		if slices.Contains([]string{v1beta1.Available, v1beta1.Progressing, v1beta1.Degraded, v1beta1.ReconciliationSucceeded}, c.Type) ||
-			c.Type == v1beta1.IgnoredFields && c.Status == metav1.ConditionFalse {
+		if !worthShowing(c) {
 			continue
 		}
 		conditions = append(conditions, fmt.Sprintf("%s %-37s %s", conditionMark(colors, c), c.Type, problem.Unfold(c.Message)))
@@ -113,11 +112,26 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 	fmt.Fprintf(out, "\n%s %s\n", colors.bold("Next:"), message)
 }
 
+// worthShowing leaves out what the first line and "Next" sum up, and what is news only when it is otherwise.
+func worthShowing(c metav1.Condition) bool {
+	switch c.Type {
+	case v1beta1.Available, v1beta1.Progressing, v1beta1.Degraded, v1beta1.ReconciliationSucceeded:
+		return false
+	case v1beta1.IgnoredFields, v1beta1.ClusterVersionImplicitlyEnabledCapabilities:
+		return c.Status == metav1.ConditionTrue
+	case v1beta1.ClusterVersionSucceeding, v1beta1.ClusterVersionUpgradeable:
+		return c.Status == metav1.ConditionFalse
+	}
+	return c.Type == v1beta1.ClusterVersionProgressing || !strings.HasPrefix(c.Type, guest.ConditionPrefix)
+}
+
 func conditionMark(colors palette, c metav1.Condition) string {
 	switch {
-	case c.Type == v1beta1.IgnoredFields:
+	case c.Type == v1beta1.IgnoredFields, c.Type == v1beta1.ClusterVersionImplicitlyEnabledCapabilities:
 		return colors.busy("!")
-	case c.Status == metav1.ConditionTrue:
+	case c.Type == v1beta1.ClusterVersionProgressing && c.Status == metav1.ConditionTrue:
+		return colors.busy("…")
+	case c.Status == metav1.ConditionTrue, c.Type == v1beta1.ClusterVersionProgressing:
 		return colors.good("✓")
 	case c.Status == metav1.ConditionUnknown, c.Reason == v1beta1.ReasonWaitingForAvailable, c.Reason == v1beta1.ReasonReconciliationPaused:
 		return colors.busy("…")

@@ -49,6 +49,11 @@ func managesEtcd(spec *v1beta1.HostedControlPlaneSpec) bool {
 	return spec.Etcd.ManagementType != v1beta1.Unmanaged
 }
 
+// EtcdClient returns how to reach the etcd that Hangar runs for a cluster.
+func (c Cluster) EtcdClient() (endpoint string, ca []byte, client pki.Pair) {
+	return c.Topology.Internal[etcdPort("client")].URL(), c.PKI.Trust(pki.EtcdCA), c.PKI.Certificates[pki.APIServerToEtcd]
+}
+
 // etcdMembers describes one port of each member.
 func (c Cluster) etcdMembers(port string, describe func(replica int, a workload.Address) string) (all []string) {
 	for replica := range c.replicas() {

@@ -20,6 +20,10 @@ type Cluster struct {
 	Inputs   resolve.Inputs
 	Topology workload.Topology
 	PKI      *pki.PKI
+	// Release has the programs to run, which during an upgrade need not be the spec's.
+	Release v1beta1.PinnedRelease
+	// Emulate, if set, is the older minor that Kubernetes' programs behave as, and so can be rolled back to.
+	Emulate string
 }
 
 // A component says when it is wanted, what it needs before it can be planned, and what it runs.
@@ -90,7 +94,7 @@ func (c Cluster) replicas() int {
 	return 1
 }
 
-func (c Cluster) program(name string) v1beta1.Program { return c.Spec.Hangar.Release.Program(name) }
+func (c Cluster) program(name string) v1beta1.Program { return c.Release.Program(name) }
 
 func (c Cluster) networks() resolve.Networks { return resolve.ParseNetworks(c.Spec.Networking) }
 
@@ -121,6 +125,9 @@ func (c Cluster) kubernetesFlags(https workload.PortID) (workload.Flags, error) 
 	}
 	if len(profile.Ciphers) > 0 {
 		flags["tls-cipher-suites"] = strings.Join(profile.Ciphers, ",")
+	}
+	if c.Emulate != "" {
+		flags["emulated-version"] = c.Emulate
 	}
 	var gates []string
 	for name, on := range resolve.FeatureGates(&c.Spec.ClusterSettings, &c.Spec.Hangar.HangarSpec) {

@@ -32,6 +32,7 @@ func cluster(t *testing.T, path string) controlplane.Cluster {
 		Published: map[workload.PortID]workload.Address{controlplane.APIPort(): {Host: "api.example.com", Port: 443}},
 	}}
 	Check(t, yaml.UnmarshalStrict(Must(os.ReadFile(path))(t), c.Spec))
+	c.Release = c.Spec.Hangar.Release
 	for _, l := range controlplane.Needs(c.Spec).Listeners {
 		c.Topology.Internal[l.PortID] = workload.Address{Host: l.Workload, Port: l.Usual}
 		c.Topology.Replica[l.PortID] = workload.Address{Host: l.Workload + "-" + workload.Ordinal + "." + l.Workload, Port: l.Usual}

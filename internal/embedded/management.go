@@ -36,7 +36,7 @@ const registryFile = "registry.json"
 func managementSpec(s Settings) *v1beta1.HostedControlPlaneSpec {
 	return &v1beta1.HostedControlPlaneSpec{
 		Hangar: v1beta1.ControlPlaneHangarSpec{
-			ID: s.ID, Release: s.Release,
+			ID: s.ID,
 			HangarSpec: v1beta1.HangarSpec{Components: []v1beta1.ComponentSpec{{
 				Name:      v1beta1.KubeControllerManager,
 				ExtraArgs: map[string]string{"controllers": "namespace-controller,garbage-collector-controller"},
@@ -54,7 +54,7 @@ func healthPort(name string) workload.PortID { return workload.PortID{Workload: 
 // recordManagement writes down the management side's workloads, for the supervisor to run.
 func recordManagement(ctx context.Context, h home.Home, s Settings, self v1beta1.Program) error {
 	rt, plane := local.New(h, s.BindAddress), runtime.Plane{ID: s.ID, Initialized: s.Initialized}
-	c := controlplane.Cluster{Spec: managementSpec(s)}
+	c := controlplane.Cluster{Spec: managementSpec(s), Release: s.Release}
 	needs := controlplane.Needs(c.Spec)
 	for i := range needs.Listeners {
 		needs.Listeners[i].Publish = nil // whatever the bind address, this API is for this machine alone

@@ -2,8 +2,8 @@ package etcd
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -15,7 +15,7 @@ import (
 
 // Reach checks that one of an etcd's endpoints, which have commas between them, takes a client's credentials.
 func Reach(ctx context.Context, endpoints string, ca []byte, client pki.Pair) error {
-	config, err := transport.TLSConfigFor(&transport.Config{TLS: transport.TLSConfig{CAData: ca, CertData: client.Cert, KeyData: client.Key}})
+	config, err := clientTLS(ca, client)
 	if err != nil {
 		return err
 	}
@@ -31,5 +31,9 @@ func Reach(ctx context.Context, endpoints string, ca []byte, client pki.Pair) er
 		}
 		err = errors.Join(err, failure)
 	}
-	return fmt.Errorf("spec.etcd.unmanaged.endpoint: %w\n  check that etcd runs there, and the certificates in its clientSecret", err)
+	return err
+}
+
+func clientTLS(ca []byte, client pki.Pair) (*tls.Config, error) {
+	return transport.TLSConfigFor(&transport.Config{TLS: transport.TLSConfig{CAData: ca, CertData: client.Cert, KeyData: client.Key}})
 }

@@ -67,7 +67,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	o.Resolver.ClusterMirrors = func(ctx context.Context) (registry.Mirrors, error) { return mirrorset.FromCluster(ctx, live) }
 	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names})
-	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, o.Runtime)
+	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, o.Runtime, o.Resolver)
 	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
 		o.Ready()
 		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })

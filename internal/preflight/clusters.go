@@ -68,7 +68,10 @@ func (c *checker) checkClusters(ctx context.Context) error {
 		request := resolve.NewRequest(hc, inputs)
 		requests[identity("", hc.Namespace, hc.Name)] = request
 		if ok, problems := mayResolve(c, d, request.Image); ok {
-			c.Problems = append(c.Problems, d.errors(releaseField, c.Resolver.CheckRelease(ctx, request)...)...)
+			pinned, errs := c.Resolver.CheckRelease(ctx, request)
+			if c.Problems = append(c.Problems, d.errors(releaseField, errs...)...); pinned != nil {
+				c.Problems = append(c.Problems, d.locate(resolve.UnknownCapabilities(hc.Spec.Hangar.Capabilities, pinned.Capabilities)...)...)
+			}
 		} else {
 			c.Problems = append(c.Problems, problems...)
 		}

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -88,8 +89,11 @@ func (b *builder) place(component string, files map[string][]byte, taken map[str
 		if component == templatedComponent {
 			dir = ManifestsDir
 		} else {
-			_, wrong := userfile.Objects(source, data)
+			documents, wrong := userfile.Objects(source, data)
 			problems = append(problems, wrong...)
+			if len(documents) > 0 && !bytes.Contains(data, []byte("include.release.openshift.io/")) {
+				b.progress(fmt.Sprintf(`warning: %s is for no cluster profile, so it is never applied; annotate its objects with include.release.openshift.io/ibm-cloud-managed: "true"`, source))
+			}
 		}
 		name = dir + "/" + strings.TrimSuffix(name, path.Ext(name)) + strings.ToLower(path.Ext(name))
 		if other := taken[name]; other != "" {

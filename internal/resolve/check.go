@@ -16,24 +16,33 @@ import (
 	"github.com/hangar-project/hangar/internal/release"
 )
 
-// CheckRelease finds what would make Release fail, short of fetching and running the programs.
-func (r *Resolver) CheckRelease(ctx context.Context, request Request) []error {
-	client, rel, err := r.open(ctx, request, release.Description)
+// CheckRelease finds what would make Release fail, short of fetching and running the programs. It
+// also returns what could be pinned that far, or nil.
+func (r *Resolver) CheckRelease(ctx context.Context, request Request) (*v1beta1.PinnedRelease, []error) {
+	client, rel, err := r.open(ctx, request, release.Everything)
 	if err != nil {
-		return []error{err}
+		return nil, []error{err}
 	}
 	defer client.Close()
 	if err := r.canRun(rel); err != nil {
-		return []error{err}
-	} else if rel.Artifact == nil && r.builtinNeedsNoImage(ctx, rel) {
-		return nil
+		return nil, []error{err}
 	}
-	return checkImages(ctx, client, rel, r.Architecture, "the management side", func(c release.Component) bool {
+	var errs []error
+	var pinned *v1beta1.PinnedRelease
+	if _, manifests, err := readPayload(rel); err != nil {
+		errs = append(errs, err)
+	} else {
+		pinned = &v1beta1.PinnedRelease{Image: rel.Pinned(), Version: rel.Version, KubernetesVersion: rel.KubernetesVersion(), Capabilities: manifests.Known()}
+	}
+	if rel.Artifact == nil && r.builtinNeedsNoImage(ctx, rel) {
+		return pinned, errs
+	}
+	return pinned, append(errs, checkImages(ctx, client, rel, r.Architecture, "the management side", func(c release.Component) bool {
 		return slices.ContainsFunc(release.ControlPlanePrograms(), func(program string) bool {
 			provider, _ := rel.Provider(program)
 			return provider.Name == c.Name
 		})
-	})
+	})...)
 }
 
 func (r *Resolver) builtinNeedsNoImage(ctx context.Context, rel *release.Release) bool {
@@ -44,8 +53,18 @@ func (r *Resolver) builtinNeedsNoImage(ctx context.Context, rel *release.Release
 	return err == nil
 }
 
-// PoolRelease is what is wrong with a NodePool's release.
+// Describe reads a release as a cluster would, down to its description.
+func (r *Resolver) Describe(ctx context.Context, request Request) (*release.Release, error) {
+	client, rel, err := r.open(ctx, request, release.Description)
+	if err == nil {
+		client.Close()
+	}
+	return rel, err
+}
+
+// PoolRelease is what was found of a NodePool's release.
 type PoolRelease struct {
+	KubernetesVersion string
 	// Architecture is about spec.arch. Images, which is empty if that is set, has an error for each that cannot be had.
 	Architecture error
 	Images       []error
@@ -58,9 +77,10 @@ func (r *Resolver) CheckPool(ctx context.Context, request Request, pool *v1beta1
 		return PoolRelease{Images: []error{err}}
 	}
 	defer client.Close()
+	found.KubernetesVersion = rel.KubernetesVersion()
 	found.Architecture = CheckArchitecture(rel.Architectures, pool.Arch, r.Architecture)
 	// The built-in release is known to have an image for each of its architectures.
-	if hasMachines := pool.AutoScaling != nil || pool.Replicas != nil && *pool.Replicas > 0; hasMachines && found.Architecture == nil && rel.Artifact != nil {
+	if pool.HasMachines() && found.Architecture == nil && rel.Artifact != nil {
 		found.Images = checkImages(ctx, client, rel, pool.Arch, "the pool", func(c release.Component) bool {
 			return !slices.Contains(release.ControlPlanePrograms(), c.Name)
 		})

@@ -20,6 +20,7 @@ func honoured() []string {
 		"etcd.managementType", "etcd.managed.storage.type", "etcd.managed.storage.persistentVolume.size", "etcd.unmanaged",
 		"services", "pullSecret", "issuerURL", "serviceAccountSigningKey", "auditWebhook", "imageContentSources",
 		"additionalTrustBundle", "secretEncryption.type", "secretEncryption.aescbc", "pausedUntil", "hangar",
+		"channel", "capabilities", "configuration.featureGate.featureSet",
 		"configuration.apiServer.servingCerts", "configuration.apiServer.clientCA", "configuration.apiServer.audit",
 		"configuration.apiServer.additionalCORSAllowedOrigins", "configuration.apiServer.tlsSecurityProfile",
 	}
@@ -34,7 +35,6 @@ func harmless() map[string]string {
 		"olmCatalogPlacement":                     "management",
 		"autoscaling.scaling":                     "ScaleUpAndScaleDown",
 		"configuration.apiServer.encryption.type": "aescbc",
-		"configuration.featureGate.featureSet":    v1beta1.CustomFeatureSet,
 	}
 }
 
@@ -69,7 +69,7 @@ func Ignored(hc *v1beta1.HostedCluster) []string {
 		found = append(found, fmt.Sprintf("spec.configuration.apiServer.tlsSecurityProfile.custom.ciphers (%s)", strings.Join(profile.Unknown, " ")))
 	}
 	for _, key := range slices.Sorted(maps.Keys(hc.Annotations)) {
-		if domain, _, _ := strings.Cut(key, "/"); strings.HasSuffix(domain, v1beta1.GroupVersion.Group) && key != v1beta1.RestartDateAnnotation {
+		if domain, _, _ := strings.Cut(key, "/"); strings.HasSuffix(domain, v1beta1.GroupVersion.Group) && key != v1beta1.RestartDateAnnotation && key != v1beta1.ForceUpgradeAnnotation {
 			found = append(found, fmt.Sprintf("metadata.annotations[%s]", key))
 		}
 	}

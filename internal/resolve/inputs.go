@@ -10,10 +10,12 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/pki"
@@ -55,6 +57,21 @@ type Lookup func(ctx context.Context, kind, name string) (map[string][]byte, err
 
 // ErrAbsent says that there is no such object.
 var ErrAbsent = errors.New("no such object")
+
+// LookupIn finds objects in one namespace of a management API.
+func LookupIn(c client.Reader, namespace string) Lookup {
+	return func(ctx context.Context, kind, name string) (map[string][]byte, error) {
+		var object client.Object = &corev1.Secret{}
+		if kind == ConfigMap {
+			object = &corev1.ConfigMap{}
+		}
+		err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object)
+		if apierrors.IsNotFound(err) {
+			err = ErrAbsent
+		}
+		return Data(object), err
+	}
+}
 
 // Data returns what a Secret or ConfigMap holds, in whichever of its fields.
 func Data(object runtime.Object) map[string][]byte {

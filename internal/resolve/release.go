@@ -52,12 +52,16 @@ const oldestKubernetes = 32
 // Release reads a release, checks that this management side can run it, and stores its programs.
 func (r *Resolver) Release(ctx context.Context, request Request, progress Progress) (v1beta1.PinnedRelease, error) {
 	var pinned v1beta1.PinnedRelease
-	client, rel, err := r.open(ctx, request, release.Description)
+	client, rel, err := r.open(ctx, request, release.Everything)
 	if err != nil {
 		return pinned, err
 	}
 	defer client.Close()
 	if err := r.canRun(rel); err != nil {
+		return pinned, err
+	}
+	files, manifests, err := readPayload(rel)
+	if err != nil {
 		return pinned, err
 	}
 	var programs []v1beta1.Program
@@ -69,7 +73,10 @@ func (r *Resolver) Release(ctx context.Context, request Request, progress Progre
 	if err != nil {
 		return pinned, err
 	}
-	pinned = v1beta1.PinnedRelease{Image: rel.Pinned(), Version: rel.Version, Architectures: rel.Architectures, Programs: programs}
+	pinned = v1beta1.PinnedRelease{Image: rel.Pinned(), Version: rel.Version, Architectures: rel.Architectures, Capabilities: manifests.Known(), Programs: programs}
+	if pinned.Payload, err = r.keepPayload(files); err != nil {
+		return pinned, err
+	}
 	pinned.KubernetesVersion = pinned.Program(v1beta1.KubeAPIServer).Version
 	if r.Self.Name != "" {
 		pinned.Programs = append(pinned.Programs, r.Self)
@@ -201,7 +208,7 @@ func componentImage(ctx context.Context, client *registry.Client, rel *release.R
 	return image, nil
 }
 
-// Keep returns a release that was pinned before, and whether the store still has all its programs.
+// Keep returns a release that was pinned before, and whether the store still has all of it.
 // Hangar's own program stays as it was pinned, so that replacing the binary restarts no cluster,
 // unless the cluster is to restart anyway or that copy is gone.
 func (r *Resolver) Keep(pinned v1beta1.PinnedRelease, restart bool) (v1beta1.PinnedRelease, bool) {
@@ -211,5 +218,5 @@ func (r *Resolver) Keep(pinned v1beta1.PinnedRelease, restart bool) (v1beta1.Pin
 			pinned.Programs[i] = r.Self
 		}
 	}
-	return pinned, r.Store.Has(pinned.Programs...)
+	return pinned, r.Store.Has(pinned.Programs...) && (pinned.Payload == "" || r.Store.Has(storedPayload(pinned.Payload)))
 }

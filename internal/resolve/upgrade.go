@@ -4,24 +4,47 @@ import (
 	"fmt"
 
 	"github.com/blang/semver/v4"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/problem"
 )
 
-// CheckUpgrade refuses a change of release that Kubernetes' stored data may not survive.
-func CheckUpgrade(from, to v1beta1.PinnedRelease) error {
-	old, err := semver.ParseTolerant(from.KubernetesVersion)
-	if err != nil {
-		return err
+// maxSkew is how many minors a kubelet may be behind its API server.
+const maxSkew = 3
+
+// Minor is the minor of a version of Kubernetes, or 0 if that is not one.
+func Minor(version string) int {
+	parsed, _ := semver.ParseTolerant(version)
+	return int(parsed.Minor)
+}
+
+// CheckUpgrade lists the reasons not to move a cluster to the release that its spec names, which
+// holds that version of Kubernetes. The force annotation waives all but a downgrade.
+func CheckUpgrade(hc *v1beta1.HostedCluster, pools []v1beta1.NodePool, from, to string) (found problem.List) {
+	const field = "spec.release.image"
+	old, next := Minor(from), Minor(to)
+	forced, hasForce := hc.Annotations[v1beta1.ForceUpgradeAnnotation]
+	if next < old {
+		found.Add(field, fmt.Sprintf("the cluster runs Kubernetes %s, and cannot go back to %s", from, to), fmt.Sprintf("name a release of 1.%d or 1.%d", old, old+1))
 	}
-	next, err := semver.ParseTolerant(to.KubernetesVersion)
-	switch {
-	case err != nil:
-		return err
-	case next.Minor < old.Minor:
-		return fmt.Errorf("the cluster runs Kubernetes %s, and cannot go back to %s\n  name a release of 1.%d or 1.%d", old, next, old.Minor, old.Minor+1)
-	case next.Minor > old.Minor+1:
-		return fmt.Errorf("the cluster runs Kubernetes %s, and cannot skip to %s\n  upgrade to 1.%d first", old, next, old.Minor+1)
+	if next <= old || forced == hc.Spec.Release.Image {
+		return found
 	}
-	return nil
+	if next > old+1 {
+		found.Add(field, fmt.Sprintf("the cluster runs Kubernetes %s, and cannot skip to %s", from, to), fmt.Sprintf("upgrade to 1.%d first", old+1))
+	}
+	for _, pool := range pools {
+		if version := pool.Status.Hangar.KubernetesVersion; pool.Spec.HasMachines() && version != "" && next-Minor(version) > maxSkew {
+			found.Add(field, fmt.Sprintf("Kubernetes %s is more than %d minors ahead of the NodePool %s, which has %s", to, maxSkew, pool.Name, version), "upgrade that pool first")
+		}
+	}
+	if c := meta.FindStatusCondition(hc.Status.Conditions, v1beta1.ClusterVersionUpgradeable); c != nil && c.Status == metav1.ConditionFalse {
+		found.Add(field, "the cluster is not upgradeable: "+c.Message, "mend that, or force the upgrade")
+	}
+	if hasForce && len(found) > 0 {
+		found.Add("metadata.annotations["+v1beta1.ForceUpgradeAnnotation+"]", fmt.Sprintf("forces %s, which is another release", forced), "set it to "+hc.Spec.Release.Image)
+	}
+	return found
 }

@@ -54,6 +54,7 @@ func checkPlatform(platform v1beta1.PlatformType, what string, found *problem.Li
 func Validate(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 	for _, check := range []func(*v1beta1.HostedClusterSpec, *problem.List){
 		validateNetworks, validateServices, validateStorage, validateAPIServer, validateFeatureGates, validateComponents, validateMirrors,
+		validateCapabilities,
 	} {
 		check(spec, &found)
 	}

@@ -30,6 +30,9 @@ type Runtime interface {
 	Observe(ctx context.Context, plane Plane) (State, error)
 	// Remove deletes all of a plane, data included. It is called until it is done.
 	Remove(ctx context.Context, plane Plane) (done bool, err error)
+	// Keep stores a file with a plane's data, in place of any of that name. It appears only once
+	// whole. The result tells a person where it lies.
+	Keep(ctx context.Context, plane Plane, name string, content io.Reader) (where string, err error)
 	// Logs writes a workload's output.
 	Logs(ctx context.Context, plane Plane, options LogOptions, to io.Writer) error
 	// Watch calls changed, until ctx ends, with the ID of each plane of which Observe or Remove

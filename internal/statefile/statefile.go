@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -89,11 +90,16 @@ func Replace(path string, data []byte, d Durability) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
+	return Stream(path, bytes.NewReader(data), d)
+}
+
+// Stream is Replace for content that is not in memory. The folder must exist.
+func Stream(path string, content io.Reader, d Durability) error {
 	f, err := os.OpenFile(draft(path), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	if _, err = f.Write(data); err == nil && d == Durable {
+	if _, err = io.Copy(f, content); err == nil && d == Durable {
 		err = f.Sync()
 	}
 	if err = errors.Join(err, f.Close()); err == nil {

@@ -57,7 +57,7 @@ serviceAccountSigningKey: {name: signing}
 secretEncryption: {type: aescbc, aescbc: {activeKey: {name: aes}}}
 auditWebhook: {name: hook}
 kubeAPIServerDNSName: localhost
-channel: stable
+updateService: https://updates.invalid
 networking:
   networkType: Other
   allocateNodeCIDRs: Enabled
@@ -81,7 +81,7 @@ hangar:
 	address := strings.TrimPrefix(server, "https://")
 
 	t.Run("ignored fields are listed", func(t *testing.T) {
-		c.await(t, v1beta1.IgnoredFields, metav1.ConditionTrue, "spec.channel", "spec.controllerAvailabilityPolicy")
+		c.await(t, v1beta1.IgnoredFields, metav1.ConditionTrue, "spec.updateService", "spec.controllerAvailabilityPolicy")
 		for _, condition := range c.get(t).Status.Conditions {
 			if condition.Reason == "" || condition.Message == "" || condition.ObservedGeneration != c.get(t).Generation {
 				t.Errorf("incomplete condition %+v", condition)

@@ -30,6 +30,16 @@ const (
 	UnmanagedEtcdAvailable = "UnmanagedEtcdAvailable"
 	// KubeAPIServerAvailable is true when the cluster's API server is ready.
 	KubeAPIServerAvailable = "KubeAPIServerAvailable"
+	// ClusterVersionAvailable is true once a release's manifests have been applied in full.
+	ClusterVersionAvailable = "ClusterVersionAvailable"
+	// ClusterVersionProgressing is true until those of the present release are. The message names what is left.
+	ClusterVersionProgressing = "ClusterVersionProgressing"
+	// ClusterVersionSucceeding is false when a manifest is refused.
+	ClusterVersionSucceeding = "ClusterVersionSucceeding"
+	// ClusterVersionUpgradeable is false when the cluster objects to the next minor version.
+	ClusterVersionUpgradeable = "ClusterVersionUpgradeable"
+	// ClusterVersionImplicitlyEnabledCapabilities is true when capabilities are on that the spec does not ask for.
+	ClusterVersionImplicitlyEnabledCapabilities = "ClusterVersionImplicitlyEnabledCapabilities"
 	// ValidArchPlatform is false when a NodePool's architecture does not fit its release and the management side.
 	ValidArchPlatform = "ValidArchPlatform"
 	// ValidPlatformConfig is false when Hangar does not support a NodePool's platform.
@@ -60,6 +70,12 @@ const (
 	ReasonEndpointUnavailable    = "EndpointUnavailable"
 	ReasonKeysLost               = "KeysLost"
 	ReasonDataLost               = "DataLost"
+	ReasonUpgrading              = "Upgrading"
+	ReasonUpgradeRefused         = "UpgradeRefused"
+	ReasonUpgradeRolledBack      = "UpgradeRolledBack"
+	ReasonUpgradeFailed          = "UpgradeFailed"
+	ReasonApplyingPayload        = "ApplyingPayload"
+	ReasonWaitingForObjects      = "WaitingForObjects"
 	ReasonDeleting               = "Deleting"
 	ReasonWorkersUnsupported     = "WorkersUnsupported"
 )

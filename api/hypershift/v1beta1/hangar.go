@@ -6,11 +6,28 @@ import corev1 "k8s.io/api/core/v1"
 type HangarSpec struct {
 	// Kubernetes feature gates, given to every Kubernetes component.
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
+	// Switches any capability that the release knows, its own included.
+	Capabilities ReleaseCapabilities `json:"capabilities,omitzero"`
+	// Settings for upgrades.
+	Upgrade UpgradeSpec `json:"upgrade,omitzero"`
 	// Settings for single components.
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=32
 	Components []ComponentSpec `json:"components,omitempty"`
+}
+
+// ReleaseCapabilities switches optional parts of a release. All are on by default, apart from
+// baremetal, ClusterAPI and CompatibilityRequirements. One that has been on stays on.
+type ReleaseCapabilities struct {
+	// Capabilities to add.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=100
+	Enabled []string `json:"enabled,omitempty"`
+	// Capabilities to leave out.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=100
+	Disabled []string `json:"disabled,omitempty"`
 }
 
 // ComponentSpec tunes one component of the control plane.

@@ -79,6 +79,11 @@ type PinnedRelease struct {
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
 	// The architectures that it has images for.
 	Architectures []string `json:"architectures,omitempty"`
+	// The SHA-256 under which its manifests are kept, if it has any.
+	// +kubebuilder:validation:Pattern=`^[0-9a-f]{64}$`
+	Payload string `json:"payload,omitempty"`
+	// The capabilities that it knows.
+	Capabilities []string `json:"capabilities,omitempty"`
 	// The programs of the control plane.
 	// +listType=map
 	// +listMapKey=name

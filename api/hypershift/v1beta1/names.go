@@ -6,6 +6,8 @@ const (
 	Finalizer = "hypershift.openshift.io/finalizer"
 	// RestartDateAnnotation restarts a control plane whenever its value changes.
 	RestartDateAnnotation = "hypershift.openshift.io/restart-date"
+	// ForceUpgradeAnnotation, set to the release being moved to, overrides the checks that are only precautions.
+	ForceUpgradeAnnotation = "hypershift.openshift.io/force-upgrade-to"
 	// ClusterAnnotation names the HostedCluster, as namespace/name, that an object was made for.
 	ClusterAnnotation = "hypershift.openshift.io/cluster"
 	// DeleteWithClusterLabel, set to "true", has a Secret or ConfigMap deleted with the last cluster that names it.

@@ -193,8 +193,21 @@ type NodePoolStatus struct {
 	Replicas int32 `json:"replicas"`
 	// The version that the nodes run.
 	Version string `json:"version,omitempty"`
+	// What only Hangar reports.
+	Hangar NodePoolHangarStatus `json:"hangar,omitzero"`
 	// What holds and what is wrong.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// NodePoolHangarStatus holds the status that HyperShift does not have.
+type NodePoolHangarStatus struct {
+	// The version of Kubernetes in the pool's release, if the release says.
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+}
+
+// HasMachines reports whether the pool is to have any.
+func (s *NodePoolSpec) HasMachines() bool {
+	return s.AutoScaling != nil || s.Replicas != nil && *s.Replicas > 0
 }

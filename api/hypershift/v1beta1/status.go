@@ -27,7 +27,7 @@ type ControlPlaneStatus struct {
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=100
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	// The cluster's version.
+	// The version of the release's manifests in the cluster, as its ClusterVersion has it.
 	Version *VersionStatus `json:"version,omitempty"`
 	// The version of the control plane's programs.
 	ControlPlaneVersion *VersionStatus `json:"controlPlaneVersion,omitempty"`
@@ -57,6 +57,24 @@ type VersionStatus struct {
 	History []UpdateHistory `json:"history,omitempty"`
 	// The generation that this describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+}
+
+// Begin makes a release the desired one, and gives it an entry unless the newest is its own.
+func (v *VersionStatus) Begin(release ReleaseVersion, now metav1.Time) {
+	const maxHistory = 100
+	if v.Desired = release; len(v.History) > 0 && v.History[0].ReleaseVersion == release {
+		return
+	} else if len(v.History) > 0 && v.History[0].CompletionTime == nil {
+		v.History[0].CompletionTime = &now
+	}
+	v.History = append([]UpdateHistory{{ReleaseVersion: release, State: PartialUpdate, StartedTime: now}}, v.History[:min(len(v.History), maxHistory-1)]...)
+}
+
+// Complete marks the newest entry as rolled out.
+func (v *VersionStatus) Complete(now metav1.Time) {
+	if newest := &v.History[0]; newest.State != CompletedUpdate {
+		newest.State, newest.CompletionTime = CompletedUpdate, &now
+	}
 }
 
 // ReleaseVersion is a release image and its version.
@@ -105,6 +123,12 @@ type HangarStatus struct {
 	Namespace string `json:"namespace,omitempty"`
 	// True once the keys and volumes exist. From then on they are never made anew.
 	Initialized bool `json:"initialized,omitempty"`
+	// The release that the control plane is committed to.
+	Running *RunningRelease `json:"running,omitempty"`
+	// The latest upgrade.
+	Upgrade *UpgradeStatus `json:"upgrade,omitempty"`
+	// The state of the release's manifests.
+	Payload PayloadStatus `json:"payload,omitzero"`
 	// Each component, in the order they start.
 	Components []ComponentStatus `json:"components,omitempty"`
 }

@@ -85,7 +85,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 		Watches(&v1beta1.NodePool{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
 			pool, _ := o.(*v1beta1.NodePool)
 			return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: pool.Namespace, Name: pool.Spec.ClusterName}}}
-		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		})).
 		WatchesRawSource(nudges)
 	for _, kind := range []string{resolve.Secret, resolve.ConfigMap} {
 		b = b.WatchesRawSource(source.Kind[client.Object](o.Names, metadataOf(kind), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
@@ -154,7 +154,7 @@ func (p *pass) run(ctx context.Context) error {
 	if p.hc.DeletionTimestamp != nil {
 		return p.finalize(ctx)
 	}
-	phases := []func(context.Context) error{p.validate, p.pinRelease, p.ensureNamespace, p.writeControlPlane}
+	phases := []func(context.Context) error{p.validate, p.pinRelease, p.admitRelease, p.ensureNamespace, p.writeControlPlane}
 	paused, left := p.conditions.Paused(p.hc.Spec.PausedUntil)
 	if p.next = left; paused {
 		phases = nil

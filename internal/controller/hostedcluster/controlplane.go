@@ -100,6 +100,9 @@ func (p *pass) writeControlPlane(ctx context.Context) error {
 	if err := owned.PutSecret(ctx, p.client, p.id, p.key(owned.Inputs), map[string][]byte{owned.InputsKey: inputs}); err != nil {
 		return err
 	}
+	if p.hcp != nil && p.hcp.Spec.Hangar.Initialized && p.hcp.Status.Hangar.Running == nil && p.hcp.Spec.ReleaseImage != p.hc.Spec.Release.Image {
+		return &report.Waiting{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for the control plane to take up its release"}
+	}
 	if p.hcp != nil {
 		spec := resolve.ControlPlane(p.hc, p.release, owned.Digest(inputs), resolve.ManagementDomain(p.hc, &p.hcp.Spec))
 		spec.Hangar.Initialized = p.hcp.Spec.Hangar.Initialized
@@ -111,6 +114,10 @@ func (p *pass) writeControlPlane(ctx context.Context) error {
 	}
 	hcp := &v1beta1.HostedControlPlane{ObjectMeta: p.ownedMeta(p.key(p.hc.Name)), Spec: resolve.ControlPlane(p.hc, p.release, owned.Digest(inputs), domain)}
 	hcp.Finalizers, hcp.Spec.Hangar.Initialized = []string{v1beta1.Finalizer}, p.hc.Status.Hangar.Initialized
+	// One that replaces a deleted one starts on the release that the data belongs to.
+	if running := p.running(); running != nil {
+		hcp.Spec.ReleaseImage, hcp.Spec.Hangar.Release = running.ReleaseImage, *running.Release.DeepCopy()
+	}
 	if err := p.client.Create(ctx, hcp); err != nil {
 		return fmt.Errorf("making the HostedControlPlane: %w", err)
 	}

@@ -7,8 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -25,7 +24,7 @@ func (p *pass) validate(ctx context.Context) error {
 	} else {
 		p.conditions.Set(v1beta1.IgnoredFields, false, v1beta1.ReasonAsExpected, "Hangar acts on every field that is set")
 	}
-	inputs, found, err := resolve.ReadInputs(ctx, p.hc, p.lookup)
+	inputs, found, err := resolve.ReadInputs(ctx, p.hc, resolve.LookupIn(p.Live, p.hc.Namespace))
 	if err != nil {
 		return err
 	}
@@ -56,35 +55,17 @@ func (p *pass) validate(ctx context.Context) error {
 	return &report.Stalled{Reason: reason, Err: all}
 }
 
-func (p *pass) lookup(ctx context.Context, kind, name string) (map[string][]byte, error) {
-	key := client.ObjectKey{Namespace: p.hc.Namespace, Name: name}
-	var secret corev1.Secret
-	var configMap corev1.ConfigMap
-	var object client.Object = &secret
-	if kind == resolve.ConfigMap {
-		object = &configMap
-	}
-	if err := p.Live.Get(ctx, key, object); apierrors.IsNotFound(err) {
-		return nil, resolve.ErrAbsent
-	} else if err != nil {
-		return nil, err
-	}
-	return resolve.Data(object), nil
-}
-
-// pinRelease asks a registry only when the spec names another release, or the store has lost a program.
+// pinRelease asks a registry only when the spec names a new release, or the store has lost a part.
 func (p *pass) pinRelease(context.Context) error {
 	request := resolve.NewRequest(p.hc, p.inputs)
-	if p.hcp != nil && p.hcp.Spec.ReleaseImage == request.Image {
-		running := p.hcp.Spec.Hangar
-		restart := running.RestartDate != p.hc.Annotations[v1beta1.RestartDateAnnotation]
-		if release, whole := p.Resolver.Keep(running.Release, restart); whole {
+	if known := p.pinnedBefore(); known != nil {
+		restart := p.hcp != nil && p.hcp.Spec.Hangar.RestartDate != p.hc.Annotations[v1beta1.RestartDateAnnotation]
+		if release, whole := p.Resolver.Keep(*known, restart); whole {
 			p.releases.Forget(p.id)
 			p.release = release
-			p.releaseIsValid(release)
 			return nil
 		}
-		request.Image = running.Release.Image
+		request.Image = known.Image
 	}
 	input, err := json.Marshal(request)
 	if err != nil {
@@ -93,9 +74,6 @@ func (p *pass) pinRelease(context.Context) error {
 	outcome := p.releases.Get(p.id, owned.Digest(input), func(ctx context.Context, progress func(string)) (v1beta1.PinnedRelease, error) {
 		return p.Resolver.Release(ctx, request, progress)
 	})
-	if outcome.Done && p.hcp != nil && p.hcp.Status.Initialized {
-		outcome.Err = resolve.CheckUpgrade(p.hcp.Spec.Hangar.Release, outcome.Value)
-	}
 	if outcome.Err != nil {
 		return &report.Stalled{Condition: v1beta1.ValidReleaseImage, Reason: v1beta1.ReasonInvalidImage, Err: fmt.Errorf("spec.release.image: %w", outcome.Err)}
 	}
@@ -105,7 +83,48 @@ func (p *pass) pinRelease(context.Context) error {
 		return &report.Waiting{Reason: v1beta1.ReasonResolvingRelease, Message: message}
 	}
 	p.release = *outcome.Value.DeepCopy()
+	return nil
+}
+
+// running is the release that the cluster's data belongs to, or nil for a cluster that was never usable.
+func (p *pass) running() *v1beta1.RunningRelease {
+	if p.hcp == nil || p.hcp.Status.Hangar.Running == nil {
+		return p.hc.Status.Hangar.Running
+	} else if !p.hcp.Status.Initialized && !p.hcp.Spec.Hangar.Initialized {
+		return nil
+	}
+	return p.hcp.Status.Hangar.Running
+}
+
+// pinnedBefore finds the spec's release where it is being moved to or, after a rollback, running.
+func (p *pass) pinnedBefore() *v1beta1.PinnedRelease {
+	if image := p.hc.Spec.Release.Image; p.hcp != nil && p.hcp.Spec.ReleaseImage == image {
+		return &p.hcp.Spec.Hangar.Release
+	} else if running := p.running(); running != nil && running.ReleaseImage == image {
+		return &running.Release
+	}
+	return nil
+}
+
+// admitRelease leaves a cluster as it is if its release does not suit the spec, or may not be moved to.
+func (p *pass) admitRelease(ctx context.Context) error {
+	if running := p.running(); running != nil && p.pinnedBefore() == nil {
+		var pools v1beta1.NodePoolList
+		if err := p.client.List(ctx, &pools, client.InNamespace(p.hc.Namespace), client.MatchingFields{owned.ByCluster: p.hc.Name}); err != nil {
+			return err
+		}
+		// An upgrade under way may commit at any moment, so the next is judged once it has ended.
+		if p.hcp != nil && p.hcp.Status.Hangar.Upgrade.Underway() && !meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.Degraded) {
+			return &report.Waiting{Reason: v1beta1.ReasonUpgrading, Message: "waiting for the upgrade to " + p.hcp.Status.Hangar.Upgrade.To.Version + " to end"}
+		}
+		if err := resolve.CheckUpgrade(p.hc, pools.Items, running.Release.KubernetesVersion, p.release.KubernetesVersion).Err(); err != nil {
+			return &report.Stalled{Condition: v1beta1.ValidReleaseImage, Reason: v1beta1.ReasonUpgradeRefused, Err: err}
+		}
+	}
 	p.releaseIsValid(p.release)
+	if err := resolve.UnknownCapabilities(p.hc.Spec.Hangar.Capabilities, p.release.Capabilities).Err(); err != nil {
+		return &report.Stalled{Condition: v1beta1.ValidConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err}
+	}
 	return nil
 }
 

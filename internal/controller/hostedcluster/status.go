@@ -53,9 +53,15 @@ func (p *pass) mirror() (broken, underway report.Verdict) {
 	status.Hangar.Components = from.Hangar.Components
 	status.Hangar.Initialized = status.Hangar.Initialized || from.Hangar.Initialized
 	current := from.ObservedGeneration == p.hcp.Generation
-	if from.Version != nil && current {
-		from.Version.ObservedGeneration, from.ControlPlaneVersion.ObservedGeneration = p.hc.Generation, p.hc.Generation
-		status.Version, status.ControlPlaneVersion = from.Version, from.ControlPlaneVersion
+	status.Hangar.Running, status.Hangar.Upgrade = p.running().DeepCopy(), from.Hangar.Upgrade
+	if from.Version != nil {
+		status.Version, status.Hangar.Payload = from.Version, from.Hangar.Payload
+	}
+	status.ControlPlaneVersion = cmp.Or(from.ControlPlaneVersion, status.ControlPlaneVersion)
+	for _, version := range []*v1beta1.VersionStatus{status.Version, status.ControlPlaneVersion} {
+		if version != nil {
+			version.ObservedGeneration = p.hc.Generation
+		}
 	}
 
 	broken, underway = p.conditions.Mirror(from.Conditions)

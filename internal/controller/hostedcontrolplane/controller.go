@@ -22,6 +22,8 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane"
+	"github.com/hangar-project/hangar/internal/guest"
+	"github.com/hangar-project/hangar/internal/operation"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
 )
@@ -32,18 +34,23 @@ const recheck = 3 * time.Second
 type reconciler struct {
 	client  client.Client
 	runtime runtime.Runtime
-	// usable and ownEtcd are keyed by ID.
+	// All of these are keyed by ID.
 	usable, ownEtcd *background.Jobs[struct{}]
+	snapshots       *background.Jobs[string]
+	payloads        *guest.Syncers
 }
 
 // Setup adds the controller to a manager. It returns the function to call when the runtime has news of a plane.
-func Setup(ctx context.Context, mgr manager.Manager, rt runtime.Runtime) (changed func(id string), err error) {
+func Setup(ctx context.Context, mgr manager.Manager, rt runtime.Runtime, resolver *resolve.Resolver) (changed func(id string), err error) {
 	byID := func(ctx context.Context, id string) []reconcile.Request {
 		return owned.Requests(ctx, mgr.GetCache(), &v1beta1.HostedControlPlaneList{}, client.MatchingFields{owned.ByID: id})
 	}
 	nudges := &report.Nudges{}
 	changed = func(id string) { nudges.Add(byID(ctx, id)...) }
-	r := &reconciler{client: mgr.GetClient(), runtime: rt, usable: background.New[struct{}](ctx, changed), ownEtcd: background.New[struct{}](ctx, changed)}
+	r := &reconciler{client: mgr.GetClient(), runtime: rt,
+		usable: background.New[struct{}](ctx, changed), ownEtcd: background.New[struct{}](ctx, changed),
+		snapshots: background.New[string](ctx, changed), payloads: guest.NewSyncers(ctx, resolver.Payload, changed),
+	}
 	err = mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.HostedControlPlane{}, owned.ByID, func(o client.Object) []string { return []string{owned.ID(o)} })
 	if err != nil {
 		return nil, err
@@ -88,6 +95,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	var err error
 	if paused, p.next = p.conditions.Paused(hcp.Spec.PausedUntil); !paused {
 		err = p.run(ctx, p.readInputs, p.expose, p.keepPKI, p.markInitialized, p.apply, p.publishKubeconfigs)
+	} else {
+		r.payloads.Stop(p.plane().ID)
 	}
 	if report.Raced(err) {
 		return report.Result(err, 0)
@@ -153,6 +162,7 @@ func (p *pass) markInitialized(ctx context.Context) error {
 }
 
 func (p *pass) apply(ctx context.Context) error {
+	p.cluster.Release, p.cluster.Emulate = operation.Release(p.hcp)
 	plan, err := controlplane.Plan(p.cluster)
 	if err != nil {
 		return &report.Stalled{Condition: v1beta1.ValidHostedControlPlaneConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err}
@@ -169,6 +179,8 @@ func (p *pass) finalize(ctx context.Context) error {
 	id := p.plane().ID
 	p.usable.Forget(id)
 	p.ownEtcd.Forget(id)
+	p.snapshots.Forget(id)
+	p.payloads.Stop(id)
 	var owner v1beta1.HostedCluster
 	if err := p.client.Get(ctx, owned.Cluster(p.hcp), &owner); apierrors.IsNotFound(err) || err == nil && resolve.ID(&owner) != id {
 		if done, err := p.runtime.Remove(ctx, p.plane()); !done {

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
@@ -54,11 +51,11 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 	p.judgeComponents(&f)
 	p.judgeGuest(&f)
 	status.Ready = len(f.unready) == 0
-	if p.applied {
-		p.recordVersion()
-	}
-
 	var underway report.Verdict
+	if p.applied {
+		p.advanceUpgrade(&f)
+		p.syncPayload(ctx)
+	}
 	if status.Ready {
 		p.conditions.Fine(v1beta1.Available, "the control plane is available")
 	} else {
@@ -69,7 +66,8 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 		}
 		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonComponentsNotAvailable, message)
 	}
-	p.conditions.Conclude(err, f.broken, underway)
+	upgrading := p.judgeUpgrade(&f)
+	p.conditions.Conclude(err, f.broken, cmp.Or(upgrading, underway, p.payloadUnderway()))
 	return err
 }
 
@@ -152,8 +150,9 @@ func (p *pass) judgeOwnEtcd(f *findings) {
 			return struct{}{}, etcd.Reach(ctx, own.Endpoint, in.EtcdCA, in.EtcdClient)
 		})
 		if reached.Err != nil {
-			p.conditions.Set(v1beta1.UnmanagedEtcdAvailable, false, v1beta1.ReasonEndpointUnavailable, problem.OneLine(reached.Err))
-			f.breaks(v1beta1.ReasonEndpointUnavailable, problem.OneLine(reached.Err))
+			message := problem.OneLine(fmt.Errorf("spec.etcd.unmanaged.endpoint: %w\n  check that etcd runs there, and the certificates in its clientSecret", reached.Err))
+			p.conditions.Set(v1beta1.UnmanagedEtcdAvailable, false, v1beta1.ReasonEndpointUnavailable, message)
+			f.breaks(v1beta1.ReasonEndpointUnavailable, message)
 			return
 		} else if !reached.Done {
 			p.conditions.Unknown(v1beta1.UnmanagedEtcdAvailable, "connecting to "+own.Endpoint)
@@ -180,26 +179,4 @@ func (p *pass) judgeGuest(f *findings) {
 	if !p.hcp.Status.Initialized && len(f.unready) == 0 {
 		f.unready = append(f.unready, "the default ServiceAccount")
 	}
-}
-
-const maxHistory = 100
-
-func (p *pass) recordVersion() {
-	status, now := &p.hcp.Status, metav1.Now()
-	desired := v1beta1.ReleaseVersion{Version: p.hcp.Spec.Hangar.Release.Version, Image: p.hcp.Spec.ReleaseImage}
-	var history []v1beta1.UpdateHistory
-	if status.Version != nil {
-		history = slices.Clone(status.Version.History)
-	}
-	if len(history) == 0 || history[0].ReleaseVersion != desired {
-		if len(history) > 0 && history[0].CompletionTime == nil {
-			history[0].CompletionTime = &now
-		}
-		history = slices.Insert(history[:min(len(history), maxHistory-1)], 0, v1beta1.UpdateHistory{ReleaseVersion: desired, State: v1beta1.PartialUpdate, StartedTime: now})
-	}
-	if status.Ready && history[0].State != v1beta1.CompletedUpdate {
-		history[0].State, history[0].CompletionTime = v1beta1.CompletedUpdate, &now
-	}
-	status.Version = &v1beta1.VersionStatus{Desired: desired, History: history, ObservedGeneration: p.hcp.Generation}
-	status.ControlPlaneVersion = status.Version.DeepCopy()
 }

@@ -113,6 +113,7 @@ func (r *reconciler) checkRelease(ctx context.Context, pool *v1beta1.NodePool, c
 		unknown("the release cannot be read in full")
 		conditions.Set(v1beta1.ValidReleaseImage, false, v1beta1.ReasonInvalidImage, "spec.release.image: "+problem.OneLine(outcome.Err))
 	case outcome.Done:
+		pool.Status.Hangar.KubernetesVersion = outcome.Value.KubernetesVersion
 		conditions.Fine(v1beta1.ValidReleaseImage, request.Image)
 		conditions.Judge(v1beta1.ValidArchPlatform, v1beta1.ReasonValidationFailed, "the release has images for "+spec.Arch, outcome.Value.Architecture)
 	default:

@@ -182,6 +182,7 @@ func Events(recorder events.EventRecorder, object client.Object, before, after [
 		case now.Type == v1beta1.Available && wasTrue && !isTrue,
 			(now.Type == v1beta1.Degraded || now.Type == v1beta1.IgnoredFields) && isTrue && (!wasTrue || was.Reason != now.Reason):
 			kind = corev1.EventTypeWarning
+		case now.Type == v1beta1.Progressing && now.Reason == v1beta1.ReasonUpgrading && (was == nil || was.Message != now.Message):
 		case now.Type == v1beta1.Degraded && wasTrue && !isTrue:
 			reason = "Recovered"
 		case now.Type == v1beta1.ReconciliationActive && !isTrue && (wasTrue || was == nil):

@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/hangar-project/hangar/internal/gateway"
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/statefile"
 	"github.com/hangar-project/hangar/internal/store"
 	"github.com/hangar-project/hangar/internal/supervisor"
 	"github.com/hangar-project/hangar/internal/workload"
@@ -104,6 +107,12 @@ func (r *Runtime) supervisorTrouble(id string) error {
 		return fmt.Errorf("the supervisor: %s", report.Error)
 	}
 	return err
+}
+
+// Keep implements runtime.Runtime.
+func (r *Runtime) Keep(_ context.Context, plane runtime.Plane, name string, content io.Reader) (string, error) {
+	path := filepath.Join(r.home.Plane(plane.ID), name)
+	return path, statefile.Stream(path, content, statefile.Durable)
 }
 
 // Watch implements runtime.Runtime.

@@ -1,0 +1,61 @@
+package hostedcontrolplane
+
+import (
+	"context"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/guest"
+	"github.com/hangar-project/hangar/internal/resolve"
+)
+
+// syncPayload has the running release's manifests kept applied. They move only once an upgrade of
+// the control plane has ended.
+func (p *pass) syncPayload(ctx context.Context) {
+	status, spec := &p.hcp.Status, &p.hcp.Spec
+	if status.Hangar.Upgrade.Underway() || p.component(v1beta1.KubeAPIServer).State != v1beta1.ComponentReady {
+		return
+	}
+	from := &status.ControlPlaneStatus
+	if status.Version == nil && spec.Hangar.Initialized {
+		// This object replaces a deleted one, whose history and capabilities its cluster remembers.
+		var hc v1beta1.HostedCluster
+		if p.client.Get(ctx, owned.Cluster(p.hcp), &hc) != nil {
+			return
+		}
+		from = &hc.Status.ControlPlaneStatus
+	}
+	stored := guest.Report{Payload: from.Hangar.Payload}
+	if from.Version != nil {
+		stored.Version = *from.Version
+	}
+	for _, c := range from.Conditions {
+		if strings.HasPrefix(c.Type, guest.ConditionPrefix) {
+			stored.Conditions = append(stored.Conditions, c)
+		}
+	}
+	release := status.Hangar.Running.Release
+	latest := p.payloads.Ensure(p.plane().ID, guest.Target{
+		Config: p.cluster.OperatorConfig(), Release: status.Hangar.Running.Named(), Payload: release.Payload,
+		Selector:  resolve.Selector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, release.Version, release.Capabilities),
+		ClusterID: spec.ClusterID, Channel: spec.Channel,
+	}, stored)
+	status.Version, status.Hangar.Payload = latest.Version.DeepCopy(), *latest.Payload.DeepCopy()
+	status.Version.ObservedGeneration = p.hcp.Generation
+	for _, c := range latest.Conditions {
+		p.conditions.Put(c)
+	}
+}
+
+// payloadUnderway keeps the cluster Progressing only while manifests are going in. Objects that have
+// to wait are reported apart.
+func (p *pass) payloadUnderway() report.Verdict {
+	if c := meta.FindStatusCondition(p.hcp.Status.Conditions, v1beta1.ClusterVersionProgressing); c != nil && c.Reason == v1beta1.ReasonApplyingPayload && p.applied {
+		return report.Verdict{Reason: c.Reason, Message: c.Message}
+	}
+	return report.Verdict{}
+}

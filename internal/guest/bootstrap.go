@@ -1,0 +1,115 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/payload"
+)
+
+// clusterVersion is the part of OpenShift's kind that Hangar reads or writes.
+type clusterVersion struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec struct {
+		ClusterID    string `json:"clusterID"`
+		Channel      string `json:"channel,omitempty"`
+		Capabilities struct {
+			Baseline string   `json:"baselineCapabilitySet"`
+			Enabled  []string `json:"additionalEnabledCapabilities,omitempty"`
+		} `json:"capabilities"`
+		// These two are the tenant's.
+		Overrides     []payload.Override      `json:"overrides,omitempty"`
+		DesiredUpdate *v1beta1.ReleaseVersion `json:"desiredUpdate,omitempty"`
+	} `json:"spec"`
+	Status clusterVersionStatus `json:"status,omitzero"`
+
+	// allowed lists the capabilities that its CRD takes, or is nil if it takes any.
+	allowed []string
+}
+
+func clusterVersions() schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: payload.ConfigGroup, Version: "v1", Resource: "clusterversions"}
+}
+
+// only drops a release's own capabilities where the CRD is OpenShift's, which would refuse them.
+func (v *clusterVersion) only(capabilities []string) []string {
+	return slices.DeleteFunc(slices.Clone(capabilities), func(name string) bool { return v.allowed != nil && !slices.Contains(v.allowed, name) })
+}
+
+// bootstrap makes, in order, what every other manifest may count on.
+func (s *syncer) bootstrap(ctx context.Context) (*clusterVersion, []holdup, error) {
+	version := &clusterVersion{TypeMeta: metav1.TypeMeta{APIVersion: clusterVersions().GroupVersion().String(), Kind: "ClusterVersion"}}
+	version.Name, version.Spec.ClusterID, version.Spec.Channel, version.Spec.Capabilities.Baseline = "version", s.ClusterID, s.Channel, "None"
+	namespace := func(name string) *corev1.Namespace {
+		return &corev1.Namespace{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: name}}
+	}
+	selected := s.Selector.Select(s.all)
+	for _, object := range []any{namespace("openshift-config"), namespace("openshift-config-managed"), ownDefinition(), version} {
+		version.Spec.Capabilities.Enabled = version.only(s.wanted)
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+		if err != nil {
+			return nil, nil, err
+		}
+		m := payload.Manifest{Unstructured: &unstructured.Unstructured{Object: content}}
+		if i := slices.IndexFunc(selected, func(own payload.Manifest) bool { return own.ID() == m.ID() && !own.Deletes() }); i >= 0 {
+			m = selected[i]
+		}
+		if m.DefinesClusterVersion() {
+			version.allowed = m.AllowedCapabilities()
+		}
+		if h, _, err := s.applyOne(ctx, m, installing); err != nil {
+			return nil, nil, err
+		} else if h != nil {
+			return nil, []holdup{*h}, nil
+		}
+	}
+	live, err := s.objects.dynamic.Resource(clusterVersions()).Get(ctx, version.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading the ClusterVersion: %w", err)
+	}
+	version.Generation = live.GetGeneration()
+	if payload.Field(live, &version.Status, "status"); !payload.Field(live, &version.Spec, "spec") {
+		return nil, nil, errors.New("the ClusterVersion's spec is malformed")
+	}
+	return version, nil, nil
+}
+
+// ownDefinition is for a release that has no ClusterVersion CRD. It takes all that OpenShift's does.
+func ownDefinition() *apiextensionsv1.CustomResourceDefinition {
+	column := func(name, kind, path string) apiextensionsv1.CustomResourceColumnDefinition {
+		return apiextensionsv1.CustomResourceColumnDefinition{Name: name, Type: kind, JSONPath: path}
+	}
+	return &apiextensionsv1.CustomResourceDefinition{
+		TypeMeta:   metav1.TypeMeta{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"},
+		ObjectMeta: metav1.ObjectMeta{Name: clusterVersions().GroupResource().String()},
+		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
+			Group: payload.ConfigGroup,
+			Scope: apiextensionsv1.ClusterScoped,
+			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: "ClusterVersion", Plural: clusterVersions().Resource},
+			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
+				Name: "v1", Served: true, Storage: true,
+				Schema:       &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}},
+				Subresources: &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
+				AdditionalPrinterColumns: []apiextensionsv1.CustomResourceColumnDefinition{
+					column("Version", "string", `.status.history[?(@.state=="Completed")].version`),
+					column("Available", "string", `.status.conditions[?(@.type=="Available")].status`),
+					column("Progressing", "string", `.status.conditions[?(@.type=="Progressing")].status`),
+					column("Since", "date", `.status.conditions[?(@.type=="Progressing")].lastTransitionTime`),
+					column("Status", "string", `.status.conditions[?(@.type=="Progressing")].message`),
+				},
+			}},
+		},
+	}
+}

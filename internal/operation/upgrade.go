@@ -1,0 +1,138 @@
+// Package operation holds the changes that take several steps, as pure state machines. Each stage is
+// stored before it is acted on, and is one more input to the plan, so a step can be killed anywhere.
+package operation
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/resolve"
+)
+
+const (
+	defaultDeadline = 5 * time.Minute
+	// Settle is how long the programs on trial must stay ready. A controller manager passes its probe
+	// before it has started its controllers.
+	Settle = 5 * time.Second
+)
+
+func wanted(hcp *v1beta1.HostedControlPlane) v1beta1.RunningRelease {
+	return v1beta1.RunningRelease{ReleaseImage: hcp.Spec.ReleaseImage, Release: *hcp.Spec.Hangar.Release.DeepCopy()}
+}
+
+// Release returns what the stored stage has the control plane run and, during a trial of a newer
+// minor, the version that the programs must emulate.
+func Release(hcp *v1beta1.HostedControlPlane) (release v1beta1.PinnedRelease, emulate string) {
+	running, upgrade, want := hcp.Status.Hangar.Running, hcp.Status.Hangar.Upgrade, wanted(hcp)
+	switch {
+	case running == nil, !hcp.Status.Initialized && !hcp.Spec.Hangar.Initialized, running.Named() == want.Named():
+		return want.Release, ""
+	case upgrade == nil || upgrade.Stage != v1beta1.UpgradeTrial || upgrade.To != want.Named():
+		return running.Release, ""
+	}
+	// etcd cannot be rolled back, so a new one waits for the commit.
+	for i, p := range want.Release.Programs {
+		if p.Name == v1beta1.HangarProgram {
+			want.Release.Programs[i] = running.Release.Program(p.Name)
+		}
+	}
+	if old := resolve.Minor(running.Release.KubernetesVersion); old < resolve.Minor(want.Release.KubernetesVersion) {
+		emulate = fmt.Sprintf("1.%d", old)
+	}
+	return want.Release, emulate
+}
+
+// Facts are what was seen after the plan of the stored stage was applied.
+type Facts struct {
+	Now        time.Time
+	Components []v1beta1.ComponentStatus
+	// SnapshotTaken is true once Snapshot says where it lies, or there is no etcd of ours.
+	SnapshotTaken bool
+	Snapshot      string
+}
+
+func (f Facts) first(matches func(v1beta1.ComponentState) bool) *v1beta1.ComponentStatus {
+	if i := slices.IndexFunc(f.Components, func(c v1beta1.ComponentStatus) bool { return matches(c.State) }); i >= 0 {
+		return &f.Components[i]
+	}
+	return nil
+}
+
+// Advance takes at most one step, in the object's status. It returns how soon time alone could call for another, or 0.
+func Advance(hcp *v1beta1.HostedControlPlane, f Facts) time.Duration {
+	status, want := &hcp.Status.Hangar, wanted(hcp)
+	// A cluster that was never usable has nothing to protect, and the same release may be pinned anew.
+	if status.Running == nil || !hcp.Status.Initialized && !hcp.Spec.Hangar.Initialized || status.Running.Named() == want.Named() {
+		status.Running = &want
+	}
+	u, moved := status.Upgrade, status.Running.Named() != want.Named()
+	enter := func(stage v1beta1.UpgradeStage) { u.Stage, u.Since, u.HealthySince = stage, metav1.NewTime(f.Now), nil }
+	failing := f.first(func(s v1beta1.ComponentState) bool { return s == v1beta1.ComponentFailing })
+	unready := f.first(func(s v1beta1.ComponentState) bool { return s != v1beta1.ComponentReady })
+
+	// A control plane that fails after the commit or the rollback can be mended with another release.
+	stuck := u.Underway() && failing != nil && (u.Stage == v1beta1.UpgradeCommit || u.Stage == v1beta1.UpgradeRollingBack)
+	switch {
+	case (!u.Underway() || stuck) && moved && (u == nil || u.FailedGeneration != hcp.Generation):
+		status.Upgrade = &v1beta1.UpgradeStatus{To: want.Named(), Stage: v1beta1.UpgradeSnapshot, Since: metav1.NewTime(f.Now)}
+	case !u.Underway():
+	case u.Stage == v1beta1.UpgradeCommit && unready == nil:
+		enter(v1beta1.UpgradeCompleted)
+	case u.Stage == v1beta1.UpgradeRollingBack && unready == nil:
+		enter(v1beta1.UpgradeRolledBack)
+	case u.Stage == v1beta1.UpgradeCommit, u.Stage == v1beta1.UpgradeRollingBack:
+	case u.To != want.Named():
+		u.Cause = "the spec now names another release"
+		enter(v1beta1.UpgradeRollingBack)
+	case u.Stage == v1beta1.UpgradeSnapshot:
+		if u.Snapshot = f.Snapshot; f.SnapshotTaken {
+			enter(v1beta1.UpgradeTrial)
+		}
+	case unready == nil && u.HealthySince == nil:
+		u.HealthySince = new(metav1.NewTime(f.Now))
+		return Settle
+	case unready == nil:
+		if left := Settle - f.Now.Sub(u.HealthySince.Time); left > 0 {
+			return left
+		}
+		status.Running = &want
+		enter(v1beta1.UpgradeCommit)
+	default:
+		deadline := defaultDeadline
+		if own := hcp.Spec.Hangar.Upgrade.Deadline; own != nil {
+			deadline = own.Duration
+		}
+		u.HealthySince = nil
+		if left := deadline - f.Now.Sub(u.Since.Time); failing != nil {
+			u.Cause = failing.Name + " " + failing.Message
+		} else if left > 0 {
+			return left
+		} else {
+			u.Cause = fmt.Sprintf("%s was not ready after %s", unready.Name, deadline)
+		}
+		u.FailedGeneration = hcp.Generation
+		enter(v1beta1.UpgradeRollingBack)
+	}
+	return 0
+}
+
+// Describe says in a few words what an upgrade that is under way is doing.
+func Describe(hcp *v1beta1.HostedControlPlane) string {
+	u := hcp.Status.Hangar.Upgrade
+	doing := "taking a snapshot of etcd"
+	switch _, emulate := Release(hcp); {
+	case u.Stage == v1beta1.UpgradeTrial && emulate != "":
+		doing = "trying the new programs, which emulate Kubernetes " + emulate
+	case u.Stage == v1beta1.UpgradeTrial:
+		doing = "trying the new programs"
+	case u.Stage == v1beta1.UpgradeCommit:
+		doing = "committing, after which there is no way back"
+	case u.Stage == v1beta1.UpgradeRollingBack:
+		doing = "putting the old programs back, because " + u.Cause
+	}
+	return "upgrading to " + u.To.Version + ": " + doing
+}

@@ -1,0 +1,163 @@
+// Package payload loads, selects and orders a release's manifests, by the rules of OpenShift's
+// cluster-version-operator. It talks to no cluster.
+package payload
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"text/template"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/statefile"
+	"github.com/hangar-project/hangar/internal/userfile"
+)
+
+// HostedProfile is the cluster profile of a hosted control plane, on every platform.
+const HostedProfile = "ibm-cloud-managed"
+
+const (
+	deleteAnnotation     = "release.openshift.io/delete"
+	createOnlyAnnotation = "release.openshift.io/create-only"
+)
+
+// Files are a release's manifests by path, with the templates filled in.
+type Files map[string][]byte
+
+// Render takes the manifests out of a release. Only /manifests holds templates: alert rules in
+// /release-manifests have {{ }} of their own.
+func Render(r *release.Release, profile string) (Files, error) {
+	values := struct {
+		ReleaseImage, ClusterProfile string
+		Images                       map[string]string
+	}{r.Pinned(), profile, map[string]string{}}
+	for _, c := range r.Components {
+		values.Images[c.Name] = c.Image
+	}
+	files, problems := Files{}, problem.List{}
+	for _, name := range slices.Sorted(maps.Keys(r.Files)) {
+		if !slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name)) {
+			continue
+		}
+		text, err := userfile.Text(r.Files[name])
+		if err == nil && path.Dir(name) == release.ManifestsDir {
+			text, err = fill(name, text, values)
+		}
+		if files[name] = text; err != nil {
+			problems = append(problems, problem.Problem{File: "/" + name, Cause: err.Error()})
+		}
+	}
+	return files, problems.Err()
+}
+
+func fill(name string, text []byte, values any) ([]byte, error) {
+	t, err := template.New(path.Base(name)).Parse(string(text))
+	if err != nil {
+		return nil, err
+	}
+	filled := boundedBuffer{}
+	err = t.Execute(&filled, values)
+	return filled.data, err
+}
+
+type boundedBuffer struct{ data []byte }
+
+func (b *boundedBuffer) Write(p []byte) (int, error) {
+	if len(b.data)+len(p) > userfile.MaxSize {
+		return 0, errors.New("it expands to more than the limit of 32 MiB")
+	}
+	b.data = append(b.data, p...)
+	return len(p), nil
+}
+
+// Pack compresses the files for keeping.
+func (f Files) Pack() ([]byte, error) {
+	data, err := statefile.Encode(f)
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, writeErr := w.Write(data)
+	err = errors.Join(err, writeErr, w.Close())
+	return packed.Bytes(), err
+}
+
+// Unpack is the inverse of Pack.
+func Unpack(packed []byte) (Files, error) {
+	r, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(r)
+	if err != nil {
+		return nil, err
+	}
+	return statefile.Decode[Files](data)
+}
+
+// A Manifest is one object of a payload.
+type Manifest struct {
+	File string
+	*unstructured.Unstructured
+}
+
+// An ID tells one object from another, whatever its API version.
+type ID struct{ Group, Kind, Namespace, Name string }
+
+// ID identifies the manifest's object.
+func (m Manifest) ID() ID {
+	return ID{m.GroupVersionKind().Group, m.GetKind(), m.GetNamespace(), m.GetName()}
+}
+
+func (id ID) String() string {
+	return id.Kind + " " + strings.TrimPrefix(id.Namespace+"/"+id.Name, "/")
+}
+
+// Deletes reports whether the manifest only names an object that an update removes.
+func (m Manifest) Deletes() bool { return m.GetAnnotations()[deleteAnnotation] == "true" }
+
+// CreateOnly reports whether the object is made when absent, and otherwise left alone.
+func (m Manifest) CreateOnly() bool {
+	return strings.EqualFold(m.GetAnnotations()[createOnlyAnnotation], "true")
+}
+
+// Manifests are in the order of their files: /manifests, then /release-manifests.
+type Manifests []Manifest
+
+// Parse refuses the whole payload if one manifest is wrong.
+func (f Files) Parse() (Manifests, error) {
+	var all Manifests
+	var problems problem.List
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		documents, wrong := userfile.Objects("/"+name, f[name])
+		if problems = append(problems, wrong...); len(wrong) > 0 {
+			continue
+		}
+		seen := map[ID]bool{}
+		for _, d := range documents {
+			m := Manifest{File: name, Unstructured: &unstructured.Unstructured{}}
+			if err := m.UnmarshalJSON(d.JSON); err != nil {
+				problems = append(problems, d.Problem("", err.Error(), "")...)
+				continue
+			}
+			// One value that is not text would hide every annotation, and with them the capability.
+			annotations, _, err := unstructured.NestedNullCoercingStringMap(m.Object, "metadata", "annotations")
+			if value, set := annotations[deleteAnnotation]; err != nil {
+				problems = append(problems, d.Problem("metadata.annotations", "a value is not text", `put it in quotes, as in "true"`)...)
+			} else if set && value != "true" {
+				problems = append(problems, d.Problem("metadata.annotations["+deleteAnnotation+"]", fmt.Sprintf("is %q", value), `write "true", or remove it`)...)
+			} else if seen[m.ID()] {
+				problems = append(problems, d.Problem("metadata.name", m.ID().String()+" is in this file twice", "remove one")...)
+			}
+			all, seen[m.ID()] = append(all, m), true
+		}
+	}
+	return all, problems.Err()
+}
