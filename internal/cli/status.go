@@ -120,14 +120,14 @@ func worthShowing(c metav1.Condition) bool {
 	case v1beta1.IgnoredFields, v1beta1.ClusterVersionImplicitlyEnabledCapabilities:
 		return c.Status == metav1.ConditionTrue
 	case v1beta1.ClusterVersionSucceeding, v1beta1.ClusterVersionUpgradeable:
-		return c.Status == metav1.ConditionFalse
+		return c.Reason != v1beta1.ReasonAsExpected
 	}
 	return c.Type == v1beta1.ClusterVersionProgressing || !strings.HasPrefix(c.Type, guest.ConditionPrefix)
 }
 
 func conditionMark(colors palette, c metav1.Condition) string {
 	switch {
-	case c.Type == v1beta1.IgnoredFields, c.Type == v1beta1.ClusterVersionImplicitlyEnabledCapabilities:
+	case c.Reason == v1beta1.ReasonFieldsIgnored, c.Type == v1beta1.ClusterVersionImplicitlyEnabledCapabilities:
 		return colors.busy("!")
 	case c.Type == v1beta1.ClusterVersionProgressing && c.Status == metav1.ConditionTrue:
 		return colors.busy("…")

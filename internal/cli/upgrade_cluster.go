@@ -85,6 +85,16 @@ func (o *upgradeOptions) run(cmd *cobra.Command, args []string) error {
 		p.done("cluster %s is to run %s; follow it with `hangar status %s`", hc.Name, image, o.words())
 		return nil
 	}
+	// An annotation makes no new generation, so the refusal that it answers still looks current.
+	if refusal := current(before, v1beta1.Degraded, metav1.ConditionTrue); refusal != nil && refusal.Reason == v1beta1.ReasonUpgradeRefused &&
+		o.force && before.Annotations[v1beta1.ForceUpgradeAnnotation] != image {
+		err := m.follow(ctx, hc, o.timeout, func(now *v1beta1.HostedCluster) (bool, error) {
+			return now == nil || !slices.ContainsFunc(now.Status.Conditions, func(c metav1.Condition) bool { return c.Type == refusal.Type && c.Message == refusal.Message }), nil
+		})
+		if err != nil {
+			return err
+		}
+	}
 	if hc, err = m.awaitUsable(ctx, hc, o.timeout, p); err != nil {
 		return err
 	}

@@ -55,7 +55,6 @@ func (s *syncer) bootstrap(ctx context.Context) (*clusterVersion, []holdup, erro
 	namespace := func(name string) *corev1.Namespace {
 		return &corev1.Namespace{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: name}}
 	}
-	selected := s.Selector.Select(s.all)
 	for _, object := range []any{namespace("openshift-config"), namespace("openshift-config-managed"), ownDefinition(), version} {
 		version.Spec.Capabilities.Enabled = version.only(s.wanted)
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
@@ -63,8 +62,8 @@ func (s *syncer) bootstrap(ctx context.Context) (*clusterVersion, []holdup, erro
 			return nil, nil, err
 		}
 		m := payload.Manifest{Unstructured: &unstructured.Unstructured{Object: content}}
-		if i := slices.IndexFunc(selected, func(own payload.Manifest) bool { return own.ID() == m.ID() && !own.Deletes() }); i >= 0 {
-			m = selected[i]
+		if own, ok := s.Selector.Foundation(s.all, m.ID()); ok {
+			m = own
 		}
 		if m.DefinesClusterVersion() {
 			version.allowed = m.AllowedCapabilities()
@@ -73,6 +72,12 @@ func (s *syncer) bootstrap(ctx context.Context) (*clusterVersion, []holdup, erro
 			return nil, nil, err
 		} else if h != nil {
 			return nil, []holdup{*h}, nil
+		}
+	}
+	operators := payload.ID{Group: apiextensionsv1.GroupName, Kind: "CustomResourceDefinition", Name: clusterOperators().GroupResource().String()}
+	if m, ok := s.Selector.Foundation(s.all, operators); ok {
+		if _, err := s.objects.ensure(ctx, m); err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", operators, err)
 		}
 	}
 	live, err := s.objects.dynamic.Resource(clusterVersions()).Get(ctx, version.Name, metav1.GetOptions{})

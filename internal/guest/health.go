@@ -82,11 +82,11 @@ func judgeOperator(expected, status observed, mode mode) (why string, failed, bl
 }
 
 // objections are the guest's reasons not to move to the next minor.
-func (s *syncer) objections(ctx context.Context, version *clusterVersion, selected payload.Manifests) (found []string, err error) {
+func (s *syncer) objections(ctx context.Context, version *clusterVersion) (found []string, err error) {
 	if slices.ContainsFunc(version.Spec.Overrides, func(o payload.Override) bool { return o.Unmanaged }) {
 		found = append(found, "the ClusterVersion's overrides leave objects unmanaged")
 	}
-	if !slices.ContainsFunc(selected, func(m payload.Manifest) bool {
+	if !slices.ContainsFunc(s.all, func(m payload.Manifest) bool {
 		return m.GetKind() == "ClusterOperator" || m.GetName() == clusterOperators().GroupResource().String()
 	}) {
 		return found, nil

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -48,6 +49,7 @@ type objects struct {
 	mu      sync.Mutex
 	watches map[schema.GroupVersionResource]cache.Store
 	known   map[payload.ID]*unstructured.Unstructured
+	strays  map[holdup]bool
 }
 
 func newObjects(ctx context.Context, config *rest.Config, wake chan<- struct{}) (*objects, error) {
@@ -59,7 +61,7 @@ func newObjects(ctx context.Context, config *rest.Config, wake chan<- struct{}) 
 	}
 	context.AfterFunc(ctx, func() { utilnet.CloseIdleConnectionsFor(patient.Transport) })
 	bounded := &http.Client{Transport: patient.Transport, Timeout: requestTimeout}
-	o := &objects{stop: ctx.Done(), wake: wake, watches: map[schema.GroupVersionResource]cache.Store{}, known: map[payload.ID]*unstructured.Unstructured{}}
+	o := &objects{stop: ctx.Done(), wake: wake, watches: map[schema.GroupVersionResource]cache.Store{}, known: map[payload.ID]*unstructured.Unstructured{}, strays: map[holdup]bool{}}
 	var errs [3]error
 	o.dynamic, errs[0] = dynamic.NewForConfigAndClient(config, bounded)
 	o.metadata, errs[1] = metadata.NewForConfigAndClient(config, patient)
@@ -119,7 +121,7 @@ func (o *objects) ensure(ctx context.Context, m payload.Manifest) (*unstructured
 				err = nil
 			}
 		} else if seen, ok, _ := o.watch(mapping.Resource).Get(want); !ok || live == nil || seen.(metav1.Object).GetResourceVersion() != live.GetResourceVersion() {
-			live, err = write(ctx, api, want, m.CreateOnly())
+			live, err = o.write(ctx, api, want, m)
 		}
 		if err != nil {
 			return nil, err
@@ -135,14 +137,17 @@ func (o *objects) ensure(ctx context.Context, m payload.Manifest) (*unstructured
 
 var undeclaredField = regexp.MustCompile(`: ((?:\.\w+)+): field not declared in schema`)
 
-func write(ctx context.Context, api dynamic.ResourceInterface, want *unstructured.Unstructured, createOnly bool) (*unstructured.Unstructured, error) {
-	if createOnly {
+func (o *objects) write(ctx context.Context, api dynamic.ResourceInterface, want *unstructured.Unstructured, m payload.Manifest) (*unstructured.Unstructured, error) {
+	if m.CreateOnly() {
 		if live, err := api.Get(ctx, want.GetName(), metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			return live, err
 		}
 	}
 	unstructured.RemoveNestedField(want.Object, "status")
 	unstructured.RemoveNestedField(want.Object, "metadata", "creationTimestamp")
+	if want.GetKind() == "ClusterOperator" && want.Object["spec"] == nil {
+		want.Object["spec"] = map[string]any{} // its CRD demands one, which some manifests leave out
+	}
 	labels := map[string]string{payloadLabel: "true"}
 	maps.Copy(labels, want.GetLabels())
 	want.SetLabels(labels)
@@ -158,5 +163,15 @@ func write(ctx context.Context, api dynamic.ResourceInterface, want *unstructure
 			return nil, err
 		}
 		unstructured.RemoveNestedField(want.Object, path...)
+		o.mu.Lock()
+		o.strays[holdup{id: m.ID(), why: stray[1][1:]}] = true
+		o.mu.Unlock()
 	}
+}
+
+// dropped lists the fields that have been left out of objects.
+func (o *objects) dropped() []holdup {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Collect(maps.Keys(o.strays))
 }

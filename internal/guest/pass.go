@@ -79,7 +79,7 @@ func (s *syncer) pass(ctx context.Context) (result outcome, err error) {
 			break
 		}
 	}
-	result.objections, err = s.objections(ctx, result.version, selected)
+	result.objections, err = s.objections(ctx, result.version)
 	return result, err
 }
 
@@ -142,7 +142,7 @@ func (s *syncer) applyOne(ctx context.Context, m payload.Manifest, mode mode) (_
 	case apierrors.IsNotFound(err):
 		return &holdup{id: m.ID(), why: err.Error()}, false, nil
 	case err != nil:
-		return &holdup{id: m.ID(), why: err.Error(), failed: true}, true, nil
+		return &holdup{id: m.ID(), why: err.Error(), failed: true}, true, nil //nolint:nilerr // it is this object's outcome, not the pass's
 	case live == nil:
 		return nil, false, nil
 	}

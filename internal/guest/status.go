@@ -71,7 +71,7 @@ func (s *syncer) conclude(ctx context.Context, o outcome, failure error) error {
 	progress := fmt.Sprintf("working towards %s: %d of %d done", version, o.done, o.total)
 	switch {
 	case r.Version.History[0].State == v1beta1.CompletedUpdate:
-		set(&r.Conditions, v1beta1.ClusterVersionProgressing, false, v1beta1.ReasonAsExpected, "the cluster's version is "+version)
+		set(&r.Conditions, v1beta1.ClusterVersionProgressing, false, v1beta1.ReasonAsExpected, "Cluster version is "+version)
 	case o.progressed && failure == nil && meta.FindStatusCondition(r.Conditions, v1beta1.ClusterVersionProgressing).Reason == v1beta1.ReasonApplyingPayload:
 		set(&r.Conditions, v1beta1.ClusterVersionProgressing, true, v1beta1.ReasonApplyingPayload, progress)
 	case len(o.left) > 0:
@@ -85,6 +85,8 @@ func (s *syncer) conclude(ctx context.Context, o outcome, failure error) error {
 		set(&r.Conditions, v1beta1.ClusterVersionSucceeding, false, "UpdatePayloadFailed", failure.Error())
 	case len(failed) > 0:
 		set(&r.Conditions, v1beta1.ClusterVersionSucceeding, false, "UpdatePayloadFailed", list(failed))
+	case len(s.objects.dropped()) > 0:
+		set(&r.Conditions, v1beta1.ClusterVersionSucceeding, true, v1beta1.ReasonFieldsIgnored, "fields that their schemas lack were left out of "+list(s.objects.dropped()))
 	default:
 		set(&r.Conditions, v1beta1.ClusterVersionSucceeding, true, v1beta1.ReasonAsExpected, "no manifest fails")
 	}
@@ -121,7 +123,7 @@ func (s *syncer) judgeCluster(r *Report, o outcome) {
 func list(holdups []holdup) string {
 	const most = 10
 	slices.SortFunc(holdups, func(a, b holdup) int {
-		return cmp.Or(cmp.Compare(fmt.Sprint(b.failed), fmt.Sprint(a.failed)), cmp.Compare(a.id.String(), b.id.String()))
+		return cmp.Or(cmp.Compare(fmt.Sprint(b.failed), fmt.Sprint(a.failed)), cmp.Compare(a.id.String(), b.id.String()), cmp.Compare(a.why, b.why))
 	})
 	var names []string
 	for _, h := range holdups[:min(len(holdups), most)] {

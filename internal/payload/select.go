@@ -181,6 +181,19 @@ func (s Selector) Select(all Manifests) (selected Manifests) {
 	return selected
 }
 
+// Foundation returns a release's own manifest for an object that every cluster needs. OpenShift marks
+// the CRDs of ClusterVersion and ClusterOperator only for standalone clusters, so that profile serves too.
+func (s Selector) Foundation(all Manifests, id ID) (Manifest, bool) {
+	for _, s.Profile = range []string{s.Profile, "self-managed-high-availability"} {
+		for _, m := range slices.Backward(all) {
+			if m.ID() == id && !m.Deletes() && s.Why(m) == "" {
+				return m, true
+			}
+		}
+	}
+	return Manifest{}, false
+}
+
 // Field reads a block of an object into a struct, and reports whether that could be done.
 func Field(object *unstructured.Unstructured, into any, path ...string) bool {
 	block, found, _ := unstructured.NestedFieldNoCopy(object.Object, path...)

@@ -75,7 +75,7 @@ func TestMirrorProperties(t *testing.T) {
 		all := registry.Mirrors(rapid.SliceOfN(rules, 0, 12).Draw(r, "rules"))
 		ref := Must(registry.ParseRef(prefixes.Draw(r, "image") + "/a" + rapid.SampledFrom([]string{":1", digest}).Draw(r, "version")))(t)
 		places := all.Locations(ref)
-		if shuffled := registry.Mirrors(rapid.Permutation(all).Draw(r, "shuffled")); !slices.Equal(shuffled.Locations(ref), places) {
+		if shuffled := rapid.Permutation(all).Draw(r, "shuffled"); !slices.Equal(shuffled.Locations(ref), places) {
 			r.Fatalf("the order of the rules matters")
 		}
 		// A rule applies if it does something alone, to a tag or to a digest.

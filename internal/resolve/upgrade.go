@@ -27,7 +27,11 @@ func CheckUpgrade(hc *v1beta1.HostedCluster, pools []v1beta1.NodePool, from, to 
 	old, next := Minor(from), Minor(to)
 	forced, hasForce := hc.Annotations[v1beta1.ForceUpgradeAnnotation]
 	if next < old {
-		found.Add(field, fmt.Sprintf("the cluster runs Kubernetes %s, and cannot go back to %s", from, to), fmt.Sprintf("name a release of 1.%d or 1.%d", old, old+1))
+		cause := fmt.Sprintf("the cluster runs Kubernetes %s, and cannot go back to %s", from, to)
+		if forced == hc.Spec.Release.Image {
+			cause += ", not even by force"
+		}
+		found.Add(field, cause, fmt.Sprintf("name a release of 1.%d or 1.%d", old, old+1))
 	}
 	if next <= old || forced == hc.Spec.Release.Image {
 		return found

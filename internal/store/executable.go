@@ -42,9 +42,10 @@ func Inspect(path string) (Executable, error) {
 	}
 	dynamic := map[elf.DynTag][]uint64{}
 	for _, segment := range f.Progs {
-		if segment.Type == elf.PT_INTERP {
+		switch segment.Type {
+		case elf.PT_INTERP:
 			info.Loader = textAt(segment, 0)
-		} else if segment.Type == elf.PT_DYNAMIC {
+		case elf.PT_DYNAMIC:
 			var entry elf.Dyn64
 			for r := io.LimitReader(segment.Open(), 1<<16); binary.Read(r, f.ByteOrder, &entry) == nil && entry.Tag != 0; {
 				dynamic[elf.DynTag(entry.Tag)] = append(dynamic[elf.DynTag(entry.Tag)], entry.Val)

@@ -81,7 +81,7 @@ func (s *Suite) Lasting(t testing.TB) *Hangar {
 		Binary: filepath.Join(s.Dir, "hangar"),
 		// The space keeps every user of the path honest.
 		Home: home.Home(filepath.Join(parent, "hangar home")),
-		Env:  []string{"HOME=" + parent, "PATH=" + KubernetesDir(t, Kubernetes)},
+		Env:  []string{"HOME=" + parent, AllKubernetes(t)},
 	}
 	s.homes.Store(h.Home, h)
 	return h
@@ -93,7 +93,11 @@ func (s *Suite) New(t testing.TB) *Hangar {
 	h := s.Lasting(t)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("the operator's log:\n%s", h.Run(t, "logs", "--system", "operator", "--tail", "30").Stdout)
+			for line := range strings.Lines(h.Run(t, "logs", "--system", "operator", "--tail", "30").Stdout) {
+				if !strings.Contains(line, "level=INFO") {
+					t.Log("the operator logged:", line)
+				}
+			}
 		}
 		h.discard()
 	})

@@ -86,8 +86,18 @@ func syntaxProblem(file string, text []byte, err error) problem.Problem {
 	}
 	if strings.Contains(p.Cause, "max depth") {
 		p.Cause, p.Fix = tooDeep, ""
-	} else if at := regexp.MustCompile(`(?m)^ *[\t\x{a0}]`).FindIndex(text); at != nil {
-		p.Fix = fmt.Sprintf("line %d is indented with a tab or a no-break space; use plain spaces", 1+bytes.Count(text[:at[0]], []byte("\n")))
+		return p
+	}
+	// These come from pasting out of a web page or a chat, and the parser's words hide them.
+	for _, slip := range []struct{ pattern, fix string }{
+		{"(?m)^```", "is a Markdown fence; remove it"},
+		{`(?m)^ *\t`, "is indented with a tab; use spaces"},
+		{`\x{a0}`, "has a no-break space; use a plain one"},
+	} {
+		if at := regexp.MustCompile(slip.pattern).FindIndex(text); at != nil {
+			p.Fix = fmt.Sprintf("line %d %s", 1+bytes.Count(text[:at[0]], []byte("\n")), slip.fix)
+			break
+		}
 	}
 	return p
 }

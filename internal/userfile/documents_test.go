@@ -49,6 +49,8 @@ func TestRefusals(t *testing.T) {
 		{"{\"a\": 1,\n\"a\": 2}", `f:2: the key "a" is repeated`},
 		{"kind: List\nitems: []\nitems: []", `the key "items" is repeated`},
 		{"a:\n\tb: 1", "line 2 is indented with a tab"},
+		{"```yaml\na: 1\n```", "line 1 is a Markdown fence"},
+		{"a: 1\nb:\u00a02\nc: 3", "line 2 has a no-break space"},
 		{"a: {{ .Value }}", "if this is a template"},
 		{"a: caf\xe9", "line 1 is not UTF-8"},
 		{"a: .inf", "put it in quotes"},

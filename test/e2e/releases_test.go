@@ -19,14 +19,6 @@ import (
 	. "github.com/hangar-project/hangar/internal/testenv"
 )
 
-// programFlags make `release build` take one version's servers.
-func programFlags(t *testing.T, version string) (flags []string) {
-	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
-		flags = append(flags, "--program", filepath.Join(KubernetesDir(t, version), name))
-	}
-	return flags
-}
-
 func decode(t *testing.T, text string) (value map[string]any) {
 	t.Helper()
 	Check(t, json.Unmarshal([]byte(text), &value))
@@ -36,10 +28,11 @@ func decode(t *testing.T, text string) (value map[string]any) {
 func TestABuiltReleaseSuitsOCAndCrossesAnAirGap(t *testing.T) {
 	t.Parallel()
 	h, first, second := suite.New(t), StartRegistry(t), StartRegistry(t)
-	addons := filepath.Dir(WriteFile(t, "hello.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: hello}, data: {version: 0.0.1-snapshot}}"))
+	// It is laid out as oc would write it, so that the two extracts can be compared.
+	addons := filepath.Dir(WriteFile(t, "hello.yaml", "---\napiVersion: v1\ndata:\n  version: 0.0.1-snapshot\nkind: ConfigMap\nmetadata:\n  name: hello\n  namespace: default\n"))
 	side := first.Push(t, "side:1", Index(t, types.DockerManifestList, Image(t, runtime.GOARCH, Layer{"a": "a"}), Image(t, "s390x", Layer{"a": "b"})))
 	built := strings.TrimSpace(h.OK(t, slices.Concat([]string{"release", "build", "--name=1.34.3-acme.1", "--to", first.Host + "/release", "--previous=1.33.4",
-		"--component=side=" + first.Host + "/side:1", "--manifests=addons=" + addons}, programFlags(t, Kubernetes), first.Flags())...))
+		"--component=side=" + first.Host + "/side:1", "--manifests=addons=" + addons}, ProgramFlags(t, Kubernetes), first.Flags())...))
 
 	t.Run("oc reads it", func(t *testing.T) {
 		Contains(t, first.OC(t, "info", built).OK(t), "1.34.3-acme.1", "kubernetes 1.34.3", "kube-apiserver", "1.33.4")

@@ -2,6 +2,7 @@ package hostedcluster
 
 import (
 	"cmp"
+	"errors"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,9 @@ func (p *pass) deriveStatus(err error) {
 		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonDeleting, "the cluster is being deleted")
 	case p.hcp != nil && p.hcp.Status.ObservedGeneration > 0:
 		broken, underway = p.mirror()
+		if _, waiting := errors.AsType[*report.Waiting](err); waiting {
+			broken = report.Verdict{} // it is about a spec that this one is yet to replace
+		}
 	default:
 		message := "waiting for the control plane"
 		if p.hcp != nil {

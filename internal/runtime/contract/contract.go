@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -118,6 +119,7 @@ func Test(t *testing.T, subject Subject) {
 		"a crash loop has last words, and holds others up": crashLoop,
 		"logs can be tailed":                               logs,
 		"removal leaves nothing, not even data":            removal,
+		"keeping a file says where, or why not":            keep,
 		"news arrives by watch":                            news,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newStage(t, subject)) })
@@ -211,6 +213,14 @@ func removal(t *testing.T, s *stage) {
 	if _, err := s.Runtime.Expose(t.Context(), s.plane, s.needs); !errors.Is(err, runtime.ErrDataLost) {
 		t.Errorf("exposing a plane whose data is gone: %v", err)
 	}
+}
+
+func keep(t *testing.T, s *stage) {
+	if where := Must(s.Runtime.Keep(t.Context(), s.plane, "kept", strings.NewReader("whole")))(t); !strings.Contains(where, "kept") {
+		t.Errorf("it is said to lie at %q", where)
+	}
+	_, err := s.Runtime.Keep(t.Context(), s.plane, "kept", iotest.ErrReader(errors.New("cut short")))
+	ErrorContains(t, err, "cut short")
 }
 
 func news(t *testing.T, s *stage) {

@@ -1,0 +1,30 @@
+package bench
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/hangar-project/hangar/internal/testenv"
+)
+
+// BenchmarkUpgrade takes clusters through two minors under a writer, and reports the longest time
+// between two acknowledged writes.
+func BenchmarkUpgrade(b *testing.B) {
+	h := suite.New(b)
+	h.OK(b, "up")
+	var whole, gaps timings
+	for round := range 3 {
+		name := fmt.Sprint("round-", round)
+		h.OK(b, "create", "cluster", name, "--wait", "--kubernetes-version", OldestKubernetes)
+		writer := StartWriter(b, h.Guest(b, name))
+		for _, version := range []string{OlderKubernetes, Kubernetes} {
+			whole.measure(func() { h.OK(b, "upgrade", "cluster", name, "--wait", "--kubernetes-version", version) })
+		}
+		writer.AwaitMore(b)
+		gaps = append(gaps, writer.Verify(b))
+		h.OK(b, "destroy", "cluster", name)
+	}
+	fmt.Printf("\n%-44s %s\n%-44s %s\n\n", "hangar upgrade cluster --wait, one minor", whole, "the writer's longest gap, 1.32 to 1.34", gaps)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(gaps.percentile(100).Seconds(), "longest-gap-s")
+}

@@ -1,0 +1,155 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/kinds"
+	. "github.com/hangar-project/hangar/internal/testenv"
+)
+
+// requireAllAt asks the kernel what each of a cluster's Kubernetes programs is, and how it was started.
+func (c cluster) requireAllAt(t *testing.T, version string) {
+	t.Helper()
+	pids := c.PIDs(t, c.id(t))
+	for _, name := range []string{v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler} {
+		Contains(t, Run(t, Command(t, fmt.Sprintf("/proc/%d/exe", pids[name]), "--version")).OK(t), "v"+version)
+		if strings.Contains(string(Must(os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pids[name])))(t)), "emulated-version") {
+			t.Errorf("%s still emulates", name)
+		}
+	}
+}
+
+func TestUpgradesLoseNothing(t *testing.T) {
+	t.Parallel()
+	c := declare(t, shared(t), "climber")
+	c.apply(t, "release: {image: 'builtin:"+OldestKubernetes+"'}\nhangar: {components: [{name: kube-apiserver, extraArgs: {runtime-config: admissionregistration.k8s.io/v1beta1=true}}]}")
+	guest := c.settled(t)
+	writer, before := StartWriter(t, guest), c.PIDs(t, c.id(t))
+
+	// A refusal, by the command or by the operator, changes nothing.
+	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes).Fails(t, "cannot skip", "nothing was changed")
+	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--offline", "--wait").Fails(t, "upgrade to 1.33 first")
+	guest.OK(t, "patch", "clusterversion/version", "--type=merge", "-p", "spec: {overrides: [{group: '', kind: ConfigMap, namespace: a, name: a, unmanaged: true}]}")
+	c.await(t, v1beta1.ClusterVersionUpgradeable, metav1.ConditionFalse)
+	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", OlderKubernetes, "--offline", "--wait").Fails(t, "not upgradeable", "overrides")
+	if !maps.Equal(before, c.PIDs(t, c.id(t))) {
+		t.Error("a refused upgrade restarted something")
+	}
+
+	forced := c.hangar(t, "upgrade", "cluster", "--kubernetes-version", OlderKubernetes, "--force", "--wait")
+	forced.OK(t)
+	Contains(t, forced.Stderr, "emulate Kubernetes 1.32", "committing", "runs "+OlderKubernetes)
+	c.requireAllAt(t, OlderKubernetes)
+	if snapshot := Must(os.ReadFile(c.get(t).Status.Hangar.Upgrade.Snapshot))(t); !strings.Contains(string(snapshot), "/secrets/default/write-0") {
+		t.Error("the snapshot lacks a write from before the upgrade")
+	}
+	guest.OK(t, "patch", "clusterversion/version", "--type=merge", "-p", "spec: {overrides: null}")
+	c.await(t, v1beta1.ClusterVersionUpgradeable, metav1.ConditionTrue)
+	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", OldestKubernetes, "--force").Fails(t, "cannot go back")
+
+	guest.OK(t, "get", "--raw=/apis/admissionregistration.k8s.io/v1beta1/validatingadmissionpolicies")
+	Contains(t, c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--dry-run").OK(t),
+		OlderKubernetes+" -> "+Kubernetes, "still used: validatingadmissionpolicies in admissionregistration.k8s.io/v1beta1, removed in 1.34")
+	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--wait").OK(t)
+	c.requireAllAt(t, Kubernetes)
+	writer.AwaitMore(t)
+	writer.Verify(t)
+
+	status := c.get(t).Status
+	for _, history := range [][]v1beta1.UpdateHistory{status.Version.History, status.ControlPlaneVersion.History} {
+		if len(history) != 3 || history[0].Version != Kubernetes || history[0].State != v1beta1.CompletedUpdate || history[2].Version != OldestKubernetes {
+			t.Errorf("history: %+v", history)
+		}
+	}
+	Contains(t, oc(t, guest, "get", "clusterversion"), Kubernetes, "True")
+	Contains(t, oc(t, guest, "adm", "upgrade"), "Cluster version is "+Kubernetes)
+}
+
+func oc(t *testing.T, guest Kubectl, args ...string) string {
+	t.Helper()
+	return Run(t, Command(t, Program(t, "oc"), append([]string{"--kubeconfig", guest.Kubeconfig, "--cache-dir", t.TempDir()}, args...)...)).OK(t)
+}
+
+// brokenRelease holds real Kubernetes, but for one program that does something else.
+func brokenRelease(t *testing.T, registry string, real Layer, program, script string) string {
+	broken := Layer{"usr/bin/" + program: "#!/bin/sh\n[ \"$1\" = --version ] && echo Kubernetes v" + Kubernetes + " && exit\n" + script}
+	hyperkube := Push(t, registry+"/hyperkube:1", Image(t, runtime.GOARCH, real, broken))
+	return Push(t, registry+"/release:1", Image(t, runtime.GOARCH, Layer{"release-manifests/image-references": References("1.34.3-broken", map[string]string{"hyperkube": hyperkube})}))
+}
+
+func TestFailedUpgradesAreRolledBack(t *testing.T) {
+	t.Parallel()
+	c, registry, real := declare(t, shared(t), "faller"), StartQuickRegistry(t), Hyperkube(t, Kubernetes)
+	c.apply(t, "release: {image: 'builtin:"+OlderKubernetes+"'}")
+	writer := StartWriter(t, c.settled(t))
+	for _, tc := range []struct{ program, script, deadline, cause string }{
+		{v1beta1.KubeAPIServer, "echo Error: out of cheese; exit 1", "5m", "out of cheese"},
+		{v1beta1.KubeAPIServer, "exec /bin/sleep 1000", "10s", "kube-apiserver was not ready after 10s"},
+		// Here the new API server takes writes before the rollback.
+		{v1beta1.KubeScheduler, "/bin/sleep 1; exit 1", "5m", "kube-scheduler ended"},
+	} {
+		image := brokenRelease(t, registry, real, tc.program, tc.script)
+		c.patch(t, "{release: {image: 'builtin:"+OlderKubernetes+"'}, hangar: {upgrade: {deadline: "+tc.deadline+"}}}")
+		c.settled(t)
+		c.hangar(t, "upgrade", "cluster", "--release-image", image, "--wait").Fails(t, "was rolled back", tc.cause)
+		c.await(t, v1beta1.Available, metav1.ConditionTrue)
+		c.requireAllAt(t, OlderKubernetes)
+		pids := c.PIDs(t, c.id(t))
+
+		// Asking again changes no spec, so nothing is tried again.
+		c.hangar(t, "upgrade", "cluster", "--release-image", image, "--wait").Fails(t, "was rolled back")
+		writer.AwaitMore(t)
+		if hc := c.get(t); hc.Spec.Release.Image != image || hc.Status.Version.Desired.Version != OlderKubernetes || !maps.Equal(pids, c.PIDs(t, c.id(t))) {
+			t.Errorf("spec %s, version %+v, or the processes changed", hc.Spec.Release.Image, hc.Status.Version.Desired)
+		}
+	}
+	writer.Verify(t)
+}
+
+func TestAnUpgradeOutlivesItsOperator(t *testing.T) {
+	t.Parallel()
+	h := suite.New(t)
+	h.OK(t, "up", "--cluster=demo", "--kubernetes-version", OlderKubernetes)
+	c, management := cluster{h, "clusters", "demo"}, managementID(t, h)
+	writer := StartWriter(t, c.guest(t))
+
+	// The operator is killed as each stage is stored.
+	api := Must(client.NewWithWatch(h.Management().Config(t), kinds.ClientOptions()))(t)
+	changes := Must(api.Watch(t.Context(), &v1beta1.HostedControlPlaneList{}))(t)
+	var stages []v1beta1.UpgradeStage
+	var killing sync.WaitGroup
+	killing.Go(func() {
+		for event := range changes.ResultChan() {
+			hcp, ok := event.Object.(*v1beta1.HostedControlPlane)
+			if !ok || hcp.Status.Hangar.Upgrade == nil || len(stages) > 0 && stages[len(stages)-1] == hcp.Status.Hangar.Upgrade.Stage {
+				continue
+			}
+			if pid := h.PIDs(t, management)["operator"]; pid > 1 && syscall.Kill(pid, syscall.SIGKILL) == nil {
+				stages = append(stages, hcp.Status.Hangar.Upgrade.Stage)
+			}
+		}
+	})
+	broken := brokenRelease(t, StartQuickRegistry(t), Hyperkube(t, Kubernetes), v1beta1.KubeControllerManager, "exit 1")
+	c.hangar(t, "upgrade", "cluster", "--release-image", broken, "--wait").Fails(t, "was rolled back")
+	c.requireAllAt(t, OlderKubernetes)
+	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--wait").OK(t)
+	c.requireAllAt(t, Kubernetes)
+	writer.AwaitMore(t)
+	writer.Verify(t)
+	changes.Stop()
+	killing.Wait()
+	if got := fmt.Sprint(stages); got != "[Snapshot Trial RollingBack RolledBack Snapshot Trial Commit Completed]" {
+		t.Errorf("killed the operator at %s", got)
+	}
+}
