@@ -52,8 +52,11 @@ func TestNoAcknowledgedWriteIsLost(t *testing.T) {
 	writer.AwaitMore(t)
 	c.settled(t)
 
+	// Without a supervisor nobody knows how the processes are, and status says so.
 	before := h.PIDs(t, id)
-	stopOperator(t, h)
+	kill(t, Must(h.Home.SupervisorLock().Holder())(t), syscall.SIGKILL)
+	c.await(t, v1beta1.Available, metav1.ConditionUnknown, "the supervisor is not running")
+	kill(t, h.PIDs(t, managementID(t, h))["operator"], syscall.SIGKILL)
 	writer.AwaitMore(t)
 	h.OK(t, "up")
 	if now := h.PIDs(t, id); !maps.Equal(now, before) || len(now) != 4 {

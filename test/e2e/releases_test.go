@@ -169,6 +169,16 @@ func TestEachMirrorsFailureIsToldApart(t *testing.T) {
 		locked.Host+"/release: unauthorized", good.Host+"/absent: not found", stranger.Host+"/release: bad certificate", good.Host+"/spoiled: digest mismatch", closed+"/release: unreachable")
 }
 
+func TestProxiesAndPlainHTTP(t *testing.T) {
+	t.Parallel()
+	// The registry is its own proxy, and the only way to a host that has no address.
+	h, proxy := suite.New(t), StartQuickRegistry(t)
+	Push(t, proxy+"/release:1", Image(t, runtime.GOARCH, Layer{"release-manifests/image-references": References("1.2.3", nil)}))
+	h.Env = append(h.Env, "HTTP_PROXY=http://"+proxy, "HTTPS_PROXY=http://"+proxy)
+	h.Run(t, "release", "info", "registry.invalid/release:1").Fails(t, "unreachable")
+	Contains(t, h.OK(t, "release", "info", "registry.invalid/release:1", "--insecure"), "1.2.3")
+}
+
 func TestShortFormOnAnOpenShiftManagementCluster(t *testing.T) {
 	t.Parallel()
 	h, registry := suite.New(t), StartQuickRegistry(t)

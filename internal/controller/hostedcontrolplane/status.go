@@ -37,7 +37,7 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 		for _, kind := range []string{v1beta1.Available, v1beta1.KubeAPIServerAvailable} {
 			p.conditions.Unknown(kind, problem.OneLine(observeErr))
 		}
-		err = cmp.Or[error](err, &report.Stalled{Reason: v1beta1.ReasonStatusUnknown, Err: observeErr, Recheck: recheck})
+		err, p.next = cmp.Or[error](err, &report.Waiting{Reason: v1beta1.ReasonStatusUnknown, Message: problem.OneLine(observeErr)}), recheck
 		p.conditions.Conclude(err, report.Verdict{}, report.Verdict{})
 		return err
 	}
@@ -51,11 +51,12 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 	p.judgeComponents(&f)
 	p.judgeGuest(&f)
 	status.Ready = len(f.unready) == 0
-	var underway report.Verdict
 	if p.applied {
 		p.advanceUpgrade(&f)
 		p.syncPayload(ctx)
 	}
+
+	var underway report.Verdict
 	if status.Ready {
 		p.conditions.Fine(v1beta1.Available, "the control plane is available")
 	} else {

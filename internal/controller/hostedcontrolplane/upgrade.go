@@ -81,6 +81,8 @@ func (p *pass) judgeUpgrade(f *findings) report.Verdict {
 		return report.Verdict{}
 	case failing && u.Stage == v1beta1.UpgradeCommit:
 		f.broken = report.Verdict{Reason: v1beta1.ReasonUpgradeFailed, Message: fmt.Sprintf("the upgrade to %s is past its commit point, and is not rolled back: %s", u.To.Version, f.broken.Message)}
+	case u.Stage == v1beta1.UpgradeSnapshot && p.component(v1beta1.Etcd).State == v1beta1.ComponentFailing:
+		// No other release mends this, and the upgrade cannot begin.
 	case failing && (u.Stage != v1beta1.UpgradeRollingBack || was.Stage != u.Stage):
 		f.broken = report.Verdict{}
 	}

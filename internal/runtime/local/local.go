@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -121,5 +122,28 @@ func (r *Runtime) Watch(ctx context.Context, changed func(id string)) error {
 	watches.Go(func() error { return supervisor.Groups(r.home).Watch(ctx, changed, nil) })
 	watches.Go(func() error { return supervisor.Reports(r.home).Watch(ctx, changed, nil) })
 	watches.Go(func() error { return gateway.Reports(r.home).Watch(ctx, changed, nil) })
+	watches.Go(func() error { r.watchSupervisor(ctx, changed); return nil })
 	return watches.Wait()
+}
+
+// watchSupervisor tells of every plane when the supervisor ends, since its reports then prove nothing.
+// The next one makes itself known by writing new ones.
+func (r *Runtime) watchSupervisor(ctx context.Context, changed func(id string)) {
+	for {
+		var retry <-chan time.Time
+		ended, err := supervisor.Ended(r.home)
+		if err != nil {
+			retry = time.After(time.Second)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-retry:
+		case <-ended:
+			ids, _ := supervisor.Groups(r.home).IDs()
+			for _, id := range ids {
+				changed(id)
+			}
+		}
+	}
 }
