@@ -36,7 +36,7 @@ type clusterVersion struct {
 	Status clusterVersionStatus `json:"status,omitzero"`
 
 	// allowed lists the capabilities that its CRD takes, or is nil if it takes any.
-	allowed []string
+	allowed []string `json:"-"`
 }
 
 func clusterVersions() schema.GroupVersionResource {

@@ -153,7 +153,7 @@ func (o *objects) write(ctx context.Context, api dynamic.ResourceInterface, want
 	want.SetLabels(labels)
 	for {
 		live, err := api.Apply(ctx, want.GetName(), want, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
-		// OpenShift's own manifests have stray fields, which its operator drops and server-side apply refuses.
+		// Server-side apply refuses a stray field that OpenShift's operator would drop. Such a release still has to install.
 		stray := undeclaredField.FindStringSubmatch(fmt.Sprint(err))
 		if stray == nil {
 			return live, err

@@ -140,7 +140,7 @@ func (k *keeper) launch() error {
 	if info, err := log.Stat(); err == nil {
 		k.logStart = info.Size()
 	}
-	if k.process, err = spawn(k.command, k.dir(), slices.Concat(k.command.Env, []string{k.mark.variable()}), log); err != nil {
+	if k.process, err = spawn(k.command.program(k.group.home), k.command.Args, k.dir(), slices.Concat(k.command.Env, []string{k.mark.variable()}), log); err != nil {
 		return fmt.Errorf("cannot be started: %w", err)
 	}
 	k.group.log.Info("started", "id", k.group.id, "command", k.command.Name, "pid", k.process.pid)

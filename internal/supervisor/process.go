@@ -23,8 +23,8 @@ type process struct {
 
 var errGone = errors.New("the process has ended")
 
-func spawn(c Command, dir string, env []string, log *os.File) (*process, error) {
-	cmd := exec.Command(c.Path, c.Args...) //nolint:noctx // it has to outlive this process
+func spawn(program string, args []string, dir string, env []string, log *os.File) (*process, error) {
+	cmd := exec.Command(program, args...) //nolint:noctx // it has to outlive this process
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, env, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {

@@ -34,7 +34,8 @@ type Unit struct {
 
 // A Command is one process to keep running.
 type Command struct {
-	Name string   `json:"name"`
+	Name string `json:"name"`
+	// Path, unless it is absolute, lies below the home, which can therefore be moved.
 	Path string   `json:"path"`
 	Args []string `json:"args,omitempty"`
 	Env  []string `json:"env,omitempty"`
@@ -42,6 +43,13 @@ type Command struct {
 	ReadyURL  string        `json:"readyURL,omitempty"`
 	LiveURL   string        `json:"liveURL,omitempty"`
 	StopGrace time.Duration `json:"stopGrace"`
+}
+
+func (c Command) program(h home.Home) string {
+	if filepath.IsAbs(c.Path) {
+		return c.Path
+	}
+	return filepath.Join(string(h), c.Path)
 }
 
 // fingerprint changes when, and only when, a command has to be restarted.

@@ -224,6 +224,15 @@ func TestForegroundAndANewBinary(t *testing.T) {
 	}
 	h.OK(t, "down")
 
+	// A home that is down can be moved.
+	Check(t, os.Rename(string(h.Home), string(h.Home)+" moved"))
+	h.Home += " moved"
+	if up := h.Run(t, "up"); up.Code != 0 || strings.Contains(up.Stderr, "warning") {
+		t.Errorf("up in a moved home:\n%s", up.Stderr)
+	}
+	guest.OK(t, "get", "namespaces")
+	h.OK(t, "down")
+
 	foreground := h.Command(t, "up", "--foreground", "--bind-address", "127.0.0.2")
 	Check(t, foreground.Start())
 	moved := strings.Replace(guest.Config(t).Host, "127.0.0.1", "127.0.0.2", 1)

@@ -150,7 +150,7 @@ func TestOpenShiftsOwnManifests(t *testing.T) {
 			guest.Run(t, "", "get", "clusterrolebinding/default-account-openshift-machine-config-operator").Fails(t, "not found")
 			guest.OK(t, "get", "-n=openshift-ingress-operator", "deployment/ingress-operator")
 			guest.Run(t, "", "get", "-n=openshift-cluster-version", "deployment/cluster-version-operator").Fails(t, "not found")
-			c.await(t, v1beta1.ClusterVersionSucceeding, metav1.ConditionTrue)
+			c.await(t, v1beta1.ClusterVersionSucceeding, metav1.ConditionTrue, "no manifest fails")
 			Contains(t, oc(t, guest, "get", "clusterversion"), "4.20.0")
 			Contains(t, oc(t, guest, "adm", "upgrade"), "Cluster version is 4.20.0")
 

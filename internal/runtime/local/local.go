@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -59,7 +60,7 @@ func (r *Runtime) Apply(_ context.Context, plane runtime.Plane, workloads []work
 		unit := supervisor.Unit{Name: w.Name, After: w.After, Volume: w.Volume, RestartToken: w.RestartToken, Files: w.Files}
 		for _, p := range w.Processes {
 			unit.Commands = append(unit.Commands, supervisor.Command{
-				Name: p.Name, Path: r.store.Path(p.Program), Args: p.Args(0), Env: environment(p),
+				Name: p.Name, Path: strings.TrimPrefix(r.store.Path(p.Program), string(r.home)+"/"), Args: p.Args(0), Env: environment(p),
 				ReadyURL: addrs.probeURL(w.Name, p.Ready), LiveURL: addrs.probeURL(w.Name, p.Live), StopGrace: p.StopGrace,
 			})
 		}
