@@ -89,12 +89,12 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 		return m.explain(err)
 	}
 	if !o.wait {
-		p.done("created cluster %s; follow it with `hangar status %s`", o.name, o.words())
+		p.done("created cluster %s; follow it with `hangar status %s`", o.name, words(objects.cluster))
 		return nil
 	}
 	hc, err := m.awaitUsable(ctx, objects.cluster, o.timeout, p)
 	if err == nil {
-		p.done("cluster %s is ready at %s; get in with `hangar create kubeconfig %s`", hc.Name, endpoint(hc), o.words())
+		p.done("cluster %s is ready at %s; get in with `hangar create kubeconfig %s`", hc.Name, endpoint(hc), words(objects.cluster))
 		warnOfPayload(hc, p)
 	}
 	return err

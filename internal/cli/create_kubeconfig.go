@@ -55,8 +55,7 @@ with contexts named NAMESPACE-NAME.`,
 
 func (m *management) adminKubeconfig(ctx context.Context, hc *v1beta1.HostedCluster) ([]byte, error) {
 	if hc.Status.Kubeconfig == nil {
-		t := target{namespace: hc.Namespace, name: hc.Name}
-		return nil, fmt.Errorf("cluster %s has no kubeconfig yet\n  `hangar status %s` says why", hc.Name, t.words())
+		return nil, fmt.Errorf("cluster %s has no kubeconfig yet\n  `hangar status %s` says why", hc.Name, words(hc))
 	}
 	var secret corev1.Secret
 	err := m.Get(ctx, client.ObjectKey{Namespace: hc.Namespace, Name: hc.Status.Kubeconfig.Name}, &secret)

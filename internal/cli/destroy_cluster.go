@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -38,8 +37,8 @@ are gone. If this is interrupted, the operator still finishes.`,
 			if infraID != "" && infraID != hc.Spec.InfraID {
 				return fmt.Errorf("--infra-id: cluster %s has the infraID %s, so it is left alone", hc.Name, hc.Spec.InfraID)
 			}
-			if owner := metav1.GetControllerOf(hc); owner != nil && owner.Kind == "OpenShiftCluster" && hc.DeletionTimestamp == nil {
-				return fmt.Errorf("cluster %s belongs to an OpenShiftCluster, which would make it anew\n  run `kubectl delete openshiftcluster -n %s %s`", hc.Name, hc.Namespace, owner.Name)
+			if owner := shortFormOf(hc); owner != "" && hc.DeletionTimestamp == nil {
+				return fmt.Errorf("cluster %s belongs to an OpenShiftCluster, which would make it anew\n  run `kubectl delete openshiftcluster -n %s %s`", hc.Name, hc.Namespace, owner)
 			}
 			if err := m.Delete(ctx, hc, client.Preconditions{UID: &hc.UID}); err != nil && !isAbsent(err) {
 				return m.explain(err)

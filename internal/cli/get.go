@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -142,8 +141,8 @@ func (o *getOptions) listPools(ctx context.Context) (listing, error) {
 		if pool.Spec.Replicas != nil {
 			desired = strconv.Itoa(int(*pool.Spec.Replicas))
 		}
-		if i := slices.IndexFunc(pool.Status.Conditions, func(c metav1.Condition) bool { return c.Type == v1beta1.Ready }); i >= 0 {
-			message = pool.Status.Conditions[i].Message
+		if ready := meta.FindStatusCondition(pool.Status.Conditions, v1beta1.Ready); ready != nil {
+			message = ready.Message
 		}
 		found.objects = append(found.objects, &pool)
 		found.rows = append(found.rows, []string{pool.Spec.ClusterName, desired, strconv.Itoa(int(pool.Status.Replicas)), message})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -60,12 +61,20 @@ func (t *target) key() client.ObjectKey {
 	return client.ObjectKey{Namespace: t.namespace, Name: t.name}
 }
 
-// words names the cluster as a later command has to.
-func (t *target) words() string {
-	if t.namespace == defaultNamespace {
-		return t.name
+// words names a cluster as a later command has to.
+func words(hc *v1beta1.HostedCluster) string {
+	if hc.Namespace == defaultNamespace {
+		return hc.Name
 	}
-	return "-n " + t.namespace + " " + t.name
+	return "-n " + hc.Namespace + " " + hc.Name
+}
+
+// shortFormOf returns the name of the OpenShiftCluster that owns a cluster, or "".
+func shortFormOf(hc *v1beta1.HostedCluster) string {
+	if owner := metav1.GetControllerOf(hc); owner != nil && owner.Kind == "OpenShiftCluster" {
+		return owner.Name
+	}
+	return ""
 }
 
 // completeNames offers the clusters' names for the first argument.

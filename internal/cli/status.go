@@ -102,12 +102,11 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 	printBranch(out, "├─ ", "│  ", "Components", components)
 	printBranch(out, "└─ ", "   ", "Conditions", conditions)
 
-	t := target{namespace: hc.Namespace, name: hc.Name}
 	switch {
 	case hc.Status.ObservedGeneration != hc.Generation:
 		message = "the operator has not seen the latest change\n  if this lasts, run `hangar up` and see `hangar logs --system operator`"
 	case state == "Available":
-		message = fmt.Sprintf("hangar create kubeconfig %s > %s.kubeconfig", t.words(), hc.Name)
+		message = fmt.Sprintf("hangar create kubeconfig %s > %s.kubeconfig", words(hc), hc.Name)
 	}
 	fmt.Fprintf(out, "\n%s %s\n", colors.bold("Next:"), message)
 }

@@ -65,7 +65,7 @@ func (o *upgradeOptions) run(cmd *cobra.Command, args []string) error {
 	m, before, err := o.cluster(ctx, args)
 	if err != nil {
 		return err
-	} else if owner := metav1.GetControllerOf(before); owner != nil && owner.Kind == "OpenShiftCluster" && !o.dryRun {
+	} else if shortFormOf(before) != "" && !o.dryRun {
 		return fmt.Errorf("cluster %s follows an OpenShiftCluster\n  set spec.release.image there", before.Name)
 	}
 	hc := before.DeepCopy()
@@ -82,7 +82,7 @@ func (o *upgradeOptions) run(cmd *cobra.Command, args []string) error {
 		return m.explain(err)
 	}
 	if !o.wait {
-		p.done("cluster %s is to run %s; follow it with `hangar status %s`", hc.Name, image, o.words())
+		p.done("cluster %s is to run %s; follow it with `hangar status %s`", hc.Name, image, words(hc))
 		return nil
 	}
 	// An annotation makes no new generation, so the refusal that it answers still looks current.

@@ -105,8 +105,7 @@ func (m *management) awaitUsable(ctx context.Context, hc *v1beta1.HostedCluster,
 		return false, nil
 	})
 	if err != nil {
-		t := target{namespace: hc.Namespace, name: hc.Name}
-		return nil, fmt.Errorf("cluster %s is not as its spec asks: %w\n`hangar status %s` says more. The cluster stays, and goes on by itself once the cause is mended", hc.Name, err, t.words())
+		return nil, fmt.Errorf("cluster %s is not as its spec asks: %w\n`hangar status %s` says more. The cluster stays, and goes on by itself once the cause is mended", hc.Name, err, words(hc))
 	}
 	return hc, nil
 }

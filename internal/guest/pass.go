@@ -2,8 +2,6 @@ package guest
 
 import (
 	"context"
-	"errors"
-	"net/url"
 	"slices"
 	"sync"
 
@@ -133,9 +131,8 @@ func (o *outcome) note(h *holdup, blocks bool, mode mode) {
 // nothing, since a later level or an operator may bring it.
 func (s *syncer) applyOne(ctx context.Context, m payload.Manifest, mode mode) (_ *holdup, blocks bool, _ error) {
 	live, err := s.objects.ensure(ctx, m)
-	request, unreachable := errors.AsType[*url.Error](err)
 	switch {
-	case unreachable && !request.Timeout():
+	case unreachable(err):
 		return nil, false, err
 	case meta.IsNoMatchError(err):
 		return &holdup{id: m.ID(), why: "its API " + m.GetAPIVersion() + " is not served"}, false, nil

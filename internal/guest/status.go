@@ -137,7 +137,7 @@ func list(holdups []holdup) string {
 
 func (s *syncer) writeStatus(ctx context.Context, version *clusterVersion, r Report) error {
 	status := clusterVersionStatus{Desired: r.Version.Desired, ObservedGeneration: version.Generation, VersionHash: s.Payload}
-	status.Capabilities.Enabled, status.Capabilities.Known = version.only(s.Selector.Capabilities), version.only(s.all.Known())
+	status.Capabilities.Enabled, status.Capabilities.Known = version.only(s.Selector.Capabilities), version.only(s.known)
 	for _, h := range r.Version.History {
 		entry := historyEntry{UpdateHistory: h, CompletionTime: h.CompletionTime}
 		entry.UpdateHistory.CompletionTime = nil

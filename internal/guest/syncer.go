@@ -107,8 +107,8 @@ type syncer struct {
 
 	objects *objects
 	all     payload.Manifests
-	// wanted are the capabilities that the spec asks for; the selector has all that are on.
-	wanted []string
+	// known are the release's capabilities and wanted those that the spec asks for; the selector has all that are on.
+	known, wanted []string
 }
 
 const (
@@ -129,7 +129,7 @@ func (s *syncer) run(ctx context.Context) {
 			result, err = s.pass(ctx)
 		}
 		// While the API server restarts there is nothing new to say.
-		if request, ok := errors.AsType[*url.Error](err); ctx.Err() == nil && (!ok || request.Timeout()) {
+		if ctx.Err() == nil && !unreachable(err) {
 			err = s.conclude(ctx, result, err)
 		}
 		pause := resync
@@ -146,6 +146,12 @@ func (s *syncer) run(ctx context.Context) {
 			time.Sleep(batch)
 		}
 	}
+}
+
+// unreachable tells an API server that is away from one that refuses, or is held up by a webhook.
+func unreachable(err error) bool {
+	request, ok := errors.AsType[*url.Error](err)
+	return ok && !request.Timeout()
 }
 
 // prepare loads the payload and works out the capabilities, once.
@@ -168,7 +174,7 @@ func (s *syncer) prepare(ctx context.Context, wake chan<- struct{}) (err error) 
 	if s.objects, err = newObjects(ctx, s.Config, wake); err != nil {
 		return err
 	}
-	s.wanted, s.Selector = s.Selector.Capabilities, selector
+	s.known, s.wanted, s.Selector = s.all.Known(), s.Selector.Capabilities, selector
 	next := s.report
 	next.Payload = v1beta1.PayloadStatus{SHA256: s.Payload, EnabledCapabilities: selector.Capabilities}
 	s.adopt(next)

@@ -24,12 +24,27 @@ func wanted(hcp *v1beta1.HostedControlPlane) v1beta1.RunningRelease {
 	return v1beta1.RunningRelease{ReleaseImage: hcp.Spec.ReleaseImage, Release: *hcp.Spec.Hangar.Release.DeepCopy()}
 }
 
+// Committed returns the release that a control plane's data belongs to. It is nil for one that was
+// never usable, which has nothing to protect.
+func Committed(hcp *v1beta1.HostedControlPlane) *v1beta1.RunningRelease {
+	if !hcp.Status.Initialized && !hcp.Spec.Hangar.Initialized {
+		return nil
+	}
+	return hcp.Status.Hangar.Running
+}
+
+// needsNoUpgrade reports whether the spec's release can simply be run. The same one may be pinned anew.
+func needsNoUpgrade(hcp *v1beta1.HostedControlPlane, want v1beta1.RunningRelease) bool {
+	committed := Committed(hcp)
+	return committed == nil || committed.Named() == want.Named()
+}
+
 // Release returns what the stored stage has the control plane run and, during a trial of a newer
 // minor, the version that the programs must emulate.
 func Release(hcp *v1beta1.HostedControlPlane) (release v1beta1.PinnedRelease, emulate string) {
 	running, upgrade, want := hcp.Status.Hangar.Running, hcp.Status.Hangar.Upgrade, wanted(hcp)
 	switch {
-	case running == nil, !hcp.Status.Initialized && !hcp.Spec.Hangar.Initialized, running.Named() == want.Named():
+	case needsNoUpgrade(hcp, want):
 		return want.Release, ""
 	case upgrade == nil || upgrade.Stage != v1beta1.UpgradeTrial || upgrade.To != want.Named():
 		return running.Release, ""
@@ -65,8 +80,7 @@ func (f Facts) first(matches func(v1beta1.ComponentState) bool) *v1beta1.Compone
 // Advance takes at most one step, in the object's status. It returns how soon time alone could call for another, or 0.
 func Advance(hcp *v1beta1.HostedControlPlane, f Facts) time.Duration {
 	status, want := &hcp.Status.Hangar, wanted(hcp)
-	// A cluster that was never usable has nothing to protect, and the same release may be pinned anew.
-	if status.Running == nil || !hcp.Status.Initialized && !hcp.Spec.Hangar.Initialized || status.Running.Named() == want.Named() {
+	if needsNoUpgrade(hcp, want) {
 		status.Running = &want
 	}
 	u, moved := status.Upgrade, status.Running.Named() != want.Named()

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/hangar-project/hangar/internal/statefile"
 )
 
 // DefaultCacheSize bounds a cache unless its maker says otherwise.
@@ -77,7 +79,7 @@ func saveBlob(path string, content io.Reader, folderMode fs.FileMode) (*os.File,
 	if err := os.MkdirAll(filepath.Dir(path), folderMode); err != nil {
 		return nil, err
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), fmt.Sprintf("%s%d-", partialPrefix, os.Getpid()))
+	f, err := os.CreateTemp(filepath.Dir(path), statefile.TempPattern(partialPrefix))
 	if err != nil {
 		return nil, err
 	}

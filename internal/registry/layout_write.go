@@ -16,6 +16,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/hangar-project/hangar/internal/statefile"
 )
 
 // create makes the layout unless it is there, and clears what a killed copy left half-written.
@@ -26,14 +28,7 @@ func (l *layout) create() error {
 		return fmt.Errorf("%s holds other things and is not an OCI layout\n  name an empty or new folder", l.dir)
 	}
 	for _, dir := range []string{l.dir, filepath.Join(l.dir, "blobs", "sha256")} {
-		partials, _ := os.ReadDir(dir)
-		for _, e := range partials {
-			rest, isPartial := strings.CutPrefix(e.Name(), partialPrefix)
-			pid, _, _ := strings.Cut(rest, "-")
-			if _, gone := os.Stat("/proc/" + pid); isPartial && gone != nil {
-				_ = os.Remove(filepath.Join(dir, e.Name()))
-			}
-		}
+		_ = statefile.SweepTemps(dir, partialPrefix) // what stays only takes room
 	}
 	if err := os.MkdirAll(l.dir, 0o755); err != nil {
 		return err

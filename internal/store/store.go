@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -50,20 +49,11 @@ func (s *Store) Scratch() (string, error) {
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return "", err
 	}
-	return os.MkdirTemp(parent, fmt.Sprintf("%d-", os.Getpid()))
+	return os.MkdirTemp(parent, statefile.TempPattern(""))
 }
 
 // Sweep removes the scratch folders of processes that have ended.
-func (s *Store) Sweep() (err error) {
-	entries, _ := os.ReadDir(filepath.Join(s.dir, "scratch"))
-	for _, e := range entries {
-		pid, _, _ := strings.Cut(e.Name(), "-")
-		if _, gone := os.Stat("/proc/" + pid); gone != nil {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, "scratch", e.Name())))
-		}
-	}
-	return err
-}
+func (s *Store) Sweep() error { return statefile.SweepTemps(filepath.Join(s.dir, "scratch"), "") }
 
 // Add stores a program. It appears whole or not at all.
 func (s *Store) Add(name string, content io.Reader) (v1beta1.Program, error) {

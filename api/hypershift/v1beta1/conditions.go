@@ -55,7 +55,6 @@ const (
 	ReasonWaitingForAvailable    = "WaitingForAvailable"
 	ReasonComponentsNotAvailable = "ComponentsNotAvailable"
 	ReasonQuorumAvailable        = "QuorumAvailable"
-	ReasonNotFound               = "NotFound"
 	ReasonValidationFailed       = "ValidationFailed"
 	ReasonBlocked                = "Blocked"
 	ReasonSecretNotFound         = "SecretNotFound"

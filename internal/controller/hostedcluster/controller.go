@@ -167,3 +167,9 @@ func (p *pass) run(ctx context.Context) error {
 	}
 	return nil
 }
+
+func (p *pass) pools(ctx context.Context) ([]v1beta1.NodePool, error) {
+	var pools v1beta1.NodePoolList
+	err := p.client.List(ctx, &pools, client.InNamespace(p.hc.Namespace), client.MatchingFields{owned.ByCluster: p.hc.Name})
+	return pools.Items, err
+}

@@ -47,11 +47,11 @@ func (p *pass) remove(ctx context.Context, object client.Object) error {
 }
 
 func (p *pass) deletePools(ctx context.Context) (waiting error) {
-	var pools v1beta1.NodePoolList
-	if err := p.client.List(ctx, &pools, client.InNamespace(p.hc.Namespace), client.MatchingFields{owned.ByCluster: p.hc.Name}); err != nil {
+	pools, err := p.pools(ctx)
+	if err != nil {
 		return err
 	}
-	for _, pool := range pools.Items {
+	for _, pool := range pools {
 		if err := p.remove(ctx, &pool); err != nil {
 			return err
 		}

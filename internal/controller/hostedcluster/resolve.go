@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/operation"
 	"github.com/hangar-project/hangar/internal/problem"
 	"github.com/hangar-project/hangar/internal/resolve"
 )
@@ -90,10 +90,8 @@ func (p *pass) pinRelease(context.Context) error {
 func (p *pass) running() *v1beta1.RunningRelease {
 	if p.hcp == nil || p.hcp.Status.Hangar.Running == nil {
 		return p.hc.Status.Hangar.Running
-	} else if !p.hcp.Status.Initialized && !p.hcp.Spec.Hangar.Initialized {
-		return nil
 	}
-	return p.hcp.Status.Hangar.Running
+	return operation.Committed(p.hcp)
 }
 
 // pinnedBefore finds the spec's release where it is being moved to or, after a rollback, running.
@@ -109,15 +107,15 @@ func (p *pass) pinnedBefore() *v1beta1.PinnedRelease {
 // admitRelease leaves a cluster as it is if its release does not suit the spec, or may not be moved to.
 func (p *pass) admitRelease(ctx context.Context) error {
 	if running := p.running(); running != nil && p.pinnedBefore() == nil {
-		var pools v1beta1.NodePoolList
-		if err := p.client.List(ctx, &pools, client.InNamespace(p.hc.Namespace), client.MatchingFields{owned.ByCluster: p.hc.Name}); err != nil {
+		pools, err := p.pools(ctx)
+		if err != nil {
 			return err
 		}
 		// An upgrade under way may commit at any moment, so the next is judged once it has ended.
 		if p.hcp != nil && p.hcp.Status.Hangar.Upgrade.Underway() && !meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.Degraded) {
 			return &report.Waiting{Reason: v1beta1.ReasonUpgrading, Message: "waiting for the upgrade to " + p.hcp.Status.Hangar.Upgrade.To.Version + " to end"}
 		}
-		if err := resolve.CheckUpgrade(p.hc, pools.Items, running.Release.KubernetesVersion, p.release.KubernetesVersion).Err(); err != nil {
+		if err := resolve.CheckUpgrade(p.hc, pools, running.Release.KubernetesVersion, p.release.KubernetesVersion).Err(); err != nil {
 			return &report.Stalled{Condition: v1beta1.ValidReleaseImage, Reason: v1beta1.ReasonUpgradeRefused, Err: err}
 		}
 	}
