@@ -34,71 +34,77 @@ linters:
           files: ["**/api/**"]
           deny: [{pkg: github.com/hangar-project/hangar/internal, desc: the public API stands alone}]
         testenv:
-          files: ["!$test", "!**/internal/testenv/**", "!**/internal/runtime/contract/**"]
+          files: ["!$test", "!**/internal/testenv/**", "!**/test/lab/**", "!**/internal/runtime/contract/**"]
           deny: [{pkg: github.com/hangar-project/hangar/internal/testenv, desc: only tests may use it}]
         below-cli:
-          files: ["**/internal/{embedded,operator,controller,operation,guest,runtime,preflight,controlplane,resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{embedded,operator,controller,guest,operation,node,runtime,platform,konnectivity,controlplane,preflight,resolve,fleet,supervisor,gateway,etcd,ignition,payload,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/cli, desc: it lies in a higher layer}
         below-embedded:
-          files: ["**/internal/{operator,controller,operation,guest,runtime,preflight,controlplane,resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{operator,controller,guest,operation,node,runtime,platform,konnectivity,controlplane,preflight,resolve,fleet,supervisor,gateway,etcd,ignition,payload,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/embedded, desc: it lies in a higher layer}
         below-operator:
-          files: ["**/internal/{controller,operation,guest,runtime,preflight,controlplane,resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{controller,guest,operation,node,runtime,platform,konnectivity,controlplane,preflight,resolve,fleet,supervisor,gateway,etcd,ignition,payload,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/operator, desc: it lies in a higher layer}
         below-controller:
-          files: ["**/internal/{operation,guest,runtime,preflight,controlplane,resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{guest,operation,node,runtime,platform,konnectivity,controlplane,preflight,resolve,fleet,supervisor,gateway,etcd,ignition,payload,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/controller, desc: it lies in a higher layer}
         below-guest:
-          files: ["**/internal/{runtime,preflight,controlplane,resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{runtime,platform,konnectivity,controlplane,preflight,resolve,fleet,supervisor,gateway,etcd,ignition,payload,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/guest, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/operation, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/node, desc: it lies in a higher layer}
         below-runtime:
-          files: ["**/internal/{controlplane,resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{controlplane,preflight,resolve,fleet,supervisor,gateway,etcd,ignition,payload,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/runtime, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/platform, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/konnectivity, desc: it lies in a higher layer}
         below-controlplane:
-          files: ["**/internal/{resolve,supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{resolve,fleet,supervisor,gateway,etcd,ignition,payload,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/controlplane, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/preflight, desc: it lies in a higher layer}
         below-resolve:
-          files: ["**/internal/{supervisor,gateway,etcd,payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{supervisor,gateway,etcd,ignition,payload,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/resolve, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/fleet, desc: it lies in a higher layer}
         below-supervisor:
-          files: ["**/internal/{payload,release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{ignition,payload,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/supervisor, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/gateway, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/etcd, desc: it lies in a higher layer}
-        below-payload:
-          files: ["**/internal/{release,mirrorset,registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+        below-ignition:
+          files: ["**/internal/{release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
+            - {pkg: github.com/hangar-project/hangar/internal/ignition, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/payload, desc: it lies in a higher layer}
         below-release:
-          files: ["**/internal/{registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/release, desc: it lies in a higher layer}
+        below-mirrorset:
+          files: ["**/internal/{registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
+          deny:
+            - {pkg: github.com/hangar-project/hangar/internal/mirrorset, desc: it lies in a higher layer}
         below-registry:
-          files: ["**/internal/{pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/registry, desc: it lies in a higher layer}
         below-pki:
-          files: ["**/internal/{background,health,home,problem,statefile,userfile,version}/**"]
+          files: ["**/internal/{background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/pki, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/workload, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/store, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/kinds, desc: it lies in a higher layer}
-        below-mirrorset:
-          files: ["**/internal/{registry,pki,workload,store,kinds,background,health,home,problem,statefile,userfile,version}/**"]
-          deny:
-            - {pkg: github.com/hangar-project/hangar/internal/mirrorset, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/addons, desc: it lies in a higher layer}
         no-kubernetes-client:
           files: ["**/internal/{supervisor,gateway}/**"]
           deny:

@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build programs test test-unit test-e2e lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build programs lab test test-unit test-e2e lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -10,6 +10,10 @@ build: ## Build bin/hangar
 
 programs: ## Install the real programs that the tests use
 	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)"
+	go build -o "$(HANGAR_TEST_PROGRAMS)/bin/proxy-agent" sigs.k8s.io/apiserver-network-proxy/cmd/agent
+
+lab: ## Install containerd and the rest of what the worker lab needs; takes root and apt-get
+	test/lab/worker-lab.sh install
 
 test: test-unit test-e2e ## Install what the tests need, and run them all
 
@@ -17,7 +21,7 @@ test-unit: ## Run the tests that need no other program
 	go test ./api/... ./cmd/... ./internal/...
 
 test-e2e: programs ## Run the tests against real Kubernetes; RUN=regexp picks some
-	go test -count=1 -timeout=30m -parallel=3 -run '$(RUN)' ./test/...
+	go test -count=1 -timeout=30m -p=1 -parallel=3 -run '$(RUN)' ./test/...
 
 lint: programs ## Run go vet and golangci-lint
 	go vet ./...
@@ -37,7 +41,7 @@ check-generated: ## Fail if a generated file or go.mod is out of date
 	go mod tidy -diff
 
 bench: programs ## Measure Hangar beside its baselines; RUN=regexp picks some
-	go test -count=1 -timeout=60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime=1x ./bench
+	go test -count=1 -timeout=60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime=1x -p=1 ./bench/...
 
 fuzz: ## Fuzz each reader of untrusted input for FUZZTIME (30s)
 	@for target in release/FuzzRelease mirrorset/FuzzMirrorSets registry/FuzzPullSecret registry/FuzzReference; do \

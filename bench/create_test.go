@@ -29,11 +29,11 @@ import (
 func BenchmarkCreate(b *testing.B) {
 	h := suite.New(b)
 	h.OK(b, "up")
-	var hangar, bare timings
+	var hangar, bare Timings
 	for round := range 10 {
 		name := fmt.Sprint("round-", round)
 		var config *rest.Config
-		hangar.measure(func() {
+		hangar.Measure(func() {
 			h.OK(b, "create", "cluster", name, "--wait")
 			config = h.Guest(b, name).Config(b)
 			awaitUsable(b, config)
@@ -44,7 +44,7 @@ func BenchmarkCreate(b *testing.B) {
 		h.OK(b, "destroy", "cluster", name)
 
 		start, stop := prepareBare(b, record.Units)
-		bare.measure(func() {
+		bare.Measure(func() {
 			start()
 			awaitUsable(b, config)
 		})

@@ -5,9 +5,7 @@ package bench
 import (
 	"fmt"
 	"os"
-	"slices"
 	"testing"
-	"time"
 
 	. "github.com/hangar-project/hangar/internal/testenv"
 )
@@ -24,27 +22,9 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// timings are the rounds of one measure.
-type timings []time.Duration
-
-func (ts *timings) measure(work func()) {
-	began := time.Now()
-	work()
-	*ts = append(*ts, time.Since(began))
-}
-
-// percentile goes by nearest rank.
-func (ts timings) percentile(p int) time.Duration {
-	return slices.Sorted(slices.Values(ts))[(len(ts)*p+99)/100-1]
-}
-
-func (ts timings) String() string {
-	return fmt.Sprintf("median %7.3f s   p95 %7.3f s   (%d rounds)", ts.percentile(50).Seconds(), ts.percentile(95).Seconds(), len(ts))
-}
-
 // compare prints both, and fails if the ratio of the medians is over a limit.
-func compare(b *testing.B, what string, ours timings, baseline string, theirs timings, limit float64) {
-	ratio := ours.percentile(50).Seconds() / theirs.percentile(50).Seconds()
+func compare(b *testing.B, what string, ours Timings, baseline string, theirs Timings, limit float64) {
+	ratio := ours.Percentile(50).Seconds() / theirs.Percentile(50).Seconds()
 	fmt.Printf("\n%-44s %s\n%-44s %s\nratio %.2f (limit %.2f)\n\n", what, ours, baseline, theirs, ratio, limit)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(ratio, "ratio")

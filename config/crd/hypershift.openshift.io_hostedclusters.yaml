@@ -789,8 +789,8 @@ spec:
                   featureGates:
                     additionalProperties:
                       type: boolean
-                    description: Kubernetes feature gates, given to every Kubernetes
-                      component.
+                    description: Kubernetes feature gates, given to each of Kubernetes'
+                      programs in the control plane.
                     type: object
                   upgrade:
                     description: Settings for upgrades.
@@ -1912,6 +1912,12 @@ spec:
                                 path:
                                   description: Its path in that image.
                                   type: string
+                                revision:
+                                  description: For Hangar's own program, how many
+                                    times its internal commands had grown when it
+                                    was built.
+                                  format: int32
+                                  type: integer
                                 sha256:
                                   description: The SHA-256 of the file, by which the
                                     local runtime finds it.
@@ -1997,6 +2003,9 @@ spec:
                     - to
                     type: object
                 type: object
+              ignitionEndpoint:
+                description: Where workers fetch their configuration, as HOST:PORT.
+                type: string
               kubeconfig:
                 description: The Secret whose key kubeconfig holds an administrator's
                   kubeconfig.

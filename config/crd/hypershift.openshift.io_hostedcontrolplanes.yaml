@@ -761,8 +761,8 @@ spec:
                   featureGates:
                     additionalProperties:
                       type: boolean
-                    description: Kubernetes feature gates, given to every Kubernetes
-                      component.
+                    description: Kubernetes feature gates, given to each of Kubernetes'
+                      programs in the control plane.
                     type: object
                   id:
                     description: Names the control plane in paths and certificates.
@@ -820,6 +820,11 @@ spec:
                             path:
                               description: Its path in that image.
                               type: string
+                            revision:
+                              description: For Hangar's own program, how many times
+                                its internal commands had grown when it was built.
+                              format: int32
+                              type: integer
                             sha256:
                               description: The SHA-256 of the file, by which the local
                                 runtime finds it.
@@ -1947,6 +1952,12 @@ spec:
                                 path:
                                   description: Its path in that image.
                                   type: string
+                                revision:
+                                  description: For Hangar's own program, how many
+                                    times its internal commands had grown when it
+                                    was built.
+                                  format: int32
+                                  type: integer
                                 sha256:
                                   description: The SHA-256 of the file, by which the
                                     local runtime finds it.
@@ -2032,9 +2043,41 @@ spec:
                     - to
                     type: object
                 type: object
+              ignitionEndpoint:
+                description: Where workers fetch their configuration, as HOST:PORT.
+                type: string
               initialized:
                 description: True once the cluster has been usable.
                 type: boolean
+              internalEndpoint:
+                description: Where Hangar itself reaches the API server.
+                properties:
+                  host:
+                    description: A DNS name or an IP address.
+                    type: string
+                  port:
+                    description: The port.
+                    format: int32
+                    type: integer
+                required:
+                - host
+                - port
+                type: object
+              konnectivityEndpoint:
+                description: Where workers open the tunnel that carries the API server's
+                  calls to them.
+                properties:
+                  host:
+                    description: A DNS name or an IP address.
+                    type: string
+                  port:
+                    description: The port.
+                    format: int32
+                    type: integer
+                required:
+                - host
+                - port
+                type: object
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64

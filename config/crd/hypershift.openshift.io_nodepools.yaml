@@ -394,7 +394,8 @@ spec:
                 - image
                 type: object
               replicas:
-                description: The number of machines.
+                description: The number of machines. On the platform None, the number
+                  that are expected to join.
                 format: int32
                 minimum: 0
                 type: integer
@@ -537,17 +538,90 @@ spec:
               hangar:
                 description: What only Hangar reports.
                 properties:
-                  kubernetesVersion:
-                    description: The version of Kubernetes in the pool's release,
-                      if the release says.
+                  configHash:
+                    description: Names the content of the configuration that the nodes
+                      should have.
                     type: string
+                  kubernetesVersion:
+                    description: The version of Kubernetes in the release that the
+                      pool's machines are given.
+                    type: string
+                  nodes:
+                    description: How many nodes have joined.
+                    format: int32
+                    type: integer
+                  release:
+                    description: The release that the spec names, pinned.
+                    properties:
+                      image:
+                        description: The same by digest, or builtin:VERSION.
+                        type: string
+                      kubeletImage:
+                        description: The digest or tag of the image that holds the
+                          kubelet. Empty means upstream's own build.
+                        type: string
+                      kubernetesVersion:
+                        description: The version of its kubelet, if the release says.
+                        type: string
+                      releaseImage:
+                        description: The release, as the spec named it.
+                        type: string
+                      version:
+                        description: The release's version.
+                        type: string
+                    type: object
+                  updatedNodes:
+                    description: How many of them have the configuration.
+                    format: int32
+                    type: integer
+                  userData:
+                    description: The Secret beside the pool whose key value holds
+                      a machine's user data.
+                    properties:
+                      name:
+                        default: ""
+                        description: |-
+                          Name of the referent.
+                          This field is effectively required, but due to backwards compatibility is
+                          allowed to be empty. Instances of this type with an empty value here are
+                          almost certainly wrong.
+                          More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                        type: string
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
+              nodesInfo:
+                description: The nodes, by version.
+                properties:
+                  nodeVersions:
+                    description: One entry for each version of the kubelet.
+                    items:
+                      description: NodeVersion counts the nodes that have one version.
+                      properties:
+                        kubeletVersion:
+                          description: The kubelet's version.
+                          type: string
+                        ocpVersion:
+                          description: The release's version, for nodes whose kubelet
+                            is that of the pool's release.
+                          type: string
+                        readyNodeCount:
+                          description: How many are Ready.
+                          format: int32
+                          type: integer
+                        unreadyNodeCount:
+                          description: How many are not.
+                          format: int32
+                          type: integer
+                      type: object
+                    type: array
                 type: object
               replicas:
-                description: The number of nodes.
+                description: The number of nodes that are Ready.
                 format: int32
                 type: integer
               version:
-                description: The version that the nodes run.
+                description: The version of the last release that all the nodes ran.
                 type: string
             type: object
         required:

@@ -58,14 +58,18 @@ func isPlatform(word string) bool {
 	return slices.Contains([]string{"none", "aws", "azure", "agent", "kubevirt", "openstack", "powervs", "gcp"}, word)
 }
 
-func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
-	if len(args) == 2 || len(args) == 1 && isPlatform(args[0]) {
-		if args[0] != "none" {
-			return misuse("Hangar does not support the platform %q; use none", args[0])
-		}
-		args = args[1:]
+func withoutPlatform(args []string) ([]string, error) {
+	if len(args) == 0 || len(args) == 1 && !isPlatform(args[0]) {
+		return args, nil
+	} else if args[0] != "none" {
+		return nil, misuse("Hangar does not support the platform %q; use none", args[0])
 	}
-	if err := o.takeName(args, true); err != nil {
+	return args[1:], nil
+}
+
+func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
+	args, err := withoutPlatform(args)
+	if err := cmp.Or(err, o.takeName(args, true)); err != nil {
 		return err
 	}
 	objects, err := o.objects()
@@ -103,8 +107,20 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 // preflight runs `hangar check` on the objects, with the management side's mirrors. With no
 // management side it stays offline.
 func (o *createClusterOptions) preflight(ctx context.Context, m *management, objects *clusterObjects, p *progress) error {
+	resolver, offline := &resolve.Resolver{}, o.offline || m == nil
+	if !offline {
+		var err error
+		if resolver, err = m.resolver(ctx); err != nil {
+			return err
+		}
+	}
+	return check(ctx, objects.all(), preflight.Options{Resolver: resolver, Offline: offline, Progress: p.step}, p)
+}
+
+// check runs `hangar check` on objects that a command is about to make.
+func check(ctx context.Context, objects []client.Object, options preflight.Options, p *progress) error {
 	var documents []userfile.Document
-	for _, object := range objects.all() {
+	for _, object := range objects {
 		if err := presentable(object); err != nil {
 			return err
 		}
@@ -115,14 +131,7 @@ func (o *createClusterOptions) preflight(ctx context.Context, m *management, obj
 		kind := object.GetObjectKind().GroupVersionKind()
 		documents = append(documents, userfile.Document{JSON: data, APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()})
 	}
-	resolver, offline := &resolve.Resolver{}, o.offline || m == nil
-	if !offline {
-		var err error
-		if resolver, err = m.resolver(ctx); err != nil {
-			return err
-		}
-	}
-	report, err := preflight.Check(ctx, documents, preflight.Options{Resolver: resolver, Offline: offline, Progress: p.step})
+	report, err := preflight.Check(ctx, documents, options)
 	for _, ignored := range report.Ignored {
 		p.warn("%v", ignored)
 	}

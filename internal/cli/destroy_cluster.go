@@ -45,7 +45,7 @@ are gone. If this is interrupted, the operator still finishes.`,
 			}
 			p, waiting := newProgress(cmd.ErrOrStderr()), ""
 			defer p.stop()
-			err = m.follow(ctx, hc, grace, func(now *v1beta1.HostedCluster) (bool, error) {
+			err = follow(ctx, m, hc, &v1beta1.HostedClusterList{}, grace, func(now *v1beta1.HostedCluster) (bool, error) {
 				if now != nil {
 					_, waiting = summarize(now)
 					p.step(hc.Name + ": " + waiting)

@@ -135,7 +135,7 @@ func (o *getOptions) listClusters(ctx context.Context) (listing, error) {
 func (o *getOptions) listPools(ctx context.Context) (listing, error) {
 	var pools v1beta1.NodePoolList
 	_, err := o.list(ctx, &pools, o.everywhere, "nodepool")
-	found := listing{heading: []string{"CLUSTER", "DESIRED", "CURRENT", "MESSAGE"}}
+	found := listing{heading: []string{"CLUSTER", "DESIRED", "CURRENT", "VERSION", "MESSAGE"}}
 	for _, pool := range pools.Items {
 		desired, message := "-", ""
 		if pool.Spec.Replicas != nil {
@@ -145,7 +145,7 @@ func (o *getOptions) listPools(ctx context.Context) (listing, error) {
 			message = ready.Message
 		}
 		found.objects = append(found.objects, &pool)
-		found.rows = append(found.rows, []string{pool.Spec.ClusterName, desired, strconv.Itoa(int(pool.Status.Replicas)), message})
+		found.rows = append(found.rows, []string{pool.Spec.ClusterName, desired, strconv.Itoa(int(pool.Status.Replicas)), cmp.Or(pool.Status.Version, "-"), message})
 	}
 	return found, err
 }

@@ -25,7 +25,7 @@ type logsOptions struct {
 }
 
 func clusterLogs() []string {
-	return []string{v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler, controlplane.AuditLog}
+	return []string{v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler, v1beta1.KonnectivityServer, controlplane.AuditLog}
 }
 
 func systemLogs() []string {
@@ -68,7 +68,7 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 	if !slices.Contains(o.known(), o.Log) {
 		return misuse("%q is not a component; the last argument is one of %s", o.Log, strings.Join(o.known(), ", "))
 	}
-	if o.Workload = o.Log; o.Log == controlplane.AuditLog {
+	if o.Workload = o.Log; o.Log == controlplane.AuditLog || o.Log == v1beta1.KonnectivityServer {
 		o.Workload = v1beta1.KubeAPIServer
 	}
 	if o.system {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/mirrorset"
@@ -33,6 +35,8 @@ const (
 type target struct {
 	kubeconfig, context string
 	namespace, name     string
+	// noun is what the name is of, if not a cluster.
+	noun string
 }
 
 func (t *target) addFlags(cmd *cobra.Command) {
@@ -47,12 +51,12 @@ func (t *target) addFlags(cmd *cobra.Command) {
 func (t *target) takeName(args []string, required bool) error {
 	switch {
 	case len(args) > 0 && t.name != "" && t.name != args[0]:
-		return misuse("the cluster is named twice, as %q and as --name %q", args[0], t.name)
+		return misuse("the %s is named twice, as %q and as --name %q", cmp.Or(t.noun, "cluster"), args[0], t.name)
 	case len(args) > 0:
 		t.name = args[0]
 	}
 	if t.name == "" && required {
-		return misuse("name a cluster, as the first argument or with --name")
+		return misuse("name a %s, as the first argument or with --name", cmp.Or(t.noun, "cluster"))
 	}
 	return nil
 }
@@ -61,30 +65,33 @@ func (t *target) key() client.ObjectKey {
 	return client.ObjectKey{Namespace: t.namespace, Name: t.name}
 }
 
-// words names a cluster as a later command has to.
-func words(hc *v1beta1.HostedCluster) string {
-	if hc.Namespace == defaultNamespace {
-		return hc.Name
+// words names a cluster or a pool as a later command has to.
+func words(object client.Object) string {
+	if object.GetNamespace() == defaultNamespace {
+		return object.GetName()
 	}
-	return "-n " + hc.Namespace + " " + hc.Name
+	return object.GetName() + " -n " + object.GetNamespace()
 }
 
-// shortFormOf returns the name of the OpenShiftCluster that owns a cluster, or "".
-func shortFormOf(hc *v1beta1.HostedCluster) string {
-	if owner := metav1.GetControllerOf(hc); owner != nil && owner.Kind == "OpenShiftCluster" {
+// shortFormOf returns the name of the OpenShiftCluster that owns a cluster or a pool, or "".
+func shortFormOf(object client.Object) string {
+	if owner := metav1.GetControllerOf(object); owner != nil && owner.Kind == "OpenShiftCluster" {
 		return owner.Name
 	}
 	return ""
 }
 
 // completeNames offers the clusters' names for the first argument.
-func (t *target) completeNames(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+func (t *target) completeNames(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return t.complete(cmd, args, &v1beta1.HostedClusterList{})
+}
+
+func (t *target) complete(cmd *cobra.Command, args []string, list client.ObjectList) (names []string, _ cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
 	defer cancel()
-	var clusters v1beta1.HostedClusterList
-	if m, err := t.connect(ctx); len(args) == 0 && err == nil && m.List(ctx, &clusters, client.InNamespace(t.namespace)) == nil {
-		for _, hc := range clusters.Items {
-			names = append(names, hc.Name)
+	if m, err := t.connect(ctx); len(args) == 0 && err == nil {
+		for _, found := range owned.Requests(ctx, m, list, client.InNamespace(t.namespace)) {
+			names = append(names, found.Name)
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
@@ -154,6 +161,16 @@ func (m *management) resolver(ctx context.Context) (*resolve.Resolver, error) {
 	}
 	resolver.Registry.Mirrors = append(resolver.Registry.Mirrors, mirrors...)
 	return resolver, nil
+}
+
+// request asks for a cluster's release with its credentials and mirrors.
+func (m *management) request(ctx context.Context, hc *v1beta1.HostedCluster) (*resolve.Resolver, resolve.Request, error) {
+	resolver, err := m.resolver(ctx)
+	if err != nil {
+		return nil, resolve.Request{}, err
+	}
+	inputs, _, err := resolve.ReadInputs(ctx, hc, resolve.LookupIn(m, hc.Namespace))
+	return resolver, resolve.NewRequest(hc, inputs), m.explain(err)
 }
 
 // explain says what to do about a management side that is not there, or is not one.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,7 +87,7 @@ func (o *upgradeOptions) run(cmd *cobra.Command, args []string) error {
 	// An annotation makes no new generation, so the refusal that it answers still looks current.
 	if refusal := current(before, v1beta1.Degraded, metav1.ConditionTrue); refusal != nil && refusal.Reason == v1beta1.ReasonUpgradeRefused &&
 		o.force && before.Annotations[v1beta1.ForceUpgradeAnnotation] != image {
-		err := m.follow(ctx, hc, o.timeout, func(now *v1beta1.HostedCluster) (bool, error) {
+		err := follow(ctx, m, hc, &v1beta1.HostedClusterList{}, o.timeout, func(now *v1beta1.HostedCluster) (bool, error) {
 			return now == nil || !slices.ContainsFunc(now.Status.Conditions, func(c metav1.Condition) bool { return c.Type == refusal.Type && c.Message == refusal.Message }), nil
 		})
 		if err != nil {
@@ -112,16 +111,14 @@ func warnOfPayload(hc *v1beta1.HostedCluster, p *progress) {
 
 // check refuses, before the spec is touched, what the operator would.
 func (o *upgradeOptions) check(ctx context.Context, m *management, hc *v1beta1.HostedCluster, out io.Writer, p *progress) error {
-	resolver, err := m.resolver(ctx)
+	resolver, request, err := m.request(ctx, hc)
 	if err != nil {
 		return err
 	}
 	var pools v1beta1.NodePoolList
-	inputs, _, inputsErr := resolve.ReadInputs(ctx, hc, resolve.LookupIn(m, hc.Namespace))
-	if err := cmp.Or(inputsErr, m.List(ctx, &pools, client.InNamespace(hc.Namespace))); err != nil {
+	if err := m.List(ctx, &pools, client.InNamespace(hc.Namespace)); err != nil {
 		return m.explain(err)
 	}
-	request := resolve.NewRequest(hc, inputs)
 	p.step("checking " + request.Image)
 	next, errs := resolver.CheckRelease(ctx, request)
 	if p.stop(); len(errs) > 0 {

@@ -26,12 +26,7 @@ const frontProxyUser = "front-proxy-client"
 func apiServer() component {
 	return component{
 		needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
-			publish := &workload.Publishing{}
-			for _, s := range spec.Services {
-				if s.Service == v1beta1.APIServerService {
-					publish.Strategy = s.Strategy
-				}
-			}
+			publish := publishing(spec, v1beta1.APIServerService)
 			if api := spec.Networking.APIServer; api != nil {
 				publish.Allow = api.AllowedCIDRBlocks
 			}
@@ -39,8 +34,8 @@ func apiServer() component {
 		},
 		certificates: func(c Cluster) []pki.Request {
 			return []pki.Request{
-				{Identity: pki.APIServer, Authority: pki.ServingCA, Hosts: c.apiHosts()},
-				{Identity: pki.APIServerToKubelet, Authority: pki.ComponentCA, User: "system:kube-apiserver"},
+				{Identity: pki.APIServer, Authority: pki.ServingCA, Hosts: c.APIHosts()},
+				{Identity: pki.APIServerToKubelet, Authority: pki.ComponentCA, User: pki.APIServerUser},
 				{Identity: pki.FrontProxy, Authority: pki.FrontProxyCA, User: frontProxyUser},
 				{Identity: pki.Admin, Authority: pki.AdminCA, User: "system:admin", Group: "system:masters"},
 				{Identity: pki.Operator, Authority: pki.ComponentCA, User: "system:hangar", Group: "system:masters"},
@@ -50,7 +45,8 @@ func apiServer() component {
 	}
 }
 
-func (c Cluster) apiHosts() []string {
+// APIHosts are the API server's names and addresses.
+func (c Cluster) APIHosts() []string {
 	hosts := []string{
 		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local", "localhost",
 		c.networks().Advertised.Addr().String(),
@@ -81,9 +77,10 @@ func apiServerWorkload(c Cluster) (workload.Workload, error) {
 		"enable-bootstrap-token-auth": workload.Bool(true),
 		"allow-privileged":            workload.Bool(true),
 
-		"kubelet-certificate-authority": workload.File("kubelet-ca.crt"),
-		"kubelet-client-certificate":    workload.File("kubelet-client.pem"),
-		"kubelet-client-key":            workload.File("kubelet-client.pem"),
+		"kubelet-preferred-address-types": "InternalIP,ExternalIP,Hostname",
+		"kubelet-certificate-authority":   workload.File("kubelet-ca.crt"),
+		"kubelet-client-certificate":      workload.File("kubelet-client.pem"),
+		"kubelet-client-key":              workload.File("kubelet-client.pem"),
 
 		"requestheader-client-ca-file":       workload.File("front-proxy-ca.crt"),
 		"requestheader-allowed-names":        frontProxyUser,
@@ -120,7 +117,7 @@ func apiServerWorkload(c Cluster) (workload.Workload, error) {
 	if managesEtcd(c.Spec) {
 		w.After = []string{v1beta1.Etcd}
 	}
-	for _, add := range []func(workload.Flags, workload.Files) error{c.addStorage, c.addEncryption, c.addTokens, c.addServing, c.addAudit} {
+	for _, add := range []func(workload.Flags, workload.Files) error{c.addStorage, c.addEncryption, c.addTokens, c.addServing, c.addAudit, c.addEgress} {
 		err = errors.Join(err, add(flags, w.Files))
 	}
 	return w, err

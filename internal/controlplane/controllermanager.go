@@ -47,7 +47,7 @@ func (c Cluster) addSigners(flags workload.Flags, files workload.Files) {
 }
 
 func (c Cluster) addNodeRanges(flags workload.Flags) {
-	if c.Spec.Networking.AllocateNodeCIDRs != "Enabled" {
+	if c.Spec.Networking.AllocateNodeCIDRs != "Enabled" && (!takesWorkers(c.Spec) || resolve.BringsOwnNetwork(&c.Spec.ClusterSettings)) {
 		return
 	}
 	nets := c.networks()

@@ -29,7 +29,9 @@ type Cluster struct {
 // A component says when it is wanted, what it needs before it can be planned, and what it runs.
 type component struct {
 	// wanted is nil for a component that every cluster has.
-	wanted       func(*v1beta1.HostedControlPlaneSpec) bool
+	wanted func(*v1beta1.HostedControlPlaneSpec) bool
+	// sidecar has its workload added to the one before it.
+	sidecar      bool
 	needs        func(*v1beta1.HostedControlPlaneSpec) workload.Needs
 	certificates func(Cluster) []pki.Request
 	workload     func(Cluster) (workload.Workload, error)
@@ -37,7 +39,7 @@ type component struct {
 
 // components are in the order in which they start.
 func components(spec *v1beta1.HostedControlPlaneSpec) []component {
-	all := []component{etcd(), apiServer(), controllerManager(), scheduler()}
+	all := []component{etcd(), apiServer(), konnectivity(), controllerManager(), scheduler()}
 	return slices.DeleteFunc(all, func(c component) bool { return c.wanted != nil && !c.wanted(spec) })
 }
 
@@ -68,7 +70,13 @@ func Plan(c Cluster) ([]workload.Workload, error) {
 			return nil, fmt.Errorf("planning %s: %w", w.Name, err)
 		}
 		c.finish(&w)
-		plan = append(plan, w)
+		if !component.sidecar {
+			plan = append(plan, w)
+			continue
+		}
+		host := &plan[len(plan)-1]
+		host.Ports, host.Processes = append(host.Ports, w.Ports...), append(host.Processes, w.Processes...)
+		maps.Copy(host.Files, w.Files)
 	}
 	return plan, nil
 }
@@ -137,4 +145,21 @@ func (c Cluster) kubernetesFlags(https workload.PortID) (workload.Flags, error) 
 		flags["feature-gates"] = strings.Join(gates, ",")
 	}
 	return flags, err
+}
+
+// publishing is the user's strategy for a service or, failing that, the API server's without its port.
+func publishing(spec *v1beta1.HostedControlPlaneSpec, service v1beta1.ServiceType) *workload.Publishing {
+	for _, s := range spec.Services {
+		if s.Service == service {
+			return &workload.Publishing{Strategy: s.Strategy}
+		}
+	}
+	if service == v1beta1.APIServerService {
+		return &workload.Publishing{}
+	}
+	strategy := *publishing(spec, v1beta1.APIServerService).Strategy.DeepCopy()
+	if strategy.NodePort != nil {
+		strategy.NodePort.Port = 0
+	}
+	return &workload.Publishing{Strategy: strategy, Borrowed: true}
 }

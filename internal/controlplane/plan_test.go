@@ -27,7 +27,7 @@ var update = flag.Bool("update", false, "rewrite the golden plans")
 // cluster gives each workload a network of its own, as pods have.
 func cluster(t *testing.T, path string) controlplane.Cluster {
 	c := controlplane.Cluster{Spec: &v1beta1.HostedControlPlaneSpec{}, PKI: Must(pki.New("id", time.Now()))(t), Topology: workload.Topology{
-		MaxReplicas: 3, BindIP: "0.0.0.0",
+		MaxReplicas: 3, BindIP: "0.0.0.0", Operator: workload.Address{Host: "operator", Port: 9090},
 		Internal: map[workload.PortID]workload.Address{}, Replica: map[workload.PortID]workload.Address{},
 		Published: map[workload.PortID]workload.Address{controlplane.APIPort(): {Host: "api.example.com", Port: 443}},
 	}}
@@ -36,6 +36,9 @@ func cluster(t *testing.T, path string) controlplane.Cluster {
 	for _, l := range controlplane.Needs(c.Spec).Listeners {
 		c.Topology.Internal[l.PortID] = workload.Address{Host: l.Workload, Port: l.Usual}
 		c.Topology.Replica[l.PortID] = workload.Address{Host: l.Workload + "-" + workload.Ordinal + "." + l.Workload, Port: l.Usual}
+		if l.Publish != nil && l.PortID != controlplane.APIPort() {
+			c.Topology.Published[l.PortID] = workload.Address{Host: l.Port + ".example.com", Port: 443}
+		}
 	}
 	c.Inputs.NamedCertificates = make([]pki.Pair, len(c.Spec.APIServer().ServingCerts.NamedCertificates))
 	Must(c.PKI.Issue(controlplane.Certificates(c), time.Now(), time.Hour))(t)
@@ -86,7 +89,7 @@ func TestPlans(t *testing.T) {
 						if file, _, _ = strings.Cut(file, ","); isFile && w.Files[file].Data == nil && name != "tls-sni-cert-key" {
 							t.Errorf("%s --%s names a file that is not there", p.Name, name)
 						}
-						if wires := isFile || strings.Contains(value, "://") || strings.Contains(value, "0.0.0.0"); wires && !resolve.ReservedFlag(p.Name, name) {
+						if wires := isFile || strings.Contains(value, "://") || strings.Contains(value, "0.0.0.0"); wires && p.Name != v1beta1.KonnectivityServer && !resolve.ReservedFlag(p.Name, name) {
 							t.Errorf("extraArgs could replace %s --%s", p.Name, name)
 						}
 					}

@@ -55,11 +55,11 @@ func healthPort(name string) workload.PortID { return workload.PortID{Workload: 
 func recordManagement(ctx context.Context, h home.Home, s Settings, self v1beta1.Program) error {
 	rt, plane := local.New(h, s.BindAddress), runtime.Plane{ID: s.ID, Initialized: s.Initialized}
 	c := controlplane.Cluster{Spec: managementSpec(s), Release: s.Release}
-	needs := controlplane.Needs(c.Spec)
+	needs, ignition := controlplane.Needs(c.Spec), workload.PortID{Workload: Operator, Port: "ignition"}
 	for i := range needs.Listeners {
 		needs.Listeners[i].Publish = nil // whatever the bind address, this API is for this machine alone
 	}
-	needs.Listeners = append(needs.Listeners, workload.Listener{PortID: healthPort(Gateway)}, workload.Listener{PortID: healthPort(Operator)})
+	needs.Listeners = append(needs.Listeners, workload.Listener{PortID: healthPort(Gateway)}, workload.Listener{PortID: healthPort(Operator)}, workload.Listener{PortID: ignition})
 	var err error
 	if c.Topology, err = rt.Expose(ctx, plane, needs); err != nil {
 		return fmt.Errorf("the management API: %w", err)
@@ -84,6 +84,7 @@ func recordManagement(ctx context.Context, h home.Home, s Settings, self v1beta1
 	operator.After, operator.Files = []string{v1beta1.KubeAPIServer}, files
 	operator.Processes[0].Flags["kubeconfig"] = workload.File(controlplane.KubeconfigFile)
 	operator.Processes[0].Flags["bind-address"] = s.BindAddress.String()
+	operator.Processes[0].Flags["ignition-address"] = c.Topology.Internal[ignition].String()
 	operator.Processes[0].Env = downloadEnvironment()
 	plan = slices.DeleteFunc(plan, func(w workload.Workload) bool { return w.Name == v1beta1.KubeScheduler })
 	if err := rt.Apply(ctx, plane, append(plan, ownWorkload(Gateway, h, c.Topology, self), operator)); err != nil {

@@ -40,7 +40,7 @@ func RunGateway(ctx context.Context, h home.Home, healthAddress string, log *slo
 }
 
 // RunOperator is the operator's process.
-func RunOperator(ctx context.Context, h home.Home, healthAddress, kubeconfig string, bind netip.Addr, log *slog.Logger) error {
+func RunOperator(ctx context.Context, h home.Home, healthAddress, ignitionAddress, kubeconfig string, bind netip.Addr, log *slog.Logger) error {
 	logger := logr.FromSlogHandler(log.Handler())
 	controllerlog.SetLogger(logger)
 	klog.SetLogger(logger)
@@ -48,14 +48,15 @@ func RunOperator(ctx context.Context, h home.Home, healthAddress, kubeconfig str
 	config, configErr := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	settings, settingsErr := statefile.Read[RegistrySettings](workload.File(registryFile))
 	resolver, resolverErr := ownResolver(h, settings)
-	if err := errors.Join(healthErr, configErr, settingsErr, resolverErr); err != nil {
+	ignition, ignitionErr := workload.ParseAddress(ignitionAddress)
+	if err := errors.Join(ignitionErr, healthErr, configErr, settingsErr, resolverErr); err != nil {
 		return err
 	}
 	config.QPS = -1 // the API server's own fairness is the limit
 	if err := errors.Join(resolver.Store.Sweep(), operator.InstallDefinitions(ctx, config)); err != nil {
 		return err
 	}
-	return operator.Run(ctx, operator.Options{Config: config, Runtime: local.New(h, bind), Resolver: resolver, Log: logger, Ready: ready})
+	return operator.Run(ctx, operator.Options{Config: config, Runtime: local.New(h, bind), Resolver: resolver, Log: logger, Ready: ready, IgnitionListen: ignitionAddress, Ignition: ignition})
 }
 
 func serveHealth(ctx context.Context, address string) (ready func(), err error) {

@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/release"
@@ -147,7 +148,7 @@ func ownResolver(h home.Home, settings RegistrySettings) (r *resolve.Resolver, e
 	if r.Self, err = r.Store.AddFile(v1beta1.HangarProgram, "/proc/self/exe"); err != nil {
 		return nil, fmt.Errorf("storing hangar itself: %w", err)
 	}
-	r.Self.Version = version.Get().Version
+	r.Self.Version, r.Self.Revision = version.Get().Version, controlplane.Revision
 	return r, nil
 }
 

@@ -2,14 +2,12 @@ package gateway
 
 import (
 	"context"
-	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"net/netip"
 	"slices"
-	"sync"
-	"time"
+
+	"github.com/hangar-project/hangar/internal/splice"
 )
 
 type listener struct {
@@ -26,7 +24,7 @@ func listen(ctx context.Context, route Route, log *slog.Logger) (*listener, erro
 	l := &listener{route: route, socket: socket}
 	ctx, l.cancel = context.WithCancel(ctx)
 	context.AfterFunc(ctx, l.close)
-	go l.accept(ctx, log)
+	go splice.Serve(ctx, socket, log, l.dial)
 	return l, nil
 }
 
@@ -36,20 +34,6 @@ func (l *listener) close() {
 	_ = l.socket.Close()
 }
 
-func (l *listener) accept(ctx context.Context, log *slog.Logger) {
-	for {
-		client, err := l.socket.AcceptTCP()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			log.Error("cannot accept", "address", l.route.Listen, "error", err)
-			time.Sleep(100 * time.Millisecond) // out of descriptors: let some close
-			continue
-		}
-		go l.forward(ctx, client)
-	}
-}
-
 func (l *listener) allows(client net.Addr) bool {
 	from, err := netip.ParseAddrPort(client.String())
 	return len(l.route.Allow) == 0 || err == nil && slices.ContainsFunc(l.route.Allow, func(p netip.Prefix) bool {
@@ -57,28 +41,9 @@ func (l *listener) allows(client net.Addr) bool {
 	})
 }
 
-func (l *listener) forward(ctx context.Context, client *net.TCPConn) {
-	defer client.Close()
+func (l *listener) dial(ctx context.Context, client net.Conn) (net.Conn, error) {
 	if !l.allows(client.RemoteAddr()) {
-		return
+		return nil, splice.ErrRefused
 	}
-	dialer := net.Dialer{Timeout: 5 * time.Second}
-	backend, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, l.route.Backend)
-	if err != nil {
-		return
-	}
-	defer backend.Close()
-	hangUp := func() { _, _ = client.Close(), backend.Close() }
-	defer context.AfterFunc(ctx, hangUp)()
-
-	// Between two TCP sockets io.Copy splices, so the bytes never leave the kernel.
-	pass := func(to, from *net.TCPConn) {
-		if _, err := io.Copy(to, from); err != nil || to.CloseWrite() != nil {
-			hangUp()
-		}
-	}
-	var other sync.WaitGroup
-	other.Go(func() { pass(backend, client) })
-	pass(client, backend)
-	other.Wait()
+	return splice.Dial(ctx, l.route.Backend.String())
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/payload"
+	"github.com/hangar-project/hangar/internal/resolve"
 )
 
 // A Target is what a cluster's payload should be.
@@ -24,6 +25,7 @@ type Target struct {
 	Payload            string
 	Selector           payload.Selector
 	ClusterID, Channel string
+	Networks           resolve.Networks
 }
 
 // A Report is how far a payload is. The management side stores it and hands it back, since what the
@@ -162,6 +164,7 @@ func (s *syncer) prepare(ctx context.Context, wake chan<- struct{}) (err error) 
 	if s.all, err = s.load(s.Payload); err != nil {
 		return err
 	}
+	placeDNS(s.all, s.Networks)
 	selector, before := s.Selector.WithGatesOf(s.all), s.report.Payload
 	selector.Capabilities = payload.Union(selector.Capabilities, before.EnabledCapabilities)
 	if before.SHA256 != s.Payload {

@@ -21,11 +21,14 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/hostedcontrolplane"
 	"github.com/hangar-project/hangar/internal/controller/nodepool"
 	"github.com/hangar-project/hangar/internal/controller/openshiftcluster"
+	"github.com/hangar-project/hangar/internal/controller/provisioning"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/mirrorset"
+	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/workload"
 )
 
 // Options are what the operator works with.
@@ -34,6 +37,9 @@ type Options struct {
 	Runtime  runtime.Runtime
 	Resolver *resolve.Resolver
 	Log      logr.Logger
+	// IgnitionListen is where the ignition server listens, and Ignition where control planes reach it.
+	IgnitionListen string
+	Ignition       workload.Address
 	// Ready is called once the controllers are at work.
 	Ready func()
 }
@@ -67,13 +73,17 @@ func Run(ctx context.Context, o Options) error {
 	}
 	o.Resolver.ClusterMirrors = func(ctx context.Context) (registry.Mirrors, error) { return mirrorset.FromCluster(ctx, live) }
 	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names})
-	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, o.Runtime, o.Resolver)
+	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, o.Runtime, o.Resolver, o.Ignition)
+	kubelets, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{
+		Resolver: o.Resolver, Live: live, Names: names, Platforms: map[v1beta1.PlatformType]platform.Platform{v1beta1.NonePlatform: platform.None{}},
+	})
+	ignition := &provisioning.Server{Address: o.IgnitionListen, Client: mgr.GetClient(), Resolver: o.Resolver, Kubelets: kubelets, Log: o.Log.WithName("ignition")}
 	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
 		o.Ready()
 		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })
 	})
-	if err := errors.Join(clusterErr, planeErr, nodepool.Setup(ctx, mgr, o.Resolver), openshiftcluster.Setup(mgr, o.Resolver.Architecture),
-		mgr.Add(names), mgr.Add(watchRuntime)); err != nil {
+	if err := errors.Join(clusterErr, planeErr, poolErr, openshiftcluster.Setup(mgr, o.Resolver.Architecture),
+		mgr.Add(names), mgr.Add(ignition), mgr.Add(watchRuntime)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

@@ -3,11 +3,8 @@
 package payload
 
 import (
-	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"path"
 	"slices"
@@ -80,27 +77,10 @@ func (b *boundedBuffer) Write(p []byte) (int, error) {
 }
 
 // Pack compresses the files for keeping.
-func (f Files) Pack() ([]byte, error) {
-	data, err := statefile.Encode(f)
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, writeErr := w.Write(data)
-	err = errors.Join(err, writeErr, w.Close())
-	return packed.Bytes(), err
-}
+func (f Files) Pack() ([]byte, error) { return statefile.Pack(f) }
 
 // Unpack is the inverse of Pack.
-func Unpack(packed []byte) (Files, error) {
-	r, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(r)
-	if err != nil {
-		return nil, err
-	}
-	return statefile.Decode[Files](data)
-}
+func Unpack(packed []byte) (Files, error) { return statefile.Unpack[Files](packed) }
 
 // A Manifest is one object of a payload.
 type Manifest struct {

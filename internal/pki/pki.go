@@ -43,8 +43,17 @@ const (
 	SchedulerServing         Identity = "kube-scheduler-serving"
 	Etcd                     Identity = "etcd"
 	EtcdPeer                 Identity = "etcd-peer"
+	Konnectivity             Identity = "konnectivity-server"
+	KonnectivityServing      Identity = "konnectivity-server-serving"
+	IgnitionServing          Identity = "ignition-server"
 	Admin                    Identity = "admin"
 	Operator                 Identity = "operator"
+)
+
+// The users that the guest's RBAC knows two of them as.
+const (
+	APIServerUser    = "system:kube-apiserver"
+	KonnectivityUser = "system:konnectivity-server"
 )
 
 // A Pair is a certificate and its key, as PEM.

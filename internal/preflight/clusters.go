@@ -48,23 +48,12 @@ func (c *checker) checkClusters(ctx context.Context) error {
 	requests := map[string]resolve.Request{}
 	for _, d := range c.clusters {
 		hc := d.object
-		inputs, found, err := resolve.ReadInputs(ctx, hc, func(_ context.Context, kind, name string) (map[string][]byte, error) {
-			if data, ok := c.data[identity(kind, hc.Namespace, name)]; ok {
-				return data, nil
-			}
-			return nil, resolve.ErrAbsent
-		})
+		inputs, found, err := resolve.ReadInputs(ctx, hc, c.lookup(hc.Namespace))
 		if err != nil {
 			return err
 		}
 		c.Problems = append(c.Problems, d.locate(slices.Concat(resolve.Unsupported(&hc.Spec), resolve.Validate(&hc.Spec), found.Malformed)...)...)
-		for _, p := range found.Absent {
-			c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: p.Field, Cause: strings.Replace(p.Cause, "does not exist", "is not among these objects", 1)})...)
-		}
-		for _, ignored := range resolve.Ignored(hc) {
-			field, why, _ := strings.Cut(ignored, " ")
-			c.Ignored = append(c.Ignored, d.locate(problem.Problem{Field: field, Cause: strings.TrimSpace("Hangar does not act on it " + why)})...)
-		}
+		remark(c, d, found.Absent, resolve.Ignored(hc))
 		request := resolve.NewRequest(hc, inputs)
 		requests[identity("", hc.Namespace, hc.Name)] = request
 		if ok, problems := mayResolve(c, d, request.Image); ok {
@@ -93,7 +82,9 @@ func mayResolve[T any](c *checker, d *declared[T], image string) (bool, problem.
 
 func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], requests map[string]resolve.Request) {
 	pool := d.object
-	problems := d.locate(resolve.UnsupportedPool(&pool.Spec)...)
+	_, inputs, _ := resolve.ReadPoolConfig(ctx, pool, c.lookup(pool.Namespace)) // this lookup cannot fail
+	problems := d.locate(slices.Concat(resolve.UnsupportedPool(&pool.Spec), resolve.ValidatePool(&pool.Spec), inputs.Malformed)...)
+	remark(c, d, inputs.Absent, resolve.IgnoredOfPool(&pool.Spec))
 	request, hasCluster := requests[identity("", pool.Namespace, pool.Spec.ClusterName)]
 	if !hasCluster {
 		c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: "spec.clusterName", Cause: fmt.Sprintf("HostedCluster %s/%s is not among these objects", pool.Namespace, pool.Spec.ClusterName)})...)
@@ -109,5 +100,26 @@ func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], 
 		if p.Field != releaseField || !slices.ContainsFunc(c.Problems, func(told problem.Problem) bool { return told.Cause == p.Cause && told.File == p.File }) {
 			c.Problems = append(c.Problems, p)
 		}
+	}
+}
+
+// lookup finds Secrets and ConfigMaps among the objects that are being checked.
+func (c *checker) lookup(namespace string) resolve.Lookup {
+	return func(_ context.Context, kind, name string) (map[string][]byte, error) {
+		if data, ok := c.data[identity(kind, namespace, name)]; ok {
+			return data, nil
+		}
+		return nil, resolve.ErrAbsent
+	}
+}
+
+// remark notes what is not wrong, but should be known.
+func remark[T any](c *checker, d *declared[T], absent problem.List, ignored []string) {
+	for _, p := range absent {
+		c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: p.Field, Cause: strings.Replace(p.Cause, "does not exist", "is not among these objects", 1)})...)
+	}
+	for _, one := range ignored {
+		field, why, _ := strings.Cut(one, " ")
+		c.Ignored = append(c.Ignored, d.locate(problem.Problem{Field: field, Cause: strings.TrimSpace("Hangar does not act on it " + why)})...)
 	}
 }

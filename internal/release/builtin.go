@@ -2,9 +2,12 @@ package release
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/hangar-project/hangar/internal/addons"
 	"github.com/hangar-project/hangar/internal/registry"
 )
 
@@ -47,10 +50,16 @@ func (s Source) String() string {
 
 // builtin describes upstream Kubernetes by the project's own images, without asking a registry.
 func builtin(version string) *Release {
-	r := &Release{Version: version, Architectures: []string{"amd64", "arm64", "ppc64le", "s390x"}}
+	r := &Release{Version: version, Files: map[string][]byte{}, Architectures: []string{"amd64", "arm64", "ppc64le", "s390x"}}
 	for _, name := range append(ControlPlanePrograms(), "kube-proxy") {
 		c := Component{Name: name, Image: fmt.Sprintf("%s/%s:v%s", upstreamRegistry, name, version), Versions: map[string]string{kubernetesKey: version}}
 		r.Components = append(r.Components, c)
+	}
+	for _, name := range slices.Sorted(maps.Keys(addons.Images())) {
+		r.Components = append(r.Components, Component{Name: name, Image: upstreamRegistry + "/" + addons.Images()[name]})
+	}
+	for name, data := range addons.Files() {
+		r.Files[ManifestsDir+"/"+name] = data
 	}
 	return r
 }

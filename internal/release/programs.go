@@ -34,6 +34,11 @@ func (r *Release) Provider(program string) (Component, error) {
 // KubernetesVersion is what the release says of its API server, or "".
 func (r *Release) KubernetesVersion() string {
 	c, _ := r.Provider(v1beta1.KubeAPIServer)
+	return c.KubernetesVersion()
+}
+
+// KubernetesVersion is what the release says of the component, or "".
+func (c Component) KubernetesVersion() string {
 	return strings.TrimPrefix(c.Versions[kubernetesKey], "v")
 }
 

@@ -18,30 +18,49 @@ import (
 	"github.com/hangar-project/hangar/internal/store"
 )
 
-// builtinPrograms takes upstream Kubernetes, at exactly the release's version, from the first source that has it.
-func (r *Resolver) builtinPrograms(ctx context.Context, client *registry.Client, rel *release.Release, progress Progress) ([]v1beta1.Program, error) {
-	done, err := r.builtin.take(ctx, rel.Version)
+// A source is one place that may have upstream's programs.
+type source struct {
+	name string
+	get  func() ([]v1beta1.Program, error)
+}
+
+func (r *Resolver) builtinControlPlane(ctx context.Context, client *registry.Client, rel *release.Release, progress Progress) ([]v1beta1.Program, error) {
+	want := r.controlPlane()
+	programs, err := r.upstreamPrograms(ctx, want, rel.Version, progress, source{"the Kubernetes project's images", func() ([]v1beta1.Program, error) {
+		return r.imagePrograms(ctx, client, rel, want, progress)
+	}})
+	for i := range programs {
+		if p := &programs[i]; p.Image == "" {
+			component, _ := rel.Component(p.Name)
+			p.Image, p.Path = component.Image, "/usr/local/bin/"+p.Name
+		}
+	}
+	return programs, err
+}
+
+// upstreamPrograms takes upstream Kubernetes, at exactly that version, from the first source that has it.
+func (r *Resolver) upstreamPrograms(ctx context.Context, want wanted, version string, progress Progress, last source) ([]v1beta1.Program, error) {
+	done, err := r.builtin.take(ctx, want.condaPackage+version)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-
-	if programs := r.recallBuiltin(rel); programs != nil {
-		progress(fmt.Sprintf("Kubernetes %s is in the store", rel.Version))
+	if programs := r.recallBuiltin(want, version); programs != nil {
+		progress(fmt.Sprintf("Kubernetes %s is in the store", version))
 		return programs, nil
 	}
-
+	sources := []source{last}
+	if want.architecture == r.Architecture {
+		sources = []source{
+			{"PATH", func() ([]v1beta1.Program, error) {
+				return r.fromFolders(ctx, want, filepath.SplitList(os.Getenv("PATH")), version)
+			}},
+			{"conda-forge", func() ([]v1beta1.Program, error) { return r.fromCondaForge(ctx, want, version, progress) }},
+			last,
+		}
+	}
 	failures := ""
-	for _, source := range []struct {
-		name string
-		get  func() ([]v1beta1.Program, error)
-	}{
-		{"PATH", func() ([]v1beta1.Program, error) {
-			return r.fromFolders(ctx, filepath.SplitList(os.Getenv("PATH")), rel.Version)
-		}},
-		{"conda-forge", func() ([]v1beta1.Program, error) { return r.fromCondaForge(ctx, rel.Version, progress) }},
-		{"the Kubernetes project's images", func() ([]v1beta1.Program, error) { return r.imagePrograms(ctx, client, rel, progress) }},
-	} {
+	for _, source := range sources {
 		programs, err := source.get()
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
@@ -50,28 +69,28 @@ func (r *Resolver) builtinPrograms(ctx context.Context, client *registry.Client,
 			continue
 		}
 		for i := range programs {
-			p := &programs[i]
-			if p.Source = source.name; p.Image == "" {
-				component, _ := rel.Component(p.Name)
-				p.Image, p.Path = component.Image, "/usr/local/bin/"+p.Name
-			}
-			if err := r.Store.Remember(builtinKey(rel, p.Name), *p); err != nil {
+			programs[i].Source = source.name
+			if err := r.Store.Remember(r.builtinKey(want, version, programs[i].Name), programs[i]); err != nil {
 				return nil, err
 			}
 		}
-		progress(fmt.Sprintf("took Kubernetes %s from %s", rel.Version, source.name))
+		progress(fmt.Sprintf("took Kubernetes %s from %s", version, source.name))
 		return programs, nil
 	}
-	return nil, fmt.Errorf("found Kubernetes %s nowhere%s\n  check the version, or put %s on PATH",
-		rel.Version, failures, strings.Join(release.ControlPlanePrograms(), ", "))
+	return nil, fmt.Errorf("found Kubernetes %s nowhere%s\n  check the version, or put %s on PATH", version, failures, strings.Join(want.programs, ", "))
 }
 
-func builtinKey(rel *release.Release, program string) string { return rel.Pinned() + "/" + program }
+func (r *Resolver) builtinKey(want wanted, version, program string) string {
+	if want.architecture != r.Architecture {
+		program += "/" + want.architecture
+	}
+	return release.BuiltinPrefix + version + "/" + program
+}
 
 // recallBuiltin returns nil unless the store has every program.
-func (r *Resolver) recallBuiltin(rel *release.Release) (programs []v1beta1.Program) {
-	for _, name := range release.ControlPlanePrograms() {
-		p, ok := r.Store.Recall(builtinKey(rel, name))
+func (r *Resolver) recallBuiltin(want wanted, version string) (programs []v1beta1.Program) {
+	for _, name := range want.programs {
+		p, ok := r.Store.Recall(r.builtinKey(want, version, name))
 		if !ok {
 			return nil
 		}
@@ -81,8 +100,8 @@ func (r *Resolver) recallBuiltin(rel *release.Release) (programs []v1beta1.Progr
 }
 
 // fromFolders stores the programs only if every one is there at that version.
-func (r *Resolver) fromFolders(ctx context.Context, dirs []string, version string) ([]v1beta1.Program, error) {
-	paths, err := findPrograms(ctx, dirs, version)
+func (r *Resolver) fromFolders(ctx context.Context, want wanted, dirs []string, version string) ([]v1beta1.Program, error) {
+	paths, err := findPrograms(ctx, want.programs, dirs, version)
 	if err != nil {
 		return nil, err
 	}
@@ -101,8 +120,8 @@ func (r *Resolver) fromFolders(ctx context.Context, dirs []string, version strin
 	return programs, nil
 }
 
-func findPrograms(ctx context.Context, dirs []string, version string) (paths []string, err error) {
-	for _, name := range release.ControlPlanePrograms() {
+func findPrograms(ctx context.Context, names, dirs []string, version string) (paths []string, err error) {
+	for _, name := range names {
 		path, err := findProgram(ctx, dirs, name, version)
 		if err != nil {
 			return nil, err
@@ -130,7 +149,7 @@ func findProgram(ctx context.Context, dirs []string, name, version string) (stri
 	return "", failure
 }
 
-func (r *Resolver) fromCondaForge(ctx context.Context, version string, progress Progress) ([]v1beta1.Program, error) {
+func (r *Resolver) fromCondaForge(ctx context.Context, want wanted, version string, progress Progress) ([]v1beta1.Program, error) {
 	micromamba, err := exec.LookPath("micromamba")
 	if err != nil {
 		return nil, errors.New("micromamba is not installed")
@@ -145,13 +164,13 @@ func (r *Resolver) fromCondaForge(ctx context.Context, version string, progress 
 	defer cancel()
 	prefix := filepath.Join(scratch, "prefix")
 	cmd := exec.CommandContext(ctx, micromamba, "create", "--yes", "--quiet", "--no-deps", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", "kubernetes-server=="+version)
+		"--override-channels", "--channel", "conda-forge", want.condaPackage+"=="+version)
 	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false")
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}, time.Second
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("micromamba: %w: %.300s", err, strings.Join(strings.Fields(string(out)), " "))
 	}
-	return r.fromFolders(ctx, []string{filepath.Join(prefix, "bin")}, version)
+	return r.fromFolders(ctx, want, []string{filepath.Join(prefix, "bin")}, version)
 }
 
 // turns lets one caller at a time work on each key, so that ten new clusters cause one download.

@@ -46,10 +46,10 @@ func (r *Resolver) CheckRelease(ctx context.Context, request Request) (*v1beta1.
 }
 
 func (r *Resolver) builtinNeedsNoImage(ctx context.Context, rel *release.Release) bool {
-	if _, err := exec.LookPath("micromamba"); err == nil || r.recallBuiltin(rel) != nil {
+	if _, err := exec.LookPath("micromamba"); err == nil || r.recallBuiltin(r.controlPlane(), rel.Version) != nil {
 		return true
 	}
-	_, err := findPrograms(ctx, filepath.SplitList(os.Getenv("PATH")), rel.Version)
+	_, err := findPrograms(ctx, release.ControlPlanePrograms(), filepath.SplitList(os.Getenv("PATH")), rel.Version)
 	return err == nil
 }
 
@@ -64,7 +64,7 @@ func (r *Resolver) Describe(ctx context.Context, request Request) (*release.Rele
 
 // PoolRelease is what was found of a NodePool's release.
 type PoolRelease struct {
-	KubernetesVersion string
+	Release v1beta1.WorkerRelease
 	// Architecture is about spec.arch. Images, which is empty if that is set, has an error for each that cannot be had.
 	Architecture error
 	Images       []error
@@ -77,7 +77,9 @@ func (r *Resolver) CheckPool(ctx context.Context, request Request, pool *v1beta1
 		return PoolRelease{Images: []error{err}}
 	}
 	defer client.Close()
-	found.KubernetesVersion = rel.KubernetesVersion()
+	if found.Release, err = workerRelease(rel, pool.Release.Image); err != nil {
+		return PoolRelease{Images: []error{err}}
+	}
 	found.Architecture = CheckArchitecture(rel.Architectures, pool.Arch, r.Architecture)
 	// The built-in release is known to have an image for each of its architectures.
 	if pool.HasMachines() && found.Architecture == nil && rel.Artifact != nil {

@@ -16,10 +16,11 @@ func honoured() []string {
 	return []string{
 		"release", "clusterID", "infraID", "platform.type", "kubeAPIServerDNSName", "dns.baseDomain", "dns.baseDomainPrefix",
 		"networking.clusterNetwork", "networking.serviceNetwork", "networking.machineNetwork", "networking.allocateNodeCIDRs",
-		"networking.apiServer.advertiseAddress", "networking.apiServer.allowedCIDRBlocks",
+		"networking.networkType", "networking.apiServer.port", "networking.apiServer.advertiseAddress", "networking.apiServer.allowedCIDRBlocks",
 		"etcd.managementType", "etcd.managed.storage.type", "etcd.managed.storage.persistentVolume.size", "etcd.unmanaged",
 		"services", "pullSecret", "issuerURL", "serviceAccountSigningKey", "auditWebhook", "imageContentSources",
 		"additionalTrustBundle", "secretEncryption.type", "secretEncryption.aescbc", "pausedUntil", "hangar",
+		"sshKey", "configuration.proxy.httpProxy", "configuration.proxy.httpsProxy", "configuration.proxy.noProxy", "configuration.proxy.trustedCA",
 		"channel", "capabilities", "configuration.featureGate.featureSet",
 		"configuration.apiServer.servingCerts", "configuration.apiServer.clientCA", "configuration.apiServer.audit",
 		"configuration.apiServer.additionalCORSAllowedOrigins", "configuration.apiServer.tlsSecurityProfile",
@@ -31,7 +32,6 @@ func harmless() map[string]string {
 	return map[string]string{
 		"controllerAvailabilityPolicy":            string(v1beta1.SingleReplica),
 		"infrastructureAvailabilityPolicy":        string(v1beta1.SingleReplica),
-		"networking.networkType":                  "OVNKubernetes",
 		"olmCatalogPlacement":                     "management",
 		"autoscaling.scaling":                     "ScaleUpAndScaleDown",
 		"configuration.apiServer.encryption.type": "aescbc",
@@ -44,19 +44,15 @@ func Ignored(hc *v1beta1.HostedCluster) []string {
 	if customGates(&hc.Spec.ClusterSettings) != nil {
 		acted = append(acted, "configuration.featureGate.customNoUpgrade")
 	}
-	var spec any
-	if data, err := json.Marshal(hc.Spec); err != nil || json.Unmarshal(data, &spec) != nil {
-		return []string{"spec"}
-	}
 	var found []string
-	for _, path := range setFields("", spec, acted, harmless()) {
+	for _, path := range unhonoured(hc.Spec, acted, harmless()) {
 		if path == "controllerAvailabilityPolicy" {
 			path += " (the local runtime runs one replica)"
 		}
 		found = append(found, "spec."+path)
 	}
 	for i, s := range hc.Spec.Services {
-		if s.Service != v1beta1.APIServerService {
+		if !published(s.Service) {
 			found = append(found, fmt.Sprintf("spec.services[%d] (%s)", i, s.Service))
 		}
 	}
@@ -102,4 +98,28 @@ func setFields(path string, value any, acted []string, harmless map[string]strin
 		return nil
 	}
 	return []string{path}
+}
+
+func published(service v1beta1.ServiceType) bool {
+	return service == v1beta1.APIServerService || service == v1beta1.KonnectivityService || service == v1beta1.IgnitionService
+}
+
+// IgnoredOfPool is Ignored for a NodePool.
+func IgnoredOfPool(spec *v1beta1.NodePoolSpec) (found []string) {
+	acted := []string{
+		"clusterName", "release", "platform.type", "replicas", "autoScaling.min", "config", "nodeDrainTimeout", "nodeLabels", "taints", "pausedUntil", "arch",
+		// The schema gives every pool the block replace, asked for or not.
+		"management.upgradeType", "management.inPlace", "management.replace",
+	}
+	for _, path := range unhonoured(spec, acted, nil) {
+		found = append(found, "spec."+path)
+	}
+	return found
+}
+
+func unhonoured(spec any, acted []string, harmless map[string]string) []string {
+	var value any
+	data, _ := json.Marshal(spec) // an API type, which came from JSON
+	_ = json.Unmarshal(data, &value)
+	return setFields("", value, acted, harmless)
 }

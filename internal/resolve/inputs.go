@@ -28,6 +28,8 @@ import (
 type Inputs struct {
 	PullSecret        []byte     `json:"pullSecret,omitempty"`
 	TrustBundle       []byte     `json:"trustBundle,omitempty"`
+	SSHKey            []byte     `json:"sshKey,omitempty"`
+	ProxyCA           []byte     `json:"proxyCA,omitempty"`
 	SigningKey        []byte     `json:"signingKey,omitempty"`
 	OldSigningKey     []byte     `json:"oldSigningKey,omitempty"`
 	EncryptionKey     []byte     `json:"encryptionKey,omitempty"`
@@ -130,8 +132,11 @@ func References(spec *v1beta1.HostedClusterSpec) (refs []Reference) {
 	add("pullSecret", Secret, optional(&spec.PullSecret), func(e entries, in *Inputs) error {
 		return e.copy(corev1.DockerConfigJsonKey, &in.PullSecret, func(data []byte) error { _, err := registry.ParseCredentials(data); return err })
 	})
-	add("sshKey", Secret, optional(&spec.SSHKey), func(e entries, _ *Inputs) error {
-		return e.copy(v1beta1.SSHKeyKey, new([]byte), CheckSSHKey)
+	add("sshKey", Secret, optional(&spec.SSHKey), func(e entries, in *Inputs) error {
+		return e.copy(v1beta1.SSHKeyKey, &in.SSHKey, CheckSSHKey)
+	})
+	add("configuration.proxy.trustedCA", ConfigMap, optional(new(spec.Proxy().TrustedCA)), func(e entries, in *Inputs) error {
+		return e.copy(v1beta1.CABundleKey, &in.ProxyCA, CheckCertificates)
 	})
 	add("additionalTrustBundle", ConfigMap, optional(spec.AdditionalTrustBundle), func(e entries, in *Inputs) error {
 		return e.copy(v1beta1.CABundleKey, &in.TrustBundle, CheckCertificates)

@@ -57,6 +57,31 @@ func ParseNetworks(n v1beta1.ClusterNetworking) Networks {
 	return nets
 }
 
+// DNS is where kubelets send pods for names: the tenth address of the first Service range.
+func (n Networks) DNS() netip.Addr {
+	address := n.Services[0].Addr()
+	for range 10 {
+		if next := address.Next(); n.Services[0].Contains(next.Next()) {
+			address = next
+		}
+	}
+	return address
+}
+
+// Tunnel is where the konnectivity agent finds its server, on every node.
+func (n Networks) Tunnel() netip.AddrPort {
+	const usual = 8091
+	if n.Advertised.Port() == usual {
+		return netip.AddrPortFrom(n.Advertised.Addr(), usual+1)
+	}
+	return netip.AddrPortFrom(n.Advertised.Addr(), usual)
+}
+
+// BringsOwnNetwork reports whether the pods' network is left to a CNI that the user installs.
+func BringsOwnNetwork(spec *v1beta1.ClusterSettings) bool {
+	return spec.Networking.NetworkType == "Other" || spec.Networking.NetworkType == "Calico"
+}
+
 // maxNodeBits is the controller manager's limit on how finely it divides a pod range.
 const maxNodeBits = 16
 

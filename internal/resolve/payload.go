@@ -10,6 +10,7 @@ import (
 	"github.com/blang/semver/v4"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/addons"
 	"github.com/hangar-project/hangar/internal/payload"
 	"github.com/hangar-project/hangar/internal/problem"
 	"github.com/hangar-project/hangar/internal/release"
@@ -58,6 +59,9 @@ func (r *Resolver) Payload(sha256 string) (payload.Manifests, error) {
 // Selector says which manifests of a release a spec asks for. known are the release's capabilities.
 func Selector(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec, version string, known []string) payload.Selector {
 	enabled, disabled := capabilities(spec, hangar)
+	if BringsOwnNetwork(spec) {
+		disabled = append(disabled, addons.PodNetwork)
+	}
 	parsed, _ := semver.ParseTolerant(version)
 	s := payload.Selector{Profile: payload.HostedProfile, FeatureGates: FeatureGates(spec, hangar), Major: parsed.Major, Capabilities: payload.Wanted(known, enabled, disabled)}
 	if c := spec.Configuration; c != nil && c.FeatureGate != nil {
@@ -100,4 +104,14 @@ func UnknownCapabilities(asked v1beta1.ReleaseCapabilities, known []string) (fou
 		}
 	}
 	return found
+}
+
+// ProvidesPodNetwork reports whether a control plane's nodes run Hangar's own pod network.
+func ProvidesPodNetwork(hcp *v1beta1.HostedControlPlane) bool {
+	spec, known := &hcp.Spec, hcp.Spec.Hangar.Release.Capabilities
+	if running := hcp.Status.Hangar.Running; running != nil {
+		known = running.Release.Capabilities
+	}
+	on := payload.Union(Selector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, "", known).Capabilities, hcp.Status.Hangar.Payload.EnabledCapabilities)
+	return slices.Contains(on, addons.PodNetwork) && !BringsOwnNetwork(&spec.ClusterSettings)
 }

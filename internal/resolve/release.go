@@ -27,7 +27,9 @@ type Resolver struct {
 	// Self is the running binary, which becomes the etcd of new clusters.
 	Self v1beta1.Program
 
-	builtin turns
+	// downloads replaces the Kubernetes project's site in tests.
+	downloads string
+	builtin   turns
 }
 
 // Progress is told, in a few words, what is being done.
@@ -66,9 +68,9 @@ func (r *Resolver) Release(ctx context.Context, request Request, progress Progre
 	}
 	var programs []v1beta1.Program
 	if rel.Artifact == nil {
-		programs, err = r.builtinPrograms(ctx, client, rel, progress)
+		programs, err = r.builtinControlPlane(ctx, client, rel, progress)
 	} else {
-		programs, err = r.imagePrograms(ctx, client, rel, progress)
+		programs, err = r.imagePrograms(ctx, client, rel, r.controlPlane(), progress)
 	}
 	if err != nil {
 		return pinned, err
@@ -144,15 +146,29 @@ func checkKubernetesVersion(text string) error {
 	return nil
 }
 
+// wanted are some of a release's programs, and where they will run.
+type wanted struct {
+	programs            []string
+	architecture, where string
+	// condaPackage has them all.
+	condaPackage string
+	// version checks a stored program.
+	version func(ctx context.Context, path string) (string, error)
+}
+
+func (r *Resolver) controlPlane() wanted {
+	return wanted{release.ControlPlanePrograms(), r.Architecture, "the management side", "kubernetes-server", store.KubernetesVersion}
+}
+
 // imagePrograms takes each program out of its image, unless the store has it from there already.
-func (r *Resolver) imagePrograms(ctx context.Context, client *registry.Client, rel *release.Release, progress Progress) ([]v1beta1.Program, error) {
+func (r *Resolver) imagePrograms(ctx context.Context, client *registry.Client, rel *release.Release, want wanted, progress Progress) ([]v1beta1.Program, error) {
 	var programs []v1beta1.Program
-	for todo := release.ControlPlanePrograms(); len(todo) > 0; {
+	for todo := slices.Clone(want.programs); len(todo) > 0; {
 		component, err := rel.Provider(todo[0])
 		if err != nil {
 			return nil, err
 		}
-		image, err := componentImage(ctx, client, rel, component, r.Architecture, "the management side")
+		image, err := componentImage(ctx, client, rel, component, want.architecture, want.where)
 		if err != nil {
 			return nil, err
 		}
@@ -175,7 +191,7 @@ func (r *Resolver) imagePrograms(ctx context.Context, client *registry.Client, r
 				return nil, fmt.Errorf("component %s: %w", component.Name, err)
 			}
 			for _, p := range extracted {
-				if p.Version, err = store.KubernetesVersion(ctx, r.Store.Path(p)); err != nil {
+				if p.Version, err = want.version(ctx, r.Store.Path(p)); err != nil {
 					return nil, fmt.Errorf("%s in component %s: %w", p.Path, component.Name, err)
 				}
 				if err := r.Store.Remember(key(p.Name), p); err != nil {
@@ -210,13 +226,16 @@ func componentImage(ctx context.Context, client *registry.Client, rel *release.R
 
 // Keep returns a release that was pinned before, and whether the store still has all of it.
 // Hangar's own program stays as it was pinned, so that replacing the binary restarts no cluster,
-// unless the cluster is to restart anyway or that copy is gone.
+// unless the cluster is to restart anyway or that copy is gone or lacks a command that plans need.
 func (r *Resolver) Keep(pinned v1beta1.PinnedRelease, restart bool) (v1beta1.PinnedRelease, bool) {
 	pinned = *pinned.DeepCopy()
 	for i, p := range pinned.Programs {
-		if p.Name == v1beta1.HangarProgram && (restart || !r.Store.Has(p)) {
+		if p.Name == v1beta1.HangarProgram && (restart || !r.Store.Has(p) || p.Revision < r.Self.Revision) {
 			pinned.Programs[i] = r.Self
 		}
+	}
+	if strings.HasPrefix(pinned.Image, release.BuiltinPrefix) && pinned.Payload == "" {
+		return pinned, false // pinned by a Hangar that had no add-ons
 	}
 	return pinned, r.Store.Has(pinned.Programs...) && (pinned.Payload == "" || r.Store.Has(storedPayload(pinned.Payload)))
 }

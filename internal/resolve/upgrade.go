@@ -40,7 +40,7 @@ func CheckUpgrade(hc *v1beta1.HostedCluster, pools []v1beta1.NodePool, from, to 
 		found.Add(field, fmt.Sprintf("the cluster runs Kubernetes %s, and cannot skip to %s", from, to), fmt.Sprintf("upgrade to 1.%d first", old+1))
 	}
 	for _, pool := range pools {
-		if version := pool.Status.Hangar.KubernetesVersion; pool.Spec.HasMachines() && version != "" && next-Minor(version) > maxSkew {
+		if version := pool.Status.Hangar.KubernetesVersion; (pool.Spec.HasMachines() || pool.Status.Hangar.Nodes > 0) && version != "" && next-Minor(version) > maxSkew {
 			found.Add(field, fmt.Sprintf("Kubernetes %s is more than %d minors ahead of the NodePool %s, which has %s", to, maxSkew, pool.Name, version), "upgrade that pool first")
 		}
 	}
@@ -51,4 +51,14 @@ func CheckUpgrade(hc *v1beta1.HostedCluster, pools []v1beta1.NodePool, from, to 
 		found.Add("metadata.annotations["+v1beta1.ForceUpgradeAnnotation+"]", fmt.Sprintf("forces %s, which is another release", forced), "set it to "+hc.Spec.Release.Image)
 	}
 	return found
+}
+
+// CheckSkew holds a pool's kubelet to what its API server supports.
+func CheckSkew(kubelet, apiServer string) error {
+	if behind := Minor(apiServer) - Minor(kubelet); behind < 0 {
+		return fmt.Errorf("the pool's Kubernetes %s is newer than the cluster's %s\n  upgrade the cluster first", kubelet, apiServer)
+	} else if behind > maxSkew {
+		return fmt.Errorf("the pool's Kubernetes %s is more than %d minors behind the cluster's %s\n  name a release of 1.%d or newer", kubelet, maxSkew, apiServer, Minor(apiServer)-maxSkew)
+	}
+	return nil
 }

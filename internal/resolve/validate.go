@@ -3,6 +3,7 @@ package resolve
 import (
 	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -54,7 +55,7 @@ func checkPlatform(platform v1beta1.PlatformType, what string, found *problem.Li
 func Validate(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 	for _, check := range []func(*v1beta1.HostedClusterSpec, *problem.List){
 		validateNetworks, validateServices, validateStorage, validateAPIServer, validateFeatureGates, validateComponents, validateMirrors,
-		validateCapabilities,
+		validateCapabilities, validateProxy,
 	} {
 		check(spec, &found)
 	}
@@ -69,8 +70,8 @@ func validateServices(spec *v1beta1.HostedClusterSpec, found *problem.List) {
 			found.Add(field+".service", fmt.Sprintf("%s is listed twice", s.Service), "list each service once")
 		}
 		seen[s.Service] = true
-		if t := s.Strategy.Type; s.Service == v1beta1.APIServerService && t != v1beta1.NodePort && t != v1beta1.LoadBalancer && t != v1beta1.Route {
-			found.Add(field+".servicePublishingStrategy.type", fmt.Sprintf("the API server cannot be published as %s", t), "use LoadBalancer, NodePort or Route")
+		if t := s.Strategy.Type; published(s.Service) && t != v1beta1.NodePort && t != v1beta1.LoadBalancer && t != v1beta1.Route {
+			found.Add(field+".servicePublishingStrategy.type", fmt.Sprintf("%s cannot be published as %s", s.Service, t), "use LoadBalancer, NodePort or Route")
 		}
 	}
 }
@@ -194,6 +195,16 @@ func validateMirrors(spec *v1beta1.HostedClusterSpec, found *problem.List) {
 	for i, rule := range Mirrors(&spec.ClusterSettings) {
 		if err := rule.Validate(); err != nil {
 			found.Add(fmt.Sprintf("spec.imageContentSources[%d]", i), err.Error(), "")
+		}
+	}
+}
+
+// validateProxy quotes no value, since a proxy's URL may hold a password.
+func validateProxy(spec *v1beta1.HostedClusterSpec, found *problem.List) {
+	proxy := spec.Proxy()
+	for i, text := range []string{proxy.HTTPProxy, proxy.HTTPSProxy} {
+		if u, err := url.Parse(text); text != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+			found.Add("spec.configuration.proxy."+[]string{"httpProxy", "httpsProxy"}[i], "not an http or https URL", "write it as in http://proxy.example.com:3128")
 		}
 	}
 }

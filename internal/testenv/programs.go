@@ -25,13 +25,13 @@ func programsDir() string {
 	return filepath.Join(cache, "hangar-test")
 }
 
-// missing skips a test, except in CI, where nothing may be missing.
-func missing(t testing.TB, what string) {
+// Missing skips a test, except in CI, where nothing may be missing.
+func Missing(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("CI") != "" {
 		t.Fatalf("%s is missing", what)
 	}
-	t.Skipf("%s is missing; `make programs` installs it", what)
+	t.Skipf("%s is missing; see CONTRIBUTING.md", what)
 }
 
 // Program returns the path of a program that the tests run.
@@ -42,7 +42,7 @@ func Program(t testing.TB, name string) string {
 			return path
 		}
 	}
-	missing(t, name)
+	Missing(t, name)
 	return ""
 }
 
@@ -51,7 +51,7 @@ func KubernetesDir(t testing.TB, version string) string {
 	t.Helper()
 	dir := filepath.Join(programsDir(), "kubernetes-"+version, "bin")
 	if _, err := os.Stat(filepath.Join(dir, "kube-apiserver")); err != nil {
-		missing(t, "Kubernetes "+version)
+		Missing(t, "Kubernetes "+version)
 	}
 	return dir
 }
@@ -105,7 +105,10 @@ func Eventually(t testing.TB, try func() error) {
 // WriteFile puts a file into a new temporary folder, and returns its path.
 func WriteFile[T string | []byte](t testing.TB, name string, content T) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
+	// t.TempDir keeps the commas of a test's name, at which kubectl splits a path.
+	dir := Must(os.MkdirTemp("", "hangar-file-"))(t)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	path := filepath.Join(dir, name)
 	Check(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }

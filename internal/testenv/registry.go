@@ -23,6 +23,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"golang.org/x/crypto/bcrypt"
 
@@ -65,7 +66,10 @@ func PullSecret(key, user, password string) string {
 }
 
 // StartRegistry starts one for a test.
-func StartRegistry(t testing.TB) *Registry {
+func StartRegistry(t testing.TB) *Registry { t.Helper(); return StartRegistryAt(t, "127.0.0.1") }
+
+// StartRegistryAt starts one on another address of this machine.
+func StartRegistryAt(t testing.TB, ip string) *Registry {
 	t.Helper()
 	program, dir := Program(t, "docker-registry"), Must(os.MkdirTemp("", "hangar-registry-"))(t)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -74,8 +78,8 @@ func StartRegistry(t testing.TB) *Registry {
 		Check(t, os.WriteFile(filepath.Join(dir, name), data, 0o644))
 		return filepath.Join(dir, name)
 	}
-	ca, pair := Certificate(t, "", "127.0.0.1")
-	r := &Registry{Host: fmt.Sprintf("127.0.0.1:%d", FreePort(t)), Password: rand.Text(), CA: write("ca.crt", ca), Storage: filepath.Join(dir, "storage")}
+	ca, pair := Certificate(t, "", ip)
+	r := &Registry{Host: fmt.Sprintf("%s:%d", ip, FreePort(t)), Password: rand.Text(), CA: write("ca.crt", ca), Storage: filepath.Join(dir, "storage")}
 	r.PullSecret = write("pull-secret.json", []byte(PullSecret(r.Host, "tester", r.Password)))
 	users := write("htpasswd", append([]byte("tester:"), Must(bcrypt.GenerateFromPassword([]byte(r.Password), bcrypt.MinCost))(t)...))
 	config := write("config.yml", fmt.Appendf(nil, `version: 0.1
@@ -150,6 +154,12 @@ func (r *Registry) CountVisitors(t testing.TB) *atomic.Int32 {
 		}
 	}()
 	return &visitors
+}
+
+// Pull returns an image that the registry has.
+func (r *Registry) Pull(t testing.TB, reference string) v1.Image {
+	t.Helper()
+	return Must(remote.Image(Must(name.ParseReference(reference))(t), r.options...))(t)
 }
 
 // Push stores an image or an index as REPOSITORY:TAG, and returns its name by digest.

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"net"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -32,6 +33,8 @@ type Listener struct {
 type Publishing struct {
 	// Strategy has no type when the choice is the runtime's.
 	Strategy v1beta1.ServicePublishingStrategy
+	// Borrowed says that the strategy is another port's, so a host name in it may be in use.
+	Borrowed bool
 	// Allow lists the ranges that clients may come from. Empty allows all.
 	Allow []v1beta1.CIDR
 }
@@ -53,6 +56,8 @@ type Topology struct {
 	Internal map[PortID]Address
 	// Replica has the address of a single replica, with Ordinal in its host.
 	Replica map[PortID]Address
+	// Operator is where a control plane reaches the ignition server, which all share.
+	Operator Address
 	// Published has the address for clients outside.
 	Published map[PortID]Address
 }
@@ -67,3 +72,13 @@ func (a Address) String() string { return net.JoinHostPort(a.Host, Int(a.Port)) 
 
 // URL is the address as an https URL.
 func (a Address) URL() string { return "https://" + a.String() }
+
+// ParseAddress reads HOST:PORT.
+func ParseAddress(text string) (Address, error) {
+	host, port, err := net.SplitHostPort(text)
+	if err != nil {
+		return Address{}, err
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	return Address{Host: host, Port: int32(number)}, err
+}

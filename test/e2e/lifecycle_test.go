@@ -138,8 +138,8 @@ func TestOneCommandGivesACluster(t *testing.T) {
 		t.Errorf("two ups printed %q and %q", line, other)
 	}
 	Contains(t, results[0].Stderr+results[1].Stderr, "took Kubernetes "+Kubernetes+" from PATH")
-	if found := h.Processes(t); len(found) != 10 {
-		t.Errorf("want a supervisor, five management processes and four of the cluster, have %v", found)
+	if found := h.Processes(t); len(found) != 11 {
+		t.Errorf("want a supervisor, five management processes and five of the cluster, have %v", found)
 	}
 	pasted := Command(t, "/bin/sh", "-c", line+`"$0" --cache-dir="$1" version`, Program(t, "kubectl"), t.TempDir())
 	Contains(t, Run(t, pasted).OK(t), "Server Version: v"+Kubernetes)
@@ -216,7 +216,7 @@ func TestForegroundAndANewBinary(t *testing.T) {
 	h.Binary = newer
 	h.OK(t, "up")
 	c.settled(t)
-	if now := h.PIDs(t, c.id(t)); !maps.Equal(now, before) || len(now) != 4 {
+	if now := h.PIDs(t, c.id(t)); !maps.Equal(now, before) || len(now) != 5 {
 		t.Errorf("a new binary restarted the cluster: %v, then %v", before, now)
 	}
 	if Must(h.Home.SupervisorLock().Holder())(t) == oldSupervisor {

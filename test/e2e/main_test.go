@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -125,20 +124,7 @@ func (c cluster) guest(t *testing.T) Kubectl {
 // await waits until a condition about the present spec has a status, and a message with some words.
 func (c cluster) await(t *testing.T, kind string, status metav1.ConditionStatus, words ...string) metav1.Condition {
 	t.Helper()
-	var found *metav1.Condition
-	Eventually(t, func() error {
-		hc := c.get(t)
-		found = meta.FindStatusCondition(hc.Status.Conditions, kind)
-		matches := found != nil && found.Status == status && found.ObservedGeneration == hc.Generation
-		for _, word := range words {
-			matches = matches && strings.Contains(found.Message, word)
-		}
-		if !matches {
-			return fmt.Errorf("want %s=%s with %q, have %+v", kind, status, words, found)
-		}
-		return nil
-	})
-	return *found
+	return AwaitCondition(t, func() (int64, []metav1.Condition) { hc := c.get(t); return hc.Generation, hc.Status.Conditions }, kind, status, words...)
 }
 
 // settled waits until the present spec is carried out, and returns kubectl for the guest.

@@ -40,6 +40,31 @@ const (
 	ClusterVersionUpgradeable = "ClusterVersionUpgradeable"
 	// ClusterVersionImplicitlyEnabledCapabilities is true when capabilities are on that the spec does not ask for.
 	ClusterVersionImplicitlyEnabledCapabilities = "ClusterVersionImplicitlyEnabledCapabilities"
+	// IgnitionEndpointAvailable is true when workers can fetch their configuration.
+	IgnitionEndpointAvailable = "IgnitionEndpointAvailable"
+	// PodNetworkProvided is true when Hangar gives pods their network. The message has that network's limits.
+	PodNetworkProvided = "PodNetworkProvided"
+
+	// ValidMachineConfig is false when a NodePool's spec.config or nodeLabels is wrong.
+	ValidMachineConfig = "ValidMachineConfig"
+	// ValidGeneratedPayload is false when a NodePool's configuration cannot be served.
+	ValidGeneratedPayload = "ValidGeneratedPayload"
+	// SupportedVersionSkew is false when a NodePool's kubelet is newer than the API server, or too old for it.
+	SupportedVersionSkew = "SupportedVersionSkew"
+	// ReachedIgnitionEndpoint is true once a machine has fetched a NodePool's configuration.
+	ReachedIgnitionEndpoint = "ReachedIgnitionEndpoint"
+	// AllMachinesReady is false while a machine that is expected, or that fetched the configuration, has not joined.
+	AllMachinesReady = "AllMachinesReady"
+	// AllNodesHealthy is false while a node that joined is not Ready.
+	AllNodesHealthy = "AllNodesHealthy"
+	// UpdatingVersion is true while nodes have another kubelet than their pool.
+	UpdatingVersion = "UpdatingVersion"
+	// UpdatingConfig is true while nodes have another configuration than their pool.
+	UpdatingConfig = "UpdatingConfig"
+	// AutoscalingEnabled is true when something sizes the pool.
+	AutoscalingEnabled = "AutoscalingEnabled"
+	// AutorepairEnabled is true when unhealthy machines are replaced.
+	AutorepairEnabled = "AutorepairEnabled"
 	// ValidArchPlatform is false when a NodePool's architecture does not fit its release and the management side.
 	ValidArchPlatform = "ValidArchPlatform"
 	// ValidPlatformConfig is false when Hangar does not support a NodePool's platform.
@@ -76,5 +101,15 @@ const (
 	ReasonApplyingPayload        = "ApplyingPayload"
 	ReasonWaitingForObjects      = "WaitingForObjects"
 	ReasonDeleting               = "Deleting"
-	ReasonWorkersUnsupported     = "WorkersUnsupported"
+	ReasonUnsupportedSkew        = "UnsupportedSkew"
+	ReasonIgnitionNotReached     = "ignitionNotReached"
+	ReasonWaitingForNodes        = "WaitingForNodes"
+	ReasonNodeNotReady           = "NodeNotReady"
+	ReasonJoinRefused            = "JoinRefused"
+	ReasonUpdating               = "Updating"
+	ReasonUpdateFailed           = "UpdateFailed"
+	ReasonNotProvided            = "NotProvided"
+
+	// Deprecated: Hangar does not give this reason.
+	ReasonWorkersUnsupported = "WorkersUnsupported"
 )

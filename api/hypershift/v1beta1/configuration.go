@@ -179,3 +179,11 @@ type ProxyConfig struct {
 	// A ConfigMap whose key ca-bundle.crt holds the proxy's CAs.
 	TrustedCA corev1.LocalObjectReference `json:"trustedCA,omitzero"`
 }
+
+// Proxy returns configuration.proxy, empty if it is unset.
+func (s *ClusterSettings) Proxy() ProxyConfig {
+	if s.Configuration == nil || s.Configuration.Proxy == nil {
+		return ProxyConfig{}
+	}
+	return *s.Configuration.Proxy
+}

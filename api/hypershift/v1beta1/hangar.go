@@ -4,7 +4,7 @@ import corev1 "k8s.io/api/core/v1"
 
 // HangarSpec holds the settings that HyperShift does not have.
 type HangarSpec struct {
-	// Kubernetes feature gates, given to every Kubernetes component.
+	// Kubernetes feature gates, given to each of Kubernetes' programs in the control plane.
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
 	// Switches any capability that the release knows, its own included.
 	Capabilities ReleaseCapabilities `json:"capabilities,omitzero"`

@@ -90,7 +90,7 @@ type PinnedRelease struct {
 	Programs []Program `json:"programs,omitempty"`
 }
 
-// HangarProgram names Hangar's own binary among the programs. It provides etcd.
+// HangarProgram names Hangar's own binary among the programs. It provides etcd and the konnectivity server.
 const HangarProgram = "hangar"
 
 // Program returns the pinned program of that name, or one with nothing but the name.
@@ -111,6 +111,8 @@ type Program struct {
 	Name string `json:"name"`
 	// Its version.
 	Version string `json:"version,omitempty"`
+	// For Hangar's own program, how many times its internal commands had grown when it was built.
+	Revision int32 `json:"revision,omitempty"`
 	// The image that holds it.
 	Image string `json:"image,omitempty"`
 	// Its path in that image.
@@ -126,6 +128,10 @@ type Program struct {
 type HostedControlPlaneStatus struct {
 	ControlPlaneStatus `json:",inline"`
 
+	// Where Hangar itself reaches the API server.
+	InternalEndpoint APIEndpoint `json:"internalEndpoint,omitzero"`
+	// Where workers open the tunnel that carries the API server's calls to them.
+	KonnectivityEndpoint APIEndpoint `json:"konnectivityEndpoint,omitzero"`
 	// True once the cluster has been usable.
 	Initialized bool `json:"initialized,omitempty"`
 	// True while it is usable.

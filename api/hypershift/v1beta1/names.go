@@ -12,6 +12,9 @@ const (
 	ClusterAnnotation = "hypershift.openshift.io/cluster"
 	// DeleteWithClusterLabel, set to "true", has a Secret or ConfigMap deleted with the last cluster that names it.
 	DeleteWithClusterLabel = "hypershift.openshift.io/safe-to-delete-with-cluster"
+	// NodePoolLabel names the pool of a Node, and NodePoolAnnotation, as namespace/name, that of a Secret.
+	NodePoolLabel      = "hypershift.openshift.io/nodePool"
+	NodePoolAnnotation = NodePoolLabel
 	// ControlPlaneLabel holds the ID of the control plane that an object was made for.
 	ControlPlaneLabel = "hangar.dev/control-plane"
 )
@@ -27,6 +30,8 @@ const (
 	AuditWebhookKey  = "webhook-kubeconfig"
 	EtcdCAKey        = "etcd-client-ca.crt"
 	EtcdCertKey      = "etcd-client.crt"
+	MachineConfigKey = "config"
+	UserDataKey      = "value"
 	EtcdKeyKey       = "etcd-client.key"
 )
 
@@ -36,4 +41,6 @@ const (
 	KubeAPIServer         = "kube-apiserver"
 	KubeControllerManager = "kube-controller-manager"
 	KubeScheduler         = "kube-scheduler"
+	// KonnectivityServer runs beside the API server, and takes no settings.
+	KonnectivityServer = "konnectivity-server"
 )

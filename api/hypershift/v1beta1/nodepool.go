@@ -62,7 +62,7 @@ type NodePoolSpec struct {
 	// Where the machines run.
 	// +required
 	Platform NodePoolPlatform `json:"platform"`
-	// The number of machines.
+	// The number of machines. On the platform None, the number that are expected to join.
 	// +kubebuilder:validation:Minimum=0
 	Replicas *int32 `json:"replicas,omitempty"`
 	// Bounds for an autoscaler, instead of replicas.
@@ -187,27 +187,17 @@ type OSImageStream struct {
 	Name string `json:"name"`
 }
 
-// NodePoolStatus is what a pool is now.
-type NodePoolStatus struct {
-	// The number of nodes.
-	Replicas int32 `json:"replicas"`
-	// The version that the nodes run.
-	Version string `json:"version,omitempty"`
-	// What only Hangar reports.
-	Hangar NodePoolHangarStatus `json:"hangar,omitzero"`
-	// What holds and what is wrong.
-	// +listType=map
-	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
-}
-
-// NodePoolHangarStatus holds the status that HyperShift does not have.
-type NodePoolHangarStatus struct {
-	// The version of Kubernetes in the pool's release, if the release says.
-	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
-}
-
 // HasMachines reports whether the pool is to have any.
 func (s *NodePoolSpec) HasMachines() bool {
 	return s.AutoScaling != nil || s.Replicas != nil && *s.Replicas > 0
+}
+
+// Expected is how many nodes the pool should have at least.
+func (s *NodePoolSpec) Expected() int32 {
+	if s.AutoScaling != nil {
+		return s.AutoScaling.Min
+	} else if s.Replicas != nil {
+		return *s.Replicas
+	}
+	return 0
 }

@@ -33,6 +33,8 @@ type ControlPlaneStatus struct {
 	ControlPlaneVersion *VersionStatus `json:"controlPlaneVersion,omitempty"`
 	// Where the API server is published.
 	ControlPlaneEndpoint APIEndpoint `json:"controlPlaneEndpoint,omitzero"`
+	// Where workers fetch their configuration, as HOST:PORT.
+	IgnitionEndpoint string `json:"ignitionEndpoint,omitempty"`
 	// What only Hangar reports.
 	Hangar HangarStatus `json:"hangar,omitzero"`
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -88,15 +87,11 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 		})).
 		WatchesRawSource(nudges)
 	for _, kind := range []string{resolve.Secret, resolve.ConfigMap} {
-		b = b.WatchesRawSource(source.Kind[client.Object](o.Names, metadataOf(kind), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
+		b = b.WatchesRawSource(source.Kind[client.Object](o.Names, owned.Metadata(kind), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
 			return clusters(ctx, client.InNamespace(o.GetNamespace()), client.MatchingFields{byReference: kind + "/" + o.GetName()})
 		})))
 	}
 	return changed, b.Complete(r)
-}
-
-func metadataOf(kind string) *metav1.PartialObjectMetadata {
-	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}
 }
 
 // A pass is one reconcile of one cluster.

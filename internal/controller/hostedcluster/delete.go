@@ -99,10 +99,10 @@ func (p *pass) deleteBesideCluster(ctx context.Context) error {
 		} else if shared || ref.Name == "" {
 			continue
 		}
-		object := metadataOf(ref.Kind)
+		object := owned.Metadata(ref.Kind)
 		err := p.Live.Get(ctx, client.ObjectKey{Namespace: p.hc.Namespace, Name: ref.Name}, object)
 		if err == nil && object.Labels[v1beta1.DeleteWithClusterLabel] == "true" {
-			object.TypeMeta = metadataOf(ref.Kind).TypeMeta
+			object.TypeMeta = owned.Metadata(ref.Kind).TypeMeta
 			err = p.Live.Delete(ctx, object)
 		}
 		if client.IgnoreNotFound(err) != nil {

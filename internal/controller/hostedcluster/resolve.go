@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -19,11 +18,7 @@ import (
 
 // validate reports every fault of the spec at once.
 func (p *pass) validate(ctx context.Context) error {
-	if ignored := resolve.Ignored(p.hc); len(ignored) > 0 {
-		p.conditions.Set(v1beta1.IgnoredFields, true, v1beta1.ReasonFieldsIgnored, "Hangar does not act on "+strings.Join(ignored, ", "))
-	} else {
-		p.conditions.Set(v1beta1.IgnoredFields, false, v1beta1.ReasonAsExpected, "Hangar acts on every field that is set")
-	}
+	p.conditions.Ignored(resolve.Ignored(p.hc))
 	inputs, found, err := resolve.ReadInputs(ctx, p.hc, resolve.LookupIn(p.Live, p.hc.Namespace))
 	if err != nil {
 		return err

@@ -54,6 +54,7 @@ func (p *pass) mirror() (broken, underway report.Verdict) {
 	status, from := &p.hc.Status, p.hcp.Status.DeepCopy()
 	status.PayloadArch = resolve.PayloadArch(p.hcp.Spec.Hangar.Release.Architectures)
 	status.ControlPlaneEndpoint = cmp.Or(from.ControlPlaneEndpoint, status.ControlPlaneEndpoint)
+	status.IgnitionEndpoint = cmp.Or(from.IgnitionEndpoint, status.IgnitionEndpoint)
 	status.Hangar.Components = from.Hangar.Components
 	status.Hangar.Initialized = status.Hangar.Initialized || from.Hangar.Initialized
 	current := from.ObservedGeneration == p.hcp.Generation

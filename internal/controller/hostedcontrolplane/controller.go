@@ -26,6 +26,7 @@ import (
 	"github.com/hangar-project/hangar/internal/operation"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/workload"
 )
 
 // recheck paces the tries after a failure that no watch would see mended.
@@ -34,6 +35,8 @@ const recheck = 3 * time.Second
 type reconciler struct {
 	client  client.Client
 	runtime runtime.Runtime
+	// ignition is where control planes reach the ignition server.
+	ignition workload.Address
 	// All of these are keyed by ID.
 	usable, ownEtcd *background.Jobs[struct{}]
 	snapshots       *background.Jobs[string]
@@ -41,13 +44,13 @@ type reconciler struct {
 }
 
 // Setup adds the controller to a manager. It returns the function to call when the runtime has news of a plane.
-func Setup(ctx context.Context, mgr manager.Manager, rt runtime.Runtime, resolver *resolve.Resolver) (changed func(id string), err error) {
+func Setup(ctx context.Context, mgr manager.Manager, rt runtime.Runtime, resolver *resolve.Resolver, ignition workload.Address) (changed func(id string), err error) {
 	byID := func(ctx context.Context, id string) []reconcile.Request {
 		return owned.Requests(ctx, mgr.GetCache(), &v1beta1.HostedControlPlaneList{}, client.MatchingFields{owned.ByID: id})
 	}
 	nudges := &report.Nudges{}
 	changed = func(id string) { nudges.Add(byID(ctx, id)...) }
-	r := &reconciler{client: mgr.GetClient(), runtime: rt,
+	r := &reconciler{client: mgr.GetClient(), runtime: rt, ignition: ignition,
 		usable: background.New[struct{}](ctx, changed), ownEtcd: background.New[struct{}](ctx, changed),
 		snapshots: background.New[string](ctx, changed), payloads: guest.NewSyncers(ctx, resolver.Payload, changed),
 	}
@@ -143,8 +146,12 @@ func (p *pass) expose(ctx context.Context) (err error) {
 	case err != nil:
 		return fmt.Errorf("making addresses and volumes: %w", err)
 	}
-	published := p.cluster.Topology.Published[controlplane.APIPort()]
-	p.hcp.Status.ControlPlaneEndpoint = v1beta1.APIEndpoint{Host: published.Host, Port: published.Port}
+	status, topology := &p.hcp.Status, &p.cluster.Topology
+	topology.Operator = p.ignition
+	status.ControlPlaneEndpoint = v1beta1.APIEndpoint(topology.Published[controlplane.APIPort()])
+	status.InternalEndpoint = v1beta1.APIEndpoint(topology.Internal[controlplane.APIPort()])
+	status.KonnectivityEndpoint = v1beta1.APIEndpoint(topology.Published[controlplane.KonnectivityPort()])
+	status.IgnitionEndpoint = topology.Published[controlplane.IgnitionPort()].String()
 	return nil
 }
 

@@ -2,7 +2,6 @@ package hostedcontrolplane
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -43,17 +42,16 @@ func (p *pass) keepPKI(ctx context.Context) error {
 }
 
 func (p *pass) loadPKI(ctx context.Context) (*pki.PKI, error) {
-	roots, rootsErr := owned.SecretData(ctx, p.client, p.key(owned.Authorities))
-	leaves, leavesErr := owned.SecretData(ctx, p.client, p.key(owned.Certificates))
-	if err := errors.Join(rootsErr, leavesErr); err != nil {
+	stored, err := owned.ReadPKI(ctx, p.client, p.hcp.Namespace)
+	if err != nil {
 		return nil, err
 	}
-	if roots == nil && !p.plane().Initialized {
+	if stored.Roots == nil && !p.plane().Initialized {
 		return pki.New(p.plane().ID, time.Now())
 	}
 	cause := "is missing"
-	if roots != nil {
-		keys, err := pki.Load(pki.Stored{Roots: roots, Leaves: leaves})
+	if stored.Roots != nil {
+		keys, err := pki.Load(stored)
 		if err == nil {
 			return keys, nil
 		}

@@ -7,12 +7,17 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/addons"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/etcd"
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/workload"
 )
@@ -50,6 +55,7 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 	p.judgeOwnEtcd(&f)
 	p.judgeComponents(&f)
 	p.judgeGuest(&f)
+	p.judgeWorkers()
 	status.Ready = len(f.unready) == 0
 	if p.applied {
 		p.advanceUpgrade(&f)
@@ -83,7 +89,7 @@ func (p *pass) judgeEndpoints(endpoints []runtime.Endpoint, f *findings) {
 			f.unready = append(f.unready, "its address")
 			return
 		}
-		if serving = serving && e.Serving; e.Note != "" {
+		if serving = serving && e.Serving; e.Note != "" && e.PortID == controlplane.APIPort() {
 			message += "; " + e.Note
 		}
 	}
@@ -179,5 +185,22 @@ func (p *pass) judgeGuest(f *findings) {
 	}
 	if !p.hcp.Status.Initialized && len(f.unready) == 0 {
 		f.unready = append(f.unready, "the default ServiceAccount")
+	}
+}
+
+// judgeWorkers says what a worker would find.
+func (p *pass) judgeWorkers() {
+	if meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.InfrastructureReady) && p.component(v1beta1.KubeAPIServer).State == v1beta1.ComponentReady {
+		p.conditions.Fine(v1beta1.IgnitionEndpointAvailable, "workers fetch their configuration from "+p.hcp.Status.IgnitionEndpoint)
+	} else {
+		p.conditions.Set(v1beta1.IgnitionEndpointAvailable, false, v1beta1.ReasonWaitingForAvailable, "waiting for the API server and its addresses")
+	}
+	switch networkType := p.hcp.Spec.Networking.NetworkType; {
+	case resolve.ProvidesPodNetwork(p.hcp):
+		p.conditions.Fine(v1beta1.PodNetworkProvided, "Hangar's own network stands in for "+networkType+": all nodes must be in one subnet, and NetworkPolicy is not enforced")
+	case resolve.BringsOwnNetwork(&p.hcp.Spec.ClusterSettings):
+		p.conditions.Set(v1beta1.PodNetworkProvided, false, v1beta1.ReasonNotProvided, "networkType is "+networkType+": nodes turn Ready once you install a CNI")
+	default:
+		p.conditions.Set(v1beta1.PodNetworkProvided, false, v1beta1.ReasonNotProvided, "the capability "+addons.PodNetwork+" is off, or the release lacks it: nodes turn Ready once a CNI is installed")
 	}
 }

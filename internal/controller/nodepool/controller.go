@@ -1,142 +1,192 @@
-// Package nodepool checks each NodePool against its release and the management side.
+// Package nodepool has each NodePool's configuration served, and its nodes brought to it.
 package nodepool
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/background"
 	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controller/provisioning"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/fleet"
+	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/resolve"
 )
 
-type reconciler struct {
-	client   client.Client
-	resolver *resolve.Resolver
-	// releases is keyed by namespace/name.
-	releases *background.Jobs[resolve.PoolRelease]
+// Options are what the controller works with.
+type Options struct {
+	Resolver  *resolve.Resolver
+	Platforms map[v1beta1.PlatformType]platform.Platform
+	// Live reaches the ConfigMaps that pools name, and Names watches their metadata.
+	Live  client.Client
+	Names cache.Cache
 }
 
-// Setup adds the controller to a manager.
-func Setup(ctx context.Context, mgr manager.Manager, resolver *resolve.Resolver) error {
+type reconciler struct {
+	Options
+	client client.Client
+	// All of these are keyed by namespace/name.
+	releases *background.Jobs[resolve.PoolRelease]
+	kubelets *provisioning.Kubelets
+	fleets   *fleet.Fleets
+}
+
+// byConfig indexes pools by the ConfigMaps that they name.
+const byConfig = "config"
+
+// Setup adds the controller to a manager. It returns the kubelets, which the ignition server hands out.
+func Setup(ctx context.Context, mgr manager.Manager, o Options) (*provisioning.Kubelets, error) {
 	nudges := &report.Nudges{}
-	r := &reconciler{client: mgr.GetClient(), resolver: resolver, releases: background.New[resolve.PoolRelease](ctx, func(key string) {
+	changed := func(key string) {
 		namespace, name, _ := strings.Cut(key, "/")
 		nudges.Add(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}})
-	})}
-	err := mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.NodePool{}, owned.ByCluster, func(o client.Object) []string {
-		pool, _ := o.(*v1beta1.NodePool)
-		return []string{pool.Spec.ClusterName}
-	})
-	if err != nil {
-		return err
 	}
-	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
-	return builder.ControllerManagedBy(mgr).
-		For(&v1beta1.NodePool{}, specChanged).
+	r := &reconciler{Options: o, client: mgr.GetClient(),
+		releases: background.New[resolve.PoolRelease](ctx, changed), kubelets: provisioning.NewKubelets(ctx, o.Resolver, changed), fleets: fleet.New(ctx, changed),
+	}
+	err := errors.Join(
+		provisioning.Index(ctx, mgr.GetFieldIndexer()),
+		mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.NodePool{}, owned.ByCluster, func(o client.Object) []string { return []string{o.(*v1beta1.NodePool).Spec.ClusterName} }),
+		mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.NodePool{}, byConfig, func(o client.Object) (names []string) {
+			for _, ref := range o.(*v1beta1.NodePool).Spec.Config {
+				names = append(names, ref.Name)
+			}
+			return names
+		}),
+	)
+	if err != nil {
+		return nil, err
+	}
+	pools := func(ctx context.Context, index string, key client.ObjectKey) []reconcile.Request {
+		return owned.Requests(ctx, mgr.GetCache(), &v1beta1.NodePoolList{}, client.InNamespace(key.Namespace), client.MatchingFields{index: key.Name})
+	}
+	return r.kubelets, builder.ControllerManagedBy(mgr).
+		For(&v1beta1.NodePool{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1beta1.HostedCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
+			return pools(ctx, owned.ByCluster, client.ObjectKeyFromObject(o))
+		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1beta1.HostedControlPlane{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
-			cluster := owned.Cluster(o)
-			return owned.Requests(ctx, mgr.GetCache(), &v1beta1.NodePoolList{}, client.InNamespace(cluster.Namespace), client.MatchingFields{owned.ByCluster: cluster.Name})
-		}), specChanged).
+			return pools(ctx, owned.ByCluster, owned.Cluster(o))
+		})).
+		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) (requests []reconcile.Request) {
+			if pool := provisioning.PoolOf(o); pool.Name != "" {
+				return []reconcile.Request{{NamespacedName: pool}}
+			}
+			for _, cluster := range owned.Requests(ctx, mgr.GetCache(), &v1beta1.HostedClusterList{}, client.MatchingFields{owned.ByID: owned.ID(o)}) {
+				requests = append(requests, pools(ctx, owned.ByCluster, cluster.NamespacedName)...)
+			}
+			return requests
+		})).
+		WatchesRawSource(source.Kind[client.Object](o.Names, owned.Metadata(resolve.ConfigMap), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
+			return pools(ctx, byConfig, client.ObjectKeyFromObject(o))
+		}))).
 		WatchesRawSource(nudges).
 		Complete(r)
 }
 
+// A pass is one reconcile of one pool.
+type pass struct {
+	*reconciler
+	pool       *v1beta1.NodePool
+	key        string
+	conditions report.Conditions
+	paused     bool
+	// cluster and plane are nil until they exist.
+	cluster *v1beta1.HostedCluster
+	plane   *provisioning.Plane
+	secrets *provisioning.Secrets
+	// served begins as what was last valid, and takes each part of the spec that is valid now.
+	served  provisioning.Served
+	serving bool
+	// next is how long until something falls due.
+	next time.Duration
+}
+
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	pool := &v1beta1.NodePool{}
-	if err := r.client.Get(ctx, request.NamespacedName, pool); err != nil {
+	if err := r.client.Get(ctx, request.NamespacedName, pool); apierrors.IsNotFound(err) {
 		r.releases.Forget(request.String())
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	stored := pool.DeepCopy()
-	conditions := report.Conditions{List: &pool.Status.Conditions, Generation: pool.Generation}
-	_, left := conditions.Paused(pool.Spec.PausedUntil)
-	conditions.Judge(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform", resolve.UnsupportedPool(&pool.Spec).Err())
-	if err := r.checkRelease(ctx, pool, conditions); err != nil {
+		r.kubelets.Forget(request.String())
+		r.fleets.Drop(request.String())
+		return reconcile.Result{}, nil
+	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	ready := metav1.Condition{Reason: v1beta1.ReasonWorkersUnsupported, Message: "Hangar keeps this pool but joins no workers"}
-	for _, kind := range []string{v1beta1.ValidReleaseImage, v1beta1.ValidArchPlatform, v1beta1.ValidPlatformConfig} {
-		if c := meta.FindStatusCondition(pool.Status.Conditions, kind); c.Status == metav1.ConditionFalse {
-			ready = *c
+	if before := pool.DeepCopy(); pool.DeletionTimestamp == nil && controllerutil.AddFinalizer(pool, v1beta1.Finalizer) {
+		if err := r.client.Patch(ctx, pool, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+			return report.Result(client.IgnoreNotFound(err), 0)
 		}
 	}
-	conditions.Set(v1beta1.Ready, false, ready.Reason, ready.Message)
-	return report.Result(report.WriteStatus(ctx, r.client, stored, pool), left)
+	stored := pool.DeepCopy()
+	p := &pass{reconciler: r, pool: pool, key: request.String(), conditions: report.Conditions{List: &pool.Status.Conditions, Generation: pool.Generation}}
+	err := p.run(ctx)
+	if report.Raced(err) || !controllerutil.ContainsFinalizer(pool, v1beta1.Finalizer) {
+		return report.Result(err, 0)
+	}
+	p.judgeReady(err)
+	return report.Result(cmp.Or(report.WriteStatus(ctx, r.client, stored, pool), err), p.next)
 }
 
-// checkRelease asks a registry once for each spec. What it found stands, so that a pool that was
-// valid does not turn invalid because the operator restarted while a registry was away.
-func (r *reconciler) checkRelease(ctx context.Context, pool *v1beta1.NodePool, conditions report.Conditions) error {
-	key := client.ObjectKeyFromObject(pool).String()
-	if c := meta.FindStatusCondition(pool.Status.Conditions, v1beta1.ValidArchPlatform); c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == pool.Generation &&
-		meta.IsStatusConditionTrue(pool.Status.Conditions, v1beta1.ValidReleaseImage) {
-		r.releases.Forget(key)
-		return nil
-	}
-	unknown := func(message string) {
-		conditions.Unknown(v1beta1.ValidReleaseImage, message)
-		conditions.Unknown(v1beta1.ValidArchPlatform, message)
-	}
-	request, found, err := r.request(ctx, pool)
-	if err != nil || !found {
-		unknown(fmt.Sprintf("waiting for the HostedCluster %s, whose credentials and mirrors the pool shares", pool.Spec.ClusterName))
+func (p *pass) run(ctx context.Context) error {
+	if err := p.find(ctx); err != nil {
 		return err
+	} else if p.pool.DeletionTimestamp != nil {
+		return p.finalize(ctx)
 	}
-	spec := pool.Spec.DeepCopy()
-	input, err := json.Marshal([]any{request, spec})
-	if err != nil {
-		return err
+	p.paused, p.next = p.conditions.Paused(p.pool.Spec.PausedUntil)
+	p.judgeSpec()
+	if p.plane == nil {
+		waiting := &report.Waiting{Reason: v1beta1.ReasonWaitingForAvailable, Message: fmt.Sprintf("waiting for the HostedCluster %s", p.pool.Spec.ClusterName)}
+		if p.cluster == nil {
+			p.fleets.Drop(p.key)
+		}
+		return waiting
 	}
-	outcome := r.releases.Get(key, owned.Digest(input), func(ctx context.Context, _ func(string)) (resolve.PoolRelease, error) {
-		found := r.resolver.CheckPool(ctx, request, spec)
-		return found, errors.Join(found.Images...)
-	})
-	switch {
-	case outcome.Err != nil:
-		unknown("the release cannot be read in full")
-		conditions.Set(v1beta1.ValidReleaseImage, false, v1beta1.ReasonInvalidImage, "spec.release.image: "+problem.OneLine(outcome.Err))
-	case outcome.Done:
-		pool.Status.Hangar.KubernetesVersion = outcome.Value.KubernetesVersion
-		conditions.Fine(v1beta1.ValidReleaseImage, request.Image)
-		conditions.Judge(v1beta1.ValidArchPlatform, v1beta1.ReasonValidationFailed, "the release has images for "+spec.Arch, outcome.Value.Architecture)
-	default:
-		unknown("reading the release " + request.Image)
-	}
-	return nil
+	err := p.serve(ctx)
+	p.tendNodes()
+	return err
 }
 
-// request asks for the pool's release as its cluster would.
-func (r *reconciler) request(ctx context.Context, pool *v1beta1.NodePool) (request resolve.Request, found bool, err error) {
+func (p *pass) find(ctx context.Context) (err error) {
 	var hc v1beta1.HostedCluster
-	if err := r.client.Get(ctx, client.ObjectKey{Namespace: pool.Namespace, Name: pool.Spec.ClusterName}, &hc); err != nil {
-		return request, false, client.IgnoreNotFound(err)
+	if err := p.client.Get(ctx, client.ObjectKey{Namespace: p.pool.Namespace, Name: p.pool.Spec.ClusterName}, &hc); client.IgnoreNotFound(err) != nil {
+		return err
+	} else if err == nil {
+		p.cluster = &hc
+		if p.plane, err = provisioning.FindPlane(ctx, p.client, resolve.ID(&hc)); err != nil {
+			return err
+		}
 	}
-	var planes v1beta1.HostedControlPlaneList
-	if err := r.client.List(ctx, &planes, client.MatchingFields{owned.ByID: resolve.ID(&hc)}); err != nil || len(planes.Items) == 0 {
-		return request, false, err
+	if p.secrets, err = provisioning.SecretsOf(ctx, p.client, p.pool, p.plane); err == nil {
+		p.served, p.serving = p.secrets.Served()
 	}
-	hcp := &planes.Items[0]
-	inputs, found, err := owned.ReadInputs(ctx, r.client, hcp)
-	request = resolve.NewRequest(&hc, inputs)
-	if request.Image = pool.Spec.Release.Image; request.Image == hcp.Spec.ReleaseImage {
-		request.Image = cmp.Or(hcp.Spec.Hangar.Release.Image, request.Image) // the tag may have moved
-	}
-	return request, found, err
+	return err
+}
+
+// inUse spares a pool that no machine has come to a kubelet in the store, and its cluster four watches.
+func (p *pass) inUse() bool {
+	return p.secrets.Reached() || meta.IsStatusConditionTrue(p.pool.Status.Conditions, v1beta1.ReachedIgnitionEndpoint)
+}
+
+func (p *pass) hookArgument() platform.Pool {
+	return platform.Pool{Cluster: p.plane.Object, NodePool: p.pool}
 }

@@ -4,6 +4,7 @@ package owned
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/statefile"
 )
@@ -118,4 +120,16 @@ func Requests(ctx context.Context, c client.Reader, list client.ObjectList, matc
 		return nil
 	})
 	return requests
+}
+
+// ReadPKI returns what a control plane's namespace holds of its keys. Roots is nil if their Secret is not there.
+func ReadPKI(ctx context.Context, c client.Reader, namespace string) (pki.Stored, error) {
+	roots, rootsErr := SecretData(ctx, c, client.ObjectKey{Namespace: namespace, Name: Authorities})
+	leaves, leavesErr := SecretData(ctx, c, client.ObjectKey{Namespace: namespace, Name: Certificates})
+	return pki.Stored{Roots: roots, Leaves: leaves}, errors.Join(rootsErr, leavesErr)
+}
+
+// Metadata stands for a Secret or ConfigMap whose data is not to be read.
+func Metadata(kind string) *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}
 }

@@ -87,6 +87,15 @@ func (c Conditions) Paused(until v1beta1.PausedUntil) (bool, time.Duration) {
 	return paused, left
 }
 
+// Ignored lists the fields that are set and that Hangar does not act on.
+func (c Conditions) Ignored(fields []string) {
+	if len(fields) > 0 {
+		c.Set(v1beta1.IgnoredFields, true, v1beta1.ReasonFieldsIgnored, "Hangar does not act on "+strings.Join(fields, ", "))
+	} else {
+		c.Set(v1beta1.IgnoredFields, false, v1beta1.ReasonAsExpected, "Hangar acts on every field that is set")
+	}
+}
+
 // A Verdict is a reason with its message. The zero Verdict says that there is nothing to report.
 type Verdict struct{ Reason, Message string }
 

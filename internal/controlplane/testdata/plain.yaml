@@ -1,4 +1,5 @@
 controllerAvailabilityPolicy: SingleReplica
+platform: {type: None}
 issuerURL: https://kubernetes.default.svc
 networking:
   clusterNetwork: [{cidr: 10.132.0.0/14}]

@@ -1,0 +1,70 @@
+package v1beta1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// NodePoolStatus is what a pool is now.
+type NodePoolStatus struct {
+	// The number of nodes that are Ready.
+	Replicas int32 `json:"replicas"`
+	// The version of the last release that all the nodes ran.
+	Version string `json:"version,omitempty"`
+	// The nodes, by version.
+	NodesInfo NodesInfo `json:"nodesInfo,omitzero"`
+	// What only Hangar reports.
+	Hangar NodePoolHangarStatus `json:"hangar,omitzero"`
+	// What holds and what is wrong.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// NodesInfo counts a pool's nodes.
+type NodesInfo struct {
+	// One entry for each version of the kubelet.
+	NodeVersions []NodeVersion `json:"nodeVersions,omitempty"`
+}
+
+// NodeVersion counts the nodes that have one version.
+type NodeVersion struct {
+	// The release's version, for nodes whose kubelet is that of the pool's release.
+	OCPVersion string `json:"ocpVersion,omitempty"`
+	// The kubelet's version.
+	KubeletVersion string `json:"kubeletVersion"`
+	// How many are Ready.
+	ReadyNodeCount int32 `json:"readyNodeCount"`
+	// How many are not.
+	UnreadyNodeCount int32 `json:"unreadyNodeCount"`
+}
+
+// NodePoolHangarStatus holds the status that HyperShift does not have.
+type NodePoolHangarStatus struct {
+	// The version of Kubernetes in the release that the pool's machines are given.
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+	// The release that the spec names, pinned.
+	Release WorkerRelease `json:"release,omitzero"`
+	// Names the content of the configuration that the nodes should have.
+	ConfigHash string `json:"configHash,omitempty"`
+	// The Secret beside the pool whose key value holds a machine's user data.
+	UserData *corev1.LocalObjectReference `json:"userData,omitempty"`
+	// How many nodes have joined.
+	Nodes int32 `json:"nodes,omitempty"`
+	// How many of them have the configuration.
+	UpdatedNodes int32 `json:"updatedNodes,omitempty"`
+}
+
+// WorkerRelease is what workers take from a release.
+type WorkerRelease struct {
+	// The release, as the spec named it.
+	ReleaseImage string `json:"releaseImage,omitempty"`
+	// The same by digest, or builtin:VERSION.
+	Image string `json:"image,omitempty"`
+	// The release's version.
+	Version string `json:"version,omitempty"`
+	// The version of its kubelet, if the release says.
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+	// The digest or tag of the image that holds the kubelet. Empty means upstream's own build.
+	KubeletImage string `json:"kubeletImage,omitempty"`
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/preflight"
+	"github.com/hangar-project/hangar/internal/resolve"
+)
+
+func createNodePoolCommand() *cobra.Command {
+	f := newClusterFlags()
+	var cluster string
+	var render bool
+	var nodeLabels map[string]string
+	var configs []string
+	cmd := &cobra.Command{
+		Use:     "nodepool [none] NAME --cluster-name CLUSTER",
+		Short:   "Create a pool of workers",
+		Long:    "Create a NodePool. On the platform none you bring its machines: see \"hangar create ignition\".",
+		Example: "  hangar create nodepool gpu --cluster-name demo --replicas 2 --node-labels accelerator=a100",
+		Args:    cobra.MaximumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			args, err := withoutPlatform(args)
+			if err := cmp.Or(err, f.takeName(args, true)); err != nil {
+				return err
+			} else if f.replicas < 0 {
+				return misuse("--replicas cannot be negative")
+			}
+			image, err := f.release()
+			if err != nil {
+				return err
+			}
+			ctx, p, named := cmd.Context(), newProgress(cmd.ErrOrStderr()), f.releaseImage != "" || f.kubernetesVersion != ""
+			defer p.stop()
+			pool := f.pool(image)
+			pool.Spec.ClusterName, pool.Spec.NodeLabels = cluster, nodeLabels
+			for _, name := range configs {
+				pool.Spec.Config = append(pool.Spec.Config, corev1.LocalObjectReference{Name: name})
+			}
+			var m *management
+			if !render || !named {
+				of := f.target
+				of.name, of.noun = cluster, ""
+				var hc *v1beta1.HostedCluster
+				if m, hc, err = of.cluster(ctx, nil); err != nil {
+					return err
+				} else if !named {
+					pool.Spec.Release = hc.Spec.Release
+				} else if err := m.checkPoolRelease(ctx, hc, pool, p); err != nil {
+					return err
+				}
+			}
+			if err := check(ctx, []client.Object{pool}, preflight.Options{Resolver: &resolve.Resolver{}, Offline: true}, p); err != nil {
+				return err
+			} else if render {
+				return new(format("yaml")).print(cmd.OutOrStdout(), pool)
+			}
+			if err := m.Create(ctx, pool); apierrors.IsAlreadyExists(err) {
+				return fmt.Errorf("pool %s exists already in the namespace %s\n  choose another name", pool.Name, pool.Namespace)
+			} else if err != nil {
+				return m.explain(err)
+			}
+			p.done("created pool %s; `hangar create ignition --nodepool %s` prints what a machine joins with", pool.Name, words(pool))
+			return nil
+		},
+	}
+	f.addPoolFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&cluster, "cluster-name", "example", "the pool's cluster")
+	flags.Int32Var(&f.replicas, "replicas", 2, "how many machines are expected")
+	flags.Int32Var(&f.replicas, "node-count", 2, "an older name of --replicas")
+	flags.StringVar(&f.releaseImage, "release-image", "", "the workers' release (default: the cluster's)")
+	flags.StringVar(&f.kubernetesVersion, "kubernetes-version", "", "the built-in release to use instead")
+	flags.StringVar(&f.upgradeType, "node-upgrade-type", f.upgradeType, "InPlace or Replace")
+	flags.BoolVar(&f.autoRepair, "auto-repair", false, "replace unhealthy machines")
+	flags.DurationVar(&f.drainTimeout, "node-drain-timeout", 0, "the longest that draining a node may take")
+	flags.StringVar(&f.arch, "arch", "", "the workers' architecture (default: this machine's)")
+	flags.StringToStringVar(&nodeLabels, "node-labels", nil, "labels of each node")
+	flags.StringSliceVar(&configs, "config", nil, "a ConfigMap with a MachineConfig or KubeletConfig under the key config; repeatable")
+	flags.BoolVar(&render, "render", false, "print the NodePool, and create nothing")
+	return cmd
+}
+
+// checkPoolRelease refuses, before a spec is touched, what the operator would.
+func (m *management) checkPoolRelease(ctx context.Context, hc *v1beta1.HostedCluster, pool *v1beta1.NodePool, p *progress) error {
+	resolver, request, err := m.request(ctx, hc)
+	if err != nil {
+		return err
+	}
+	request.Image = pool.Spec.Release.Image
+	p.step("checking " + request.Image)
+	found := resolver.CheckPool(ctx, request, &pool.Spec)
+	if err := errors.Join(append(found.Images, found.Architecture)...); err != nil {
+		return err
+	}
+	if running := hc.Status.Hangar.Running; running != nil && found.Release.KubernetesVersion != "" {
+		return resolve.CheckSkew(found.Release.KubernetesVersion, running.Release.KubernetesVersion)
+	}
+	return nil
+}

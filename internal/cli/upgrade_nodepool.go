@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+)
+
+func upgradeNodePoolCommand() *cobra.Command {
+	o := &upgradeOptions{}
+	cmd := &cobra.Command{
+		Use:   "nodepool NAME",
+		Short: "Upgrade a pool's kubelets, one node after another",
+		Long: `Name another release in a pool's spec: by default its cluster's. If that changes the kubelet, each node is
+cordoned, drained, updated and uncordoned in turn.`,
+		Example: "  hangar upgrade nodepool demo --wait",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+			defer p.stop()
+			image, err := o.release()
+			if err != nil {
+				return err
+			}
+			m, before, err := o.target.pool(ctx, args)
+			if err != nil {
+				return err
+			} else if owner := shortFormOf(before); owner != "" {
+				return fmt.Errorf("pool %s follows an OpenShiftCluster\n  set spec.release.image there", before.Name)
+			}
+			pool, hc := before.DeepCopy(), &v1beta1.HostedCluster{}
+			if err := m.Get(ctx, client.ObjectKey{Namespace: pool.Namespace, Name: pool.Spec.ClusterName}, hc); err != nil {
+				return m.explain(err)
+			}
+			if pool.Spec.Release.Image = image; o.releaseImage == "" && o.kubernetesVersion == "" {
+				pool.Spec.Release = hc.Spec.Release
+			}
+			if !o.offline {
+				if err := m.checkPoolRelease(ctx, hc, pool, p); err != nil {
+					return fmt.Errorf("the upgrade is refused, and nothing was changed\n%w", err)
+				}
+			}
+			if err := m.Patch(ctx, pool, client.MergeFrom(before)); err != nil {
+				return m.explain(err)
+			} else if !o.wait || pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace {
+				p.done("pool %s is to run %s; follow it with `hangar get nodepools %s`", pool.Name, pool.Spec.Release.Image, words(pool))
+				return nil
+			}
+			pool, err = m.awaitPool(ctx, pool, o.timeout, p, func(now *v1beta1.NodePool) bool {
+				return poolFault(now) == nil && poolCondition(now, v1beta1.SupportedVersionSkew).Status == metav1.ConditionTrue &&
+					poolCondition(now, v1beta1.UpdatingConfig).Status == metav1.ConditionFalse
+			})
+			if err == nil {
+				p.done("pool %s runs %s", pool.Name, pool.Status.Version)
+			}
+			return err
+		},
+	}
+	o.addPoolFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&o.releaseImage, "release-image", "", "the release to move to (default: the cluster's)")
+	flags.StringVar(&o.kubernetesVersion, "kubernetes-version", "", "the built-in release to move to")
+	flags.BoolVar(&o.wait, "wait", false, "show each step, and fail if a node cannot be updated")
+	flags.DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
+	flags.BoolVar(&o.offline, "offline", false, "leave it to the management side to look the release up")
+	return cmd
+}

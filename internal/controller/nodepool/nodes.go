@@ -1,0 +1,115 @@
+package nodepool
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/provisioning"
+	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/fleet"
+	"github.com/hangar-project/hangar/internal/resolve"
+)
+
+// tendNodes tells the cluster's fleet what the nodes should be, and reports what they are.
+func (p *pass) tendNodes() {
+	deliverable := p.judgePayload()
+	if !p.inUse() {
+		p.judgeNodes(fleet.Report{})
+		return
+	}
+	want := p.wantedNodes()
+	want.Roll = deliverable && p.pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeInPlace
+	// Until the report is about this spec, the status stays as it was.
+	if latest := p.fleets.Ensure(p.key, p.plane.ID(), p.plane.Fleet(), want); latest.Of.Name != "" {
+		p.judgeNodes(latest)
+	}
+}
+
+func (p *pass) wantedNodes() fleet.Pool {
+	spec := &p.pool.Spec
+	want := fleet.Pool{Name: p.pool.Name, Labels: map[string]string{}, Taints: provisioning.Taints(p.pool), Hash: p.pool.Status.Hangar.ConfigHash, MaxUnavailable: intstr.FromInt32(1)}
+	want.Paused = p.paused || !p.serving || len(resolve.ValidatePool(spec)) > 0
+	if maps.Copy(want.Labels, spec.NodeLabels); len(validation.IsValidLabelValue(p.pool.Name)) == 0 {
+		want.Labels[v1beta1.NodePoolLabel] = p.pool.Name
+	}
+	if inPlace := spec.Management.InPlace; inPlace != nil && inPlace.MaxUnavailable != nil {
+		want.MaxUnavailable = *inPlace.MaxUnavailable
+	}
+	if spec.NodeDrainTimeout != nil {
+		want.DrainTimeout = spec.NodeDrainTimeout.Duration
+	}
+	return want
+}
+
+// judgePayload reports whether a machine that asked now would get all of it. No node is drained before.
+func (p *pass) judgePayload() bool {
+	switch {
+	case !p.serving:
+		p.conditions.Unknown(v1beta1.ValidGeneratedPayload, "the pool has had no valid configuration")
+		return false
+	case !p.inUse():
+		p.conditions.Fine(v1beta1.ValidGeneratedPayload, "the configuration is served; the kubelet is fetched when the first machine asks")
+		return false
+	}
+	kubelet := p.kubelets.Get(p.plane, p.pool, p.served.Release)
+	if kubelet.Done || kubelet.Err != nil {
+		p.conditions.Judge(v1beta1.ValidGeneratedPayload, v1beta1.ReasonInvalidImage, "the configuration is served, with a kubelet from "+cmp.Or(kubelet.Value.Source, "its image"), kubelet.Err)
+	} else {
+		p.conditions.Unknown(v1beta1.ValidGeneratedPayload, cmp.Or(kubelet.Progress, "getting the kubelet"))
+	}
+	return kubelet.Done
+}
+
+// finalize drains and deletes the nodes, unless their cluster is going too.
+func (p *pass) finalize(ctx context.Context) error {
+	if !controllerutil.ContainsFinalizer(p.pool, v1beta1.Finalizer) {
+		return nil
+	}
+	if p.inUse() && p.cluster != nil && p.cluster.DeletionTimestamp == nil {
+		if err := p.removeNodes(); err != nil {
+			return err
+		}
+	}
+	p.fleets.Drop(p.key)
+	if hooks := p.Platforms[p.pool.Spec.Platform.Type]; hooks != nil && p.plane != nil {
+		if err := hooks.PostDestroy(ctx, p.hookArgument()); err != nil {
+			return err
+		}
+	}
+	if err := p.secrets.Delete(ctx); err != nil {
+		return err
+	}
+	released := p.pool.DeepCopy()
+	controllerutil.RemoveFinalizer(released, v1beta1.Finalizer)
+	err := client.IgnoreNotFound(p.client.Patch(ctx, released, client.MergeFromWithOptions(p.pool, client.MergeFromWithOptimisticLock{})))
+	if err == nil {
+		p.pool.Finalizers = released.Finalizers
+	}
+	return err
+}
+
+func (p *pass) removeNodes() error {
+	var latest fleet.Report
+	if p.plane != nil {
+		want := p.wantedNodes()
+		want.Remove, want.Paused, want.Labels, want.Taints = true, false, nil, p.served.Taints
+		latest = p.fleets.Ensure(p.key, p.plane.ID(), p.plane.Fleet(), want)
+	}
+	switch {
+	case !latest.Of.Remove:
+		return &report.Waiting{Reason: v1beta1.ReasonDeleting, Message: "waiting for the cluster's API server, to delete the nodes"}
+	case len(latest.Nodes) > 0:
+		return &report.Waiting{Reason: v1beta1.ReasonDeleting, Message: strings.TrimSpace(latest.Nodes[0].Name + " " + latest.Nodes[0].Updating + " " + latest.Failure)}
+	case len(latest.Arrivals) > 0:
+		return &report.Waiting{Reason: v1beta1.ReasonDeleting, Message: "revoking the credentials of machines that have not joined"}
+	}
+	return nil
+}

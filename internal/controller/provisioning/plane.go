@@ -1,0 +1,117 @@
+// Package provisioning is what machines are given: the tokens in their user data, and the ignition
+// server that trades a token for a pool's configuration.
+package provisioning
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/background"
+	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controlplane"
+	"github.com/hangar-project/hangar/internal/fleet"
+	"github.com/hangar-project/hangar/internal/ignition"
+	"github.com/hangar-project/hangar/internal/pki"
+	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// A Plane is a control plane that is far enough along to take workers.
+type Plane struct {
+	Object  *v1beta1.HostedControlPlane
+	Cluster controlplane.Cluster
+}
+
+// FindPlane returns the control plane with that ID, or nil if it does not have its keys and addresses yet.
+func FindPlane(ctx context.Context, c client.Reader, id string) (*Plane, error) {
+	var planes v1beta1.HostedControlPlaneList
+	if err := c.List(ctx, &planes, client.MatchingFields{owned.ByID: id}); err != nil || len(planes.Items) == 0 {
+		return nil, err
+	}
+	hcp := &planes.Items[0]
+	inputs, found, inputsErr := owned.ReadInputs(ctx, c, hcp)
+	stored, storedErr := owned.ReadPKI(ctx, c, hcp.Namespace)
+	if err := errors.Join(inputsErr, storedErr); err != nil {
+		return nil, err
+	}
+	keys, keysErr := pki.Load(stored)
+	ignitionAddress, addressErr := workload.ParseAddress(hcp.Status.IgnitionEndpoint)
+	if !found || keysErr != nil || addressErr != nil || keys.Certificates[pki.IgnitionServing].Cert == nil {
+		return nil, nil //nolint:nilerr // the control plane's own status tells of those
+	}
+	return &Plane{Object: hcp, Cluster: controlplane.Cluster{Spec: &hcp.Spec, Inputs: inputs, PKI: keys, Topology: workload.Topology{
+		Internal: map[workload.PortID]workload.Address{controlplane.APIPort(): workload.Address(hcp.Status.InternalEndpoint)},
+		Published: map[workload.PortID]workload.Address{
+			controlplane.APIPort():          workload.Address(hcp.Status.ControlPlaneEndpoint),
+			controlplane.KonnectivityPort(): workload.Address(hcp.Status.KonnectivityEndpoint),
+			controlplane.IgnitionPort():     ignitionAddress,
+		},
+	}}}, nil
+}
+
+// ID is the control plane's.
+func (p *Plane) ID() string { return p.Object.Spec.Hangar.ID }
+
+// Config joins the cluster's part of a configuration with a pool's.
+func (p *Plane) Config(own Served) ignition.Config {
+	return ignition.Config{
+		Cluster: p.Cluster.Workers(resolve.ProvidesPodNetwork(p.Object)),
+		Kubelet: ignition.Kubelet{Version: own.Release.KubernetesVersion, Image: own.Release.KubeletImage},
+		Custom:  own.Custom,
+	}
+}
+
+// Fleet is how the cluster's nodes are reached.
+func (p *Plane) Fleet() fleet.Cluster {
+	nets := resolve.ParseNetworks(p.Object.Spec.Networking)
+	return fleet.Cluster{Config: p.Cluster.OperatorConfig(), Reserved: fleet.Reserved{Hosts: p.Cluster.APIHosts(), Ranges: slices.Concat(nets.Pods, nets.Services)}}
+}
+
+// Request asks for a release with the cluster's credentials and mirrors.
+func (p *Plane) Request(image string) resolve.Request {
+	in := p.Cluster.Inputs
+	return resolve.Request{Image: image, PullSecret: in.PullSecret, TrustBundle: in.TrustBundle, Mirrors: resolve.Mirrors(&p.Object.Spec.ClusterSettings)}
+}
+
+// Taints are a pool's as a Node has them.
+func Taints(pool *v1beta1.NodePool) (taints []corev1.Taint) {
+	for _, t := range pool.Spec.Taints {
+		taints = append(taints, corev1.Taint{Key: string(t.Key), Value: t.Value, Effect: t.Effect})
+	}
+	return taints
+}
+
+// Kubelets fetches each pool's kubelet into the store, when a machine first needs it.
+type Kubelets struct {
+	resolver *resolve.Resolver
+	// jobs is keyed by namespace/name.
+	jobs *background.Jobs[v1beta1.Program]
+}
+
+// NewKubelets calls changed when there is news of a pool's kubelet.
+func NewKubelets(ctx context.Context, resolver *resolve.Resolver, changed func(pool string)) *Kubelets {
+	return &Kubelets{resolver: resolver, jobs: background.New[v1beta1.Program](ctx, changed)}
+}
+
+// Get says how far the fetch is, and starts it if need be.
+func (k *Kubelets) Get(plane *Plane, pool *v1beta1.NodePool, release v1beta1.WorkerRelease) background.Outcome[v1beta1.Program] {
+	key, request, architecture := client.ObjectKeyFromObject(pool).String(), plane.Request(release.Image), pool.Spec.Arch
+	input, _ := json.Marshal([]any{request, architecture})
+	outcome := k.jobs.Get(key, owned.Digest(input), func(ctx context.Context, progress func(string)) (v1beta1.Program, error) {
+		return k.resolver.Kubelet(ctx, request, release, architecture, progress)
+	})
+	if outcome.Done && !k.resolver.Store.Has(outcome.Value) {
+		k.jobs.Forget(key)
+		return k.Get(plane, pool, release)
+	}
+	return outcome
+}
+
+// Forget is for a pool that is gone.
+func (k *Kubelets) Forget(pool string) { k.jobs.Forget(pool) }

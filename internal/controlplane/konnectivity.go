@@ -1,0 +1,103 @@
+package controlplane
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	egressv1 "k8s.io/apiserver/pkg/apis/apiserver/v1beta1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/health"
+	"github.com/hangar-project/hangar/internal/pki"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// Revision goes up when plans begin to use an internal command or flag that older builds of Hangar
+// lack. A cluster that has such a build pinned then takes the new one, and restarts.
+const Revision = 1
+
+func besideAPIServer(port string) workload.PortID {
+	return workload.PortID{Workload: v1beta1.KubeAPIServer, Port: port}
+}
+
+// KonnectivityPort is where the workers' agents open the tunnel.
+func KonnectivityPort() workload.PortID { return besideAPIServer("konnectivity") }
+
+// IgnitionPort is where workers fetch their configuration.
+func IgnitionPort() workload.PortID { return besideAPIServer("ignition") }
+
+const (
+	tunnelSocket = workload.SocketDir + "/konnectivity.sock"
+	tunnelHealth = "tunnel-health"
+)
+
+// takesWorkers is false only for the management API, which has no platform.
+func takesWorkers(spec *v1beta1.HostedControlPlaneSpec) bool { return spec.Platform.Type != "" }
+
+// konnectivity carries the API server's calls to nodes, pods and Services, over connections that the workers open.
+func konnectivity() component {
+	return component{
+		wanted: takesWorkers, sidecar: true,
+		needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
+			return workload.Needs{Listeners: []workload.Listener{
+				{PortID: KonnectivityPort(), Usual: 8091, Publish: publishing(spec, v1beta1.KonnectivityService)},
+				{PortID: IgnitionPort(), Usual: 9090, Publish: publishing(spec, v1beta1.IgnitionService)},
+				{PortID: besideAPIServer(tunnelHealth), Usual: 8092},
+			}}
+		},
+		certificates: func(c Cluster) []pki.Request {
+			return []pki.Request{
+				{Identity: pki.Konnectivity, Authority: pki.ComponentCA, User: pki.KonnectivityUser},
+				{Identity: pki.KonnectivityServing, Authority: pki.ServingCA, Hosts: []string{c.networks().Tunnel().Addr().String(), c.Topology.Published[KonnectivityPort()].Host}},
+				{Identity: pki.IgnitionServing, Authority: pki.ServingCA, Hosts: []string{c.Topology.Published[IgnitionPort()].Host}},
+			}
+		},
+		workload: konnectivityWorkload,
+	}
+}
+
+func konnectivityWorkload(c Cluster) (workload.Workload, error) {
+	files, err := c.ClientFiles(pki.Konnectivity)
+	files["konnectivity.pem"] = c.certificate(pki.KonnectivityServing)
+	return workload.Workload{
+		Name:  v1beta1.KonnectivityServer,
+		Ports: []workload.Port{c.port(KonnectivityPort()), c.port(IgnitionPort()), c.port(besideAPIServer(tunnelHealth))},
+		Files: files,
+		Processes: []workload.Process{{
+			Name:    v1beta1.KonnectivityServer,
+			Program: c.program(v1beta1.HangarProgram),
+			Command: []string{"internal", "konnectivity"},
+			Flags: workload.Flags{
+				"socket":           tunnelSocket,
+				"agent-address":    c.listenAddress(KonnectivityPort()).String(),
+				"health-address":   c.listenAddress(besideAPIServer(tunnelHealth)).String(),
+				"certificate":      workload.File("konnectivity.pem"),
+				"kubeconfig":       workload.File(KubeconfigFile),
+				"server-count":     workload.Int(c.replicas()),
+				"ignition-address": c.listenAddress(IgnitionPort()).String(),
+				"ignition-server":  c.Topology.Operator.String(),
+				"id":               c.Spec.Hangar.ID,
+			},
+			Ready:     &workload.Probe{Port: tunnelHealth, Path: health.ReadyPath},
+			Live:      &workload.Probe{Port: tunnelHealth, Path: health.LivePath},
+			StopGrace: 5 * time.Second,
+		}},
+	}, err
+}
+
+// addEgress sends the API server's calls into the cluster through the tunnel.
+func (c Cluster) addEgress(flags workload.Flags, files workload.Files) error {
+	if !takesWorkers(c.Spec) {
+		return nil
+	}
+	config, err := yaml.Marshal(egressv1.EgressSelectorConfiguration{
+		TypeMeta: metav1.TypeMeta{APIVersion: egressv1.SchemeGroupVersion.String(), Kind: "EgressSelectorConfiguration"},
+		EgressSelections: []egressv1.EgressSelection{{Name: "cluster", Connection: egressv1.Connection{
+			ProxyProtocol: egressv1.ProtocolGRPC,
+			Transport:     &egressv1.Transport{UDS: &egressv1.UDSTransport{UDSName: tunnelSocket}},
+		}}},
+	})
+	files["egress.yaml"], flags["egress-selector-config-file"] = workload.Static(config), workload.File("egress.yaml")
+	return err
+}

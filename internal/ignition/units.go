@@ -1,0 +1,66 @@
+package ignition
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/coreos/go-systemd/v22/unit"
+	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
+)
+
+// RuntimeUnits are the container runtimes that a node may have.
+func RuntimeUnits() []string { return []string{"containerd.service", "crio.service"} }
+
+func units(proxied bool) []igntypes.Unit {
+	runtimes := strings.Join(RuntimeUnits(), " ")
+	service := func(name, description, needs string, own ...*unit.UnitOption) igntypes.Unit {
+		return igntypes.Unit{Name: name, Enabled: new(true), Contents: unitText(slices.Concat([]*unit.UnitOption{
+			unit.NewUnitOption("Unit", "Description", description),
+			unit.NewUnitOption("Unit", "Wants", needs),
+			unit.NewUnitOption("Unit", "After", needs),
+			unit.NewUnitOption("Unit", "StartLimitIntervalSec", "0"),
+		}, own, []*unit.UnitOption{
+			unit.NewUnitOption("Service", "EnvironmentFile", "-"+ProxyFile),
+			unit.NewUnitOption("Service", "Restart", "always"),
+			unit.NewUnitOption("Service", "RestartSec", "2"),
+			unit.NewUnitOption("Install", "WantedBy", "multi-user.target"),
+		})...)}
+	}
+	all := []igntypes.Unit{
+		service(AgentUnit, "Hangar's node agent", "network-online.target "+runtimes,
+			unit.NewUnitOption("Service", "Type", "notify"),
+			unit.NewUnitOption("Service", "ExecStart", AgentProgram+" internal node")),
+		// The agent first tells the kubelet what it finds on this machine.
+		service(KubeletUnit, "Kubernetes' kubelet", AgentUnit,
+			unit.NewUnitOption("Service", "EnvironmentFile", "-"+FlagsFile),
+			unit.NewUnitOption("Service", "ExecStart", KubeletProgram+" "+strings.Join(KubeletArgs(), " ")+" $KUBELET_FLAGS")),
+	}
+	for _, name := range RuntimeUnits() {
+		if proxied {
+			all = append(all, igntypes.Unit{Name: name, Dropins: []igntypes.Dropin{
+				{Name: "50-hangar-proxy.conf", Contents: unitText(unit.NewUnitOption("Service", "EnvironmentFile", "-"+ProxyFile))},
+			}})
+		}
+	}
+	return all
+}
+
+func unitText(options ...*unit.UnitOption) *string {
+	text, _ := io.ReadAll(unit.Serialize(options)) // it reads from memory
+	return new(string(text))
+}
+
+// environmentFile quotes as systemd reads: inside double quotes only these four characters mean
+// anything, and a newline is part of the value.
+func environmentFile(variables []string) []byte {
+	var text bytes.Buffer
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		fmt.Fprintf(&text, "%s=\"%s\"\n", name, escape.Replace(value))
+	}
+	return text.Bytes()
+}

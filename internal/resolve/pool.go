@@ -1,0 +1,80 @@
+package resolve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/ignition"
+	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/userfile"
+)
+
+// ValidatePool lists the faults of a pool's spec that its schema cannot see.
+func ValidatePool(spec *v1beta1.NodePoolSpec) (found problem.List) {
+	for _, key := range slices.Sorted(maps.Keys(spec.NodeLabels)) {
+		if wrong := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(spec.NodeLabels[key])...); len(wrong) > 0 {
+			found.Add("spec.nodeLabels", fmt.Sprintf("%q: %q is not a label", key, spec.NodeLabels[key]), "use up to 63 letters, digits, '-', '_' and '.' on either side; the key may have a DNS name and '/' in front")
+		}
+	}
+	for i, t := range spec.Taints {
+		if len(t.Value) > validation.LabelValueMaxLength || slices.ContainsFunc(spec.Taints[:i], func(o v1beta1.Taint) bool { return o.Key == t.Key && o.Effect == t.Effect }) {
+			found.Add(fmt.Sprintf("spec.taints[%d]", i), "a node cannot have this taint", "give each key and effect once, with a value of up to 63 characters")
+		}
+	}
+	if inPlace := spec.Management.InPlace; inPlace != nil && inPlace.MaxUnavailable != nil {
+		if n, err := intstr.GetScaledValueFromIntOrPercent(inPlace.MaxUnavailable, 100, true); err != nil || n < 1 {
+			found.Add("spec.management.inPlace.maxUnavailable", fmt.Sprintf("%q lets no node be updated", inPlace.MaxUnavailable), `write a number from 1, or a percentage such as "25%"`)
+		}
+	}
+	return found
+}
+
+// ReadPoolConfig reads and checks the ConfigMaps that a pool's spec.config names.
+func ReadPoolConfig(ctx context.Context, pool *v1beta1.NodePool, lookup Lookup) (custom ignition.Custom, problems InputProblems, err error) {
+	var documents []userfile.Document
+	for i, ref := range pool.Spec.Config {
+		field, object := fmt.Sprintf("spec.config[%d]", i), fmt.Sprintf("ConfigMap %s/%s", pool.Namespace, ref.Name)
+		if ref.Name == "" {
+			problems.Malformed.Add(field, "names no ConfigMap", "set its name")
+			continue
+		}
+		var text []byte
+		data, err := lookup(ctx, ConfigMap, ref.Name)
+		if errors.Is(err, ErrAbsent) {
+			problems.Absent.Add(field, object+" does not exist", "create it, or name another")
+			continue
+		} else if err != nil {
+			return custom, problems, fmt.Errorf("reading %s: %w", object, err)
+		} else if err := entries(data).copy(v1beta1.MachineConfigKey, &text, func([]byte) error { return nil }); err != nil {
+			problems.Malformed.Add(field, object+": "+err.Error(), "")
+			continue
+		}
+		if text, err = userfile.Text(text); err != nil {
+			problems.Malformed.Add(field, object+": "+err.Error(), "")
+			continue
+		}
+		more, wrong := userfile.Documents(object, text)
+		if documents = append(documents, more...); len(more)+len(wrong) == 0 {
+			problems.Malformed.Add(field, object+": its key config holds no object", "put a MachineConfig or a KubeletConfig there")
+		}
+		addAll(&problems.Malformed, field, wrong)
+	}
+	custom, wrong := ignition.ReadCustom(documents)
+	addAll(&problems.Malformed, "spec.config", wrong)
+	return custom, problems, nil
+}
+
+// addAll puts problems inside a ConfigMap under the field that names it.
+func addAll(to *problem.List, field string, problems problem.List) {
+	for _, p := range problems {
+		to.Add(field, strings.TrimPrefix(p.Error(), field+": "), "")
+	}
+}

@@ -1,0 +1,102 @@
+package lab
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/hangar-project/hangar/internal/addons"
+	. "github.com/hangar-project/hangar/internal/testenv"
+)
+
+// ProbeImage is the image of the program in ./probe, by a name that only a mirror can answer for.
+const ProbeImage = "apps.invalid/team/probe:1"
+
+// A Mirror is the one source of the lab's images.
+type Mirror struct{ *Registry }
+
+// StartMirror builds the add-ons' programs into images, and serves them under the names that the
+// built-in releases of these versions have for the projects' own.
+func StartMirror(t testing.TB, h *Hangar, versions ...string) Mirror {
+	t.Helper()
+	Require(t)
+	m, probe := Mirror{StartRegistryAt(t, Host)}, filepath.Join(t.TempDir(), "probe")
+	build := Command(t, "go", "build", "-ldflags=-s", "-o", probe, "github.com/hangar-project/hangar/test/lab/probe")
+	build.Dir = ""
+	Run(t, build).OK(t)
+	m.Build(t, h, []string{probe}, "k8s/pause:lab", "elsewhere/app:1")
+	m.Build(t, h, []string{Program(t, "coredns")}, "k8s/"+addons.Images()["coredns"])
+	m.Build(t, h, []string{Program(t, "proxy-agent")}, "k8s/"+addons.Images()[addons.KonnectivityAgentName])
+	for _, version := range versions {
+		programs := Must(filepath.Glob("/usr/lib/*/xtables/*.so"))(t)
+		for _, name := range []string{"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore"} {
+			programs = append(programs, Must(exec.LookPath(name))(t))
+		}
+		m.Build(t, h, append(programs, filepath.Join(KubernetesDir(t, version), "kube-proxy")), "k8s/kube-proxy:v"+version)
+	}
+	return m
+}
+
+// Build has `release build` make an image of some programs, and gives it some names.
+func (m Mirror) Build(t testing.TB, h *Hangar, programs []string, names ...string) {
+	t.Helper()
+	args := append([]string{"release", "build", "--name=1.0.0", "--to", m.Host + "/built"}, m.Flags()...)
+	for _, program := range programs {
+		args = append(args, "--program", "it="+program)
+	}
+	built := strings.TrimSpace(h.OK(t, args...))
+	image := m.Pull(t, strings.TrimSpace(h.OK(t, append([]string{"release", "info", built, "--image-for=it"}, m.Flags()...)...)))
+	for _, name := range names {
+		m.Push(t, name, image)
+	}
+}
+
+// ClusterFlags let a new cluster's nodes into the mirror.
+func (m Mirror) ClusterFlags() []string {
+	return []string{"--pull-secret", m.PullSecret, "--additional-trust-bundle", m.CA}
+}
+
+// PoolConfig is what a pool of lab machines needs in its spec.config.
+func (m Mirror) PoolConfig() string {
+	return `apiVersion: machineconfiguration.openshift.io/v1
+kind: KubeletConfig
+metadata: {name: lab}
+spec:
+  kubeletConfig:
+    featureGates: {KubeletInUserNamespace: true}
+    cgroupsPerQOS: false
+    enforceNodeAllocatable: []
+    failSwapOn: false
+    evictionHard: {nodefs.available: "0%", imagefs.available: "0%"}
+    imageGCHighThresholdPercent: 100
+---
+apiVersion: config.openshift.io/v1
+kind: ImageTagMirrorSet
+metadata: {name: lab}
+spec:
+  imageTagMirrors:
+  - {source: registry.k8s.io, mirrors: ["` + m.Host + `/k8s"], mirrorSourcePolicy: NeverContactSource}
+  - {source: apps.invalid/team/probe, mirrors: ["` + m.Host + `/elsewhere/app"]}
+`
+}
+
+// Configure puts a pool's configuration into the ConfigMap "lab" beside it, and has the pool name that.
+func Configure(t testing.TB, management Kubectl, namespace, pool, config string) {
+	t.Helper()
+	management.Apply(t, management.OK(t, "create", "configmap", "lab", "-n", namespace, "--from-file=config="+WriteFile(t, "config", config), "--dry-run=client", "-o=yaml"))
+	management.OK(t, "patch", "nodepool", "-n", namespace, pool, "--type=merge", "-p", "spec: {config: [{name: lab}]}")
+	generation := management.OK(t, "get", "nodepool", "-n", namespace, pool, "-o=jsonpath={.metadata.generation}")
+	management.OK(t, "wait", "nodepool", "-n", namespace, pool, "--timeout=2m", `--for=jsonpath={.status.conditions[?(@.type=="ValidMachineConfig")].observedGeneration}=`+generation)
+}
+
+// TuneKubeProxy has it leave alone the kernel settings that a lab machine may not touch, and find the
+// parts of iptables where `release build` puts them.
+func TuneKubeProxy(t testing.TB, guest Kubectl) {
+	t.Helper()
+	config := guest.OK(t, "get", "configmap", "kube-proxy", "-n=kube-system", `-o=jsonpath={.data.config\.yaml}`) +
+		"oomScoreAdj: 0\nconntrack: {maxPerCore: 0, tcpEstablishedTimeout: 0s, tcpCloseWaitTimeout: 0s}\n"
+	guest.OK(t, "patch", "configmap", "kube-proxy", "-n=kube-system", "--type=merge", "-p", fmt.Sprintf(`{"data": {"config.yaml": %q}}`, config))
+	guest.OK(t, "set", "env", "daemonset/kube-proxy", "-n=kube-system", "XTABLES_LIBDIR=/usr/local/bin")
+}

@@ -1,0 +1,138 @@
+// Package lab gives tests throw-away machines with real kubelets, on a network that has no route out.
+package lab
+
+import (
+	"context"
+	_ "embed" // for the script
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	goruntime "runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	. "github.com/hangar-project/hangar/internal/testenv"
+)
+
+//go:embed worker-lab.sh
+var script string
+
+// Host is the address of the tests' own side of the network.
+const Host = "10.77.0.1"
+
+const insideVariable = "HANGAR_TEST_IN_LAB"
+
+func lacking() string {
+	if _, err := exec.LookPath("containerd"); err != nil {
+		return "containerd, which `make lab` installs,"
+	} else if os.Geteuid() != 0 {
+		return "root, which the worker lab needs,"
+	}
+	return ""
+}
+
+func command(ctx context.Context, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, "bash", append([]string{"-c", script, "worker-lab.sh"}, args...)...)
+}
+
+// Enter is called first in TestMain. It runs the test program again inside the lab, and exits with it.
+func Enter() {
+	if os.Getenv(insideVariable) != "" || lacking() != "" {
+		return
+	}
+	cmd := command(context.Background(), append([]string{"net"}, os.Args...)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), insideVariable+"=1"), os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	goruntime.LockOSThread()
+	if err := cmd.Run(); err != nil {
+		fmt.Fprintln(os.Stderr, "in the lab:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// Require skips a test that is not inside the lab.
+func Require(t testing.TB) {
+	t.Helper()
+	if os.Getenv(insideVariable) == "" {
+		Missing(t, lacking())
+	}
+}
+
+// A Machine has containerd running, and nothing else.
+type Machine struct {
+	Name, Address string
+	// Dir holds its etc, lib, log, opt and root.
+	Dir string
+}
+
+// Add starts the machine workerN, whose plug is pulled when the test ends.
+func Add(t testing.TB, suite *Suite, n int) *Machine {
+	t.Helper()
+	Require(t)
+	m := &Machine{Name: fmt.Sprint("worker", n), Address: fmt.Sprint("10.77.0.", 10+n), Dir: Must(os.MkdirTemp(suite.Dir, "machine-"))(t)}
+	Run(t, command(t.Context(), "add", m.Dir, strconv.Itoa(n))).OK(t)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("%s: join said:\n%s\nits kubelet said:\n%s", m.Name, tail(m.Read("log/join.log")), tail(m.Read("log/hangar-kubelet.log")))
+		}
+		Run(t, command(context.Background(), "remove", m.Dir))
+		Run(t, Command(t, "ip", "link", "delete", m.Name))
+	})
+	return m
+}
+
+func tail(text string) string {
+	// The kubelet's plain news would drown the rest.
+	lines := slices.DeleteFunc(strings.Split(text, "\n"), regexp.MustCompile(`^I\d{4} `).MatchString)
+	return strings.Join(lines[max(0, len(lines)-8):], "\n")
+}
+
+// Read returns a file below Dir, or "".
+func (m *Machine) Read(name string) string {
+	data, _ := os.ReadFile(filepath.Join(m.Dir, name))
+	return string(data)
+}
+
+// Command prepares a command that runs as the machine's root.
+func (m *Machine) Command(stdin string, args ...string) *exec.Cmd {
+	cmd := command(context.Background(), append([]string{"on", m.Dir}, args...)...)
+	cmd.Dir, cmd.Stdin, cmd.WaitDelay = "/", strings.NewReader(stdin), time.Second
+	return cmd
+}
+
+// Run runs a command there to its end.
+func (m *Machine) Run(t testing.TB, stdin string, args ...string) Result {
+	t.Helper()
+	result := Run(t, m.Command(stdin, append([]string{"timeout", "4m"}, args...)...))
+	result.Command = m.Name + ": " + strings.Join(args, " ")
+	return result
+}
+
+// Join starts `hangar join`, which goes on running. The function that it returns waits for it to call the node Ready.
+func (m *Machine) Join(t testing.TB, hangar, userData string, flags ...string) (await func()) {
+	t.Helper()
+	log := Must(os.Create(filepath.Join(m.Dir, "log/join.log")))(t)
+	defer log.Close()
+	cmd := m.Command(userData, append([]string{hangar, "join", "--ignition=-"}, flags...)...)
+	cmd.Stdout, cmd.Stderr = log, log
+	Check(t, cmd.Start())
+	go func() { _ = cmd.Wait() }()
+	return func() {
+		t.Helper()
+		Eventually(t, func() error {
+			if said := m.Read("log/join.log"); strings.HasPrefix(said, "error:") || strings.Contains(said, "\nerror:") {
+				t.Fatalf("%s: %s", m.Name, said)
+			} else if !strings.Contains(said, "✓") {
+				return fmt.Errorf("%s: %s", m.Name, said)
+			}
+			return nil
+		})
+	}
+}
