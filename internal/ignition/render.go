@@ -24,7 +24,7 @@ func Render(c Config, pool string) (igntypes.Config, error) {
 	}
 	files := []igntypes.File{file(CAFile, 0o644, c.Cluster.ServingCA), file(clientCAFile, 0o644, c.Cluster.ClientCA), file(KubeletFile, 0o644, kubelet)}
 	for i, own := range c.Custom.Kubelet {
-		files = append(files, file(fmt.Sprintf("%s/50-custom-%03d.conf", KubeletDropIns, i), 0o644, own))
+		files = append(files, file(fmt.Sprintf("%s/50-custom-%03d.conf", KubeletDropIns, i), 0o644, canonical(own)))
 	}
 	if len(c.Cluster.PullSecret) > 0 {
 		files = append(files, file(PullSecretFile, 0o600, c.Cluster.PullSecret))

@@ -59,7 +59,7 @@ func TestNoAcknowledgedWriteIsLost(t *testing.T) {
 	kill(t, h.PIDs(t, managementID(t, h))["operator"], syscall.SIGKILL)
 	writer.AwaitMore(t)
 	h.OK(t, "up")
-	if now := h.PIDs(t, id); !maps.Equal(now, before) || len(now) != 4 {
+	if now := h.PIDs(t, id); !maps.Equal(now, before) || len(now) != 5 {
 		t.Errorf("the next up did not adopt the processes %v: it has %v", before, now)
 	}
 

@@ -57,9 +57,10 @@ func useCluster(t *testing.T, guest Kubectl) {
 // listeners returns every address that a home's records have a process or the gateway listen on.
 func listeners(t *testing.T, h *Hangar, id string) (addresses []string) {
 	t.Helper()
+	othersAddress := regexp.MustCompile(`--ignition-server=[\d.:]+`)
 	for _, dir := range []string{h.Home.Workloads(), h.Home.Routes()} {
 		for _, path := range Must(filepath.Glob(filepath.Join(dir, id+".json")))(t) {
-			addresses = append(addresses, regexp.MustCompile(`127\.\d+\.\d+\.\d+:\d+`).FindAllString(string(Must(os.ReadFile(path))(t)), -1)...)
+			addresses = append(addresses, regexp.MustCompile(`127\.\d+\.\d+\.\d+:\d+`).FindAllString(othersAddress.ReplaceAllString(string(Must(os.ReadFile(path))(t)), ""), -1)...)
 		}
 	}
 	for _, address := range addresses {

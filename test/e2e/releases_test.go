@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -16,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/addons"
 	. "github.com/hangar-project/hangar/internal/testenv"
 )
 
@@ -104,11 +106,13 @@ func TestTheBuiltinReleaseCrossesAnAirGap(t *testing.T) {
 	for path, program := range Hyperkube(t, OlderKubernetes) {
 		Push(t, upstream+"/"+filepath.Base(path)+":v"+OlderKubernetes, Image(t, runtime.GOARCH, Layer{path: program}))
 	}
-	Push(t, upstream+"/kube-proxy:v"+OlderKubernetes, Image(t, runtime.GOARCH))
+	for _, name := range append(slices.Collect(maps.Values(addons.Images())), "kube-proxy:v"+OlderKubernetes) {
+		Push(t, upstream+"/"+name, Image(t, runtime.GOARCH))
+	}
 	stick := "oci:" + t.TempDir()
 	h.OK(t, "release", "mirror", "builtin:"+OlderKubernetes, "--to", stick, "--registry-overrides=registry.k8s.io="+upstream, "--hangar-image=false")
 	sets := h.OK(t, append([]string{"release", "mirror", stick, "--to", inside.Host + "/k8s", "--hangar-image=false"}, inside.Flags()...)...)
-	if Contains(t, sets, "ImageTagMirrorSet"); strings.Count(sets, "NeverContactSource") != 4 {
+	if Contains(t, sets, "ImageTagMirrorSet"); strings.Count(sets, "NeverContactSource") != 6 {
 		t.Fatalf("these would let the real registry be asked:\n%s", sets)
 	}
 	h.Env = []string{"PATH=/nowhere"}

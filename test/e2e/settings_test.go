@@ -184,7 +184,7 @@ func TestUnmanagedEtcd(t *testing.T) {
 	defer func() { _, _ = etcd.Process.Kill(), etcd.Wait() }()
 	c.settled(t).OK(t, "create", "configmap", "kept")
 	c.await(t, v1beta1.UnmanagedEtcdAvailable, metav1.ConditionTrue)
-	if pids := c.PIDs(t, c.id(t)); len(pids) != 3 {
+	if pids := c.PIDs(t, c.id(t)); len(pids) != 4 || pids[v1beta1.Etcd] != 0 {
 		t.Errorf("want no etcd of Hangar's, have %v", pids)
 	}
 	c.hangar(t, "destroy", "cluster").OK(t)
