@@ -1,12 +1,27 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build programs lab test test-unit test-e2e lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build image install uninstall run-local programs lab test test-unit test-e2e test-kube lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/hangar
 	go build -o bin/ ./cmd/hangar
+
+IMAGE ?= oci:bin/image
+
+image: build ## Make Hangar's image, with no container engine; IMAGE=repository[:tag] pushes it
+	bin/hangar install image --to '$(IMAGE)' $(REGISTRY_FLAGS)
+
+install: build ## Install on the cluster that kubectl points at, from IMAGE; FLAGS has further flags
+	bin/hangar install --image "$$(bin/hangar install image --to '$(IMAGE)' $(REGISTRY_FLAGS))" --wait $(REGISTRY_FLAGS) $(FLAGS)
+
+uninstall: build ## Take Hangar off that cluster
+	bin/hangar uninstall
+
+run-local: build ## Stop that cluster's operator, and run one from this checkout in its place
+	$(KUBECTL) scale -n hangar-system deployment/hangar-operator --replicas=0
+	bin/hangar operator --enable-leader-election --health-addr 127.0.0.1:8081 $(FLAGS)
 
 programs: ## Install the real programs that the tests use
 	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)"
@@ -15,13 +30,16 @@ programs: ## Install the real programs that the tests use
 lab: ## Install containerd and the rest of what the worker lab needs; takes root and apt-get
 	test/lab/worker-lab.sh install
 
-test: test-unit test-e2e ## Install what the tests need, and run them all
+test: test-unit test-e2e test-kube ## Install what the tests need, and run them all
 
 test-unit: ## Run the tests that need no other program
 	go test ./api/... ./cmd/... ./internal/...
 
 test-e2e: programs ## Run the tests against real Kubernetes; RUN=regexp picks some
 	go test -count=1 -timeout=30m -p=1 -parallel=3 -run '$(RUN)' ./test/...
+
+test-kube: programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
+	HANGAR_TEST_RUNTIME=kube go test -count=1 -timeout=30m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
 
 lint: programs ## Run go vet and golangci-lint
 	go vet ./...
@@ -30,9 +48,9 @@ lint: programs ## Run go vet and golangci-lint
 generate: ## Write the CRDs, the deep-copy code and the reference pages
 	go -C tools build -o ../bin/ sigs.k8s.io/controller-tools/cmd/controller-gen
 	bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
-	go run ./hack/reference docs
+	go run ./hack/reference docs config/default/hangar.yaml
 
-GENERATED = api config/crd docs/cli.md docs/api.md
+GENERATED = api config/crd config/default docs/cli.md docs/api.md
 checksums = find $(GENERATED) -type f | sort | xargs sha256sum
 
 check-generated: ## Fail if a generated file or go.mod is out of date

@@ -7,6 +7,8 @@ import (
 	"os/signal"
 	"syscall"
 
+	_ "golang.org/x/crypto/x509roots/fallback" // Hangar's image has no CAs of its own
+
 	"github.com/hangar-project/hangar/internal/cli"
 )
 

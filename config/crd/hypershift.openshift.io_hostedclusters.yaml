@@ -1829,10 +1829,23 @@ spec:
                         name:
                           description: The component.
                           type: string
+                        readyReplicas:
+                          description: How many are ready.
+                          format: int32
+                          type: integer
+                        replicas:
+                          description: How many pods it should have. Processes are
+                            not counted.
+                          format: int32
+                          type: integer
                         restarts:
                           description: How often it ended unasked.
                           format: int32
                           type: integer
+                        serving:
+                          description: True if it is not Ready, and enough of its
+                            pods are for it to do its work.
+                          type: boolean
                         state:
                           description: Its state.
                           enum:

@@ -1869,10 +1869,23 @@ spec:
                         name:
                           description: The component.
                           type: string
+                        readyReplicas:
+                          description: How many are ready.
+                          format: int32
+                          type: integer
+                        replicas:
+                          description: How many pods it should have. Processes are
+                            not counted.
+                          format: int32
+                          type: integer
                         restarts:
                           description: How often it ended unasked.
                           format: int32
                           type: integer
+                        serving:
+                          description: True if it is not Ready, and enough of its
+                            pods are for it to do its work.
+                          type: boolean
                         state:
                           description: Its state.
                           enum:
@@ -2082,8 +2095,29 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              plan:
+                description: The plan that was last applied.
+                properties:
+                  digest:
+                    description: Names all of the plan that takes a restart to change.
+                    type: string
+                  planner:
+                    description: Names the build that made it.
+                    type: string
+                  rolling:
+                    description: True from when a new build restarts the control plane
+                      until that is ready again.
+                    type: boolean
+                  spec:
+                    description: Names the spec that it was made from.
+                    type: string
+                type: object
               ready:
                 description: True while it is usable.
+                type: boolean
+              routedByName:
+                description: True if a router picks the cluster by TLS server name,
+                  which nodes then have to send for their pods.
                 type: boolean
               version:
                 description: The version of the release's manifests in the cluster,

@@ -21,13 +21,13 @@ import (
 const notice = "<!-- Written by `make generate`. Do not edit. -->\n\n"
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: reference DIR")
+	if len(os.Args) != 3 {
+		fmt.Fprintln(os.Stderr, "usage: reference DOCS BASE")
 		os.Exit(2)
 	}
 	api, err := apiPage()
 	if err == nil {
-		err = errors.Join(os.WriteFile(filepath.Join(os.Args[1], "api.md"), api, 0o644), os.WriteFile(filepath.Join(os.Args[1], "cli.md"), cliPage(), 0o644))
+		err = errors.Join(os.WriteFile(filepath.Join(os.Args[1], "api.md"), api, 0o644), os.WriteFile(filepath.Join(os.Args[1], "cli.md"), cliPage(), 0o644), writeBase(os.Args[2]))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -17,6 +17,7 @@ func checkCommand() *cobra.Command {
 		registry     registryFlags
 		files        []string
 		architecture string
+		pods         bool
 		output       format
 	)
 	cmd := &cobra.Command{
@@ -34,7 +35,7 @@ would be pulled, reports all problems at once, and lists the fields that Hangar 
 				return err
 			}
 			p := newProgress(cmd.ErrOrStderr())
-			o.Progress = p.step
+			o.Progress, o.Resolver.Pods = p.step, pods
 			if architecture != "" {
 				o.Resolver.Architecture = architecture
 			}
@@ -64,6 +65,7 @@ would be pulled, reports all problems at once, and lists the fields that Hangar 
 	flags.StringVarP(&o.Namespace, "namespace", "n", defaultNamespace, "the namespace of objects that name none")
 	flags.BoolVar(&o.Offline, "offline", false, "skip all that needs a registry")
 	flags.StringVar(&architecture, "management-arch", "", "the management side's architecture (default: this machine's)")
+	cmd.Flags().BoolVar(&pods, "pods", false, "check for a Kubernetes management side, not the embedded one")
 	return cmd
 }
 

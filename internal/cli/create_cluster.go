@@ -107,7 +107,7 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 // preflight runs `hangar check` on the objects, with the management side's mirrors. With no
 // management side it stays offline.
 func (o *createClusterOptions) preflight(ctx context.Context, m *management, objects *clusterObjects, p *progress) error {
-	resolver, offline := &resolve.Resolver{}, o.offline || m == nil
+	resolver, offline := &resolve.Resolver{Pods: m != nil && m.home == ""}, o.offline || m == nil || !m.canCheck(ctx)
 	if !offline {
 		var err error
 		if resolver, err = m.resolver(ctx); err != nil {

@@ -17,6 +17,7 @@ import (
 func createKubeconfigCommand() *cobra.Command {
 	var t target
 	var output format
+	var forward bool
 	cmd := &cobra.Command{
 		Use:   "kubeconfig [NAME]",
 		Short: "Print an administrator's kubeconfig",
@@ -44,12 +45,18 @@ with contexts named NAMESPACE-NAME.`,
 			if len(all.Contexts) == 0 {
 				return errors.New("no cluster has a kubeconfig\n  make one with `hangar create cluster NAME --wait`")
 			}
+			if forward {
+				if err := throughForward(m, clusters, &all, newProgress(cmd.ErrOrStderr())); err != nil {
+					return err
+				}
+			}
 			all.CurrentContext = all.Contexts[0].Name
 			return output.print(cmd.OutOrStdout(), all)
 		},
 	}
 	t.addFlags(cmd)
 	output.addFlag(cmd)
+	cmd.Flags().BoolVar(&forward, "port-forward", false, "point it at localhost:6443, for a kubectl port-forward to the API server's pods")
 	return cmd
 }
 
@@ -80,5 +87,16 @@ func (m *management) mergeKubeconfig(ctx context.Context, hc *v1beta1.HostedClus
 	one.Clusters[0].Name, one.AuthInfos[0].Name, one.Contexts[0].Name = name, name, name
 	one.Contexts[0].Context.Cluster, one.Contexts[0].Context.AuthInfo = name, name
 	all.Clusters, all.AuthInfos, all.Contexts = append(all.Clusters, one.Clusters...), append(all.AuthInfos, one.AuthInfos...), append(all.Contexts, one.Contexts...)
+	return nil
+}
+
+func throughForward(m *management, clusters []v1beta1.HostedCluster, config *clientcmdv1.Config, p *progress) error {
+	if len(clusters) != 1 {
+		return misuse("--port-forward takes the name of one cluster")
+	} else if m.home != "" {
+		return errors.New("the embedded side has no pods to forward to\n  leave --port-forward out")
+	}
+	config.Clusters[0].Cluster.Server = "https://localhost:6443"
+	p.done("it works while this runs: kubectl port-forward -n %s service/%s 6443", clusters[0].Status.Hangar.Namespace, v1beta1.KubeAPIServer)
 	return nil
 }

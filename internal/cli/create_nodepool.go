@@ -92,6 +92,9 @@ func createNodePoolCommand() *cobra.Command {
 
 // checkPoolRelease refuses, before a spec is touched, what the operator would.
 func (m *management) checkPoolRelease(ctx context.Context, hc *v1beta1.HostedCluster, pool *v1beta1.NodePool, p *progress) error {
+	if !m.canCheck(ctx) {
+		return nil
+	}
 	resolver, request, err := m.request(ctx, hc)
 	if err != nil {
 		return err

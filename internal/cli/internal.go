@@ -10,9 +10,14 @@ import (
 
 	"github.com/hangar-project/hangar/internal/embedded"
 	"github.com/hangar-project/hangar/internal/etcd"
+	"github.com/hangar-project/hangar/internal/gateway"
 	"github.com/hangar-project/hangar/internal/home"
+	"github.com/hangar-project/hangar/internal/install"
 	"github.com/hangar-project/hangar/internal/konnectivity"
 	"github.com/hangar-project/hangar/internal/node"
+	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/runtime/kube"
+	"github.com/hangar-project/hangar/internal/runtime/local"
 )
 
 // internalCommand holds the programs that Hangar runs for itself. Old copies of the binary go on
@@ -34,6 +39,12 @@ func internalCommand() *cobra.Command {
 			return konnectivity.Run(cmd.Context(), args, serverLog(cmd))
 		}},
 		&cobra.Command{Use: "node", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return node.RunAgent(cmd.Context(), serverLog(cmd)) }},
+		&cobra.Command{Use: "name-gateway", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return install.RunGateway(cmd.Context(), serverLog(cmd)) }},
+		&cobra.Command{Use: "guard", RunE: func(cmd *cobra.Command, rules []string) error {
+			return gateway.Guard(cmd.Context(), rules, serverLog(cmd))
+		}},
+		&cobra.Command{Use: "keep", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error { return kube.Receive(args[0], cmd.InOrStdin()) }},
+		printLogCommand(),
 		process("supervisor", func(ctx context.Context, h home.Home, _ *slog.Logger) error { return embedded.RunSupervisor(ctx, h) }),
 		process(embedded.Gateway, func(ctx context.Context, h home.Home, log *slog.Logger) error {
 			return embedded.RunGateway(ctx, h, healthAddress, log)
@@ -57,4 +68,16 @@ func serverLog(cmd *cobra.Command) *slog.Logger {
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 	klog.SetSlogLogger(log)
 	return log
+}
+
+// printLogCommand reads a log file inside a pod.
+func printLogCommand() *cobra.Command {
+	var o runtime.LogOptions
+	cmd := &cobra.Command{Use: "print-log", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+		o.Workload = args[0]
+		return local.PrintLog(cmd.Context(), args[0], o, cmd.OutOrStdout())
+	}}
+	cmd.Flags().IntVar(&o.Tail, "tail", -1, "how many last lines to begin with")
+	cmd.Flags().BoolVar(&o.Follow, "follow", false, "go on printing")
+	return cmd
 }

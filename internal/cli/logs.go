@@ -5,16 +5,20 @@ import (
 	"fmt"
 	"io/fs"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/embedded"
 	"github.com/hangar-project/hangar/internal/home"
+	"github.com/hangar-project/hangar/internal/install"
 	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/runtime/kube"
 	"github.com/hangar-project/hangar/internal/runtime/local"
 )
 
@@ -52,7 +56,7 @@ func logsCommand() *cobra.Command {
 	o.addFlags(cmd)
 	cmd.Flags().BoolVarP(&o.Follow, "follow", "f", false, "go on printing as it is written")
 	cmd.Flags().IntVar(&o.Tail, "tail", -1, "begin with this many last lines (default: all)")
-	cmd.Flags().BoolVar(&o.system, "system", false, "read the embedded side's own logs, which works while it is down")
+	cmd.Flags().BoolVar(&o.system, "system", false, "read Hangar's own logs; the embedded side's also while it is down")
 	return cmd
 }
 
@@ -80,12 +84,14 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 	m, hc, err := o.cluster(cmd.Context(), args)
 	if err != nil {
 		return err
-	} else if m.home == "" {
-		return fmt.Errorf("the logs are on the machine that runs %s\n  run this there, with its HANGAR_HOME", m.server)
-	} else if hc.Status.Hangar.ID == "" {
+	} else if hc.Status.Hangar.Namespace == "" {
 		return fmt.Errorf("%s has logged nothing yet", o.Workload)
 	}
-	return local.New(m.home, netip.Addr{}).Logs(cmd.Context(), runtime.Plane{ID: hc.Status.Hangar.ID}, o.LogOptions, cmd.OutOrStdout())
+	plane := runtime.Plane{ID: hc.Status.Hangar.ID, Namespace: hc.Status.Hangar.Namespace}
+	if m.home == "" {
+		return kube.PlaneLogs(cmd.Context(), m.config, plane, o.LogOptions, cmd.OutOrStdout())
+	}
+	return local.New(m.home, netip.Addr{}).Logs(cmd.Context(), plane, o.LogOptions, cmd.OutOrStdout())
 }
 
 func (o *logsOptions) printSystemLog(cmd *cobra.Command) error {
@@ -94,8 +100,10 @@ func (o *logsOptions) printSystemLog(cmd *cobra.Command) error {
 		return err
 	}
 	settings, err := embedded.ReadSettings(h)
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("Hangar has never been up in %s", h)
+	if o.kubeconfig != "" || o.context != "" || errors.Is(err, fs.ErrNotExist) && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
+		return o.printInstalledLog(cmd)
+	} else if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("Hangar has never been up in %s\n  for one that is installed on Kubernetes, give --kubeconfig", h)
 	} else if err != nil {
 		return err
 	}
@@ -103,4 +111,16 @@ func (o *logsOptions) printSystemLog(cmd *cobra.Command) error {
 		return local.PrintLog(cmd.Context(), h.SupervisorLog(), o.LogOptions, cmd.OutOrStdout())
 	}
 	return local.New(h, settings.BindAddress).Logs(cmd.Context(), runtime.Plane{ID: settings.ID}, o.LogOptions, cmd.OutOrStdout())
+}
+
+func (o *logsOptions) printInstalledLog(cmd *cobra.Command) error {
+	name, known := map[string]string{embedded.Operator: install.Operator, embedded.Gateway: kube.Gateway}[o.Log]
+	if !known {
+		return misuse("on Kubernetes, Hangar's own components are %s and %s", embedded.Operator, embedded.Gateway)
+	}
+	config, err := kubernetesFlags{o.kubeconfig, o.context}.config()
+	if o.Log = v1beta1.HangarProgram; err != nil {
+		return err
+	}
+	return kube.Logs(cmd.Context(), config, kube.Namespace, install.Pods(name), o.LogOptions, cmd.OutOrStdout())
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/home"
+	"github.com/hangar-project/hangar/internal/install"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/mirrorset"
 	"github.com/hangar-project/hangar/internal/resolve"
@@ -103,28 +104,24 @@ type management struct {
 	// watcher has no deadline.
 	watcher client.WithWatch
 	server  string
+	config  *rest.Config
 	// home is empty unless this is the embedded side.
 	home home.Home
 }
 
 func (t *target) connect(ctx context.Context) (*management, error) {
-	var own *rest.Config
-	h, err := home.FromEnv()
-	if err == nil {
-		own, _ = clientcmd.BuildConfigFromFlags("", h.Kubeconfig())
-	}
+	var err error
+	own, h := embeddedConfig()
 	config := own
 	if t.kubeconfig != "" || t.context != "" || own == nil || !listens(ctx, own.Host) {
-		rules := clientcmd.NewDefaultClientConfigLoadingRules()
-		rules.ExplicitPath = t.kubeconfig
-		config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: t.context}).ClientConfig()
+		config, err = kubectlConfig(t.kubeconfig, t.context)
 		if clientcmd.IsEmptyConfig(err) {
 			return nil, errors.New("no management side: Hangar is not up here, and there is no kubeconfig\n  run `hangar up`, or give --kubeconfig")
 		} else if err != nil {
 			return nil, fmt.Errorf("the management side's kubeconfig: %w", err)
 		}
 	}
-	m := &management{server: config.Host}
+	m := &management{server: config.Host, config: config}
 	if own != nil && own.Host == config.Host {
 		m.home = h
 	}
@@ -143,6 +140,22 @@ func (t *target) connect(ctx context.Context) (*management, error) {
 	return m, err
 }
 
+// embeddedConfig is nil if this machine's home has never been up.
+func embeddedConfig() (*rest.Config, home.Home) {
+	h, err := home.FromEnv()
+	if err != nil {
+		return nil, ""
+	}
+	config, _ := clientcmd.BuildConfigFromFlags("", h.Kubeconfig())
+	return config, h
+}
+
+func kubectlConfig(path, context string) (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = path
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
+}
+
 func listens(ctx context.Context, server string) bool {
 	dialer := net.Dialer{Timeout: time.Second}
 	conn, err := dialer.DialContext(ctx, "tcp", strings.TrimPrefix(server, "https://"))
@@ -155,12 +168,26 @@ func (m *management) resolver(ctx context.Context) (*resolve.Resolver, error) {
 	if err != nil {
 		return nil, err
 	}
+	if resolver.Pods = m.home == ""; resolver.Pods {
+		s, _ := install.ReadSettings(ctx, m) // where they cannot be read, this machine's own stand in
+		resolver.Registry, resolver.Allowed = resolver.Registry.With(s.Registry.All()), s.AllowedReleases
+	}
 	mirrors, err := mirrorset.FromCluster(ctx, m)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, m.explain(err)
 	}
 	resolver.Registry.Mirrors = append(resolver.Registry.Mirrors, mirrors...)
 	return resolver, nil
+}
+
+// canCheck reports whether this user may know the management side's mirrors and credentials. Without
+// them a command would look for a release in other places than the operator does.
+func (m *management) canCheck(ctx context.Context) bool {
+	if m.home != "" {
+		return true
+	}
+	_, err := install.ReadSettings(ctx, m)
+	return err == nil
 }
 
 // request asks for a cluster's release with its credentials and mirrors.
@@ -178,7 +205,7 @@ func (m *management) explain(err error) error {
 	if request, ok := errors.AsType[*url.Error](err); ok && !errors.Is(err, context.Canceled) {
 		return fmt.Errorf("cannot reach the management side at %s: %w\n  run `hangar up`, or check --kubeconfig", m.server, request.Err)
 	} else if apierrors.IsNotFound(err) && !isAbsent(err) {
-		return fmt.Errorf("%s does not serve HostedClusters, so it is not a management side\n  run `hangar up`, or check --kubeconfig", m.server)
+		return fmt.Errorf("%s does not serve HostedClusters, so it is not a management side\n  run `hangar up` or `hangar install`, or check --kubeconfig", m.server)
 	}
 	return err
 }

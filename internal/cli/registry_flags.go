@@ -46,7 +46,7 @@ func (f *registryFlags) addFlags(cmd *cobra.Command) {
 func (f *registryFlags) given(name string) bool { return f.flags != nil && f.flags.Changed(name) }
 
 // update replaces each setting whose flag was given.
-func (f *registryFlags) update(s *embedded.RegistrySettings) (err error) {
+func (f *registryFlags) update(s *registry.Settings) (err error) {
 	if f.given("registry-overrides") {
 		if s.Overrides, err = mirrorset.Overrides(f.overrides); err != nil {
 			return misuse("--registry-overrides: %w", err)

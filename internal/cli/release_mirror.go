@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/mirrorset"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/release"
@@ -51,7 +50,7 @@ again to resume. After copying to a registry it prints the mirror sets to use.`,
 			defer client.Close()
 			var hangar *release.Program
 			if withHangar {
-				hangar = &release.Program{Name: v1beta1.HangarProgram, Path: "/proc/self/exe"}
+				hangar = new(release.Hangar("/proc/self/exe"))
 			}
 			p := newProgress(cmd.ErrOrStderr())
 			defer p.stop()

@@ -58,7 +58,7 @@ func misuse(format string, args ...any) error { return usageError{fmt.Errorf(for
 // Root returns the tree of commands.
 func Root() *cobra.Command {
 	root := group("hangar", "Host Kubernetes control planes",
-		upCommand(), downCommand(),
+		upCommand(), downCommand(), installCommand(), uninstallCommand(), operatorCommand(),
 		group("create", "Create a cluster or a pool, or print a kubeconfig or user data", createClusterCommand(), createNodePoolCommand(), createKubeconfigCommand(), createIgnitionCommand()),
 		joinCommand(), leaveCommand(),
 		getCommand(), statusCommand(), logsCommand(),

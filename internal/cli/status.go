@@ -85,6 +85,9 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 	for _, c := range hc.Status.Hangar.Components {
 		mark := cmp.Or(map[v1beta1.ComponentState]string{v1beta1.ComponentReady: colors.good("✓"), v1beta1.ComponentFailing: colors.bad("✗")}[c.State], colors.busy("…"))
 		text := string(c.State)
+		if c.Replicas > 1 || c.Replicas > 0 && c.State != v1beta1.ComponentReady {
+			text += fmt.Sprintf(", %d of %d pods ready", c.ReadyReplicas, c.Replicas)
+		}
 		if c.Restarts > 0 {
 			text += fmt.Sprintf(", restarts: %d", c.Restarts)
 		}

@@ -72,7 +72,7 @@ func (o *upgradeOptions) run(cmd *cobra.Command, args []string) error {
 		metav1.SetMetaDataAnnotation(&hc.ObjectMeta, v1beta1.ForceUpgradeAnnotation, image)
 	}
 	// Going back to the release that runs, after a rollback, needs no registry.
-	if running := hc.Status.Hangar.Running; o.dryRun || !o.offline && (running == nil || running.ReleaseImage != image) {
+	if running := hc.Status.Hangar.Running; o.dryRun || !o.offline && m.canCheck(ctx) && (running == nil || running.ReleaseImage != image) {
 		if err := o.check(ctx, m, hc, cmd.OutOrStdout(), p); err != nil || o.dryRun {
 			return err
 		}

@@ -62,6 +62,8 @@ func (a apiClient) workload(c Cluster) (workload.Workload, error) {
 		Name:      a.name,
 		After:     []string{v1beta1.KubeAPIServer},
 		Exclusive: c.replicas() == 1,
+		// Only one leads at a time, so a second in waiting is enough.
+		Replicas:  min(c.replicas(), 2),
 		Ports:     []workload.Port{c.port(httpsPort(a.name))},
 		Files:     files,
 		Processes: []workload.Process{p},

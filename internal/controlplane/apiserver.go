@@ -27,8 +27,8 @@ func apiServer() component {
 	return component{
 		needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
 			publish := publishing(spec, v1beta1.APIServerService)
-			if api := spec.Networking.APIServer; api != nil {
-				publish.Allow = api.AllowedCIDRBlocks
+			if name := string(spec.KubeAPIServerDNSName); name != "" {
+				publish.Aliases = []string{name}
 			}
 			return workload.Needs{Listeners: []workload.Listener{{PortID: APIPort(), Usual: 6443, Publish: publish}}}
 		},
@@ -94,8 +94,9 @@ func apiServerWorkload(c Cluster) (workload.Workload, error) {
 		"shutdown-watch-termination-grace-period": "2s",
 	})
 	w := workload.Workload{
-		Name:  v1beta1.KubeAPIServer,
-		Ports: []workload.Port{c.port(APIPort(), v1beta1.KubeControllerManager, v1beta1.KubeScheduler)},
+		Name:     v1beta1.KubeAPIServer,
+		Outbound: true,
+		Ports:    []workload.Port{c.port(APIPort(), v1beta1.KubeControllerManager, v1beta1.KubeScheduler)},
 		Files: workload.Files{
 			"serving.pem":        c.certificate(pki.APIServer),
 			"client-ca.crt":      workload.Reloaded(append(c.PKI.Trust(pki.ComponentCA, pki.AdminCA, pki.ClientRequestCA), c.Inputs.ClientCA...)),

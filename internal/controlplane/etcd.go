@@ -30,7 +30,7 @@ func etcd() component {
 					{PortID: etcdPort("peer"), Usual: 2380},
 					{PortID: etcdPort("health"), Usual: 2381},
 				},
-				Volumes: []workload.Volume{{Workload: v1beta1.Etcd, Size: *volume.Size, StorageClass: volume.StorageClassName}},
+				Volumes: []workload.Volume{{Workload: v1beta1.Etcd, Size: *volume.Size, StorageClass: volume.StorageClassName, Replicas: wantedReplicas(spec)}},
 			}
 		},
 		certificates: func(c Cluster) []pki.Request {
@@ -91,12 +91,12 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 		// A lone member has nobody to wait for, yet sits out an election timeout at every start.
 		flags["heartbeat-interval"], flags["election-timeout"] = "20", "100"
 	}
-	return workload.Workload{
+	w := workload.Workload{
 		Name:      v1beta1.Etcd,
 		Exclusive: true,
 		Volume:    true,
 		Ports: []workload.Port{
-			c.port(etcdPort("client"), v1beta1.KubeAPIServer),
+			c.port(etcdPort("client"), v1beta1.KubeAPIServer, v1beta1.Etcd),
 			c.port(etcdPort("peer"), v1beta1.Etcd),
 			c.port(etcdPort("health")),
 		},
@@ -120,5 +120,21 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 			Live:      &workload.Probe{Port: "health", Path: health.LivePath},
 			StopGrace: 15 * time.Second,
 		}},
-	}, nil
+	}
+	if c.Topology.MaxReplicas > 1 {
+		c.addJoining(flags, w.Files, workload.ForReplica(memberName, 0))
+	}
+	return w, nil
+}
+
+// addJoining has members find their own way in, so that a cluster can grow and replace one that lost its data.
+func (c Cluster) addJoining(flags workload.Flags, files workload.Files, founder string) {
+	if c.Used {
+		founder = ""
+	}
+	files["founder"], files["client.pem"] = workload.Reloaded([]byte(founder)), c.certificate(pki.APIServerToEtcd)
+	flags["join"], flags["join-credential"], flags["join-founder"] = c.Topology.Internal[etcdPort("client")].URL(), workload.File("client.pem"), workload.File("founder")
+	delete(flags, "initial-cluster")
+	// A member calls from its pod's address, which its name does not lead to. Only members have certificates of the peers' CA.
+	flags["peer-skip-client-san-verification"] = workload.Bool(true)
 }

@@ -74,6 +74,7 @@ func konnectivityWorkload(c Cluster) (workload.Workload, error) {
 				"health-address":   c.listenAddress(besideAPIServer(tunnelHealth)).String(),
 				"certificate":      workload.File("konnectivity.pem"),
 				"kubeconfig":       workload.File(KubeconfigFile),
+				"api-address":      c.listenAddress(APIPort()).String(),
 				"server-count":     workload.Int(c.replicas()),
 				"ignition-address": c.listenAddress(IgnitionPort()).String(),
 				"ignition-server":  c.Topology.Operator.String(),

@@ -3,6 +3,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,6 +23,8 @@ type Cluster struct {
 	PKI      *pki.PKI
 	// Release has the programs to run, which during an upgrade need not be the spec's.
 	Release v1beta1.PinnedRelease
+	// Used says that the cluster has held data, so that no empty store may take its place.
+	Used bool
 	// Emulate, if set, is the older minor that Kubernetes' programs behave as, and so can be rolled back to.
 	Emulate string
 }
@@ -83,7 +86,7 @@ func Plan(c Cluster) ([]workload.Workload, error) {
 
 // finish applies what all components share.
 func (c Cluster) finish(w *workload.Workload) {
-	w.Replicas, w.RestartToken = c.replicas(), c.Spec.Hangar.RestartDate
+	w.Replicas, w.RestartToken = cmp.Or(w.Replicas, c.replicas()), c.Spec.Hangar.RestartDate
 	for i := range w.Processes {
 		p := &w.Processes[i]
 		for _, tuning := range c.Spec.Hangar.Components {
@@ -92,12 +95,15 @@ func (c Cluster) finish(w *workload.Workload) {
 				p.Resources = tuning.Resources
 			}
 		}
+		p.Resources = resources(p.Name, p.Resources)
 	}
 }
 
-func (c Cluster) replicas() int {
-	if c.Spec.ControllerAvailabilityPolicy == v1beta1.HighlyAvailable {
-		return min(3, c.Topology.MaxReplicas)
+func (c Cluster) replicas() int { return min(wantedReplicas(c.Spec), c.Topology.MaxReplicas) }
+
+func wantedReplicas(spec *v1beta1.HostedControlPlaneSpec) int {
+	if spec.ControllerAvailabilityPolicy == v1beta1.HighlyAvailable {
+		return 3
 	}
 	return 1
 }
@@ -149,17 +155,20 @@ func (c Cluster) kubernetesFlags(https workload.PortID) (workload.Flags, error) 
 
 // publishing is the user's strategy for a service or, failing that, the API server's without its port.
 func publishing(spec *v1beta1.HostedControlPlaneSpec, service v1beta1.ServiceType) *workload.Publishing {
+	p := &workload.Publishing{}
 	for _, s := range spec.Services {
 		if s.Service == service {
-			return &workload.Publishing{Strategy: s.Strategy}
+			p.Strategy, p.Borrowed = s.Strategy, false
+			break
+		} else if s.Service == v1beta1.APIServerService {
+			if p.Strategy, p.Borrowed = *s.Strategy.DeepCopy(), true; p.Strategy.NodePort != nil {
+				p.Strategy.NodePort.Port = 0
+			}
 		}
 	}
-	if service == v1beta1.APIServerService {
-		return &workload.Publishing{}
+	// The tunnel's port leads to the API server too.
+	if api := spec.Networking.APIServer; api != nil && service != v1beta1.IgnitionService {
+		p.Allow = api.AllowedCIDRBlocks
 	}
-	strategy := *publishing(spec, v1beta1.APIServerService).Strategy.DeepCopy()
-	if strategy.NodePort != nil {
-		strategy.NodePort.Port = 0
-	}
-	return &workload.Publishing{Strategy: strategy, Borrowed: true}
+	return p
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/netip"
-	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"gopkg.in/natefinch/lumberjack.v2"
@@ -17,6 +16,7 @@ import (
 	"github.com/hangar-project/hangar/internal/health"
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/operator"
+	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/runtime/local"
 	"github.com/hangar-project/hangar/internal/statefile"
 	"github.com/hangar-project/hangar/internal/supervisor"
@@ -32,7 +32,7 @@ func RunSupervisor(ctx context.Context, h home.Home) error {
 
 // RunGateway is the gateway's process.
 func RunGateway(ctx context.Context, h home.Home, healthAddress string, log *slog.Logger) error {
-	ready, err := serveHealth(ctx, healthAddress)
+	ready, err := health.ServeStarting(ctx, healthAddress)
 	if err != nil {
 		return err
 	}
@@ -44,9 +44,9 @@ func RunOperator(ctx context.Context, h home.Home, healthAddress, ignitionAddres
 	logger := logr.FromSlogHandler(log.Handler())
 	controllerlog.SetLogger(logger)
 	klog.SetLogger(logger)
-	ready, healthErr := serveHealth(ctx, healthAddress)
+	ready, healthErr := health.ServeStarting(ctx, healthAddress)
 	config, configErr := clientcmd.BuildConfigFromFlags("", kubeconfig)
-	settings, settingsErr := statefile.Read[RegistrySettings](workload.File(registryFile))
+	settings, settingsErr := statefile.Read[registry.Settings](workload.File(registryFile))
 	resolver, resolverErr := ownResolver(h, settings)
 	ignition, ignitionErr := workload.ParseAddress(ignitionAddress)
 	if err := errors.Join(ignitionErr, healthErr, configErr, settingsErr, resolverErr); err != nil {
@@ -57,14 +57,4 @@ func RunOperator(ctx context.Context, h home.Home, healthAddress, ignitionAddres
 		return err
 	}
 	return operator.Run(ctx, operator.Options{Config: config, Runtime: local.New(h, bind), Resolver: resolver, Log: logger, Ready: ready, IgnitionListen: ignitionAddress, Ignition: ignition})
-}
-
-func serveHealth(ctx context.Context, address string) (ready func(), err error) {
-	var isReady atomic.Bool
-	return func() { isReady.Store(true) }, health.Serve(ctx, address, func(context.Context) error {
-		if !isReady.Load() {
-			return errors.New("starting")
-		}
-		return nil
-	})
 }

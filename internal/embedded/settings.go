@@ -22,22 +22,11 @@ type Settings struct {
 	ID          string     `json:"id"`
 	BindAddress netip.Addr `json:"bindAddress"`
 	// Registry holds the mirrors, CAs and credentials of the management side itself.
-	Registry RegistrySettings `json:"registry,omitzero"`
+	Registry registry.Settings `json:"registry,omitzero"`
 	// Release runs the management API.
 	Release v1beta1.PinnedRelease `json:"release,omitzero"`
 	// Initialized says that the management API's keys and data have been made, and must be found.
 	Initialized bool `json:"initialized,omitempty"`
-}
-
-// RegistrySettings keep apart what different flags gave, so that each can be replaced alone.
-type RegistrySettings struct {
-	registry.Options
-	Overrides registry.Mirrors `json:"overrides,omitempty"`
-}
-
-// All joins them.
-func (s RegistrySettings) All() registry.Options {
-	return s.With(registry.Options{Mirrors: s.Overrides})
 }
 
 // ReadSettings gives an error that matches fs.ErrNotExist for a home that has never been up.

@@ -22,7 +22,6 @@ import (
 	"github.com/hangar-project/hangar/internal/statefile"
 	"github.com/hangar-project/hangar/internal/store"
 	"github.com/hangar-project/hangar/internal/supervisor"
-	"github.com/hangar-project/hangar/internal/version"
 )
 
 // Options are the choices of one `up`.
@@ -32,7 +31,7 @@ type Options struct {
 	// KubernetesVersion is what a new home's management API runs.
 	KubernetesVersion string
 	// Registry, if not nil, changes the remembered settings.
-	Registry func(*RegistrySettings) error
+	Registry func(*registry.Settings) error
 	// Supervise, if not nil, is called in place of starting a supervisor in the background. It
 	// starts one in this process, and returns a channel that is closed when that has ended.
 	Supervise func() <-chan struct{}
@@ -135,7 +134,7 @@ func checkBindAddress(address netip.Addr) error {
 }
 
 // NewResolver returns a resolver that uses a home's store and cache.
-func NewResolver(h home.Home, settings RegistrySettings) *resolve.Resolver {
+func NewResolver(h home.Home, settings registry.Settings) *resolve.Resolver {
 	options := settings.All()
 	options.Cache = registry.NewCache(h.Cache(), registry.DefaultCacheSize)
 	return &resolve.Resolver{Architecture: goruntime.GOARCH, Registry: options, Store: store.At(h.Store())}
@@ -143,13 +142,9 @@ func NewResolver(h home.Home, settings RegistrySettings) *resolve.Resolver {
 
 // ownResolver also puts the running binary into the store, from where it is run: the original may
 // be replaced, or be one that `go run` is about to delete.
-func ownResolver(h home.Home, settings RegistrySettings) (r *resolve.Resolver, err error) {
-	r = NewResolver(h, settings)
-	if r.Self, err = r.Store.AddFile(v1beta1.HangarProgram, "/proc/self/exe"); err != nil {
-		return nil, fmt.Errorf("storing hangar itself: %w", err)
-	}
-	r.Self.Version, r.Self.Revision = version.Get().Version, controlplane.Revision
-	return r, nil
+func ownResolver(h home.Home, settings registry.Settings) (*resolve.Resolver, error) {
+	r := NewResolver(h, settings)
+	return r, r.StoreSelf(controlplane.Revision)
 }
 
 func pinManagement(ctx context.Context, r *resolve.Resolver, pinned v1beta1.PinnedRelease, o Options) (v1beta1.PinnedRelease, error) {

@@ -16,11 +16,18 @@ import (
 	"github.com/hangar-project/hangar/internal/health"
 )
 
-// Run takes etcd's own flags, and --health-address for probes. It serves until ctx ends.
+// Run takes etcd's own flags, --health-address for probes, and those of a joiner. It serves until ctx ends.
 func Run(ctx context.Context, args []string) error {
-	config, healthAddress, err := parse(args)
+	var join joiner
+	config, healthAddress, err := parse(args, &join)
 	if err != nil {
 		return err
+	}
+	if join.endpoint != "" {
+		config.InitialCluster = config.InitialClusterFromName(config.Name)
+		if err := join.prepare(ctx, config); err != nil {
+			return nil //nolint:nilerr // it ends only when it is asked to
+		}
 	}
 	member, err := embed.StartEtcd(config)
 	if err != nil {
@@ -34,6 +41,9 @@ func Run(ctx context.Context, args []string) error {
 	case <-ctx.Done():
 		member.Server.HardStop()
 		return nil
+	}
+	if join.endpoint != "" && join.promote(ctx, config, member) != nil {
+		return nil //nolint:nilerr // as above
 	}
 	// etcd's own health listener would also give its metrics to anyone.
 	err = health.Serve(ctx, healthAddress, func(ctx context.Context) error {
@@ -55,13 +65,16 @@ func Run(ctx context.Context, args []string) error {
 	}
 }
 
-func parse(args []string) (*embed.Config, string, error) {
+func parse(args []string, join *joiner) (*embed.Config, string, error) {
 	config := embed.NewConfig()
 	set := flag.NewFlagSet("etcd", flag.ContinueOnError)
 	set.SetOutput(io.Discard)
 	config.AddFlags(set)
 	set.StringVar(&config.ClusterState, "initial-cluster-state", embed.ClusterStateFlagNew, "")
 	healthAddress := set.String("health-address", "", "")
+	set.StringVar(&join.endpoint, "join", "", "")
+	set.StringVar(&join.credential, "join-credential", "", "")
+	set.StringVar(&join.founder, "join-founder", "", "")
 	if err := set.Parse(args); err != nil {
 		return nil, "", err
 	}

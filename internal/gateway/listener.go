@@ -24,7 +24,7 @@ func listen(ctx context.Context, route Route, log *slog.Logger) (*listener, erro
 	l := &listener{route: route, socket: socket}
 	ctx, l.cancel = context.WithCancel(ctx)
 	context.AfterFunc(ctx, l.close)
-	go splice.Serve(ctx, socket, log, l.dial)
+	go splice.Serve(ctx, socket, log, route.dial)
 	return l, nil
 }
 
@@ -34,16 +34,16 @@ func (l *listener) close() {
 	_ = l.socket.Close()
 }
 
-func (l *listener) allows(client net.Addr) bool {
+func (r Route) allows(client net.Addr) bool {
 	from, err := netip.ParseAddrPort(client.String())
-	return len(l.route.Allow) == 0 || err == nil && slices.ContainsFunc(l.route.Allow, func(p netip.Prefix) bool {
+	return len(r.Allow) == 0 || err == nil && slices.ContainsFunc(r.Allow, func(p netip.Prefix) bool {
 		return p.Contains(from.Addr().Unmap().WithZone(""))
 	})
 }
 
-func (l *listener) dial(ctx context.Context, client net.Conn) (net.Conn, error) {
-	if !l.allows(client.RemoteAddr()) {
+func (r Route) dial(ctx context.Context, client net.Conn) (net.Conn, error) {
+	if !r.allows(client.RemoteAddr()) {
 		return nil, splice.ErrRefused
 	}
-	return splice.Dial(ctx, l.route.Backend.String())
+	return splice.Dial(ctx, r.Backend.String())
 }

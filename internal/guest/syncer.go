@@ -40,7 +40,7 @@ type Report struct {
 // Syncers keep each cluster's payload applied, from a goroutine and narrow watches of its own.
 type Syncers struct {
 	ctx     context.Context //nolint:containedctx // syncers outlive the reconcile that asks for them
-	load    func(sha256 string) (payload.Manifests, error)
+	load    func(ctx context.Context, sha256 string) (payload.Manifests, error)
 	changed func(id string)
 
 	mu      sync.Mutex
@@ -55,7 +55,7 @@ type handle struct {
 }
 
 // NewSyncers returns syncers that end with ctx. It calls changed when one has a new report.
-func NewSyncers(ctx context.Context, load func(string) (payload.Manifests, error), changed func(id string)) *Syncers {
+func NewSyncers(ctx context.Context, load func(context.Context, string) (payload.Manifests, error), changed func(id string)) *Syncers {
 	return &Syncers{ctx: ctx, load: load, changed: changed, running: map[string]*handle{}}
 }
 
@@ -103,7 +103,7 @@ func (s *Syncers) Stop(id string) {
 // A syncer works for one cluster and one target. It never changes a report that it has published.
 type syncer struct {
 	Target
-	load    func(string) (payload.Manifests, error)
+	load    func(context.Context, string) (payload.Manifests, error)
 	publish func(Report)
 	report  Report
 
@@ -161,7 +161,7 @@ func (s *syncer) prepare(ctx context.Context, wake chan<- struct{}) (err error) 
 	if s.objects != nil {
 		return nil
 	}
-	if s.all, err = s.load(s.Payload); err != nil {
+	if s.all, err = s.load(ctx, s.Payload); err != nil {
 		return err
 	}
 	placeDNS(s.all, s.Networks)
@@ -169,7 +169,7 @@ func (s *syncer) prepare(ctx context.Context, wake chan<- struct{}) (err error) 
 	selector.Capabilities = payload.Union(selector.Capabilities, before.EnabledCapabilities)
 	if before.SHA256 != s.Payload {
 		// If the old payload is lost, nothing is implied: that switches on no more than was asked for.
-		old, _ := s.load(before.SHA256)
+		old, _ := s.load(ctx, before.SHA256)
 		then := s.Selector.WithGatesOf(old)
 		then.Capabilities = before.EnabledCapabilities
 		selector.Capabilities = payload.Union(selector.Capabilities, payload.Implied(then.Select(old), s.all, selector))

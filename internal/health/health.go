@@ -3,8 +3,10 @@ package health
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
@@ -31,4 +33,15 @@ func Serve(ctx context.Context, address string, ready func(context.Context) erro
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	go func() { _ = server.Serve(socket) }()
 	return nil
+}
+
+// ServeStarting is Serve for a program that is ready from when it calls the function that this returns.
+func ServeStarting(ctx context.Context, address string) (ready func(), err error) {
+	var isReady atomic.Bool
+	return func() { isReady.Store(true) }, Serve(ctx, address, func(context.Context) error {
+		if !isReady.Load() {
+			return errors.New("starting")
+		}
+		return nil
+	})
 }

@@ -88,6 +88,21 @@ const Partial = "partial"
 type Forward struct {
 	Listen netip.AddrPort `json:"listen"`
 	To     string         `json:"to"`
+	// Carries, if set, has each connection wrapped in TLS, with To's host as the server name and this as the protocol.
+	Carries string `json:"carries,omitempty"`
+}
+
+// What a wrapped connection is for.
+const (
+	CarriesAPI    = "hangar-api"
+	CarriesTunnel = "hangar-tunnel"
+)
+
+func (c Cluster) forwards() []Forward {
+	if c.RoutedByName {
+		return []Forward{{c.Advertised, c.Konnectivity, CarriesAPI}, {c.Tunnel, c.Konnectivity, CarriesTunnel}}
+	}
+	return []Forward{{Listen: c.Advertised, To: c.API}, {Listen: c.Tunnel, To: c.Konnectivity}}
 }
 
 // An Entry is a file, a folder or a link that a configuration asks for.

@@ -56,7 +56,7 @@ func Render(c Config, pool string) (igntypes.Config, error) {
 
 	settings := Settings{
 		Hash: c.Hash(), Pool: pool, API: c.Cluster.API, Ignition: c.Cluster.Ignition, KubeletVersion: c.Kubelet.Version,
-		Forwards:   []Forward{{c.Cluster.Advertised, c.Cluster.API}, {c.Cluster.Tunnel, c.Cluster.Konnectivity}},
+		Forwards:   c.Cluster.forwards(),
 		PodNetwork: c.Cluster.PodNetwork, Mirrors: mirrors, Environment: environment,
 	}
 	for _, entry := range Entries(config) {

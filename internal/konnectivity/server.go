@@ -15,7 +15,6 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -33,7 +32,7 @@ import (
 
 type options struct {
 	socket, agents, health, certificate, kubeconfig string
-	ignition, operator, id                          string
+	api, ignition, operator, id                     string
 	servers                                         int
 }
 
@@ -47,6 +46,7 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	flags.StringVar(&o.health, "health-address", "", "where to answer probes")
 	flags.StringVar(&o.certificate, "certificate", "", "the serving certificate with its key")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "for checking the agents' tokens")
+	flags.StringVar(&o.api, "api-address", "", "the API server beside this process")
 	flags.IntVar(&o.servers, "server-count", 1, "how many servers each agent connects to")
 	flags.StringVar(&o.ignition, "ignition-address", "", "where workers ask for their configuration")
 	flags.StringVar(&o.operator, "ignition-server", "", "who answers them")
@@ -69,7 +69,6 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	front := grpc.NewServer()
 	frontend.RegisterProxyServiceServer(front, proxy)
 	back := grpc.NewServer(
-		grpc.Creds(credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: o.load})),
 		// A node that loses power closes nothing, and would go on being chosen for calls.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 20 * time.Second, Timeout: 10 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
@@ -79,7 +78,7 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	all, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, func() { front.Stop(); back.Stop() })
 	all.Go(func() error { return front.Serve(forAPIServer) })
-	all.Go(func() error { return back.Serve(forAgents) })
+	all.Go(func() error { return back.Serve(openDoor(ctx, forAgents, o.load, o.api)) })
 	all.Go(func() error { return health.Serve(ctx, o.health, func(context.Context) error { return nil }) })
 	go splice.Serve(ctx, forIgnition, log, func(ctx context.Context, _ net.Conn) (net.Conn, error) { return ignition.Relay(ctx, o.operator, o.id) })
 	log.Info("serving", "agents", o.agents, "ignition", o.ignition)

@@ -2,6 +2,8 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -94,9 +96,7 @@ func (a *agent) listen(ctx context.Context, s ignition.Settings, background *syn
 		if err != nil {
 			return err
 		}
-		background.Go(func() {
-			splice.Serve(ctx, socket, a.log, func(ctx context.Context, _ net.Conn) (net.Conn, error) { return splice.Dial(ctx, forward.To) })
-		})
+		background.Go(func() { splice.Serve(ctx, socket, a.log, a.disk.dialer(forward)) })
 	}
 	if len(s.Mirrors) == 0 {
 		return nil
@@ -120,6 +120,18 @@ func (a *agent) listen(ctx context.Context, s ignition.Settings, background *syn
 	context.AfterFunc(ctx, func() { _ = server.Close(); mirrors.Close() })
 	background.Go(func() { _ = server.Serve(socket) })
 	return nil
+}
+
+func (d Disk) dialer(forward ignition.Forward) splice.Dialer {
+	ca, _ := os.ReadFile(d.path(ignition.CAFile)) // without it no certificate is trusted
+	wrapped := tls.Dialer{NetDialer: &net.Dialer{Timeout: 10 * time.Second}, Config: &tls.Config{RootCAs: x509.NewCertPool(), NextProtos: []string{forward.Carries}}}
+	wrapped.Config.RootCAs.AppendCertsFromPEM(ca)
+	return func(ctx context.Context, _ net.Conn) (net.Conn, error) {
+		if forward.Carries == "" {
+			return splice.Dial(ctx, forward.To)
+		}
+		return wrapped.DialContext(ctx, "tcp", forward.To)
+	}
 }
 
 // connect waits for the kubelet to have its certificate, and speaks as the same node.

@@ -42,9 +42,13 @@ func (d Disk) check(ctx context.Context, from *server, change *Change) (found pr
 		return found, runtime
 	}
 	d.checkKernel(config, change.Settings.KubeletVersion, &found)
+	addresses := []string{change.Settings.API}
 	for _, forward := range change.Settings.Forwards {
-		if conn, err := splice.Dial(ctx, forward.To); err != nil {
-			found.Add("network", fmt.Sprintf("cannot reach the control plane at %s: %v", forward.To, err), "let this machine connect to that port")
+		addresses = union(addresses, []string{forward.To})
+	}
+	for _, address := range addresses {
+		if conn, err := splice.Dial(ctx, address); err != nil {
+			found.Add("network", fmt.Sprintf("cannot reach the control plane at %s: %v", address, err), "let this machine connect to that port")
 		} else {
 			_ = conn.Close()
 		}

@@ -45,7 +45,7 @@ func (c *Change) stage(ctx context.Context, from *server, progress func(string))
 			return true
 		}) {
 			progress("fetching " + name + " from the management side")
-			content, err = from.open(ctx, entry.Contents)
+			content, err = from.open(ctx, entry.Contents, progress)
 		}
 		if err == nil {
 			err = errors.Join(os.MkdirAll(filepath.Dir(at), 0o755), writeDraft(at, entry.Mode, content), content.Close())

@@ -120,23 +120,31 @@ func (s *server) unreachable(cause error) error {
 	return fmt.Errorf("cannot reach the ignition server at %s: %w\n  %s", s.address, cause, fix)
 }
 
-func (s *server) open(ctx context.Context, r igntypes.Resource) (io.ReadCloser, error) {
+func (s *server) open(ctx context.Context, r igntypes.Resource, progress func(string)) (io.ReadCloser, error) {
 	if !strings.HasPrefix(*r.Source, "https://"+s.address+"/") {
 		return nil, fmt.Errorf("it is not on the ignition server at %s", s.address)
 	}
-	return s.ask(ctx, http.MethodGet, *r.Source, nil)
+	return s.get(ctx, *r.Source, nil, progress)
 }
 
 // newTokenLag covers the moment between a token's Secret being made and the server's seeing it.
 const newTokenLag = 2 * time.Second
 
-// payload waits for as long as the server says that waiting will help.
 func (s *server) payload(ctx context.Context, header http.Header, progress func(string)) ([]byte, error) {
+	body, err := s.get(ctx, "https://"+s.address+ignition.PayloadPath, header, progress)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(body)
+}
+
+// get waits for as long as the server says that waiting will help.
+func (s *server) get(ctx context.Context, address string, header http.Header, progress func(string)) (io.ReadCloser, error) {
 	for began := time.Now(); ; {
-		body, err := s.ask(ctx, http.MethodGet, "https://"+s.address+ignition.PayloadPath, header)
+		body, err := s.ask(ctx, http.MethodGet, address, header)
 		if err == nil {
-			defer body.Close()
-			return io.ReadAll(body)
+			return body, nil
 		}
 		no, answered := errors.AsType[*answer](err)
 		switch {

@@ -2,6 +2,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -40,7 +42,9 @@ type Options struct {
 	// IgnitionListen is where the ignition server listens, and Ignition where control planes reach it.
 	IgnitionListen string
 	Ignition       workload.Address
-	// Ready is called once the controllers are at work.
+	// LeaseNamespace, if set, has replicas elect one that reconciles. MetricsAddress, if set, has metrics served.
+	LeaseNamespace, MetricsAddress string
+	// Ready is called once the caches are filled.
 	Ready func()
 }
 
@@ -53,7 +57,10 @@ func Run(ctx context.Context, o Options) error {
 	mgr, err := manager.New(o.Config, manager.Options{
 		Scheme:  kinds.Scheme(),
 		Logger:  o.Log,
-		Metrics: metricsserver.Options{BindAddress: "0"},
+		Metrics: metricsserver.Options{BindAddress: cmp.Or(o.MetricsAddress, "0"), SecureServing: true, FilterProvider: filters.WithAuthenticationAndAuthorization},
+
+		LeaderElection: o.LeaseNamespace != "", LeaderElectionNamespace: o.LeaseNamespace, LeaderElectionID: "hangar-operator", LeaderElectionReleaseOnCancel: true,
+
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: ours}, &corev1.Namespace{}: {Label: ours}},
@@ -73,13 +80,12 @@ func Run(ctx context.Context, o Options) error {
 	}
 	o.Resolver.ClusterMirrors = func(ctx context.Context) (registry.Mirrors, error) { return mirrorset.FromCluster(ctx, live) }
 	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names})
-	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, o.Runtime, o.Resolver, o.Ignition)
+	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, hostedcontrolplane.Options{Runtime: o.Runtime, Resolver: o.Resolver, Ignition: o.Ignition})
 	kubelets, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{
 		Resolver: o.Resolver, Live: live, Names: names, Platforms: map[v1beta1.PlatformType]platform.Platform{v1beta1.NonePlatform: platform.None{}},
 	})
-	ignition := &provisioning.Server{Address: o.IgnitionListen, Client: mgr.GetClient(), Resolver: o.Resolver, Kubelets: kubelets, Log: o.Log.WithName("ignition")}
+	ignition := &provisioning.Server{Address: o.IgnitionListen, Client: mgr.GetClient(), Resolver: o.Resolver, Kubelets: kubelets, Ready: o.Ready, Log: o.Log.WithName("ignition")}
 	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
-		o.Ready()
 		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })
 	})
 	if err := errors.Join(clusterErr, planeErr, poolErr, openshiftcluster.Setup(mgr, o.Resolver.Architecture),

@@ -53,7 +53,7 @@ func (c *checker) checkClusters(ctx context.Context) error {
 			return err
 		}
 		c.Problems = append(c.Problems, d.locate(slices.Concat(resolve.Unsupported(&hc.Spec), resolve.Validate(&hc.Spec), found.Malformed)...)...)
-		remark(c, d, found.Absent, resolve.Ignored(hc))
+		remark(c, d, found.Absent, resolve.Ignored(hc, c.Resolver.Pods))
 		request := resolve.NewRequest(hc, inputs)
 		requests[identity("", hc.Namespace, hc.Name)] = request
 		if ok, problems := mayResolve(c, d, request.Image); ok {

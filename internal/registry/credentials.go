@@ -102,3 +102,13 @@ func (c Credentials) authenticator(r Ref) authn.Authenticator {
 	}
 	return authn.Anonymous
 }
+
+// PullSecret is the inverse of ParseCredentials.
+func (c Credentials) PullSecret() []byte {
+	auths := map[string]authn.AuthConfig{}
+	for key, entry := range c {
+		auths[key] = authn.AuthConfig{Username: entry.Username, Password: entry.Password, IdentityToken: entry.IdentityToken}
+	}
+	data, _ := json.Marshal(map[string]map[string]authn.AuthConfig{"auths": auths}) // it is all text
+	return data
+}

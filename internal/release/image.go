@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/store"
 )
@@ -23,7 +24,16 @@ const (
 )
 
 // A Program is a file to put into an image.
-type Program struct{ Name, Path string }
+type Program struct {
+	Name, Path string
+	// User, if set, is who an image of this program alone runs as.
+	User string
+}
+
+// Hangar is Hangar's own binary at a path, for an image that needs no root.
+func Hangar(path string) Program {
+	return Program{Name: v1beta1.HangarProgram, Path: path, User: "65532:65532"}
+}
 
 // Sysroots maps an architecture to the root folder that has its loader and libraries. This host's
 // own is "/" unless given.
@@ -59,6 +69,7 @@ func ImageFromPrograms(ctx context.Context, draft *registry.Draft, programs []Pr
 	for arch := range files {
 		config := v1.Config{Env: []string{"PATH=/" + programDir + ":/usr/bin:/bin", "LD_LIBRARY_PATH=/" + libraryDir}, WorkingDir: "/"}
 		if len(names[arch]) == 1 {
+			config.User = programs[0].User
 			config.Entrypoint = []string{"/" + programDir + "/" + names[arch][0]}
 		}
 		var err error

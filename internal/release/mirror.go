@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -156,4 +157,19 @@ func transferAll(ctx context.Context, client *registry.Client, components []tran
 		return err
 	}
 	return run(ctx, release)
+}
+
+// PushHangar stores an image of Hangar's binary, by default tagged with its version.
+func PushHangar(ctx context.Context, client *registry.Client, binary, version string, to registry.Ref, progress func(string)) (registry.Ref, error) {
+	draft, err := client.NewDraft()
+	if err != nil {
+		return to, err
+	}
+	defer draft.Close()
+	image, err := ImageFromPrograms(ctx, draft, []Program{Hangar(binary)}, nil)
+	if err != nil {
+		return to, err
+	}
+	to.Tag = cmp.Or(to.Tag, asTag(version))
+	return to.WithDigest(image.Digest.String()), transferAll(ctx, client, nil, transfer{name: "Hangar's image", artifact: image, to: to}, progress)
 }

@@ -34,7 +34,7 @@ func (r *Resolver) CheckRelease(ctx context.Context, request Request) (*v1beta1.
 	} else {
 		pinned = &v1beta1.PinnedRelease{Image: rel.Pinned(), Version: rel.Version, KubernetesVersion: rel.KubernetesVersion(), Capabilities: manifests.Known()}
 	}
-	if rel.Artifact == nil && r.builtinNeedsNoImage(ctx, rel) {
+	if rel.Artifact == nil && !r.Pods && r.builtinNeedsNoImage(ctx, rel) {
 		return pinned, errs
 	}
 	return pinned, append(errs, checkImages(ctx, client, rel, r.Architecture, "the management side", func(c release.Component) bool {

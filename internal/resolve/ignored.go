@@ -38,9 +38,12 @@ func harmless() map[string]string {
 	}
 }
 
-// Ignored lists the fields and annotations that are set and that Hangar does not act on.
-func Ignored(hc *v1beta1.HostedCluster) []string {
+// Ignored lists the fields and annotations that are set and that Hangar does not act on. pods says how control planes run.
+func Ignored(hc *v1beta1.HostedCluster, pods bool) []string {
 	acted := honoured()
+	if pods {
+		acted = append(acted, "controllerAvailabilityPolicy", "nodeSelector", "tolerations", "labels", "etcd.managed.storage.persistentVolume.storageClassName")
+	}
 	if customGates(&hc.Spec.ClusterSettings) != nil {
 		acted = append(acted, "configuration.featureGate.customNoUpgrade")
 	}
@@ -57,7 +60,7 @@ func Ignored(hc *v1beta1.HostedCluster) []string {
 		}
 	}
 	for i, c := range hc.Spec.Hangar.Components {
-		if len(c.Resources.Requests) > 0 {
+		if len(c.Resources.Requests) > 0 && !pods {
 			found = append(found, fmt.Sprintf("spec.hangar.components[%d].resources.requests (the local runtime reserves nothing)", i))
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
@@ -101,6 +102,10 @@ func ReadInputs(ctx context.Context, hc *v1beta1.HostedCluster, lookup Lookup) (
 	for _, ref := range References(&hc.Spec) {
 		if ref.Name == "" {
 			problems.Malformed.Add(ref.Field, "names no "+ref.Kind, "set its name")
+			continue
+		}
+		if len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
+			problems.Malformed.Add(ref.Field, fmt.Sprintf("%q is not the name of a %s", ref.Name, ref.Kind), "name one in the cluster's own namespace")
 			continue
 		}
 		object := fmt.Sprintf("%s %s/%s", ref.Kind, hc.Namespace, ref.Name)

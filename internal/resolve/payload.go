@@ -2,7 +2,10 @@ package resolve
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -31,21 +34,27 @@ func readPayload(rel *release.Release) (payload.Files, payload.Manifests, error)
 }
 
 // keepPayload returns "" for a release with no manifests.
-func (r *Resolver) keepPayload(files payload.Files) (string, error) {
+func (r *Resolver) keepPayload(ctx context.Context, files payload.Files) (string, error) {
 	packed, err := files.Pack()
 	if err != nil || len(files) == 0 {
 		return "", err
 	}
 	stored, err := r.Store.Add(storedPayload("").Name, bytes.NewReader(packed))
+	if err == nil && r.Shelf != nil {
+		err = r.Shelf.put(ctx, stored.SHA256, packed)
+	}
 	return stored.SHA256, err
 }
 
 // Payload reads the manifests that were kept when a release was pinned.
-func (r *Resolver) Payload(sha256 string) (payload.Manifests, error) {
+func (r *Resolver) Payload(ctx context.Context, sha256 string) (payload.Manifests, error) {
 	if sha256 == "" {
 		return nil, nil
 	}
 	packed, err := os.ReadFile(r.Store.Path(storedPayload(sha256)))
+	if errors.Is(err, fs.ErrNotExist) && r.Shelf != nil {
+		packed, err = r.Shelf.get(ctx, sha256)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -19,11 +18,7 @@ import (
 
 // ValidatePool lists the faults of a pool's spec that its schema cannot see.
 func ValidatePool(spec *v1beta1.NodePoolSpec) (found problem.List) {
-	for _, key := range slices.Sorted(maps.Keys(spec.NodeLabels)) {
-		if wrong := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(spec.NodeLabels[key])...); len(wrong) > 0 {
-			found.Add("spec.nodeLabels", fmt.Sprintf("%q: %q is not a label", key, spec.NodeLabels[key]), "use up to 63 letters, digits, '-', '_' and '.' on either side; the key may have a DNS name and '/' in front")
-		}
-	}
+	checkLabels("spec.nodeLabels", spec.NodeLabels, &found)
 	for i, t := range spec.Taints {
 		if len(t.Value) > validation.LabelValueMaxLength || slices.ContainsFunc(spec.Taints[:i], func(o v1beta1.Taint) bool { return o.Key == t.Key && o.Effect == t.Effect }) {
 			found.Add(fmt.Sprintf("spec.taints[%d]", i), "a node cannot have this taint", "give each key and effect once, with a value of up to 63 characters")
@@ -42,8 +37,8 @@ func ReadPoolConfig(ctx context.Context, pool *v1beta1.NodePool, lookup Lookup) 
 	var documents []userfile.Document
 	for i, ref := range pool.Spec.Config {
 		field, object := fmt.Sprintf("spec.config[%d]", i), fmt.Sprintf("ConfigMap %s/%s", pool.Namespace, ref.Name)
-		if ref.Name == "" {
-			problems.Malformed.Add(field, "names no ConfigMap", "set its name")
+		if len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
+			problems.Malformed.Add(field, fmt.Sprintf("%q is not the name of a ConfigMap", ref.Name), "name one in the pool's own namespace")
 			continue
 		}
 		var text []byte

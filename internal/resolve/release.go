@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/store"
+	"github.com/hangar-project/hangar/internal/version"
 )
 
 // A Resolver pins releases for one management side.
@@ -26,6 +28,12 @@ type Resolver struct {
 	Store *store.Store
 	// Self is the running binary, which becomes the etcd of new clusters.
 	Self v1beta1.Program
+
+	// Pods says that control planes run from images, and Shelf is where their payloads are then kept.
+	Pods  bool
+	Shelf *Shelf
+	// Allowed, if not empty, lists all the releases that may be run.
+	Allowed []string
 
 	// downloads replaces the Kubernetes project's site in tests.
 	downloads string
@@ -67,7 +75,9 @@ func (r *Resolver) Release(ctx context.Context, request Request, progress Progre
 		return pinned, err
 	}
 	var programs []v1beta1.Program
-	if rel.Artifact == nil {
+	if r.Pods {
+		programs, err = r.podPrograms(ctx, client, rel)
+	} else if rel.Artifact == nil {
 		programs, err = r.builtinControlPlane(ctx, client, rel, progress)
 	} else {
 		programs, err = r.imagePrograms(ctx, client, rel, r.controlPlane(), progress)
@@ -76,7 +86,7 @@ func (r *Resolver) Release(ctx context.Context, request Request, progress Progre
 		return pinned, err
 	}
 	pinned = v1beta1.PinnedRelease{Image: rel.Pinned(), Version: rel.Version, Architectures: rel.Architectures, Capabilities: manifests.Known(), Programs: programs}
-	if pinned.Payload, err = r.keepPayload(files); err != nil {
+	if pinned.Payload, err = r.keepPayload(ctx, files); err != nil {
 		return pinned, err
 	}
 	pinned.KubernetesVersion = pinned.Program(v1beta1.KubeAPIServer).Version
@@ -107,6 +117,9 @@ func (r *Resolver) open(ctx context.Context, request Request, depth release.Dept
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := r.admit(source); err != nil {
+		return nil, nil, err
+	}
 	client, err := r.client(ctx, request)
 	if err != nil {
 		return nil, nil, err
@@ -135,6 +148,8 @@ func (r *Resolver) canRun(rel *release.Release) error {
 	}
 	if version := rel.KubernetesVersion(); version != "" {
 		return checkKubernetesVersion(version)
+	} else if r.Pods {
+		return errors.New("the release does not say which Kubernetes it holds, which Hangar cannot find out of pods\n  give its API server's component the annotation io.openshift.build.versions: kubernetes=VERSION, as `release build --program` does")
 	}
 	return nil
 }
@@ -230,12 +245,21 @@ func componentImage(ctx context.Context, client *registry.Client, rel *release.R
 func (r *Resolver) Keep(pinned v1beta1.PinnedRelease, restart bool) (v1beta1.PinnedRelease, bool) {
 	pinned = *pinned.DeepCopy()
 	for i, p := range pinned.Programs {
-		if p.Name == v1beta1.HangarProgram && (restart || !r.Store.Has(p) || p.Revision < r.Self.Revision) {
+		if p.Name == v1beta1.HangarProgram && (restart || !r.Pods && !r.Store.Has(p) || p.Revision < r.Self.Revision) {
 			pinned.Programs[i] = r.Self
 		}
 	}
 	if strings.HasPrefix(pinned.Image, release.BuiltinPrefix) && pinned.Payload == "" {
 		return pinned, false // pinned by a Hangar that had no add-ons
 	}
-	return pinned, r.Store.Has(pinned.Programs...) && (pinned.Payload == "" || r.Store.Has(storedPayload(pinned.Payload)))
+	return pinned, r.Pods || r.Store.Has(pinned.Programs...) && (pinned.Payload == "" || r.Store.Has(storedPayload(pinned.Payload)))
+}
+
+// StoreSelf puts the running binary into the store. revision is that of its internal commands.
+func (r *Resolver) StoreSelf(revision int32) (err error) {
+	if r.Self, err = r.Store.AddFile(v1beta1.HangarProgram, "/proc/self/exe"); err != nil {
+		return fmt.Errorf("storing hangar itself: %w", err)
+	}
+	r.Self.Version, r.Self.Revision = version.Get().Version, revision
+	return nil
 }

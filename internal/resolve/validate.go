@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/problem"
@@ -55,7 +56,7 @@ func checkPlatform(platform v1beta1.PlatformType, what string, found *problem.Li
 func Validate(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 	for _, check := range []func(*v1beta1.HostedClusterSpec, *problem.List){
 		validateNetworks, validateServices, validateStorage, validateAPIServer, validateFeatureGates, validateComponents, validateMirrors,
-		validateCapabilities, validateProxy,
+		validateCapabilities, validateProxy, validatePlacement,
 	} {
 		check(spec, &found)
 	}
@@ -205,6 +206,19 @@ func validateProxy(spec *v1beta1.HostedClusterSpec, found *problem.List) {
 	for i, text := range []string{proxy.HTTPProxy, proxy.HTTPSProxy} {
 		if u, err := url.Parse(text); text != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 			found.Add("spec.configuration.proxy."+[]string{"httpProxy", "httpsProxy"}[i], "not an http or https URL", "write it as in http://proxy.example.com:3128")
+		}
+	}
+}
+
+func validatePlacement(spec *v1beta1.HostedClusterSpec, found *problem.List) {
+	checkLabels("spec.nodeSelector", spec.NodeSelector, found)
+	checkLabels("spec.labels", spec.Labels, found)
+}
+
+func checkLabels(field string, labels map[string]string, found *problem.List) {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if wrong := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(labels[key])...); len(wrong) > 0 {
+			found.Add(field, fmt.Sprintf("%q: %q is not a label", key, labels[key]), "use up to 63 letters, digits, '-', '_' and '.' on either side; the key may have a DNS name and '/' in front")
 		}
 	}
 }

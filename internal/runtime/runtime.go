@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/workload"
 )
@@ -17,6 +19,11 @@ type Plane struct {
 	Namespace string
 	// Initialized says that its addresses and volumes were made before. They must then be found.
 	Initialized bool
+
+	// The rest is for its pods, where it has any.
+	NodeSelector, Labels map[string]string
+	Tolerations          []corev1.Toleration
+	PullSecret           []byte
 }
 
 // A Runtime runs control planes. Every method may be killed at any point and called again, and
@@ -24,7 +31,8 @@ type Plane struct {
 type Runtime interface {
 	// Expose makes or finds addresses and volumes. The same needs always get the same answer.
 	Expose(ctx context.Context, plane Plane, needs workload.Needs) (workload.Topology, error)
-	// Apply makes these the plane's workloads. It restarts only those that changed.
+	// Apply makes these the plane's workloads. It restarts only those that changed. It is called again
+	// whenever Watch has news, and so may hold back a workload that waits for another.
 	Apply(ctx context.Context, plane Plane, workloads []workload.Workload) error
 	// Observe reports on what was last exposed and applied.
 	Observe(ctx context.Context, plane Plane) (State, error)
@@ -45,6 +53,15 @@ var (
 	ErrDataLost     = errors.New("the control plane's data is gone")
 	ErrAddressTaken = errors.New("the address is taken")
 )
+
+// Pending is the error of an Expose that has asked for an address, and has none yet.
+type Pending struct {
+	Message string
+	// Overdue says that more waiting is unlikely to help.
+	Overdue bool
+}
+
+func (p *Pending) Error() string { return p.Message }
 
 // State is what a plane is doing.
 type State struct {

@@ -60,7 +60,12 @@ func lastWords(path string, offset int64) string {
 	}
 	offset = max(offset, info.Size()-256<<10)
 	tail, _ := io.ReadAll(io.NewSectionReader(f, offset, info.Size()-offset))
-	lines := strings.Split(strings.TrimSpace(string(tail)), "\n")
+	return LastWords(string(tail))
+}
+
+// LastWords picks the line of a log that best says why its program ended.
+func LastWords(log string) string {
+	lines := strings.Split(strings.TrimSpace(log), "\n")
 	words := lines[len(lines)-1]
 	for _, line := range slices.Backward(lines) {
 		if fatalLine.MatchString(line) {

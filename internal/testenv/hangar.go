@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -67,6 +68,8 @@ type Hangar struct {
 	Home   home.Home
 	// Env is the whole environment of its commands, apart from HANGAR_HOME.
 	Env []string
+	// Kubeconfig, if set, is that of a Kubernetes management side, which Env then names too.
+	Kubeconfig string
 	// User, if not nil, is who runs them.
 	User *syscall.Credential
 }
@@ -136,7 +139,7 @@ func (h *Hangar) OK(t testing.TB, args ...string) string {
 }
 
 // Management is kubectl for the management API.
-func (h *Hangar) Management() Kubectl { return Kubectl{h.Home.Kubeconfig()} }
+func (h *Hangar) Management() Kubectl { return Kubectl{cmp.Or(h.Kubeconfig, h.Home.Kubeconfig())} }
 
 // Guest is kubectl for a cluster, which the arguments name.
 func (h *Hangar) Guest(t testing.TB, cluster ...string) Kubectl {

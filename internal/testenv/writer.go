@@ -29,10 +29,11 @@ func StartWriter(t testing.TB, guest Kubectl) *Writer {
 	t.Helper()
 	w := &Writer{secrets: guest.Clientset(t).CoreV1().Secrets("default"), last: time.Now()}
 	ctx, cancel := context.WithCancel(t.Context())
+	own := time.Now().UnixNano() // another writer may have been here
 	var writing sync.WaitGroup
 	writing.Go(func() {
 		for i := 0; ctx.Err() == nil; i++ {
-			w.write(ctx, fmt.Sprint("write-", i))
+			w.write(ctx, fmt.Sprint("write-", i, "-", own))
 			time.Sleep(20 * time.Millisecond)
 		}
 	})

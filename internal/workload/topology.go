@@ -35,6 +35,8 @@ type Publishing struct {
 	Strategy v1beta1.ServicePublishingStrategy
 	// Borrowed says that the strategy is another port's, so a host name in it may be in use.
 	Borrowed bool
+	// Aliases are further names that clients dial.
+	Aliases []string
 	// Allow lists the ranges that clients may come from. Empty allows all.
 	Allow []v1beta1.CIDR
 }
@@ -44,6 +46,8 @@ type Volume struct {
 	Workload     string
 	Size         resource.Quantity
 	StorageClass string
+	// Replicas is how many are wanted, if the runtime runs that many.
+	Replicas int
 }
 
 // Topology is a runtime's answer to Needs.
@@ -56,6 +60,8 @@ type Topology struct {
 	Internal map[PortID]Address
 	// Replica has the address of a single replica, with Ordinal in its host.
 	Replica map[PortID]Address
+	// ByName says that a published port is reached only with its host as the TLS server name.
+	ByName bool
 	// Operator is where a control plane reaches the ignition server, which all share.
 	Operator Address
 	// Published has the address for clients outside.

@@ -21,6 +21,8 @@ type Workload struct {
 	Exclusive bool `json:"exclusive,omitempty"`
 	// Volume gives each replica a DataDir that outlives it. Needs must have asked for it.
 	Volume bool `json:"volume,omitempty"`
+	// Outbound says that it calls hosts outside the management side, such as webhooks.
+	Outbound bool `json:"outbound,omitempty"`
 	// RestartToken restarts the workload whenever it changes.
 	RestartToken string    `json:"restartToken,omitempty"`
 	Ports        []Port    `json:"ports,omitempty"`
@@ -93,10 +95,17 @@ func ForReplica(pattern string, replica int) string {
 
 // Args returns one replica's arguments, in a fixed order.
 func (p Process) Args(replica int) []string {
+	return p.ArgsAs(func(text string) string { return text }, strconv.Itoa(replica))
+}
+
+// ArgsAs is Args for a runtime that fills in the replica's number later. quote keeps it from filling in anything else.
+func (p Process) ArgsAs(quote func(string) string, ordinal string) []string {
 	flags := Flags{}
-	maps.Copy(flags, p.Flags)
+	for name, value := range p.Flags {
+		flags[name] = quote(value)
+	}
 	for name, value := range p.ReplicaFlags {
-		flags[name] = ForReplica(value, replica)
+		flags[name] = strings.ReplaceAll(quote(value), Ordinal, ordinal)
 	}
 	args := slices.Clone(p.Command)
 	for _, name := range slices.Sorted(maps.Keys(flags)) {

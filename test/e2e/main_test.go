@@ -14,7 +14,10 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/embedded"
+	"github.com/hangar-project/hangar/internal/runtime/contract"
+	"github.com/hangar-project/hangar/internal/runtime/kube"
 	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/test/lab"
 )
 
 var (
@@ -25,6 +28,17 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	// This program is also what the runtime's contract runs in its pods.
+	if len(os.Args) > 1 && os.Args[1] == contract.PuppetCommand {
+		contract.RunPuppet(os.Args[2:])
+	} else if len(os.Args) == 4 && os.Args[1] == "internal" {
+		if kube.Receive(os.Args[3], os.Stdin) != nil {
+			os.Exit(1)
+		}
+		return
+	} else if os.Getenv(runtimeVariable) == "kube" {
+		lab.Enter()
+	}
 	var err error
 	if suite, err = NewSuite(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -89,6 +103,9 @@ func (c cluster) apply(t *testing.T, spec string) {
 	t.Helper()
 	if !strings.Contains(spec, "release:") {
 		spec += "\nrelease: {image: 'builtin:" + Kubernetes + "'}"
+	}
+	if pods != nil {
+		spec += "\ncontrollerAvailabilityPolicy: SingleReplica"
 	}
 	c.Management().Apply(t, fmt.Sprintf("apiVersion: hypershift.openshift.io/v1beta1\nkind: HostedCluster\nmetadata: {namespace: %s, name: %s}\nspec:\n  %s\n",
 		c.namespace, c.name, strings.ReplaceAll(spec, "\n", "\n  ")))

@@ -126,8 +126,8 @@ func (c cluster) playOperators(t *testing.T, guest Kubectl, version string) {
 func TestOpenShiftsOwnManifests(t *testing.T) {
 	t.Parallel()
 	h := shared(t)
-	old := assemble(t, h, "4.19", append(ProgramFlags(t, OldestKubernetes), "--to=oci:"+t.TempDir())...)
-	next := assemble(t, h, "4.20", append(ProgramFlags(t, OlderKubernetes), "--to=oci:"+t.TempDir())...)
+	old := assemble(t, h, "4.19", append(ProgramFlags(t, OldestKubernetes), destination(t)...)...)
+	next := assemble(t, h, "4.20", append(ProgramFlags(t, OlderKubernetes), destination(t)...)...)
 	for name, disabled := range map[string]string{"whole": "", "pared": "ImageRegistry"} {
 		t.Run(name, func(t *testing.T) {
 			c := declare(t, h, name)
@@ -155,11 +155,7 @@ func TestOpenShiftsOwnManifests(t *testing.T) {
 			Contains(t, oc(t, guest, "adm", "upgrade"), "Cluster version is 4.20.0")
 
 			// The audit log has every object that ever existed, even for a moment.
-			audit := ""
-			for _, path := range Must(filepath.Glob(filepath.Join(c.Home.Plane(c.id(t)), "kube-apiserver/logs/audit*")))(t) {
-				audit += string(Must(os.ReadFile(path))(t))
-			}
-			if traced := strings.Contains(audit, "image-registry"); traced != (disabled == "") {
+			if traced := strings.Contains(c.audit(t), "image-registry"); traced != (disabled == "") {
 				t.Errorf("a trace of the image registry: %t", traced)
 			}
 		})
@@ -168,8 +164,8 @@ func TestOpenShiftsOwnManifests(t *testing.T) {
 
 func TestAddOns(t *testing.T) {
 	t.Parallel()
-	h, layout := shared(t), "oci:"+t.TempDir()
-	base := strings.TrimSpace(h.OK(t, append([]string{"release", "build", "--name=0.1.0", "--to", layout}, ProgramFlags(t, Kubernetes)...)...))
+	h, to := shared(t), destination(t)
+	base := strings.TrimSpace(h.OK(t, slices.Concat([]string{"release", "build", "--name=0.1.0"}, to, ProgramFlags(t, Kubernetes))...))
 	settings := func(name, annotations string) string {
 		return fmt.Sprintf("\n---\n{apiVersion: v1, kind: ConfigMap, data: {v: 0.0.1-snapshot}, stray: 1, metadata: {namespace: addons, name: %s, annotations: {%s}}}", name, annotations)
 	}
@@ -178,7 +174,7 @@ func TestAddOns(t *testing.T) {
 		text := strings.Join(manifests, "") + "\n---\n{apiVersion: example.com/v1, kind: Widget, metadata: {namespace: addons, name: w, annotations: {}}}\n---" +
 			strings.Replace(widgets, "example.com}", "example.com, annotations: {}}", 1) + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: addons, annotations: {}}}"
 		text = strings.ReplaceAll(text, "annotations: {", `annotations: {include.release.openshift.io/ibm-cloud-managed: "true", `)
-		return strings.TrimSpace(h.OK(t, "release", "build", "--name", version, "--from-release", base, "--to", layout, "--manifests=addons="+filepath.Dir(WriteFile(t, "all.yaml", text))))
+		return strings.TrimSpace(h.OK(t, append([]string{"release", "build", "--name", version, "--from-release", base, "--manifests=addons=" + filepath.Dir(WriteFile(t, "all.yaml", text))}, to...)...))
 	}
 	const metrics, logging = "capability.openshift.io/name: Metrics", "capability.openshift.io/name: Logging"
 	kept := []string{settings("once", `release.openshift.io/create-only: "true"`), settings("metrics", metrics), settings("both", metrics+"+Logging"), settings("logging", logging)}
@@ -223,9 +219,8 @@ func TestAddOns(t *testing.T) {
 	has("both=1.1.0 logging=1.1.0 metrics=1.1.0 moved=1.1.0 once=1.1.0 plain=1.1.0")
 
 	// A payload that does not parse is refused whole, before anything moves.
-	registry := StartQuickRegistry(t)
-	spoiled := Push(t, registry+"/release:1", Image(t, runtime.GOARCH, Layer{
-		"release-manifests/image-references": References("1.2.0", map[string]string{"hyperkube": registry + "/never-asked:1"}),
+	spoiled := somewhere(t)("spoiled:1", Image(t, runtime.GOARCH, Layer{
+		"release-manifests/image-references": newestKubernetes("1.2.0", "127.0.0.1:1/never-asked:1"),
 		"release-manifests/a.yaml":           settings("early", ""), "release-manifests/b.yaml": "kind: A\nkind: B",
 	}))
 	c.hangar(t, "upgrade", "cluster", "--release-image", spoiled, "--offline", "--wait").Fails(t, "/release-manifests/b.yaml:2")

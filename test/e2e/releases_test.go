@@ -27,14 +27,30 @@ func decode(t *testing.T, text string) (value map[string]any) {
 	return value
 }
 
+func buildRelease(t *testing.T, h *Hangar, flags ...string) string {
+	return strings.TrimSpace(h.OK(t, slices.Concat([]string{"release", "build", "--name=1.34.3-acme.1"}, ProgramFlags(t, Kubernetes), flags)...))
+}
+
+func bootsFrom(t *testing.T, built string, flags ...string) {
+	c := declare(t, shared(t), "built")
+	c.hangar(t, append([]string{"create", "cluster", "--wait", "--release-image", built}, flags...)...).OK(t)
+	if arch := c.get(t).Status.PayloadArch; arch != strings.ToUpper(runtime.GOARCH) {
+		t.Errorf("payloadArch is %q", arch)
+	}
+	c.Management().Apply(t, fmt.Sprintf("{apiVersion: hypershift.openshift.io/v1beta1, kind: NodePool, metadata: {namespace: built, name: power}, spec: "+
+		"{clusterName: built, arch: ppc64le, release: {image: %q}, platform: {type: None}, management: {upgradeType: InPlace}}}", built))
+	c.kubectl(t, "wait", "--for=condition=ValidArchPlatform=False", "np/power", "--timeout=3m")
+	c.kubectl(t, "wait", "--for=condition=ValidArchPlatform", "np/built", "--timeout=3m")
+	Contains(t, c.OK(t, "get", "nodepools", "-n", "built"), "the pool is ppc64le, its release is for "+runtime.GOARCH+", and the management side is "+runtime.GOARCH)
+}
+
 func TestABuiltReleaseSuitsOCAndCrossesAnAirGap(t *testing.T) {
 	t.Parallel()
 	h, first, second := suite.New(t), StartRegistry(t), StartRegistry(t)
 	// It is laid out as oc would write it, so that the two extracts can be compared.
 	addons := filepath.Dir(WriteFile(t, "hello.yaml", "---\napiVersion: v1\ndata:\n  version: 0.0.1-snapshot\nkind: ConfigMap\nmetadata:\n  name: hello\n  namespace: default\n"))
 	side := first.Push(t, "side:1", Index(t, types.DockerManifestList, Image(t, runtime.GOARCH, Layer{"a": "a"}), Image(t, "s390x", Layer{"a": "b"})))
-	built := strings.TrimSpace(h.OK(t, slices.Concat([]string{"release", "build", "--name=1.34.3-acme.1", "--to", first.Host + "/release", "--previous=1.33.4",
-		"--component=side=" + first.Host + "/side:1", "--manifests=addons=" + addons}, ProgramFlags(t, Kubernetes), first.Flags())...))
+	built := buildRelease(t, h, append(first.Flags(), "--to", first.Host+"/release", "--previous=1.33.4", "--component=side="+first.Host+"/side:1", "--manifests=addons="+addons)...)
 
 	t.Run("oc reads it", func(t *testing.T) {
 		Contains(t, first.OC(t, "info", built).OK(t), "1.34.3-acme.1", "kubernetes 1.34.3", "kube-apiserver", "1.33.4")
@@ -49,16 +65,7 @@ func TestABuiltReleaseSuitsOCAndCrossesAnAirGap(t *testing.T) {
 		}
 	})
 	t.Run("a cluster boots from it", func(t *testing.T) {
-		c := declare(t, shared(t), "built")
-		c.hangar(t, "create", "cluster", "--wait", "--release-image", built, "--pull-secret", first.PullSecret, "--additional-trust-bundle", first.CA).OK(t)
-		if arch := c.get(t).Status.PayloadArch; arch != strings.ToUpper(runtime.GOARCH) {
-			t.Errorf("payloadArch is %q", arch)
-		}
-		c.Management().Apply(t, fmt.Sprintf("{apiVersion: hypershift.openshift.io/v1beta1, kind: NodePool, metadata: {namespace: built, name: power}, spec: "+
-			"{clusterName: built, arch: ppc64le, release: {image: %q}, platform: {type: None}, management: {upgradeType: InPlace}}}", built))
-		c.kubectl(t, "wait", "--for=condition=ValidArchPlatform=False", "np/power", "--timeout=3m")
-		c.kubectl(t, "wait", "--for=condition=ValidArchPlatform", "np/built", "--timeout=3m")
-		Contains(t, c.OK(t, "get", "nodepools", "-n", "built"), "the pool is ppc64le, its release is for "+runtime.GOARCH+", and the management side is "+runtime.GOARCH)
+		bootsFrom(t, built, "--pull-secret", first.PullSecret, "--additional-trust-bundle", first.CA)
 	})
 
 	stick := "oci:" + filepath.Join(t.TempDir(), "stick")

@@ -3,8 +3,8 @@ package e2e
 import (
 	"fmt"
 	"maps"
-	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -16,16 +16,17 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/kinds"
 	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/test/lab"
 )
 
-// requireAllAt asks the kernel what each of a cluster's Kubernetes programs is, and how it was started.
 func (c cluster) requireAllAt(t *testing.T, version string) {
 	t.Helper()
-	pids := c.PIDs(t, c.id(t))
 	for _, name := range []string{v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler} {
-		Contains(t, Run(t, Command(t, fmt.Sprintf("/proc/%d/exe", pids[name]), "--version")).OK(t), "v"+version)
-		if strings.Contains(string(Must(os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pids[name])))(t)), "emulated-version") {
-			t.Errorf("%s still emulates", name)
+		copies := c.running(t, name)
+		if len(copies) == 0 || slices.ContainsFunc(copies, func(it string) bool {
+			return !strings.Contains(it, "v"+version) || strings.Contains(it, "emulated-version")
+		}) {
+			t.Errorf("%s is not at %s, or still emulates: %q", name, version, copies)
 		}
 	}
 }
@@ -35,7 +36,7 @@ func TestUpgradesLoseNothing(t *testing.T) {
 	c := declare(t, shared(t), "climber")
 	c.apply(t, "release: {image: 'builtin:"+OldestKubernetes+"'}\nhangar: {components: [{name: kube-apiserver, extraArgs: {runtime-config: admissionregistration.k8s.io/v1beta1=true}}]}")
 	guest := c.settled(t)
-	writer, before := StartWriter(t, guest), c.PIDs(t, c.id(t))
+	writer, before := StartWriter(t, guest), c.instances(t)
 
 	// A refusal, by the command or by the operator, changes nothing.
 	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes).Fails(t, "cannot skip", "nothing was changed")
@@ -43,7 +44,7 @@ func TestUpgradesLoseNothing(t *testing.T) {
 	guest.OK(t, "patch", "clusterversion/version", "--type=merge", "-p", "spec: {overrides: [{group: '', kind: ConfigMap, namespace: a, name: a, unmanaged: true}]}")
 	c.await(t, v1beta1.ClusterVersionUpgradeable, metav1.ConditionFalse)
 	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", OlderKubernetes, "--offline", "--wait").Fails(t, "not upgradeable", "overrides")
-	if !maps.Equal(before, c.PIDs(t, c.id(t))) {
+	if before != c.instances(t) {
 		t.Error("a refused upgrade restarted something")
 	}
 
@@ -51,7 +52,7 @@ func TestUpgradesLoseNothing(t *testing.T) {
 	forced.OK(t)
 	Contains(t, forced.Stderr, "emulate Kubernetes 1.32", "committing", "runs "+OlderKubernetes)
 	c.requireAllAt(t, OlderKubernetes)
-	if snapshot := Must(os.ReadFile(c.get(t).Status.Hangar.Upgrade.Snapshot))(t); !strings.Contains(string(snapshot), "/secrets/default/write-0") {
+	if !strings.Contains(c.kept(t, c.get(t).Status.Hangar.Upgrade.Snapshot), "/secrets/default/write-0") {
 		t.Error("the snapshot lacks a write from before the upgrade")
 	}
 	guest.OK(t, "patch", "clusterversion/version", "--type=merge", "-p", "spec: {overrides: null}")
@@ -82,15 +83,26 @@ func oc(t *testing.T, guest Kubectl, args ...string) string {
 }
 
 // brokenRelease holds real Kubernetes, but for one program that does something else.
-func brokenRelease(t *testing.T, registry string, real Layer, program, script string) string {
+func brokenRelease(t *testing.T, push pusher, real Layer, program, script string) string {
 	broken := Layer{"usr/bin/" + program: "#!/bin/sh\n[ \"$1\" = --version ] && echo Kubernetes v" + Kubernetes + " && exit\n" + script}
-	hyperkube := Push(t, registry+"/hyperkube:1", Image(t, runtime.GOARCH, real, broken))
-	return Push(t, registry+"/release:1", Image(t, runtime.GOARCH, Layer{"release-manifests/image-references": References("1.34.3-broken", map[string]string{"hyperkube": hyperkube})}))
+	if pods != nil {
+		maps.Copy(broken, lab.Runnable(t))
+	}
+	return releaseOf(t, push, "1.34.3-broken", Image(t, runtime.GOARCH, real, broken))
+}
+
+func releaseOf(t *testing.T, push pusher, version string, hyperkube Artifact) string {
+	return push("release:1", Image(t, runtime.GOARCH, Layer{"release-manifests/image-references": newestKubernetes(version, push("hyperkube:1", hyperkube))}))
+}
+
+// newestKubernetes is the image-references of a release whose one component says that it holds that.
+func newestKubernetes(version, hyperkube string) string {
+	return strings.Replace(References(version, map[string]string{"hyperkube": hyperkube}), `"from"`, `"annotations":{"io.openshift.build.versions":"kubernetes=`+Kubernetes+`"},"from"`, 1)
 }
 
 func TestFailedUpgradesAreRolledBack(t *testing.T) {
 	t.Parallel()
-	c, registry, real := declare(t, shared(t), "faller"), StartQuickRegistry(t), Hyperkube(t, Kubernetes)
+	c, registry, real := declare(t, shared(t), "faller"), somewhere(t), Hyperkube(t, Kubernetes)
 	c.apply(t, "release: {image: 'builtin:"+OlderKubernetes+"'}")
 	writer := StartWriter(t, c.settled(t))
 	for _, tc := range []struct{ program, script, deadline, cause string }{
@@ -105,12 +117,12 @@ func TestFailedUpgradesAreRolledBack(t *testing.T) {
 		c.hangar(t, "upgrade", "cluster", "--release-image", image, "--wait").Fails(t, "was rolled back", tc.cause)
 		c.await(t, v1beta1.Available, metav1.ConditionTrue)
 		c.requireAllAt(t, OlderKubernetes)
-		pids := c.PIDs(t, c.id(t))
+		before := c.instances(t)
 
 		// Asking again changes no spec, so nothing is tried again.
 		c.hangar(t, "upgrade", "cluster", "--release-image", image, "--wait").Fails(t, "was rolled back")
 		writer.AwaitMore(t)
-		if hc := c.get(t); hc.Spec.Release.Image != image || hc.Status.Version.Desired.Version != OlderKubernetes || !maps.Equal(pids, c.PIDs(t, c.id(t))) {
+		if hc := c.get(t); hc.Spec.Release.Image != image || hc.Status.Version.Desired.Version != OlderKubernetes || before != c.instances(t) {
 			t.Errorf("spec %s, version %+v, or the processes changed", hc.Spec.Release.Image, hc.Status.Version.Desired)
 		}
 	}
@@ -140,7 +152,7 @@ func TestAnUpgradeOutlivesItsOperator(t *testing.T) {
 			}
 		}
 	})
-	broken := brokenRelease(t, StartQuickRegistry(t), Hyperkube(t, Kubernetes), v1beta1.KubeControllerManager, "exit 1")
+	broken := brokenRelease(t, loopback(t), Hyperkube(t, Kubernetes), v1beta1.KubeControllerManager, "exit 1")
 	c.hangar(t, "upgrade", "cluster", "--release-image", broken, "--wait").Fails(t, "was rolled back")
 	c.requireAllAt(t, OlderKubernetes)
 	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--wait").OK(t)

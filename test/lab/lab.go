@@ -79,7 +79,7 @@ func Add(t testing.TB, suite *Suite, n int) *Machine {
 	m := &Machine{Name: fmt.Sprint("worker", n), Address: fmt.Sprint("10.77.0.", 10+n), Dir: Must(os.MkdirTemp(suite.Dir, "machine-"))(t)}
 	Run(t, command(t.Context(), "add", m.Dir, strconv.Itoa(n))).OK(t)
 	t.Cleanup(func() {
-		if t.Failed() {
+		if t.Failed() && m.Read("log/join.log") != "" {
 			t.Logf("%s: join said:\n%s\nits kubelet said:\n%s", m.Name, tail(m.Read("log/join.log")), tail(m.Read("log/hangar-kubelet.log")))
 		}
 		Run(t, command(context.Background(), "remove", m.Dir))

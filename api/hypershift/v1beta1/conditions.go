@@ -108,6 +108,7 @@ const (
 	ReasonJoinRefused            = "JoinRefused"
 	ReasonUpdating               = "Updating"
 	ReasonUpdateFailed           = "UpdateFailed"
+	ReasonWaitingForTurn         = "WaitingForTurn"
 	ReasonNotProvided            = "NotProvided"
 
 	// Deprecated: Hangar does not give this reason.

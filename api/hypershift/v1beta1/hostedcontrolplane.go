@@ -132,8 +132,24 @@ type HostedControlPlaneStatus struct {
 	InternalEndpoint APIEndpoint `json:"internalEndpoint,omitzero"`
 	// Where workers open the tunnel that carries the API server's calls to them.
 	KonnectivityEndpoint APIEndpoint `json:"konnectivityEndpoint,omitzero"`
+	// True if a router picks the cluster by TLS server name, which nodes then have to send for their pods.
+	RoutedByName bool `json:"routedByName,omitempty"`
+	// The plan that was last applied.
+	Plan PlanStatus `json:"plan,omitzero"`
 	// True once the cluster has been usable.
 	Initialized bool `json:"initialized,omitempty"`
 	// True while it is usable.
 	Ready bool `json:"ready,omitempty"`
+}
+
+// PlanStatus tells a change that a user asked for from one that a new build of Hangar brings.
+type PlanStatus struct {
+	// Names all of the plan that takes a restart to change.
+	Digest string `json:"digest,omitempty"`
+	// Names the spec that it was made from.
+	Spec string `json:"spec,omitempty"`
+	// Names the build that made it.
+	Planner string `json:"planner,omitempty"`
+	// True from when a new build restarts the control plane until that is ready again.
+	Rolling bool `json:"rolling,omitempty"`
 }

@@ -15,6 +15,8 @@ const (
 	// NodePoolLabel names the pool of a Node, and NodePoolAnnotation, as namespace/name, that of a Secret.
 	NodePoolLabel      = "hypershift.openshift.io/nodePool"
 	NodePoolAnnotation = NodePoolLabel
+	// PodSecurityLabel, on a namespace, has Kubernetes hold its pods to a standard.
+	PodSecurityLabel = "pod-security.kubernetes.io/enforce"
 	// ControlPlaneLabel holds the ID of the control plane that an object was made for.
 	ControlPlaneLabel = "hangar.dev/control-plane"
 )

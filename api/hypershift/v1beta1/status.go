@@ -156,8 +156,17 @@ type ComponentStatus struct {
 	// Its state.
 	// +required
 	State ComponentState `json:"state"`
+	// How many pods it should have. Processes are not counted.
+	Replicas int32 `json:"replicas,omitempty"`
+	// How many are ready.
+	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
+	// True if it is not Ready, and enough of its pods are for it to do its work.
+	Serving bool `json:"serving,omitempty"`
 	// How often it ended unasked.
 	Restarts int32 `json:"restarts,omitempty"`
 	// What it waits for, or its last words.
 	Message string `json:"message,omitempty"`
 }
+
+// Serves reports whether the component does its work, in full strength or not.
+func (c ComponentStatus) Serves() bool { return c.State == ComponentReady || c.Serving }

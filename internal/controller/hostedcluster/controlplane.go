@@ -71,6 +71,7 @@ func (p *pass) ensureNamespace(ctx context.Context) (err error) {
 	}
 	for _, name := range p.namespaceNames() {
 		namespace := &corev1.Namespace{ObjectMeta: p.ownedMeta(client.ObjectKey{Name: name})}
+		namespace.Labels[v1beta1.PodSecurityLabel] = "restricted"
 		if err = p.client.Create(ctx, namespace); err == nil {
 			p.namespace = namespace
 			return nil

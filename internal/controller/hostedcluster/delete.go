@@ -3,6 +3,7 @@ package hostedcluster
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -96,7 +97,7 @@ func (p *pass) deleteBesideCluster(ctx context.Context) error {
 	for _, ref := range resolve.References(&p.hc.Spec) {
 		if shared, err := p.namedByAnother(ctx, ref); err != nil {
 			return err
-		} else if shared || ref.Name == "" {
+		} else if shared || len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
 			continue
 		}
 		object := owned.Metadata(ref.Kind)

@@ -18,7 +18,7 @@ import (
 
 // validate reports every fault of the spec at once.
 func (p *pass) validate(ctx context.Context) error {
-	p.conditions.Ignored(resolve.Ignored(p.hc))
+	p.conditions.Ignored(resolve.Ignored(p.hc, p.Resolver.Pods))
 	inputs, found, err := resolve.ReadInputs(ctx, p.hc, resolve.LookupIn(p.Live, p.hc.Namespace))
 	if err != nil {
 		return err

@@ -24,6 +24,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/operation"
+	"github.com/hangar-project/hangar/internal/problem"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/workload"
@@ -32,11 +33,18 @@ import (
 // recheck paces the tries after a failure that no watch would see mended.
 const recheck = 3 * time.Second
 
+// Options are what the controller works with.
+type Options struct {
+	Runtime  runtime.Runtime
+	Resolver *resolve.Resolver
+	// Ignition is where control planes reach the ignition server.
+	Ignition workload.Address
+}
+
 type reconciler struct {
-	client  client.Client
-	runtime runtime.Runtime
-	// ignition is where control planes reach the ignition server.
-	ignition workload.Address
+	Options
+	client client.Client
+	turns  *turns
 	// All of these are keyed by ID.
 	usable, ownEtcd *background.Jobs[struct{}]
 	snapshots       *background.Jobs[string]
@@ -44,15 +52,15 @@ type reconciler struct {
 }
 
 // Setup adds the controller to a manager. It returns the function to call when the runtime has news of a plane.
-func Setup(ctx context.Context, mgr manager.Manager, rt runtime.Runtime, resolver *resolve.Resolver, ignition workload.Address) (changed func(id string), err error) {
+func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id string), err error) {
 	byID := func(ctx context.Context, id string) []reconcile.Request {
 		return owned.Requests(ctx, mgr.GetCache(), &v1beta1.HostedControlPlaneList{}, client.MatchingFields{owned.ByID: id})
 	}
 	nudges := &report.Nudges{}
 	changed = func(id string) { nudges.Add(byID(ctx, id)...) }
-	r := &reconciler{client: mgr.GetClient(), runtime: rt, ignition: ignition,
+	r := &reconciler{Options: o, client: mgr.GetClient(), turns: &turns{changed: changed, granted: map[string]bool{}, waiting: map[string]bool{}},
 		usable: background.New[struct{}](ctx, changed), ownEtcd: background.New[struct{}](ctx, changed),
-		snapshots: background.New[string](ctx, changed), payloads: guest.NewSyncers(ctx, resolver.Payload, changed),
+		snapshots: background.New[string](ctx, changed), payloads: guest.NewSyncers(ctx, o.Resolver.Payload, changed),
 	}
 	err = mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.HostedControlPlane{}, owned.ByID, func(o client.Object) []string { return []string{owned.ID(o)} })
 	if err != nil {
@@ -77,6 +85,8 @@ type pass struct {
 	cluster    controlplane.Cluster
 	// applied says that the runtime has the plan for this generation.
 	applied bool
+	// tookTurn says that a new build's plan was applied in this pass.
+	tookTurn bool
 	// next is how long until something falls due.
 	next time.Duration
 }
@@ -96,7 +106,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	var paused bool
 	var err error
-	if paused, p.next = p.conditions.Paused(hcp.Spec.PausedUntil); !paused {
+	if !owned.AtHome(ctx, r.client, hcp) {
+		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonInvalidConfiguration, "only Hangar makes HostedControlPlanes, each in a namespace of its own -> create a HostedCluster")
+		return report.Result(report.WriteStatus(ctx, r.client, p.stored, hcp), 0)
+	} else if paused, p.next = p.conditions.Paused(hcp.Spec.PausedUntil); !paused {
 		err = p.run(ctx, p.readInputs, p.expose, p.keepPKI, p.markInitialized, p.apply, p.publishKubeconfigs)
 	} else {
 		r.payloads.Stop(p.plane().ID)
@@ -107,6 +120,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	err = p.deriveStatus(ctx, err)
 	if writeErr := report.WriteStatus(ctx, r.client, p.stored, hcp); writeErr != nil {
 		err = writeErr
+	} else if p.stored.Status.Plan.Rolling || hcp.Status.Plan.Rolling || p.tookTurn {
+		r.turns.news(p.plane().ID, !hcp.Status.Plan.Rolling)
 	}
 	return report.Result(err, p.next)
 }
@@ -121,7 +136,11 @@ func (p *pass) run(ctx context.Context, phases ...func(context.Context) error) e
 }
 
 func (p *pass) plane() runtime.Plane {
-	return runtime.Plane{ID: p.hcp.Spec.Hangar.ID, Namespace: p.hcp.Namespace, Initialized: p.hcp.Spec.Hangar.Initialized || p.hcp.Status.Hangar.Initialized}
+	spec := &p.hcp.Spec
+	return runtime.Plane{
+		ID: spec.Hangar.ID, Namespace: p.hcp.Namespace, Initialized: spec.Hangar.Initialized || p.hcp.Status.Hangar.Initialized,
+		NodeSelector: spec.NodeSelector, Labels: spec.Labels, Tolerations: spec.Tolerations, PullSecret: p.cluster.Inputs.PullSecret,
+	}
 }
 
 func (p *pass) key(name string) client.ObjectKey {
@@ -137,8 +156,12 @@ func (p *pass) readInputs(ctx context.Context) error {
 }
 
 func (p *pass) expose(ctx context.Context) (err error) {
-	p.cluster.Topology, err = p.runtime.Expose(ctx, p.plane(), controlplane.Needs(&p.hcp.Spec))
-	switch {
+	p.cluster.Topology, err = p.Runtime.Expose(ctx, p.plane(), controlplane.Needs(&p.hcp.Spec))
+	switch pending, isPending := errors.AsType[*runtime.Pending](err); {
+	case isPending && !pending.Overdue:
+		return &report.Waiting{Condition: v1beta1.InfrastructureReady, Reason: v1beta1.ReasonWaitingForAvailable, Message: problem.OneLine(pending)}
+	case isPending:
+		return &report.Stalled{Condition: v1beta1.InfrastructureReady, Reason: v1beta1.ReasonEndpointUnavailable, Err: pending}
 	case errors.Is(err, runtime.ErrDataLost):
 		return &report.Stalled{Condition: v1beta1.InfrastructureReady, Reason: v1beta1.ReasonDataLost, Err: err, Recheck: recheck}
 	case errors.Is(err, runtime.ErrAddressTaken):
@@ -147,7 +170,7 @@ func (p *pass) expose(ctx context.Context) (err error) {
 		return fmt.Errorf("making addresses and volumes: %w", err)
 	}
 	status, topology := &p.hcp.Status, &p.cluster.Topology
-	topology.Operator = p.ignition
+	topology.Operator, status.RoutedByName = p.Ignition, topology.ByName
 	status.ControlPlaneEndpoint = v1beta1.APIEndpoint(topology.Published[controlplane.APIPort()])
 	status.InternalEndpoint = v1beta1.APIEndpoint(topology.Internal[controlplane.APIPort()])
 	status.KonnectivityEndpoint = v1beta1.APIEndpoint(topology.Published[controlplane.KonnectivityPort()])
@@ -170,12 +193,19 @@ func (p *pass) markInitialized(ctx context.Context) error {
 
 func (p *pass) apply(ctx context.Context) error {
 	p.cluster.Release, p.cluster.Emulate = operation.Release(p.hcp)
+	p.cluster.Used = p.hcp.Status.Initialized || p.hcp.Spec.Hangar.Initialized
 	plan, err := controlplane.Plan(p.cluster)
 	if err != nil {
 		return &report.Stalled{Condition: v1beta1.ValidHostedControlPlaneConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err}
 	}
 	p.conditions.Fine(v1beta1.ValidHostedControlPlaneConfiguration, "the keys and certificates are in order")
-	err = p.runtime.Apply(ctx, p.plane(), plan)
+	record, err := p.awaitTurn(ctx, plan)
+	if err != nil {
+		return err
+	}
+	// It is on record even if it is applied only in part.
+	p.tookTurn, p.hcp.Status.Plan = record.Rolling, record
+	err = p.Runtime.Apply(ctx, p.plane(), plan)
 	p.applied = err == nil
 	return err
 }
@@ -183,21 +213,27 @@ func (p *pass) apply(ctx context.Context) error {
 // finalize leaves the data alone while there is a HostedCluster: that either makes this object
 // again or, when it is deleted itself, removes the data.
 func (p *pass) finalize(ctx context.Context) error {
-	id := p.plane().ID
-	p.usable.Forget(id)
-	p.ownEtcd.Forget(id)
-	p.snapshots.Forget(id)
-	p.payloads.Stop(id)
-	var owner v1beta1.HostedCluster
-	if err := p.client.Get(ctx, owned.Cluster(p.hcp), &owner); apierrors.IsNotFound(err) || err == nil && resolve.ID(&owner) != id {
-		if done, err := p.runtime.Remove(ctx, p.plane()); !done {
+	if owned.AtHome(ctx, p.client, p.hcp) {
+		if done, err := p.stop(ctx); !done {
 			return err
 		}
-	} else if err != nil {
-		return err
 	}
 	if !controllerutil.RemoveFinalizer(p.hcp, v1beta1.Finalizer) {
 		return nil
 	}
 	return client.IgnoreNotFound(p.client.Update(ctx, p.hcp))
+}
+
+func (p *pass) stop(ctx context.Context) (done bool, err error) {
+	id := p.plane().ID
+	p.usable.Forget(id)
+	p.ownEtcd.Forget(id)
+	p.snapshots.Forget(id)
+	p.payloads.Stop(id)
+	p.turns.news(id, true)
+	var owner v1beta1.HostedCluster
+	if err = p.client.Get(ctx, owned.Cluster(p.hcp), &owner); apierrors.IsNotFound(err) || err == nil && resolve.ID(&owner) != id {
+		return p.Runtime.Remove(ctx, p.plane())
+	}
+	return err == nil, err
 }

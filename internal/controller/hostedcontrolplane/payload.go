@@ -17,7 +17,7 @@ import (
 // the control plane has ended.
 func (p *pass) syncPayload(ctx context.Context) {
 	status, spec := &p.hcp.Status, &p.hcp.Spec
-	if status.Hangar.Upgrade.Underway() || p.component(v1beta1.KubeAPIServer).State != v1beta1.ComponentReady {
+	if status.Hangar.Upgrade.Underway() || !p.component(v1beta1.KubeAPIServer).Serves() {
 		return
 	}
 	from := &status.ControlPlaneStatus

@@ -24,8 +24,11 @@ import (
 
 // findings are what the parts of a status have to say to its summary.
 type findings struct {
-	broken  report.Verdict
-	unready []string
+	broken report.Verdict
+	// unready are what keeps the cluster from serving, and short those that serve with too few pods or old ones.
+	unready, short []string
+	// delay is the first known reason for either.
+	delay string
 }
 
 func (f *findings) breaks(reason, message string) {
@@ -37,7 +40,7 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 	status := &p.hcp.Status
 	status.ObservedGeneration = p.hcp.Generation
 	status.Hangar.ID, status.Hangar.Namespace = p.plane().ID, p.hcp.Namespace
-	state, observeErr := p.runtime.Observe(ctx, p.plane())
+	state, observeErr := p.Runtime.Observe(ctx, p.plane())
 	if observeErr != nil {
 		for _, kind := range []string{v1beta1.Available, v1beta1.KubeAPIServerAvailable} {
 			p.conditions.Unknown(kind, problem.OneLine(observeErr))
@@ -49,7 +52,7 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 	status.Hangar.Components = state.Workloads
 
 	var f findings
-	if stalled, ok := errors.AsType[*report.Stalled](err); !ok || stalled.Condition != v1beta1.InfrastructureReady {
+	if report.ConditionOf(err) != v1beta1.InfrastructureReady {
 		p.judgeEndpoints(state.Endpoints, &f)
 	}
 	p.judgeOwnEtcd(&f)
@@ -57,6 +60,7 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 	p.judgeGuest(&f)
 	p.judgeWorkers()
 	status.Ready = len(f.unready) == 0
+	status.Plan.Rolling = status.Plan.Rolling && len(f.unready)+len(f.short) > 0
 	if p.applied {
 		p.advanceUpgrade(&f)
 		p.syncPayload(ctx)
@@ -65,8 +69,11 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 	var underway report.Verdict
 	if status.Ready {
 		p.conditions.Fine(v1beta1.Available, "the control plane is available")
+		if len(f.short) > 0 {
+			underway = report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for all pods of " + strings.Join(f.short, ", ") + f.delay}
+		}
 	} else {
-		underway = report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for " + strings.Join(f.unready, ", ")}
+		underway = report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for " + strings.Join(f.unready, ", ") + f.delay}
 		message := cmp.Or(f.broken.Message, underway.Message)
 		if stalled, ok := errors.AsType[*report.Stalled](err); ok {
 			message = problem.OneLine(stalled)
@@ -115,8 +122,13 @@ func (p *pass) judgeComponents(f *findings) {
 		f.unready = append(f.unready, "the components")
 	}
 	for _, c := range p.hcp.Status.Hangar.Components {
-		if c.State != v1beta1.ComponentReady {
+		if !c.Serves() {
 			f.unready = append(f.unready, c.Name)
+		} else if c.State != v1beta1.ComponentReady {
+			f.short = append(f.short, c.Name)
+		}
+		if c.State == v1beta1.ComponentStarting && c.Message != "" {
+			f.delay = cmp.Or(f.delay, ": "+p.describe(c))
 		}
 		if c.State == v1beta1.ComponentFailing {
 			f.breaks(v1beta1.ReasonComponentFailing, p.describe(c))
@@ -125,7 +137,7 @@ func (p *pass) judgeComponents(f *findings) {
 	judge := func(kind, name, readyReason string) {
 		c := p.component(name)
 		reason := map[v1beta1.ComponentState]string{v1beta1.ComponentReady: readyReason, v1beta1.ComponentFailing: v1beta1.ReasonComponentFailing}[c.State]
-		p.conditions.Set(kind, c.State == v1beta1.ComponentReady, cmp.Or(reason, v1beta1.ReasonWaitingForAvailable), p.describe(c))
+		p.conditions.Set(kind, c.Serves(), cmp.Or(reason, v1beta1.ReasonWaitingForAvailable), p.describe(c))
 	}
 	if p.hcp.Spec.Etcd.Unmanaged == nil {
 		judge(v1beta1.EtcdAvailable, v1beta1.Etcd, v1beta1.ReasonQuorumAvailable)
@@ -151,7 +163,7 @@ func (p *pass) judgeOwnEtcd(f *findings) {
 	if own == nil || !p.applied {
 		return
 	}
-	if p.component(v1beta1.KubeAPIServer).State != v1beta1.ComponentReady {
+	if !p.component(v1beta1.KubeAPIServer).Serves() {
 		in := p.cluster.Inputs
 		reached := p.ownEtcd.Get(id, own.Endpoint+p.hcp.Spec.Hangar.InputsDigest, func(ctx context.Context, _ func(string)) (struct{}, error) {
 			return struct{}{}, etcd.Reach(ctx, own.Endpoint, in.EtcdCA, in.EtcdClient)
@@ -174,7 +186,7 @@ func (p *pass) judgeOwnEtcd(f *findings) {
 // judgeGuest holds a new cluster back until a user's first command would work.
 func (p *pass) judgeGuest(f *findings) {
 	id := p.plane().ID
-	if !p.hcp.Status.Initialized && p.applied && p.component(v1beta1.KubeAPIServer).State == v1beta1.ComponentReady {
+	if !p.hcp.Status.Initialized && p.applied && p.component(v1beta1.KubeAPIServer).Serves() {
 		config := p.cluster.OperatorConfig()
 		p.hcp.Status.Initialized = p.usable.Get(id, "", func(ctx context.Context, _ func(string)) (struct{}, error) {
 			return struct{}{}, guest.AwaitUsable(ctx, config)
@@ -190,7 +202,7 @@ func (p *pass) judgeGuest(f *findings) {
 
 // judgeWorkers says what a worker would find.
 func (p *pass) judgeWorkers() {
-	if meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.InfrastructureReady) && p.component(v1beta1.KubeAPIServer).State == v1beta1.ComponentReady {
+	if meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.InfrastructureReady) && p.component(v1beta1.KubeAPIServer).Serves() {
 		p.conditions.Fine(v1beta1.IgnitionEndpointAvailable, "workers fetch their configuration from "+p.hcp.Status.IgnitionEndpoint)
 	} else {
 		p.conditions.Set(v1beta1.IgnitionEndpointAvailable, false, v1beta1.ReasonWaitingForAvailable, "waiting for the API server and its addresses")

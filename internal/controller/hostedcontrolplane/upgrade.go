@@ -40,7 +40,7 @@ func (p *pass) advanceUpgrade(f *findings) {
 	version.ObservedGeneration = p.hcp.Generation
 	if u.Underway() && u.Stage != v1beta1.UpgradeRollingBack {
 		version.Begin(u.To, metav1.Now())
-	} else if version.Begin(status.Hangar.Running.Named(), metav1.Now()); status.Ready && !u.Underway() {
+	} else if version.Begin(status.Hangar.Running.Named(), metav1.Now()); status.Ready && len(f.short) == 0 && !u.Underway() {
 		version.Complete(metav1.Now())
 	}
 }
@@ -53,7 +53,7 @@ func (p *pass) takeSnapshot(u *v1beta1.UpgradeStatus, facts *operation.Facts, f 
 	endpoint, ca, client := p.cluster.EtcdClient()
 	taken := p.snapshots.Get(plane.ID, u.To.Image, func(ctx context.Context, _ func(string)) (where string, err error) {
 		err = etcd.Snapshot(ctx, endpoint, ca, client, func(content io.Reader) error {
-			where, err = p.runtime.Keep(ctx, plane, snapshotFile, content)
+			where, err = p.Runtime.Keep(ctx, plane, snapshotFile, content)
 			return err
 		})
 		return where, err

@@ -133,3 +133,10 @@ func ReadPKI(ctx context.Context, c client.Reader, namespace string) (pki.Stored
 func Metadata(kind string) *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}
 }
+
+// AtHome reports whether a control plane lies in the namespace that Hangar made for its ID. Any
+// other is somebody's copy, and must not run, or remove, what has that ID.
+func AtHome(ctx context.Context, c client.Reader, hcp *v1beta1.HostedControlPlane) bool {
+	var namespace corev1.Namespace
+	return c.Get(ctx, client.ObjectKey{Name: hcp.Namespace}, &namespace) == nil && ID(&namespace) == hcp.Spec.Hangar.ID
+}

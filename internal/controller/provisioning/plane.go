@@ -31,10 +31,14 @@ type Plane struct {
 // FindPlane returns the control plane with that ID, or nil if it does not have its keys and addresses yet.
 func FindPlane(ctx context.Context, c client.Reader, id string) (*Plane, error) {
 	var planes v1beta1.HostedControlPlaneList
-	if err := c.List(ctx, &planes, client.MatchingFields{owned.ByID: id}); err != nil || len(planes.Items) == 0 {
+	if err := c.List(ctx, &planes, client.MatchingFields{owned.ByID: id}); err != nil {
 		return nil, err
 	}
-	hcp := &planes.Items[0]
+	i := slices.IndexFunc(planes.Items, func(hcp v1beta1.HostedControlPlane) bool { return owned.AtHome(ctx, c, &hcp) })
+	if i < 0 {
+		return nil, nil
+	}
+	hcp := &planes.Items[i]
 	inputs, found, inputsErr := owned.ReadInputs(ctx, c, hcp)
 	stored, storedErr := owned.ReadPKI(ctx, c, hcp.Namespace)
 	if err := errors.Join(inputsErr, storedErr); err != nil {
@@ -46,6 +50,7 @@ func FindPlane(ctx context.Context, c client.Reader, id string) (*Plane, error) 
 		return nil, nil //nolint:nilerr // the control plane's own status tells of those
 	}
 	return &Plane{Object: hcp, Cluster: controlplane.Cluster{Spec: &hcp.Spec, Inputs: inputs, PKI: keys, Topology: workload.Topology{
+		ByName:   hcp.Status.RoutedByName,
 		Internal: map[workload.PortID]workload.Address{controlplane.APIPort(): workload.Address(hcp.Status.InternalEndpoint)},
 		Published: map[workload.PortID]workload.Address{
 			controlplane.APIPort():          workload.Address(hcp.Status.ControlPlaneEndpoint),

@@ -30,6 +30,8 @@ type Server struct {
 	Resolver *resolve.Resolver
 	Kubelets *Kubelets
 	Log      logr.Logger
+	// Ready is called once it listens, which is when the caches are filled.
+	Ready func()
 
 	// rendered is keyed by pool and hash.
 	rendered *lru.Cache
@@ -63,6 +65,7 @@ func (s *Server) Start(ctx context.Context) error {
 		},
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
+	s.Ready()
 	if err := server.Serve(tls.NewListener(relayListener{socket}, &tls.Config{GetConfigForClient: s.tlsOfPlane})); ctx.Err() == nil {
 		return err
 	}

@@ -33,9 +33,22 @@ type Stalled struct {
 func (s *Stalled) Error() string { return s.Err.Error() }
 
 // Waiting ends a reconcile that goes on by itself when a watched thing changes.
-type Waiting struct{ Reason, Message string }
+type Waiting struct {
+	// Condition, if not empty, is set to false.
+	Condition, Reason, Message string
+}
 
 func (w *Waiting) Error() string { return w.Message }
+
+// ConditionOf names the condition that an error sets, or "".
+func ConditionOf(err error) string {
+	if stalled, ok := errors.AsType[*Stalled](err); ok {
+		return stalled.Condition
+	} else if waiting, ok := errors.AsType[*Waiting](err); ok {
+		return waiting.Condition
+	}
+	return ""
+}
 
 // Conditions edits one object's conditions for its present generation.
 type Conditions struct {
@@ -133,7 +146,9 @@ func (c Conditions) Conclude(err error, broken, underway Verdict) {
 			c.Set(stalled.Condition, false, broken.Reason, broken.Message)
 		}
 	case isWaiting:
-		underway = Verdict(*waiting)
+		if underway = (Verdict{waiting.Reason, waiting.Message}); waiting.Condition != "" {
+			c.Set(waiting.Condition, false, waiting.Reason, waiting.Message)
+		}
 		fallthrough
 	case err == nil:
 		c.Fine(v1beta1.ReconciliationSucceeded, "the last reconcile succeeded")

@@ -28,6 +28,8 @@ type Subject struct {
 	Runtime runtime.Runtime
 	// Puppet is a program that calls RunPuppet when its first argument is PuppetCommand.
 	Puppet v1beta1.Program
+	// Prepare, if not nil, makes what a plane has before a runtime sees it.
+	Prepare func(*testing.T, runtime.Plane)
 }
 
 // A stage is one plane with two puppets: "front", which is published, waits for "back", which has a volume.
@@ -44,9 +46,12 @@ func port(name string) workload.PortID { return workload.PortID{Workload: name, 
 func newStage(t *testing.T, subject Subject) *stage {
 	id := strings.ToLower(rand.Text()[:12])
 	s := &stage{Subject: subject, plane: runtime.Plane{ID: id, Namespace: id}, needs: workload.Needs{
-		Listeners: []workload.Listener{{PortID: port("back"), Usual: 80, Publish: &workload.Publishing{}}, {PortID: port("front"), Usual: 80, Publish: &workload.Publishing{}}},
+		Listeners: []workload.Listener{{PortID: port("back"), Usual: 8080, Publish: &workload.Publishing{}}, {PortID: port("front"), Usual: 8080, Publish: &workload.Publishing{}}},
 		Volumes:   []workload.Volume{{Workload: "back", Size: resource.MustParse("16Mi")}},
 	}}
+	if s.Prepare != nil {
+		s.Prepare(t, s.plane)
+	}
 	s.topology = Must(s.Runtime.Expose(t.Context(), s.plane, s.needs))(t)
 	for _, name := range []string{"back", "front"} {
 		number := s.topology.Internal[port(name)].Port
@@ -68,8 +73,10 @@ func newStage(t *testing.T, subject Subject) *stage {
 // apply waits until the workloads are in some states.
 func (s *stage) apply(t *testing.T, back, front v1beta1.ComponentState) (state runtime.State) {
 	t.Helper()
-	Check(t, s.Runtime.Apply(t.Context(), s.plane, s.plan))
 	Eventually(t, func() (err error) {
+		if err := s.Runtime.Apply(t.Context(), s.plane, s.plan); err != nil {
+			return err
+		}
 		state, err = s.Runtime.Observe(t.Context(), s.plane)
 		if err != nil || len(state.Workloads) != 2 || state.Workloads[0].State != back || state.Workloads[1].State != front || !state.Endpoints[0].Serving || !state.Endpoints[1].Serving {
 			return fmt.Errorf("state %+v, error %w", state, err)
@@ -90,7 +97,7 @@ func (s *stage) ask(name, path string) (seen sight, err error) {
 		return seen, err
 	}
 	request.Close = true
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{Timeout: 2 * time.Second}).Do(request)
 	if err != nil {
 		return seen, err
 	}
@@ -99,7 +106,12 @@ func (s *stage) ask(name, path string) (seen sight, err error) {
 	return seen, err
 }
 
-func (s *stage) see(t *testing.T, name string) sight { t.Helper(); return Must(s.ask(name, "/"))(t) }
+// see waits for the first answer, since a route may be a moment behind its backend.
+func (s *stage) see(t *testing.T, name string) (seen sight) {
+	t.Helper()
+	Eventually(t, func() (err error) { seen, err = s.ask(name, "/"); return err })
+	return seen
+}
 
 func (s *stage) remove(t *testing.T) {
 	Eventually(t, func() error {
@@ -112,6 +124,10 @@ func (s *stage) remove(t *testing.T) {
 
 // Test tests a runtime.
 func Test(t *testing.T, subject Subject) {
+	t.Run("contract", func(t *testing.T) { testAll(t, subject) })
+}
+
+func testAll(t *testing.T, subject Subject) {
 	for name, test := range map[string]func(*testing.T, *stage){
 		"addresses never change, and are each plane's own": stableAddresses,
 		"a change restarts only what needs it":             minimalRestarts,
@@ -122,7 +138,7 @@ func Test(t *testing.T, subject Subject) {
 		"keeping a file says where, or why not":            keep,
 		"news arrives by watch":                            news,
 	} {
-		t.Run(name, func(t *testing.T) { test(t, newStage(t, subject)) })
+		t.Run(name, func(t *testing.T) { t.Parallel(); test(t, newStage(t, subject)) })
 	}
 }
 
@@ -168,6 +184,7 @@ func minimalRestarts(t *testing.T, s *stage) {
 
 func restartOnData(t *testing.T, s *stage) {
 	s.ready(t)
+	s.see(t, "back")
 	_, _ = s.ask("back", "/exit")
 	Eventually(t, func() error {
 		if seen, err := s.ask("back", "/"); seen.Runs < 2 {
@@ -216,6 +233,7 @@ func removal(t *testing.T, s *stage) {
 }
 
 func keep(t *testing.T, s *stage) {
+	s.ready(t)
 	if where := Must(s.Runtime.Keep(t.Context(), s.plane, "kept", strings.NewReader("whole")))(t); !strings.Contains(where, "kept") {
 		t.Errorf("it is said to lie at %q", where)
 	}
@@ -230,6 +248,9 @@ func news(t *testing.T, s *stage) {
 	told := errors.New("was never told that the workloads are ready")
 	Check(t, s.Runtime.Apply(ctx, s.plane, s.plan))
 	Check(t, s.Runtime.Watch(ctx, func(id string) {
+		if id == s.plane.ID {
+			_ = s.Runtime.Apply(ctx, s.plane, s.plan) // a race is tried again at the next news
+		}
 		state, _ := s.Runtime.Observe(ctx, s.plane)
 		if id == s.plane.ID && len(state.Workloads) == 2 && state.Workloads[1].State == v1beta1.ComponentReady {
 			ready.Do(func() { told = nil; cancel() })

@@ -35,12 +35,8 @@ func (r *Runtime) Expose(_ context.Context, plane runtime.Plane, needs workload.
 			continue
 		}
 		route := gateway.Route{Listen: netip.AddrPortFrom(r.bind, addrs.Published[l.String()]), Backend: netip.AddrPortFrom(addrs.IP, internal)}
-		for _, cidr := range l.Publish.Allow {
-			allowed, err := netip.ParsePrefix(string(cidr))
-			if err != nil {
-				return topology, err
-			}
-			route.Allow = append(route.Allow, allowed)
+		if route.Allow, err = gateway.ParseRanges(l.Publish.Allow); err != nil {
+			return topology, err
 		}
 		routes[l.String()] = route
 		topology.Published[l.PortID] = workload.Address{Host: r.publishedHost(l.Publish.Strategy), Port: int32(route.Listen.Port())}

@@ -1,0 +1,117 @@
+package kube
+
+import (
+	"context"
+	"maps"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+type peers = []networkingv1.NetworkPolicyPeer
+
+// Ports lists some for a NetworkPolicy.
+func Ports(protocol corev1.Protocol, numbers ...int32) (ports []networkingv1.NetworkPolicyPort) {
+	for _, number := range numbers {
+		ports = append(ports, networkingv1.NetworkPolicyPort{Protocol: &protocol, Port: new(intstr.FromInt32(number))})
+	}
+	return ports
+}
+
+func hangarsPods() networkingv1.NetworkPolicyPeer {
+	return networkingv1.NetworkPolicyPeer{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: Namespace}}}
+}
+
+// isolate lets into a plane's pods only their own callers, Hangar, and clients of what is published.
+// It lets them call only each other, DNS, the ignition server and, where they have to, the world outside.
+func (r *Runtime) isolate(ctx context.Context, plane runtime.Plane, workloads []workload.Workload, services []corev1.Service) error {
+	const all = "plane"
+	policies := map[string]networkingv1.NetworkPolicySpec{all: {
+		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress},
+		Ingress:     []networkingv1.NetworkPolicyIngressRule{{From: peers{hangarsPods()}}},
+		Egress: []networkingv1.NetworkPolicyEgressRule{
+			{To: peers{{PodSelector: &metav1.LabelSelector{}}}},
+			{To: peers{hangarsPods()}, Ports: Ports(corev1.ProtocolTCP, IgnitionPort)},
+			// Some clusters' DNS pods listen on 5353, and policies see the pod's port.
+			{Ports: append(Ports(corev1.ProtocolUDP, 53, 5353), Ports(corev1.ProtocolTCP, 53, 5353)...)},
+		},
+	}}
+	for _, w := range workloads {
+		policy := networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: podsOf(plane, w.Name)}, PolicyTypes: policies[all].PolicyTypes}
+		for _, port := range w.Ports {
+			policy.Ingress = append(policy.Ingress, ingress(plane, w.Name, port, services)...)
+		}
+		if w.Outbound {
+			outside, err := r.outside(ctx)
+			if err != nil {
+				return err
+			}
+			policy.Egress = []networkingv1.NetworkPolicyEgressRule{{To: outside}}
+		}
+		policies[w.Name] = policy
+	}
+	for name, spec := range policies {
+		if _, err := put(ctx, r, &networkingv1.NetworkPolicy{ObjectMeta: named(plane, name), Spec: spec}, func(have *networkingv1.NetworkPolicy) bool { have.Spec = spec; return false }); err != nil {
+			return err
+		}
+	}
+	return r.prune(ctx, plane, &networkingv1.NetworkPolicyList{}, slices.Collect(maps.Keys(policies)))
+}
+
+func ingress(plane runtime.Plane, name string, port workload.Port, services []corev1.Service) (rules []networkingv1.NetworkPolicyIngressRule) {
+	for _, caller := range port.Callers {
+		rules = append(rules, networkingv1.NetworkPolicyIngressRule{
+			Ports: Ports(corev1.ProtocolTCP, port.Number), From: peers{{PodSelector: &metav1.LabelSelector{MatchLabels: podsOf(plane, caller)}}},
+		})
+	}
+	for _, s := range services {
+		if s.Annotations[wayAnnotation] == "" || s.Spec.Selector[workloadLabel] != name || !slices.ContainsFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == port.Name }) {
+			continue
+		} else if s.Annotations[guardAnnotation] != "" {
+			port.Number = guardedNumber(port.Number)
+		}
+		return append(rules, networkingv1.NetworkPolicyIngressRule{Ports: Ports(corev1.ProtocolTCP, port.Number)})
+	}
+	return rules
+}
+
+// outside is all but the management API, a cloud's metadata service, and the ranges that were called private.
+func (r *Runtime) outside(ctx context.Context) (peers, error) {
+	var api discoveryv1.EndpointSlice
+	if err := r.live.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "kubernetes"}, &api); client.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	private := append([]netip.Prefix{netip.MustParsePrefix("169.254.0.0/16"), netip.MustParsePrefix("fe80::/10"), netip.MustParsePrefix("fd00:ec2::254/128")}, r.Private...)
+	for _, endpoint := range api.Endpoints {
+		for _, text := range endpoint.Addresses {
+			if address, err := netip.ParseAddr(text); err == nil {
+				private = append(private, netip.PrefixFrom(address, address.BitLen()))
+			}
+		}
+	}
+	var blocks peers
+	for _, world := range []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")} {
+		block := &networkingv1.IPBlock{CIDR: world.String()}
+		for _, p := range private {
+			if world.Overlaps(p) {
+				block.Except = append(block.Except, p.Masked().String())
+			}
+		}
+		if slices.Sort(block.Except); !slices.Contains(block.Except, block.CIDR) {
+			blocks = append(blocks, networkingv1.NetworkPolicyPeer{IPBlock: block})
+		}
+	}
+	if len(blocks) == 0 {
+		return peers{{PodSelector: &metav1.LabelSelector{}}}, nil // a rule with no peer would allow all
+	}
+	return blocks, nil
+}

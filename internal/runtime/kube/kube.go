@@ -1,0 +1,184 @@
+// Package kube runs control planes as pods on a Kubernetes cluster, which does the scheduling,
+// failover and storage. All that it knows is in the objects that it makes.
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/runtime"
+)
+
+// What `hangar install` makes, and the runtime counts on.
+const (
+	Namespace         = "hangar-system"
+	Gateway           = "hangar-gateway"
+	DatastorePriority = "hangar-datastore"
+	Priority          = "hangar-control-plane"
+	// IgnitionPort is the operator's, and the one port of the management side that control planes may call.
+	IgnitionPort = 9090
+)
+
+// PlaneLabel has a plane's ID on each of the runtime's objects. No other object is cached.
+const PlaneLabel = "hangar.dev/plane"
+
+const (
+	workloadLabel = "hangar.dev/workload"
+	// digestAnnotation names what an object was last written from, so that the same is not written again.
+	digestAnnotation = "hangar.dev/digest"
+)
+
+// Options are the management side's own settings.
+type Options struct {
+	// Self is Hangar's image, and Architecture that of the nodes that can run it.
+	Self         v1beta1.Program
+	Architecture string
+	// Credentials serve the pulls of every control plane.
+	Credentials registry.Credentials
+	// GatewayDomain, if set, has a wildcard record that leads to the gateway.
+	GatewayDomain string
+	// Private are further ranges that no control plane may call.
+	Private []netip.Prefix
+}
+
+// Runtime is the runtime of one management cluster.
+type Runtime struct {
+	Options
+	config *rest.Config
+	// client reads from the cache, which has every write that it made. live reaches all else.
+	client client.Client
+	live   client.Reader
+	cache  cache.Cache
+	// routes and assignsUsers say that the cluster is OpenShift in that respect.
+	routes, assignsUsers bool
+
+	mu      sync.Mutex
+	changed func(id string)
+	alarms  map[string]*time.Timer
+}
+
+var _ runtime.Runtime = (*Runtime)(nil)
+
+// kinds are those of a plane's objects, in the order in which they are removed.
+func kinds() []client.ObjectList {
+	return []client.ObjectList{
+		&appsv1.DeploymentList{}, &appsv1.StatefulSetList{}, &policyv1.PodDisruptionBudgetList{}, &corev1.ServiceList{}, &corev1.ConfigMapList{},
+		&corev1.PersistentVolumeClaimList{}, &corev1.SecretList{}, &networkingv1.NetworkPolicyList{},
+	}
+}
+
+// New returns a runtime whose watches last until ctx ends.
+func New(ctx context.Context, config *rest.Config, o Options) (*Runtime, error) {
+	ours, err := labels.Parse(PlaneLabel)
+	if err != nil {
+		return nil, err
+	}
+	management, err := cluster.New(config, func(c *cluster.Options) {
+		c.Scheme = clientgoscheme.Scheme
+		c.Cache = cache.Options{DefaultLabelSelector: ours, DefaultTransform: cache.TransformStripManagedFields()}
+		c.Client = client.Options{FieldOwner: "hangar", Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}}
+	})
+	if err != nil {
+		return nil, err
+	}
+	r := &Runtime{Options: o, config: config, client: management.GetClient(), live: management.GetAPIReader(), cache: management.GetCache(), alarms: map[string]*time.Timer{}}
+	for kind, served := range map[schema.GroupKind]*bool{routeKind().GroupKind(): &r.routes, {Group: "security.openshift.io", Kind: "SecurityContextConstraints"}: &r.assignsUsers} {
+		_, err := management.GetRESTMapper().RESTMapping(kind)
+		if *served = err == nil; err != nil && !meta.IsNoMatchError(err) {
+			return nil, err
+		}
+	}
+	go func() { _ = management.Start(ctx) }()
+	if !r.cache.WaitForCacheSync(ctx) {
+		return nil, context.Cause(ctx)
+	}
+	return r, nil
+}
+
+// Watch implements runtime.Runtime.
+func (r *Runtime) Watch(ctx context.Context, changed func(id string)) error {
+	r.mu.Lock()
+	r.changed = changed
+	r.mu.Unlock()
+	tell := func(item any) {
+		if gone, ok := item.(toolscache.DeletedFinalStateUnknown); ok {
+			item = gone.Obj
+		}
+		if object, ok := item.(metav1.Object); ok {
+			changed(object.GetLabels()[PlaneLabel])
+		}
+	}
+	for _, list := range append(kinds(), &corev1.PodList{}) {
+		kind, _ := r.client.GroupVersionKindFor(list)
+		informer, err := r.cache.GetInformerForKind(ctx, kind.GroupVersion().WithKind(strings.TrimSuffix(kind.Kind, "List")))
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // it was asked to stop
+		} else if err != nil {
+			return err
+		}
+		handler, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: tell, DeleteFunc: tell, UpdateFunc: func(_, now any) { tell(now) }})
+		if err != nil {
+			return err
+		}
+		defer func() { _ = informer.RemoveEventHandler(handler) }()
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// overdue reports whether something has had its time. If not, there will be news of the plane when it has.
+func (r *Runtime) overdue(id string, since metav1.Time, patience time.Duration) bool {
+	left := patience - time.Since(since.Time)
+	if left <= 0 {
+		return true
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if key, changed := fmt.Sprint(id, since.Unix(), patience), r.changed; changed != nil && r.alarms[key] == nil {
+		r.alarms[key] = time.AfterFunc(left, func() {
+			r.mu.Lock()
+			delete(r.alarms, key)
+			r.mu.Unlock()
+			changed(id)
+		})
+	}
+	return false
+}
+
+// Remove implements runtime.Runtime.
+func (r *Runtime) Remove(ctx context.Context, plane runtime.Plane) (bool, error) {
+	if err := r.pruneRoutes(ctx, plane, nil); err != nil || plane.Namespace == "" {
+		return err == nil, err
+	}
+	left := 0
+	for _, list := range kinds() {
+		if err := r.prune(ctx, plane, list, nil); err != nil {
+			return false, err
+		}
+		left += meta.LenList(list)
+	}
+	var pods corev1.PodList
+	err := r.list(ctx, plane, &pods)
+	return err == nil && left+len(pods.Items) == 0, err
+}

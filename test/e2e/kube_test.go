@@ -1,0 +1,250 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/install"
+	hangarruntime "github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/runtime/contract"
+	"github.com/hangar-project/hangar/internal/runtime/kube"
+	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/test/lab"
+)
+
+// runtimeVariable, set to kube, has the tests run inside the worker lab, where only TestOnKubernetes can.
+const runtimeVariable = "HANGAR_TEST_RUNTIME"
+
+const domain = "clusters.test"
+
+func TestOnKubernetes(t *testing.T) {
+	if os.Getenv(runtimeVariable) != "kube" {
+		t.Skip("`make test-kube` runs this")
+	}
+	pods = lab.StartManagement(t, suite, OldestKubernetes, OlderKubernetes, Kubernetes)
+	running = suite.Lasting(t)
+	running.Kubeconfig, running.Env = pods.Kubeconfig, []string{"KUBECONFIG=" + pods.Kubeconfig}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(pods.Run(t, "", "get", "pods", "-A").Stdout, pods.Run(t, "", "logs", "-n", kube.Namespace, "-l=app.kubernetes.io/name="+install.Operator, "--tail=8").Stdout)
+		}
+	})
+	// A filter may leave out any part but the installation itself.
+	image := strings.TrimSpace(running.OK(t, append([]string{"install", "image", "--to", pods.Host + "/hangar:first"}, pods.Flags()...)...))
+	t.Run("install refuses or says why", func(t *testing.T) { installRefuses(t, image) })
+	running.OK(t, append([]string{"install", "--wait", "--image", pods.Host + "/hangar:first", "--registry-overrides=registry.k8s.io=" + pods.Host + "/k8s",
+		"--allowed-releases=builtin," + pods.Host}, pods.Flags()...)...)
+
+	t.Run("the runtime", kubeContract)
+	t.Run("a cluster as pods", podsAndWorkers)
+	t.Run("highly available", highlyAvailable)
+	t.Run("as on one machine", func(t *testing.T) {
+		t.Run("release", func(t *testing.T) { t.Parallel(); bootsFrom(t, buildRelease(t, running, destination(t)...)) })
+		t.Run("add-ons", TestAddOns)
+		t.Run("OpenShift's manifests", TestOpenShiftsOwnManifests)
+		t.Run("upgrades", TestUpgradesLoseNothing)
+		t.Run("rollbacks", TestFailedUpgradesAreRolledBack)
+		t.Run("troubles", troublesReachTheConditions)
+		t.Run("a team", teamsStayInTheirNamespace)
+	})
+	t.Run("uninstall", uninstallLeavesNothing)
+}
+
+func installRefuses(t *testing.T, image string) {
+	const name = "hostedclusters.hypershift.openshift.io"
+	pods.Apply(t, strings.NewReplacer("widgets", "hostedclusters", "Widget", "HostedCluster", "example.com", "hypershift.openshift.io").Replace(widgets))
+	running.Run(t, "install", "--image", image).Fails(t, name, "HyperShift", "nothing was changed")
+	running.Run(t, "uninstall").Fails(t, "HyperShift")
+	pods.Run(t, "", "get", "namespace", kube.Namespace).Fails(t, "NotFound")
+	pods.OK(t, "delete", "crd", name)
+	running.Run(t, "install", "--wait", "--image", pods.Host+"/hangar:absent").Fails(t, "cannot pull its image", "hangar:absent")
+}
+
+func kubeContract(t *testing.T) {
+	controllerlog.SetLogger(logr.Discard())
+	self := Must(os.Executable())(t)
+	pods.Build(t, running, []string{self}, "puppet:1")
+	subject := contract.Subject{
+		Puppet: v1beta1.Program{Name: filepath.Base(self), Image: pods.Host + "/puppet:1"},
+		Prepare: func(t *testing.T, plane hangarruntime.Plane) {
+			pods.OK(t, "create", "namespace", plane.Namespace)
+			pods.OK(t, "label", "namespace", plane.Namespace, v1beta1.PodSecurityLabel+"=restricted")
+			t.Cleanup(func() { pods.OK(t, "delete", "namespace", plane.Namespace, "--wait=false") })
+		},
+	}
+	options := kube.Options{Architecture: runtime.GOARCH}
+	subject.Runtime = Must(kube.New(t.Context(), pods.Config(t), options))(t)
+	contract.Test(t, subject)
+
+	// No router is here, so this shows only what is asked of one.
+	pods.Apply(t, strings.NewReplacer("widgets", "routes", "Widget", "Route", "example.com", "route.openshift.io").Replace(widgets))
+	pods.OK(t, "wait", "--for=condition=Established", "crd/routes.route.openshift.io")
+	defer pods.OK(t, "delete", "crd/routes.route.openshift.io")
+	onOpenShift, plane, port := Must(kube.New(t.Context(), pods.Config(t), options))(t), hangarruntime.Plane{ID: "routed", Namespace: "routed"}, workload.PortID{Workload: "api", Port: "https"}
+	subject.Prepare(t, plane)
+	publish := &workload.Publishing{Aliases: []string{"b.test"}, Allow: []v1beta1.CIDR{"192.0.2.0/24"}, Strategy: v1beta1.ServicePublishingStrategy{Type: v1beta1.Route, Route: &v1beta1.HostnamePublishingStrategy{Hostname: "a.test"}}}
+	expose := func() string {
+		topology := Must(onOpenShift.Expose(t.Context(), plane, workload.Needs{Listeners: []workload.Listener{{PortID: port, Usual: 6443, Publish: publish}}}))(t)
+		return topology.Published[port].String() + pods.OK(t, "get", "routes", "-n=routed", "-o=yaml")
+	}
+	Contains(t, expose(), "a.test:443", "host: b.test", "termination: passthrough", "ip_allowlist: 192.0.2.0/24")
+	if publish.Aliases = nil; strings.Contains(expose(), "b.test") {
+		t.Error("a name that was given up keeps its Route")
+	}
+}
+
+// onNodePort is the spec of a cluster that is published on the first node.
+func onNodePort() string {
+	return "services: [{service: APIServer, servicePublishingStrategy: {type: NodePort, nodePort: {address: " + pods.Nodes[0].Address + "}}}]"
+}
+
+// joinWorker has a machine join a cluster, run a pod that calls the API, and leave again.
+func (c cluster) joinWorker(t *testing.T, m *lab.Machine, guest Kubectl) {
+	t.Helper()
+	release := strings.TrimSpace(c.OK(t, append([]string{"release", "build", "--name", Kubernetes, "--program", filepath.Join(KubernetesDir(t, Kubernetes), "kubelet")}, destination(t)...)...))
+	c.OK(t, "create", "nodepool", "workers", "-n", c.namespace, "--cluster-name", c.name, "--release-image", release, "--replicas=1")
+	lab.TuneKubeProxy(t, guest)
+	lab.Configure(t, c.Management(), c.namespace, "workers", pods.PoolConfig())
+	m.Join(t, c.Binary, c.userData(t, "workers"))()
+	guest.OK(t, "run", "app", "--image", lab.ProbeImage, "--", "serve")
+	c.callFromPod(t, guest)
+}
+
+func (cluster) callFromPod(t *testing.T, guest Kubectl) {
+	t.Helper()
+	Eventually(t, func() error {
+		if r := guest.Run(t, "", "exec", "app", "--", "probe", "get", "https://kubernetes.default.svc/version"); !strings.Contains(r.Stdout, "gitVersion") {
+			return errors.New(r.Stderr)
+		}
+		return nil
+	})
+}
+
+func (c cluster) withMirror(t *testing.T) string {
+	c.put(t, "secret generic", "pull", corev1.DockerConfigJsonKey, string(Must(os.ReadFile(pods.PullSecret))(t)))
+	c.put(t, "configmap", "trust", v1beta1.CABundleKey, string(Must(os.ReadFile(pods.CA))(t)))
+	return "\npullSecret: {name: pull}\nadditionalTrustBundle: {name: trust}"
+}
+
+func (c cluster) destroyAll(t *testing.T) {
+	t.Helper()
+	namespace, id := c.get(t).Status.Hangar.Namespace, c.id(t)
+	c.hangar(t, "destroy", "cluster").OK(t)
+	pods.Run(t, "", "get", "namespace", namespace).Fails(t, "NotFound")
+	if left := pods.OK(t, "get", "pvc,configmaps", "-A", "-o=name", "-l", kube.PlaneLabel+"="+id); left != "" {
+		t.Errorf("destroy left %s", left)
+	}
+}
+
+func podsAndWorkers(t *testing.T) {
+	routed, plain, machine := declare(t, running, "routed-by-name"), declare(t, running, "plain"), lab.Add(t, suite, 3)
+	const api = "api." + domain
+	lab.Name(t, pods.Nodes[0].Address, []string{api, "konnectivity-" + api, "ignition-" + api, "alias." + domain}, machine)
+	byName := "services: [{service: APIServer, servicePublishingStrategy: {type: Route, route: {hostname: " + api + "}}}]"
+	routed.apply(t, byName+"\nkubeAPIServerDNSName: alias."+domain+routed.withMirror(t))
+	plain.apply(t, onNodePort()+"\nlabels: {team: a}\nnodeSelector: {kubernetes.io/hostname: worker1}\ntolerations: [{key: mine, operator: Exists}]")
+
+	guest := plain.settled(t)
+	useCluster(t, guest)
+	plain.await(t, v1beta1.IgnoredFields, metav1.ConditionFalse)
+	Contains(t, plain.hangar(t, "status").OK(t), "✓ kube-scheduler")
+	Contains(t, plain.hangar(t, "logs", "kube-apiserver").OK(t), "Serving securely")
+	Contains(t, running.OK(t, "logs", "--system", "operator"), "[hangar-operator-", "leader")
+	for _, pod := range plain.pods(t, "") {
+		text := string(Must(json.Marshal(pod))(t))
+		Contains(t, text, `"team":"a"`, `"nodeName":"worker1"`, `"key":"mine"`, `"priorityClassName":"hangar-`, `"memory":"`)
+		for _, c := range pod.Spec.Containers {
+			if !strings.HasPrefix(c.Image, pods.Host+"/") || !strings.Contains(c.Image, "@sha256:") || strings.Contains(text, "serviceAccountToken") {
+				t.Errorf("%s has the image %s, or a token", pod.Name, c.Image)
+			}
+		}
+	}
+	namespace := plain.get(t).Status.Hangar.Namespace
+	Contains(t, pods.OK(t, "get", "namespace", namespace, "--show-labels"), v1beta1.PodSecurityLabel+"=restricted")
+	Contains(t, pods.OK(t, "get", "networkpolicy/kube-apiserver", "-n", namespace, "-o=yaml"), "169.254.0.0/16", "172.20.0.1/32")
+
+	forward := Command(t, Program(t, "kubectl"), "--kubeconfig", pods.Kubeconfig, "port-forward", "-n", namespace, "service/kube-apiserver", "6443")
+	Check(t, forward.Start())
+	forwarded := plain.Guest(t, "-n", plain.namespace, plain.name, "--port-forward")
+	answers(t, forwarded, true)
+	_, _ = forward.Process.Kill(), forward.Wait()
+
+	// A change rolls only the pods that it touches, and a new operator none.
+	before := plain.instances(t)
+	plain.patch(t, "{hangar: {components: [{name: kube-scheduler, extraArgs: {v: '1'}}]}}")
+	plain.settled(t)
+	running.OK(t, "install", "--wait", "--image", strings.TrimSpace(newerHangar(t).OK(t, append([]string{"install", "image", "--to", pods.Host + "/hangar:second"}, pods.Flags()...)...)))
+	plain.patch(t, "{channel: again}")
+	plain.settled(t)
+	for _, line := range strings.Split(before, "\n") {
+		if kept := strings.Contains(plain.instances(t), line); kept == strings.HasPrefix(line, "kube-scheduler") {
+			t.Errorf("%s was kept: %t", line, kept)
+		}
+	}
+
+	guest = routed.settled(t)
+	alias := Kubectl{Kubeconfig: WriteFile(t, "kubeconfig", routed.kubectl(t, "get", "secret/routed-by-name-custom-admin-kubeconfig", "-o=go-template={{.data.kubeconfig | base64decode}}"))}
+	Contains(t, alias.OK(t, "cluster-info"), "alias."+domain)
+	routed.joinWorker(t, machine, guest)
+	squatter := declare(t, running, "squatter")
+	squatter.apply(t, byName)
+	squatter.await(t, v1beta1.Degraded, metav1.ConditionTrue, api+" leads to another cluster")
+	squatter.destroyAll(t)
+
+	for _, c := range []cluster{routed, plain} {
+		guest := c.guest(t)
+		for _, allowed := range []string{"192.0.2.0/24", lab.Host + "/32"} {
+			c.patch(t, "{networking: {apiServer: {allowedCIDRBlocks: ["+allowed+"]}}}")
+			c.settled(t)
+			answers(t, guest, allowed != "192.0.2.0/24")
+		}
+	}
+	running.Run(t, "uninstall").Fails(t, "still exists", "nothing was removed")
+	routed.destroyAll(t)
+	plain.destroyAll(t)
+}
+
+// answers waits until a cluster does, or does not.
+func answers(t *testing.T, guest Kubectl, want bool) {
+	t.Helper()
+	Eventually(t, func() error {
+		if r := guest.Run(t, "", "get", "--raw=/readyz", "--request-timeout=3s"); (r.Code == 0) != want {
+			return fmt.Errorf("want an answer: %t; have %s%s", want, r.Stdout, r.Stderr)
+		}
+		return nil
+	})
+}
+
+// newerHangar is another binary that does the same, by bytes after its end.
+func newerHangar(t *testing.T) *Hangar {
+	newer := *running
+	newer.Binary = filepath.Join(t.TempDir(), "hangar")
+	Run(t, Command(t, "install", WriteFile(t, "data", append(Must(os.ReadFile(running.Binary))(t), "newer"...)), newer.Binary)).OK(t)
+	return &newer
+}
+
+func uninstallLeavesNothing(t *testing.T) {
+	pods.OK(t, "delete", "hostedclusters,nodepools", "-A", "--all", "--timeout=4m")
+	// The Kustomize base is the same installation.
+	base := pods.OK(t, "kustomize", Must(filepath.Abs("../../config/default"))(t))
+	image := pods.OK(t, "get", "-n", kube.Namespace, "deployment", install.Operator, "-o=jsonpath={.spec.template.spec.containers[0].image}")
+	pods.Run(t, strings.ReplaceAll(base, "image: "+install.PlaceholderImage+"\n", "image: "+image+"\n"), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f-").OK(t)
+	running.OK(t, "uninstall")
+	if left := pods.OK(t, "get", "crds,namespaces,clusterroles,clusterrolebindings,priorityclasses", "-o=name", "-l=app.kubernetes.io/managed-by=hangar"); left != "" {
+		t.Errorf("left %s", left)
+	}
+	running.OK(t, "uninstall")
+}
