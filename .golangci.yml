@@ -37,13 +37,14 @@ linters:
           files: ["!$test", "!**/internal/testenv/**", "!**/test/lab/**", "!**/internal/runtime/contract/**"]
           deny: [{pkg: github.com/hangar-project/hangar/internal/testenv, desc: only tests may use it}]
         below-cli:
-          files: ["**/internal/{embedded,operator,controller,guest,operation,node,runtime,platform,konnectivity,controlplane,preflight,resolve,fleet,supervisor,gateway,etcd,ignition,payload,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{embedded,install,operator,controller,guest,operation,node,runtime,platform,konnectivity,controlplane,preflight,resolve,fleet,supervisor,gateway,etcd,ignition,payload,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/cli, desc: it lies in a higher layer}
         below-embedded:
           files: ["**/internal/{operator,controller,guest,operation,node,runtime,platform,konnectivity,controlplane,preflight,resolve,fleet,supervisor,gateway,etcd,ignition,payload,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/embedded, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/install, desc: it lies in a higher layer}
         below-operator:
           files: ["**/internal/{controller,guest,operation,node,runtime,platform,konnectivity,controlplane,preflight,resolve,fleet,supervisor,gateway,etcd,ignition,payload,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:

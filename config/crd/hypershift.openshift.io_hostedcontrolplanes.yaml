@@ -2116,9 +2116,11 @@ spec:
                 description: True while it is usable.
                 type: boolean
               routedByName:
-                description: True if a router picks the cluster by TLS server name,
-                  which nodes then have to send for their pods.
-                type: boolean
+                description: The ports that a router picks by TLS server name, which
+                  nodes then have to send for their pods.
+                items:
+                  type: string
+                type: array
               version:
                 description: The version of the release's manifests in the cluster,
                   as its ClusterVersion has it.

@@ -15,7 +15,8 @@ func (c Cluster) Workers(podNetwork bool) ignition.Cluster {
 	nets, published := c.networks(), c.Topology.Published
 	workers := ignition.Cluster{
 		API: published[APIPort()].String(), Konnectivity: published[KonnectivityPort()].String(), Ignition: published[IgnitionPort()].String(),
-		Advertised: nets.Advertised, Tunnel: nets.Tunnel(), DNS: nets.DNS(), RoutedByName: c.Topology.ByName,
+		Advertised: nets.Advertised, Tunnel: nets.Tunnel(), DNS: nets.DNS(),
+		APIByName: slices.Contains(c.Topology.ByName, APIPort().String()), KonnectivityByName: slices.Contains(c.Topology.ByName, KonnectivityPort().String()),
 		ServingCA: c.trustFor(published[APIPort()].Host), ClientCA: c.PKI.Trust(pki.ComponentCA),
 		PullSecret: c.Inputs.PullSecret, SSHKeys: ignition.SSHKeys(string(c.Inputs.SSHKey)), Mirrors: resolve.Mirrors(&c.Spec.ClusterSettings),
 	}

@@ -25,8 +25,10 @@ func Run(ctx context.Context, args []string) error {
 	}
 	if join.endpoint != "" {
 		config.InitialCluster = config.InitialClusterFromName(config.Name)
-		if err := join.prepare(ctx, config); err != nil {
-			return nil //nolint:nilerr // it ends only when it is asked to
+		if err := join.prepare(ctx, config); errors.Is(err, errAlone) {
+			return err
+		} else if err != nil {
+			return nil //nolint:nilerr // it was asked to stop
 		}
 	}
 	member, err := embed.StartEtcd(config)

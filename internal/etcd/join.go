@@ -3,6 +3,7 @@ package etcd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,7 +31,13 @@ type joiner struct {
 	credential, founder string
 }
 
-const joinPause = 500 * time.Millisecond
+const (
+	joinPause = 500 * time.Millisecond
+	// alonePatience is how long a member with no data looks for another, in a cluster that has held some.
+	alonePatience = 15 * time.Second
+)
+
+var errAlone = errors.New("its volume holds no data, and no other member answers; Hangar does not start an empty cluster in its place -> put the volume back, or destroy the cluster")
 
 func (j joiner) connect(ctx context.Context, config *embed.Config) (*clientv3.Client, error) {
 	// The client would wait for an endpoint that refuses it.
@@ -57,6 +64,9 @@ func retry(ctx context.Context, doing string, try func(context.Context) error) e
 			last = err.Error()
 			fmt.Fprintf(os.Stderr, "%s: %s\n", doing, last)
 		}
+		if errors.Is(err, errAlone) {
+			return false, err
+		}
 		return err == nil, nil
 	})
 }
@@ -67,11 +77,14 @@ func (j joiner) prepare(ctx context.Context, config *embed.Config) error {
 	if logs, _ := filepath.Glob(filepath.Join(config.Dir, "member/wal/*.wal")); len(logs) > 0 {
 		return nil
 	}
+	began := time.Now()
 	return retry(ctx, "this member has no data, and waits to join the others", func(ctx context.Context) error {
 		c, err := j.connect(ctx, config)
 		if founder, _ := os.ReadFile(j.founder); err != nil && string(founder) == config.Name {
 			config.InitialCluster = config.Name + "=" + own
 			return nil
+		} else if err != nil && len(founder) == 0 && time.Since(began) > alonePatience {
+			return errAlone
 		} else if err != nil {
 			return err
 		}

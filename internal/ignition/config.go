@@ -26,8 +26,9 @@ type Cluster struct {
 	API          string `json:"api"`
 	Konnectivity string `json:"konnectivity"`
 	Ignition     string `json:"ignition"`
-	// RoutedByName says that the first two are reached only with a TLS server name.
-	RoutedByName bool `json:"routedByName,omitempty"`
+	// These say that an endpoint is reached only with a TLS server name.
+	APIByName          bool `json:"apiByName,omitempty"`
+	KonnectivityByName bool `json:"konnectivityByName,omitempty"`
 	// Advertised and Tunnel are where pods reach the first two.
 	Advertised netip.AddrPort `json:"advertised"`
 	Tunnel     netip.AddrPort `json:"tunnel"`

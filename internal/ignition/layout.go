@@ -99,10 +99,14 @@ const (
 )
 
 func (c Cluster) forwards() []Forward {
-	if c.RoutedByName {
-		return []Forward{{c.Advertised, c.Konnectivity, CarriesAPI}, {c.Tunnel, c.Konnectivity, CarriesTunnel}}
+	api, tunnel := Forward{Listen: c.Advertised, To: c.API}, Forward{Listen: c.Tunnel, To: c.Konnectivity}
+	if c.APIByName {
+		api.To, api.Carries = c.Konnectivity, CarriesAPI
 	}
-	return []Forward{{Listen: c.Advertised, To: c.API}, {Listen: c.Tunnel, To: c.Konnectivity}}
+	if c.KonnectivityByName {
+		tunnel.Carries = CarriesTunnel
+	}
+	return []Forward{api, tunnel}
 }
 
 // An Entry is a file, a folder or a link that a configuration asks for.

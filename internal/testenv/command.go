@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -98,4 +99,16 @@ func (k Kubectl) OK(t testing.TB, args ...string) string {
 func (k Kubectl) Apply(t testing.TB, yaml string) {
 	t.Helper()
 	k.Run(t, yaml, "apply", "-f", "-").OK(t)
+}
+
+// Forward runs port-forward until the test ends, and returns the address that it listens on.
+func (k Kubectl) Forward(t testing.TB, args ...string) string {
+	t.Helper()
+	cmd := Command(t, Program(t, "kubectl"), append([]string{"--kubeconfig", k.Kubeconfig, "--cache-dir", t.TempDir(), "port-forward"}, args...)...)
+	out := Must(cmd.StdoutPipe())(t)
+	Check(t, cmd.Start())
+	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	var address string
+	Must(fmt.Fscanf(out, "Forwarding from %s", &address))(t)
+	return address
 }

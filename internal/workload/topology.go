@@ -60,8 +60,8 @@ type Topology struct {
 	Internal map[PortID]Address
 	// Replica has the address of a single replica, with Ordinal in its host.
 	Replica map[PortID]Address
-	// ByName says that a published port is reached only with its host as the TLS server name.
-	ByName bool
+	// ByName lists the published ports that are reached only with their host as the TLS server name, as workload/port.
+	ByName []string
 	// Operator is where a control plane reaches the ignition server, which all share.
 	Operator Address
 	// Published has the address for clients outside.

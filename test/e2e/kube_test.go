@@ -48,6 +48,7 @@ func TestOnKubernetes(t *testing.T) {
 	running.OK(t, append([]string{"install", "--wait", "--image", pods.Host + "/hangar:first", "--registry-overrides=registry.k8s.io=" + pods.Host + "/k8s",
 		"--allowed-releases=builtin," + pods.Host}, pods.Flags()...)...)
 
+	t.Run("metrics take a credential", metricsAreGuarded)
 	t.Run("the runtime", kubeContract)
 	t.Run("a cluster as pods", podsAndWorkers)
 	t.Run("highly available", highlyAvailable)
@@ -58,6 +59,7 @@ func TestOnKubernetes(t *testing.T) {
 		t.Run("upgrades", TestUpgradesLoseNothing)
 		t.Run("rollbacks", TestFailedUpgradesAreRolledBack)
 		t.Run("troubles", troublesReachTheConditions)
+		t.Run("a lost volume", lostVolumeIsNotStartedEmpty)
 		t.Run("a team", teamsStayInTheirNamespace)
 	})
 	t.Run("uninstall", uninstallLeavesNothing)
@@ -71,6 +73,21 @@ func installRefuses(t *testing.T, image string) {
 	pods.Run(t, "", "get", "namespace", kube.Namespace).Fails(t, "NotFound")
 	pods.OK(t, "delete", "crd", name)
 	running.Run(t, "install", "--wait", "--image", pods.Host+"/hangar:absent").Fails(t, "cannot pull its image", "hangar:absent")
+}
+
+func metricsAreGuarded(t *testing.T) {
+	pods.OK(t, "create", "serviceaccount", "scraper")
+	pods.OK(t, "create", "clusterrolebinding", "scraper", "--clusterrole=hangar-metrics-reader", "--serviceaccount=default:scraper")
+	address := "https://" + pods.Forward(t, "-n", kube.Namespace, "service/"+install.Operator, "8080") + "/metrics"
+	for account, want := range map[string]int{"": 401, "default": 403, "scraper": 200} {
+		var as credential
+		if account != "" {
+			as.token = strings.TrimSpace(pods.OK(t, "create", "token", account))
+		}
+		if status := request(t, address, as); status != want {
+			t.Errorf("%q is answered %d", account, status)
+		}
+	}
 }
 
 func kubeContract(t *testing.T) {
@@ -155,7 +172,7 @@ func podsAndWorkers(t *testing.T) {
 	lab.Name(t, pods.Nodes[0].Address, []string{api, "konnectivity-" + api, "ignition-" + api, "alias." + domain}, machine)
 	byName := "services: [{service: APIServer, servicePublishingStrategy: {type: Route, route: {hostname: " + api + "}}}]"
 	routed.apply(t, byName+"\nkubeAPIServerDNSName: alias."+domain+routed.withMirror(t))
-	plain.apply(t, onNodePort()+"\nlabels: {team: a}\nnodeSelector: {kubernetes.io/hostname: worker1}\ntolerations: [{key: mine, operator: Exists}]")
+	plain.apply(t, onNodePort()+"\nlabels: {team: a}\nnodeSelector: {kubernetes.io/hostname: worker1}\ntolerations: [{key: mine, operator: Exists}]"+plain.withMirror(t))
 
 	guest := plain.settled(t)
 	useCluster(t, guest)
@@ -176,11 +193,9 @@ func podsAndWorkers(t *testing.T) {
 	Contains(t, pods.OK(t, "get", "namespace", namespace, "--show-labels"), v1beta1.PodSecurityLabel+"=restricted")
 	Contains(t, pods.OK(t, "get", "networkpolicy/kube-apiserver", "-n", namespace, "-o=yaml"), "169.254.0.0/16", "172.20.0.1/32")
 
-	forward := Command(t, Program(t, "kubectl"), "--kubeconfig", pods.Kubeconfig, "port-forward", "-n", namespace, "service/kube-apiserver", "6443")
-	Check(t, forward.Start())
-	forwarded := plain.Guest(t, "-n", plain.namespace, plain.name, "--port-forward")
-	answers(t, forwarded, true)
-	_, _ = forward.Process.Kill(), forward.Wait()
+	pods.Forward(t, "-n", namespace, "service/kube-apiserver", "6443")
+	answers(t, plain.Guest(t, "-n", plain.namespace, plain.name, "--port-forward"), true)
+	plain.joinWorker(t, lab.Add(t, suite, 5), guest)
 
 	// A change rolls only the pods that it touches, and a new operator none.
 	before := plain.instances(t)

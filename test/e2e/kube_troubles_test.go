@@ -93,3 +93,14 @@ func teamsStayInTheirNamespace(t *testing.T) {
 		t.Errorf("kube-system is %s", phase)
 	}
 }
+
+func lostVolumeIsNotStartedEmpty(t *testing.T) {
+	t.Parallel()
+	c := declare(t, running, "bereft")
+	c.apply(t, "")
+	c.settled(t)
+	pods.OK(t, "delete", "-n", c.get(t).Status.Hangar.Namespace, "pvc/data-etcd-0", "pod/etcd-0", "--wait=false")
+	// Hangar sees the claim gone, or else the one that the StatefulSet makes in its place found empty.
+	c.await(t, v1beta1.Degraded, metav1.ConditionTrue, "does not start an empty cluster in its place")
+	c.await(t, v1beta1.Available, metav1.ConditionFalse)
+}

@@ -226,3 +226,21 @@ func TestAddOns(t *testing.T) {
 	c.hangar(t, "upgrade", "cluster", "--release-image", spoiled, "--offline", "--wait").Fails(t, "/release-manifests/b.yaml:2")
 	c.await(t, v1beta1.Available, metav1.ConditionTrue)
 }
+
+func TestAReleaseBuiltFromTheBuiltinOneRunsItsOwnImages(t *testing.T) {
+	t.Parallel()
+	h, push, dir := suite.New(t), loopback(t), t.TempDir()
+	args := []string{"release", "build", "--name=1.0.0", "--from-release=builtin:" + Kubernetes, "--to=oci:" + t.TempDir()}
+	var onNodes []string
+	for i, name := range []string{"kube-proxy", "coredns", "konnectivity-agent", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+		image := push(name+":1", Image(t, runtime.GOARCH, Layer{"name": name}))
+		if args = append(args, "--component", name+"="+image); i < 3 {
+			onNodes = append(onNodes, image)
+		}
+	}
+	h.OK(t, "release", "extract", strings.TrimSpace(h.OK(t, args...)), "--included", "--to", dir)
+	images := Run(t, Command(t, "grep", "-rh", "image: ", dir)).OK(t)
+	if Contains(t, images, onNodes...); strings.Count(images, "\n") != len(onNodes) {
+		t.Errorf("the add-ons run:\n%s", images)
+	}
+}

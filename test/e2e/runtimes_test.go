@@ -45,7 +45,10 @@ func loopback(t *testing.T) pusher {
 
 func (c cluster) pods(t *testing.T, selector string) []corev1.Pod {
 	t.Helper()
-	return Must(c.Management().Clientset(t).CoreV1().Pods(c.get(t).Status.Hangar.Namespace).List(t.Context(), metav1.ListOptions{LabelSelector: selector}))(t).Items
+	all := Must(c.Management().Clientset(t).CoreV1().Pods(c.get(t).Status.Hangar.Namespace).List(t.Context(), metav1.ListOptions{LabelSelector: selector}))(t).Items
+	return slices.DeleteFunc(all, func(pod corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+	})
 }
 
 // instances tells one run of each of a cluster's programs from another.

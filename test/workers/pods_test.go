@@ -63,10 +63,7 @@ func (w *world) wayBack(t *testing.T) {
 	}
 	w.eventually(t, "serving on right-", "logs", "deploy/right")
 
-	address := fmt.Sprint("127.0.0.1:", FreePort(t))
-	forward := Command(t, Program(t, "kubectl"), "--kubeconfig", w.guest.Kubeconfig, "port-forward", "deploy/right", address[len("127.0.0.1:"):]+":8080")
-	Check(t, forward.Start())
-	defer func() { _, _ = forward.Process.Kill(), forward.Wait() }()
+	address := w.guest.Forward(t, "deploy/right", ":8080")
 	Eventually(t, func() error {
 		response, err := http.DefaultClient.Do(Must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address, nil))(t))
 		if err == nil {

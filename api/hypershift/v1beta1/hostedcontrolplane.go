@@ -132,8 +132,8 @@ type HostedControlPlaneStatus struct {
 	InternalEndpoint APIEndpoint `json:"internalEndpoint,omitzero"`
 	// Where workers open the tunnel that carries the API server's calls to them.
 	KonnectivityEndpoint APIEndpoint `json:"konnectivityEndpoint,omitzero"`
-	// True if a router picks the cluster by TLS server name, which nodes then have to send for their pods.
-	RoutedByName bool `json:"routedByName,omitempty"`
+	// The ports that a router picks by TLS server name, which nodes then have to send for their pods.
+	RoutedByName []string `json:"routedByName,omitempty"`
 	// The plan that was last applied.
 	Plan PlanStatus `json:"plan,omitzero"`
 	// True once the cluster has been usable.

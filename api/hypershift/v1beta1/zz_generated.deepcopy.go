@@ -961,6 +961,11 @@ func (in *HostedControlPlaneStatus) DeepCopyInto(out *HostedControlPlaneStatus) 
 	in.ControlPlaneStatus.DeepCopyInto(&out.ControlPlaneStatus)
 	out.InternalEndpoint = in.InternalEndpoint
 	out.KonnectivityEndpoint = in.KonnectivityEndpoint
+	if in.RoutedByName != nil {
+		in, out := &in.RoutedByName, &out.RoutedByName
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	out.Plan = in.Plan
 }
 

@@ -63,7 +63,7 @@ func (r *Runtime) publish(ctx context.Context, plane runtime.Plane, listeners []
 		default:
 			var names []string
 			topology.Published[first.PortID], names, doorErr = r.route(ctx, plane, first, want, chosen)
-			topology.ByName, hosts = true, append(hosts, names...)
+			topology.ByName, hosts = append(topology.ByName, first.String()), append(hosts, names...)
 		}
 		// All are asked for at once, since balancers take minutes.
 		err = cmp.Or(err, doorErr)
