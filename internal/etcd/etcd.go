@@ -28,7 +28,7 @@ func Run(ctx context.Context, args []string) error {
 		if err := join.prepare(ctx, config); errors.Is(err, errAlone) {
 			return err
 		} else if err != nil {
-			return nil //nolint:nilerr // it was asked to stop
+			return nil // It was asked to stop.
 		}
 	}
 	member, err := embed.StartEtcd(config)
@@ -45,7 +45,7 @@ func Run(ctx context.Context, args []string) error {
 		return nil
 	}
 	if join.endpoint != "" && join.promote(ctx, config, member) != nil {
-		return nil //nolint:nilerr // as above
+		return nil
 	}
 	// etcd's own health listener would also give its metrics to anyone.
 	err = health.Serve(ctx, healthAddress, func(ctx context.Context) error {

@@ -195,7 +195,7 @@ func (d Disk) start(ctx context.Context, o Options, s ignition.Settings, change 
 		kubelet.stop()
 	}
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // it was asked to stop, and has
+		return nil // It was asked to stop, and has.
 	}
 	return err
 }

@@ -52,7 +52,7 @@ func (d Disk) installKeys(name string, keys []string, warn func(string)) error {
 		if len(keys) > 0 {
 			warn(fmt.Sprintf("the pool's SSH keys are not installed, since there is no user %s; join with --ssh-user to name one", name))
 		}
-		return nil //nolint:nilerr // the node works without them
+		return nil // The node works without them.
 	}
 	// Where Ignition gave the first keys, later ones replace those.
 	if fragment := path.Join(account.HomeDir, ".ssh/authorized_keys.d/ignition"); d.exists(fragment) {

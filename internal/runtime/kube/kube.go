@@ -133,7 +133,7 @@ func (r *Runtime) Watch(ctx context.Context, changed func(id string)) error {
 		kind, _ := r.client.GroupVersionKindFor(list)
 		informer, err := r.cache.GetInformerForKind(ctx, kind.GroupVersion().WithKind(strings.TrimSuffix(kind.Kind, "List")))
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // it was asked to stop
+			return nil // It was asked to stop.
 		} else if err != nil {
 			return err
 		}
