@@ -37,7 +37,10 @@ func findings(r preflight.Report) (all []string) {
 
 func TestUpstreamFilesHoweverTheyAreSaved(t *testing.T) {
 	const noImage, platform, tables = "spec.release.image", "spec.platform.type", "kind"
-	aws := []string{"spec.infraID", "spec.issuerURL", platform, noImage, "spec.secretEncryption.type", "metadata.name", platform, noImage}
+	aws := []string{
+		"spec.configuration.proxy.httpProxy", "spec.configuration.proxy.httpsProxy", "spec.infraID", "spec.issuerURL",
+		platform, noImage, "spec.secretEncryption.type", "metadata.name", platform, noImage,
+	}
 	want := map[string][]string{
 		"none-minimal.yaml":       {noImage, noImage},
 		"agent-minimal.yaml":      {platform, noImage, platform, noImage},
