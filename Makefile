@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build image install uninstall run-local programs lab test test-unit test-e2e test-kube lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build image install uninstall run-local programs lab test test-unit test-e2e test-kube soak lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -40,6 +40,9 @@ test-e2e: programs ## Run the tests against real Kubernetes; RUN=regexp picks so
 
 test-kube: programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
 	HANGAR_TEST_RUNTIME=kube go test -count=1 -timeout=30m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
+
+soak: ## Run those with the long ones: OpenShift's manifests, and upgrades of one replica over two minors
+	HANGAR_TEST_SOAK=true $(MAKE) test-kube
 
 lint: programs ## Run go vet and golangci-lint
 	go vet ./...

@@ -51,12 +51,15 @@ func TestOnKubernetes(t *testing.T) {
 	t.Run("metrics take a credential", metricsAreGuarded)
 	t.Run("the runtime", kubeContract)
 	t.Run("a cluster as pods", podsAndWorkers)
+	// It runs alone: a machine that other tests saturate stalls every cluster's writes for seconds.
 	t.Run("highly available", highlyAvailable)
 	t.Run("as on one machine", func(t *testing.T) {
 		t.Run("release", func(t *testing.T) { t.Parallel(); bootsFrom(t, buildRelease(t, running, destination(t)...)) })
 		t.Run("add-ons", TestAddOns)
-		t.Run("OpenShift's manifests", TestOpenShiftsOwnManifests)
-		t.Run("upgrades", TestUpgradesLoseNothing)
+		if os.Getenv("HANGAR_TEST_SOAK") != "" {
+			t.Run("OpenShift's manifests", TestOpenShiftsOwnManifests)
+			t.Run("upgrades", TestUpgradesLoseNothing)
+		}
 		t.Run("rollbacks", TestFailedUpgradesAreRolledBack)
 		t.Run("troubles", troublesReachTheConditions)
 		t.Run("a lost volume", lostVolumeIsNotStartedEmpty)
