@@ -43,7 +43,7 @@ func BenchmarkCreate(b *testing.B) {
 		config.Host = "https://" + (*Must(gateway.Table(h.Home).Get(id))(b))["kube-apiserver/https"].Backend.String()
 		h.OK(b, "destroy", "cluster", name)
 
-		start, stop := prepareBare(b, record.Units)
+		start, stop := prepareBare(b, string(h.Home), record.Units)
 		bare.Measure(func() {
 			start()
 			awaitUsable(b, config)
@@ -65,7 +65,7 @@ func awaitUsable(b *testing.B, config *rest.Config) {
 }
 
 // prepareBare lays out the units' folders. Its start function starts each as soon as those that it waits for are ready.
-func prepareBare(b *testing.B, units []supervisor.Unit) (start, stop func()) {
+func prepareBare(b *testing.B, home string, units []supervisor.Unit) (start, stop func()) {
 	root := b.TempDir()
 	var commands []*exec.Cmd
 	for _, u := range units {
@@ -77,7 +77,7 @@ func prepareBare(b *testing.B, units []supervisor.Unit) (start, stop func()) {
 		}
 		log := Must(os.Create(filepath.Join(root, u.Name, "log")))(b)
 		b.Cleanup(func() { _ = log.Close() })
-		cmd := Command(b, u.Commands[0].Path, u.Commands[0].Args...)
+		cmd := Command(b, filepath.Join(home, u.Commands[0].Path), u.Commands[0].Args...)
 		cmd.Dir, cmd.Env, cmd.Stderr = filepath.Join(root, u.Name), append([]string{}, u.Commands[0].Env...), log
 		commands = append(commands, cmd)
 	}
