@@ -4,7 +4,6 @@ package bench
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	. "github.com/hangar-project/hangar/internal/testenv"
@@ -13,11 +12,7 @@ import (
 var suite *Suite
 
 func TestMain(m *testing.M) {
-	var err error
-	if suite, err = NewSuite(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	suite = NewSuite()
 	defer suite.Close()
 	m.Run()
 }

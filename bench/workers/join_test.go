@@ -3,7 +3,6 @@ package workers
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,11 +17,7 @@ var suite *Suite
 
 func TestMain(m *testing.M) {
 	lab.Enter()
-	var err error
-	if suite, err = NewSuite(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	suite = NewSuite()
 	defer suite.Close()
 	m.Run()
 }

@@ -31,8 +31,17 @@ type Suite struct {
 	homes     sync.Map
 }
 
-// NewSuite is for TestMain, which calls Close afterwards.
-func NewSuite() (*Suite, error) {
+// NewSuite is for TestMain, which calls Close afterwards. It ends the program if it fails.
+func NewSuite() *Suite {
+	s, err := newSuite()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	return s
+}
+
+func newSuite() (*Suite, error) {
 	dir, err := os.MkdirTemp("", "hangar-test-")
 	if err != nil {
 		return nil, err

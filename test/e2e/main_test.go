@@ -39,11 +39,7 @@ func TestMain(m *testing.M) {
 	} else if os.Getenv(runtimeVariable) == "kube" {
 		lab.Enter()
 	}
-	var err error
-	if suite, err = NewSuite(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	suite = NewSuite()
 	defer suite.Close()
 	m.Run()
 }
