@@ -421,9 +421,246 @@ spec:
                         type: object
                     type: object
                   authentication:
-                    description: The spec of OpenShift's Authentication config.
+                    description: How people sign in.
+                    properties:
+                      oauthMetadata:
+                        description: A ConfigMap with the discovery document of an
+                          outside OAuth server.
+                        properties:
+                          name:
+                            default: ""
+                            description: |-
+                              Name of the referent.
+                              This field is effectively required, but due to backwards compatibility is
+                              allowed to be empty. Instances of this type with an empty value here are
+                              almost certainly wrong.
+                              More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                            type: string
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      oidcProviders:
+                        description: The issuers whose ID tokens are accepted.
+                        items:
+                          description: OIDCProvider is one issuer, and how its tokens
+                            become users.
+                          properties:
+                            claimMappings:
+                              description: Which claims say who the user is.
+                              properties:
+                                extra:
+                                  description: Further facts about the user.
+                                  items:
+                                    description: ExtraMapping gives one further fact
+                                      about a user.
+                                    properties:
+                                      key:
+                                        description: A domain and a path, such as
+                                          example.com/team.
+                                        type: string
+                                      valueExpression:
+                                        description: A CEL expression over claims.
+                                        type: string
+                                    required:
+                                    - key
+                                    - valueExpression
+                                    type: object
+                                  maxItems: 32
+                                  type: array
+                                  x-kubernetes-list-map-keys:
+                                  - key
+                                  x-kubernetes-list-type: map
+                                groups:
+                                  description: The user's groups.
+                                  properties:
+                                    claim:
+                                      description: The name of a claim.
+                                      type: string
+                                    expression:
+                                      description: A CEL expression over claims.
+                                      type: string
+                                    prefix:
+                                      description: Goes in front of each group from
+                                        a claim.
+                                      type: string
+                                  type: object
+                                uid:
+                                  description: The user's UID.
+                                  properties:
+                                    claim:
+                                      description: The name of a claim.
+                                      type: string
+                                    expression:
+                                      description: A CEL expression over claims.
+                                      type: string
+                                  type: object
+                                username:
+                                  description: The user's name. The claim sub if unset.
+                                  properties:
+                                    claim:
+                                      description: The name of a claim.
+                                      type: string
+                                    expression:
+                                      description: A CEL expression over claims.
+                                      type: string
+                                    prefix:
+                                      description: Goes with the policy Prefix.
+                                      properties:
+                                        prefixString:
+                                          description: The text.
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - prefixString
+                                      type: object
+                                    prefixPolicy:
+                                      description: If unset, any claim but email gets
+                                        the issuer's URL and "#" in front.
+                                      enum:
+                                      - ""
+                                      - NoPrefix
+                                      - Prefix
+                                      type: string
+                                  type: object
+                              type: object
+                            claimValidationRules:
+                              description: What a token has to hold.
+                              items:
+                                description: TokenClaimValidationRule is one demand
+                                  on a token.
+                                properties:
+                                  cel:
+                                    description: An expression over claims that has
+                                      to be true.
+                                    properties:
+                                      expression:
+                                        description: The expression, in CEL.
+                                        type: string
+                                      message:
+                                        description: What the API server logs when
+                                          it is not.
+                                        type: string
+                                    required:
+                                    - expression
+                                    type: object
+                                  requiredClaim:
+                                    description: A claim that has to have a value.
+                                    properties:
+                                      claim:
+                                        description: Its name.
+                                        type: string
+                                      requiredValue:
+                                        description: Its value.
+                                        type: string
+                                    required:
+                                    - claim
+                                    - requiredValue
+                                    type: object
+                                  type:
+                                    description: Which of the two fields is set.
+                                    enum:
+                                    - RequiredClaim
+                                    - CEL
+                                    type: string
+                                type: object
+                              type: array
+                            issuer:
+                              description: Who signs the tokens.
+                              properties:
+                                audiences:
+                                  description: A token has to be for one of these.
+                                  items:
+                                    type: string
+                                  maxItems: 10
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                discoveryURL:
+                                  description: Where its discovery document is, if
+                                    not below its URL.
+                                  type: string
+                                issuerCertificateAuthority:
+                                  description: A ConfigMap whose key ca-bundle.crt
+                                    holds its CAs. If unset, the system's.
+                                  properties:
+                                    name:
+                                      default: ""
+                                      description: |-
+                                        Name of the referent.
+                                        This field is effectively required, but due to backwards compatibility is
+                                        allowed to be empty. Instances of this type with an empty value here are
+                                        almost certainly wrong.
+                                        More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                                      type: string
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                                issuerURL:
+                                  description: Its https URL, exactly as in the claim
+                                    iss.
+                                  type: string
+                              required:
+                              - audiences
+                              - issuerURL
+                              type: object
+                            name:
+                              description: Tells it from the others.
+                              minLength: 1
+                              type: string
+                            oidcClients:
+                              description: The clients of OpenShift's console and
+                                CLI.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            userValidationRules:
+                              description: What has to hold of the user that it maps
+                                to.
+                              items:
+                                description: ValidationExpression has to be true.
+                                properties:
+                                  expression:
+                                    description: The expression, in CEL.
+                                    type: string
+                                  message:
+                                    description: What the API server logs when it
+                                      is not.
+                                    type: string
+                                required:
+                                - expression
+                                type: object
+                              type: array
+                          required:
+                          - issuer
+                          - name
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      serviceAccountIssuer:
+                        description: OpenShift's own issuer setting. See issuerURL
+                          instead.
+                        type: string
+                      type:
+                        description: OIDC has the API server take the tokens of oidcProviders.
+                        enum:
+                        - ""
+                        - None
+                        - IntegratedOAuth
+                        - OIDC
+                        type: string
+                      webhookTokenAuthenticator:
+                        description: A service that checks bearer tokens.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      webhookTokenAuthenticators:
+                        description: The older form of webhookTokenAuthenticator.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
                   featureGate:
                     description: Feature gates.
                     properties:
@@ -628,7 +865,8 @@ spec:
                                 && self.storageClassName == oldSelf.storageClassName
                                 : !has(oldSelf.storageClassName)'
                           restoreSnapshotURL:
-                            description: An etcd snapshot to start from.
+                            description: A plain snapshot of etcd to start from, with
+                              new CAs. Its Secrets need the key that encrypted them.
                             items:
                               maxLength: 1024
                               pattern: ^(https|s3)://.+
@@ -715,6 +953,54 @@ spec:
               hangar:
                 description: Settings that only Hangar has.
                 properties:
+                  backup:
+                    description: Where backups go and, with a schedule, when.
+                    properties:
+                      ageRecipients:
+                        description: Public keys of age (age1...) to encrypt to. With
+                          none, whoever reads the backup has the cluster's keys.
+                        items:
+                          maxLength: 4096
+                          type: string
+                        maxItems: 16
+                        type: array
+                      credentials:
+                        description: |-
+                          A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY and, where needed,
+                          AWS_SESSION_TOKEN, AWS_ENDPOINT_URL, AWS_REGION and ca-bundle.crt.
+                        properties:
+                          name:
+                            default: ""
+                            description: |-
+                              Name of the referent.
+                              This field is effectively required, but due to backwards compatibility is
+                              allowed to be empty. Instances of this type with an empty value here are
+                              almost certainly wrong.
+                              More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                            type: string
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      keep:
+                        default: 7
+                        description: How many of the scheduled backups are kept.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      schedule:
+                        description: 'When, in UTC: five fields as in cron, @hourly,
+                          @daily, or "@every 6h". One that was missed is taken afterwards.'
+                        maxLength: 128
+                        type: string
+                      to:
+                        description: |-
+                          s3://BUCKET/KEY or, on the local runtime, an absolute path. One that ends in "/" is a folder,
+                          in which each backup gets a name of its own. An existing backup is never overwritten.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                    required:
+                    - to
+                    type: object
                   capabilities:
                     description: Switches any capability that the release knows, its
                       own included.
@@ -733,6 +1019,19 @@ spec:
                         maxItems: 100
                         type: array
                         x-kubernetes-list-type: set
+                    type: object
+                  certificates:
+                    description: Settings for certificates.
+                    properties:
+                      lifetime:
+                        description: How long those of the control plane last. Each
+                          is renewed after two thirds of that. 8760h if unset.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1m to 43800h, such as 720h
+                          rule: duration(self) >= duration('1m') && duration(self)
+                            <= duration('43800h')
                     type: object
                   components:
                     description: Settings for single components.
@@ -786,12 +1085,124 @@ spec:
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  deletionPolicy:
+                    description: Protect refuses the cluster's deletion, and BackupFirst
+                      holds that up until a backup is whole. Delete if unset.
+                    enum:
+                    - Delete
+                    - Protect
+                    - BackupFirst
+                    type: string
                   featureGates:
                     additionalProperties:
                       type: boolean
                     description: Kubernetes feature gates, given to each of Kubernetes'
                       programs in the control plane.
                     type: object
+                  power:
+                    description: Puts the cluster to sleep or wakes it, once for each
+                      change. A client wakes it whatever this says.
+                    properties:
+                      state:
+                        description: What to do.
+                        enum:
+                        - Awake
+                        - Asleep
+                        type: string
+                      token:
+                        description: Any text, such as the date. A new value asks
+                          for the same state again.
+                        maxLength: 64
+                        type: string
+                    required:
+                    - state
+                    type: object
+                  restoreFrom:
+                    description: A backup to start from.
+                    properties:
+                      ageIdentity:
+                        description: A Secret whose key "key" holds the age identity
+                          of an encrypted backup. It too is needed only until then.
+                        properties:
+                          name:
+                            default: ""
+                            description: |-
+                              Name of the referent.
+                              This field is effectively required, but due to backwards compatibility is
+                              allowed to be empty. Instances of this type with an empty value here are
+                              almost certainly wrong.
+                              More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                            type: string
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      credentials:
+                        description: A Secret like that of backup.credentials. It
+                          is needed only until the restore has ended.
+                        properties:
+                          name:
+                            default: ""
+                            description: |-
+                              Name of the referent.
+                              This field is effectively required, but due to backwards compatibility is
+                              allowed to be empty. Instances of this type with an empty value here are
+                              almost certainly wrong.
+                              More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                            type: string
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      replace:
+                        description: Lets the backup replace the data of a cluster
+                          that exists. Each replacement takes a new value, such as
+                          the date.
+                        maxLength: 64
+                        type: string
+                      url:
+                        description: s3://BUCKET/KEY, an https URL or, on the local
+                          runtime, an absolute path.
+                        maxLength: 4096
+                        minLength: 1
+                        type: string
+                    required:
+                    - url
+                    type: object
+                  rotate:
+                    description: Replaces keys, once for each new value.
+                    properties:
+                      adminKubeconfigs:
+                        description: Revokes every kubeconfig that Hangar has issued
+                          to people, by replacing their signer.
+                        maxLength: 64
+                        type: string
+                      ca:
+                        description: Replaces every CA. Each credential from before
+                          stops working.
+                        maxLength: 64
+                        type: string
+                      certs:
+                        description: Issues every certificate of the control plane
+                          anew.
+                        maxLength: 64
+                        type: string
+                      encryptionKey:
+                        description: Replaces the key that encrypts Secrets.
+                        maxLength: 64
+                        type: string
+                    type: object
+                  sleepAfter:
+                    description: The cluster goes to sleep when no client has been
+                      connected for this long.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 5s, such as 30m
+                      rule: duration(self) >= duration('5s')
+                  ttl:
+                    description: The cluster is deleted this long after its creation.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s, such as 2h
+                      rule: duration(self) >= duration('1s')
                   upgrade:
                     description: Settings for upgrades.
                     properties:
@@ -805,6 +1216,16 @@ spec:
                           rule: duration(self) >= duration('10s')
                     type: object
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .deletionPolicy
+                  message: BackupFirst needs spec.hangar.backup, which says where
+                    the backup goes
+                  rule: '!has(self.deletionPolicy) || self.deletionPolicy != ''BackupFirst''
+                    || has(self.backup)'
+                - fieldPath: .ttl
+                  message: a protected cluster cannot have a ttl
+                  rule: '!has(self.deletionPolicy) || self.deletionPolicy != ''Protect''
+                    || !has(self.ttl)'
               imageContentSources:
                 description: Mirrors for images that are named by digest.
                 items:
@@ -1414,8 +1835,9 @@ spec:
                     description: Keys for type aescbc.
                     properties:
                       activeKey:
-                        description: The Secret with the key that encrypts. Hangar
-                          keeps every earlier key for reading.
+                        description: The Secret with the key that encrypts. When that
+                          changes, Hangar rewrites every Secret and then drops the
+                          earlier key.
                         properties:
                           name:
                             default: ""
@@ -1859,6 +2281,14 @@ spec:
                       - state
                       type: object
                     type: array
+                  finalBackup:
+                    description: Where the backup lies that was taken because the
+                      cluster is being deleted.
+                    type: string
+                  firstAvailable:
+                    description: When the cluster was first available.
+                    format: date-time
+                    type: string
                   id:
                     description: The control plane's ID.
                     type: string
@@ -1866,6 +2296,34 @@ spec:
                     description: True once the keys and volumes exist. From then on
                       they are never made anew.
                     type: boolean
+                  keys:
+                    description: The state of its certificates and keys.
+                    properties:
+                      authoritiesExpire:
+                        description: When the first of its CAs does.
+                        format: date-time
+                        type: string
+                      certificatesExpire:
+                        description: When the first of the control plane's certificates
+                          expires, unless it is renewed.
+                        format: date-time
+                        type: string
+                      rotation:
+                        description: The stage of the rotation under way, if there
+                          is one.
+                        enum:
+                        - TrustingNewCA
+                        - Reissuing
+                        - DroppingOldCA
+                        - ReadingNewKey
+                        - RewritingSecrets
+                        - DroppingOldKey
+                        type: string
+                      trust:
+                        description: Names the CAs that the whole control plane runs
+                          with, and that nodes may therefore take up.
+                        type: string
+                    type: object
                   namespace:
                     description: The namespace of the HostedControlPlane and its keys.
                     type: string
@@ -1882,6 +2340,84 @@ spec:
                         description: The payload that the capabilities were last worked
                           out for.
                         type: string
+                    type: object
+                  power:
+                    description: Whether the control plane runs.
+                    properties:
+                      answering:
+                        description: True while it is waking, and its clients are
+                          already let through.
+                        type: boolean
+                      refusal:
+                        description: Why it does not sleep, although the spec asks
+                          for that.
+                        type: string
+                      request:
+                        description: The request that was last acted on.
+                        properties:
+                          state:
+                            description: What to do.
+                            enum:
+                            - Awake
+                            - Asleep
+                            type: string
+                          token:
+                            description: Any text, such as the date. A new value asks
+                              for the same state again.
+                            maxLength: 64
+                            type: string
+                        required:
+                        - state
+                        type: object
+                      since:
+                        description: Since when.
+                        format: date-time
+                        type: string
+                      sleeps:
+                        description: How often it has gone to sleep.
+                        format: int32
+                        type: integer
+                      state:
+                        description: Awake, Asleep or Waking.
+                        type: string
+                    required:
+                    - since
+                    - state
+                    type: object
+                  restore:
+                    description: The latest restore.
+                    properties:
+                      cause:
+                        description: Why it was rolled back.
+                        type: string
+                      replace:
+                        description: The value of restoreFrom.replace that asked for
+                          it.
+                        type: string
+                      reversible:
+                        description: True if there is older data to go back to.
+                        type: boolean
+                      since:
+                        description: When it entered that stage.
+                        format: date-time
+                        type: string
+                      stage:
+                        description: How far it is.
+                        enum:
+                        - Stopping
+                        - Loading
+                        - Starting
+                        - Completed
+                        - RollingBack
+                        - RolledBack
+                        type: string
+                      url:
+                        description: The backup, without its URL's query.
+                        type: string
+                    required:
+                    - since
+                    - stage
+                    - url
                     type: object
                   running:
                     description: The release that the control plane is committed to.

@@ -4,6 +4,7 @@ package background
 
 import (
 	"context"
+	"reflect"
 	"sync"
 	"time"
 )
@@ -48,6 +49,11 @@ func New[T any](ctx context.Context, changed func(key string)) *Jobs[T] {
 // Get returns the outcome so far of the job for key. It starts the work if there is no such job, or
 // in place of one that was started with another input.
 func (j *Jobs[T]) Get(key, input string, work Work[T]) Outcome[T] {
+	return j.Poll(key, input, 0, work)
+}
+
+// Poll is Get for work that is done again and again, with that period. Only another outcome is news.
+func (j *Jobs[T]) Poll(key, input string, period time.Duration, work Work[T]) Outcome[T] {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if old := j.jobs[key]; old != nil && old.input == input {
@@ -57,7 +63,7 @@ func (j *Jobs[T]) Get(key, input string, work Work[T]) Outcome[T] {
 	}
 	ctx, cancel := context.WithCancel(j.ctx)
 	j.jobs[key] = &job[T]{input: input, cancel: cancel}
-	go j.run(ctx, key, j.jobs[key], work)
+	go j.run(ctx, key, j.jobs[key], period, work)
 	return Outcome[T]{}
 }
 
@@ -71,25 +77,31 @@ func (j *Jobs[T]) Forget(key string) {
 	}
 }
 
-func (j *Jobs[T]) run(ctx context.Context, key string, job *job[T], work Work[T]) {
+func (j *Jobs[T]) run(ctx context.Context, key string, job *job[T], period time.Duration, work Work[T]) {
 	update := func(change func(*Outcome[T])) {
 		j.mu.Lock()
+		before := job.outcome
 		change(&job.outcome)
+		news := period == 0 || !reflect.DeepEqual(before.Value, job.outcome.Value) || (before.Err == nil) != (job.outcome.Err == nil) || before.Done != job.outcome.Done
 		j.mu.Unlock()
-		if ctx.Err() == nil {
+		if news && ctx.Err() == nil {
 			j.changed(key)
 		}
 	}
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
 		value, err := work(ctx, func(message string) { update(func(o *Outcome[T]) { o.Progress = message }) })
 		update(func(o *Outcome[T]) { *o = Outcome[T]{Done: err == nil, Value: value, Err: err} })
-		if err == nil {
+		if err == nil && period == 0 {
 			return
+		}
+		wait := pause
+		if err == nil {
+			wait, pause = period, minPause/2
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(pause):
+		case <-time.After(wait):
 		}
 	}
 }

@@ -23,7 +23,7 @@ import (
 // internalCommand holds the programs that Hangar runs for itself. Old copies of the binary go on
 // serving as etcd under plans that newer ones make, so the flags here can only be added to.
 func internalCommand() *cobra.Command {
-	var dir, healthAddress, ignitionAddress, kubeconfig string
+	var dir, healthAddress, ignitionAddress, metricsAddress, kubeconfig string
 	var bind netip.Addr
 	process := func(name string, run func(context.Context, home.Home, *slog.Logger) error) *cobra.Command {
 		return &cobra.Command{Use: name, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
@@ -50,7 +50,7 @@ func internalCommand() *cobra.Command {
 			return embedded.RunGateway(ctx, h, healthAddress, log)
 		}),
 		process(embedded.Operator, func(ctx context.Context, h home.Home, log *slog.Logger) error {
-			return embedded.RunOperator(ctx, h, healthAddress, ignitionAddress, kubeconfig, bind, log)
+			return embedded.RunOperator(ctx, h, healthAddress, ignitionAddress, metricsAddress, kubeconfig, bind, log)
 		}),
 	)
 	cmd.Hidden = true
@@ -58,6 +58,7 @@ func internalCommand() *cobra.Command {
 	flags.StringVar(&dir, "home", "", "HANGAR_HOME")
 	flags.StringVar(&healthAddress, "health-address", "", "where to answer probes")
 	flags.StringVar(&ignitionAddress, "ignition-address", "", "where the ignition server listens")
+	flags.StringVar(&metricsAddress, "metrics-address", "", "where metrics are served")
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "the management API")
 	flags.TextVar(&bind, "bind-address", netip.Addr{}, "where clusters are published")
 	return cmd

@@ -27,7 +27,7 @@ func (a apiClient) component() component {
 		},
 		certificates: func(c Cluster) []pki.Request {
 			return []pki.Request{
-				{Identity: a.client, Authority: pki.ComponentCA, User: "system:" + a.name},
+				{Identity: a.client, Authority: pki.ComponentCA, User: "system:" + a.name, AtLeast: reloadedSlowly},
 				{Identity: a.serving, Authority: pki.ServingCA, Hosts: []string{c.Topology.Internal[httpsPort(a.name)].Host}},
 			}
 		},

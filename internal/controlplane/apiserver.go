@@ -22,6 +22,12 @@ func httpsPort(name string) workload.PortID { return workload.PortID{Workload: n
 
 const frontProxyUser = "front-proxy-client"
 
+// Who an administrator's kubeconfig is for.
+const (
+	AdminUser  = "system:admin"
+	AdminGroup = "system:masters"
+)
+
 // apiServer is the cluster's API.
 func apiServer() component {
 	return component{
@@ -35,10 +41,10 @@ func apiServer() component {
 		certificates: func(c Cluster) []pki.Request {
 			return []pki.Request{
 				{Identity: pki.APIServer, Authority: pki.ServingCA, Hosts: c.APIHosts()},
-				{Identity: pki.APIServerToKubelet, Authority: pki.ComponentCA, User: pki.APIServerUser},
-				{Identity: pki.FrontProxy, Authority: pki.FrontProxyCA, User: frontProxyUser},
-				{Identity: pki.Admin, Authority: pki.AdminCA, User: "system:admin", Group: "system:masters"},
-				{Identity: pki.Operator, Authority: pki.ComponentCA, User: "system:hangar", Group: "system:masters"},
+				{Identity: pki.APIServerToKubelet, Authority: pki.ComponentCA, User: pki.APIServerUser, AtLeast: reloadedSlowly},
+				{Identity: pki.FrontProxy, Authority: pki.FrontProxyCA, User: frontProxyUser, AtLeast: reloadedSlowly},
+				{Identity: pki.Admin, Authority: pki.AdminCA, User: AdminUser, Groups: []string{AdminGroup}, AtLeast: DefaultLifetime},
+				{Identity: pki.Operator, Authority: pki.ComponentCA, User: "system:hangar", Groups: []string{AdminGroup}},
 			}
 		},
 		workload: apiServerWorkload,
@@ -118,7 +124,7 @@ func apiServerWorkload(c Cluster) (workload.Workload, error) {
 	if managesEtcd(c.Spec) {
 		w.After = []string{v1beta1.Etcd}
 	}
-	for _, add := range []func(workload.Flags, workload.Files) error{c.addStorage, c.addEncryption, c.addTokens, c.addServing, c.addAudit, c.addEgress} {
+	for _, add := range []func(workload.Flags, workload.Files) error{c.addStorage, c.addEncryption, c.addTokens, c.addAuthentication, c.addServing, c.addAudit, c.addEgress} {
 		err = errors.Join(err, add(flags, w.Files))
 	}
 	return w, err

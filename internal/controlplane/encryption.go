@@ -2,18 +2,27 @@ package controlplane
 
 import (
 	"encoding/base64"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apiserverv1 "k8s.io/apiserver/pkg/apis/apiserver/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/workload"
 )
 
 // addEncryption has the API server encrypt Secrets with the keyring's first key and read them with any.
 func (c Cluster) addEncryption(flags workload.Flags, files workload.Files) error {
 	var keys []apiserverv1.Key
-	for _, key := range c.PKI.Keyring {
+	ring := slices.Clone(c.PKI.Keyring)
+	if managed := c.Spec.Etcd.Managed; managed != nil && len(managed.Storage.RestoreSnapshotURL) > 0 {
+		// The snapshot may be of a cluster that HyperShift ran with the same keys.
+		for _, key := range c.PKI.Keyring {
+			ring = append(ring, pki.HyperShiftKey(key.Secret))
+		}
+	}
+	for _, key := range ring {
 		keys = append(keys, apiserverv1.Key{Name: key.Name, Secret: base64.StdEncoding.EncodeToString(key.Secret)})
 	}
 	config, err := yaml.Marshal(apiserverv1.EncryptionConfiguration{

@@ -5,9 +5,11 @@ import (
 	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	datastore "github.com/hangar-project/hangar/internal/etcd"
 	"github.com/hangar-project/hangar/internal/health"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/statefile"
 	"github.com/hangar-project/hangar/internal/workload"
 )
 
@@ -49,9 +51,12 @@ func managesEtcd(spec *v1beta1.HostedControlPlaneSpec) bool {
 	return spec.Etcd.ManagementType != v1beta1.Unmanaged
 }
 
-// EtcdClient returns how to reach the etcd that Hangar runs for a cluster.
-func (c Cluster) EtcdClient() (endpoint string, ca []byte, client pki.Pair) {
-	return c.Topology.Internal[etcdPort("client")].URL(), c.PKI.Trust(pki.EtcdCA), c.PKI.Certificates[pki.APIServerToEtcd]
+// EtcdPort is the one that etcd's clients call.
+func EtcdPort() workload.PortID { return etcdPort("client") }
+
+// Etcd returns how to reach the etcd that Hangar runs for a cluster.
+func (c Cluster) Etcd() datastore.Access {
+	return datastore.Access{Endpoint: c.Topology.Internal[EtcdPort()].URL(), CA: c.PKI.Trust(pki.EtcdCA), Client: c.PKI.Certificates[pki.APIServerToEtcd]}
 }
 
 // etcdMembers describes one port of each member.
@@ -121,15 +126,22 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 			StopGrace: 15 * time.Second,
 		}},
 	}
+	first := workload.ForReplica(memberName, 0)
 	if c.Topology.MaxReplicas > 1 {
-		c.addJoining(flags, w.Files, workload.ForReplica(memberName, 0))
+		c.addJoining(flags, w.Files, first)
 	}
-	return w, nil
+	if c.Restore.Step == "" {
+		return w, nil
+	}
+	c.Restore.Receiver = first
+	order, err := statefile.Encode(c.Restore)
+	w.Files["restore.json"], flags["restore"] = workload.Reloaded(order), workload.File("restore.json")
+	return w, err
 }
 
 // addJoining has members find their own way in, so that a cluster can grow and replace one that lost its data.
 func (c Cluster) addJoining(flags workload.Flags, files workload.Files, founder string) {
-	if c.Used {
+	if c.Used || c.Restore.Step != "" {
 		founder = ""
 	}
 	files["founder"], files["client.pem"] = workload.Reloaded([]byte(founder)), c.certificate(pki.APIServerToEtcd)

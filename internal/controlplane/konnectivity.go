@@ -15,7 +15,7 @@ import (
 
 // Revision goes up when plans begin to use an internal command or flag that older builds of Hangar
 // lack. A cluster that has such a build pinned then takes the new one, and restarts.
-const Revision = 1
+const Revision = 2
 
 func besideAPIServer(port string) workload.PortID {
 	return workload.PortID{Workload: v1beta1.KubeAPIServer, Port: port}
@@ -48,7 +48,7 @@ func konnectivity() component {
 		},
 		certificates: func(c Cluster) []pki.Request {
 			return []pki.Request{
-				{Identity: pki.Konnectivity, Authority: pki.ComponentCA, User: pki.KonnectivityUser},
+				{Identity: pki.Konnectivity, Authority: pki.ComponentCA, User: pki.KonnectivityUser, AtLeast: reloadedSlowly},
 				{Identity: pki.KonnectivityServing, Authority: pki.ServingCA, Hosts: []string{c.networks().Tunnel().Addr().String(), c.Topology.Published[KonnectivityPort()].Host}},
 				{Identity: pki.IgnitionServing, Authority: pki.ServingCA, Hosts: []string{c.Topology.Published[IgnitionPort()].Host}},
 			}

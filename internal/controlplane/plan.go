@@ -8,8 +8,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	datastore "github.com/hangar-project/hangar/internal/etcd"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/workload"
@@ -27,7 +29,23 @@ type Cluster struct {
 	Used bool
 	// Emulate, if set, is the older minor that Kubernetes' programs behave as, and so can be rolled back to.
 	Emulate string
+	// Runs says how much of the control plane is to run.
+	Runs Extent
+	// Restore has a step once the cluster has been restored.
+	Restore datastore.RestoreOrder
 }
+
+// An Extent is a part of a control plane. The workloads outside it have no replica.
+type Extent int
+
+// The extents.
+const (
+	Everything Extent = iota
+	// OnlyEtcd is enough for a backup, and OneMember for a restore's snapshot to be loaded.
+	OnlyEtcd
+	OneMember
+	Nothing
+)
 
 // A component says when it is wanted, what it needs before it can be planned, and what it runs.
 type component struct {
@@ -87,6 +105,14 @@ func Plan(c Cluster) ([]workload.Workload, error) {
 // finish applies what all components share.
 func (c Cluster) finish(w *workload.Workload) {
 	w.Replicas, w.RestartToken = cmp.Or(w.Replicas, c.replicas()), c.Spec.Hangar.RestartDate
+	if c.Runs == Nothing || c.Runs != Everything && w.Name != v1beta1.Etcd {
+		w.Replicas = 0
+	} else if c.Runs == OneMember {
+		w.Replicas = 1
+	}
+	if epoch := c.PKI.Epoch; epoch > 0 && w.Name != v1beta1.Etcd {
+		w.Files["epoch"] = workload.Static([]byte(workload.Int(epoch)))
+	}
 	for i := range w.Processes {
 		p := &w.Processes[i]
 		for _, tuning := range c.Spec.Hangar.Components {
@@ -111,6 +137,13 @@ func wantedReplicas(spec *v1beta1.HostedControlPlaneSpec) int {
 func (c Cluster) program(name string) v1beta1.Program { return c.Release.Program(name) }
 
 func (c Cluster) networks() resolve.Networks { return resolve.ParseNetworks(c.Spec.Networking) }
+
+// reloadedSlowly is the least life of a certificate that client-go reads from a file. It looks only every
+// five minutes, and a server checks the old one at each request until then.
+const reloadedSlowly = 30 * time.Minute
+
+// DefaultLifetime is that of a control plane's certificates, and the least for an administrator's.
+const DefaultLifetime = 365 * 24 * time.Hour
 
 // certificate is a file with a certificate and its key, which every program here reloads.
 func (c Cluster) certificate(id pki.Identity) workload.Content {

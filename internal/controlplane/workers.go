@@ -20,6 +20,9 @@ func (c Cluster) Workers(podNetwork bool) ignition.Cluster {
 		ServingCA: c.trustFor(published[APIPort()].Host), ClientCA: c.PKI.Trust(pki.ComponentCA),
 		PullSecret: c.Inputs.PullSecret, SSHKeys: ignition.SSHKeys(string(c.Inputs.SSHKey)), Mirrors: resolve.Mirrors(&c.Spec.ClusterSettings),
 	}
+	if c.PKI.Replaced() {
+		workers.Issuer = c.PKI.Authorities[pki.ClientRequestCA].Cert
+	}
 	for _, bundle := range [][]byte{c.Inputs.TrustBundle, c.Inputs.ProxyCA} {
 		if len(bundle) > 0 {
 			workers.TrustBundle = slices.Concat(workers.TrustBundle, bytes.TrimSpace(bundle), []byte("\n"))

@@ -85,6 +85,9 @@ func recordManagement(ctx context.Context, h home.Home, s Settings, self v1beta1
 	operator.Processes[0].Flags["kubeconfig"] = workload.File(controlplane.KubeconfigFile)
 	operator.Processes[0].Flags["bind-address"] = s.BindAddress.String()
 	operator.Processes[0].Flags["ignition-address"] = c.Topology.Internal[ignition].String()
+	if s.MetricsAddress.IsValid() {
+		operator.Processes[0].Flags["metrics-address"] = s.MetricsAddress.String()
+	}
 	operator.Processes[0].Env = downloadEnvironment()
 	plan = slices.DeleteFunc(plan, func(w workload.Workload) bool { return w.Name == v1beta1.KubeScheduler })
 	if err := rt.Apply(ctx, plane, append(plan, ownWorkload(Gateway, h, c.Topology, self), operator)); err != nil {

@@ -40,7 +40,7 @@ func RunGateway(ctx context.Context, h home.Home, healthAddress string, log *slo
 }
 
 // RunOperator is the operator's process.
-func RunOperator(ctx context.Context, h home.Home, healthAddress, ignitionAddress, kubeconfig string, bind netip.Addr, log *slog.Logger) error {
+func RunOperator(ctx context.Context, h home.Home, healthAddress, ignitionAddress, metricsAddress, kubeconfig string, bind netip.Addr, log *slog.Logger) error {
 	logger := logr.FromSlogHandler(log.Handler())
 	controllerlog.SetLogger(logger)
 	klog.SetLogger(logger)
@@ -53,8 +53,8 @@ func RunOperator(ctx context.Context, h home.Home, healthAddress, ignitionAddres
 		return err
 	}
 	config.QPS = -1 // the API server's own fairness is the limit
-	if err := errors.Join(resolver.Store.Sweep(), operator.InstallDefinitions(ctx, config)); err != nil {
+	if err := errors.Join(resolver.Store.Sweep(), operator.InstallDefinitions(ctx, config), operator.InstallPolicies(ctx, config)); err != nil {
 		return err
 	}
-	return operator.Run(ctx, operator.Options{Config: config, Runtime: local.New(h, bind), Resolver: resolver, Log: logger, Ready: ready, IgnitionListen: ignitionAddress, Ignition: ignition})
+	return operator.Run(ctx, operator.Options{Config: config, Runtime: local.New(h, bind), Resolver: resolver, Log: logger, Ready: ready, IgnitionListen: ignitionAddress, Ignition: ignition, MetricsAddress: metricsAddress})
 }

@@ -21,6 +21,8 @@ type Settings struct {
 	// ID is the management API's control plane.
 	ID          string     `json:"id"`
 	BindAddress netip.Addr `json:"bindAddress"`
+	// MetricsAddress, if valid, is where the operator serves its metrics.
+	MetricsAddress netip.AddrPort `json:"metricsAddress,omitzero"`
 	// Registry holds the mirrors, CAs and credentials of the management side itself.
 	Registry registry.Settings `json:"registry,omitzero"`
 	// Release runs the management API.

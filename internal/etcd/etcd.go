@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -14,22 +15,39 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 
 	"github.com/hangar-project/hangar/internal/health"
+	"github.com/hangar-project/hangar/internal/statefile"
 )
 
-// Run takes etcd's own flags, --health-address for probes, and those of a joiner. It serves until ctx ends.
+// options are the flags that Hangar adds to etcd's own.
+type options struct {
+	// health is where probes are answered, and restore a file with a RestoreOrder.
+	health, restore string
+	join            joiner
+}
+
+// Run takes etcd's own flags, and those of options. It serves until ctx ends.
 func Run(ctx context.Context, args []string) error {
-	var join joiner
-	config, healthAddress, err := parse(args, &join)
+	config, o, err := parse(args)
 	if err != nil {
 		return err
 	}
-	if join.endpoint != "" {
-		config.InitialCluster = config.InitialClusterFromName(config.Name)
-		if err := join.prepare(ctx, config); errors.Is(err, errAlone) {
-			return err
-		} else if err != nil {
-			return nil // It was asked to stop.
+	var ready atomic.Pointer[func(context.Context) error]
+	// etcd's own health listener would also give its metrics to anyone.
+	err = health.Serve(ctx, o.health, func(ctx context.Context) error {
+		if check := ready.Load(); check != nil {
+			return (*check)(ctx)
 		}
+		return errors.New("starting")
+	})
+	if err == nil {
+		// A large snapshot takes longer to arrive than a runtime waits for a start.
+		err = o.findData(ctx, config, func() { ready.Store(new(func(context.Context) error { return nil })) })
+		ready.Store(nil)
+	}
+	if ctx.Err() != nil {
+		return nil // It was asked to stop.
+	} else if err != nil {
+		return err
 	}
 	member, err := embed.StartEtcd(config)
 	if err != nil {
@@ -44,18 +62,18 @@ func Run(ctx context.Context, args []string) error {
 		member.Server.HardStop()
 		return nil
 	}
-	if join.endpoint != "" && join.promote(ctx, config, member) != nil {
+	if o.join.endpoint != "" && o.join.promote(ctx, config, member) != nil {
 		return nil
 	}
-	// etcd's own health listener would also give its metrics to anyone.
-	err = health.Serve(ctx, healthAddress, func(ctx context.Context) error {
+	ready.Store(new(func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()
 		_, err := member.Server.Range(ctx, &etcdserverpb.RangeRequest{Key: []byte("health")})
 		return err
-	})
-	if err != nil {
-		return err
+	}))
+	go (&carer{server: member.Server, quota: config.QuotaBackendBytes}).run(ctx)
+	if o.restore != "" {
+		go volume(config.Dir).dropReplaced(ctx, o.restore)
 	}
 	select {
 	case <-ctx.Done():
@@ -67,18 +85,43 @@ func Run(ctx context.Context, args []string) error {
 	}
 }
 
-func parse(args []string, join *joiner) (*embed.Config, string, error) {
-	config := embed.NewConfig()
+// findData sees to it that a member has its store, or knows where to get it.
+func (o options) findData(ctx context.Context, config *embed.Config, receiving func()) error {
+	if data := volume(config.Dir); o.restore != "" {
+		order, err := statefile.Read[RestoreOrder](o.restore)
+		if err != nil {
+			return err
+		} else if err := data.obey(order, config.Name); err != nil {
+			return err
+		}
+		if order.Step == Try && order.Receiver == config.Name && !data.hasData() {
+			if err := data.receive(ctx, config, receiving); err != nil {
+				return err
+			}
+		} else if o.join.endpoint == "" && !data.hasData() {
+			return errors.New("its volume holds no data; Hangar does not start an empty cluster in its place -> restore a backup, or destroy the cluster")
+		}
+	}
+	if o.join.endpoint == "" {
+		return nil
+	}
+	config.InitialCluster = config.InitialClusterFromName(config.Name)
+	return o.join.prepare(ctx, config)
+}
+
+func parse(args []string) (config *embed.Config, o options, _ error) {
+	config = embed.NewConfig()
 	set := flag.NewFlagSet("etcd", flag.ContinueOnError)
 	set.SetOutput(io.Discard)
 	config.AddFlags(set)
 	set.StringVar(&config.ClusterState, "initial-cluster-state", embed.ClusterStateFlagNew, "")
-	healthAddress := set.String("health-address", "", "")
-	set.StringVar(&join.endpoint, "join", "", "")
-	set.StringVar(&join.credential, "join-credential", "", "")
-	set.StringVar(&join.founder, "join-founder", "", "")
+	set.StringVar(&o.health, "health-address", "", "")
+	set.StringVar(&o.restore, "restore", "", "")
+	set.StringVar(&o.join.endpoint, "join", "", "")
+	set.StringVar(&o.join.credential, "join-credential", "", "")
+	set.StringVar(&o.join.founder, "join-founder", "", "")
 	if err := set.Parse(args); err != nil {
-		return nil, "", err
+		return nil, o, err
 	}
 	// AddFlags leaves it to its caller to copy these.
 	config.ListenPeerUrls = flags.UniqueURLsFromFlag(set, "listen-peer-urls")
@@ -88,5 +131,5 @@ func parse(args []string, join *joiner) (*embed.Config, string, error) {
 	config.CipherSuites = flags.StringsFromFlag(set, "cipher-suites")
 	config.MaxConcurrentStreams = flags.Uint32FromFlag(set, "max-concurrent-streams")
 	set.Visit(func(f *flag.Flag) { config.FlagsExplicitlySet[f.Name] = true })
-	return config, *healthAddress, nil
+	return config, o, nil
 }

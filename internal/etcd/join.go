@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -37,7 +36,7 @@ const (
 	alonePatience = 15 * time.Second
 )
 
-var errAlone = errors.New("its volume holds no data, and no other member answers; Hangar does not start an empty cluster in its place -> put the volume back, or destroy the cluster")
+var errAlone = errors.New("its volume holds no data, and no other member answers; Hangar does not start an empty cluster in its place -> put the volume back, restore a backup, or destroy the cluster")
 
 func (j joiner) connect(ctx context.Context, config *embed.Config) (*clientv3.Client, error) {
 	// The client would wait for an endpoint that refuses it.
@@ -74,7 +73,7 @@ func retry(ctx context.Context, doing string, try func(context.Context) error) e
 // prepare sets how a member starts. One that has data needs nothing.
 func (j joiner) prepare(ctx context.Context, config *embed.Config) error {
 	own := config.AdvertisePeerUrls[0].String()
-	if logs, _ := filepath.Glob(filepath.Join(config.Dir, "member/wal/*.wal")); len(logs) > 0 {
+	if volume(config.Dir).hasData() {
 		return nil
 	}
 	began := time.Now()

@@ -34,8 +34,11 @@ type Pool struct {
 	Labels map[string]string
 	Taints []corev1.Taint
 	// Hash names their configuration. With Roll, those that have another are updated.
-	Hash           string
-	Roll           bool
+	Hash string
+	Roll bool
+	// Shape names all of it but the CAs. With Refresh, those that differ only in their CAs are updated, and not drained.
+	Shape          string
+	Refresh        bool
 	MaxUnavailable intstr.IntOrString
 	DrainTimeout   time.Duration
 	// Paused leaves the nodes alone, apart from their certificates. Remove drains and deletes them.

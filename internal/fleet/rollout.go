@@ -22,6 +22,19 @@ type update struct {
 	Since metav1.Time `json:"since"`
 	// Cordoned says that someone else had cordoned the node, which then stays so.
 	Cordoned bool `json:"cordoned,omitempty"`
+	// Refresh says that it only gets other CAs, and is neither cordoned nor drained.
+	Refresh bool `json:"refresh,omitempty"`
+}
+
+func (pool Pool) onlyRefreshes(node *corev1.Node) bool {
+	return !pool.Remove && pool.Shape != "" && node.Annotations[ignition.ShapeAnnotation] == pool.Shape
+}
+
+func (pool Pool) mayUpdate(node *corev1.Node) bool {
+	if pool.onlyRefreshes(node) {
+		return pool.Refresh
+	}
+	return pool.Roll
 }
 
 func updating(node *corev1.Node) bool { return node.Annotations[updateAnnotation] != "" }
@@ -39,7 +52,7 @@ func whoseTurn(pool Pool, nodes []*corev1.Node) (names []string) {
 	for _, node := range nodes {
 		has := node.Annotations[ignition.CurrentAnnotation]
 		switch {
-		case updating(node), !pool.Remove && (!pool.Roll || has == "" || has == pool.Hash):
+		case updating(node), !pool.Remove && (!pool.mayUpdate(node) || has == "" || has == pool.Hash):
 		case pool.Remove, Unready(node) != "":
 			names = append(names, node.Name)
 		case room > 0:
@@ -53,14 +66,20 @@ func whoseTurn(pool Pool, nodes []*corev1.Node) (names []string) {
 func (p *pass) update(ctx context.Context, pool Pool, node *corev1.Node, begin bool) string {
 	var u update
 	if begin {
-		text, _ := json.Marshal(update{Since: metav1.Now(), Cordoned: node.Spec.Unschedulable})
-		node.Annotations[updateAnnotation], node.Spec.Unschedulable = string(text), true
+		u = update{Since: metav1.Now(), Cordoned: node.Spec.Unschedulable, Refresh: pool.onlyRefreshes(node)}
+		text, _ := json.Marshal(u)
+		if node.Annotations[updateAnnotation] = string(text); u.Refresh {
+			return "is getting other CAs"
+		}
+		node.Spec.Unschedulable = true
 		return "is being cordoned"
 	} else if !updating(node) {
 		return ""
 	}
 	_ = json.Unmarshal([]byte(node.Annotations[updateAnnotation]), &u) // one that was spoiled has run out of time
-	if node.Annotations[ignition.CurrentAnnotation] == pool.Hash && !pool.Remove {
+	if u.Refresh {
+		return refresh(pool, node)
+	} else if node.Annotations[ignition.CurrentAnnotation] == pool.Hash && !pool.Remove {
 		delete(node.Annotations, updateAnnotation)
 		delete(node.Annotations, ignition.DesiredAnnotation)
 		node.Spec.Unschedulable = u.Cordoned
@@ -80,6 +99,18 @@ func (p *pass) update(ctx context.Context, pool Pool, node *corev1.Node, begin b
 	}
 	node.Annotations[ignition.DesiredAnnotation] = pool.Hash
 	return "is applying the configuration"
+}
+
+// refresh is update for a node that keeps its pods. If the pool changes in more than its CAs meanwhile, the node begins anew.
+func refresh(pool Pool, node *corev1.Node) string {
+	has := node.Annotations[ignition.CurrentAnnotation]
+	if retrying := has == ignition.Partial && node.Annotations[ignition.DesiredAnnotation] == pool.Hash && !pool.Remove; has == pool.Hash || !retrying && !pool.onlyRefreshes(node) {
+		delete(node.Annotations, updateAnnotation)
+		delete(node.Annotations, ignition.DesiredAnnotation)
+	} else if pool.Refresh {
+		node.Annotations[ignition.DesiredAnnotation] = pool.Hash
+	}
+	return "is getting other CAs"
 }
 
 // drain asks for the eviction of each pod that would come back elsewhere or not at all, and names one that is left.

@@ -20,11 +20,20 @@ type Route struct {
 	Backend netip.AddrPort `json:"backend"`
 	// Allow lists the ranges that clients may come from. Empty allows all.
 	Allow []netip.Prefix `json:"allow,omitempty"`
+	// Hold, if not empty, keeps clients waiting. It is told back when one does.
+	Hold string `json:"hold,omitempty"`
+	// Heartbeat, if not 0, is how often it is told that clients are connected.
+	Heartbeat time.Duration `json:"heartbeat,omitempty"`
+}
+
+// SameWay reports whether two routes lead the same clients to the same backend.
+func (r Route) SameWay(other Route) bool {
+	return r.Listen == other.Listen && r.Backend == other.Backend && slices.Equal(r.Allow, other.Allow)
 }
 
 // Equal reports whether two routes are the same in every way.
 func (r Route) Equal(other Route) bool {
-	return r.Listen == other.Listen && r.Backend == other.Backend && slices.Equal(r.Allow, other.Allow)
+	return r.SameWay(other) && r.Hold == other.Hold && r.Heartbeat == other.Heartbeat
 }
 
 // Routes are one control plane's routes by name.
@@ -34,6 +43,7 @@ type Routes map[string]Route
 type Outcome struct {
 	Route Route  `json:"route"`
 	Error string `json:"error,omitempty"`
+	News  News   `json:"news,omitzero"`
 }
 
 // A Report has the outcome of each of one control plane's routes.
@@ -51,6 +61,14 @@ func Reports(h home.Home) statefile.Table[Report] {
 
 // retryListen paces the tries at a taken port. The kernel has no event for a port coming free.
 const retryListen = 500 * time.Millisecond
+
+// A listener is a door with its port. Its fields are guarded by the gateway's lock.
+type listener struct {
+	*Door
+	route Route
+	news  News
+	close func()
+}
 
 type gateway struct {
 	home home.Home
@@ -108,7 +126,7 @@ func (g *gateway) serve(ctx context.Context, id string) (settled bool, err error
 	maps.Copy(open, g.listeners[id])
 	for name, l := range open {
 		// A changed route ends its connections, so that a client no longer allowed is put out.
-		if !routes[name].Equal(l.route) {
+		if !routes[name].SameWay(l.route) {
 			l.close()
 			delete(open, name)
 		}
@@ -121,14 +139,34 @@ func (g *gateway) serve(ctx context.Context, id string) (settled bool, err error
 	report := Report{}
 	for name, route := range routes {
 		outcome := Outcome{Route: route}
-		if open[name] == nil {
-			if l, err := listen(ctx, route, g.log); err != nil {
-				outcome.Error = err.Error()
-			} else {
-				open[name] = l
-			}
+		if l := open[name]; l != nil {
+			l.Set(route)
+			outcome.News = l.news
+		} else if l, err := g.listen(ctx, id, route); err != nil {
+			outcome.Error = err.Error()
+		} else {
+			open[name] = l
 		}
 		report[name] = outcome
 	}
 	return len(open) == len(routes), Reports(g.home).Put(id, report)
+}
+
+func (g *gateway) listen(ctx context.Context, id string, route Route) (*listener, error) {
+	l := &listener{route: route}
+	own, cancel := context.WithCancel(ctx)
+	l.Door = NewDoor(own, route, func(news News) error {
+		g.mu.Lock()
+		l.news = news
+		g.mu.Unlock()
+		g.sync(ctx, id) // it tries again by itself
+		return nil
+	})
+	shut, err := l.Listen(own, g.log)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	l.close = func() { cancel(); shut() }
+	return l, nil
 }

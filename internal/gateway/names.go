@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -15,20 +14,14 @@ import (
 )
 
 // ServeByName puts many backends behind one socket, by the server name in each client's first words.
-func ServeByName(ctx context.Context, socket net.Listener, log *slog.Logger, find func(host string) (Route, bool)) {
+func ServeByName(ctx context.Context, socket net.Listener, log *slog.Logger, find func(host string) *Door) {
 	splice.Serve(ctx, socket, log, func(ctx context.Context, client net.Conn) (net.Conn, error) {
 		host, said := serverName(ctx, client)
-		route, found := find(strings.ToLower(strings.TrimSuffix(host, ".")))
-		if !found {
+		door := find(strings.ToLower(strings.TrimSuffix(host, ".")))
+		if door == nil {
 			return nil, splice.ErrRefused
 		}
-		backend, err := route.dial(ctx, client)
-		if err != nil {
-			return nil, err
-		} else if _, err := backend.Write(said); err != nil {
-			return nil, errors.Join(err, backend.Close())
-		}
-		return backend, nil
+		return door.Dial(ctx, client, said)
 	})
 }
 
@@ -82,7 +75,7 @@ func Guard(ctx context.Context, rules []string, log *slog.Logger) error {
 			return err
 		}
 		route := Route{Listen: netip.AddrPortFrom(netip.IPv4Unspecified(), from), Backend: netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), to), Allow: allow}
-		if _, err := listen(ctx, route, log); err != nil {
+		if _, err := NewDoor(ctx, route, nil).Listen(ctx, log); err != nil {
 			return err
 		}
 	}

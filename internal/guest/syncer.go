@@ -61,7 +61,7 @@ func NewSyncers(ctx context.Context, load func(context.Context, string) (payload
 
 // Ensure has a cluster synced to a target, going on from the stored report, and returns the latest.
 func (s *Syncers) Ensure(id string, target Target, stored Report) Report {
-	input, _ := json.Marshal([]any{target, target.Config.Host, target.Config.CertData})
+	input, _ := json.Marshal([]any{target, target.Config.Host, target.Config.CertData, target.Config.CAData})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old := s.running[id]

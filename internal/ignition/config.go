@@ -33,9 +33,11 @@ type Cluster struct {
 	Advertised netip.AddrPort `json:"advertised"`
 	Tunnel     netip.AddrPort `json:"tunnel"`
 	// ServingCA signed those endpoints' certificates, and ClientCA the API server's as a kubelet's client.
-	ServingCA []byte     `json:"servingCA"`
-	ClientCA  []byte     `json:"clientCA"`
-	DNS       netip.Addr `json:"dns"`
+	ServingCA []byte `json:"servingCA"`
+	ClientCA  []byte `json:"clientCA"`
+	// Issuer is set once the CAs have been replaced. A node whose certificate is not of that CA gets new ones.
+	Issuer []byte     `json:"issuer,omitempty"`
+	DNS    netip.Addr `json:"dns"`
 	// PodNetwork is empty unless the nodes run Hangar's own.
 	PodNetwork  []netip.Prefix   `json:"podNetwork,omitempty"`
 	PullSecret  []byte           `json:"pullSecret,omitempty"`
@@ -63,6 +65,17 @@ type Kubelet struct {
 func (c Config) Hash() string {
 	data, _ := json.Marshal(c) // it holds only what came from JSON or PEM
 	return fmt.Sprintf("%.4x", sha256.Sum256(data))
+}
+
+// Shape is the Hash of all but the CAs. A node takes a configuration of the same shape without a drain.
+func (c Config) Shape() string {
+	c.Cluster.ServingCA, c.Cluster.ClientCA, c.Cluster.Issuer = nil, nil, nil
+	return c.Hash()
+}
+
+// Trust names the CAs.
+func (c Cluster) Trust() string {
+	return Config{Cluster: Cluster{ServingCA: c.ServingCA, ClientCA: c.ClientCA, Issuer: c.Issuer}}.Hash()
 }
 
 // SSHKeys splits an authorized_keys file.

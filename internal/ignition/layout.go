@@ -40,8 +40,9 @@ const (
 	RegistriesFile  = "/etc/containers/registries.conf.d/50-hangar.conf"
 	UnitDir         = "/etc/systemd/system"
 
-	KubeletDir     = "/var/lib/kubelet"
-	PullSecretFile = KubeletDir + "/config.json"
+	KubeletDir        = "/var/lib/kubelet"
+	PullSecretFile    = KubeletDir + "/config.json"
+	KubeletKubeconfig = KubeletDir + "/kubeconfig"
 	// NodeCredential is the kubelet's client certificate with its key, which the kubelet renews.
 	NodeCredential = KubeletDir + "/pki/kubelet-client-current.pem"
 	// StateDir holds what is one machine's own, and FlagsFile in it sets KUBELET_FLAGS.
@@ -59,13 +60,17 @@ const (
 
 // KubeletArgs are the kubelet's arguments on every node.
 func KubeletArgs() []string {
-	return []string{"--config=" + KubeletFile, "--config-dir=" + KubeletDropIns, "--bootstrap-kubeconfig=" + BootstrapFile, "--kubeconfig=" + KubeletDir + "/kubeconfig"}
+	return []string{"--config=" + KubeletFile, "--config-dir=" + KubeletDropIns, "--bootstrap-kubeconfig=" + BootstrapFile, "--kubeconfig=" + KubeletKubeconfig}
 }
 
 // Settings are what the node agent is told, in SettingsFile.
 type Settings struct {
 	// Hash is that of the configuration which the machine has, or Partial.
 	Hash string `json:"hash"`
+	// Shape and Trust name its two parts, and Issuer is its Cluster's.
+	Shape  string `json:"shape,omitempty"`
+	Trust  string `json:"trust,omitempty"`
+	Issuer []byte `json:"issuer,omitempty"`
 	// Pool is its namespace and name.
 	Pool           string           `json:"pool"`
 	API            string           `json:"api"`

@@ -113,4 +113,7 @@ const (
 	// CurrentAnnotation is the hash that it has applied, and FailureAnnotation why it could not.
 	CurrentAnnotation = "hangar.dev/current-config"
 	FailureAnnotation = "hangar.dev/config-failure"
+	// ShapeAnnotation and TrustAnnotation name the two parts of what it has applied.
+	ShapeAnnotation = "hangar.dev/current-shape"
+	TrustAnnotation = "hangar.dev/current-trust"
 )

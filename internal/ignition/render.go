@@ -56,6 +56,7 @@ func Render(c Config, pool string) (igntypes.Config, error) {
 
 	settings := Settings{
 		Hash: c.Hash(), Pool: pool, API: c.Cluster.API, Ignition: c.Cluster.Ignition, KubeletVersion: c.Kubelet.Version,
+		Shape: c.Shape(), Trust: c.Cluster.Trust(), Issuer: c.Cluster.Issuer,
 		Forwards:   c.Cluster.forwards(),
 		PodNetwork: c.Cluster.PodNetwork, Mirrors: mirrors, Environment: environment,
 	}

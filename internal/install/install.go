@@ -26,6 +26,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/resolve"
@@ -193,7 +194,7 @@ func (c Cluster) Uninstall(ctx context.Context, progress func(string)) error {
 		list.SetGroupVersionKind(schema.GroupVersionKind{Group: d.Spec.Group, Version: d.Spec.Versions[0].Name, Kind: d.Spec.Names.ListKind})
 		if err := c.List(ctx, list, client.Limit(1)); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
 			return err
-		} else if len(list.Items) > 0 {
+		} else if len(list.Items) > 0 && d.Spec.Group != hangarv1.GroupVersion.Group { // Hangar's own kinds are only records
 			return fmt.Errorf("the %s %s/%s still exists, and nothing was removed\n  destroy the clusters and pools first; `hangar get clusters -A` lists them", d.Spec.Names.Kind, list.Items[0].Namespace, list.Items[0].Name)
 		}
 		objects = append(objects, d)

@@ -24,6 +24,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/health"
+	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 	"github.com/hangar-project/hangar/internal/statefile"
@@ -83,8 +84,8 @@ func Objects(s Settings) ([]client.Object, error) {
 	}
 	namespace := &corev1.Namespace{ObjectMeta: clusterWide(kube.Namespace)}
 	namespace.Labels[v1beta1.PodSecurityLabel] = "restricted"
-	operator := deployment(Operator, s, "operator", "--enable-leader-election", fmt.Sprint("--metrics-addr=:", metricsPort))
-	pod := &operator.Spec.Template
+	controllers := deployment(Operator, s, "operator", "--enable-leader-election", fmt.Sprint("--metrics-addr=:", metricsPort))
+	pod := &controllers.Spec.Template
 	pod.Annotations = map[string]string{"hangar.dev/settings": fmt.Sprintf("%.8x", sha256.Sum256(encoded))}
 	pod.Spec.Volumes = []corev1.Volume{
 		{Name: "store", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
@@ -96,22 +97,24 @@ func Objects(s Settings) ([]client.Object, error) {
 
 	front := service(kube.Gateway, corev1.ServicePort{Name: "tls", Port: 443, TargetPort: intstr.FromInt32(gatewayPort)})
 	// The runtime caches what has that label. Local keeps each client's address, for allowedCIDRBlocks.
-	front.Labels[kube.PlaneLabel], front.Spec.Type, front.Spec.ExternalTrafficPolicy = hangar, s.GatewayService, corev1.ServiceExternalTrafficPolicyLocal
+	front.Labels[kube.PlaneLabel], front.Spec.Type, front.Spec.ExternalTrafficPolicy = kube.GatewayID, s.GatewayService, corev1.ServiceExternalTrafficPolicyLocal
+	detours := kube.Ports(corev1.ProtocolTCP, kube.FirstDetourPort)
+	detours[0].EndPort = new(int32(kube.LastDetourPort))
 	objects := slices.Concat([]client.Object{
 		namespace,
 		&schedulingv1.PriorityClass{ObjectMeta: clusterWide(kube.DatastorePriority), Value: 100_002_000, Description: "The etcd of hosted clusters"},
 		&schedulingv1.PriorityClass{ObjectMeta: clusterWide(kube.Priority), Value: 100_000_000, Description: "Hangar, and the control planes that it hosts"},
-	}, roles(), []client.Object{
+	}, operator.Policies(), roles(), []client.Object{
 		&corev1.Secret{ObjectMeta: named(settingsName), Data: map[string][]byte{settingsKey: encoded}},
 		&corev1.Secret{ObjectMeta: named(pullSecretName), Type: corev1.SecretTypeDockerConfigJson, Data: map[string][]byte{corev1.DockerConfigJsonKey: s.Registry.Credentials.PullSecret()}},
 		service(Operator, corev1.ServicePort{Name: "ignition", Port: kube.IgnitionPort, TargetPort: intstr.FromInt32(kube.IgnitionPort)}, corev1.ServicePort{Name: "metrics", Port: metricsPort, TargetPort: intstr.FromInt32(metricsPort)}),
 		front,
 		&networkingv1.NetworkPolicy{ObjectMeta: named(hangar), Spec: networkingv1.NetworkPolicySpec{
 			PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
-			Ingress:     []networkingv1.NetworkPolicyIngressRule{{Ports: kube.Ports(corev1.ProtocolTCP, kube.IgnitionPort, metricsPort, gatewayPort)}},
+			Ingress:     []networkingv1.NetworkPolicyIngressRule{{Ports: append(kube.Ports(corev1.ProtocolTCP, kube.IgnitionPort, metricsPort, gatewayPort), detours...)}},
 		}},
 		&policyv1.PodDisruptionBudget{ObjectMeta: named(Operator), Spec: kube.Budget(Pods(Operator))},
-		operator,
+		controllers,
 	}, gatewayPods(s, s.GatewayService == corev1.ServiceTypeNodePort))
 	for _, object := range objects {
 		kind, err := apiutil.GVKForObject(object, scheme())
@@ -127,6 +130,7 @@ func Objects(s Settings) ([]client.Object, error) {
 // answers only where it has a pod. A load balancer finds those nodes itself.
 func gatewayPods(s Settings, everywhere bool) []client.Object {
 	d := deployment(kube.Gateway, s, "internal", "name-gateway")
+	d.Spec.Template.Labels[kube.PlaneLabel] = kube.GatewayID
 	if !everywhere {
 		return []client.Object{&policyv1.PodDisruptionBudget{ObjectMeta: named(kube.Gateway), Spec: kube.Budget(Pods(kube.Gateway))}, d}
 	}

@@ -7,6 +7,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 )
@@ -30,6 +31,8 @@ func roles() []client.Object {
 		&rbacv1.ClusterRole{ObjectMeta: clusterWide(Operator), Rules: []rbacv1.PolicyRule{
 			rule(own, "hostedclusters hostedcontrolplanes nodepools", write),
 			rule(own, "openshiftclusters", read),
+			rule(hangarv1.GroupVersion.Group, "backups clientcertificates", read+" create delete"),
+			rule(hangarv1.GroupVersion.Group, "backups/status clientcertificates/status", "update"),
 			rule(own, "hostedclusters/status hostedcontrolplanes/status nodepools/status openshiftclusters/status hostedclusters/finalizers nodepools/finalizers openshiftclusters/finalizers", "update"),
 			// Clusters name Secrets and ConfigMaps in any namespace, and each gets a namespace of its own.
 			rule("", "secrets", write),
@@ -45,7 +48,8 @@ func roles() []client.Object {
 			rule("", "nodes events", "list"),
 			rule("events.k8s.io", "events", "create patch"),
 			rule("storage.k8s.io", "storageclasses", "get"),
-			rule("discovery.k8s.io", "endpointslices", "get", "kubernetes"),
+			// A slice leads a sleeping cluster's clients to the gateway.
+			rule("discovery.k8s.io", "endpointslices", read+" create update delete"),
 			rule("authentication.k8s.io", "tokenreviews", "create"),
 			rule("authorization.k8s.io", "subjectaccessreviews", "create"),
 			// These are used only where they exist.
@@ -62,12 +66,14 @@ func roles() []client.Object {
 		&rbacv1.RoleBinding{ObjectMeta: named(Operator), RoleRef: ref("Role", Operator), Subjects: to(Operator)},
 
 		&corev1.ServiceAccount{ObjectMeta: named(kube.Gateway)},
-		&rbacv1.Role{ObjectMeta: named(kube.Gateway), Rules: []rbacv1.PolicyRule{rule("", "configmaps", "list watch")}},
+		// It tells of its clients on their routes.
+		&rbacv1.Role{ObjectMeta: named(kube.Gateway), Rules: []rbacv1.PolicyRule{rule("", "configmaps", read+" update")}},
 		&rbacv1.RoleBinding{ObjectMeta: named(kube.Gateway), RoleRef: ref("Role", kube.Gateway), Subjects: to(kube.Gateway)},
 
 		// It has no status and no HostedControlPlane, which Hangar believes.
 		&rbacv1.ClusterRole{ObjectMeta: clusterWide(TeamRole), Rules: []rbacv1.PolicyRule{
 			rule(own, "hostedclusters nodepools openshiftclusters", write), rule(own, "nodepools/scale", "get update patch"),
+			rule(hangarv1.GroupVersion.Group, "backups clientcertificates", write),
 			rule("", "secrets configmaps", write), rule("", "events", read), rule("events.k8s.io", "events", read),
 		}},
 		&rbacv1.ClusterRole{ObjectMeta: clusterWide("hangar-metrics-reader"), Rules: []rbacv1.PolicyRule{{NonResourceURLs: []string{"/metrics"}, Verbs: []string{"get"}}}},

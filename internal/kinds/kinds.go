@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/config/crd"
@@ -24,7 +25,7 @@ import (
 // Scheme has the Go type of each kind.
 func Scheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, apiextensionsv1.AddToScheme, v1beta1.AddToScheme, v1alpha1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, apiextensionsv1.AddToScheme, v1beta1.AddToScheme, v1alpha1.AddToScheme, hangarv1.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	return scheme
 }
@@ -45,6 +46,9 @@ func mapper(clusterKinds []schema.GroupVersionKind) meta.RESTMapper {
 	}
 	for _, kind := range []string{"HostedCluster", "HostedControlPlane", "NodePool"} {
 		mapper.Add(v1beta1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
+	}
+	for _, kind := range []string{"Backup", "ClientCertificate"} {
+		mapper.Add(hangarv1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
 	return mapper
 }

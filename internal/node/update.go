@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,7 +31,7 @@ func (a *agent) follow(ctx context.Context, api kubernetes.Interface, name strin
 			}
 			if desired != "" && desired != s.Hash && !time.Now().Before(notBefore) {
 				a.log.Info("applying a configuration", "hash", desired)
-				err := a.update(ctx, s, desired)
+				err := a.update(ctx, api, s, desired)
 				if err == nil {
 					return errUpdated
 				} else if errors.Is(err, errOvertaken) {
@@ -45,7 +47,7 @@ func (a *agent) follow(ctx context.Context, api kubernetes.Interface, name strin
 			if desired != "" && desired != s.Hash {
 				again = time.After(time.Until(notBefore))
 			}
-			if report(ctx, api, node, s.Hash, failure) != nil {
+			if report(ctx, api, node, s, failure) != nil {
 				again = time.After(afterRefusal)
 			}
 		}
@@ -58,17 +60,21 @@ func (a *agent) follow(ctx context.Context, api kubernetes.Interface, name strin
 	return ctx.Err()
 }
 
-func report(ctx context.Context, api kubernetes.Interface, node *corev1.Node, hash, failure string) error {
-	if node.Annotations[ignition.CurrentAnnotation] == hash && node.Annotations[ignition.FailureAnnotation] == failure {
+func report(ctx context.Context, api kubernetes.Interface, node *corev1.Node, s ignition.Settings, failure string) error {
+	if s.Hash == ignition.Partial {
+		s.Shape, s.Trust = "", ""
+	}
+	want := node.DeepCopy()
+	for key, value := range map[string]string{ignition.CurrentAnnotation: s.Hash, ignition.ShapeAnnotation: s.Shape, ignition.TrustAnnotation: s.Trust, ignition.FailureAnnotation: failure} {
+		if metav1.SetMetaDataAnnotation(&want.ObjectMeta, key, value); value == "" {
+			delete(want.Annotations, key)
+		}
+	}
+	if maps.Equal(want.Annotations, node.Annotations) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	want := node.DeepCopy()
-	metav1.SetMetaDataAnnotation(&want.ObjectMeta, ignition.CurrentAnnotation, hash)
-	if want.Annotations[ignition.FailureAnnotation] = failure; failure == "" {
-		delete(want.Annotations, ignition.FailureAnnotation)
-	}
 	patch, err := client.MergeFrom(node).Data(want)
 	if err == nil {
 		_, err = api.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
@@ -79,7 +85,7 @@ func report(ctx context.Context, api kubernetes.Interface, node *corev1.Node, ha
 var errOvertaken = errors.New("the pool has moved on to another configuration")
 
 // update fetches the configuration with the node's own certificate, and applies it.
-func (a *agent) update(ctx context.Context, s ignition.Settings, desired string) error {
+func (a *agent) update(ctx context.Context, api kubernetes.Interface, s ignition.Settings, desired string) error {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
 	defer cancel()
 	progress := func(message string) { a.log.Info(message) }
@@ -100,7 +106,11 @@ func (a *agent) update(ctx context.Context, s ignition.Settings, desired string)
 	defer change.discard()
 	if err := change.stage(ctx, from, progress); err != nil {
 		return err
+	} else if err := a.disk.renew(ctx, api, change.Settings.Issuer); err != nil {
+		return fmt.Errorf("getting a certificate of the new CA: %w", err)
 	} else if err := change.Apply(); err != nil {
+		return err
+	} else if err := a.disk.pointKubelet(change.Settings.API); err != nil {
 		return err
 	} else if err := a.disk.installKeys(a.disk.choices().SSHUser, change.sshKeys, func(message string) { a.log.Warn(message) }); err != nil {
 		return err

@@ -39,6 +39,24 @@ func needsNoUpgrade(hcp *v1beta1.HostedControlPlane, want v1beta1.RunningRelease
 	return committed == nil || committed.Named() == want.Named()
 }
 
+func upgradeWanted(hcp *v1beta1.HostedControlPlane) bool {
+	u := hcp.Status.Hangar.Upgrade
+	return !needsNoUpgrade(hcp, wanted(hcp)) && (u == nil || u.FailedGeneration != hcp.Generation)
+}
+
+// Upgrading reports whether an upgrade is under way, or about to be.
+func Upgrading(hcp *v1beta1.HostedControlPlane) bool {
+	return hcp.Status.Hangar.Upgrade.Underway() || upgradeWanted(hcp)
+}
+
+// Deadline is how long new programs, or restored data, have to become healthy.
+func Deadline(hcp *v1beta1.HostedControlPlane) time.Duration {
+	if own := hcp.Spec.Hangar.Upgrade.Deadline; own != nil {
+		return own.Duration
+	}
+	return defaultDeadline
+}
+
 // Release returns what the stored stage has the control plane run and, during a trial of a newer
 // minor, the version that the programs must emulate.
 func Release(hcp *v1beta1.HostedControlPlane) (release v1beta1.PinnedRelease, emulate string) {
@@ -65,6 +83,8 @@ func Release(hcp *v1beta1.HostedControlPlane) (release v1beta1.PinnedRelease, em
 type Facts struct {
 	Now        time.Time
 	Components []v1beta1.ComponentStatus
+	// Busy says that another operation is under way, which an upgrade waits for.
+	Busy bool
 	// SnapshotTaken is true once Snapshot says where it lies, or there is no etcd of ours.
 	SnapshotTaken bool
 	Snapshot      string
@@ -83,7 +103,7 @@ func Advance(hcp *v1beta1.HostedControlPlane, f Facts) time.Duration {
 	if needsNoUpgrade(hcp, want) {
 		status.Running = &want
 	}
-	u, moved := status.Upgrade, status.Running.Named() != want.Named()
+	u := status.Upgrade
 	enter := func(stage v1beta1.UpgradeStage) { u.Stage, u.Since, u.HealthySince = stage, metav1.NewTime(f.Now), nil }
 	failing := f.first(func(s v1beta1.ComponentState) bool { return s == v1beta1.ComponentFailing })
 	unready := f.first(func(s v1beta1.ComponentState) bool { return s != v1beta1.ComponentReady })
@@ -91,7 +111,7 @@ func Advance(hcp *v1beta1.HostedControlPlane, f Facts) time.Duration {
 	// A control plane that fails after the commit or the rollback can be mended with another release.
 	stuck := u.Underway() && failing != nil && (u.Stage == v1beta1.UpgradeCommit || u.Stage == v1beta1.UpgradeRollingBack)
 	switch {
-	case (!u.Underway() || stuck) && moved && (u == nil || u.FailedGeneration != hcp.Generation):
+	case (!u.Underway() && !f.Busy || stuck) && upgradeWanted(hcp):
 		status.Upgrade = &v1beta1.UpgradeStatus{To: want.Named(), Stage: v1beta1.UpgradeSnapshot, Since: metav1.NewTime(f.Now)}
 	case !u.Underway():
 	case u.Stage == v1beta1.UpgradeCommit && unready == nil:
@@ -116,10 +136,7 @@ func Advance(hcp *v1beta1.HostedControlPlane, f Facts) time.Duration {
 		status.Running = &want
 		enter(v1beta1.UpgradeCommit)
 	default:
-		deadline := defaultDeadline
-		if own := hcp.Spec.Hangar.Upgrade.Deadline; own != nil {
-			deadline = own.Duration
-		}
+		deadline := Deadline(hcp)
 		u.HealthySince = nil
 		if left := deadline - f.Now.Sub(u.Since.Time); failing != nil {
 			u.Cause = failing.Name + " " + failing.Message

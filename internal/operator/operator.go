@@ -15,16 +15,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	controllermetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/backups"
+	"github.com/hangar-project/hangar/internal/controller/clientcertificate"
 	"github.com/hangar-project/hangar/internal/controller/hostedcluster"
 	"github.com/hangar-project/hangar/internal/controller/hostedcontrolplane"
 	"github.com/hangar-project/hangar/internal/controller/nodepool"
 	"github.com/hangar-project/hangar/internal/controller/openshiftcluster"
 	"github.com/hangar-project/hangar/internal/controller/provisioning"
 	"github.com/hangar-project/hangar/internal/kinds"
+	"github.com/hangar-project/hangar/internal/metrics"
 	"github.com/hangar-project/hangar/internal/mirrorset"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/registry"
@@ -79,8 +83,10 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	o.Resolver.ClusterMirrors = func(ctx context.Context) (registry.Mirrors, error) { return mirrorset.FromCluster(ctx, live) }
-	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names})
-	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, hostedcontrolplane.Options{Runtime: o.Runtime, Resolver: o.Resolver, Ignition: o.Ignition})
+	demands, stores := &hostedcontrolplane.Demands{}, &metrics.Stores{}
+	taker := backups.Taker{Client: mgr.GetClient(), Live: live, Rouse: demands.Rouse, Pods: o.Resolver.Pods}
+	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Taker: taker})
+	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, hostedcontrolplane.Options{Runtime: o.Runtime, Resolver: o.Resolver, Ignition: o.Ignition, Demands: demands, Stores: stores})
 	kubelets, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{
 		Resolver: o.Resolver, Live: live, Names: names, Platforms: map[v1beta1.PlatformType]platform.Platform{v1beta1.NonePlatform: platform.None{}},
 	})
@@ -88,8 +94,12 @@ func Run(ctx context.Context, o Options) error {
 	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
 		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })
 	})
+	// Only the leader runs this, so that no cluster is counted twice.
+	measure := manager.RunnableFunc(func(context.Context) error {
+		return controllermetrics.Registry.Register(metrics.Collector{Clusters: mgr.GetCache(), Stores: stores, Backups: backups.Times(mgr.GetCache())})
+	})
 	if err := errors.Join(clusterErr, planeErr, poolErr, openshiftcluster.Setup(mgr, o.Resolver.Architecture),
-		mgr.Add(names), mgr.Add(ignition), mgr.Add(watchRuntime)); err != nil {
+		backups.Setup(ctx, mgr, taker), clientcertificate.Setup(mgr), mgr.Add(measure), mgr.Add(names), mgr.Add(ignition), mgr.Add(watchRuntime)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

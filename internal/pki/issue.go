@@ -1,6 +1,8 @@
 package pki
 
 import (
+	"bytes"
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -8,19 +10,25 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/client-go/util/keyutil"
 )
 
 // A Request describes a certificate that a control plane needs.
 type Request struct {
 	Identity  Identity
 	Authority Authority
-	// User and Group are what the holder is as a client. With no user it is only a server.
-	User, Group string
+	// User and Groups are what the holder is as a client. With no user it is only a server.
+	User   string
+	Groups []string
+	// AtLeast is the shortest life that suits its holder, whatever the cluster's setting.
+	AtLeast time.Duration
 	// Hosts are the DNS names and IP addresses that it serves. With none it is only a client.
 	Hosts []string
 }
@@ -31,42 +39,60 @@ const clockSkew = 5 * time.Minute
 // Issue makes each requested certificate that is missing, differs from its request, or has used up
 // two thirds of its life, and drops those that are not requested. It returns when to call it again.
 func (p *PKI) Issue(requests []Request, now time.Time, lifetime time.Duration) (next time.Time, err error) {
-	issued := make(map[Identity]Pair, len(requests))
+	issued, lapsed := make(map[Identity]Pair, len(requests)), false
 	for _, r := range requests {
 		ca, err := p.Authorities[r.Authority].parse()
 		if err != nil {
 			return next, fmt.Errorf("authority %s: %w", r.Authority, err)
 		}
-		want, pair := r.template(now, lifetime), p.Certificates[r.Identity]
-		leaf := want
-		if have, err := pair.parse(); err == nil && stillGood(have.Leaf, want, ca.Leaf, now) {
-			leaf = have.Leaf
-		} else if pair, err = sign(want, &ca); err != nil {
-			return next, fmt.Errorf("certificate %s: %w", r.Identity, err)
+		want, pair := r.template(now, max(lifetime, r.AtLeast)), p.Certificates[r.Identity]
+		have, err := pair.parse()
+		if err == nil && stillGood(have.Leaf, want, ca.Leaf, now) {
+			want = have.Leaf
+		} else {
+			lapsed = lapsed || err == nil && r.AtLeast > 0 && now.After(have.Leaf.NotAfter)
+			if pair, err = sign(want, &ca); err != nil {
+				return next, fmt.Errorf("certificate %s: %w", r.Identity, err)
+			} else if r.Authority == ServingCA {
+				pair.Cert = append(pair.Cert, slices.Concat(p.Bridges...)...)
+			}
 		}
 		issued[r.Identity] = pair
-		if due := renewalTime(leaf); next.IsZero() || due.Before(next) {
+		if due := renewalTime(want); next.IsZero() || due.Before(next) {
 			next = due
 		}
 	}
-	p.Certificates = issued
+	// A holder that is slow to reload would go on failing for minutes.
+	if p.Certificates = issued; lapsed {
+		p.Epoch++
+	}
 	return next, nil
+}
+
+// Certify signs somebody else's public key, which is in PEM.
+func (p *PKI) Certify(r Request, publicKey []byte, from time.Time, lifetime time.Duration) ([]byte, error) {
+	keys, err := keyutil.ParsePublicKeysPEM(publicKey)
+	if err != nil || bytes.Contains(publicKey, []byte("PRIVATE KEY")) {
+		return nil, errors.New("not an RSA or ECDSA public key in PEM\n  get it with `openssl pkey -pubout`")
+	}
+	ca, err := p.Authorities[r.Authority].parse()
+	if err != nil {
+		return nil, err
+	}
+	return certify(r.template(from, lifetime), keys[0], &ca)
 }
 
 func (r Request) template(now time.Time, lifetime time.Duration) *x509.Certificate {
 	now = now.Truncate(time.Second)
 	t := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: string(r.Identity)},
+		Subject:   pkix.Name{CommonName: string(r.Identity), Organization: r.Groups},
 		NotBefore: now.Add(-clockSkew),
-		NotAfter:  now.Add(lifetime),
+		NotAfter:  now.Add(lifetime.Truncate(time.Second)),
 		KeyUsage:  x509.KeyUsageDigitalSignature,
 	}
 	if r.User != "" {
 		t.Subject.CommonName = r.User
 		t.ExtKeyUsage = append(t.ExtKeyUsage, x509.ExtKeyUsageClientAuth)
-	}
-	if r.Group != "" {
-		t.Subject.Organization = []string{r.Group}
 	}
 	if len(r.Hosts) > 0 {
 		t.ExtKeyUsage = append(t.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
@@ -86,6 +112,7 @@ func stillGood(have, want, ca *x509.Certificate, now time.Time) bool {
 		slices.Equal(have.DNSNames, want.DNSNames) &&
 		slices.EqualFunc(have.IPAddresses, want.IPAddresses, net.IP.Equal) &&
 		slices.Equal(have.ExtKeyUsage, want.ExtKeyUsage) &&
+		have.NotAfter.Sub(have.NotBefore) == want.NotAfter.Sub(want.NotBefore) &&
 		!now.Before(have.NotBefore) && now.Before(renewalTime(have)) &&
 		have.CheckSignatureFrom(ca) == nil
 }
@@ -114,8 +141,13 @@ func sign(template *x509.Certificate, ca *tls.Certificate) (Pair, error) {
 	if ca == nil {
 		ca = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, ca.Leaf, key.Public(), ca.PrivateKey)
-	return Pair{Cert: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), Key: keyPEM}, err
+	certificate, err := certify(template, key.Public(), ca)
+	return Pair{Cert: certificate, Key: keyPEM}, err
+}
+
+func certify(template *x509.Certificate, key crypto.PublicKey, ca *tls.Certificate) ([]byte, error) {
+	der, err := x509.CreateCertificate(rand.Reader, template, ca.Leaf, key, ca.PrivateKey)
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), err
 }
 
 func newKey() (*ecdsa.PrivateKey, []byte, error) {

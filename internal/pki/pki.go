@@ -2,9 +2,10 @@
 package pki
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
+	"hash/fnv"
 	"slices"
 	"time"
 )
@@ -76,6 +77,7 @@ type PKI struct {
 	// Keyring's first key encrypts. The others may still be needed to read.
 	Keyring      []EncryptionKey
 	Certificates map[Identity]Pair
+	Rotation
 }
 
 // AuthorityLifetime is how long a CA lasts.
@@ -93,11 +95,7 @@ func New(id string, now time.Time) (*PKI, error) {
 	if _, p.SigningKey, err = newKey(); err != nil {
 		return nil, err
 	}
-	secret := make([]byte, 32)
-	if _, err := rand.Read(secret); err != nil {
-		return nil, err
-	}
-	p.EncryptWith(secret)
+	p.EncryptWith(NewEncryptionKey())
 	return p, nil
 }
 
@@ -116,16 +114,23 @@ func (p *PKI) DecryptWith(secret []byte) {
 	}
 }
 
+// HyperShiftKey is a key under the name that HyperShift stores with each value that it encrypted.
+func HyperShiftKey(secret []byte) EncryptionKey {
+	sum := fnv.New32()
+	sum.Write(secret)
+	return EncryptionKey{Name: fmt.Sprint("key-", sum.Sum32()), Secret: secret}
+}
+
 func namedKey(secret []byte) EncryptionKey {
 	sum := sha256.Sum256(secret)
 	return EncryptionKey{Name: "key-" + hex.EncodeToString(sum[:8]), Secret: secret}
 }
 
-// Trust returns the certificates of some authorities as one PEM bundle.
+// Trust returns the certificates of some authorities as one PEM bundle: during a rotation, the old and the new.
 func (p *PKI) Trust(authorities ...Authority) []byte {
 	var bundle []byte
 	for _, a := range authorities {
-		bundle = append(bundle, p.Authorities[a].Cert...)
+		bundle = slices.Concat(bundle, p.Authorities[a].Cert, p.Others[a].Cert)
 	}
 	return bundle
 }

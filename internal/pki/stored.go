@@ -21,7 +21,8 @@ type Stored struct {
 const (
 	signingKeyEntry = "service-account.key"
 	// The keyring's record also carries the format version for all the entries beside it.
-	keyringEntry = "encryption-keys.json"
+	keyringEntry  = "encryption-keys.json"
+	rotationEntry = "rotation.json"
 )
 
 // Store encodes the PKI.
@@ -29,6 +30,9 @@ func (p *PKI) Store() (Stored, error) {
 	keyring, err := statefile.Encode(p.Keyring)
 	s := Stored{Roots: entries(p.Authorities), Leaves: entries(p.Certificates)}
 	s.Roots[signingKeyEntry], s.Roots[keyringEntry] = p.SigningKey, keyring
+	if p.Epoch > 0 && err == nil {
+		s.Roots[rotationEntry], err = statefile.Encode(p.Rotation)
+	}
 	return s, err
 }
 
@@ -41,6 +45,11 @@ func Load(s Stored) (*PKI, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", keyringEntry, err)
+	}
+	if record := s.Roots[rotationEntry]; record != nil {
+		if p.Rotation, err = statefile.Decode[Rotation](record); err != nil {
+			return nil, fmt.Errorf("%s: %w", rotationEntry, err)
+		}
 	}
 	if _, err := keyutil.ParsePrivateKeyPEM(p.SigningKey); err != nil {
 		return nil, fmt.Errorf("%s: %w", signingKeyEntry, err)

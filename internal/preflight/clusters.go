@@ -52,7 +52,7 @@ func (c *checker) checkClusters(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		c.Problems = append(c.Problems, d.locate(slices.Concat(resolve.Unsupported(&hc.Spec), resolve.Validate(&hc.Spec), found.Malformed)...)...)
+		c.Problems = append(c.Problems, d.locate(slices.Concat(resolve.Unsupported(&hc.Spec), resolve.Validate(&hc.Spec), resolve.ValidateBackups(&hc.Spec, c.Resolver.Pods), found.Malformed)...)...)
 		remark(c, d, found.Absent, resolve.Ignored(hc, c.Resolver.Pods))
 		request := resolve.NewRequest(hc, inputs)
 		requests[identity("", hc.Namespace, hc.Name)] = request

@@ -13,6 +13,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/kinds"
@@ -96,7 +97,8 @@ func identity(kind, namespace, name string) string { return kind + " " + namespa
 func (c *checker) read(ctx context.Context, d userfile.Document) error {
 	group, _, _ := strings.Cut(d.APIVersion, "/")
 	definition := slices.IndexFunc(c.definitions, func(crd *apiextensionsv1.CustomResourceDefinition) bool {
-		return strings.EqualFold(crd.Spec.Names.Kind, d.Kind)
+		// Other projects have a Backup too.
+		return strings.EqualFold(crd.Spec.Names.Kind, d.Kind) && (crd.Spec.Group != hangarv1.GroupVersion.Group || strings.Contains(group, "hangar") || strings.Contains(group, "hypershift"))
 	})
 	isData := d.Kind == resolve.Secret || d.Kind == resolve.ConfigMap
 	switch {
@@ -108,6 +110,8 @@ func (c *checker) read(ctx context.Context, d userfile.Document) error {
 		c.Resolver.Registry.Mirrors = append(c.Resolver.Registry.Mirrors, rules...)
 	case definition < 0 && group == v1beta1.GroupVersion.Group:
 		c.Problems = append(c.Problems, d.Problem("kind", fmt.Sprintf("Hangar has no kind %q", d.Kind), "write HostedCluster, NodePool or OpenShiftCluster")...)
+	case definition < 0 && group == hangarv1.GroupVersion.Group:
+		c.Problems = append(c.Problems, d.Problem("kind", fmt.Sprintf("Hangar has no kind %q", d.Kind), "write Backup or ClientCertificate")...)
 	case d.Kind == "Namespace":
 	case definition < 0 && !isData:
 		c.Unchecked = append(c.Unchecked, d.Problem("kind", d.Kind+" is not one of Hangar's kinds", "")...)
@@ -193,6 +197,12 @@ func (c *checker) readOwn(ctx context.Context, d userfile.Document, definition *
 		rename := strings.NewReplacer("networking.clusterNetwork[0]", "podCIDR", "networking.serviceNetwork[0]", "serviceCIDR", "clusterNetwork[0]", "podCIDR", "spec.channel", "spec.release.channel")
 		c.clusters = append(c.clusters, &declared[v1beta1.HostedCluster]{hc, d, rename, faulty})
 		c.pools = append(c.pools, &declared[v1beta1.NodePool]{pool, d, rename, faulty})
+	case "Backup":
+		b := &hangarv1.Backup{}
+		declaration := &declared[hangarv1.Backup]{b, d, same, admit(b)}
+		c.Problems = append(c.Problems, declaration.locate(resolve.ValidateTarget("spec", b.Spec.BackupTarget, c.Resolver.Pods)...)...)
+	case "ClientCertificate":
+		admit(&hangarv1.ClientCertificate{})
 	default:
 		c.Problems = append(c.Problems, d.Problem("kind", "Hangar writes each "+kind+" itself", "declare a HostedCluster")...)
 	}

@@ -17,13 +17,14 @@ func honoured() []string {
 		"release", "clusterID", "infraID", "platform.type", "kubeAPIServerDNSName", "dns.baseDomain", "dns.baseDomainPrefix",
 		"networking.clusterNetwork", "networking.serviceNetwork", "networking.machineNetwork", "networking.allocateNodeCIDRs",
 		"networking.networkType", "networking.apiServer.port", "networking.apiServer.advertiseAddress", "networking.apiServer.allowedCIDRBlocks",
-		"etcd.managementType", "etcd.managed.storage.type", "etcd.managed.storage.persistentVolume.size", "etcd.unmanaged",
+		"etcd.managementType", "etcd.managed.storage.type", "etcd.managed.storage.persistentVolume.size", "etcd.managed.storage.restoreSnapshotURL", "etcd.unmanaged",
 		"services", "pullSecret", "issuerURL", "serviceAccountSigningKey", "auditWebhook", "imageContentSources",
 		"additionalTrustBundle", "secretEncryption.type", "secretEncryption.aescbc", "pausedUntil", "hangar",
 		"sshKey", "configuration.proxy.httpProxy", "configuration.proxy.httpsProxy", "configuration.proxy.noProxy", "configuration.proxy.trustedCA",
 		"channel", "capabilities", "configuration.featureGate.featureSet",
 		"configuration.apiServer.servingCerts", "configuration.apiServer.clientCA", "configuration.apiServer.audit",
 		"configuration.apiServer.additionalCORSAllowedOrigins", "configuration.apiServer.tlsSecurityProfile",
+		"configuration.authentication.oidcProviders",
 	}
 }
 
@@ -34,6 +35,7 @@ func harmless() map[string]string {
 		"infrastructureAvailabilityPolicy":        string(v1beta1.SingleReplica),
 		"olmCatalogPlacement":                     "management",
 		"autoscaling.scaling":                     "ScaleUpAndScaleDown",
+		"configuration.authentication.type":       v1beta1.AuthenticationOIDC,
 		"configuration.apiServer.encryption.type": "aescbc",
 	}
 }
@@ -62,6 +64,11 @@ func Ignored(hc *v1beta1.HostedCluster, pods bool) []string {
 	for i, c := range hc.Spec.Hangar.Components {
 		if len(c.Resources.Requests) > 0 && !pods {
 			found = append(found, fmt.Sprintf("spec.hangar.components[%d].resources.requests (the local runtime reserves nothing)", i))
+		}
+	}
+	for i, p := range hc.Spec.OIDCProviders() {
+		if len(p.OIDCClients) > 0 {
+			found = append(found, fmt.Sprintf("spec.configuration.authentication.oidcProviders[%d].oidcClients", i))
 		}
 	}
 	if profile, _ := TLSProfile(hc.Spec.APIServer().TLSSecurityProfile); len(profile.Unknown) > 0 {

@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/registry"
 )
 
 // Inputs are checked copies of what a spec names in Secrets and ConfigMaps. A control plane runs
@@ -40,6 +40,9 @@ type Inputs struct {
 	EtcdCA            []byte     `json:"etcdCA,omitempty"`
 	EtcdClient        pki.Pair   `json:"etcdClient,omitzero"`
 	NamedCertificates []pki.Pair `json:"namedCertificates,omitempty"`
+	// IssuerCAs are by the name of their OIDC provider.
+	IssuerCAs    map[string][]byte `json:"issuerCAs,omitempty"`
+	BackupAccess backup.Access     `json:"backupAccess,omitempty"`
 }
 
 // The kinds that a spec can name.
@@ -53,6 +56,8 @@ type Reference struct {
 	Field, Kind, Name string
 	// take checks the object's data and copies what is needed.
 	take func(data entries, into *Inputs) error
+	// Give is the inverse: it returns the entries that were copied.
+	Give func(from *Inputs) map[string][]byte
 }
 
 // A Lookup returns an object's data, or ErrAbsent.
@@ -119,73 +124,6 @@ func ReadInputs(ctx context.Context, hc *v1beta1.HostedCluster, lookup Lookup) (
 		}
 	}
 	return in, problems, nil
-}
-
-// References lists the objects that a spec names.
-func References(spec *v1beta1.HostedClusterSpec) (refs []Reference) {
-	add := func(field, kind string, ref *corev1.LocalObjectReference, take func(entries, *Inputs) error) {
-		if ref != nil {
-			refs = append(refs, Reference{Field: "spec." + field, Kind: kind, Name: ref.Name, take: take})
-		}
-	}
-	optional := func(ref *corev1.LocalObjectReference) *corev1.LocalObjectReference {
-		if ref == nil || ref.Name == "" {
-			return nil
-		}
-		return ref
-	}
-	add("pullSecret", Secret, optional(&spec.PullSecret), func(e entries, in *Inputs) error {
-		return e.copy(corev1.DockerConfigJsonKey, &in.PullSecret, func(data []byte) error { _, err := registry.ParseCredentials(data); return err })
-	})
-	add("sshKey", Secret, optional(&spec.SSHKey), func(e entries, in *Inputs) error {
-		return e.copy(v1beta1.SSHKeyKey, &in.SSHKey, CheckSSHKey)
-	})
-	add("configuration.proxy.trustedCA", ConfigMap, optional(new(spec.Proxy().TrustedCA)), func(e entries, in *Inputs) error {
-		return e.copy(v1beta1.CABundleKey, &in.ProxyCA, CheckCertificates)
-	})
-	add("additionalTrustBundle", ConfigMap, optional(spec.AdditionalTrustBundle), func(e entries, in *Inputs) error {
-		return e.copy(v1beta1.CABundleKey, &in.TrustBundle, CheckCertificates)
-	})
-	add("serviceAccountSigningKey", Secret, optional(spec.ServiceAccountSigningKey), func(e entries, in *Inputs) error {
-		if _, ok := e[v1beta1.OldSigningKeyKey]; ok {
-			if err := e.copy(v1beta1.OldSigningKeyKey, &in.OldSigningKey, checkPublicKey); err != nil {
-				return err
-			}
-		}
-		return e.copy(v1beta1.SigningKeyKey, &in.SigningKey, checkPrivateKey)
-	})
-	add("auditWebhook", Secret, optional(spec.AuditWebhook), func(e entries, in *Inputs) error {
-		return e.copy(v1beta1.AuditWebhookKey, &in.AuditWebhook, checkKubeconfig)
-	})
-	if enc := spec.SecretEncryption; enc != nil && enc.Type == "aescbc" && enc.AESCBC != nil {
-		add("secretEncryption.aescbc.activeKey", Secret, &enc.AESCBC.ActiveKey, func(e entries, in *Inputs) error {
-			return e.copy(v1beta1.EncryptionKeyKey, &in.EncryptionKey, checkAESKey)
-		})
-		add("secretEncryption.aescbc.backupKey", Secret, optional(enc.AESCBC.BackupKey), func(e entries, in *Inputs) error {
-			return e.copy(v1beta1.EncryptionKeyKey, &in.BackupKey, checkAESKey)
-		})
-	}
-	if u := spec.Etcd.Unmanaged; u != nil {
-		add("etcd.unmanaged.tls.clientSecret", Secret, &u.TLS.ClientSecret, func(e entries, in *Inputs) (err error) {
-			if in.EtcdClient, err = e.pair(v1beta1.EtcdCertKey, v1beta1.EtcdKeyKey); err != nil {
-				return err
-			}
-			return e.copy(v1beta1.EtcdCAKey, &in.EtcdCA, CheckCertificates)
-		})
-	}
-	api := spec.APIServer()
-	add("configuration.apiServer.clientCA", ConfigMap, optional(&api.ClientCA), func(e entries, in *Inputs) error {
-		return e.copy(v1beta1.CABundleKey, &in.ClientCA, CheckCertificates)
-	})
-	for i, c := range api.ServingCerts.NamedCertificates {
-		field := fmt.Sprintf("configuration.apiServer.servingCerts.namedCertificates[%d].servingCertificate", i)
-		add(field, Secret, &c.ServingCertificate, func(e entries, in *Inputs) error {
-			pair, err := e.pair(corev1.TLSCertKey, corev1.TLSPrivateKeyKey)
-			in.NamedCertificates = append(in.NamedCertificates, pair)
-			return err
-		})
-	}
-	return refs
 }
 
 // entries is an object's data. No error about it ever quotes a value.

@@ -7,7 +7,7 @@ import (
 )
 
 var (
-	reservedEtcdFlags = regexp.MustCompile(`^(name|data-dir|wal-dir|config-file|health-address|join.*|force-new-cluster|auto-tls|cors|host-whitelist|log-outputs|` +
+	reservedEtcdFlags = regexp.MustCompile(`^(name|data-dir|wal-dir|config-file|health-address|restore|join.*|force-new-cluster|auto-tls|cors|host-whitelist|log-outputs|` +
 		`v2-deprecation|(listen|advertise|initial|discovery|peer|client)-.*|(cert|key|trusted-ca)-file)$`)
 	reservedKubernetesFlags = regexp.MustCompile(`^(bind-address|secure-port|advertise-address|external-hostname|cert-dir|config|kubeconfig|master|` +
 		`anonymous-auth|authorization-(mode|config|kubeconfig|always-allow-paths)|authentication-(kubeconfig|skip-lookup)|requestheader-.*|` +

@@ -20,9 +20,9 @@ func ID(hc *v1beta1.HostedCluster) string {
 	return hex.EncodeToString(sum[:6])
 }
 
-// FillIDs generates clusterID and infraID where the user left them out.
+// FillIDs generates clusterID and infraID where the user left them out. A backup brings its own clusterID.
 func FillIDs(hc *v1beta1.HostedCluster) {
-	if hc.Spec.ClusterID == "" {
+	if hc.Spec.ClusterID == "" && hc.Spec.Hangar.RestoreFrom == nil {
 		hc.Spec.ClusterID = uuid.NewHash(sha256.New(), uuid.Nil, []byte(hc.UID), 4).String()
 	}
 	if hc.Spec.InfraID == "" {

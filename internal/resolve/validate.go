@@ -26,13 +26,8 @@ func Unsupported(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 		found.Add("spec.secretEncryption.type", "Hangar does not support KMS encryption", "use type aescbc")
 	}
 	const oneEtcd = "Hangar keeps all of a cluster's data in one etcd"
-	if managed := spec.Etcd.Managed; managed != nil {
-		if len(managed.Storage.RestoreSnapshotURL) > 0 {
-			found.Add("spec.etcd.managed.storage.restoreSnapshotURL", "Hangar does not restore snapshots, and would start empty", "create the cluster anew without it")
-		}
-		if len(managed.Shards) > 0 {
-			found.Add("spec.etcd.managed.shards", oneEtcd, "remove the shards")
-		}
+	if managed := spec.Etcd.Managed; managed != nil && len(managed.Shards) > 0 {
+		found.Add("spec.etcd.managed.shards", oneEtcd, "remove the shards")
 	}
 	if unmanaged := spec.Etcd.Unmanaged; unmanaged != nil && len(unmanaged.Shards) > 0 {
 		found.Add("spec.etcd.unmanaged.shards", oneEtcd, "remove the shards")
@@ -56,7 +51,7 @@ func checkPlatform(platform v1beta1.PlatformType, what string, found *problem.Li
 func Validate(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 	for _, check := range []func(*v1beta1.HostedClusterSpec, *problem.List){
 		validateNetworks, validateServices, validateStorage, validateAPIServer, validateFeatureGates, validateComponents, validateMirrors,
-		validateCapabilities, validateProxy, validatePlacement,
+		validateCapabilities, validateProxy, validatePlacement, validateAuthentication,
 	} {
 		check(spec, &found)
 	}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/gateway"
 	"github.com/hangar-project/hangar/internal/workload"
 )
 
@@ -20,6 +22,10 @@ type Plane struct {
 	// Initialized says that its addresses and volumes were made before. They must then be found.
 	Initialized bool
 
+	// Hold, if not empty, keeps the clients of its published ports waiting. Each sleep has its own.
+	Hold string
+	// Heartbeat, if not 0, is how closely Observe has to know when it last had a client.
+	Heartbeat time.Duration
 	// The rest is for its pods, where it has any.
 	NodeSelector, Labels map[string]string
 	Tolerations          []corev1.Toleration
@@ -66,8 +72,23 @@ func (p *Pending) Error() string { return p.Message }
 // State is what a plane is doing.
 type State struct {
 	// Workloads are in the order in which they were applied. One that is Ready runs as it was last applied.
+	// Those with no replica are left out.
 	Workloads []v1beta1.ComponentStatus
+	// Stopping says that one of those still runs.
+	Stopping  bool
 	Endpoints []Endpoint
+	// Knocked says that a client has waited at the plane's Hold. LastClient is when one was last connected.
+	Knocked    bool
+	LastClient time.Time
+	// DiskFull, if not nil, names a disk that the plane needs room on.
+	DiskFull error
+}
+
+// Hear takes in what the gateway tells of one port.
+func (s *State) Hear(plane Plane, news gateway.News) {
+	if s.Knocked = s.Knocked || plane.Hold != "" && news.Knocked == plane.Hold; news.LastClient.After(s.LastClient) {
+		s.LastClient = news.LastClient
+	}
 }
 
 // An Endpoint is a published port.

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// A Dialer finds where a client's connection goes.
+// A Dialer finds where a client's connection goes. Its context lasts as long as that connection.
 type Dialer func(ctx context.Context, client net.Conn) (net.Conn, error)
 
 // ErrRefused is for a Dialer that will not serve a client.
@@ -37,6 +37,8 @@ func Serve(ctx context.Context, socket net.Listener, log *slog.Logger, dial Dial
 		}
 		go func() {
 			defer client.Close()
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
 			if backend, err := dial(ctx, client); err == nil {
 				Join(ctx, client, backend)
 			}

@@ -35,6 +35,11 @@ func writeFiles(dir string, files workload.Files) error {
 // usedMarker lies beside a data folder that has held data.
 const usedMarker = "data.used"
 
+// MakeVolume gives the unit in a folder a data folder, which may be empty whatever it held before.
+func MakeVolume(dir string) error {
+	return errors.Join(os.MkdirAll(filepath.Join(dir, workload.DataDir), 0o700), os.RemoveAll(filepath.Join(dir, usedMarker)))
+}
+
 func markVolumeUsed(dir string) error {
 	return statefile.Replace(filepath.Join(dir, usedMarker), nil, statefile.Durable)
 }
@@ -44,7 +49,7 @@ func checkVolume(dir string) error {
 	data := filepath.Join(dir, workload.DataDir)
 	entries, err := os.ReadDir(data)
 	if _, unused := os.Stat(filepath.Join(dir, usedMarker)); errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 && unused == nil {
-		return fmt.Errorf("its data in %s is gone, and it is not started on an empty store\n  put the folder back, or destroy the cluster", data)
+		return fmt.Errorf("its data in %s is gone, and it is not started on an empty store\n  put the folder back, restore a backup with --replace, or destroy the cluster", data)
 	}
 	return err
 }

@@ -28,6 +28,14 @@ func newGroup(s *supervisor, id string, survivors []survivor) *group {
 	return &group{supervisor: s, id: id, survivors: survivors, notice: make(chan struct{}, 1), changed: make(chan struct{})}
 }
 
+// poke has the group read its record again.
+func (g *group) poke() {
+	select {
+	case g.notice <- struct{}{}:
+	default:
+	}
+}
+
 func (g *group) run(ctx context.Context) {
 	var retry <-chan time.Time
 	for {
@@ -175,6 +183,8 @@ func (g *group) update(change func()) {
 	}
 	if err := Reports(g.home).Put(g.id, report); err != nil {
 		g.log.Error("cannot write a report", "id", g.id, "error", err)
+		// On a full disk the old one stays, and nothing else may happen that would replace it.
+		time.AfterFunc(g.policy.Probe, g.poke)
 	}
 }
 

@@ -86,10 +86,7 @@ func (s *supervisor) notify(ctx context.Context, id string, survivors []survivor
 		s.groups[id] = g
 		s.running.Go(func() { g.run(ctx) })
 	}
-	select {
-	case g.notice <- struct{}{}:
-	default:
-	}
+	g.poke()
 }
 
 // retire forgets a group that has no record, unless one has just arrived.

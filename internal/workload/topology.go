@@ -35,6 +35,8 @@ type Publishing struct {
 	Strategy v1beta1.ServicePublishingStrategy
 	// Borrowed says that the strategy is another port's, so a host name in it may be in use.
 	Borrowed bool
+	// Wish is a port that the cluster had elsewhere. It gets that one again if it can.
+	Wish int32
 	// Aliases are further names that clients dial.
 	Aliases []string
 	// Allow lists the ranges that clients may come from. Empty allows all.

@@ -30,6 +30,12 @@ const (
 	UnmanagedEtcdAvailable = "UnmanagedEtcdAvailable"
 	// KubeAPIServerAvailable is true when the cluster's API server is ready.
 	KubeAPIServerAvailable = "KubeAPIServerAvailable"
+	// Asleep is true while the control plane is stopped, and waits for a client. If false, it may say why.
+	Asleep = "Asleep"
+	// EtcdBackupSucceeded says what became of the latest Backup.
+	EtcdBackupSucceeded = "EtcdBackupSucceeded"
+	// HostedClusterRestoredFromBackup is true once a restore has completed, and false if it is under way or was refused.
+	HostedClusterRestoredFromBackup = "HostedClusterRestoredFromBackup"
 	// ClusterVersionAvailable is true once a release's manifests have been applied in full.
 	ClusterVersionAvailable = "ClusterVersionAvailable"
 	// ClusterVersionProgressing is true until those of the present release are. The message names what is left.
@@ -69,7 +75,7 @@ const (
 	ValidArchPlatform = "ValidArchPlatform"
 	// ValidPlatformConfig is false when Hangar does not support a NodePool's platform.
 	ValidPlatformConfig = "ValidPlatformConfig"
-	// Ready is true when a NodePool has all its nodes.
+	// Ready is true when a NodePool has all its nodes, a Backup is whole, or a ClientCertificate is signed.
 	Ready = "Ready"
 )
 
@@ -109,6 +115,18 @@ const (
 	ReasonUpdating               = "Updating"
 	ReasonUpdateFailed           = "UpdateFailed"
 	ReasonWaitingForTurn         = "WaitingForTurn"
+	ReasonAsleep                 = "Asleep"
+	ReasonWaking                 = "Waking"
+	ReasonHasNodes               = "HasNodes"
+	ReasonRotating               = "Rotating"
+	ReasonBackingUp              = "BackingUp"
+	ReasonBackupFailed           = "BackupFailed"
+	ReasonRestoring              = "Restoring"
+	ReasonRestoreRefused         = "RestoreRefused"
+	ReasonRestoreFailed          = "RestoreFailed"
+	ReasonProtected              = "Protected"
+	ReasonDiskFull               = "DiskFull"
+	ReasonEtcdQuotaExceeded      = "EtcdQuotaExceeded"
 	ReasonNotProvided            = "NotProvided"
 
 	// Deprecated: Hangar does not give this reason.

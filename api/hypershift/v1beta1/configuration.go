@@ -13,8 +13,8 @@ type ClusterConfiguration struct {
 	FeatureGate *FeatureGateConfig `json:"featureGate,omitempty"`
 	// The cluster's HTTP proxy.
 	Proxy *ProxyConfig `json:"proxy,omitempty"`
-	// The spec of OpenShift's Authentication config.
-	Authentication *runtime.RawExtension `json:"authentication,omitempty"`
+	// How people sign in.
+	Authentication *AuthenticationConfig `json:"authentication,omitempty"`
 	// The spec of OpenShift's Image config.
 	Image *runtime.RawExtension `json:"image,omitempty"`
 	// The spec of OpenShift's Ingress config.

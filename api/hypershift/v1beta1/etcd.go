@@ -55,7 +55,7 @@ type EtcdStorageSpec struct {
 	Type string `json:"type"`
 	// The volume.
 	PersistentVolume *EtcdVolumeSpec `json:"persistentVolume,omitempty"`
-	// An etcd snapshot to start from.
+	// A plain snapshot of etcd to start from, with new CAs. Its Secrets need the key that encrypted them.
 	// +kubebuilder:validation:MaxItems=1
 	// +kubebuilder:validation:items:MaxLength=1024
 	// +kubebuilder:validation:items:Pattern=`^(https|s3)://.+`

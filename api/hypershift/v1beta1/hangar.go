@@ -1,8 +1,14 @@
 package v1beta1
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // HangarSpec holds the settings that HyperShift does not have.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.deletionPolicy) || self.deletionPolicy != 'BackupFirst' || has(self.backup)",message="BackupFirst needs spec.hangar.backup, which says where the backup goes",fieldPath=".deletionPolicy"
+// +kubebuilder:validation:XValidation:rule="!has(self.deletionPolicy) || self.deletionPolicy != 'Protect' || !has(self.ttl)",message="a protected cluster cannot have a ttl",fieldPath=".ttl"
 type HangarSpec struct {
 	// Kubernetes feature gates, given to each of Kubernetes' programs in the control plane.
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
@@ -10,6 +16,28 @@ type HangarSpec struct {
 	Capabilities ReleaseCapabilities `json:"capabilities,omitzero"`
 	// Settings for upgrades.
 	Upgrade UpgradeSpec `json:"upgrade,omitzero"`
+	// Where backups go and, with a schedule, when.
+	Backup *BackupPolicy `json:"backup,omitempty"`
+	// A backup to start from.
+	RestoreFrom *RestoreSource `json:"restoreFrom,omitempty"`
+	// Protect refuses the cluster's deletion, and BackupFirst holds that up until a backup is whole. Delete if unset.
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+	// The cluster is deleted this long after its creation.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 2h"
+	TTL *metav1.Duration `json:"ttl,omitempty"`
+	// Puts the cluster to sleep or wakes it, once for each change. A client wakes it whatever this says.
+	Power PowerRequest `json:"power,omitzero"`
+	// The cluster goes to sleep when no client has been connected for this long.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('5s')",message="must be a duration of at least 5s, such as 30m"
+	SleepAfter *metav1.Duration `json:"sleepAfter,omitempty"`
+	// Settings for certificates.
+	Certificates CertificatesSpec `json:"certificates,omitzero"`
+	// Replaces keys, once for each new value.
+	Rotate Rotations `json:"rotate,omitzero"`
 	// Settings for single components.
 	// +listType=map
 	// +listMapKey=name

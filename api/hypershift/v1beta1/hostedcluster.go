@@ -208,7 +208,7 @@ type SecretEncryptionSpec struct {
 
 // AESCBCSpec names Secrets whose key "key" holds 16, 24 or 32 random bytes.
 type AESCBCSpec struct {
-	// The Secret with the key that encrypts. Hangar keeps every earlier key for reading.
+	// The Secret with the key that encrypts. When that changes, Hangar rewrites every Secret and then drops the earlier key.
 	// +required
 	ActiveKey corev1.LocalObjectReference `json:"activeKey"`
 	// The Secret with a further key that only decrypts.

@@ -130,6 +130,8 @@ type HostedControlPlaneStatus struct {
 
 	// Where Hangar itself reaches the API server.
 	InternalEndpoint APIEndpoint `json:"internalEndpoint,omitzero"`
+	// Where Hangar itself reaches the etcd that it runs.
+	EtcdEndpoint APIEndpoint `json:"etcdEndpoint,omitzero"`
 	// Where workers open the tunnel that carries the API server's calls to them.
 	KonnectivityEndpoint APIEndpoint `json:"konnectivityEndpoint,omitzero"`
 	// The ports that a router picks by TLS server name, which nodes then have to send for their pods.

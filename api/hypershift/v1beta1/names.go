@@ -26,6 +26,7 @@ const (
 	KubeconfigKey    = "kubeconfig"
 	SSHKeyKey        = "id_rsa.pub"
 	EncryptionKeyKey = "key"
+	AgeIdentityKey   = "key"
 	SigningKeyKey    = "key"
 	OldSigningKeyKey = "old-key.pub"
 	CABundleKey      = "ca-bundle.crt"

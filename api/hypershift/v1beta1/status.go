@@ -129,6 +129,16 @@ type HangarStatus struct {
 	Running *RunningRelease `json:"running,omitempty"`
 	// The latest upgrade.
 	Upgrade *UpgradeStatus `json:"upgrade,omitempty"`
+	// The latest restore.
+	Restore *RestoreStatus `json:"restore,omitempty"`
+	// Whether the control plane runs.
+	Power PowerStatus `json:"power,omitzero"`
+	// The state of its certificates and keys.
+	Keys KeysStatus `json:"keys,omitzero"`
+	// When the cluster was first available.
+	FirstAvailable metav1.Time `json:"firstAvailable,omitzero"`
+	// Where the backup lies that was taken because the cluster is being deleted.
+	FinalBackup string `json:"finalBackup,omitempty"`
 	// The state of the release's manifests.
 	Payload PayloadStatus `json:"payload,omitzero"`
 	// Each component, in the order they start.

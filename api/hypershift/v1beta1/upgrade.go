@@ -4,7 +4,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // UpgradeSpec tunes upgrades of the control plane.
 type UpgradeSpec struct {
-	// How long the new programs have to become healthy before they are rolled back. 5m if unset.
+	// How long the new programs, or the data of a restore, have to become healthy before they are rolled back. 5m if unset.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('10s')",message="must be a duration of at least 10s, such as 5m"

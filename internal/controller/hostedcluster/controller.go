@@ -17,10 +17,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/background"
+	"github.com/hangar-project/hangar/internal/backup"
+	"github.com/hangar-project/hangar/internal/controller/backups"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/operation"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
 )
@@ -33,14 +37,17 @@ type Options struct {
 	Live client.Client
 	// Names watches the metadata, and never the data, of all Secrets and ConfigMaps.
 	Names cache.Cache
+	Taker backups.Taker
 }
 
 type reconciler struct {
 	Options
 	client   client.Client
 	recorder events.EventRecorder
-	// releases is keyed by ID.
+	// All of these are keyed by ID.
 	releases *background.Jobs[v1beta1.PinnedRelease]
+	backups  *background.Jobs[verified]
+	finals   *background.Jobs[backup.Stored]
 }
 
 // byReference indexes clusters by Kind/name of each object that they name.
@@ -53,7 +60,9 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 	}
 	nudges := &report.Nudges{}
 	changed = func(id string) { nudges.Add(clusters(ctx, client.MatchingFields{owned.ByID: id})...) }
-	r := &reconciler{Options: o, client: mgr.GetClient(), recorder: mgr.GetEventRecorder("hangar"), releases: background.New[v1beta1.PinnedRelease](ctx, changed)}
+	r := &reconciler{Options: o, client: mgr.GetClient(), recorder: mgr.GetEventRecorder("hangar"),
+		releases: background.New[v1beta1.PinnedRelease](ctx, changed), backups: background.New[verified](ctx, changed), finals: background.New[backup.Stored](ctx, changed),
+	}
 
 	for name, keys := range map[string]func(*v1beta1.HostedCluster) []string{
 		owned.ByID: func(hc *v1beta1.HostedCluster) []string { return []string{resolve.ID(hc)} },
@@ -85,6 +94,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 			pool, _ := o.(*v1beta1.NodePool)
 			return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: pool.Namespace, Name: pool.Spec.ClusterName}}}
 		})).
+		Watches(&hangarv1.Backup{}, backups.ToCluster()).
 		WatchesRawSource(nudges)
 	for _, kind := range []string{resolve.Secret, resolve.ConfigMap} {
 		b = b.WatchesRawSource(source.Kind[client.Object](o.Names, owned.Metadata(kind), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
@@ -106,7 +116,11 @@ type pass struct {
 
 	inputs  resolve.Inputs
 	release v1beta1.PinnedRelease
-	// next is how long until a pause ends.
+	// order is the restore that is asked for or under way, or nil.
+	order *operation.RestoreOrder
+	// spared says that the cluster was deleted, and runs on.
+	spared bool
+	// next is how long until something falls due.
 	next time.Duration
 }
 
@@ -135,10 +149,13 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 // adopt adds the finalizer and the generated IDs, and touches no field that the user set.
 func (r *reconciler) adopt(ctx context.Context, hc *v1beta1.HostedCluster) error {
 	before := hc.DeepCopy()
-	if hc.DeletionTimestamp != nil || !controllerutil.AddFinalizer(hc, v1beta1.Finalizer) && hc.Spec.ClusterID != "" && hc.Spec.InfraID != "" {
+	if hc.DeletionTimestamp != nil {
 		return nil
 	}
 	resolve.FillIDs(hc)
+	if !controllerutil.AddFinalizer(hc, v1beta1.Finalizer) && hc.Spec.ClusterID == before.Spec.ClusterID && hc.Spec.InfraID == before.Spec.InfraID {
+		return nil
+	}
 	return r.client.Patch(ctx, hc, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
@@ -149,13 +166,21 @@ func (p *pass) run(ctx context.Context) error {
 	if p.hc.DeletionTimestamp != nil {
 		return p.finalize(ctx)
 	}
-	phases := []func(context.Context) error{p.validate, p.pinRelease, p.admitRelease, p.ensureNamespace, p.writeControlPlane}
 	paused, left := p.conditions.Paused(p.hc.Spec.PausedUntil)
-	if p.next = left; paused {
-		phases = nil
-	}
+	p.next = left
 	// The kubeconfig comes first, so that a fault in the spec does not keep a renewed one from the user.
-	for _, phase := range append([]func(context.Context) error{p.passOnPause, p.copyKubeconfigs}, phases...) {
+	if err := inTurn(ctx, p.expire, p.passOnPause, p.judgeBackups, p.copyKubeconfigs); err != nil || paused {
+		return err
+	}
+	return p.carryOut(ctx)
+}
+
+func (p *pass) carryOut(ctx context.Context) error {
+	return inTurn(ctx, p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.ensureNamespace, p.writeOrder, p.writeControlPlane)
+}
+
+func inTurn(ctx context.Context, phases ...func(context.Context) error) error {
+	for _, phase := range phases {
 		if err := phase(ctx); err != nil {
 			return err
 		}

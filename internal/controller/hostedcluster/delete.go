@@ -2,7 +2,11 @@ package hostedcluster
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -20,11 +24,17 @@ func (p *pass) finalize(ctx context.Context) error {
 	if !controllerutil.ContainsFinalizer(p.hc, v1beta1.Finalizer) {
 		return nil
 	}
+	if err := p.spare(ctx); err != nil {
+		return err
+	}
 	p.releases.Forget(p.id)
-	for _, step := range []func(context.Context) error{p.deletePools, p.deleteControlPlane, p.deleteBesideCluster} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	p.backups.Forget(p.id)
+	p.finals.Forget(p.id)
+	if err := inTurn(ctx, p.deletePools, p.deleteControlPlane, p.deleteBesideCluster); err != nil {
+		return err
+	}
+	if others := heldBy(p.hc); others != "" {
+		p.recorder.Eventf(p.hc, nil, corev1.EventTypeNormal, v1beta1.ReasonDeleting, "Delete", "all of the cluster is gone but this object%s", others)
 	}
 	released := p.hc.DeepCopy()
 	controllerutil.RemoveFinalizer(released, v1beta1.Finalizer)
@@ -37,6 +47,27 @@ func (p *pass) finalize(ctx context.Context) error {
 
 func waitingFor(what string) error {
 	return &report.Waiting{Reason: v1beta1.ReasonDeleting, Message: "waiting for " + what}
+}
+
+// heldBy names the finalizers of other controllers.
+func heldBy(object client.Object) string {
+	if others := slices.DeleteFunc(slices.Clone(object.GetFinalizers()), func(f string) bool { return f == v1beta1.Finalizer }); len(others) > 0 {
+		return fmt.Sprintf("; it is held by the finalizer %s -> see to the controller that set that, or remove it", strings.Join(others, ", "))
+	}
+	return ""
+}
+
+// contentOf repeats why Kubernetes cannot empty a namespace, which may be nil.
+func contentOf(namespace *corev1.Namespace) (text string) {
+	if namespace == nil {
+		return ""
+	}
+	for _, c := range namespace.Status.Conditions {
+		if c.Status == corev1.ConditionTrue {
+			text += "; " + c.Message
+		}
+	}
+	return text
 }
 
 // remove asks once for an object's deletion.
@@ -56,7 +87,7 @@ func (p *pass) deletePools(ctx context.Context) (waiting error) {
 		if err := p.remove(ctx, &pool); err != nil {
 			return err
 		}
-		waiting = waitingFor("the NodePool " + pool.Name + " to go")
+		waiting = waitingFor("the NodePool " + pool.Name + " to go" + heldBy(&pool))
 	}
 	return waiting
 }
@@ -67,7 +98,7 @@ func (p *pass) deleteControlPlane(ctx context.Context) error {
 		if err := p.remove(ctx, p.hcp); err != nil {
 			return err
 		}
-		return waitingFor("the control plane to stop")
+		return waitingFor("the control plane to stop" + heldBy(p.hcp))
 	}
 	plane := runtime.Plane{ID: p.id}
 	if p.namespace != nil {
@@ -79,10 +110,10 @@ func (p *pass) deleteControlPlane(ctx context.Context) error {
 	if done, err := p.Runtime.Remove(ctx, plane); err != nil {
 		return err
 	} else if !done {
-		return waitingFor("the control plane to stop")
+		return waitingFor("the control plane's processes and volumes to go" + contentOf(p.namespace))
 	}
 	if p.namespace != nil {
-		return waitingFor("the namespace " + p.namespace.Name + " to go")
+		return waitingFor("the namespace " + p.namespace.Name + " to go" + heldBy(p.namespace) + contentOf(p.namespace))
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -33,7 +34,7 @@ func (p *pass) validate(ctx context.Context) error {
 		}
 	}
 	judge(v1beta1.SupportedHostedCluster, v1beta1.ReasonUnsupported, "Hangar supports this cluster", resolve.Unsupported(&p.hc.Spec))
-	invalid, failure := append(resolve.Validate(&p.hc.Spec), found.Malformed...), v1beta1.ReasonInvalidConfiguration
+	invalid, failure := slices.Concat(resolve.Validate(&p.hc.Spec), resolve.ValidateBackups(&p.hc.Spec, p.Resolver.Pods), found.Malformed), v1beta1.ReasonInvalidConfiguration
 	if len(invalid) == 0 {
 		failure = v1beta1.ReasonSecretNotFound
 	}

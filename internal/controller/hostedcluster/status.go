@@ -22,7 +22,7 @@ func (p *pass) deriveStatus(err error) {
 	}
 	var broken, underway report.Verdict
 	switch {
-	case p.hc.DeletionTimestamp != nil:
+	case p.hc.DeletionTimestamp != nil && !p.spared:
 		status.Hangar.Components = nil
 		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonDeleting, "the cluster is being deleted")
 	case p.hcp != nil && p.hcp.Status.ObservedGeneration > 0:
@@ -46,6 +46,9 @@ func (p *pass) deriveStatus(err error) {
 			p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonWaitingForAvailable, message)
 		}
 	}
+	if status.Hangar.FirstAvailable.IsZero() && meta.IsStatusConditionTrue(status.Conditions, v1beta1.Available) {
+		status.Hangar.FirstAvailable = metav1.Now()
+	}
 	p.conditions.Conclude(err, broken, underway)
 }
 
@@ -57,6 +60,10 @@ func (p *pass) mirror() (broken, underway report.Verdict) {
 	status.IgnitionEndpoint = cmp.Or(from.IgnitionEndpoint, status.IgnitionEndpoint)
 	status.Hangar.Components = from.Hangar.Components
 	status.Hangar.Initialized = status.Hangar.Initialized || from.Hangar.Initialized
+	status.Hangar.Power, status.Hangar.Keys, status.Hangar.Restore = from.Hangar.Power, from.Hangar.Keys, p.lastRestore().DeepCopy()
+	if meta.FindStatusCondition(from.Conditions, v1beta1.Asleep) == nil {
+		meta.RemoveStatusCondition(&status.Conditions, v1beta1.Asleep)
+	}
 	current := from.ObservedGeneration == p.hcp.Generation
 	status.Hangar.Running, status.Hangar.Upgrade = p.running().DeepCopy(), from.Hangar.Upgrade
 	if from.Version != nil {

@@ -23,6 +23,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/guest"
+	"github.com/hangar-project/hangar/internal/metrics"
 	"github.com/hangar-project/hangar/internal/operation"
 	"github.com/hangar-project/hangar/internal/problem"
 	"github.com/hangar-project/hangar/internal/resolve"
@@ -39,6 +40,9 @@ type Options struct {
 	Resolver *resolve.Resolver
 	// Ignition is where control planes reach the ignition server.
 	Ignition workload.Address
+	// Demands are those for a running etcd, and Stores is told how full each is.
+	Demands *Demands
+	Stores  *metrics.Stores
 }
 
 type reconciler struct {
@@ -46,9 +50,11 @@ type reconciler struct {
 	client client.Client
 	turns  *turns
 	// All of these are keyed by ID.
-	usable, ownEtcd *background.Jobs[struct{}]
-	snapshots       *background.Jobs[string]
-	payloads        *guest.Syncers
+	usable, ownEtcd, answers, deliveries, chores *background.Jobs[struct{}]
+	snapshots                                    *background.Jobs[string]
+	nodes                                        *background.Jobs[guest.Census]
+	fullStores                                   *background.Jobs[bool]
+	payloads                                     *guest.Syncers
 }
 
 // Setup adds the controller to a manager. It returns the function to call when the runtime has news of a plane.
@@ -60,8 +66,11 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 	changed = func(id string) { nudges.Add(byID(ctx, id)...) }
 	r := &reconciler{Options: o, client: mgr.GetClient(), turns: &turns{changed: changed, granted: map[string]bool{}, waiting: map[string]bool{}},
 		usable: background.New[struct{}](ctx, changed), ownEtcd: background.New[struct{}](ctx, changed),
+		answers: background.New[struct{}](ctx, changed), deliveries: background.New[struct{}](ctx, changed), chores: background.New[struct{}](ctx, changed),
+		nodes: background.New[guest.Census](ctx, changed), fullStores: background.New[bool](ctx, changed),
 		snapshots: background.New[string](ctx, changed), payloads: guest.NewSyncers(ctx, o.Resolver.Payload, changed),
 	}
+	o.Demands.changed = changed
 	err = mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.HostedControlPlane{}, owned.ByID, func(o client.Object) []string { return []string{owned.ID(o)} })
 	if err != nil {
 		return nil, err
@@ -83,6 +92,11 @@ type pass struct {
 	stored     *v1beta1.HostedControlPlane
 	conditions report.Conditions
 	cluster    controlplane.Cluster
+	// keys hold cluster.PKI, once they are loaded. order is nil unless a restore is asked for.
+	keys  operation.Keys
+	order *operation.RestoreOrder
+	// counted says that this pass needs to know of the nodes.
+	counted bool
 	// applied says that the runtime has the plan for this generation.
 	applied bool
 	// tookTurn says that a new build's plan was applied in this pass.
@@ -99,7 +113,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	p := &pass{
 		reconciler: r, hcp: hcp, stored: hcp.DeepCopy(),
 		conditions: report.Conditions{List: &hcp.Status.Conditions, Generation: hcp.Generation},
-		cluster:    controlplane.Cluster{Spec: &hcp.Spec},
+		cluster:    controlplane.Cluster{Spec: &hcp.Spec, Used: hcp.Status.Initialized || hcp.Spec.Hangar.Initialized},
 	}
 	if hcp.DeletionTimestamp != nil {
 		return report.Result(p.finalize(ctx), 0)
@@ -110,14 +124,18 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonInvalidConfiguration, "only Hangar makes HostedControlPlanes, each in a namespace of its own -> create a HostedCluster")
 		return report.Result(report.WriteStatus(ctx, r.client, p.stored, hcp), 0)
 	} else if paused, p.next = p.conditions.Paused(hcp.Spec.PausedUntil); !paused {
-		err = p.run(ctx, p.readInputs, p.expose, p.keepPKI, p.markInitialized, p.apply, p.publishKubeconfigs)
+		err = p.run(ctx, p.readInputs, p.loadKeys, p.advancePower, p.expose, p.issue, p.markInitialized, p.apply, p.publishKubeconfigs)
 	} else {
 		r.payloads.Stop(p.plane().ID)
 	}
 	if report.Raced(err) {
 		return report.Result(err, 0)
 	}
-	err = p.deriveStatus(ctx, err)
+	if err = p.deriveStatus(ctx, err); report.Raced(err) {
+		return report.Result(err, 0)
+	} else if !p.counted {
+		r.nodes.Forget(p.plane().ID)
+	}
 	if writeErr := report.WriteStatus(ctx, r.client, p.stored, hcp); writeErr != nil {
 		err = writeErr
 	} else if p.stored.Status.Plan.Rolling || hcp.Status.Plan.Rolling || p.tookTurn {
@@ -139,8 +157,17 @@ func (p *pass) plane() runtime.Plane {
 	spec := &p.hcp.Spec
 	return runtime.Plane{
 		ID: spec.Hangar.ID, Namespace: p.hcp.Namespace, Initialized: spec.Hangar.Initialized || p.hcp.Status.Hangar.Initialized,
+		Hold: p.hold(), Heartbeat: operation.Heartbeat(&spec.Hangar.HangarSpec),
 		NodeSelector: spec.NodeSelector, Labels: spec.Labels, Tolerations: spec.Tolerations, PullSecret: p.cluster.Inputs.PullSecret,
 	}
+}
+
+// due has the next pass come no later than that. 0 is no deadline.
+func (p *pass) due(after time.Duration) { p.next = report.Soonest(p.next, after) }
+
+// credential is part of the input of each job that calls the control plane, which so goes on with a renewed certificate.
+func (p *pass) credential() string {
+	return digest([]any{p.cluster.OperatorConfig().TLSClientConfig, p.cluster.Etcd()})
 }
 
 func (p *pass) key(name string) client.ObjectKey {
@@ -156,7 +183,9 @@ func (p *pass) readInputs(ctx context.Context) error {
 }
 
 func (p *pass) expose(ctx context.Context) (err error) {
-	p.cluster.Topology, err = p.Runtime.Expose(ctx, p.plane(), controlplane.Needs(&p.hcp.Spec))
+	plane, needs := p.plane(), controlplane.Needs(&p.hcp.Spec)
+	p.exposeForRestore(&plane, needs)
+	p.cluster.Topology, err = p.Runtime.Expose(ctx, plane, needs)
 	switch pending, isPending := errors.AsType[*runtime.Pending](err); {
 	case isPending && !pending.Overdue:
 		return &report.Waiting{Condition: v1beta1.InfrastructureReady, Reason: v1beta1.ReasonWaitingForAvailable, Message: problem.OneLine(pending)}
@@ -173,6 +202,7 @@ func (p *pass) expose(ctx context.Context) (err error) {
 	topology.Operator, status.RoutedByName = p.Ignition, topology.ByName
 	status.ControlPlaneEndpoint = v1beta1.APIEndpoint(topology.Published[controlplane.APIPort()])
 	status.InternalEndpoint = v1beta1.APIEndpoint(topology.Internal[controlplane.APIPort()])
+	status.EtcdEndpoint = v1beta1.APIEndpoint(topology.Internal[controlplane.EtcdPort()])
 	status.KonnectivityEndpoint = v1beta1.APIEndpoint(topology.Published[controlplane.KonnectivityPort()])
 	status.IgnitionEndpoint = topology.Published[controlplane.IgnitionPort()].String()
 	return nil
@@ -183,17 +213,25 @@ func (p *pass) markInitialized(ctx context.Context) error {
 	if p.hcp.Status.Hangar.Initialized {
 		return nil
 	}
-	p.stored.Status.Hangar.Initialized = true
-	if err := p.client.Status().Update(ctx, p.stored); err != nil {
+	return p.commit(ctx, func(s *v1beta1.HangarStatus) { s.Initialized = true })
+}
+
+// commit stores one change of the status at once, ahead of all else that this pass finds.
+func (p *pass) commit(ctx context.Context, change func(*v1beta1.HangarStatus)) error {
+	changed := p.stored.DeepCopy()
+	change(&changed.Status.Hangar)
+	if err := p.client.Status().Update(ctx, changed); err != nil {
 		return err
 	}
-	p.hcp.ObjectMeta, p.hcp.Status.Hangar.Initialized = p.stored.ObjectMeta, true
+	p.stored, p.hcp.ObjectMeta = changed, changed.ObjectMeta
+	change(&p.hcp.Status.Hangar)
 	return nil
 }
 
 func (p *pass) apply(ctx context.Context) error {
 	p.cluster.Release, p.cluster.Emulate = operation.Release(p.hcp)
-	p.cluster.Used = p.hcp.Status.Initialized || p.hcp.Spec.Hangar.Initialized
+	p.cluster.Runs = p.extent()
+	p.cluster.Restore.ID, p.cluster.Restore.Step = p.keys.EtcdStep()
 	plan, err := controlplane.Plan(p.cluster)
 	if err != nil {
 		return &report.Stalled{Condition: v1beta1.ValidHostedControlPlaneConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err}
@@ -226,9 +264,9 @@ func (p *pass) finalize(ctx context.Context) error {
 
 func (p *pass) stop(ctx context.Context) (done bool, err error) {
 	id := p.plane().ID
-	p.usable.Forget(id)
-	p.ownEtcd.Forget(id)
-	p.snapshots.Forget(id)
+	for _, jobs := range []interface{ Forget(id string) }{p.usable, p.ownEtcd, p.answers, p.deliveries, p.chores, p.snapshots, p.nodes, p.fullStores, p.Stores} {
+		jobs.Forget(id)
+	}
 	p.payloads.Stop(id)
 	p.turns.news(id, true)
 	var owner v1beta1.HostedCluster

@@ -9,6 +9,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/resolve"
 )
@@ -17,7 +18,10 @@ import (
 // the control plane has ended.
 func (p *pass) syncPayload(ctx context.Context) {
 	status, spec := &p.hcp.Status, &p.hcp.Spec
-	if status.Hangar.Upgrade.Underway() || !p.component(v1beta1.KubeAPIServer).Serves() {
+	if p.cluster.Runs != controlplane.Everything || p.keys.Restoring() {
+		p.payloads.Stop(p.plane().ID)
+		return
+	} else if status.Hangar.Upgrade.Underway() || !p.component(v1beta1.KubeAPIServer).Serves() {
 		return
 	}
 	from := &status.ControlPlaneStatus
@@ -54,8 +58,14 @@ func (p *pass) syncPayload(ctx context.Context) {
 // payloadUnderway keeps the cluster Progressing only while manifests are going in. Objects that have
 // to wait are reported apart.
 func (p *pass) payloadUnderway() report.Verdict {
-	if c := meta.FindStatusCondition(p.hcp.Status.Conditions, v1beta1.ClusterVersionProgressing); c != nil && c.Reason == v1beta1.ReasonApplyingPayload && p.applied {
+	if c := meta.FindStatusCondition(p.hcp.Status.Conditions, v1beta1.ClusterVersionProgressing); c != nil && c.Reason == v1beta1.ReasonApplyingPayload {
 		return report.Verdict{Reason: c.Reason, Message: c.Message}
 	}
 	return report.Verdict{}
+}
+
+// payloadDue reports whether manifests are going in, or those of a new release are about to.
+func (p *pass) payloadDue() bool {
+	status := &p.hcp.Status
+	return p.payloadUnderway().Reason != "" || status.Version != nil && status.Hangar.Running != nil && status.Version.Desired != status.Hangar.Running.Named()
 }

@@ -2,66 +2,96 @@ package hostedcontrolplane
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane"
+	"github.com/hangar-project/hangar/internal/operation"
 	"github.com/hangar-project/hangar/internal/pki"
 )
 
-const certificateLifetime = 365 * 24 * time.Hour
-
-// keepPKI makes the keys of a new control plane, and issues and renews its certificates.
-func (p *pass) keepPKI(ctx context.Context) error {
-	keys, err := p.loadPKI(ctx)
+// loadKeys finds the keys, or makes those of a new control plane, and takes up what is asked of them.
+func (p *pass) loadKeys(ctx context.Context) (err error) {
+	spec, now := &p.hcp.Spec.Hangar, time.Now()
+	stored, storedErr := owned.ReadPKI(ctx, p.client, p.hcp.Namespace)
+	if p.order, err = owned.ReadOrder(ctx, p.client, p.hcp.Namespace); err != nil || storedErr != nil {
+		return errors.Join(err, storedErr)
+	}
+	keys, err := operation.LoadKeys(stored)
+	whole := err == nil
+	switch {
+	case whole:
+	case p.order != nil && p.order.State.Keys != nil:
+		keys, err = operation.LoadKeys(pki.Stored{Roots: p.order.State.Keys})
+	case stored.Roots == nil && !p.plane().Initialized:
+		keys, err = operation.NewKeys(spec.ID, spec.Rotate, p.cluster.Inputs.EncryptionKey, now)
+	default:
+		return p.keysLost(stored, err)
+	}
 	if err != nil {
 		return err
 	}
-	if key := p.cluster.Inputs.EncryptionKey; key != nil {
-		keys.EncryptWith(key)
+	if p.order != nil {
+		infrastructure := meta.FindStatusCondition(p.hcp.Status.Conditions, v1beta1.InfrastructureReady)
+		keys.BeginRestore(p.order, whole && p.cluster.Used && (infrastructure == nil || infrastructure.Reason != v1beta1.ReasonDataLost), now)
+	}
+	if err := keys.Rotate(spec.ID, spec.Rotate, p.cluster.Inputs.EncryptionKey, operation.Upgrading(p.hcp), now); err != nil {
+		return err
 	}
 	if key := p.cluster.Inputs.BackupKey; key != nil {
 		keys.DecryptWith(key)
 	}
-	renewal, err := keys.Issue(controlplane.Certificates(p.cluster), time.Now(), certificateLifetime)
+	p.keys, p.cluster.PKI = keys, keys.PKI
+	return nil
+}
+
+func (p *pass) keysLost(stored pki.Stored, err error) error {
+	cause := "is missing"
+	if stored.Roots != nil {
+		cause = fmt.Sprintf("is damaged (%v)", err)
+	}
+	return &report.Stalled{
+		Condition: v1beta1.ValidHostedControlPlaneConfiguration, Reason: v1beta1.ReasonKeysLost,
+		Err: fmt.Errorf("the Secret %s, with the cluster's CAs and encryption keys, %s; Hangar makes no new ones, and changes nothing until it is back\n  restore that Secret, with its labels, or a backup with --replace",
+			p.key(owned.Authorities), cause),
+	}
+}
+
+// issue makes and renews the certificates, and stores the keys before anything runs with them.
+func (p *pass) issue(ctx context.Context) error {
+	lifetime := controlplane.DefaultLifetime
+	if own := p.hcp.Spec.Hangar.Certificates.Lifetime; own != nil {
+		lifetime = own.Duration
+	}
+	renewal, err := p.keys.Issue(controlplane.Certificates(p.cluster), time.Now(), lifetime)
 	if err != nil {
 		return err
-	}
-	stored, err := keys.Store()
-	if err != nil {
+	} else if err := p.storeKeys(ctx); err != nil {
 		return err
 	}
-	p.cluster.PKI, p.next = keys, time.Until(renewal)
-	if err := owned.PutSecret(ctx, p.client, p.plane().ID, p.key(owned.Authorities), stored.Roots); err != nil {
+	p.due(report.Until(renewal))
+	certificates, authorities := p.keys.Expiry()
+	status := &p.hcp.Status.Hangar.Keys
+	status.CertificatesExpire, status.AuthoritiesExpire, status.Rotation = metav1.NewTime(certificates), metav1.NewTime(authorities), p.keys.Stage
+	return nil
+}
+
+// storeKeys writes only what has changed, which then brings on another pass.
+func (p *pass) storeKeys(ctx context.Context) error {
+	stored, err := p.keys.Store()
+	if err != nil {
+		return err
+	} else if err := owned.PutSecret(ctx, p.client, p.plane().ID, p.key(owned.Authorities), stored.Roots); err != nil {
 		return err
 	}
 	return owned.PutSecret(ctx, p.client, p.plane().ID, p.key(owned.Certificates), stored.Leaves)
-}
-
-func (p *pass) loadPKI(ctx context.Context) (*pki.PKI, error) {
-	stored, err := owned.ReadPKI(ctx, p.client, p.hcp.Namespace)
-	if err != nil {
-		return nil, err
-	}
-	if stored.Roots == nil && !p.plane().Initialized {
-		return pki.New(p.plane().ID, time.Now())
-	}
-	cause := "is missing"
-	if stored.Roots != nil {
-		keys, err := pki.Load(stored)
-		if err == nil {
-			return keys, nil
-		}
-		cause = fmt.Sprintf("is damaged (%v)", err)
-	}
-	return nil, &report.Stalled{
-		Condition: v1beta1.ValidHostedControlPlaneConfiguration, Reason: v1beta1.ReasonKeysLost,
-		Err: fmt.Errorf("the Secret %s, with the cluster's CAs and encryption keys, %s; Hangar makes no new ones, and changes nothing until it is back\n  restore that Secret, with its labels",
-			p.key(owned.Authorities), cause),
-	}
 }
 
 func (p *pass) publishKubeconfigs(ctx context.Context) error {

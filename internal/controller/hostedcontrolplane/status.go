@@ -14,7 +14,6 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane"
-	"github.com/hangar-project/hangar/internal/etcd"
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/problem"
 	"github.com/hangar-project/hangar/internal/resolve"
@@ -45,44 +44,76 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 		for _, kind := range []string{v1beta1.Available, v1beta1.KubeAPIServerAvailable} {
 			p.conditions.Unknown(kind, problem.OneLine(observeErr))
 		}
-		err, p.next = cmp.Or[error](err, &report.Waiting{Reason: v1beta1.ReasonStatusUnknown, Message: problem.OneLine(observeErr)}), recheck
+		err = cmp.Or[error](err, &report.Waiting{Reason: v1beta1.ReasonStatusUnknown, Message: problem.OneLine(observeErr)})
+		p.due(recheck)
 		p.conditions.Conclude(err, report.Verdict{}, report.Verdict{})
 		return err
 	}
 	status.Hangar.Components = state.Workloads
 
 	var f findings
+	if state.DiskFull != nil {
+		f.breaks(v1beta1.ReasonDiskFull, problem.OneLine(state.DiskFull))
+	}
 	if report.ConditionOf(err) != v1beta1.InfrastructureReady {
 		p.judgeEndpoints(state.Endpoints, &f)
 	}
-	p.judgeOwnEtcd(&f)
-	p.judgeComponents(&f)
-	p.judgeGuest(&f)
-	p.judgeWorkers()
+	if p.resting() {
+		p.judgeResting()
+	} else {
+		p.judgeOwnEtcd(&f)
+		p.judgeComponents(&f)
+		p.judgeGuest(&f)
+		p.judgeWorkers()
+	}
+	p.judgeStore(&f)
 	status.Ready = len(f.unready) == 0
 	status.Plan.Rolling = status.Plan.Rolling && len(f.unready)+len(f.short) > 0
+
+	var restoring, rotating, applying report.Verdict
 	if p.applied {
+		p.reportRestore(&f)
 		p.advanceUpgrade(&f)
 		p.syncPayload(ctx)
-	}
-
-	var underway report.Verdict
-	if status.Ready {
-		p.conditions.Fine(v1beta1.Available, "the control plane is available")
-		if len(f.short) > 0 {
-			underway = report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for all pods of " + strings.Join(f.short, ", ") + f.delay}
+		applying = p.payloadUnderway()
+		// The keys move on last: the status tells of the stage that was applied.
+		var restoreErr, rotateErr error
+		rotating, rotateErr = p.advanceRotation(&f)
+		restoring, restoreErr = p.advanceRestore(state, &f)
+		err = cmp.Or(err, rotateErr, restoreErr)
+		if err == nil {
+			err = p.storeKeys(ctx)
 		}
-	} else {
+	}
+	upgrading, switching := p.judgeUpgrade(&f), p.judgePower(state)
+	underway := p.judgeAvailable(err, restoring, &f)
+	p.conditions.Conclude(err, f.broken, cmp.Or(restoring, rotating, upgrading, switching, underway, applying))
+	return err
+}
+
+// judgeAvailable returns what the cluster waits for. One that sleeps is available, since a client would be served.
+func (p *pass) judgeAvailable(err error, restoring report.Verdict, f *findings) (underway report.Verdict) {
+	status := &p.hcp.Status
+	if !status.Ready {
 		underway = report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for " + strings.Join(f.unready, ", ") + f.delay}
+	} else if len(f.short) > 0 {
+		underway = report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for all pods of " + strings.Join(f.short, ", ") + f.delay}
+	}
+	switch {
+	case restoring.Reason != "":
+		p.conditions.Set(v1beta1.Available, false, restoring.Reason, restoring.Message)
+	case p.answersOnDemand(f):
+		p.conditions.Set(v1beta1.Available, true, string(status.Hangar.Power.State), "the control plane starts when a client connects")
+	case status.Ready && !p.resting():
+		p.conditions.Fine(v1beta1.Available, "the control plane is available")
+	default:
 		message := cmp.Or(f.broken.Message, underway.Message)
 		if stalled, ok := errors.AsType[*report.Stalled](err); ok {
 			message = problem.OneLine(stalled)
 		}
 		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonComponentsNotAvailable, message)
 	}
-	upgrading := p.judgeUpgrade(&f)
-	p.conditions.Conclude(err, f.broken, cmp.Or(upgrading, underway, p.payloadUnderway()))
-	return err
+	return underway
 }
 
 func (p *pass) judgeEndpoints(endpoints []runtime.Endpoint, f *findings) {
@@ -156,39 +187,12 @@ func (p *pass) describe(c v1beta1.ComponentStatus) string {
 	return problem.OneLine(errors.New(text))
 }
 
-// judgeOwnEtcd asks the user's etcd only while the API server is not ready: the API server takes
-// a minute to give up on it, and then says little.
-func (p *pass) judgeOwnEtcd(f *findings) {
-	own, id := p.hcp.Spec.Etcd.Unmanaged, p.plane().ID
-	if own == nil || !p.applied {
-		return
-	}
-	if !p.component(v1beta1.KubeAPIServer).Serves() {
-		in := p.cluster.Inputs
-		reached := p.ownEtcd.Get(id, own.Endpoint+p.hcp.Spec.Hangar.InputsDigest, func(ctx context.Context, _ func(string)) (struct{}, error) {
-			return struct{}{}, etcd.Reach(ctx, own.Endpoint, in.EtcdCA, in.EtcdClient)
-		})
-		if reached.Err != nil {
-			message := problem.OneLine(fmt.Errorf("spec.etcd.unmanaged.endpoint: %w\n  check that etcd runs there, and the certificates in its clientSecret", reached.Err))
-			p.conditions.Set(v1beta1.UnmanagedEtcdAvailable, false, v1beta1.ReasonEndpointUnavailable, message)
-			f.breaks(v1beta1.ReasonEndpointUnavailable, message)
-			return
-		} else if !reached.Done {
-			p.conditions.Unknown(v1beta1.UnmanagedEtcdAvailable, "connecting to "+own.Endpoint)
-			return
-		}
-	} else {
-		p.ownEtcd.Forget(id)
-	}
-	p.conditions.Fine(v1beta1.UnmanagedEtcdAvailable, own.Endpoint+" answers")
-}
-
 // judgeGuest holds a new cluster back until a user's first command would work.
 func (p *pass) judgeGuest(f *findings) {
 	id := p.plane().ID
 	if !p.hcp.Status.Initialized && p.applied && p.component(v1beta1.KubeAPIServer).Serves() {
 		config := p.cluster.OperatorConfig()
-		p.hcp.Status.Initialized = p.usable.Get(id, "", func(ctx context.Context, _ func(string)) (struct{}, error) {
+		p.hcp.Status.Initialized = p.usable.Get(id, p.credential(), func(ctx context.Context, _ func(string)) (struct{}, error) {
 			return struct{}{}, guest.AwaitUsable(ctx, config)
 		}).Done
 	}

@@ -75,7 +75,8 @@ func (p *pass) awaitTurn(ctx context.Context, plan []workload.Workload) (v1beta1
 	asked.Hangar.Release, asked.PausedUntil = v1beta1.PinnedRelease{}, ""
 	was, next := p.hcp.Status.Plan, v1beta1.PlanStatus{Digest: digest(withoutReloads(plan)), Spec: digest(asked), Planner: p.Resolver.Self.SHA256[:16]}
 	next.Rolling = was.Rolling
-	if !p.hcp.Status.Initialized || was.Digest == next.Digest || was.Planner == next.Planner || was.Spec != next.Spec && was.Spec != "" || p.hcp.Status.Hangar.Upgrade.Underway() {
+	// One that sleeps has nothing to restart, and the clients of one that wakes cannot wait.
+	if !p.hcp.Status.Initialized || p.hcp.Status.Hangar.Power.State != v1beta1.PowerAwake || p.keys.Restoring() || was.Digest == next.Digest || was.Planner == next.Planner || was.Spec != next.Spec && was.Spec != "" || p.hcp.Status.Hangar.Upgrade.Underway() {
 		return next, nil
 	}
 	why, err := p.turns.take(ctx, p.client, p.plane().ID)

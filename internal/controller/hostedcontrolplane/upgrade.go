@@ -10,7 +10,6 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/etcd"
 	"github.com/hangar-project/hangar/internal/operation"
 )
 
@@ -19,7 +18,7 @@ const snapshotFile = "before-upgrade.db"
 // advanceUpgrade only changes the status. A new stage is acted on by the next pass, once it is stored.
 func (p *pass) advanceUpgrade(f *findings) {
 	status := &p.hcp.Status
-	facts := operation.Facts{Now: time.Now(), Components: status.Hangar.Components}
+	facts := operation.Facts{Now: time.Now(), Components: status.Hangar.Components, Busy: p.keys.Busy()}
 	if u := status.Hangar.Upgrade; u != nil && u.Stage == v1beta1.UpgradeSnapshot {
 		p.takeSnapshot(u, &facts, f)
 	} else {
@@ -29,9 +28,7 @@ func (p *pass) advanceUpgrade(f *findings) {
 	if was, now := p.stored.Status.Hangar.Upgrade, status.Hangar.Upgrade; now != nil && (was == nil || was.Stage != now.Stage) {
 		due = time.Millisecond
 	}
-	if due > 0 {
-		p.next = min(p.next, due)
-	}
+	p.due(due)
 
 	if status.ControlPlaneVersion == nil {
 		status.ControlPlaneVersion = &v1beta1.VersionStatus{}
@@ -46,13 +43,13 @@ func (p *pass) advanceUpgrade(f *findings) {
 }
 
 func (p *pass) takeSnapshot(u *v1beta1.UpgradeStatus, facts *operation.Facts, f *findings) {
-	if facts.SnapshotTaken = p.hcp.Spec.Etcd.Unmanaged != nil; facts.SnapshotTaken {
+	if facts.SnapshotTaken = p.hcp.Spec.Etcd.Unmanaged != nil; facts.SnapshotTaken || !p.component(v1beta1.Etcd).Serves() {
 		return
 	}
 	plane := p.plane()
-	endpoint, ca, client := p.cluster.EtcdClient()
-	taken := p.snapshots.Get(plane.ID, u.To.Image, func(ctx context.Context, _ func(string)) (where string, err error) {
-		err = etcd.Snapshot(ctx, endpoint, ca, client, func(content io.Reader) error {
+	store := p.cluster.Etcd()
+	taken := p.snapshots.Get(plane.ID, u.To.Image+p.credential(), func(ctx context.Context, _ func(string)) (where string, err error) {
+		err = store.Snapshot(ctx, func(content io.Reader, _ int64) error {
 			where, err = p.Runtime.Keep(ctx, plane, snapshotFile, content)
 			return err
 		})
@@ -69,6 +66,8 @@ func (p *pass) judgeUpgrade(f *findings) report.Verdict {
 	was := p.stored.Status.Hangar.Upgrade
 	failing := f.broken.Reason == v1beta1.ReasonComponentFailing
 	switch {
+	case !u.Underway() && operation.Upgrading(p.hcp) && p.applied:
+		return report.Verdict{Reason: v1beta1.ReasonUpgrading, Message: "the upgrade waits for what is under way"}
 	case u == nil, u.Stage == v1beta1.UpgradeCompleted:
 		return report.Verdict{}
 	case u.Stage == v1beta1.UpgradeRolledBack:

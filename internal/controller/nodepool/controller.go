@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,10 +55,7 @@ const byConfig = "config"
 // Setup adds the controller to a manager. It returns the kubelets, which the ignition server hands out.
 func Setup(ctx context.Context, mgr manager.Manager, o Options) (*provisioning.Kubelets, error) {
 	nudges := &report.Nudges{}
-	changed := func(key string) {
-		namespace, name, _ := strings.Cut(key, "/")
-		nudges.Add(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}})
-	}
+	changed := nudges.AddKey
 	r := &reconciler{Options: o, client: mgr.GetClient(),
 		releases: background.New[resolve.PoolRelease](ctx, changed), kubelets: provisioning.NewKubelets(ctx, o.Resolver, changed), fleets: fleet.New(ctx, changed),
 	}
@@ -183,9 +179,14 @@ func (p *pass) find(ctx context.Context) (err error) {
 }
 
 // inUse spares a pool that no machine has come to a kubelet in the store, and its cluster four watches.
+// A cluster that was restored may have brought its nodes along.
 func (p *pass) inUse() bool {
-	return p.secrets.Reached() || meta.IsStatusConditionTrue(p.pool.Status.Conditions, v1beta1.ReachedIgnitionEndpoint)
+	return p.secrets.Reached() || meta.IsStatusConditionTrue(p.pool.Status.Conditions, v1beta1.ReachedIgnitionEndpoint) ||
+		p.plane != nil && p.plane.Object.Status.Hangar.Restore != nil && p.pool.Spec.HasMachines()
 }
+
+// asleep reports whether the cluster is, and so has no node.
+func (p *pass) asleep() bool { return p.plane != nil && p.plane.Object.Status.Hangar.Power.Holds() }
 
 func (p *pass) hookArgument() platform.Pool {
 	return platform.Pool{Cluster: p.plane.Object, NodePool: p.pool}

@@ -21,12 +21,17 @@ import (
 // tendNodes tells the cluster's fleet what the nodes should be, and reports what they are.
 func (p *pass) tendNodes() {
 	deliverable := p.judgePayload()
-	if !p.inUse() {
+	if !p.inUse() || p.asleep() {
+		p.fleets.Drop(p.key)
 		p.judgeNodes(fleet.Report{})
 		return
 	}
 	want := p.wantedNodes()
 	want.Roll = deliverable && p.pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeInPlace
+	// A node that took up CAs ahead of the control plane would only meet its restart.
+	if config := p.plane.Config(p.served); config.Hash() == want.Hash {
+		want.Shape, want.Refresh = config.Shape(), deliverable && config.Cluster.Trust() == p.plane.Object.Status.Hangar.Keys.Trust
+	}
 	// Until the report is about this spec, the status stays as it was.
 	if latest := p.fleets.Ensure(p.key, p.plane.ID(), p.plane.Fleet(), want); latest.Of.Name != "" {
 		p.judgeNodes(latest)
@@ -73,7 +78,7 @@ func (p *pass) finalize(ctx context.Context) error {
 	if !controllerutil.ContainsFinalizer(p.pool, v1beta1.Finalizer) {
 		return nil
 	}
-	if p.inUse() && p.cluster != nil && p.cluster.DeletionTimestamp == nil {
+	if p.inUse() && !p.asleep() && p.cluster != nil && p.cluster.DeletionTimestamp == nil {
 		if err := p.removeNodes(); err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/operation"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/statefile"
@@ -32,12 +33,15 @@ const (
 	// Inputs holds, under InputsKey, copies of what the spec names.
 	Inputs    = "inputs"
 	InputsKey = "inputs.json"
+	// Order holds, under OrderKey, a restore that has yet to end.
+	Order    = "restore"
+	OrderKey = "order.json"
 	// The kubeconfigs are copied beside the HostedCluster, with its name in front.
 	AdminKubeconfig       = "admin-kubeconfig"
 	CustomAdminKubeconfig = "custom-admin-kubeconfig"
 )
 
-// The cache's indexes find objects by their control plane's ID, and NodePools by their cluster's name.
+// The cache's indexes find objects by their control plane's ID, and NodePools and Backups by their cluster's name.
 const (
 	ByID      = "controlPlaneID"
 	ByCluster = "clusterName"
@@ -51,6 +55,19 @@ func ReadInputs(ctx context.Context, c client.Reader, hcp *v1beta1.HostedControl
 	}
 	inputs, err = statefile.Decode[resolve.Inputs](data[InputsKey])
 	return inputs, err == nil, err
+}
+
+// ReadOrder returns the restore that is ordered in a control plane's namespace, or nil.
+func ReadOrder(ctx context.Context, c client.Reader, namespace string) (*operation.RestoreOrder, error) {
+	data, err := SecretData(ctx, c, client.ObjectKey{Namespace: namespace, Name: Order})
+	if data == nil {
+		return nil, err
+	}
+	order, err := statefile.Decode[operation.RestoreOrder](data[OrderKey])
+	if err != nil {
+		return nil, fmt.Errorf("the Secret %s/%s: %w", namespace, Order, err)
+	}
+	return &order, nil
 }
 
 // Digest names the content of the Inputs Secret.

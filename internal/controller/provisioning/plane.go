@@ -17,6 +17,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/ignition"
+	"github.com/hangar-project/hangar/internal/operation"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/workload"
@@ -26,6 +27,7 @@ import (
 type Plane struct {
 	Object  *v1beta1.HostedControlPlane
 	Cluster controlplane.Cluster
+	Ledger  operation.Ledger
 }
 
 // FindPlane returns the control plane with that ID, or nil if it does not have its keys and addresses yet.
@@ -44,14 +46,14 @@ func FindPlane(ctx context.Context, c client.Reader, id string) (*Plane, error) 
 	if err := errors.Join(inputsErr, storedErr); err != nil {
 		return nil, err
 	}
-	keys, keysErr := pki.Load(stored)
+	keys, keysErr := operation.LoadKeys(stored)
 	ignitionAddress, addressErr := workload.ParseAddress(hcp.Status.IgnitionEndpoint)
 	if !found || keysErr != nil || addressErr != nil || keys.Certificates[pki.IgnitionServing].Cert == nil {
 		return nil, nil //nolint:nilerr // the control plane's own status tells of those
 	}
-	return &Plane{Object: hcp, Cluster: controlplane.Cluster{Spec: &hcp.Spec, Inputs: inputs, PKI: keys, Topology: workload.Topology{
+	return &Plane{Object: hcp, Ledger: keys.Ledger, Cluster: controlplane.Cluster{Spec: &hcp.Spec, Inputs: inputs, PKI: keys.PKI, Topology: workload.Topology{
 		ByName:   hcp.Status.RoutedByName,
-		Internal: map[workload.PortID]workload.Address{controlplane.APIPort(): workload.Address(hcp.Status.InternalEndpoint)},
+		Internal: map[workload.PortID]workload.Address{controlplane.APIPort(): workload.Address(hcp.Status.InternalEndpoint), controlplane.EtcdPort(): workload.Address(hcp.Status.EtcdEndpoint)},
 		Published: map[workload.PortID]workload.Address{
 			controlplane.APIPort():          workload.Address(hcp.Status.ControlPlaneEndpoint),
 			controlplane.KonnectivityPort(): workload.Address(hcp.Status.KonnectivityEndpoint),

@@ -2,9 +2,11 @@ package report
 
 import (
 	"context"
+	"strings"
 	"sync"
 
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
@@ -33,4 +35,10 @@ func (n *Nudges) Add(requests ...reconcile.Request) {
 			n.queue.Add(request)
 		}
 	}
+}
+
+// AddKey is Add for an object that is named as namespace/name.
+func (n *Nudges) AddKey(key string) {
+	namespace, name, _ := strings.Cut(key, "/")
+	n.Add(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -172,12 +173,21 @@ func (c Conditions) Conclude(err error, broken, underway Verdict) {
 // Raced reports whether an error only means that the object changed meanwhile, which is no news for its status.
 func Raced(err error) bool { return apierrors.IsConflict(err) }
 
+// Soonest is the earlier of two deadlines, of which 0 is none.
+func Soonest(a, b time.Duration) time.Duration {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
+}
+
+// Until is the deadline for a moment, also for one that has passed.
+func Until(t time.Time) time.Duration { return max(time.Until(t), time.Millisecond) }
+
 // Result says when to reconcile again. after is the controller's own next deadline, or 0.
 func Result(err error, after time.Duration) (reconcile.Result, error) {
 	if stalled, ok := errors.AsType[*Stalled](err); ok {
-		if stalled.Recheck > 0 {
-			after = stalled.Recheck
-		}
+		after = Soonest(after, stalled.Recheck)
 	} else if Raced(err) {
 		after = 10 * time.Millisecond
 	} else if _, waiting := errors.AsType[*Waiting](err); !waiting && err != nil {
@@ -206,7 +216,11 @@ func Events(recorder events.EventRecorder, object client.Object, before, after [
 		case now.Type == v1beta1.Available && wasTrue && !isTrue,
 			(now.Type == v1beta1.Degraded || now.Type == v1beta1.IgnoredFields) && isTrue && (!wasTrue || was.Reason != now.Reason):
 			kind = corev1.EventTypeWarning
-		case now.Type == v1beta1.Progressing && now.Reason == v1beta1.ReasonUpgrading && (was == nil || was.Message != now.Message):
+		case now.Type == v1beta1.Progressing && slices.Contains([]string{v1beta1.ReasonUpgrading, v1beta1.ReasonRotating, v1beta1.ReasonRestoring, v1beta1.ReasonDeleting}, now.Reason) &&
+			(was == nil || was.Message != now.Message):
+		case now.Type == v1beta1.Asleep && (was == nil || was.Reason != now.Reason):
+		case now.Type == v1beta1.EtcdBackupSucceeded && now.Reason == v1beta1.ReasonBackupFailed && (was == nil || was.Reason != now.Reason):
+			kind = corev1.EventTypeWarning
 		case now.Type == v1beta1.Degraded && wasTrue && !isTrue:
 			reason = "Recovered"
 		case now.Type == v1beta1.ReconciliationActive && !isTrue && (wasTrue || was == nil):

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/internal/registry"
@@ -27,6 +28,8 @@ const (
 	orderAnnotation = "hangar.dev/order"
 	// waitingAnnotation names the workload that has to be ready before this one is started or changed.
 	waitingAnnotation = "hangar.dev/waiting-for"
+	// offAnnotation says that it is to have no pod.
+	offAnnotation = "hangar.dev/off"
 	// templateAnnotation names the pod template, on the pods too.
 	templateAnnotation = "hangar.dev/template"
 	// reloadedAnnotation is on pods. A change has the kubelet bring their files up to date at once, not within a minute.
@@ -55,7 +58,7 @@ func (r *Runtime) Apply(ctx context.Context, plane runtime.Plane, workloads []wo
 		if err != nil {
 			return err
 		}
-		if err := r.applyOne(ctx, plane, w, i, waitsFor(w, state), guards); err != nil {
+		if err := r.applyOne(ctx, plane, w, i, waitsFor(w, workloads, state), guards); err != nil {
 			return err
 		}
 		if names, secrets = append(names, w.Name), append(secrets, filesName(w)); w.Replicas > 1 {
@@ -71,7 +74,16 @@ func (r *Runtime) Apply(ctx context.Context, plane runtime.Plane, workloads []wo
 
 // waitsFor holds a workload back while one that it needs does not serve or is being changed. So an
 // API server is never older than its controllers, and one lost pod of three holds nothing up.
-func waitsFor(w workload.Workload, state []workloadState) string {
+// Workloads stop in the reverse order.
+func waitsFor(w workload.Workload, all []workload.Workload, state []workloadState) string {
+	if w.Replicas == 0 {
+		for _, other := range all {
+			if slices.Contains(other.After, w.Name) && slices.ContainsFunc(state, func(s workloadState) bool { return s.Name == other.Name && s.runs }) {
+				return other.Name
+			}
+		}
+		return ""
+	}
 	for _, name := range w.After {
 		if i := slices.IndexFunc(state, func(s workloadState) bool { return s.Name == name }); i < 0 || !state[i].Serves() || state[i].changing {
 			return name
@@ -85,6 +97,9 @@ func (r *Runtime) applyOne(ctx context.Context, plane runtime.Plane, w workload.
 	selector := &metav1.LabelSelector{MatchLabels: podsOf(plane, w.Name)}
 	pod.Annotations[templateAnnotation] = digest(pod)
 	object.Annotations = map[string]string{orderAnnotation: fmt.Sprintf("%02d", order), templateAnnotation: pod.Annotations[templateAnnotation]}
+	if replicas == 0 {
+		object.Annotations[offAnnotation] = "true"
+	}
 	var stored client.Object = &appsv1.Deployment{}
 	if w.Volume {
 		stored = &appsv1.StatefulSet{}
@@ -93,13 +108,13 @@ func (r *Runtime) applyOne(ctx context.Context, plane runtime.Plane, w workload.
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	switch unchanged := stored.GetAnnotations()[templateAnnotation] == object.Annotations[templateAnnotation]; {
+	switch unchanged := stored.GetAnnotations()[templateAnnotation] == object.Annotations[templateAnnotation] && (replicasOf(stored) == 0) == (replicas == 0); {
 	case waiting == "", unchanged:
 		if err := r.putFiles(ctx, plane, w); err != nil {
 			return err
 		}
 	case err == nil:
-		return r.hold(ctx, stored, waiting)
+		return r.hold(ctx, stored, waiting, object.Annotations[offAnnotation])
 	default:
 		// It is made with no pod, so that Observe has something to tell of.
 		replicas, object.Annotations[waitingAnnotation], object.Annotations[templateAnnotation] = 0, waiting, ""
@@ -126,12 +141,19 @@ func (r *Runtime) applyOne(ctx context.Context, plane runtime.Plane, w workload.
 	return err
 }
 
+func replicasOf(controller client.Object) int32 {
+	if set, ok := controller.(*appsv1.StatefulSet); ok {
+		return ptr.Deref(set.Spec.Replicas, 0)
+	}
+	return ptr.Deref(controller.(*appsv1.Deployment).Spec.Replicas, 0)
+}
+
 // hold leaves a workload as it is, and notes that it is to change.
-func (r *Runtime) hold(ctx context.Context, stored client.Object, waiting string) error {
-	if stored.GetAnnotations()[waitingAnnotation] == waiting {
+func (r *Runtime) hold(ctx context.Context, stored client.Object, waiting, off string) error {
+	if noted := stored.GetAnnotations(); noted[waitingAnnotation] == waiting && noted[offAnnotation] == off {
 		return nil
 	}
-	stored.SetAnnotations(labels.Merge(stored.GetAnnotations(), map[string]string{waitingAnnotation: waiting}))
+	stored.SetAnnotations(labels.Merge(stored.GetAnnotations(), map[string]string{waitingAnnotation: waiting, offAnnotation: off}))
 	return describe(r.client.Update(ctx, stored), stored)
 }
 

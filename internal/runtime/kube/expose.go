@@ -93,7 +93,7 @@ func (r *Runtime) claim(ctx context.Context, plane runtime.Plane, v workload.Vol
 	if have, err := r.anyClaim(ctx, plane, v.Workload); have != nil || err != nil {
 		return err
 	} else if plane.Initialized {
-		return fmt.Errorf("%w: the PersistentVolumeClaim %s/%s is missing, and Hangar does not start an empty cluster in its place\n  bind a claim of that name, with the label %s=%s, to the old volume, or destroy the cluster",
+		return fmt.Errorf("%w: the PersistentVolumeClaim %s/%s is missing, and Hangar does not start an empty cluster in its place\n  bind a claim of that name, with the label %s=%s, to the old volume, restore a backup with --replace, or destroy the cluster",
 			runtime.ErrDataLost, plane.Namespace, claimName(v.Workload, 0), PlaneLabel, plane.ID)
 	}
 	want := &corev1.PersistentVolumeClaim{ObjectMeta: named(plane, claimName(v.Workload, 0)), Spec: corev1.PersistentVolumeClaimSpec{

@@ -125,7 +125,11 @@ func (r *Runtime) Watch(ctx context.Context, changed func(id string)) error {
 		if gone, ok := item.(toolscache.DeletedFinalStateUnknown); ok {
 			item = gone.Obj
 		}
-		if object, ok := item.(metav1.Object); ok {
+		if object, ok := item.(metav1.Object); ok && object.GetLabels()[PlaneLabel] == GatewayID {
+			for _, id := range r.detoured(ctx) {
+				changed(id)
+			}
+		} else if ok {
 			changed(object.GetLabels()[PlaneLabel])
 		}
 	}
@@ -168,7 +172,7 @@ func (r *Runtime) overdue(id string, since metav1.Time, patience time.Duration) 
 
 // Remove implements runtime.Runtime.
 func (r *Runtime) Remove(ctx context.Context, plane runtime.Plane) (bool, error) {
-	if err := r.pruneRoutes(ctx, plane, nil); err != nil || plane.Namespace == "" {
+	if err := r.pruneRoutes(ctx, plane, nil, nil); err != nil || plane.Namespace == "" {
 		return err == nil, err
 	}
 	left := 0

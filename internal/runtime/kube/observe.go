@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
+	"syscall"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +26,19 @@ func (r *Runtime) Observe(ctx context.Context, plane runtime.Plane) (state runti
 		return state, err
 	}
 	for _, w := range workloads {
-		state.Workloads = append(state.Workloads, w.ComponentStatus)
+		if !w.off {
+			state.Workloads = append(state.Workloads, w.ComponentStatus)
+		}
+		if state.Stopping = state.Stopping || w.off && w.runs; strings.Contains(w.Message, syscall.ENOSPC.Error()) {
+			state.DiskFull = fmt.Errorf("the disk of %s is full\n  enlarge its volume, or make room on its node: nothing that was acknowledged is lost, and Hangar goes on by itself", w.Name)
+		}
+	}
+	routes, err := r.gatewayRoutes(ctx, plane.ID)
+	if err != nil {
+		return state, err
+	}
+	for _, route := range routes {
+		state.Hear(plane, newsOf(&route))
 	}
 	var services corev1.ServiceList
 	err = r.list(ctx, plane, &services)
@@ -49,6 +64,8 @@ type workloadState struct {
 	v1beta1.ComponentStatus
 	// changing says that it has, or is yet to get, pods of two kinds.
 	changing bool
+	// off says that it is to have no pod, and runs that it has one, or is about to.
+	off, runs bool
 }
 
 // A controller is what a Deployment and a StatefulSet have in common.
@@ -130,6 +147,7 @@ func (r *Runtime) workloads(ctx context.Context, plane runtime.Plane) (all []wor
 			}
 		}
 		waiting := c.Annotations[waitingAnnotation]
+		s.off, s.runs = c.Annotations[offAnnotation] != "", count > 0 || c.wanted > 0 || !c.current
 		s.Serving, s.changing = s.ReadyReplicas >= c.quorum, !c.current || waiting != ""
 		switch {
 		case s.State == v1beta1.ComponentFailing && waiting == "":

@@ -44,7 +44,7 @@ func (r *Runtime) publish(ctx context.Context, plane runtime.Plane, listeners []
 			doors = append(doors, []workload.Listener{l})
 		}
 	}
-	var hosts []string
+	var hosts, detours []string
 	for _, door := range doors {
 		first := door[0]
 		want := service(plane, first.Workload+"-"+first.Port, door)
@@ -54,6 +54,12 @@ func (r *Runtime) publish(ctx context.Context, plane runtime.Plane, listeners []
 		}
 		way := cmp.Or(first.Publish.Strategy.Type, v1beta1.PublishingStrategyType(have.Annotations[wayAnnotation]), r.usualWay())
 		want.Annotations, services = map[string]string{wayAnnotation: string(way)}, append(services, want.Name)
+		if way != v1beta1.Route || r.routes {
+			names, err := r.detour(ctx, plane, door, want, way, topology)
+			if detours = append(detours, names...); err != nil {
+				return nil, err
+			}
+		}
 		var doorErr error
 		switch chosen := have.Annotations[hostAnnotation]; way {
 		case v1beta1.LoadBalancer:
@@ -71,7 +77,7 @@ func (r *Runtime) publish(ctx context.Context, plane runtime.Plane, listeners []
 	if err != nil {
 		return nil, err
 	}
-	return services, r.pruneRoutes(ctx, plane, hosts)
+	return services, r.pruneRoutes(ctx, plane, hosts, detours)
 }
 
 // usualWay is for a cluster that names none: by name if names can be had, since that takes no port and no balancer.
@@ -124,6 +130,11 @@ func (r *Runtime) openNodePort(ctx context.Context, l workload.Listener, want *c
 	if ranges := allowed(l); len(ranges) > 0 {
 		want.Spec.ExternalTrafficPolicy, want.Spec.Ports[0].TargetPort = corev1.ServiceExternalTrafficPolicyLocal, intstr.FromString(guardedName(l.Port))
 		want.Annotations[guardAnnotation] = strings.Join(ranges, ",")
+	}
+	if _, exists, _ := find(ctx, r, want); !exists && want.Spec.Ports[0].NodePort == 0 && l.Publish.Wish != 0 {
+		wished := want.DeepCopy()
+		wished.Spec.Ports[0].NodePort = l.Publish.Wish
+		_, _ = r.putService(ctx, wished) // if it is refused, any port will do
 	}
 	stored, err := r.putService(ctx, want)
 	if apierrors.IsInvalid(err) && strings.Contains(err.Error(), "nodePort") {

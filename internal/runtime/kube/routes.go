@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
-	"net"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -18,9 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/internal/gateway"
@@ -82,35 +76,41 @@ const hostKey, routeKey = "host", "route.json"
 func gatewayRouteName(host string) string { return "route-" + digest(host) }
 
 func (r *Runtime) putGatewayRoute(ctx context.Context, plane runtime.Plane, host string, to *corev1.Service, l workload.Listener) error {
-	backend, err := netip.ParseAddr(to.Spec.ClusterIP)
-	if err != nil {
-		return err
+	route, err := gatewayRoute(plane, workload.Address{Host: to.Spec.ClusterIP, Port: l.Usual}, allowed(l))
+	if err == nil {
+		err = r.putRoute(ctx, plane, gatewayRouteName(host), route, hostKey, host)
 	}
-	route := gateway.Route{Backend: netip.AddrPortFrom(backend, uint16(l.Usual))}
-	if route.Allow, err = gateway.ParseRanges(allowed(l)); err != nil {
-		return err
-	}
-	encoded, err := statefile.Encode(route)
-	if plane.Namespace = Namespace; err != nil {
-		return err
-	}
-	want := &corev1.ConfigMap{ObjectMeta: named(plane, gatewayRouteName(host)), Data: map[string]string{hostKey: host, routeKey: string(encoded)}}
-	_, err = put(ctx, r, want, func(have *corev1.ConfigMap) bool {
-		drifted := !maps.Equal(have.Data, want.Data)
-		have.Data = want.Data
-		return drifted
-	})
 	if apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("%w: %s leads to another cluster\n  choose another name", runtime.ErrAddressTaken, host)
 	}
 	return err
 }
 
-// pruneRoutes removes a plane's routes, apart from those of some hosts.
-func (r *Runtime) pruneRoutes(ctx context.Context, plane runtime.Plane, hosts []string) error {
-	var keep []string
+// putRoute writes one for the gateway, with a further key that says what it is for.
+func (r *Runtime) putRoute(ctx context.Context, plane runtime.Plane, name string, route gateway.Route, key, value string) error {
+	encoded, err := statefile.Encode(route)
+	if plane.Namespace = Namespace; err != nil {
+		return err
+	}
+	want := &corev1.ConfigMap{ObjectMeta: named(plane, name), Data: map[string]string{key: value, routeKey: string(encoded)}}
+	_, err = put(ctx, r, want, func(have *corev1.ConfigMap) bool {
+		drifted := !maps.Equal(have.Data, want.Data)
+		have.Data = want.Data
+		return drifted
+	})
+	return err
+}
+
+// pruneRoutes removes a plane's routes, apart from those of some hosts and some detours.
+func (r *Runtime) pruneRoutes(ctx context.Context, plane runtime.Plane, hosts, detours []string) error {
+	keep := slices.Clone(detours)
 	for _, host := range hosts {
 		keep = append(keep, gatewayRouteName(host))
+	}
+	if plane.Namespace != "" {
+		if err := r.pruneDetours(ctx, plane, detours); err != nil {
+			return err
+		}
 	}
 	if err := r.prune(ctx, runtime.Plane{ID: plane.ID, Namespace: Namespace}, &corev1.ConfigMapList{}, keep); err != nil || !r.routes || plane.Namespace == "" {
 		return err
@@ -174,28 +174,4 @@ func (r *Runtime) putOpenShiftRoute(ctx context.Context, plane runtime.Plane, na
 		err = fmt.Errorf("OpenShift gave the Route %s/%s no host", plane.Namespace, name)
 	}
 	return host, err
-}
-
-// RunGateway serves the routes at an address until ctx ends.
-func RunGateway(ctx context.Context, config *rest.Config, address string, log *slog.Logger, ready func()) error {
-	core, err := corev1client.NewForConfig(config)
-	if err != nil {
-		return err
-	}
-	routes := cache.NewSharedInformer(cache.NewFilteredListWatchFromClient(core.RESTClient(), "configmaps", Namespace, func(o *metav1.ListOptions) { o.LabelSelector = PlaneLabel }), &corev1.ConfigMap{}, 0)
-	go routes.Run(ctx.Done())
-	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if err != nil || !cache.WaitForCacheSync(ctx.Done(), routes.HasSynced) {
-		return err
-	}
-	ready()
-	gateway.ServeByName(ctx, socket, log, func(host string) (gateway.Route, bool) {
-		item, found, _ := routes.GetStore().GetByKey(Namespace + "/" + gatewayRouteName(host))
-		if !found {
-			return gateway.Route{}, false
-		}
-		route, err := statefile.Decode[gateway.Route]([]byte(item.(*corev1.ConfigMap).Data[routeKey]))
-		return route, err == nil
-	})
-	return nil
 }

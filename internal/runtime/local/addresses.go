@@ -129,6 +129,9 @@ func (r *Runtime) publishedPort(p *workload.Publishing, taken map[uint16]bool) (
 		}
 		return uint16(fixed.Port), nil
 	}
+	if wish := uint16(p.Wish); wish != 0 && !taken[wish] && free(r.bind, wish) {
+		return wish, nil
+	}
 	start := rand.IntN(publishedPorts)
 	for i := range publishedPorts {
 		if port := uint16(firstPublishedPort + (start+i)%publishedPorts); !taken[port] && free(r.bind, port) {

@@ -34,7 +34,7 @@ func (r *Runtime) Expose(_ context.Context, plane runtime.Plane, needs workload.
 		if l.Publish == nil {
 			continue
 		}
-		route := gateway.Route{Listen: netip.AddrPortFrom(r.bind, addrs.Published[l.String()]), Backend: netip.AddrPortFrom(addrs.IP, internal)}
+		route := gateway.Route{Listen: netip.AddrPortFrom(r.bind, addrs.Published[l.String()]), Backend: netip.AddrPortFrom(addrs.IP, internal), Hold: plane.Hold, Heartbeat: plane.Heartbeat}
 		if route.Allow, err = gateway.ParseRanges(l.Publish.Allow); err != nil {
 			return topology, err
 		}
@@ -53,8 +53,8 @@ func (r *Runtime) volumes(plane runtime.Plane, volumes []workload.Volume) error 
 		_, err := os.Stat(dir)
 		if errors.Is(err, fs.ErrNotExist) && plane.Initialized {
 			return lost(dir)
-		} else if errors.Is(err, fs.ErrNotExist) {
-			err = os.MkdirAll(dir, 0o700)
+		} else if !plane.Initialized {
+			err = supervisor.MakeVolume(filepath.Dir(dir))
 		}
 		if err != nil {
 			return err
@@ -64,7 +64,7 @@ func (r *Runtime) volumes(plane runtime.Plane, volumes []workload.Volume) error 
 }
 
 func lost(path string) error {
-	return fmt.Errorf("%w: %s is missing, and Hangar does not start an empty cluster in its place\n  put it back, or destroy the cluster", runtime.ErrDataLost, path)
+	return fmt.Errorf("%w: %s is missing, and Hangar does not start an empty cluster in its place\n  put it back, restore a backup with --replace, or destroy the cluster", runtime.ErrDataLost, path)
 }
 
 // publishedHost is the name that the user gave, else one that leads to the gateway. On one machine

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/hangar-project/hangar/internal/gateway"
 	"github.com/hangar-project/hangar/internal/home"
@@ -124,7 +125,26 @@ func (r *Runtime) Watch(ctx context.Context, changed func(id string)) error {
 	watches.Go(func() error { return supervisor.Reports(r.home).Watch(ctx, changed, nil) })
 	watches.Go(func() error { return gateway.Reports(r.home).Watch(ctx, changed, nil) })
 	watches.Go(func() error { r.watchSupervisor(ctx, changed); return nil })
+	watches.Go(func() error { r.watchRoom(ctx, changed); return nil })
 	return watches.Wait()
+}
+
+// watchRoom tells of every plane when the home's disk fills, and when it has room again. The kernel has no event for that.
+func (r *Runtime) watchRoom(ctx context.Context, changed func(id string)) {
+	wasFull := false
+	wait.UntilWithContext(ctx, func(context.Context) {
+		if full := statefile.CheckRoom(string(r.home)) != nil; full != wasFull {
+			wasFull = full
+			r.tellOfAll(changed)
+		}
+	}, 2*time.Second)
+}
+
+func (r *Runtime) tellOfAll(changed func(id string)) {
+	ids, _ := supervisor.Groups(r.home).IDs()
+	for _, id := range ids {
+		changed(id)
+	}
 }
 
 // watchSupervisor tells of every plane when the supervisor ends, since its reports then prove nothing.
@@ -141,10 +161,7 @@ func (r *Runtime) watchSupervisor(ctx context.Context, changed func(id string)) 
 			return
 		case <-retry:
 		case <-ended:
-			ids, _ := supervisor.Groups(r.home).IDs()
-			for _, id := range ids {
-				changed(id)
-			}
+			r.tellOfAll(changed)
 		}
 	}
 }

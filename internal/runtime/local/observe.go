@@ -4,18 +4,21 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/gateway"
 	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/statefile"
 	"github.com/hangar-project/hangar/internal/supervisor"
+	"github.com/hangar-project/hangar/internal/workload"
 )
 
 // Observe implements runtime.Runtime.
 func (r *Runtime) Observe(_ context.Context, plane runtime.Plane) (state runtime.State, err error) {
-	if state.Endpoints, err = r.endpoints(plane.ID); err != nil {
+	if err = r.observeRoutes(plane, &state); err != nil {
 		return state, err
 	}
 	record, err := supervisor.Groups(r.home).Get(plane.ID)
@@ -29,7 +32,22 @@ func (r *Runtime) Observe(_ context.Context, plane runtime.Plane) (state runtime
 	for _, unit := range record.Units {
 		state.Workloads = append(state.Workloads, unitStatus(unit, report))
 	}
+	state.Stopping = report == nil || slices.ContainsFunc(report.Processes, func(p supervisor.ProcessReport) bool {
+		return !slices.ContainsFunc(record.Units, func(u supervisor.Unit) bool { return u.Name == p.Unit })
+	})
+	state.DiskFull = r.checkRoom(plane.ID, record)
 	return state, nil
+}
+
+// checkRoom looks at the home, and at each volume, which may have been moved to a disk of its own.
+func (r *Runtime) checkRoom(id string, record *supervisor.Group) error {
+	err := statefile.CheckRoom(string(r.home))
+	for _, unit := range record.Units {
+		if unit.Volume && err == nil {
+			err = statefile.CheckRoom(filepath.Join(supervisor.UnitDir(r.home, id, unit.Name), workload.DataDir))
+		}
+	}
+	return err
 }
 
 // unitStatus is that of the unit's worst process.
@@ -54,22 +72,21 @@ func unitStatus(unit supervisor.Unit, report *supervisor.Report) v1beta1.Compone
 	return status
 }
 
-func (r *Runtime) endpoints(id string) ([]runtime.Endpoint, error) {
-	routes, err := gateway.Table(r.home).Get(id)
+func (r *Runtime) observeRoutes(plane runtime.Plane, state *runtime.State) error {
+	routes, err := gateway.Table(r.home).Get(plane.ID)
 	if routes == nil {
-		return nil, err
+		return err
 	}
 	var outcomes gateway.Report
-	if report, _ := gateway.Reports(r.home).Get(id); report != nil {
+	if report, _ := gateway.Reports(r.home).Get(plane.ID); report != nil {
 		outcomes = *report
 	}
-	var endpoints []runtime.Endpoint
 	for _, name := range slices.Sorted(maps.Keys(*routes)) {
 		var e runtime.Endpoint
 		e.Workload, e.Port, _ = strings.Cut(name, "/")
 		route, outcome := (*routes)[name], outcomes[name]
 		switch {
-		case !outcome.Route.Equal(route):
+		case !outcome.Route.SameWay(route):
 		case outcome.Error != "":
 			e.Problem = fmt.Sprintf("the gateway cannot publish %s: %s\n  free the port; `ss -ltnp 'sport = %d'` shows who has it", e.Workload, outcome.Error, route.Listen.Port())
 		default:
@@ -78,7 +95,8 @@ func (r *Runtime) endpoints(id string) ([]runtime.Endpoint, error) {
 		if route.Listen.Addr().IsLoopback() {
 			e.Note = "only this machine can connect, until `hangar up --bind-address` names another address"
 		}
-		endpoints = append(endpoints, e)
+		state.Endpoints = append(state.Endpoints, e)
+		state.Hear(plane, outcome.News)
 	}
-	return endpoints, nil
+	return nil
 }

@@ -1,0 +1,228 @@
+// Package backup is the archive that holds all of a cluster, and the places where archives are kept.
+//
+// An archive is one line of JSON with its Summary, a body, and the SHA-256 of both. The body is
+// compressed with zstd and may then be encrypted with age. It holds one line of JSON with the
+// Contents, and then etcd's snapshot. So it is written and read in one pass, in constant memory.
+package backup
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"filippo.io/age"
+	"github.com/klauspost/compress/zstd"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+)
+
+// Format is the version of the archives that this build writes.
+const Format = 1
+
+// kind begins every archive, of whichever format.
+const (
+	kind    = "HangarBackup"
+	opening = `{"kind":"` + kind + `"`
+)
+
+// A Summary is what anyone can read of an archive.
+type Summary struct {
+	Kind   string `json:"kind"`
+	Format int    `json:"format"`
+	// ID names the request that it was made for.
+	ID        string    `json:"id"`
+	Namespace string    `json:"namespace"`
+	Cluster   string    `json:"cluster"`
+	Taken     time.Time `json:"taken"`
+	// Version is the release's.
+	Version           string `json:"version"`
+	KubernetesVersion string `json:"kubernetesVersion"`
+	Encrypted         bool   `json:"encrypted,omitempty"`
+}
+
+// Contents are all of a cluster apart from its snapshot.
+type Contents struct {
+	// Summary is repeated here, where encryption also guards it.
+	Summary    Summary               `json:"summary"`
+	Cluster    v1beta1.HostedCluster `json:"cluster"`
+	Pools      []v1beta1.NodePool    `json:"pools,omitempty"`
+	Secrets    []corev1.Secret       `json:"secrets,omitempty"`
+	ConfigMaps []corev1.ConfigMap    `json:"configMaps,omitempty"`
+	State      State                 `json:"state"`
+}
+
+// State is what a control plane has to be given, beside its snapshot, to be the same cluster again.
+type State struct {
+	// Keys are the entries of the Secret with the CAs and encryption keys.
+	Keys map[string][]byte `json:"keys,omitempty"`
+	// Revision is about that of the snapshot.
+	Revision int64 `json:"revision,omitempty"`
+	// Ports were published, by workload/port.
+	Ports   map[string]int32       `json:"ports,omitempty"`
+	Version *v1beta1.VersionStatus `json:"version,omitempty"`
+	Payload v1beta1.PayloadStatus  `json:"payload,omitzero"`
+}
+
+// Write streams an archive. It is encrypted if there are recipients.
+func Write(to io.Writer, contents Contents, snapshot io.Reader, recipients []age.Recipient) error {
+	contents.Summary.Kind, contents.Summary.Format, contents.Summary.Encrypted = kind, Format, len(recipients) > 0
+	sum := sha256.New()
+	body := io.MultiWriter(to, sum)
+	if err := json.NewEncoder(body).Encode(contents.Summary); err != nil {
+		return err
+	}
+	seal := func() error { return nil }
+	if len(recipients) > 0 {
+		encrypted, err := age.Encrypt(body, recipients...)
+		if err != nil {
+			return err
+		}
+		body, seal = encrypted, encrypted.Close
+	}
+	packed, err := zstd.NewWriter(body, zstd.WithEncoderLevel(zstd.SpeedFastest))
+	if err != nil {
+		return err
+	}
+	if err = json.NewEncoder(packed).Encode(contents); err == nil {
+		_, err = io.Copy(packed, Checked(snapshot))
+	}
+	if err := cmp.Or(err, packed.Close(), seal()); err != nil {
+		return err
+	}
+	_, err = to.Write(sum.Sum(nil))
+	return err
+}
+
+// The limits keep a foreign or damaged file from taking all memory.
+const (
+	maxSummary  = 16 << 10
+	maxContents = 256 << 20
+	maxWindow   = 64 << 20
+)
+
+// ErrForeign is for a file that is no archive.
+var ErrForeign = errors.New("it is not one of Hangar's backups\n  a plain snapshot of etcd goes into spec.etcd.managed.storage.restoreSnapshotURL")
+
+// ReadSummary reads the beginning of an archive. It checks nothing that follows.
+func ReadSummary(from io.Reader) (Summary, error) {
+	return readSummary(bufio.NewReaderSize(from, maxSummary))
+}
+
+func readSummary(from *bufio.Reader) (s Summary, err error) {
+	line, err := from.ReadSlice('\n')
+	var version struct{ Format int }
+	switch ours := bytes.HasPrefix(line, []byte(opening)); {
+	case err != nil && !errors.Is(err, bufio.ErrBufferFull) && !errors.Is(err, io.EOF) && !errors.Is(err, ErrDamaged):
+		return s, err
+	case !ours && len(line) > 0:
+		return s, ErrForeign
+	case json.Unmarshal(line, &version) != nil || version.Format < 1:
+		return s, ErrDamaged
+	case version.Format > Format:
+		return s, fmt.Errorf("it has format %d, and this hangar reads up to %d\n  use the newer hangar that wrote it", version.Format, Format)
+	case json.Unmarshal(line, &s) != nil:
+		return s, ErrDamaged
+	}
+	return s, nil
+}
+
+// Read opens an archive, and gives its snapshot to use. It returns no error only if all of the archive
+// is as it was written. The snapshot ends in an error unless that is so.
+func Read(from io.Reader, identities []age.Identity, use func(snapshot io.Reader) error) (contents Contents, err error) {
+	whole := bufio.NewReaderSize(&summed{from: bufio.NewReaderSize(from, chunk), sum: sha256.New()}, maxSummary)
+	summary, err := readSummary(whole)
+	if err != nil {
+		return contents, err
+	}
+	// Damage explains any other failure, a wrong key included, so it is looked for first.
+	defer func() {
+		if _, rest := io.Copy(io.Discard, whole); rest != nil {
+			err = rest
+		}
+	}()
+	var body io.Reader = whole
+	if summary.Encrypted && len(identities) == 0 {
+		return contents, ErrNeedsKey
+	} else if summary.Encrypted {
+		body, err = age.Decrypt(whole, identities...)
+		if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
+			return contents, errors.New("it is encrypted to another key\n  give the age identity of one of its recipients")
+		} else if err != nil {
+			return contents, ErrDamaged
+		}
+	}
+	unpacked, err := zstd.NewReader(body, zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return contents, err
+	}
+	defer unpacked.Close()
+	decoder := json.NewDecoder(io.LimitReader(unpacked, maxContents))
+	if decoder.Decode(&contents) != nil || !contents.Summary.Taken.Equal(summary.Taken) {
+		return contents, ErrDamaged
+	}
+	snapshot := io.MultiReader(decoder.Buffered(), unpacked)
+	if summary.Taken = contents.Summary.Taken; contents.Summary != summary {
+		return contents, ErrDamaged
+	} else if _, err := io.ReadFull(snapshot, make([]byte, len("\n"))); err != nil {
+		return contents, ErrDamaged
+	}
+	return contents, use(Checked(io.MultiReader(snapshot, drained{whole})))
+}
+
+// ReadSnapshot is Read for a plain snapshot, as `etcdctl snapshot save` writes it.
+func ReadSnapshot(from io.Reader, use func(snapshot io.Reader) error) error {
+	content := bufio.NewReader(from)
+	if start, _ := content.Peek(len(opening)); string(start) == opening {
+		return errors.New("it is one of Hangar's backups, and not a plain snapshot of etcd\n  name it in spec.hangar.restoreFrom")
+	}
+	return use(Checked(content))
+}
+
+// ErrNeedsKey is for an encrypted archive that is read with no identity.
+var ErrNeedsKey = errors.New("it is encrypted")
+
+// drained is empty, and fails if the rest of a reader does.
+type drained struct{ io.Reader }
+
+func (d drained) Read([]byte) (int, error) {
+	_, err := io.Copy(io.Discard, d.Reader)
+	return 0, cmp.Or(err, io.EOF)
+}
+
+// Discard is the use of a snapshot that only has it checked.
+func Discard(snapshot io.Reader) error {
+	_, err := io.Copy(io.Discard, snapshot)
+	return err
+}
+
+// ParseRecipients reads age's public keys. No error quotes one, since it may be a private key.
+func ParseRecipients(keys []string) (recipients []age.Recipient, err error) {
+	for _, key := range keys {
+		parsed, err := age.ParseRecipients(strings.NewReader(key))
+		if err != nil {
+			return nil, errors.New("not a public key of age, which begins with age1\n  `age-keygen -y FILE` prints that of an identity")
+		}
+		recipients = append(recipients, parsed...)
+	}
+	return recipients, nil
+}
+
+// ParseIdentities reads a file of age's private keys, or none from no file.
+func ParseIdentities(file []byte) ([]age.Identity, error) {
+	if file == nil {
+		return nil, nil
+	}
+	identities, err := age.ParseIdentities(bytes.NewReader(file))
+	if err != nil {
+		return nil, errors.New("not an identity of age, which has a line that begins with AGE-SECRET-KEY-\n  give the file that age-keygen wrote")
+	}
+	return identities, nil
+}

@@ -1,0 +1,127 @@
+// Package backups takes the backups that are asked for, and asks for those that a schedule calls for.
+package backups
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"reflect"
+	"time"
+
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/backup"
+	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controller/provisioning"
+	"github.com/hangar-project/hangar/internal/resolve"
+)
+
+// A Taker writes archives.
+type Taker struct {
+	// Client is the manager's, and Live reaches what that does not cache.
+	Client, Live client.Reader
+	// Rouse has a control plane's etcd run until done is called.
+	Rouse func(id string) (done func())
+	// Pods says that the operator runs in one.
+	Pods bool
+}
+
+// A Request is for one archive. Asking twice makes one.
+type Request struct {
+	ID      string
+	Cluster *v1beta1.HostedCluster
+	Target  v1beta1.BackupTarget
+	// At is when it was first made.
+	At time.Time
+}
+
+// name sorts by time within a cluster.
+func (r Request) name() string {
+	return fmt.Sprintf("%s-%.150s-%s-%.5s", r.Cluster.Namespace, r.Cluster.Name, r.At.UTC().Format(timeLayout), owned.Digest([]byte(r.ID)))
+}
+
+const timeLayout = "20060102-150405"
+
+// Take returns once the archive is whole.
+func (t Taker) Take(ctx context.Context, r Request) (backup.Stored, error) {
+	id := resolve.ID(r.Cluster)
+	if err := resolve.ValidateTarget("spec", r.Target, t.Pods).Err(); err != nil {
+		return backup.Stored{}, err
+	} else if r.Cluster.Spec.Etcd.Unmanaged != nil {
+		return backup.Stored{}, resolve.ErrOwnEtcd
+	}
+	plane, err := t.plane(ctx, id)
+	if err != nil {
+		return backup.Stored{}, err
+	}
+	place, err := t.place(ctx, r.Cluster.Namespace, r.Target, plane)
+	if err != nil {
+		return backup.Stored{}, err
+	}
+	// An earlier try may have ended before it could tell of its success.
+	place = place.Named(r.name())
+	if found, err := place.Describe(ctx); err == nil && found.ID == r.ID {
+		return found, nil
+	} else if err == nil || errors.Is(err, backup.ErrForeign) || errors.Is(err, backup.ErrDamaged) {
+		return backup.Stored{}, fmt.Errorf("%s exists, and Hangar overwrites nothing\n  choose another name, or a folder, which ends in /", place)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return backup.Stored{}, err
+	}
+	defer t.Rouse(id)()
+	if err := t.write(ctx, r, plane, place); err != nil {
+		return backup.Stored{}, err
+	}
+	return place.Describe(ctx)
+}
+
+// errNotYet is for a cluster that will soon be fit for a backup.
+var errNotYet = errors.New("waiting for the control plane")
+
+func (t Taker) plane(ctx context.Context, id string) (*provisioning.Plane, error) {
+	plane, err := provisioning.FindPlane(ctx, t.Client, id)
+	if err == nil && (plane == nil || plane.Object.Status.Hangar.Running == nil) {
+		return nil, errNotYet
+	} else if err == nil && plane.Ledger.Restoring() {
+		return nil, fmt.Errorf("%w, which is being restored", errNotYet)
+	}
+	return plane, err
+}
+
+// place falls back on the control plane's copy of its own credentials, whose original may have been deleted along with the cluster.
+func (t Taker) place(ctx context.Context, namespace string, target v1beta1.BackupTarget, plane *provisioning.Plane) (backup.Place, error) {
+	access, err := resolve.ReadSecret(ctx, resolve.LookupIn(t.Live, namespace), "credentials", target.Credentials, resolve.CheckAccess)
+	if err != nil && plane != nil {
+		if policy := plane.Object.Spec.Hangar.Backup; policy != nil && ptr.Equal(policy.Credentials, target.Credentials) {
+			access, err = plane.Cluster.Inputs.BackupAccess, nil
+		}
+	}
+	if err != nil {
+		return backup.Place{}, err
+	}
+	return resolve.Place(target.To, access, t.Pods)
+}
+
+func (t Taker) write(ctx context.Context, r Request, before *provisioning.Plane, place backup.Place) error {
+	recipients, err := backup.ParseRecipients(r.Target.AgeRecipients)
+	if err != nil {
+		return err
+	}
+	return before.Cluster.Etcd().Snapshot(ctx, func(snapshot io.Reader, revision int64) error {
+		// The snapshot is fixed by now. If the keys are still the same, they are those that it was written with.
+		plane, err := t.plane(ctx, before.ID())
+		if err != nil {
+			return err
+		} else if !reflect.DeepEqual(plane.Cluster.PKI.Keyring, before.Cluster.PKI.Keyring) || !reflect.DeepEqual(plane.Ledger.Restore, before.Ledger.Restore) {
+			return fmt.Errorf("%w, whose keys are being changed", errNotYet)
+		}
+		contents, err := t.gather(ctx, r, plane)
+		if contents.State.Revision = revision; err != nil {
+			return err
+		}
+		return place.Put(ctx, func(w io.Writer) error { return backup.Write(w, contents, snapshot, recipients) })
+	})
+}

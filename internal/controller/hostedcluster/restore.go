@@ -1,0 +1,172 @@
+package hostedcluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/backup"
+	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/operation"
+	"github.com/hangar-project/hangar/internal/pki"
+	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/statefile"
+)
+
+// A verified backup was read to its end. Refusal is set for one that no further try would mend.
+type verified struct {
+	// Contents is nil for a plain snapshot.
+	Contents *backup.Contents
+	Refusal  error
+}
+
+func refuse(err error) error {
+	return &report.Stalled{Condition: v1beta1.HostedClusterRestoredFromBackup, Reason: v1beta1.ReasonRestoreRefused, Err: err, Recheck: 3 * time.Second}
+}
+
+// lastRestore is the latest that the control plane has taken up, or nil.
+func (p *pass) lastRestore() *v1beta1.RestoreStatus {
+	if p.hcp != nil && p.hcp.Status.Hangar.Restore != nil {
+		return p.hcp.Status.Hangar.Restore
+	}
+	return p.hc.Status.Hangar.Restore
+}
+
+// findOrder also removes one that was carried out, with the credentials in it.
+func (p *pass) findOrder(ctx context.Context) (err error) {
+	if p.namespace == nil {
+		return nil
+	} else if p.order, err = owned.ReadOrder(ctx, p.client, p.namespace.Name); p.order == nil {
+		return err
+	} else if last := p.lastRestore(); last == nil || last.ID != p.order.ID || last.Underway() {
+		return nil
+	}
+	if place, err := backup.Parse(p.order.URL, nil); err == nil && place.IsTransfer() {
+		_ = place.Remove(ctx) // what is left there goes after a day
+	}
+	p.order = nil
+	return owned.DeleteSecret(ctx, p.client, p.id, p.key(owned.Order))
+}
+
+// admitRestore reads all of a backup, and finds that it suits the cluster, before anything is made or changed.
+func (p *pass) admitRestore(ctx context.Context) error {
+	source, field := resolve.RestoreSource(&p.hc.Spec)
+	last := p.lastRestore()
+	switch {
+	case source == nil:
+	case p.order != nil && p.order.URL == source.URL && p.order.Replace == source.Replace:
+		if access, _, err := p.restoreSecrets(ctx, source); err == nil {
+			p.order.Access = access // they may have been renewed
+		}
+	case last.Underway() && last.Reversible:
+		return &report.Waiting{Reason: v1beta1.ReasonRestoring, Message: "waiting for the restore of " + last.URL + " to end"}
+	case p.hcp == nil && !p.hc.Status.Hangar.Initialized, last.Underway(), source.Replace != "" && (last == nil || last.Replace != source.Replace):
+		return p.orderRestore(ctx, source, field)
+	case field == resolve.RestoreField && (last == nil || last.URL != backup.Redact(source.URL)):
+		return refuse(fmt.Errorf("%s: the cluster has data of its own, and nothing was changed\n  to replace that, give spec.hangar.restoreFrom.replace a new value, as `hangar restore --replace` does", field))
+	}
+	if p.backups.Forget(p.id); p.order == nil && last == nil {
+		meta.RemoveStatusCondition(&p.hc.Status.Conditions, v1beta1.HostedClusterRestoredFromBackup)
+	}
+	return nil
+}
+
+func (p *pass) restoreSecrets(ctx context.Context, source *v1beta1.RestoreSource) (access backup.Access, identity []byte, err error) {
+	lookup := resolve.LookupIn(p.Live, p.hc.Namespace)
+	access, accessErr := resolve.ReadSecret(ctx, lookup, "spec.hangar.restoreFrom.credentials", source.Credentials, resolve.CheckAccess)
+	key, keyErr := resolve.ReadSecret(ctx, lookup, "spec.hangar.restoreFrom.ageIdentity", source.AgeIdentity, resolve.CheckIdentity)
+	return access, key[v1beta1.AgeIdentityKey], errors.Join(accessErr, keyErr)
+}
+
+func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, field string) (err error) {
+	if p.hcp != nil && p.hcp.Status.Hangar.Upgrade.Underway() && !meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.Degraded) {
+		return &report.Waiting{Reason: v1beta1.ReasonUpgrading, Message: "waiting for the upgrade to end, before the restore"}
+	}
+	order := operation.RestoreOrder{URL: source.URL, Replace: source.Replace}
+	if order.Access, order.Identity, err = p.restoreSecrets(ctx, source); err != nil {
+		return refuse(err)
+	}
+	input, err := json.Marshal(order)
+	if err != nil {
+		return err
+	}
+	asked := order
+	outcome := p.backups.Get(p.id, owned.Digest(input), func(ctx context.Context, _ func(string)) (verified, error) {
+		return verify(ctx, asked, field == resolve.SnapshotField)
+	})
+	if err := cmp.Or(outcome.Err, outcome.Value.Refusal); errors.Is(err, backup.ErrNeedsKey) {
+		return refuse(fmt.Errorf("%s: %w\n  name a Secret with its identity in spec.hangar.restoreFrom.ageIdentity", field, err))
+	} else if err != nil {
+		return refuse(fmt.Errorf("%s: %w", field, err))
+	} else if !outcome.Done {
+		return &report.Waiting{Condition: v1beta1.HostedClusterRestoredFromBackup, Reason: v1beta1.ReasonRestoring, Message: "checking " + backup.Redact(source.URL)}
+	}
+	if from := outcome.Value.Contents; from != nil {
+		release := p.release
+		if running := p.running(); running != nil {
+			release = running.Release
+		}
+		if err := resolve.CheckRestore(&p.hc.Spec, release.KubernetesVersion, from).Err(); err != nil {
+			return refuse(err)
+		} else if p.hc.Spec.ClusterID == "" {
+			return p.takeClusterID(ctx, from.Cluster.Spec.ClusterID)
+		}
+		order.Backup, order.State = from.Summary.ID, from.State
+	}
+	order.ID = strings.ToLower(rand.Text()[:12])
+	p.order = &order
+	return nil
+}
+
+// takeClusterID changes the spec, and so ends this pass.
+func (p *pass) takeClusterID(ctx context.Context, id string) error {
+	changed := p.hc.DeepCopy()
+	changed.Spec.ClusterID = id
+	err := p.client.Patch(ctx, changed, client.MergeFromWithOptions(p.hc, client.MergeFromWithOptimisticLock{}))
+	return cmp.Or[error](err, &report.Waiting{Reason: v1beta1.ReasonRestoring, Message: "taking the backup's clusterID"})
+}
+
+func verify(ctx context.Context, order operation.RestoreOrder, plain bool) (found verified, err error) {
+	place, placeErr := backup.Parse(order.URL, order.Access)
+	identities, identityErr := backup.ParseIdentities(order.Identity)
+	if err := errors.Join(placeErr, identityErr); err != nil {
+		return found, err
+	}
+	_, err = place.Get(ctx, func(content io.Reader) error {
+		if plain {
+			return backup.ReadSnapshot(content, backup.Discard)
+		}
+		contents, err := backup.Read(content, identities, backup.Discard)
+		if found.Contents = &contents; err == nil {
+			_, err = operation.LoadKeys(pki.Stored{Roots: contents.State.Keys})
+		}
+		return err
+	})
+	if errors.Is(err, backup.ErrDamaged) {
+		return verified{Refusal: err}, nil
+	}
+	return found, err
+}
+
+// writeOrder comes before the control plane, which must not start empty.
+func (p *pass) writeOrder(ctx context.Context) error {
+	if p.order == nil {
+		return nil
+	}
+	data, err := statefile.Encode(p.order)
+	if err != nil {
+		return err
+	}
+	return owned.PutSecret(ctx, p.client, p.id, p.key(owned.Order), map[string][]byte{owned.OrderKey: data})
+}

@@ -1,0 +1,127 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hangar-project/hangar/internal/ignition"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// AwaitAnswers returns once a starting API server, whose store has been used before, answers rightly. Before
+// that it denies what is allowed, and knows no custom resource. The two steps left out take seconds to find
+// that they have nothing to do.
+func AwaitAnswers(ctx context.Context, config *rest.Config) error {
+	const gate = "/readyz?exclude=poststarthook/rbac/bootstrap-roles&exclude=poststarthook/scheduling/bootstrap-system-priority-classes"
+	c, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return err
+	}
+	defer utilnet.CloseIdleConnectionsFor(c.Transport)
+	return wait.PollUntilContextCancel(ctx, 40*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, config.Host+gate, nil)
+		if err != nil {
+			return false, err
+		}
+		response, err := c.Do(request)
+		if err != nil {
+			return false, nil //nolint:nilerr // it does not listen yet
+		}
+		_, _ = io.Copy(io.Discard, response.Body)
+		return response.StatusCode == http.StatusOK, response.Body.Close()
+	})
+}
+
+// withMetadata gives work a client that never reads a Secret's data.
+func withMetadata(config *rest.Config, resource string, work func(metadata.Getter) error) error {
+	config = rest.CopyConfig(config)
+	config.QPS, config.Timeout = -1, time.Minute
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return err
+	}
+	defer utilnet.CloseIdleConnectionsFor(httpClient.Transport)
+	c, err := metadata.NewForConfigAndClient(config, httpClient)
+	if err != nil {
+		return err
+	}
+	return work(c.Resource(corev1.SchemeGroupVersion.WithResource(resource)))
+}
+
+func eachOf(ctx context.Context, objects metadata.Getter, visit func(*metav1.PartialObjectMetadata) error) error {
+	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return objects.List(ctx, o) })
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error { return visit(item.(*metav1.PartialObjectMetadata)) })
+}
+
+// A Census has each Node's name, with the CAs that it has taken up. Those are nil for one that Hangar did not configure.
+type Census map[string]*string
+
+// TakeCensus lists a cluster's Nodes.
+func TakeCensus(ctx context.Context, config *rest.Config) (Census, error) {
+	census := Census{}
+	return census, withMetadata(config, "nodes", func(nodes metadata.Getter) error {
+		return eachOf(ctx, nodes, func(node *metav1.PartialObjectMetadata) error {
+			if census[node.Name] = nil; node.Annotations[ignition.CurrentAnnotation] != "" {
+				census[node.Name] = new(node.Annotations[ignition.TrustAnnotation])
+			}
+			return nil
+		})
+	})
+}
+
+// Behind names the nodes that have other CAs.
+func (c Census) Behind(trust string) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		if has := c[name]; has != nil && *has != trust {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// RewriteSecrets has every Secret stored under the key that encrypts now. The API server does that
+// for any write, also for one that changes nothing.
+func RewriteSecrets(ctx context.Context, config *rest.Config) error {
+	return withMetadata(config, "secrets", func(secrets metadata.Getter) error {
+		var writes errgroup.Group
+		writes.SetLimit(8)
+		err := eachOf(ctx, secrets, func(s *metav1.PartialObjectMetadata) error {
+			namespace, name := s.Namespace, s.Name
+			writes.Go(func() error {
+				if _, err := secrets.Namespace(namespace).Patch(ctx, name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{}); client.IgnoreNotFound(err) != nil {
+					return fmt.Errorf("the Secret %s/%s: %w", namespace, name, err)
+				}
+				return nil
+			})
+			return nil
+		})
+		return cmp.Or(writes.Wait(), err)
+	})
+}
+
+// RepublishClientCAs ends aggregated servers' trust in CAs that were dropped. The API server only ever
+// adds to the ConfigMap that they read, and makes it anew at once.
+func RepublishClientCAs(ctx context.Context, config *rest.Config) error {
+	return withMetadata(config, "configmaps", func(configMaps metadata.Getter) error {
+		return client.IgnoreNotFound(configMaps.Namespace(metav1.NamespaceSystem).Delete(ctx, "extension-apiserver-authentication", metav1.DeleteOptions{}))
+	})
+}

@@ -1,0 +1,30 @@
+package statefile
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Room returns the size of the file system that holds a path, and how much of it this user may still fill.
+func Room(path string) (size, free int64, err error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(path, &stat); err != nil {
+		return 0, 0, err
+	}
+	blocks := stat.Bavail
+	if os.Geteuid() == 0 {
+		blocks = stat.Bfree
+	}
+	return int64(stat.Blocks) * stat.Bsize, int64(blocks) * stat.Bsize, nil
+}
+
+// CheckRoom fails if the file system that holds a path is full, or so nearly that writes begin to fail.
+func CheckRoom(path string) error {
+	const least = 4 << 20
+	if size, free, err := Room(path); err == nil && size > 0 && free < least {
+		return fmt.Errorf("the disk that holds %s is full\n  make room on it: nothing that was acknowledged is lost, and Hangar goes on by itself", path)
+	}
+	return nil
+}
