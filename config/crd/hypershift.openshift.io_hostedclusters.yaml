@@ -1207,8 +1207,9 @@ spec:
                     description: Settings for upgrades.
                     properties:
                       deadline:
-                        description: How long the new programs have to become healthy
-                          before they are rolled back. 5m if unset.
+                        description: How long the new programs, or the data of a restore,
+                          have to become healthy before they are rolled back. 5m if
+                          unset.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -2390,6 +2391,9 @@ spec:
                       cause:
                         description: Why it was rolled back.
                         type: string
+                      id:
+                        description: Tells one restore from another.
+                        type: string
                       replace:
                         description: The value of restoreFrom.replace that asked for
                           it.
@@ -2415,6 +2419,7 @@ spec:
                         description: The backup, without its URL's query.
                         type: string
                     required:
+                    - id
                     - since
                     - stage
                     - url

@@ -26,6 +26,40 @@ metadata:
   name: hangar-control-plane
 value: 100000000
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-deletion-protection
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - hypershift.openshift.io
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - hostedclusters
+  validations:
+  - expression: oldObject.spec.?hangar.?deletionPolicy.orValue('') != 'Protect'
+    message: the cluster is protected; to delete it, first set spec.hangar.deletionPolicy
+      to Delete or BackupFirst
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-deletion-protection
+spec:
+  policyName: hangar-deletion-protection
+  validationActions:
+  - Deny
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -63,6 +97,24 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - hangar.dev
+  resources:
+  - backups
+  - clientcertificates
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - delete
+- apiGroups:
+  - hangar.dev
+  resources:
+  - backups/status
+  - clientcertificates/status
+  verbs:
+  - update
 - apiGroups:
   - hypershift.openshift.io
   resources:
@@ -190,12 +242,15 @@ rules:
   - get
 - apiGroups:
   - discovery.k8s.io
-  resourceNames:
-  - kubernetes
   resources:
   - endpointslices
   verbs:
   - get
+  - list
+  - watch
+  - create
+  - update
+  - delete
 - apiGroups:
   - authentication.k8s.io
   resources:
@@ -329,8 +384,10 @@ rules:
   resources:
   - configmaps
   verbs:
+  - get
   - list
   - watch
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -377,6 +434,19 @@ rules:
   - get
   - update
   - patch
+- apiGroups:
+  - hangar.dev
+  resources:
+  - backups
+  - clientcertificates
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
 - apiGroups:
   - ""
   resources:
@@ -470,6 +540,9 @@ spec:
     - port: 8080
       protocol: TCP
     - port: 8443
+      protocol: TCP
+    - endPort: 29999
+      port: 20000
       protocol: TCP
   podSelector: {}
   policyTypes:
@@ -602,6 +675,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: hangar-gateway
+        hangar.dev/plane: hangar
     spec:
       containers:
       - args:

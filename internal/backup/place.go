@@ -111,8 +111,16 @@ func (p Place) IsWeb() bool { return p.scheme == webScheme }
 // IsFolder reports whether it holds many archives.
 func (p Place) IsFolder() bool { return !p.IsWeb() && (p.path == "" || strings.HasSuffix(p.path, "/")) }
 
-// Suffix ends the names that Hangar gives to archives.
-const Suffix = ".hangar"
+// Suffix ends the names that Hangar gives to archives, and TimeLayout is that of the time in them.
+const (
+	Suffix     = ".hangar"
+	TimeLayout = "20060102-150405"
+)
+
+// Exists is the error for a place that is taken.
+func Exists(p Place) error {
+	return fmt.Errorf("%s exists, and Hangar overwrites nothing\n  choose another name, or a folder, which ends in /", p)
+}
 
 // Named is the place itself or, in a folder, the archive with that name.
 func (p Place) Named(name string) Place {
@@ -193,8 +201,8 @@ func (p Place) Remove(ctx context.Context) error {
 // A Stored archive is one that was found, and not checked.
 type Stored struct {
 	Summary
-	URL  string
-	Size int64
+	URL  string `json:"url"`
+	Size int64  `json:"size"`
 }
 
 // Describe reads the summary of what lies there.

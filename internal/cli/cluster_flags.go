@@ -36,6 +36,10 @@ type clusterFlags struct {
 	autoRepair                  bool
 	drainTimeout, detachTimeout time.Duration
 
+	ttl, sleepAfter time.Duration
+	asleep          bool
+	deletionPolicy  string
+
 	pullSecret, sshKey, trustBundle, imageContentSources string
 	generateSSH                                          bool
 }
@@ -62,10 +66,8 @@ func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 
 	flags.StringVar(&f.baseDomain, "base-domain", "", "the DNS domain that the cluster's lies under")
 	flags.StringVar(&f.baseDomainPrefix, "base-domain-prefix", "", `the label before the base domain; "none" for none (default: the cluster's name)`)
-	flags.StringVar(&f.externalDNSDomain, "external-dns-domain", "", "publish the API server as a Route, at api-NAME in this domain")
+	f.addPublishingFlags(flags)
 	flags.StringVar(&f.apiDNSName, "kas-dns-name", "", "a further DNS name for the API server")
-	flags.StringVar(&f.apiAddress, "external-api-server-address", "", "publish the API server on a node port at this address")
-	flags.BoolVar(&f.loadBalancer, "expose-through-load-balancer", false, "publish the API server through a load balancer")
 	flags.StringVar(&f.networkType, "network-type", "OVNKubernetes", "the pod network's implementation")
 	flags.StringSliceVar(&f.serviceCIDRs, "service-cidr", nil, "the Services' range; repeatable (default "+string(v1beta1.DefaultServiceCIDR)+")")
 	flags.StringSliceVar(&f.clusterCIDRs, "cluster-cidr", nil, "the pods' range; repeatable (default "+string(v1beta1.DefaultClusterCIDR)+")")
@@ -93,11 +95,22 @@ func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.drainTimeout, "node-drain-timeout", 0, "the longest that draining a node may take")
 	flags.DurationVar(&f.detachTimeout, "node-volume-detach-timeout", 0, "the longest wait for a node's volumes to detach")
 
+	flags.DurationVar(&f.ttl, "ttl", 0, "delete the cluster this long after its creation")
+	flags.StringVar(&f.deletionPolicy, "deletion-policy", "", "Protect refuses the cluster's deletion (default Delete)")
+	flags.BoolVar(&f.asleep, "asleep", false, "start nothing until the first client connects")
+	flags.DurationVar(&f.sleepAfter, "sleep-after", 0, "sleep when no client has been connected for this long")
+
 	flags.StringVar(&f.pullSecret, "pull-secret", "", "a `file` with registry credentials")
 	flags.StringVar(&f.sshKey, "ssh-key", "", "a `file` with the workers' authorized keys")
 	flags.BoolVar(&f.generateSSH, "generate-ssh", false, "make an SSH key, and keep both halves in the Secret NAME-ssh-key")
 	flags.StringVar(&f.trustBundle, "additional-trust-bundle", "", "a `file` with further CAs to trust")
 	flags.StringVar(&f.imageContentSources, "image-content-sources", "", "a `file` with a list of sources and their mirrors")
+}
+
+func (f *clusterFlags) addPublishingFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&f.externalDNSDomain, "external-dns-domain", "", "publish the API server as a Route, at api-NAME in this domain")
+	flags.StringVar(&f.apiAddress, "external-api-server-address", "", "publish the API server on a node port at this address")
+	flags.BoolVar(&f.loadBalancer, "expose-through-load-balancer", false, "publish the API server through a load balancer")
 }
 
 // release returns the release that the flags name, pinned as far as a name can be.

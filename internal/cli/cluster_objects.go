@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,27 +24,26 @@ type clusterObjects struct {
 	// inputs are the Secrets and ConfigMaps that the cluster names.
 	inputs  []client.Object
 	cluster *v1beta1.HostedCluster
-	// pool may be nil.
-	pool *v1beta1.NodePool
+	pools   []client.Object
 }
 
 func (o *clusterObjects) all() []client.Object {
 	all := []client.Object{&corev1.Namespace{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: o.cluster.Namespace}}}
-	all = append(append(all, o.inputs...), o.cluster)
-	if o.pool != nil {
-		all = append(all, o.pool)
+	return slices.Concat(all, o.inputs, []client.Object{o.cluster}, o.pools)
+}
+
+func (f *clusterFlags) checkNames() error {
+	for what, name := range map[string]string{"the cluster's name": f.name, "the namespace": f.namespace} {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return misuse("%s %q is not a DNS label: use up to 63 lower-case letters, digits and '-', with no '-' at either end", what, name)
+		}
 	}
-	return all
+	return nil
 }
 
 func (f *clusterFlags) objects() (*clusterObjects, error) {
-	for what, name := range map[string]string{"the cluster's name": f.name, "the namespace": f.namespace} {
-		if len(validation.IsDNS1123Label(name)) > 0 {
-			return nil, misuse("%s %q is not a DNS label: use up to 63 lower-case letters, digits and '-', with no '-' at either end", what, name)
-		}
-	}
 	image, err := f.release()
-	if err != nil {
+	if err := cmp.Or(f.checkNames(), err); err != nil {
 		return nil, err
 	}
 	hc := &v1beta1.HostedCluster{
@@ -70,8 +70,24 @@ func (f *clusterFlags) objects() (*clusterObjects, error) {
 			return nil, usageError{err}
 		}
 	}
-	objects := &clusterObjects{cluster: hc, pool: f.pool(image)}
+	f.setLifetime(&hc.Spec.Hangar)
+	objects := &clusterObjects{cluster: hc}
+	if pool := f.pool(image); pool != nil {
+		objects.pools = append(objects.pools, pool)
+	}
 	return objects, f.readFiles(objects)
+}
+
+func (f *clusterFlags) setLifetime(spec *v1beta1.HangarSpec) {
+	if spec.DeletionPolicy = v1beta1.DeletionPolicy(f.deletionPolicy); f.ttl != 0 {
+		spec.TTL = &metav1.Duration{Duration: f.ttl}
+	}
+	if f.sleepAfter != 0 {
+		spec.SleepAfter = &metav1.Duration{Duration: f.sleepAfter}
+	}
+	if f.asleep {
+		spec.Power.State = v1beta1.PowerAsleep
+	}
 }
 
 // splitCapabilities parts the names that HyperShift's field takes from those that only Hangar's does.

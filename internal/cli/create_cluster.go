@@ -14,9 +14,11 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/preflight"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/userfile"
@@ -25,7 +27,7 @@ import (
 type createClusterOptions struct {
 	*clusterFlags
 	render, renderSensitive, wait, offline bool
-	renderInto                             string
+	generateName, renderInto               string
 	timeout                                time.Duration
 }
 
@@ -44,6 +46,7 @@ The flags are those of HyperShift's hcp. The platform "none" is the default: you
 	o.addFlags(cmd)
 	o.addClusterFlags(cmd.Flags())
 	flags := cmd.Flags()
+	flags.StringVar(&o.generateName, "generate-name", "", "in place of a name: add five random characters to this `prefix`, and print the result")
 	flags.BoolVar(&o.render, "render", false, "print the objects, without Secrets, and create nothing")
 	flags.BoolVar(&o.renderSensitive, "render-sensitive", false, "render the Secrets too")
 	flags.StringVar(&o.renderInto, "render-into", "", "render into this `file`")
@@ -69,8 +72,12 @@ func withoutPlatform(args []string) ([]string, error) {
 
 func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 	args, err := withoutPlatform(args)
-	if err := cmp.Or(err, o.takeName(args, true)); err != nil {
+	if err := cmp.Or(err, o.takeName(args, o.generateName == "")); err != nil {
 		return err
+	} else if o.generateName != "" && o.name != "" {
+		return misuse("give a name or --generate-name, not both")
+	} else if o.generateName != "" {
+		o.name = o.generateName + utilrand.String(5)
 	}
 	objects, err := o.objects()
 	if err != nil {
@@ -92,13 +99,18 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 	if err := m.create(ctx, objects); err != nil {
 		return m.explain(err)
 	}
+	if o.generateName != "" {
+		p.stop()
+		fmt.Fprintln(cmd.OutOrStdout(), o.name)
+	}
 	if !o.wait {
 		p.done("created cluster %s; follow it with `hangar status %s`", o.name, words(objects.cluster))
 		return nil
 	}
 	hc, err := m.awaitUsable(ctx, objects.cluster, o.timeout, p)
 	if err == nil {
-		p.done("cluster %s is ready at %s; get in with `hangar create kubeconfig %s`", hc.Name, endpoint(hc), words(objects.cluster))
+		state := map[bool]string{false: "ready", true: "asleep"}[hc.Status.Hangar.Power.State == v1beta1.PowerAsleep]
+		p.done("cluster %s is %s at %s; get in with `hangar create kubeconfig %s`", hc.Name, state, endpoint(hc), words(objects.cluster))
 		warnOfPayload(hc, p)
 	}
 	return err

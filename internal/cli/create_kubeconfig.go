@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -18,16 +20,24 @@ func createKubeconfigCommand() *cobra.Command {
 	var t target
 	var output format
 	var forward bool
+	var own shortLived
 	cmd := &cobra.Command{
 		Use:   "kubeconfig [NAME]",
 		Short: "Print an administrator's kubeconfig",
 		Long: `Print an administrator's kubeconfig for a cluster. With no name, print one for all clusters,
-with contexts named NAMESPACE-NAME.`,
-		Example:           "  hangar create kubeconfig demo > demo.kubeconfig",
+with contexts named NAMESPACE-NAME.
+
+With --ttl, --user or --group, it has a new credential that expires by itself, and of which a
+ClientCertificate is the record. "hangar rotate admin-kubeconfigs" revokes both kinds.`,
+		Example:           "  hangar create kubeconfig demo > demo.kubeconfig\n  hangar create kubeconfig demo --ttl 1h --user ada --group developers",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: t.completeNames,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := t.takeName(args, false); err != nil {
+				return err
+			}
+			short, err := own.wanted(cmd, t.name)
+			if err != nil {
 				return err
 			}
 			m, clusters, err := t.clusters(cmd.Context(), t.name == "" && !cmd.Flags().Changed("namespace"))
@@ -45,6 +55,11 @@ with contexts named NAMESPACE-NAME.`,
 			if len(all.Contexts) == 0 {
 				return errors.New("no cluster has a kubeconfig\n  make one with `hangar create cluster NAME --wait`")
 			}
+			if short {
+				if all.AuthInfos[0].AuthInfo, err = own.issue(cmd.Context(), m, &clusters[0]); err != nil {
+					return err
+				}
+			}
 			if forward {
 				if err := throughForward(m, clusters, &all, newProgress(cmd.ErrOrStderr())); err != nil {
 					return err
@@ -56,6 +71,7 @@ with contexts named NAMESPACE-NAME.`,
 	}
 	t.addFlags(cmd)
 	output.addFlag(cmd)
+	own.addFlags(cmd)
 	cmd.Flags().BoolVar(&forward, "port-forward", false, "point it at localhost:6443, for a kubectl port-forward to the API server's pods")
 	return cmd
 }
@@ -67,6 +83,14 @@ func (m *management) adminKubeconfig(ctx context.Context, hc *v1beta1.HostedClus
 	var secret corev1.Secret
 	err := m.Get(ctx, client.ObjectKey{Namespace: hc.Namespace, Name: hc.Status.Kubeconfig.Name}, &secret)
 	return secret.Data[v1beta1.KubeconfigKey], m.explain(err)
+}
+
+func (m *management) guestConfig(ctx context.Context, hc *v1beta1.HostedCluster) (*rest.Config, error) {
+	kubeconfig, err := m.adminKubeconfig(ctx, hc)
+	if err != nil {
+		return nil, err
+	}
+	return clientcmd.RESTConfigFromKubeConfig(kubeconfig)
 }
 
 func (m *management) mergeKubeconfig(ctx context.Context, hc *v1beta1.HostedCluster, all *clientcmdv1.Config) error {

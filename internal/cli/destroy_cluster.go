@@ -1,67 +1,136 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/problem"
 )
 
+type destroyOptions struct {
+	target
+	infraID, selector string
+	ignoreAbsent      bool
+	grace             time.Duration
+}
+
 func destroyClusterCommand() *cobra.Command {
-	var t target
-	var infraID string
-	var grace time.Duration
+	o := &destroyOptions{}
 	cmd := &cobra.Command{
-		Use:   "cluster [none] NAME",
+		Use: "cluster [none] NAME", Aliases: []string{"clusters"},
 		Short: "Remove a cluster, with its data",
 		Long: `Remove a cluster, its data, its NodePools and the Secrets that were made for it, and wait until they
-are gone. If this is interrupted, the operator still finishes.`,
+are gone. Its backups stay. If this is interrupted, the operator still finishes.`,
+		Example:           "  hangar destroy cluster demo\n  hangar destroy cluster -l ci-run=1234",
 		Args:              cobra.MaximumNArgs(2),
-		ValidArgsFunction: t.completeNames,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			// Any platform's cluster can be destroyed, also one that was refused.
-			if len(args) == 2 || len(args) == 1 && t.name != "" && isPlatform(args[0]) {
-				if !isPlatform(args[0]) {
-					return misuse("%q is not a platform, and one cluster is destroyed at a time", args[0])
-				}
-				args = args[1:]
-			}
-			ctx := cmd.Context()
-			m, hc, err := t.cluster(ctx, args)
-			if err != nil {
-				return err
-			}
-			if infraID != "" && infraID != hc.Spec.InfraID {
-				return fmt.Errorf("--infra-id: cluster %s has the infraID %s, so it is left alone", hc.Name, hc.Spec.InfraID)
-			}
-			if owner := shortFormOf(hc); owner != "" && hc.DeletionTimestamp == nil {
-				return fmt.Errorf("cluster %s belongs to an OpenShiftCluster, which would make it anew\n  run `kubectl delete openshiftcluster -n %s %s`", hc.Name, hc.Namespace, owner)
-			}
-			if err := m.Delete(ctx, hc, client.Preconditions{UID: &hc.UID}); err != nil && !isAbsent(err) {
-				return m.explain(err)
-			}
-			p, waiting := newProgress(cmd.ErrOrStderr()), ""
-			defer p.stop()
-			err = follow(ctx, m, hc, &v1beta1.HostedClusterList{}, grace, func(now *v1beta1.HostedCluster) (bool, error) {
-				if now != nil {
-					_, waiting = summarize(now)
-					p.step(hc.Name + ": " + waiting)
-				}
-				return now == nil, nil
-			})
-			if err != nil {
-				return fmt.Errorf("cluster %s is still being deleted (%s): %w", hc.Name, waiting, err)
-			}
-			p.done("cluster %s is destroyed", hc.Name)
-			return nil
-		},
+		ValidArgsFunction: o.completeNames,
+		RunE:              o.run,
 	}
-	t.addFlags(cmd)
-	cmd.Flags().StringVar(&infraID, "infra-id", "", "destroy the cluster only if it has this infraID")
-	cmd.Flags().DurationVar(&grace, "cluster-grace-period", 10*time.Minute, "how long to wait at most (0 means no limit)")
-	cmd.Flags().Bool("destroy-cloud-resources", true, "has no effect on the platform none")
+	o.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&o.selector, "selector", "l", "", "in place of a name: all the namespace's clusters with these labels, of which there may be none")
+	flags.BoolVar(&o.ignoreAbsent, "ignore-not-found", false, "succeed if there is no such cluster")
+	flags.StringVar(&o.infraID, "infra-id", "", "destroy the cluster only if it has this infraID")
+	flags.DurationVar(&o.grace, "cluster-grace-period", 10*time.Minute, "how long to wait at most (0 means no limit)")
+	flags.Bool("destroy-cloud-resources", true, "has no effect on the platform none")
 	return cmd
+}
+
+func (o *destroyOptions) run(cmd *cobra.Command, args []string) error {
+	// Any platform's cluster can be destroyed, also one that was refused.
+	if len(args) == 2 || len(args) == 1 && (o.name != "" || o.selector != "") && isPlatform(args[0]) {
+		if !isPlatform(args[0]) {
+			return misuse("%q is not a platform; name one cluster, or several with --selector", args[0])
+		}
+		args = args[1:]
+	}
+	ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+	defer p.stop()
+	m, clusters, failures := o.choose(cmd, args)
+	if len(clusters) == 0 && failures == nil {
+		p.done("there is no such cluster")
+	}
+	// All are asked to go before any is waited for, and one that may not go holds up no other.
+	var going []v1beta1.HostedCluster
+	for _, hc := range clusters {
+		if err := o.remove(ctx, m, &hc); err != nil {
+			failures = errors.Join(failures, err)
+		} else {
+			going = append(going, hc)
+		}
+	}
+	for _, hc := range going {
+		failures = errors.Join(failures, o.await(ctx, m, &hc, p))
+	}
+	return failures
+}
+
+func (o *destroyOptions) choose(cmd *cobra.Command, args []string) (*management, []v1beta1.HostedCluster, error) {
+	if !cmd.Flags().Changed("selector") {
+		m, hc, err := o.cluster(cmd.Context(), args)
+		if errors.Is(err, errNoCluster) && o.ignoreAbsent {
+			return nil, nil, nil
+		} else if err != nil {
+			return nil, nil, err
+		}
+		return m, []v1beta1.HostedCluster{*hc}, nil
+	}
+	selector, err := labels.Parse(o.selector)
+	if err != nil {
+		return nil, nil, misuse("--selector: %w", err)
+	} else if selector.Empty() {
+		return nil, nil, misuse("--selector: it is empty, and would pick every cluster")
+	} else if len(args) > 0 || o.name != "" {
+		return nil, nil, misuse("give a name or --selector, not both")
+	}
+	m, all, err := o.clusters(cmd.Context(), false)
+	return m, slices.DeleteFunc(all, func(hc v1beta1.HostedCluster) bool { return !selector.Matches(labels.Set(hc.Labels)) }), err
+}
+
+func (o *destroyOptions) remove(ctx context.Context, m *management, hc *v1beta1.HostedCluster) error {
+	switch owner := shortFormOf(hc); {
+	case o.infraID != "" && o.infraID != hc.Spec.InfraID:
+		return fmt.Errorf("--infra-id: cluster %s has the infraID %s, so it is left alone", hc.Name, hc.Spec.InfraID)
+	case owner != "" && hc.DeletionTimestamp == nil:
+		return fmt.Errorf("cluster %s belongs to an OpenShiftCluster, which would make it anew\n  run `kubectl delete openshiftcluster -n %s %s`", hc.Name, hc.Namespace, owner)
+	case hc.Spec.Hangar.DeletionPolicy == v1beta1.DeletionProtect:
+		return fmt.Errorf("cluster %s is protected, and is left alone\n  to destroy it, first set spec.hangar.deletionPolicy to Delete or BackupFirst", hc.Name)
+	}
+	if err := m.Delete(ctx, hc, client.Preconditions{UID: &hc.UID}); err != nil && !isAbsent(err) {
+		return m.explain(err)
+	}
+	return nil
+}
+
+func (o *destroyOptions) await(ctx context.Context, m *management, hc *v1beta1.HostedCluster, p *progress) error {
+	var waiting, lastBackup string
+	err := follow(ctx, m, hc, &v1beta1.HostedClusterList{}, o.grace, func(now *v1beta1.HostedCluster) (bool, error) {
+		if now == nil {
+			return true, nil
+		} else if c := current(now, v1beta1.Degraded, metav1.ConditionTrue); c != nil && c.Reason == v1beta1.ReasonBackupFailed {
+			return false, errors.New(problem.Unfold(c.Message))
+		}
+		_, waiting = summarize(now)
+		lastBackup = now.Status.Hangar.FinalBackup
+		p.step(hc.Name + ": " + waiting)
+		return false, nil
+	})
+	switch {
+	case err != nil:
+		return fmt.Errorf("cluster %s is still being deleted (%s): %w", hc.Name, waiting, err)
+	case lastBackup != "":
+		p.done("cluster %s is destroyed; its last backup is %s", hc.Name, lastBackup)
+	default:
+		p.done("cluster %s is destroyed", hc.Name)
+	}
+	return nil
 }

@@ -32,9 +32,10 @@ type listing struct {
 }
 
 func getCommand() *cobra.Command {
-	return group("get", "List clusters or node pools",
+	return group("get", "List clusters, node pools or backups",
 		getKindCommand("clusters", []string{"cluster", "hostedclusters", "hostedcluster", "hc"}, (*getOptions).listClusters),
 		getKindCommand("nodepools", []string{"nodepool", "np"}, (*getOptions).listPools),
+		getBackupsCommand(),
 	)
 }
 
@@ -55,10 +56,14 @@ func getKindCommand(kind string, aliases []string, list func(*getOptions, contex
 			return o.print(cmd, kind, found)
 		},
 	}
+	o.addGetFlags(cmd)
+	return cmd
+}
+
+func (o *getOptions) addGetFlags(cmd *cobra.Command) {
 	o.addFlags(cmd)
 	o.output.addFlag(cmd)
 	cmd.Flags().BoolVarP(&o.everywhere, "all-namespaces", "A", false, "look in every namespace")
-	return cmd
 }
 
 func (o *getOptions) print(cmd *cobra.Command, kind string, found listing) error {

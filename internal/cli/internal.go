@@ -44,6 +44,9 @@ func internalCommand() *cobra.Command {
 			return gateway.Guard(cmd.Context(), rules, serverLog(cmd))
 		}},
 		&cobra.Command{Use: "keep", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error { return kube.Receive(args[0], cmd.InOrStdin()) }},
+		&cobra.Command{Use: "transfer", Args: cobra.ExactArgs(2), RunE: func(cmd *cobra.Command, args []string) error {
+			return install.ServeTransfer(cmd.Context(), args[0], args[1], cmd.InOrStdin(), cmd.OutOrStdout())
+		}},
 		printLogCommand(),
 		process("supervisor", func(ctx context.Context, h home.Home, _ *slog.Logger) error { return embedded.RunSupervisor(ctx, h) }),
 		process(embedded.Gateway, func(ctx context.Context, h home.Home, log *slog.Logger) error {

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/netip"
 	"os"
@@ -72,9 +74,7 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 	if !slices.Contains(o.known(), o.Log) {
 		return misuse("%q is not a component; the last argument is one of %s", o.Log, strings.Join(o.known(), ", "))
 	}
-	if o.Workload = o.Log; o.Log == controlplane.AuditLog || o.Log == v1beta1.KonnectivityServer {
-		o.Workload = v1beta1.KubeAPIServer
-	}
+	o.LogOptions = logOf(o.Log, o.LogOptions)
 	if o.system {
 		if len(args) > 0 {
 			return misuse("--system takes no cluster's name")
@@ -84,14 +84,37 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 	m, hc, err := o.cluster(cmd.Context(), args)
 	if err != nil {
 		return err
-	} else if hc.Status.Hangar.Namespace == "" {
-		return fmt.Errorf("%s has logged nothing yet", o.Workload)
 	}
+	return m.printLog(cmd.Context(), hc, o.LogOptions, cmd.OutOrStdout())
+}
+
+// logOf picks a log by the name that users know it by.
+func logOf(name string, o runtime.LogOptions) runtime.LogOptions {
+	if o.Workload, o.Log = name, name; name == controlplane.AuditLog || name == v1beta1.KonnectivityServer {
+		o.Workload = v1beta1.KubeAPIServer
+	}
+	return o
+}
+
+func (m *management) printLog(ctx context.Context, hc *v1beta1.HostedCluster, o runtime.LogOptions, to io.Writer) error {
 	plane := runtime.Plane{ID: hc.Status.Hangar.ID, Namespace: hc.Status.Hangar.Namespace}
-	if m.home == "" {
-		return kube.PlaneLogs(cmd.Context(), m.config, plane, o.LogOptions, cmd.OutOrStdout())
+	if plane.Namespace == "" {
+		return fmt.Errorf("%s has logged nothing yet", o.Workload)
+	} else if m.home == "" {
+		return kube.PlaneLogs(ctx, m.config, plane, o, to)
 	}
-	return local.New(m.home, netip.Addr{}).Logs(cmd.Context(), plane, o.LogOptions, cmd.OutOrStdout())
+	return local.New(m.home, netip.Addr{}).Logs(ctx, plane, o, to)
+}
+
+func (m *management) printOperatorLog(ctx context.Context, tail int, to io.Writer) error {
+	if m.home == "" {
+		return kube.Logs(ctx, m.config, kube.Namespace, install.Pods(install.Operator), runtime.LogOptions{Workload: embedded.Operator, Log: v1beta1.HangarProgram, Tail: tail}, to)
+	}
+	settings, err := embedded.ReadSettings(m.home)
+	if err != nil {
+		return err
+	}
+	return local.New(m.home, netip.Addr{}).Logs(ctx, runtime.Plane{ID: settings.ID}, logOf(embedded.Operator, runtime.LogOptions{Tail: tail}), to)
 }
 
 func (o *logsOptions) printSystemLog(cmd *cobra.Command) error {

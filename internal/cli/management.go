@@ -25,6 +25,7 @@ import (
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/mirrorset"
 	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/statefile"
 )
 
 const (
@@ -202,7 +203,10 @@ func (m *management) request(ctx context.Context, hc *v1beta1.HostedCluster) (*r
 
 // explain says what to do about a management side that is not there, or is not one.
 func (m *management) explain(err error) error {
-	if request, ok := errors.AsType[*url.Error](err); ok && !errors.Is(err, context.Canceled) {
+	// The embedded management API cannot itself tell of a full disk, which it has its own data on.
+	if full := m.diskFull(); err != nil && full != nil {
+		return fmt.Errorf("%w\nthe management API fails meanwhile: %w", full, err)
+	} else if request, ok := errors.AsType[*url.Error](err); ok && !errors.Is(err, context.Canceled) {
 		return fmt.Errorf("cannot reach the management side at %s: %w\n  run `hangar up`, or check --kubeconfig", m.server, request.Err)
 	} else if apierrors.IsNotFound(err) && !isAbsent(err) {
 		return fmt.Errorf("%s does not serve HostedClusters, so it is not a management side\n  run `hangar up` or `hangar install`, or check --kubeconfig", m.server)
@@ -210,11 +214,20 @@ func (m *management) explain(err error) error {
 	return err
 }
 
+func (m *management) diskFull() error {
+	if m.home == "" {
+		return nil
+	}
+	return statefile.CheckRoom(string(m.home))
+}
+
 // isAbsent tells an object that is not there from a kind that is not served.
 func isAbsent(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Name != ""
 }
+
+var errNoCluster = errors.New("there is no cluster")
 
 // cluster connects and fetches the cluster that the arguments name.
 func (t *target) cluster(ctx context.Context, args []string) (*management, *v1beta1.HostedCluster, error) {
@@ -227,7 +240,7 @@ func (t *target) cluster(ctx context.Context, args []string) (*management, *v1be
 	}
 	hc := &v1beta1.HostedCluster{}
 	if err = m.Get(ctx, t.key(), hc); isAbsent(err) {
-		return nil, nil, fmt.Errorf("there is no cluster %s in the namespace %s\n  `hangar get clusters -A` lists them all", t.name, t.namespace)
+		return nil, nil, fmt.Errorf("%w %s in the namespace %s\n  `hangar get clusters -A` lists them all", errNoCluster, t.name, t.namespace)
 	}
 	return m, hc, m.explain(err)
 }

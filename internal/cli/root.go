@@ -64,6 +64,8 @@ func Root() *cobra.Command {
 		getCommand(), statusCommand(), logsCommand(),
 		group("destroy", "Remove a cluster or a pool, and all that was made for it", destroyClusterCommand(), destroyNodePoolCommand()),
 		group("upgrade", "Move a cluster or a pool to another release", upgradeClusterCommand(), upgradeNodePoolCommand()),
+		backupCommand(), restoreCommand(), sleepCommand(), wakeCommand(), rotateCommand(),
+		group("dump", "Collect what helps to find a fault", dumpClusterCommand()),
 		checkCommand(),
 		group("release", "Work with release images", releaseInfoCommand(), releaseExtractCommand(), releaseBuildCommand(), releaseMirrorCommand()),
 		versionCommand(), internalCommand(),

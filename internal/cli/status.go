@@ -28,6 +28,10 @@ func statusCommand() *cobra.Command {
 			if err := t.takeName(args, false); err != nil {
 				return err
 			}
+			// With a full disk the management API may take long to fail, or answer with a status that it could not change.
+			if m, err := t.connect(cmd.Context()); err == nil && m.diskFull() != nil {
+				return m.diskFull()
+			}
 			_, clusters, err := t.clusters(cmd.Context(), false)
 			if err != nil {
 				return err
@@ -70,6 +74,10 @@ func summarize(hc *v1beta1.HostedCluster) (state, message string) {
 		return say("Failed", degraded)
 	case paused != nil:
 		return say("Paused", paused)
+	case available && progressing == nil && hc.Status.Hangar.Power.State == v1beta1.PowerAsleep:
+		return "Asleep", ""
+	case hc.Status.Hangar.Power.State == v1beta1.PowerWaking:
+		return say("Waking", progressing)
 	case available && progressing == nil:
 		return "Available", ""
 	}
@@ -102,13 +110,15 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 		}
 		conditions = append(conditions, fmt.Sprintf("%s %-37s %s", conditionMark(colors, c), c.Type, problem.Unfold(c.Message)))
 	}
-	printBranch(out, "├─ ", "│  ", "Components", components)
+	if state != "Asleep" {
+		printBranch(out, "├─ ", "│  ", "Components", components)
+	}
 	printBranch(out, "└─ ", "   ", "Conditions", conditions)
 
 	switch {
 	case hc.Status.ObservedGeneration != hc.Generation:
 		message = "the operator has not seen the latest change\n  if this lasts, run `hangar up` and see `hangar logs --system operator`"
-	case state == "Available":
+	case state == "Available", state == "Asleep":
 		message = fmt.Sprintf("hangar create kubeconfig %s > %s.kubeconfig", words(hc), hc.Name)
 	}
 	fmt.Fprintf(out, "\n%s %s\n", colors.bold("Next:"), message)
@@ -124,18 +134,22 @@ func worthShowing(c metav1.Condition) bool {
 	case v1beta1.ClusterVersionSucceeding, v1beta1.ClusterVersionUpgradeable:
 		return c.Reason != v1beta1.ReasonAsExpected
 	}
+	if c.Reason == v1beta1.ReasonAsleep {
+		return c.Type == v1beta1.Asleep
+	}
 	return c.Type == v1beta1.ClusterVersionProgressing || !strings.HasPrefix(c.Type, guest.ConditionPrefix)
 }
 
 func conditionMark(colors palette, c metav1.Condition) string {
 	switch {
-	case c.Reason == v1beta1.ReasonFieldsIgnored, c.Reason == v1beta1.ReasonNotProvided, c.Type == v1beta1.ClusterVersionImplicitlyEnabledCapabilities:
+	case c.Reason == v1beta1.ReasonFieldsIgnored, c.Reason == v1beta1.ReasonNotProvided, c.Reason == v1beta1.ReasonHasNodes, c.Type == v1beta1.ClusterVersionImplicitlyEnabledCapabilities:
 		return colors.busy("!")
 	case c.Type == v1beta1.ClusterVersionProgressing && c.Status == metav1.ConditionTrue:
 		return colors.busy("…")
-	case c.Status == metav1.ConditionTrue, c.Type == v1beta1.ClusterVersionProgressing:
+	case c.Status == metav1.ConditionTrue, c.Type == v1beta1.ClusterVersionProgressing, c.Reason == v1beta1.ReasonAsExpected:
 		return colors.good("✓")
-	case c.Status == metav1.ConditionUnknown, c.Reason == v1beta1.ReasonWaitingForAvailable, c.Reason == v1beta1.ReasonReconciliationPaused:
+	case c.Status == metav1.ConditionUnknown, c.Reason == v1beta1.ReasonWaitingForAvailable, c.Reason == v1beta1.ReasonReconciliationPaused,
+		c.Reason == v1beta1.ReasonWaking, c.Reason == v1beta1.ReasonRestoring:
 		return colors.busy("…")
 	}
 	return colors.bad("✗")

@@ -24,6 +24,7 @@ type upOptions struct {
 	cluster    *clusterFlags
 	registry   *registryFlags
 	bind       netip.Addr
+	metrics    netip.AddrPort
 	foreground bool
 }
 
@@ -46,6 +47,7 @@ again; an empty value clears it.`,
 	flags.StringVarP(&o.cluster.namespace, "namespace", "n", defaultNamespace, "that cluster's namespace")
 	flags.StringVar(&o.cluster.kubernetesVersion, "kubernetes-version", "", "the built-in release for that cluster, and for a new home's management API (default "+release.DefaultVersion+")")
 	flags.TextVar(&o.bind, "bind-address", netip.Addr{}, "the `IP` address to publish clusters on; it is remembered (at first 127.0.0.1)")
+	flags.TextVar(&o.metrics, "metrics-address", netip.AddrPort{}, "serve Prometheus metrics at this `IP:PORT`; it is remembered, and an empty value clears it")
 	flags.BoolVar(&o.foreground, "foreground", false, "supervise from this process, and stop everything on SIGTERM, as a systemd unit would have it")
 	return cmd
 }
@@ -68,6 +70,9 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	p := newProgress(cmd.ErrOrStderr())
 	defer p.stop()
 	options := embedded.Options{BindAddress: o.bind.Unmap(), KubernetesVersion: o.cluster.kubernetesVersion, Registry: o.registry.update, Progress: p.step}
+	if cmd.Flags().Changed("metrics-address") {
+		options.MetricsAddress = &o.metrics
+	}
 	if !o.foreground {
 		if err := o.start(ctx, h, options, p); err != nil {
 			return err
@@ -162,6 +167,10 @@ func saveKubeconfig(ctx context.Context, m *management, hc *v1beta1.HostedCluste
 		return "", err
 	}
 	defer unlock()
-	path := filepath.Join(m.home.Plane(hc.Status.Hangar.ID), "kubeconfig")
+	path := savedKubeconfig(m, hc)
 	return path, statefile.Replace(path, config, statefile.Durable)
+}
+
+func savedKubeconfig(m *management, hc *v1beta1.HostedCluster) string {
+	return filepath.Join(m.home.Plane(hc.Status.Hangar.ID), "kubeconfig")
 }

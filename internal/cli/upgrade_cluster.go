@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -163,11 +162,7 @@ func preview(ctx context.Context, m *management, resolver *resolve.Resolver, hc 
 		p.warn("the release does not say which Kubernetes it holds, so only the operator can judge it")
 		return nil
 	}
-	kubeconfig, err := m.adminKubeconfig(ctx, hc)
-	if err != nil {
-		return err
-	}
-	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
+	config, err := m.guestConfig(ctx, hc)
 	if err != nil {
 		return err
 	}

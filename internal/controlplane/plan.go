@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	datastore "github.com/hangar-project/hangar/internal/etcd"
 	"github.com/hangar-project/hangar/internal/pki"
@@ -144,6 +146,11 @@ const reloadedSlowly = 30 * time.Minute
 
 // DefaultLifetime is that of a control plane's certificates, and the least for an administrator's.
 const DefaultLifetime = 365 * 24 * time.Hour
+
+// Lifetime is that of a cluster's certificates.
+func Lifetime(spec *v1beta1.HangarSpec) time.Duration {
+	return cmp.Or(spec.Certificates.Lifetime, &metav1.Duration{Duration: DefaultLifetime}).Duration
+}
 
 // certificate is a file with a certificate and its key, which every program here reloads.
 func (c Cluster) certificate(id pki.Identity) workload.Content {

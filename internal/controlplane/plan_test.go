@@ -61,7 +61,7 @@ func describe(t *testing.T, c controlplane.Cluster, plan []workload.Workload) st
 		}
 	}
 	for _, r := range controlplane.Certificates(c) {
-		fmt.Fprintf(&text, "certificate %s from %s: user=%q group=%q hosts=%v\n", r.Identity, r.Authority, r.User, r.Group, r.Hosts)
+		fmt.Fprintf(&text, "certificate %s from %s: user=%q group=%q hosts=%v\n", r.Identity, r.Authority, r.User, strings.Join(r.Groups, ","), r.Hosts)
 	}
 	return text.String()
 }

@@ -28,6 +28,8 @@ import (
 type Options struct {
 	// BindAddress, if valid, replaces the remembered one.
 	BindAddress netip.Addr
+	// MetricsAddress, if not nil, does so too.
+	MetricsAddress *netip.AddrPort
 	// KubernetesVersion is what a new home's management API runs.
 	KubernetesVersion string
 	// Registry, if not nil, changes the remembered settings.
@@ -64,6 +66,12 @@ func Up(ctx context.Context, h home.Home, o Options) (troubled []string, err err
 	}
 	if err := checkBindAddress(settings.BindAddress); err != nil {
 		return nil, err
+	}
+	if address := o.MetricsAddress; address != nil && *address != settings.MetricsAddress {
+		if err := checkMetricsAddress(*address); err != nil {
+			return nil, err
+		}
+		settings.MetricsAddress = *address
 	}
 	if o.Registry != nil {
 		if err := o.Registry(&settings.Registry); err != nil {
@@ -129,6 +137,19 @@ func checkBindAddress(address netip.Addr) error {
 	socket, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(address, 0)))
 	if err != nil {
 		return fmt.Errorf("cannot publish clusters on %s: %w\n  give --bind-address an address of this machine", address, err)
+	}
+	return socket.Close()
+}
+
+func checkMetricsAddress(address netip.AddrPort) error {
+	if !address.IsValid() {
+		return nil
+	} else if address.Port() == 0 {
+		return errors.New("--metrics-address has no port\n  write it as in 127.0.0.1:9100")
+	}
+	socket, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
+	if err != nil {
+		return fmt.Errorf("cannot serve metrics: %w\n  give --metrics-address an address of this machine, with a free port", err)
 	}
 	return socket.Close()
 }

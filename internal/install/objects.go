@@ -91,6 +91,7 @@ func Objects(s Settings) ([]client.Object, error) {
 		{Name: "store", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
 	}
 	c := &pod.Spec.Containers[0]
+	c.Ports = []corev1.ContainerPort{{Name: "metrics", ContainerPort: metricsPort}}
 	c.VolumeMounts = []corev1.VolumeMount{{Name: "store", MountPath: storeDir}}
 	c.Env = []corev1.EnvVar{{Name: podVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"}}}, {Name: "TMPDIR", Value: storeDir}}
 	c.Resources.Requests[corev1.ResourceMemory] = resource.MustParse("150Mi")

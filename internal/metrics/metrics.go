@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/etcd"
 )
 
@@ -105,6 +106,7 @@ func (g gauges) state() {
 		g.put("component_restarts", "How often the component has ended unasked.", float64(c.Restarts), "component", c.Name)
 	}
 	g.moment("certificate_expiry", "When the first of the control plane's certificates expires, unless it is renewed.", status.Hangar.Keys.CertificatesExpire.Time)
+	g.put("certificate_lifetime_seconds", "How long those certificates last.", controlplane.Lifetime(&g.hc.Spec.Hangar).Seconds())
 	g.moment("ca_expiry", "When the first of the cluster's CAs expires.", status.Hangar.Keys.AuthoritiesExpire.Time)
 	if deleted := g.hc.DeletionTimestamp; deleted != nil {
 		g.moment("deletion", "When the deletion was asked for.", deleted.Time)

@@ -28,6 +28,14 @@ func destination(t *testing.T) []string {
 	return append(pods.Flags(), "--to", pods.Host+"/"+strings.ToLower(rand.Text()))
 }
 
+// published is the part of a spec with which the tests can reach a cluster.
+func published() string {
+	if pods == nil {
+		return ""
+	}
+	return onNodePort()
+}
+
 // A pusher stores an image as REPOSITORY:TAG where the shared side can pull it, and returns its name by digest.
 type pusher func(tagged string, artifact Artifact) string
 

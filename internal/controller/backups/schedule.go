@@ -19,6 +19,7 @@ import (
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/background"
+	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/metrics"
 	"github.com/hangar-project/hangar/internal/problem"
@@ -110,7 +111,7 @@ func (s *scheduler) Reconcile(ctx context.Context, request reconcile.Request) (r
 	}
 	return reconcile.Result{}, s.client.Create(ctx, &hangarv1.Backup{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: hc.Namespace, Name: fmt.Sprintf("%.230s-%s", hc.Name, time.Now().UTC().Format(timeLayout)), Labels: map[string]string{hangarv1.ScheduledLabel: resolve.ID(hc)},
+			Namespace: hc.Namespace, Name: fmt.Sprintf("%.230s-%s", hc.Name, time.Now().UTC().Format(backup.TimeLayout)), Labels: map[string]string{hangarv1.ScheduledLabel: resolve.ID(hc)},
 		},
 		Spec: hangarv1.BackupSpec{ClusterName: hc.Name, BackupTarget: policy.BackupTarget},
 	})

@@ -41,10 +41,8 @@ type Request struct {
 
 // name sorts by time within a cluster.
 func (r Request) name() string {
-	return fmt.Sprintf("%s-%.150s-%s-%.5s", r.Cluster.Namespace, r.Cluster.Name, r.At.UTC().Format(timeLayout), owned.Digest([]byte(r.ID)))
+	return fmt.Sprintf("%s-%.150s-%s-%.5s", r.Cluster.Namespace, r.Cluster.Name, r.At.UTC().Format(backup.TimeLayout), owned.Digest([]byte(r.ID)))
 }
-
-const timeLayout = "20060102-150405"
 
 // Take returns once the archive is whole.
 func (t Taker) Take(ctx context.Context, r Request) (backup.Stored, error) {
@@ -67,7 +65,7 @@ func (t Taker) Take(ctx context.Context, r Request) (backup.Stored, error) {
 	if found, err := place.Describe(ctx); err == nil && found.ID == r.ID {
 		return found, nil
 	} else if err == nil || errors.Is(err, backup.ErrForeign) || errors.Is(err, backup.ErrDamaged) {
-		return backup.Stored{}, fmt.Errorf("%s exists, and Hangar overwrites nothing\n  choose another name, or a folder, which ends in /", place)
+		return backup.Stored{}, backup.Exists(place)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return backup.Stored{}, err
 	}

@@ -66,11 +66,7 @@ func (p *pass) keysLost(stored pki.Stored, err error) error {
 
 // issue makes and renews the certificates, and stores the keys before anything runs with them.
 func (p *pass) issue(ctx context.Context) error {
-	lifetime := controlplane.DefaultLifetime
-	if own := p.hcp.Spec.Hangar.Certificates.Lifetime; own != nil {
-		lifetime = own.Duration
-	}
-	renewal, err := p.keys.Issue(controlplane.Certificates(p.cluster), time.Now(), lifetime)
+	renewal, err := p.keys.Issue(controlplane.Certificates(p.cluster), time.Now(), controlplane.Lifetime(&p.hcp.Spec.Hangar.HangarSpec))
 	if err != nil {
 		return err
 	} else if err := p.storeKeys(ctx); err != nil {

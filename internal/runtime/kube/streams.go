@@ -55,7 +55,7 @@ func (r *Runtime) Keep(ctx context.Context, plane runtime.Plane, name string, co
 		_ = packing.Close()
 	}()
 	pod, file := &pods.Items[i], path.Join(workload.DataDir, name)
-	if err := execute(ctx, r.config, pod, &pod.Spec.Containers[0], packed, io.Discard, "keep", file); err != nil {
+	if err := Execute(ctx, r.config, pod, &pod.Spec.Containers[0], packed, io.Discard, "keep", file); err != nil {
 		_ = packed.Close()
 		return "", errors.Join(<-failure, err)
 	}
@@ -71,8 +71,8 @@ func Receive(file string, from io.Reader) error {
 	return statefile.Stream(file, content, statefile.Durable)
 }
 
-// execute runs one of Hangar's internal commands in a container whose program is Hangar.
-func execute(ctx context.Context, config *rest.Config, pod *corev1.Pod, c *corev1.Container, in io.Reader, out io.Writer, args ...string) error {
+// Execute runs one of Hangar's internal commands in a container whose program is Hangar.
+func Execute(ctx context.Context, config *rest.Config, pod *corev1.Pod, c *corev1.Container, in io.Reader, out io.Writer, args ...string) error {
 	core, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return err
@@ -161,7 +161,7 @@ func openLog(ctx context.Context, config *rest.Config, core *corev1client.CoreV1
 	}
 	stream, printing := io.Pipe()
 	go func() {
-		printing.CloseWithError(execute(ctx, config, pod, &pod.Spec.Containers[i], nil, printing,
+		printing.CloseWithError(Execute(ctx, config, pod, &pod.Spec.Containers[i], nil, printing,
 			"print-log", path.Join(workload.LogDir, o.Log+".log"), "--tail="+workload.Int(o.Tail), "--follow="+workload.Bool(o.Follow)))
 	}()
 	return stream, nil

@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
+	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/backup"
+	"github.com/hangar-project/hangar/internal/install"
+	"github.com/hangar-project/hangar/internal/problem"
+)
+
+type backupOptions struct {
+	target
+	placeFlags
+	to         string
+	recipients []string
+	timeout    time.Duration
+}
+
+func backupCommand() *cobra.Command {
+	o := &backupOptions{}
+	cmd := &cobra.Command{
+		Use:   "backup NAME",
+		Short: "Back a cluster up, and print where the archive is",
+		Long: `Write one archive with a cluster's data, its keys and the objects that declare it, and print where that is.
+It appears only once it is whole, and nothing is overwritten. Whoever can read it has the cluster's keys,
+unless it is encrypted. What the flags leave out comes from the cluster's spec.hangar.backup.`,
+		Example:           "  hangar backup demo --to demo.hangar\n  hangar backup demo --to s3://my-bucket/clusters/ --age-recipient age1...",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: o.completeNames,
+		RunE:              o.run,
+	}
+	o.addFlags(cmd)
+	o.addPlaceFlags(cmd)
+	cmd.Flags().StringVar(&o.to, "to", "", "a file, a folder or s3://BUCKET/KEY; in a folder, Hangar names the archive (default: the present folder)")
+	cmd.Flags().StringArrayVar(&o.recipients, "age-recipient", nil, "a public `key` of age to encrypt to; repeatable")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
+	return cmd
+}
+
+func (o *backupOptions) run(cmd *cobra.Command, args []string) error {
+	ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+	defer p.stop()
+	if _, err := backup.ParseRecipients(o.recipients); err != nil {
+		return misuse("--age-recipient: %w", err)
+	}
+	m, hc, err := o.cluster(ctx, args)
+	if err != nil {
+		return err
+	}
+	lent := &loans{m: m}
+	defer lent.end(ctx)
+	target, err := o.destination(ctx, hc, lent)
+	if err != nil {
+		return err
+	}
+	var stored backup.Stored
+	if place, _ := backup.Parse(target.To, nil); place.IsPath() && m.home == "" {
+		stored, err = o.takeThroughPod(ctx, m, hc, target, place, p)
+	} else {
+		stored, _, err = o.take(ctx, m, hc, target, lent, p)
+	}
+	if err != nil {
+		return fmt.Errorf("cluster %s is not backed up: %w", hc.Name, err)
+	}
+	p.done("backed up cluster %s, in %s", hc.Name, size(stored.Size))
+	if len(target.AgeRecipients) == 0 {
+		p.warn("the archive holds the cluster's keys, and is not encrypted; --age-recipient does that")
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), stored.URL)
+	return err
+}
+
+func size(bytes int64) string { return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20)) }
+
+func (o *backupOptions) destination(ctx context.Context, hc *v1beta1.HostedCluster, lent *loans) (target v1beta1.BackupTarget, err error) {
+	if policy := hc.Spec.Hangar.Backup; policy != nil {
+		target = policy.BackupTarget
+	}
+	if target.To, err = placeName("--to", cmp.Or(o.to, target.To, ".")); err != nil {
+		return target, err
+	} else if len(o.recipients) > 0 {
+		target.AgeRecipients = o.recipients
+	}
+	switch {
+	case !isS3(target.To):
+		target.Credentials = nil
+	case o.credentials != "":
+		target.Credentials = &corev1.LocalObjectReference{Name: o.credentials}
+	case o.to != "" || target.Credentials == nil:
+		var access backup.Access
+		if access, err = accessFromEnvironment(); access != nil {
+			target.Credentials, err = lent.lend(ctx, hc.Namespace, hc.Name+"-backup", access)
+		}
+	}
+	return target, err
+}
+
+// take has the operator do it. A Backup that fails is withdrawn, so that it is not tried on unseen.
+func (o *backupOptions) take(ctx context.Context, m *management, hc *v1beta1.HostedCluster, target v1beta1.BackupTarget, lent *loans, p *progress) (stored backup.Stored, _ *hangarv1.Backup, err error) {
+	b := &hangarv1.Backup{ObjectMeta: metav1.ObjectMeta{Namespace: hc.Namespace, GenerateName: hc.Name + "-"}, Spec: hangarv1.BackupSpec{ClusterName: hc.Name, BackupTarget: target}}
+	if hc.Status.Hangar.FirstAvailable.IsZero() && current(hc, v1beta1.Degraded, metav1.ConditionTrue) != nil {
+		return stored, nil, fmt.Errorf("it has never been available\n  `hangar status %s` says why", words(hc))
+	} else if err := m.Create(ctx, b); err != nil {
+		return stored, nil, m.explain(err)
+	}
+	p.step("backing up " + hc.Name)
+	err = cmp.Or(lent.tieTo(ctx, b), follow(ctx, m, b, &hangarv1.BackupList{}, o.timeout, func(now *hangarv1.Backup) (bool, error) {
+		if now == nil {
+			return false, errors.New("the Backup was deleted")
+		}
+		switch c := meta.FindStatusCondition(now.Status.Conditions, v1beta1.Ready); {
+		case c == nil:
+		case c.Status == metav1.ConditionTrue:
+			stored.URL, stored.Size = now.Status.URL, now.Status.Size
+			return true, nil
+		case c.Reason == v1beta1.ReasonBackupFailed:
+			return false, errors.New(problem.Unfold(c.Message))
+		default:
+			p.step(hc.Name + ": " + c.Message)
+		}
+		return false, nil
+	}))
+	if err != nil {
+		_ = m.Delete(context.WithoutCancel(ctx), b)
+	}
+	return stored, b, err
+}
+
+// takeThroughPod fetches the archive from the operator's scratch space. No Backup stays, since the cluster cannot reach the file.
+func (o *backupOptions) takeThroughPod(ctx context.Context, m *management, hc *v1beta1.HostedCluster, target v1beta1.BackupTarget, file backup.Place, p *progress) (stored backup.Stored, err error) {
+	file = file.Named(fmt.Sprintf("%s-%s-%s", hc.Namespace, hc.Name, time.Now().UTC().Format(backup.TimeLayout)))
+	if _, err := os.Lstat(file.String()); err == nil {
+		return stored, backup.Exists(file)
+	}
+	transfer, err := install.NewTransfer(ctx, m.config)
+	if err != nil {
+		return stored, err
+	}
+	defer transfer.Remove(context.WithoutCancel(ctx))
+	target.To = transfer.String()
+	stored, b, err := o.take(ctx, m, hc, target, &loans{}, p)
+	if err != nil {
+		return stored, err
+	}
+	defer func() { _ = m.Delete(context.WithoutCancel(ctx), b) }()
+	p.step("fetching " + size(stored.Size))
+	stored.URL = file.String()
+	return stored, transfer.Download(ctx, file)
+}

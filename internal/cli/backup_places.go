@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/hangar-project/hangar/internal/backup"
+	"github.com/hangar-project/hangar/internal/resolve"
+)
+
+// placeFlags say how a place for backups is reached.
+type placeFlags struct {
+	credentials string
+}
+
+func (f *placeFlags) addPlaceFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.credentials, "credentials", "", "the `Secret` with credentials for S3 (default: AWS_ACCESS_KEY_ID and the other variables of AWS's tools)")
+}
+
+// placeName makes a path absolute, and ends that of a folder in "/".
+func placeName(flag, text string) (string, error) {
+	if text == "" {
+		return "", misuse("%s: name a file, a folder or s3://BUCKET/KEY", flag)
+	} else if !strings.Contains(text, "://") {
+		info, err := os.Stat(text)
+		folder := strings.HasSuffix(text, "/") || err == nil && info.IsDir()
+		if text, err = filepath.Abs(text); err != nil {
+			return "", err
+		} else if folder {
+			text = strings.TrimSuffix(text, "/") + "/"
+		}
+	}
+	if _, err := backup.Parse(text, nil); err != nil {
+		return "", misuse("%s: %w", flag, err)
+	}
+	return text, nil
+}
+
+func isS3(place string) bool { return strings.HasPrefix(place, "s3://") }
+
+// accessFromEnvironment is nil if that holds no credentials.
+func accessFromEnvironment() (backup.Access, error) {
+	if os.Getenv(backup.AccessKeyID) == "" {
+		return nil, nil
+	}
+	access := backup.Access{}
+	for key, value := range map[string]string{
+		backup.AccessKeyID: os.Getenv(backup.AccessKeyID), backup.SecretAccessKey: os.Getenv(backup.SecretAccessKey), backup.SessionToken: os.Getenv(backup.SessionToken),
+		backup.Endpoint: cmp.Or(os.Getenv(backup.Endpoint+"_S3"), os.Getenv(backup.Endpoint)), backup.Region: cmp.Or(os.Getenv(backup.Region), os.Getenv("AWS_DEFAULT_REGION")),
+	} {
+		if value != "" {
+			access[key] = []byte(value)
+		}
+	}
+	if err := withFile("AWS_CA_BUNDLE", os.Getenv("AWS_CA_BUNDLE"), func(data []byte) error { access[backup.CABundle] = data; return nil }); err != nil {
+		return nil, err
+	} else if err := access.Check(); err != nil {
+		return nil, fmt.Errorf("the environment: %w", err)
+	}
+	return access, nil
+}
+
+// open returns a place for this command itself to read, and what it took to reach it. Only --credentials needs a management side.
+func (f *placeFlags) open(ctx context.Context, t *target, name string) (place backup.Place, access backup.Access, err error) {
+	if f.credentials != "" {
+		var m *management
+		if m, err = t.connect(ctx); err == nil {
+			access, err = resolve.ReadSecret(ctx, resolve.LookupIn(m, t.namespace), "--credentials", &corev1.LocalObjectReference{Name: f.credentials}, resolve.CheckAccess)
+		}
+	} else if isS3(name) {
+		access, err = accessFromEnvironment()
+	}
+	if err != nil {
+		return place, nil, err
+	}
+	place, err = backup.Parse(name, access)
+	return place, access, err
+}
+
+// loans are the Secrets in which a command hands the operator what it was given. They go when it ends.
+type loans struct {
+	m       *management
+	secrets []*corev1.Secret
+}
+
+func (l *loans) lend(ctx context.Context, namespace, prefix string, data map[string][]byte) (*corev1.LocalObjectReference, error) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: prefix + "-"}, Data: data}
+	if err := l.m.Create(ctx, secret); err != nil {
+		return nil, l.m.explain(err)
+	}
+	l.secrets = append(l.secrets, secret)
+	return &corev1.LocalObjectReference{Name: secret.Name}, nil
+}
+
+// tieTo has them go with an object, should this command be killed.
+func (l *loans) tieTo(ctx context.Context, owner client.Object) error {
+	for _, secret := range l.secrets {
+		before := secret.DeepCopy()
+		if err := cmp.Or(controllerutil.SetOwnerReference(owner, secret, l.m.Scheme()), l.m.Patch(ctx, secret, client.MergeFrom(before))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loans) end(ctx context.Context) {
+	for _, secret := range l.secrets {
+		_ = l.m.Delete(context.WithoutCancel(ctx), secret)
+	}
+}

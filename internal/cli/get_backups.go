@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"unicode"
+
+	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
+	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/backup"
+)
+
+type getBackupsOptions struct {
+	getOptions
+	placeFlags
+	from string
+}
+
+func getBackupsCommand() *cobra.Command {
+	o := &getBackupsOptions{}
+	cmd := &cobra.Command{
+		Use: "backups [CLUSTER]", Aliases: []string{"backup"},
+		Short: "List backups: those on record, or with --from those in a folder or a bucket",
+		Long: `List the Backups that the management side has on record, oldest first; with -o, as a Kubernetes List.
+With --from, list the archives in a place instead, which takes no management side and no key.`,
+		Example: "  hangar get backups demo\n  hangar get backups --from s3://my-bucket/clusters/",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := o.takeName(args, false); err != nil {
+				return err
+			} else if cmd.Flags().Changed("from") {
+				return o.printStored(cmd)
+			}
+			found, err := o.listRecords(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return o.print(cmd, "backups", found)
+		},
+	}
+	o.addGetFlags(cmd)
+	o.addPlaceFlags(cmd)
+	cmd.Flags().StringVar(&o.from, "from", "", "a folder, a file or s3://BUCKET/PREFIX/")
+	return cmd
+}
+
+func (o *getBackupsOptions) listRecords(ctx context.Context) (listing, error) {
+	var list hangarv1.BackupList
+	all := o.target
+	all.name = ""
+	_, err := all.list(ctx, &list, o.everywhere, "backup")
+	slices.SortStableFunc(list.Items, func(a, b hangarv1.Backup) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	found := listing{heading: []string{"CLUSTER", "SIZE", "MESSAGE"}}
+	for _, b := range list.Items {
+		if o.name != "" && b.Spec.ClusterName != o.name {
+			continue
+		}
+		bytes, message := "-", ""
+		if ready := meta.FindStatusCondition(b.Status.Conditions, v1beta1.Ready); ready != nil {
+			if message = ready.Message; ready.Status == metav1.ConditionTrue {
+				bytes = size(b.Status.Size)
+			}
+		}
+		found.objects, found.rows = append(found.objects, &b), append(found.rows, []string{b.Spec.ClusterName, bytes, message})
+	}
+	return found, err
+}
+
+func (o *getBackupsOptions) printStored(cmd *cobra.Command) error {
+	name, err := placeName("--from", o.from)
+	if err != nil {
+		return err
+	}
+	place, _, err := o.open(cmd.Context(), &o.target, name)
+	if err != nil {
+		return err
+	}
+	found, unread, err := place.List(cmd.Context())
+	if err != nil {
+		return err
+	}
+	for _, err := range unread {
+		newProgress(cmd.ErrOrStderr()).warn("%v", err)
+	}
+	found = slices.DeleteFunc(found, func(b backup.Stored) bool {
+		return o.name != "" && b.Cluster != o.name || cmd.Flags().Changed("namespace") && b.Namespace != o.namespace
+	})
+	if o.output != "" {
+		return o.output.print(cmd.OutOrStdout(), struct {
+			Items []backup.Stored `json:"items"`
+		}{append([]backup.Stored{}, found...)})
+	} else if len(found) == 0 {
+		fmt.Fprintln(cmd.ErrOrStderr(), "no backups in", place)
+		return nil
+	}
+	table := [][]string{{"CLUSTER", "TAKEN", "VERSION", "SIZE", "ENCRYPTED", "URL"}}
+	for _, b := range found {
+		row := []string{b.Namespace + "/" + b.Cluster, b.Taken.Format(time.RFC3339), b.Version, size(b.Size), strconv.FormatBool(b.Encrypted), b.URL}
+		for i, cell := range row { // whoever can write there chose these
+			row[i] = strings.Join(strings.FieldsFunc(cell, unicode.IsControl), "?")
+		}
+		table = append(table, row)
+	}
+	return printTable(cmd.OutOrStdout(), table)
+}

@@ -1,0 +1,250 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"filippo.io/age"
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/backup"
+	"github.com/hangar-project/hangar/internal/install"
+	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/resolve"
+)
+
+type restoreOptions struct {
+	clusterFlags
+	placeFlags
+	from, identityFile                        string
+	replace, render, renderSensitive, offline bool
+	timeout                                   time.Duration
+}
+
+func restoreCommand() *cobra.Command {
+	o := &restoreOptions{}
+	cmd := &cobra.Command{
+		Use:   "restore [NAME] --from BACKUP",
+		Short: "Make a cluster from a backup, or put a backup's data into one",
+		Long: `Read all of a backup, and only then make its cluster, with its pools and the Secrets that it names, on this
+management side or another. Every object keeps its UID, and the credentials of that time work. The name and
+the namespace are the backup's, unless they are given.
+
+With --replace, a cluster that exists keeps its spec, and gets the backup's data and keys. Its old data is
+kept until the new serves, and is put back if that fails.`,
+		Example: "  hangar restore --from demo.hangar\n  hangar restore demo --from s3://my-bucket/demo.hangar --age-identity key.txt --replace",
+		Args:    cobra.MaximumNArgs(1),
+		RunE:    o.run,
+	}
+	o.addFlags(cmd)
+	o.addPlaceFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&o.from, "from", "", "a file, s3://BUCKET/KEY or an https URL")
+	flags.StringVar(&o.identityFile, "age-identity", "", "the `file` with the private key of an encrypted backup")
+	flags.BoolVar(&o.replace, "replace", false, "replace the data of the cluster, if that exists")
+	flags.StringVar(&o.releaseImage, "release-image", "", "the release to run, of the backup's minor or the next (default: the backup's)")
+	o.addPublishingFlags(flags)
+	flags.StringVar(&o.storageClass, "etcd-storage-class", "", "the storage class of etcd's volume (default: the backup's)")
+	flags.BoolVar(&o.render, "render", false, "print the objects, without Secrets, and create nothing")
+	flags.BoolVar(&o.renderSensitive, "render-sensitive", false, "render the Secrets too")
+	flags.BoolVar(&o.offline, "offline", false, "leave it to the management side to look the release up")
+	flags.DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
+	_ = cmd.MarkFlagRequired("from")
+	return cmd
+}
+
+// An opened backup was read to its end.
+type opened struct {
+	backup.Contents
+	name     string
+	place    backup.Place
+	access   backup.Access
+	identity []byte
+}
+
+func (o *restoreOptions) read(ctx context.Context, p *progress) (b opened, err error) {
+	var identities []age.Identity
+	err = withFile("--age-identity", o.identityFile, func(data []byte) (err error) {
+		b.identity = append([]byte{}, data...)
+		identities, err = backup.ParseIdentities(b.identity)
+		return err
+	})
+	if err != nil {
+		return b, err
+	} else if b.name, err = placeName("--from", o.from); err != nil {
+		return b, err
+	} else if b.place, b.access, err = o.open(ctx, &o.target, b.name); err != nil {
+		return b, err
+	}
+	p.step("checking " + b.place.String())
+	_, err = b.place.Get(ctx, func(content io.Reader) (err error) {
+		b.Contents, err = backup.Read(content, identities, backup.Discard)
+		return err
+	})
+	if errors.Is(err, backup.ErrNeedsKey) {
+		err = fmt.Errorf("%w\n  give its key with --age-identity", err)
+	}
+	return b, err
+}
+
+func (o *restoreOptions) run(cmd *cobra.Command, args []string) error {
+	ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+	defer p.stop()
+	if err := o.takeName(args, false); err != nil {
+		return err
+	}
+	b, err := o.read(ctx, p)
+	if err != nil {
+		return err
+	}
+	if o.name = cmp.Or(o.name, b.Summary.Cluster); !cmd.Flags().Changed("namespace") {
+		o.namespace = b.Summary.Namespace
+	}
+	if o.render || o.renderSensitive {
+		objects, err := o.objectsOf(&b, false, p)
+		if err != nil {
+			return err
+		} else if objects.cluster.Spec.Hangar.RestoreFrom = o.named(&b); b.Summary.Encrypted {
+			p.warn("add spec.hangar.restoreFrom.ageIdentity, with a Secret that holds the key")
+		}
+		render := createClusterOptions{renderSensitive: o.renderSensitive}
+		return cmp.Or(presentable(objects.all()...), render.renderObjects(cmd, objects, p))
+	}
+	m, err := o.connect(ctx)
+	if err != nil {
+		return err
+	}
+	hc := &v1beta1.HostedCluster{}
+	switch err = m.Get(ctx, o.key(), hc); {
+	case isAbsent(err):
+		hc, err = o.create(ctx, m, &b, p)
+	case err != nil:
+		return m.explain(err)
+	case !o.replace:
+		return fmt.Errorf("cluster %s exists in the namespace %s, and nothing was changed\n  give --replace to put the backup's data in place of its own, or another name to make a copy", o.name, o.namespace)
+	default:
+		hc, err = o.replaceData(ctx, cmd, m, hc, &b, p)
+	}
+	if err != nil {
+		return err
+	}
+	p.done("cluster %s is restored to %s, and is at %s", hc.Name, b.Summary.Taken.Format(time.RFC3339), endpoint(hc))
+	return refreshKubeconfig(ctx, m, hc)
+}
+
+// named is the source as the flags name it.
+func (o *restoreOptions) named(b *opened) *v1beta1.RestoreSource {
+	source := &v1beta1.RestoreSource{URL: b.name}
+	if o.credentials != "" {
+		source.Credentials = &corev1.LocalObjectReference{Name: o.credentials}
+	}
+	return source
+}
+
+// handOver makes the backup one that the operator can read, until done is called.
+func (o *restoreOptions) handOver(ctx context.Context, lent *loans, b *opened, p *progress) (source *v1beta1.RestoreSource, done func(), err error) {
+	source, done = o.named(b), func() { lent.end(ctx) }
+	if b.access != nil && source.Credentials == nil {
+		source.Credentials, err = lent.lend(ctx, o.namespace, o.name+"-restore", b.access)
+	}
+	if b.Summary.Encrypted && err == nil {
+		source.AgeIdentity, err = lent.lend(ctx, o.namespace, o.name+"-restore", map[string][]byte{v1beta1.AgeIdentityKey: b.identity})
+	}
+	if err != nil || !b.place.IsPath() || lent.m.home != "" {
+		return source, done, err
+	}
+	transfer, err := install.NewTransfer(ctx, lent.m.config)
+	if err != nil {
+		return source, done, err
+	}
+	p.step("sending the backup to the operator")
+	source.URL = transfer.String()
+	return source, func() { lent.end(ctx); transfer.Remove(context.WithoutCancel(ctx)) }, transfer.Upload(ctx, b.place)
+}
+
+func (o *restoreOptions) create(ctx context.Context, m *management, b *opened, p *progress) (*v1beta1.HostedCluster, error) {
+	objects, err := o.objectsOf(b, m.home == "", p)
+	if err != nil {
+		return nil, err
+	} else if err := (&createClusterOptions{offline: o.offline}).preflight(ctx, m, objects, p); err != nil {
+		return nil, fmt.Errorf("%w\nnothing was made; to change more than the flags can, edit what --render-sensitive prints, and apply that", err)
+	} else if err := m.dropShared(ctx, objects); err != nil {
+		return nil, err
+	}
+	_ = m.Create(ctx, objects.all()[0]) // the namespace; if that fails, so does the next step
+	lent := &loans{m: m}
+	source, done, err := o.handOver(ctx, lent, b, p)
+	if objects.cluster.Spec.Hangar.RestoreFrom = source; err == nil {
+		err = m.explain(m.create(ctx, objects))
+	}
+	if err != nil {
+		done()
+		return nil, err
+	}
+	_ = lent.tieTo(ctx, objects.cluster)
+	hc, err := m.awaitUsable(ctx, objects.cluster, o.timeout, p)
+	if err == nil {
+		done()
+		return hc, nil
+	}
+	// One that the operator refused has nothing behind it.
+	if hc = objects.cluster.DeepCopy(); m.Get(ctx, o.key(), hc) == nil && hc.Status.Hangar.Namespace == "" && refusal(hc) != nil {
+		done()
+		for _, object := range objects.all()[1:] {
+			_ = m.Delete(ctx, object)
+		}
+		return nil, fmt.Errorf("the management side refuses the backup, and nothing was made: %w", refusal(hc))
+	}
+	return nil, err
+}
+
+// refusal is why the restore that a cluster's spec asks for was refused or undone, or nil.
+func refusal(hc *v1beta1.HostedCluster) error {
+	if c := current(hc, v1beta1.HostedClusterRestoredFromBackup, metav1.ConditionFalse); c != nil && c.Reason != v1beta1.ReasonRestoring {
+		return errors.New(problem.Unfold(c.Message))
+	}
+	return nil
+}
+
+func (o *restoreOptions) replaceData(ctx context.Context, cmd *cobra.Command, m *management, before *v1beta1.HostedCluster, b *opened, p *progress) (*v1beta1.HostedCluster, error) {
+	for _, flag := range []string{"release-image", "external-api-server-address", "expose-through-load-balancer", "external-dns-domain", "etcd-storage-class"} {
+		if cmd.Flags().Changed(flag) {
+			return nil, misuse("--%s: cluster %s exists, and keeps its spec", flag, before.Name)
+		}
+	}
+	var version string
+	if running := before.Status.Hangar.Running; running != nil {
+		version = running.Release.KubernetesVersion
+	}
+	if err := resolve.CheckRestore(&before.Spec, version, &b.Contents).Err(); err != nil {
+		return nil, fmt.Errorf("the backup does not suit cluster %s, and nothing was changed\n%w", before.Name, err)
+	}
+	lent := &loans{m: m}
+	source, done, err := o.handOver(ctx, lent, b, p)
+	var asked *v1beta1.HostedCluster
+	if source.Replace = newToken(); err == nil {
+		asked, err = m.change(ctx, before, func(spec *v1beta1.HangarSpec) { spec.RestoreFrom = source })
+	}
+	if err != nil {
+		done()
+		return nil, err
+	}
+	_ = lent.tieTo(ctx, asked)
+	hc, err := m.awaitUsable(ctx, asked, o.timeout, p)
+	if err == nil {
+		done()
+		return hc, nil
+	} else if m.Get(ctx, o.key(), asked) != nil || refusal(asked) == nil {
+		return nil, err
+	}
+	defer done()
+	_, err = m.change(ctx, asked, func(spec *v1beta1.HangarSpec) { spec.RestoreFrom = nil })
+	return nil, errors.Join(fmt.Errorf("cluster %s keeps its data: %w", asked.Name, refusal(asked)), err)
+}
