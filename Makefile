@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build image install uninstall run-local programs lab test test-unit test-e2e test-kube soak lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build image install uninstall run-local programs lab test test-unit test-e2e test-kube soak soak-faults soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -41,8 +41,18 @@ test-e2e: programs ## Run the tests against real Kubernetes; RUN=regexp picks so
 test-kube: programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
 	HANGAR_TEST_RUNTIME=kube go test -count=1 -timeout=30m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
 
-soak: ## Run those with the long ones: OpenShift's manifests, and upgrades of one replica over two minors
+soak: soak-faults soak-kube ## Run the long tests
+
+soak-faults: programs ## Throw random faults at several clusters, in the worker lab; FOR=10m and SEED=1 vary that
+	HANGAR_TEST_FAULTS_FOR=$(or $(FOR),10m) HANGAR_TEST_SEED=$(SEED) go test -count=1 -timeout=0 -v ./test/soak
+
+soak-kube: ## Run test-kube with OpenShift's manifests, and upgrades of one replica over two minors
 	HANGAR_TEST_SOAK=true $(MAKE) test-kube
+
+compat: programs ## Open a home and a backup of the commit FROM with this checkout's Hangar
+	@[ -n '$(FROM)' ] || { echo "name a commit: make compat FROM=<commit>"; exit 2; }
+	@old=$$(mktemp -d) && trap 'rm -rf "$$old"' EXIT && git archive --output "$$old/source.tar" '$(FROM)' && tar -xf "$$old/source.tar" -C "$$old" && \
+		go -C "$$old" build -o hangar ./cmd/hangar && HANGAR_TEST_OLD="$$old/hangar" go test -count=1 -v -run TestWhatAnOlderHangarStored ./test/e2e
 
 lint: programs ## Run go vet and golangci-lint
 	go vet ./...

@@ -140,7 +140,12 @@ func (v volume) receive(ctx context.Context, config *embed.Config, listening fun
 	return ctx.Err()
 }
 
-func (v volume) load(config *embed.Config, content io.Reader, bump uint64) error {
+func (v volume) load(config *embed.Config, content io.Reader, bump uint64) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // as etcd's tool does with a file that is no store
+			err = fmt.Errorf("it is not a store of etcd: %v", cause)
+		}
+	}()
 	work := v.path("incoming")
 	defer os.RemoveAll(work)
 	file, restored := filepath.Join(work, "snapshot.db"), filepath.Join(work, "restored")
@@ -149,7 +154,7 @@ func (v volume) load(config *embed.Config, content io.Reader, bump uint64) error
 	}
 	peer := config.AdvertisePeerUrls[0].String()
 	// Marking the bumped revision compacted fails every watch from before, so that its client lists anew.
-	err := snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
+	err = snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
 		SnapshotPath: file, OutputDataDir: restored, RevisionBump: bump, MarkCompacted: true,
 		Name: config.Name, PeerURLs: []string{peer}, InitialCluster: config.Name + "=" + peer, InitialClusterToken: rand.Text(),
 	})

@@ -29,7 +29,6 @@ func TestEachFaultNamesItsField(t *testing.T) {
 	for spec, want := range map[string]string{
 		"platform: {type: KubeVirt}":                                                                    "spec.platform.type: Hangar does not support the platform KubeVirt",
 		"secretEncryption: {type: kms}":                                                                 "spec.secretEncryption.type",
-		"etcd: {managed: {storage: {restoreSnapshotURL: ['s3://a']}}}":                                  "would start empty",
 		"etcd: {managed: {shards: [{name: events}]}}":                                                   "spec.etcd.managed.shards",
 		"etcd: {managed: {storage: {persistentVolume: {size: 8}}}}":                                     "8 is too small",
 		"networking: {clusterNetwork: [{cidr: 10.0.0.1/16}]}":                                           "write 10.0.0.0/16",

@@ -27,6 +27,12 @@ type Writer struct {
 // StartWriter starts one, which ends with the test at the latest.
 func StartWriter(t testing.TB, guest Kubectl) *Writer {
 	t.Helper()
+	return StartWriterEvery(t, guest, 20*time.Millisecond)
+}
+
+// StartWriterEvery is StartWriter with that pause between writes.
+func StartWriterEvery(t testing.TB, guest Kubectl, pause time.Duration) *Writer {
+	t.Helper()
 	w := &Writer{secrets: guest.Clientset(t).CoreV1().Secrets("default"), last: time.Now()}
 	ctx, cancel := context.WithCancel(t.Context())
 	own := time.Now().UnixNano() // another writer may have been here
@@ -34,7 +40,7 @@ func StartWriter(t testing.TB, guest Kubectl) *Writer {
 	writing.Go(func() {
 		for i := 0; ctx.Err() == nil; i++ {
 			w.write(ctx, fmt.Sprint("write-", i, "-", own))
-			time.Sleep(20 * time.Millisecond)
+			time.Sleep(pause)
 		}
 	})
 	w.stop = func() { cancel(); writing.Wait() }

@@ -76,10 +76,10 @@ func TestBackupAndRestore(t *testing.T) {
 		altered[len(altered)/2]++
 		_, otherKey := newAgeKey(t)
 		for from, words := range map[string]string{
-			WriteFile(t, "cut", whole[:len(whole)-100]): "cut short or altered",
-			WriteFile(t, "altered", altered):            "cut short or altered",
-			WriteFile(t, "empty", ""):                   "cut short or altered",
-			WriteFile(t, "text", "hello\n"):             "not one of Hangar's backups",
+			WriteFile(t, "cut", whole[:len(whole)-100]):                                                "cut short or altered",
+			WriteFile(t, "altered", altered):                                                           "cut short or altered",
+			WriteFile(t, "empty", ""):                                                                  "cut short or altered",
+			WriteFile(t, "text", strings.Repeat("hello\n", 20)):                                        "not one of Hangar's backups",
 			WriteFile(t, "newer", bytes.Replace(whole, []byte(`"format":1`), []byte(`"format":2`), 1)): "use the newer hangar",
 			file + ".absent": "no such file",
 		} {

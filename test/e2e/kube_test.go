@@ -53,6 +53,8 @@ func TestOnKubernetes(t *testing.T) {
 	t.Run("a cluster as pods", podsAndWorkers)
 	// It runs alone: a machine that other tests saturate stalls every cluster's writes for seconds.
 	t.Run("highly available", highlyAvailable)
+	t.Run("sleep", func(t *testing.T) { t.Run("alone", TestSleep) })
+	t.Run("a move from one machine", moveFromOneMachine)
 	t.Run("as on one machine", func(t *testing.T) {
 		t.Run("release", func(t *testing.T) { t.Parallel(); bootsFrom(t, buildRelease(t, running, destination(t)...)) })
 		t.Run("add-ons", TestAddOns)
@@ -60,6 +62,7 @@ func TestOnKubernetes(t *testing.T) {
 			t.Run("OpenShift's manifests", TestOpenShiftsOwnManifests)
 			t.Run("upgrades", TestUpgradesLoseNothing)
 		}
+		t.Run("backups", TestBackupAndRestore)
 		t.Run("rollbacks", TestFailedUpgradesAreRolledBack)
 		t.Run("troubles", troublesReachTheConditions)
 		t.Run("a lost volume", lostVolumeIsNotStartedEmpty)
@@ -261,7 +264,7 @@ func uninstallLeavesNothing(t *testing.T) {
 	image := pods.OK(t, "get", "-n", kube.Namespace, "deployment", install.Operator, "-o=jsonpath={.spec.template.spec.containers[0].image}")
 	pods.Run(t, strings.ReplaceAll(base, "image: "+install.PlaceholderImage+"\n", "image: "+image+"\n"), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f-").OK(t)
 	running.OK(t, "uninstall")
-	if left := pods.OK(t, "get", "crds,namespaces,clusterroles,clusterrolebindings,priorityclasses", "-o=name", "-l=app.kubernetes.io/managed-by=hangar"); left != "" {
+	if left := pods.OK(t, "get", "crds,namespaces,clusterroles,clusterrolebindings,priorityclasses,validatingadmissionpolicies,validatingadmissionpolicybindings", "-o=name", "-l=app.kubernetes.io/managed-by=hangar"); left != "" {
 		t.Errorf("left %s", left)
 	}
 	running.OK(t, "uninstall")

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	goruntime "runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,15 +66,18 @@ func Runnable(t testing.TB) Layer {
 	return Layer{loader[1:]: read(loader), "bin/sh": read(Program(t, "busybox")), "bin/sleep": "-> sh"}
 }
 
-// Name has host names lead to an address, for the tests and for some machines.
+// Name has host names lead to an address, in place of any from before, for the tests and for some machines.
 func Name(t testing.TB, address string, names []string, machines ...*Machine) {
 	t.Helper()
 	line := address + " " + strings.Join(names, " ") + "\n"
+	moved := func(hosts string) string {
+		return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(hosts)), func(old string) bool { return slices.Contains(strings.Fields(old), names[0]) }), "") + line
+	}
 	// The lab has mounts of its own, so the real file is not touched.
 	Require(t)
-	Run(t, Command(t, "mount", "--bind", WriteFile(t, "hosts", string(Must(os.ReadFile("/etc/hosts"))(t))+line), "/etc/hosts")).OK(t)
+	Run(t, Command(t, "mount", "--bind", WriteFile(t, "hosts", moved(string(Must(os.ReadFile("/etc/hosts"))(t)))), "/etc/hosts")).OK(t)
 	t.Cleanup(func() { Run(t, Command(t, "umount", "/etc/hosts")) })
 	for _, m := range machines {
-		m.Run(t, line, "tee", "-a", "/etc/hosts").OK(t)
+		m.Run(t, moved(m.Run(t, "", "cat", "/etc/hosts").OK(t)), "tee", "/etc/hosts").OK(t)
 	}
 }

@@ -66,6 +66,7 @@ func TestWorkers(t *testing.T) {
 		{"a change rolls each node once, within its budgets", w.configRolls},
 		{"a kubelet that does not start halts the rollout", w.failedRollout},
 		{"pods outlast an upgrade of the control plane, and down and up", w.podsOutlast},
+		{"new CAs reach the nodes, which stay Ready", w.newCAs},
 		{"a new kubelet rolls each node once", w.kubeletRolls},
 		{"leave undoes join, and destroy takes the other node", w.leave},
 	} {

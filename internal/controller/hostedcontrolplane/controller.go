@@ -97,6 +97,8 @@ type pass struct {
 	order *operation.RestoreOrder
 	// counted says that this pass needs to know of the nodes.
 	counted bool
+	// wasBusy is what busy said when the pass began.
+	wasBusy bool
 	// applied says that the runtime has the plan for this generation.
 	applied bool
 	// tookTurn says that a new build's plan was applied in this pass.

@@ -89,7 +89,8 @@ func (p *pass) resting() bool {
 // advancePower comes before the plan, so that the pass which hears a knock also starts the processes.
 func (p *pass) advancePower(ctx context.Context) error {
 	spec, power := &p.hcp.Spec.Hangar.HangarSpec, p.hcp.Status.Hangar.Power
-	facts := operation.PowerFacts{Now: time.Now(), Busy: p.busy()}
+	p.wasBusy = p.busy()
+	facts := operation.PowerFacts{Now: time.Now(), Busy: p.wasBusy}
 	if power.State != "" && power.State != v1beta1.PowerAwake || operation.WantsSleep(spec, power) {
 		state, err := p.Runtime.Observe(ctx, p.plane())
 		if err != nil {
@@ -176,10 +177,15 @@ func (p *pass) answersOnDemand(f *findings) bool {
 // judgePower returns what is under way. A cluster that has nothing to do with sleep has no such condition.
 func (p *pass) judgePower(state runtime.State) (underway report.Verdict) {
 	power, spec := p.hcp.Status.Hangar.Power, &p.hcp.Spec.Hangar
+	// What this pass found after it had decided is for the next to act on, and no watch would bring that.
+	if p.applied && (p.wasBusy != p.busy() || p.stored.Status.Initialized != p.hcp.Status.Initialized || p.stored.Status.Ready != p.hcp.Status.Ready) &&
+		(power.State != v1beta1.PowerAwake || operation.WantsSleep(&spec.HangarSpec, power)) {
+		p.due(time.Millisecond)
+	}
 	switch {
 	case power.State == v1beta1.PowerAsleep:
 		p.conditions.Set(v1beta1.Asleep, true, v1beta1.ReasonAsleep, "the next client wakes it")
-		if state.Stopping || spec.Power != power.Request {
+		if state.Stopping || !p.resting() && !p.busy() || spec.Power != power.Request {
 			underway = report.Verdict{Reason: v1beta1.ReasonAsleep, Message: "waiting for the control plane to stop"}
 		}
 	case power.State == v1beta1.PowerWaking:

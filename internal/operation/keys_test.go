@@ -1,0 +1,92 @@
+package operation_test
+
+import (
+	"crypto/x509"
+	"fmt"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/util/cert"
+	"pgregory.net/rapid"
+
+	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/backup"
+	"github.com/hangar-project/hangar/internal/etcd"
+	"github.com/hangar-project/hangar/internal/operation"
+	"github.com/hangar-project/hangar/internal/pki"
+	. "github.com/hangar-project/hangar/internal/testenv"
+)
+
+// stored is what the next pass, or the next operator, finds.
+func stored(t *testing.T, k operation.Keys) operation.Keys {
+	var requests []pki.Request
+	for authority := range k.Authorities {
+		requests = append(requests, pki.Request{Identity: pki.Identity(authority), Authority: authority, User: "someone"})
+	}
+	Must(k.Issue(requests, time.Now(), time.Hour))(t)
+	return Must(operation.LoadKeys(Must(k.Store())(t)))(t)
+}
+
+// trusts reports whether a process with some keys takes a certificate that was issued with others.
+func trusts(t *testing.T, server, client operation.Keys, a pki.Authority) bool {
+	_, err := Must(cert.ParseCertsPEM(client.Certificates[pki.Identity(a)].Cert))(t)[0].Verify(x509.VerifyOptions{
+		Roots: Must(cert.NewPoolFromBytes(server.Trust(a)))(t), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	})
+	return err == nil
+}
+
+func reads(reader, writer operation.Keys) bool {
+	return slices.ContainsFunc(reader.Keyring, func(k pki.EncryptionKey) bool { return k.Name == writer.Keyring[0].Name })
+}
+
+// Processes take up new keys one by one, so each state has to work with the one before it.
+func TestNoStepOfARotationCutsAnyoneOff(t *testing.T) {
+	first := stored(t, Must(operation.NewKeys("id", v1beta1.Rotations{}, nil, time.Now()))(t))
+	Property(t, func(r *rapid.T) {
+		var asked v1beta1.Rotations
+		keys, requests := first, rapid.SliceOfN(rapid.SampledFrom([]*string{&asked.CA, &asked.EncryptionKey, &asked.Certs, nil}), 1, 4).Draw(r, "requests")
+		for i := 0; i < len(requests) || keys.Pending(asked) || keys.Stage != ""; i++ {
+			if i < len(requests) && requests[i] != nil {
+				*requests[i] = fmt.Sprint(i)
+			}
+			next := stored(t, keys)
+			if keys.Stage != "" {
+				Check(t, next.NextRotationStage())
+			} else {
+				Check(t, next.Rotate("id", asked, nil, false, time.Now()))
+			}
+			next = stored(t, next)
+			if !reads(next, keys) || !reads(keys, next) || !trusts(t, keys, next, pki.EtcdCA) || !trusts(t, next, keys, pki.EtcdCA) || i > 40 {
+				r.Fatalf("step %d, from %q to %q, cuts somebody off", i, keys.Stage, next.Stage)
+			}
+			keys = next
+		}
+		if trusts(t, keys, first, pki.ComponentCA) != (asked.CA == "") || reads(keys, first) != (asked.EncryptionKey == "") || len(keys.Keyring) != 1 {
+			r.Fatalf("after %+v the wrong keys are left", asked)
+		}
+	})
+}
+
+func TestARestoreEndsWithTheKeysOfItsData(t *testing.T) {
+	own, other := stored(t, Must(operation.NewKeys("own", v1beta1.Rotations{}, nil, time.Now()))(t)), Must(operation.NewKeys("other", v1beta1.Rotations{}, nil, time.Now()))(t)
+	order := &operation.RestoreOrder{ID: "a", State: backup.State{Keys: Must(other.Portable())(t)}}
+	Property(t, func(r *rapid.T) {
+		keys, now, reversible := stored(t, own), time.Now(), rapid.Bool().Draw(r, "reversible")
+		for step := 0; step == 0 || keys.Restoring(); step++ {
+			keys.BeginRestore(order, reversible, now)
+			well := step > 6 || rapid.Bool().Draw(r, "well")
+			now = now.Add(time.Duration(rapid.IntRange(0, 40).Draw(r, "seconds")) * time.Second)
+			Must(keys.AdvanceRestore(order, time.Minute, operation.RestoreFacts{Now: now, Stopped: well, Loaded: well, Serving: well, Fatal: !well && rapid.Bool().Draw(r, "fatal")}))(t)
+			keys = Must(operation.LoadKeys(Must(keys.Store())(t)))(t)
+		}
+		want := other
+		if _, step := keys.EtcdStep(); step == etcd.RollBack && reversible {
+			want = own
+		}
+		if keys.BeginRestore(order, true, now); !reflect.DeepEqual(keys.Authorities, want.Authorities) || !reads(keys, want) || keys.Restore.Before != nil || keys.Restoring() {
+			r.Fatalf("it ends as %+v with the wrong keys", keys.Restore.RestoreStatus)
+		}
+	})
+}
