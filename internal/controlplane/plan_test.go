@@ -102,7 +102,7 @@ func TestPlans(t *testing.T) {
 func TestRenewingCertificatesRestartsNothing(t *testing.T) {
 	c := cluster(t, "testdata/plain.yaml")
 	before := Must(controlplane.Plan(c))(t)
-	Must(c.PKI.Issue(controlplane.Certificates(c), time.Now().Add(time.Hour), time.Hour))(t)
+	Must(c.PKI.Issue(controlplane.Certificates(c), time.Now().Add(50*time.Minute), time.Hour))(t)
 	for i, w := range Must(controlplane.Plan(c))(t) {
 		renewed := 0
 		for name, content := range w.Files {

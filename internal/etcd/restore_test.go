@@ -8,15 +8,15 @@ import (
 
 	"pgregory.net/rapid"
 
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/testenv"
 )
 
 // A member may start any number of times at each step, or miss a step altogether.
 func TestAMemberEndsOnTheRightStore(t *testing.T) {
-	Property(t, func(r *rapid.T) {
+	testenv.Property(t, func(r *rapid.T) {
 		v := volume(t.TempDir())
 		write := func(name string) {
-			Check(t, cmp.Or(os.MkdirAll(v.path("member/wal"), 0o700), os.WriteFile(v.path("member/wal/"+name), nil, 0o600)))
+			testenv.Check(t, cmp.Or(os.MkdirAll(v.path("member/wal"), 0o700), os.WriteFile(v.path("member/wal/"+name), nil, 0o600)))
 		}
 		write("old")
 		want := "old"
@@ -26,7 +26,7 @@ func TestAMemberEndsOnTheRightStore(t *testing.T) {
 			start := func(step RestoreStep, least int) {
 				order.Step = step
 				for range rapid.IntRange(least, 2).Draw(r, "starts") {
-					if Check(t, v.obey(order, member)); !v.hasData() {
+					if testenv.Check(t, v.obey(order, member)); !v.hasData() {
 						write(order.ID) // it is given the snapshot, or joins the one that was
 					}
 				}
@@ -39,7 +39,7 @@ func TestAMemberEndsOnTheRightStore(t *testing.T) {
 				start(Try, 0)
 				start(RollBack, 1)
 			}
-			if have := Must(os.ReadDir(v.path("member/wal")))(t); len(have) != 1 || have[0].Name() != want {
+			if have := testenv.Must(os.ReadDir(v.path("member/wal")))(t); len(have) != 1 || have[0].Name() != want {
 				r.Fatalf("after %+v it runs on %v, and not on %s", order, have, want)
 			}
 		}

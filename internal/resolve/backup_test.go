@@ -6,6 +6,7 @@ import (
 
 	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/resolve"
+	. "github.com/hangar-project/hangar/internal/testenv"
 )
 
 func TestFaultsInBackupsAndSignInNameTheirField(t *testing.T) {

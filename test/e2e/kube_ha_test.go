@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -81,6 +82,23 @@ func highlyAvailable(t *testing.T) {
 	c.requireAllAt(t, Kubernetes)
 	if now := c.await(t, v1beta1.Available, metav1.ConditionTrue).LastTransitionTime; !now.Equal(&since) {
 		t.Errorf("the cluster was not Available at some time before %s", now)
+	}
+
+	file := strings.TrimSpace(c.hangar(t, "backup", "--to", t.TempDir()).OK(t))
+	guest.OK(t, "create", "configmap", "later")
+	c.hangar(t, "restore", "--from", file, "--replace").OK(t)
+	// It is asked often, since a member that kept its old store would answer only some.
+	for range 12 {
+		guest.Run(t, "", "get", "configmap/later").Fails(t, "NotFound")
+	}
+	if os.Getenv("HANGAR_TEST_SOAK") != "" {
+		during("a new encryption key", func() { c.hangar(t, "rotate", "encryption-key").OK(t) })
+		c.hangar(t, "rotate", "ca").OK(t)
+		guest = c.guest(t)
+		c.hangar(t, "sleep").OK(t)
+		c.requireAsleep(t)
+		answers(t, guest, true)
+		c.settled(t)
 	}
 
 	// Each API server has to reach the worker through a tunnel of its own.

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
@@ -80,9 +82,9 @@ hangar:
 		})
 	}
 	// fill writes until etcd refuses.
-	fill := func(t *testing.T, write func(i int) error) {
-		for i := range 1000 {
-			if err := write(i); err != nil {
+	fill := func(t *testing.T, write func() error) {
+		for range 1000 {
+			if err := write(); err != nil {
 				ErrorContains(t, err, "database space exceeded")
 				return
 			}
@@ -92,7 +94,7 @@ hangar:
 
 	t.Run("a store that is full of history mends itself", func(t *testing.T) {
 		Must(configMaps.Create(t.Context(), big("churn"), metav1.CreateOptions{}))(t)
-		fill(t, func(int) error {
+		fill(t, func() error {
 			_, err := configMaps.Update(t.Context(), big("churn"), metav1.UpdateOptions{})
 			return err
 		})
@@ -101,9 +103,16 @@ hangar:
 	})
 
 	t.Run("one that is full of data says so, and goes on once some is deleted", func(t *testing.T) {
-		fill(t, func(i int) error {
-			_, err := configMaps.Create(t.Context(), big(fmt.Sprint("big-", i)), metav1.CreateOptions{})
-			return err
+		// The first refusals are mended, for as long as there is waste to free.
+		Eventually(t, func() error {
+			fill(t, func() error {
+				_, err := configMaps.Create(t.Context(), big(strings.ToLower(rand.Text())), metav1.CreateOptions{})
+				return err
+			})
+			if !meta.IsStatusConditionTrue(c.get(t).Status.Conditions, v1beta1.Degraded) {
+				return errors.New("it is not Degraded")
+			}
+			return nil
 		})
 		c.await(t, v1beta1.Degraded, metav1.ConditionTrue, "used up its quota", "delete objects")
 		guest.OK(t, "delete", "configmaps", "-l=big=yes", "--wait=false")
@@ -114,7 +123,11 @@ hangar:
 	t.Run("a dump has objects, events and logs, and no secret", func(t *testing.T) {
 		files := Run(t, Command(t, "tar", "-xzvOf", strings.TrimSpace(c.hangar(t, "dump", "cluster", "--artifact-dir", t.TempDir()).OK(t))))
 		Contains(t, files.Stderr, "hostedcluster.yaml", "control-plane/hostedcontrolplanes.yaml", "logs/etcd.log", "guest/nodes.yaml")
-		Contains(t, files.OK(t), "Serving securely", "reason: EtcdQuotaExceeded", "http://REDACTED@proxy.invalid")
+		for _, want := range []string{"Serving securely", "reason: EtcdQuotaExceeded", "http://REDACTED@proxy.invalid"} {
+			if !strings.Contains(files.OK(t), want) {
+				t.Errorf("the dump lacks %q", want)
+			}
+		}
 		secrets := []string{password, "PRIVATE KEY"}
 		for _, namespace := range []string{c.namespace, c.get(t).Status.Hangar.Namespace} {
 			for _, secret := range Must(h.Management().Clientset(t).CoreV1().Secrets(namespace).List(t.Context(), metav1.ListOptions{}))(t).Items {

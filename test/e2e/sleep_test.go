@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -67,7 +68,9 @@ func TestSleep(t *testing.T) {
 				time.Sleep(time.Duration(i) * 200 * time.Millisecond)
 				own := rest.CopyConfig(reader)
 				own.Dial = new(net.Dialer).DialContext // a connection of its own
-				if _, err := kubernetes.NewForConfigOrDie(own).RESTClient().Get().AbsPath("/apis/example.com/v1/namespaces/default/widgets/kept").DoRaw(t.Context()); err != nil {
+				connection := Must(rest.HTTPClientFor(own))(t)
+				defer utilnet.CloseIdleConnectionsFor(connection.Transport)
+				if _, err := Must(kubernetes.NewForConfigAndClient(own, connection))(t).RESTClient().Get().AbsPath("/apis/example.com/v1/namespaces/default/widgets/kept").DoRaw(t.Context()); err != nil {
 					t.Errorf("client %d: %v", i, err)
 				}
 			})

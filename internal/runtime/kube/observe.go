@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,8 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/workload"
 )
+
+const proxyPatience = 3 * time.Second
 
 // Observe implements runtime.Runtime.
 func (r *Runtime) Observe(ctx context.Context, plane runtime.Plane) (state runtime.State, err error) {
@@ -49,6 +52,10 @@ func (r *Runtime) Observe(ctx context.Context, plane runtime.Plane) (state runti
 				continue
 			}
 			e := runtime.Endpoint{PortID: workload.PortID{Workload: s.Spec.Selector[workloadLabel], Port: port.Name}, Serving: s.Spec.Type != corev1.ServiceTypeLoadBalancer || len(s.Status.LoadBalancer.Ingress) > 0}
+			// A cluster that starts asleep has no pod whose start would give the nodes time to learn of its Service.
+			if plane.Hold != "" && !r.overdue(plane.ID, s.CreationTimestamp, proxyPatience) {
+				e.Serving = false
+			}
 			if s.Annotations[guardAnnotation] != "" {
 				e.Note = "with allowedCIDRBlocks, a node port answers only on the nodes that run its pods"
 			} else if s.Annotations[wayAnnotation] == string(v1beta1.Route) && !r.routes {
