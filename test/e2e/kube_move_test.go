@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -15,6 +14,7 @@ import (
 
 // moveFromOneMachine takes a cluster with a running pod to Kubernetes and back. Its worker follows a name.
 func moveFromOneMachine(t *testing.T) {
+	t.Parallel()
 	const name = "moving." + domain
 	h, machine := suite.New(t), lab.Add(t, suite, 6)
 	h.OK(t, "up", "--bind-address", lab.Host)
@@ -32,7 +32,6 @@ func moveFromOneMachine(t *testing.T) {
 	guest.Apply(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: kept}}")
 	guest.OK(t, "wait", "pods", "-A", "--all", "--for=condition=Ready", "--timeout=3m")
 	container := func() string { return machine.Run(t, "", "pgrep", "-f", "probe serve$").OK(t) }
-	t.Log(time.Now())
 	uids, before := UIDs(t, guest), container()
 
 	move := func(from, to cluster, address string) {
@@ -41,28 +40,22 @@ func moveFromOneMachine(t *testing.T) {
 		from.hangar(t, "destroy", "cluster").OK(t)
 		lab.Name(t, address, []string{name}, machine)
 		to.hangar(t, "restore", "--from", file).OK(t)
-		restored := time.Now()
 		to.callFromPod(t, guest)
-		t.Log("the pod is reached", time.Since(restored), "after the restore")
-		t.Log(time.Now())
 		RequireUIDs(t, guest, uids)
 		to.AwaitPool(t, to.namespace, "workers", v1beta1.Ready, metav1.ConditionTrue, "Ready nodes: 1")
-		t.Log(time.Now())
 		if after := container(); after != before {
 			t.Errorf("the pod's process was %s, and is %s", before, after)
 		}
 	}
 	move(here, there, pods.Nodes[0].Address)
 
-	rotation := there.hangar(t, "rotate", "ca")
-	t.Log(rotation.OK(t), rotation.Stderr)
+	there.hangar(t, "rotate", "ca").OK(t)
 	requireLockedOut(t, guest)
 	guest = there.guest(t)
 	there.callFromPod(t, guest)
 	Contains(t, guest.OK(t, "logs", "app"), "serving on app")
 	Contains(t, Run(t, Command(t, "tar", "-xzOf", strings.TrimSpace(there.hangar(t, "dump", "cluster", "--artifact-dir", t.TempDir()).OK(t)))).OK(t), "kind: StatefulSet", "Serving securely", "name: worker6")
 
-	t.Log(time.Now())
 	uids = UIDs(t, guest)
 	move(there, here, lab.Host)
 }

@@ -53,9 +53,9 @@ func TestOnKubernetes(t *testing.T) {
 	t.Run("a cluster as pods", podsAndWorkers)
 	// It runs alone: a machine that other tests saturate stalls every cluster's writes for seconds.
 	t.Run("highly available", highlyAvailable)
-	t.Run("sleep", func(t *testing.T) { t.Run("alone", TestSleep) })
-	t.Run("a move from one machine", moveFromOneMachine)
 	t.Run("as on one machine", func(t *testing.T) {
+		t.Run("a move from there", moveFromOneMachine)
+		t.Run("sleep", TestSleep)
 		t.Run("release", func(t *testing.T) { t.Parallel(); bootsFrom(t, buildRelease(t, running, destination(t)...)) })
 		t.Run("add-ons", TestAddOns)
 		if os.Getenv("HANGAR_TEST_SOAK") != "" {

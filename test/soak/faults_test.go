@@ -35,7 +35,7 @@ func (w *world) faults() []fault {
 		{"kill", func(t *testing.T, _ string) string { return w.kill(t, "") }},
 		{"stop", w.stop}, {"stop", func(t *testing.T, _ string) string { return w.stop(t, "") }},
 		{"sleep", ask("sleep", "--wait=false")}, {"wake", ask("wake", "--wait=false")},
-		{"rotation", ask("rotate", rotation, "--wait=false")},
+		{"rotate " + rotation, ask("rotate", rotation, "--wait=false")},
 		{"backup", ask("backup", "--to", w.backups)},
 		{"full disk", w.fillDisk},
 	}
