@@ -620,6 +620,9 @@ spec:
           periodSeconds: 20
           timeoutSeconds: 5
         name: hangar
+        ports:
+        - containerPort: 8080
+          name: metrics
         readinessProbe:
           failureThreshold: 3
           httpGet:
