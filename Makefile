@@ -44,7 +44,7 @@ test-kube: programs ## Run the tests of the Kubernetes runtime, in the worker la
 soak: soak-faults soak-kube ## Run the long tests
 
 soak-faults: programs ## Throw random faults at several clusters, in the worker lab; FOR=10m and SEED=1 vary that
-	HANGAR_TEST_FAULTS_FOR=$(or $(FOR),10m) HANGAR_TEST_SEED=$(SEED) go test -count=1 -timeout=0 -v ./test/soak
+	HANGAR_TEST_FAULTS_FOR=$(or $(FOR),10m) HANGAR_TEST_SEED=$(SEED) go test -count=1 -timeout=0 -v -run TestFaults ./test/soak
 
 soak-kube: ## Run test-kube with OpenShift's manifests, and upgrades of one replica over two minors
 	HANGAR_TEST_SOAK=true $(MAKE) test-kube

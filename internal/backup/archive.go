@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"time"
 
@@ -215,12 +216,15 @@ func ParseRecipients(keys []string) (recipients []age.Recipient, err error) {
 	return recipients, nil
 }
 
+// padding is what a key gains when it is pasted.
+var padding = regexp.MustCompile(`(?m)^[ \t]+|[ \t\r]+$`)
+
 // ParseIdentities reads a file of age's private keys, or none from no file.
 func ParseIdentities(file []byte) ([]age.Identity, error) {
 	if file == nil {
 		return nil, nil
 	}
-	identities, err := age.ParseIdentities(bytes.NewReader(file))
+	identities, err := age.ParseIdentities(bytes.NewReader(padding.ReplaceAll(file, nil)))
 	if err != nil {
 		return nil, errors.New("not an identity of age, which has a line that begins with AGE-SECRET-KEY-\n  give the file that age-keygen wrote")
 	}

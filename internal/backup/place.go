@@ -91,9 +91,10 @@ func Redact(text string) string {
 func NewTransfer() Place { return Place{scheme: transferScheme, path: rand.Text()} }
 
 func (p Place) String() string {
-	if p.scheme == s3Scheme {
+	switch p.scheme {
+	case s3Scheme:
 		return s3Scheme + p.host + "/" + p.path
-	} else if p.scheme == webScheme {
+	case webScheme:
 		return Redact(p.host)
 	}
 	return p.scheme + p.path

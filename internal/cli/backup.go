@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -82,7 +83,7 @@ func (o *backupOptions) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-func size(bytes int64) string { return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20)) }
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
 func (o *backupOptions) destination(ctx context.Context, hc *v1beta1.HostedCluster, lent *loans) (target v1beta1.BackupTarget, err error) {
 	if policy := hc.Spec.Hangar.Backup; policy != nil {

@@ -184,10 +184,8 @@ func (m *management) create(ctx context.Context, objects *clusterObjects) (err e
 	}
 	var made []client.Object
 	defer func() {
-		for _, object := range slices.Backward(made) {
-			if err != nil {
-				_ = m.Delete(context.WithoutCancel(ctx), object)
-			}
+		if err != nil {
+			m.withdraw(ctx, made)
 		}
 	}()
 	for _, object := range objects.all() {
@@ -205,4 +203,15 @@ func (m *management) create(ctx context.Context, objects *clusterObjects) (err e
 		}
 	}
 	return nil
+}
+
+// withdraw deletes objects that this command has just made, and that hold nothing to protect.
+func (m *management) withdraw(ctx context.Context, made []client.Object) {
+	ctx = context.WithoutCancel(ctx)
+	for _, object := range slices.Backward(made) {
+		if hc, ok := object.(*v1beta1.HostedCluster); ok {
+			_, _ = m.change(ctx, hc, func(spec *v1beta1.HangarSpec) { spec.DeletionPolicy = v1beta1.DeletionDelete })
+		}
+		_ = m.Delete(ctx, object)
+	}
 }

@@ -197,9 +197,7 @@ func (o *restoreOptions) create(ctx context.Context, m *management, b *opened, p
 	// One that the operator refused has nothing behind it.
 	if hc = objects.cluster.DeepCopy(); m.Get(ctx, o.key(), hc) == nil && hc.Status.Hangar.Namespace == "" && refusal(hc) != nil {
 		done()
-		for _, object := range objects.all()[1:] {
-			_ = m.Delete(ctx, object)
-		}
+		m.withdraw(ctx, objects.all()[1:])
 		return nil, fmt.Errorf("the management side refuses the backup, and nothing was made: %w", refusal(hc))
 	}
 	return nil, err

@@ -16,10 +16,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/internal/problem"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // An Archive is a compressed tar of text files, all below one folder.

@@ -83,8 +83,8 @@ func (v volume) obey(o RestoreOrder, member string) error {
 // dropReplaced deletes the stores that were set aside, once the order in a file allows it.
 func (v volume) dropReplaced(ctx context.Context, file string) {
 	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(context.Context) (bool, error) {
-		o, err := statefile.Read[RestoreOrder](file)
-		if err != nil || o.Step != Commit {
+		o, _ := statefile.Read[RestoreOrder](file) // one that cannot be read has no step
+		if o.Step != Commit {
 			return o.Step == RollBack, nil
 		}
 		entries, err := os.ReadDir(string(v))

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -22,7 +23,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/internal/ignition"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // AwaitAnswers returns once a starting API server, whose store has been used before, answers rightly. Before
@@ -44,7 +44,7 @@ func AwaitAnswers(ctx context.Context, config *rest.Config) error {
 		}
 		response, err := c.Do(request)
 		if err != nil {
-			return false, nil //nolint:nilerr // it does not listen yet
+			return false, nil // it does not listen yet
 		}
 		_, _ = io.Copy(io.Discard, response.Body)
 		return response.StatusCode == http.StatusOK, response.Body.Close()

@@ -28,7 +28,7 @@ import (
 
 func newAgeKey(t *testing.T) (identity *age.X25519Identity, file string) {
 	identity = Must(age.GenerateX25519Identity())(t)
-	return identity, WriteFile(t, "key.txt", "# a comment\n"+identity.String()+"\n")
+	return identity, WriteFile(t, "key.txt", "# a comment\r\n \r\n"+identity.String()+" \r\n")
 }
 
 // unpack reads an archive that is a file.

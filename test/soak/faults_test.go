@@ -91,12 +91,17 @@ func (w *world) stop(t *testing.T, cluster string) string {
 
 const roomy = "size=6g"
 
-// fillDisk shrinks the disk to what is on it, and has a cluster's etcd need more.
-func (w *world) fillDisk(t *testing.T, cluster string) string {
+// shrink leaves a tmpfs with only some room.
+func shrink(t *testing.T, disk string, room int64) {
 	Eventually(t, func() error {
-		size, free, err := statefile.Room(w.disk)
-		return cmp.Or(err, unix.Mount("", w.disk, "", unix.MS_REMOUNT, fmt.Sprint("size=", size-free)))
+		size, free, err := statefile.Room(disk)
+		return cmp.Or(err, unix.Mount("", disk, "", unix.MS_REMOUNT, fmt.Sprint("size=", size-free+room)))
 	})
+}
+
+// fillDisk leaves no room at all, and has a cluster's etcd need more.
+func (w *world) fillDisk(t *testing.T, cluster string) string {
+	shrink(t, w.disk, 0)
 	w.Run(t, "status", cluster).Fails(t, "is full", "make room")
 	if pid := w.PIDs(t, w.ids[cluster])[v1beta1.Etcd]; w.Processes(t)[pid] != "" {
 		_ = syscall.Kill(pid, syscall.SIGKILL)

@@ -79,11 +79,9 @@ func isAnothers(b hangarv1.Backup, hc *v1beta1.HostedCluster) bool {
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	b, hc := &hangarv1.Backup{}, &v1beta1.HostedCluster{}
-	if err := r.client.Get(ctx, request.NamespacedName, b); client.IgnoreNotFound(err) != nil {
-		return reconcile.Result{}, err
-	} else if err != nil || whole(*b) {
+	if err := r.client.Get(ctx, request.NamespacedName, b); err != nil || whole(*b) {
 		r.jobs.Forget(request.String())
-		return reconcile.Result{}, nil
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	stored, conditions := b.DeepCopy(), report.Conditions{List: &b.Status.Conditions, Generation: b.Generation}
 	switch err := r.client.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.ClusterName}, hc); {

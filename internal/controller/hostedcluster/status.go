@@ -61,9 +61,6 @@ func (p *pass) mirror() (broken, underway report.Verdict) {
 	status.Hangar.Components = from.Hangar.Components
 	status.Hangar.Initialized = status.Hangar.Initialized || from.Hangar.Initialized
 	status.Hangar.Power, status.Hangar.Keys, status.Hangar.Restore = from.Hangar.Power, from.Hangar.Keys, p.lastRestore().DeepCopy()
-	if meta.FindStatusCondition(from.Conditions, v1beta1.Asleep) == nil {
-		meta.RemoveStatusCondition(&status.Conditions, v1beta1.Asleep)
-	}
 	current := from.ObservedGeneration == p.hcp.Generation
 	status.Hangar.Running, status.Hangar.Upgrade = p.running().DeepCopy(), from.Hangar.Upgrade
 	if from.Version != nil {

@@ -54,6 +54,7 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 	var f findings
 	if state.DiskFull != nil {
 		f.breaks(v1beta1.ReasonDiskFull, problem.OneLine(state.DiskFull))
+		p.due(recheck)
 	}
 	if report.ConditionOf(err) != v1beta1.InfrastructureReady {
 		p.judgeEndpoints(state.Endpoints, &f)

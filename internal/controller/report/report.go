@@ -116,6 +116,9 @@ type Verdict struct{ Reason, Message string }
 // Mirror repeats the conditions of an object that this one owns. It returns what that finds broken
 // or under way, for Conclude.
 func (c Conditions) Mirror(from []metav1.Condition) (broken, underway Verdict) {
+	if meta.FindStatusCondition(from, v1beta1.Asleep) == nil { // it comes and goes
+		meta.RemoveStatusCondition(c.List, v1beta1.Asleep)
+	}
 	for _, condition := range from {
 		verdict := Verdict{condition.Reason, condition.Message}
 		if condition.Status != metav1.ConditionTrue {
