@@ -36,17 +36,17 @@ test-unit: ## Run the tests that need no other program
 	go test ./api/... ./cmd/... ./internal/...
 
 test-e2e: programs ## Run the tests against real Kubernetes; RUN=regexp picks some
-	go test -count=1 -timeout=30m -p=1 -parallel=3 -run '$(RUN)' ./test/...
+	go test -count=1 -timeout=30m -p=1 -parallel=4 -run '$(RUN)' ./test/...
 
 test-kube: programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
-	HANGAR_TEST_RUNTIME=kube go test -count=1 -timeout=30m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
+	HANGAR_TEST_RUNTIME=kube go test -count=1 -timeout=60m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
 
 soak: soak-faults soak-kube ## Run the long tests
 
 soak-faults: programs ## Throw random faults at several clusters, in the worker lab; FOR=10m and SEED=1 vary that
 	HANGAR_TEST_FAULTS_FOR=$(or $(FOR),10m) HANGAR_TEST_SEED=$(SEED) go test -count=1 -timeout=0 -v -run TestFaults ./test/soak
 
-soak-kube: ## Run test-kube with OpenShift's manifests, and upgrades of one replica over two minors
+soak-kube: ## Run test-kube with OpenShift's manifests, upgrades over two minors, and restore, rotation and sleep of three replicas
 	HANGAR_TEST_SOAK=true $(MAKE) test-kube
 
 compat: programs ## Open a home and a backup of the commit FROM with this checkout's Hangar

@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 
@@ -45,15 +46,29 @@ func InstallPolicies(ctx context.Context, config *rest.Config) error {
 		return err
 	}
 	for _, policy := range Policies() {
-		kind, kindErr := apiutil.GVKForObject(policy, c.Scheme())
-		policy.GetObjectKind().SetGroupVersionKind(kind)
-		declared, err := json.Marshal(policy)
-		if err = cmp.Or(kindErr, err); err == nil {
-			err = c.Patch(ctx, policy, client.RawPatch(types.ApplyPatchType, declared), client.FieldOwner("hangar"), client.ForceOwnership)
-		}
-		if err != nil {
-			return fmt.Errorf("installing the %s %s: %w", kind.Kind, policy.GetName(), err)
+		if err := installPolicy(ctx, c, policy); err != nil {
+			return fmt.Errorf("installing the admission policy %s: %w", policy.GetName(), err)
 		}
 	}
 	return nil
+}
+
+// installPolicy writes nothing if that is there.
+func installPolicy(ctx context.Context, c client.Client, want client.Object) error {
+	have := want.DeepCopyObject().(client.Object)
+	kind, kindErr := apiutil.GVKForObject(want, c.Scheme())
+	want.GetObjectKind().SetGroupVersionKind(kind)
+	content, err := json.Marshal(want)
+	if err := cmp.Or(kindErr, err, client.IgnoreNotFound(c.Get(ctx, client.ObjectKeyFromObject(want), have))); err != nil {
+		return err
+	}
+	digest := fmt.Sprintf("%x", sha256.Sum256(content))
+	if have.GetAnnotations()[digestAnnotation] == digest {
+		return nil
+	}
+	want.SetAnnotations(map[string]string{digestAnnotation: digest})
+	if content, err = json.Marshal(want); err != nil {
+		return err
+	}
+	return c.Patch(ctx, want, client.RawPatch(types.ApplyPatchType, content), client.FieldOwner("hangar"), client.ForceOwnership)
 }

@@ -84,14 +84,14 @@ func highlyAvailable(t *testing.T) {
 		t.Errorf("the cluster was not Available at some time before %s", now)
 	}
 
-	file := strings.TrimSpace(c.hangar(t, "backup", "--to", t.TempDir()).OK(t))
-	guest.OK(t, "create", "configmap", "later")
-	c.hangar(t, "restore", "--from", file, "--replace").OK(t)
-	// It is asked often, since a member that kept its old store would answer only some.
-	for range 12 {
-		guest.Run(t, "", "get", "configmap/later").Fails(t, "NotFound")
-	}
 	if os.Getenv("HANGAR_TEST_SOAK") != "" {
+		file := strings.TrimSpace(c.hangar(t, "backup", "--to", t.TempDir()).OK(t))
+		guest.OK(t, "create", "configmap", "later")
+		c.hangar(t, "restore", "--from", file, "--replace").OK(t)
+		// It is asked often, since a member that kept its old store would answer only some.
+		for range 12 {
+			guest.Run(t, "", "get", "configmap/later").Fails(t, "NotFound")
+		}
 		during("a new encryption key", func() { c.hangar(t, "rotate", "encryption-key").OK(t) })
 		c.hangar(t, "rotate", "ca").OK(t)
 		guest = c.guest(t)
