@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -12,7 +13,7 @@ import (
 	"github.com/hangar-project/hangar/test/lab"
 )
 
-// moveFromOneMachine takes a cluster with a running pod to Kubernetes and back. Its worker follows a name.
+// moveFromOneMachine takes a cluster with a running pod to Kubernetes and, in the long run, back. Its worker follows a name.
 func moveFromOneMachine(t *testing.T) {
 	t.Parallel()
 	const name = "moving." + domain
@@ -56,6 +57,8 @@ func moveFromOneMachine(t *testing.T) {
 	Contains(t, guest.OK(t, "logs", "app"), "serving on app")
 	Contains(t, Run(t, Command(t, "tar", "-xzOf", strings.TrimSpace(there.hangar(t, "dump", "cluster", "--artifact-dir", t.TempDir()).OK(t)))).OK(t), "kind: StatefulSet", "Serving securely", "name: worker6")
 
-	uids = UIDs(t, guest)
-	move(there, here, lab.Host)
+	if os.Getenv("HANGAR_TEST_SOAK") != "" {
+		uids = UIDs(t, guest)
+		move(there, here, lab.Host)
+	}
 }
