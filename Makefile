@@ -36,7 +36,9 @@ test-unit: ## Run the tests that need no other program
 	go test ./api/... ./cmd/... ./internal/...
 
 test-e2e: programs ## Run the tests against real Kubernetes; RUN=regexp picks some
-	go test -count=1 -timeout=30m -p=2 -parallel=3 -run '$(RUN)' ./test/...
+	go test -count=1 -timeout=30m -p=2 -parallel=3 -run '$(RUN)' ./test/e2e ./test/soak
+	@# These run alone: on a saturated machine a kubelet that restarts may report NotReady for a moment.
+	go test -count=1 -timeout=30m -run '$(RUN)' ./test/workers
 
 test-kube: programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
 	HANGAR_TEST_RUNTIME=kube go test -count=1 -timeout=60m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
