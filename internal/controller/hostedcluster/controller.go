@@ -169,23 +169,14 @@ func (p *pass) run(ctx context.Context) error {
 	paused, left := p.conditions.Paused(p.hc.Spec.PausedUntil)
 	p.next = left
 	// The kubeconfig comes first, so that a fault in the spec does not keep a renewed one from the user.
-	if err := inTurn(ctx, p.expire, p.passOnPause, p.judgeBackups, p.copyKubeconfigs); err != nil || paused {
+	if err := report.InTurn(ctx, p.expire, p.passOnPause, p.judgeBackups, p.copyKubeconfigs); err != nil || paused {
 		return err
 	}
 	return p.carryOut(ctx)
 }
 
 func (p *pass) carryOut(ctx context.Context) error {
-	return inTurn(ctx, p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.ensureNamespace, p.writeOrder, p.writeControlPlane)
-}
-
-func inTurn(ctx context.Context, phases ...func(context.Context) error) error {
-	for _, phase := range phases {
-		if err := phase(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return report.InTurn(ctx, p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.ensureNamespace, p.writeOrder, p.writeControlPlane)
 }
 
 func (p *pass) pools(ctx context.Context) ([]v1beta1.NodePool, error) {

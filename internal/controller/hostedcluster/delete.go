@@ -30,7 +30,7 @@ func (p *pass) finalize(ctx context.Context) error {
 	p.releases.Forget(p.id)
 	p.backups.Forget(p.id)
 	p.finals.Forget(p.id)
-	if err := inTurn(ctx, p.deletePools, p.deleteControlPlane, p.deleteBesideCluster); err != nil {
+	if err := report.InTurn(ctx, p.deletePools, p.deleteControlPlane, p.deleteBesideCluster); err != nil {
 		return err
 	}
 	if others := heldBy(p.hc); others != "" {

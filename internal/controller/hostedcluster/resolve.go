@@ -100,6 +100,11 @@ func (p *pass) pinnedBefore() *v1beta1.PinnedRelease {
 	return nil
 }
 
+// upgradeGoesOn reports whether one is under way, and will end by itself.
+func (p *pass) upgradeGoesOn() bool {
+	return p.hcp != nil && p.hcp.Status.Hangar.Upgrade.Underway() && !meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.Degraded)
+}
+
 // admitRelease leaves a cluster as it is if its release does not suit the spec, or may not be moved to.
 func (p *pass) admitRelease(ctx context.Context) error {
 	if running := p.running(); running != nil && p.pinnedBefore() == nil {
@@ -108,7 +113,7 @@ func (p *pass) admitRelease(ctx context.Context) error {
 			return err
 		}
 		// An upgrade under way may commit at any moment, so the next is judged once it has ended.
-		if p.hcp != nil && p.hcp.Status.Hangar.Upgrade.Underway() && !meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.Degraded) {
+		if p.upgradeGoesOn() {
 			return &report.Waiting{Reason: v1beta1.ReasonUpgrading, Message: "waiting for the upgrade to " + p.hcp.Status.Hangar.Upgrade.To.Version + " to end"}
 		}
 		if err := resolve.CheckUpgrade(p.hc, pools, running.Release.KubernetesVersion, p.release.KubernetesVersion).Err(); err != nil {

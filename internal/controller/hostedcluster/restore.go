@@ -90,7 +90,7 @@ func (p *pass) restoreSecrets(ctx context.Context, source *v1beta1.RestoreSource
 }
 
 func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, field string) (err error) {
-	if p.hcp != nil && p.hcp.Status.Hangar.Upgrade.Underway() && !meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.Degraded) {
+	if p.upgradeGoesOn() {
 		return &report.Waiting{Reason: v1beta1.ReasonUpgrading, Message: "waiting for the upgrade to end, before the restore"}
 	}
 	order := operation.RestoreOrder{URL: source.URL, Replace: source.Replace}

@@ -126,7 +126,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonInvalidConfiguration, "only Hangar makes HostedControlPlanes, each in a namespace of its own -> create a HostedCluster")
 		return report.Result(report.WriteStatus(ctx, r.client, p.stored, hcp), 0)
 	} else if paused, p.next = p.conditions.Paused(hcp.Spec.PausedUntil); !paused {
-		err = p.run(ctx, p.readInputs, p.loadKeys, p.advancePower, p.expose, p.issue, p.markInitialized, p.apply, p.publishKubeconfigs)
+		err = report.InTurn(ctx, p.readInputs, p.loadKeys, p.advancePower, p.expose, p.issue, p.markInitialized, p.apply, p.publishKubeconfigs)
 	} else {
 		r.payloads.Stop(p.plane().ID)
 	}
@@ -144,15 +144,6 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		r.turns.news(p.plane().ID, !hcp.Status.Plan.Rolling)
 	}
 	return report.Result(err, p.next)
-}
-
-func (p *pass) run(ctx context.Context, phases ...func(context.Context) error) error {
-	for _, phase := range phases {
-		if err := phase(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (p *pass) plane() runtime.Plane {

@@ -41,6 +41,16 @@ type Waiting struct {
 
 func (w *Waiting) Error() string { return w.Message }
 
+// InTurn runs the phases of a reconcile until one of them ends it.
+func InTurn(ctx context.Context, phases ...func(context.Context) error) error {
+	for _, phase := range phases {
+		if err := phase(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // ConditionOf names the condition that an error sets, or "".
 func ConditionOf(err error) string {
 	if stalled, ok := errors.AsType[*Stalled](err); ok {
