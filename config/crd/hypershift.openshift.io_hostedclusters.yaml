@@ -644,6 +644,7 @@ spec:
                         type: string
                       type:
                         description: OIDC has the API server take the tokens of oidcProviders.
+                          With OIDC or None, OpenShift's OAuth server does not run.
                         enum:
                         - ""
                         - None
@@ -702,7 +703,8 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   oauth:
-                    description: The spec of OpenShift's OAuth config.
+                    description: 'The spec of OpenShift''s OAuth config: identity
+                      providers, and how long a token lasts.'
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   operatorhub:
@@ -1053,6 +1055,11 @@ spec:
                           - kube-apiserver
                           - kube-controller-manager
                           - kube-scheduler
+                          - openshift-apiserver
+                          - oauth-apiserver
+                          - oauth-server
+                          - cluster-policy-controller
+                          - openshift-controller-manager
                           type: string
                         resources:
                           description: CPU and memory. For a local process the limits
@@ -2282,6 +2289,23 @@ spec:
                       - state
                       type: object
                     type: array
+                  dnsRecords:
+                    description: The DNS records that an OpenShift cluster needs,
+                      and that Hangar does not create.
+                    items:
+                      description: DNSRecord is a name that has to resolve.
+                      properties:
+                        name:
+                          description: The name, which may be a wildcard.
+                          type: string
+                        target:
+                          description: What it has to lead to, as a host or in words.
+                          type: string
+                      required:
+                      - name
+                      - target
+                      type: object
+                    type: array
                   finalBackup:
                     description: Where the backup lies that was taken because the
                       cluster is being deleted.
@@ -2337,6 +2361,10 @@ spec:
                         items:
                           type: string
                         type: array
+                      founded:
+                        description: True once an OpenShift cluster has the CRDs,
+                          roles and APIServices that its control plane needs.
+                        type: boolean
                       sha256:
                         description: The payload that the capabilities were last worked
                           out for.
@@ -2440,9 +2468,21 @@ spec:
                             items:
                               type: string
                             type: array
+                          featureSets:
+                            additionalProperties:
+                              type: string
+                            description: The gates of each of an OpenShift release's
+                              feature sets, as NAME=true,NAME=false.
+                            type: object
                           image:
                             description: The release image by digest, or builtin:VERSION.
                             type: string
+                          images:
+                            additionalProperties:
+                              type: string
+                            description: The images of the components that the control
+                              plane has workers run, by name.
+                            type: object
                           kubernetesVersion:
                             description: The version of Kubernetes in it.
                             type: string
@@ -2560,6 +2600,21 @@ spec:
               ignitionEndpoint:
                 description: Where workers fetch their configuration, as HOST:PORT.
                 type: string
+              kubeadminPassword:
+                description: The Secret whose key password holds kubeadmin's, in an
+                  OpenShift cluster with no identity provider.
+                properties:
+                  name:
+                    default: ""
+                    description: |-
+                      Name of the referent.
+                      This field is effectively required, but due to backwards compatibility is
+                      allowed to be empty. Instances of this type with an empty value here are
+                      almost certainly wrong.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
               kubeconfig:
                 description: The Secret whose key kubeconfig holds an administrator's
                   kubeconfig.
@@ -2575,6 +2630,9 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
+              oauthCallbackURLTemplate:
+                description: Where an identity provider has to send people back to.
+                type: string
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64

@@ -627,6 +627,7 @@ spec:
                         type: string
                       type:
                         description: OIDC has the API server take the tokens of oidcProviders.
+                          With OIDC or None, OpenShift's OAuth server does not run.
                         enum:
                         - ""
                         - None
@@ -685,7 +686,8 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   oauth:
-                    description: The spec of OpenShift's OAuth config.
+                    description: 'The spec of OpenShift''s OAuth config: identity
+                      providers, and how long a token lasts.'
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   operatorhub:
@@ -1022,6 +1024,11 @@ spec:
                           - kube-apiserver
                           - kube-controller-manager
                           - kube-scheduler
+                          - openshift-apiserver
+                          - oauth-apiserver
+                          - oauth-server
+                          - cluster-policy-controller
+                          - openshift-controller-manager
                           type: string
                         resources:
                           description: CPU and memory. For a local process the limits
@@ -1119,9 +1126,21 @@ spec:
                         items:
                           type: string
                         type: array
+                      featureSets:
+                        additionalProperties:
+                          type: string
+                        description: The gates of each of an OpenShift release's feature
+                          sets, as NAME=true,NAME=false.
+                        type: object
                       image:
                         description: The release image by digest, or builtin:VERSION.
                         type: string
+                      images:
+                        additionalProperties:
+                          type: string
+                        description: The images of the components that the control
+                          plane has workers run, by name.
+                        type: object
                       kubernetesVersion:
                         description: The version of Kubernetes in it.
                         type: string
@@ -2336,6 +2355,23 @@ spec:
                       - state
                       type: object
                     type: array
+                  dnsRecords:
+                    description: The DNS records that an OpenShift cluster needs,
+                      and that Hangar does not create.
+                    items:
+                      description: DNSRecord is a name that has to resolve.
+                      properties:
+                        name:
+                          description: The name, which may be a wildcard.
+                          type: string
+                        target:
+                          description: What it has to lead to, as a host or in words.
+                          type: string
+                      required:
+                      - name
+                      - target
+                      type: object
+                    type: array
                   finalBackup:
                     description: Where the backup lies that was taken because the
                       cluster is being deleted.
@@ -2391,6 +2427,10 @@ spec:
                         items:
                           type: string
                         type: array
+                      founded:
+                        description: True once an OpenShift cluster has the CRDs,
+                          roles and APIServices that its control plane needs.
+                        type: boolean
                       sha256:
                         description: The payload that the capabilities were last worked
                           out for.
@@ -2494,9 +2534,21 @@ spec:
                             items:
                               type: string
                             type: array
+                          featureSets:
+                            additionalProperties:
+                              type: string
+                            description: The gates of each of an OpenShift release's
+                              feature sets, as NAME=true,NAME=false.
+                            type: object
                           image:
                             description: The release image by digest, or builtin:VERSION.
                             type: string
+                          images:
+                            additionalProperties:
+                              type: string
+                            description: The images of the components that the control
+                              plane has workers run, by name.
+                            type: object
                           kubernetesVersion:
                             description: The version of Kubernetes in it.
                             type: string
@@ -2634,6 +2686,23 @@ spec:
               konnectivityEndpoint:
                 description: Where workers open the tunnel that carries the API server's
                   calls to them.
+                properties:
+                  host:
+                    description: A DNS name or an IP address.
+                    type: string
+                  port:
+                    description: The port.
+                    format: int32
+                    type: integer
+                required:
+                - host
+                - port
+                type: object
+              oauthCallbackURLTemplate:
+                description: Where an identity provider has to send people back to.
+                type: string
+              oauthEndpoint:
+                description: Where OpenShift's OAuth server is published.
                 properties:
                   host:
                     description: A DNS name or an IP address.

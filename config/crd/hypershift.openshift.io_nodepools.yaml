@@ -563,6 +563,10 @@ spec:
                       kubernetesVersion:
                         description: The version of its kubelet, if the release says.
                         type: string
+                      openShift:
+                        description: True if the release is OpenShift, whose own programs
+                          render its machines' configuration.
+                        type: boolean
                       releaseImage:
                         description: The release, as the spec named it.
                         type: string

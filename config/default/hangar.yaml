@@ -212,7 +212,9 @@ rules:
   - get
   - list
   - watch
+  - create
   - patch
+  - delete
 - apiGroups:
   - ""
   resources:

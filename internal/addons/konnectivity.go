@@ -1,6 +1,9 @@
 package addons
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // The konnectivity server takes tokens of this ServiceAccount in kube-system, for this audience.
 const (
@@ -9,7 +12,10 @@ const (
 )
 
 // konnectivityAgent opens the tunnel from each node. It needs no pod network, so a broken one can be looked into.
-func konnectivityAgent() []object {
+func konnectivityAgent() []object { return TunnelAgent(image(KonnectivityAgentName)) }
+
+// TunnelAgent is that add-on from any image. The command is for one that does not start the agent by itself.
+func TunnelAgent(image string, command ...string) []metav1.Object {
 	const name = KonnectivityAgentName
 	return []object{
 		serviceAccount(name),
@@ -19,7 +25,7 @@ func konnectivityAgent() []object {
 				{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: KonnectivityAudience, Path: "token"}},
 			}}}}},
 			Containers: []corev1.Container{{
-				Name: name, Image: image(name),
+				Name: name, Image: image, Command: command,
 				Args: []string{
 					"--proxy-server-host=$(SERVER_HOST)", "--proxy-server-port=$(SERVER_PORT)",
 					"--ca-cert=/var/run/secrets/kubernetes.io/serviceaccount/ca.crt", "--service-account-token-path=/var/run/konnectivity/token",

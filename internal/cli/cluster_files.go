@@ -12,6 +12,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/mirrorset"
+	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/userfile"
@@ -50,7 +51,7 @@ func (f *clusterFlags) readFiles(o *clusterObjects) error {
 		withFile("--additional-trust-bundle", f.trustBundle, func(data []byte) error {
 			bundle := &corev1.ConfigMap{ObjectMeta: named("user-ca-bundle"), Data: map[string]string{v1beta1.CABundleKey: string(data)}}
 			o.inputs, spec.AdditionalTrustBundle = append(o.inputs, bundle), &corev1.LocalObjectReference{Name: bundle.Name}
-			return resolve.CheckCertificates(data)
+			return pki.CheckCertificates(data)
 		}),
 		withFile("--image-content-sources", f.imageContentSources, func(data []byte) error {
 			sources, err := parseContentSources(data)

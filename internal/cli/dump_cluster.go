@@ -152,7 +152,13 @@ func (d dumper) addControlPlane(ctx context.Context, api dynamic.Interface) {
 	for _, resource := range resources {
 		d.addList(ctx, "control-plane", api, resource, d.hc.Status.Hangar.Namespace, nil)
 	}
-	for _, name := range clusterLogs() {
+	names := clusterLogs()
+	for _, c := range d.hc.Status.Hangar.Components {
+		if slices.Contains(openShiftLogs(), c.Name) {
+			names = append(names, c.Name)
+		}
+	}
+	for _, name := range names {
 		if name != controlplane.AuditLog && (name != v1beta1.Etcd || d.hc.Spec.Etcd.Unmanaged == nil) {
 			d.Add("logs/"+name+".log", func(w io.Writer) error {
 				return d.m.printLog(ctx, d.hc, logOf(name, runtime.LogOptions{Tail: d.tail}), w)

@@ -6,11 +6,13 @@ import (
 	"net/netip"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
 	"github.com/hangar-project/hangar/internal/embedded"
 	"github.com/hangar-project/hangar/internal/etcd"
 	"github.com/hangar-project/hangar/internal/gateway"
+	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/install"
 	"github.com/hangar-project/hangar/internal/konnectivity"
@@ -44,10 +46,13 @@ func internalCommand() *cobra.Command {
 			return gateway.Guard(cmd.Context(), rules, serverLog(cmd))
 		}},
 		&cobra.Command{Use: "keep", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error { return kube.Receive(args[0], cmd.InOrStdin()) }},
+		&cobra.Command{Use: "task", RunE: func(cmd *cobra.Command, args []string) error {
+			return kube.ServeTask(cmd.Context(), args, cmd.OutOrStdout())
+		}},
 		&cobra.Command{Use: "transfer", Args: cobra.ExactArgs(2), RunE: func(cmd *cobra.Command, args []string) error {
 			return install.ServeTransfer(cmd.Context(), args[0], args[1], cmd.InOrStdin(), cmd.OutOrStdout())
 		}},
-		printLogCommand(),
+		printLogCommand(), releaseLeaseCommand(&kubeconfig),
 		process("supervisor", func(ctx context.Context, h home.Home, _ *slog.Logger) error { return embedded.RunSupervisor(ctx, h) }),
 		process(embedded.Gateway, func(ctx context.Context, h home.Home, log *slog.Logger) error {
 			return embedded.RunGateway(ctx, h, healthAddress, log)
@@ -83,5 +88,19 @@ func printLogCommand() *cobra.Command {
 	}}
 	cmd.Flags().IntVar(&o.Tail, "tail", -1, "how many last lines to begin with")
 	cmd.Flags().BoolVar(&o.Follow, "follow", false, "go on printing")
+	return cmd
+}
+
+func releaseLeaseCommand(kubeconfig *string) *cobra.Command {
+	var namespace, name string
+	cmd := &cobra.Command{Use: "release-lease", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		config, err := clientcmd.BuildConfigFromFlags("", *kubeconfig)
+		if err != nil {
+			return err
+		}
+		return guest.ReleaseLease(cmd.Context(), config, namespace, name)
+	}}
+	cmd.Flags().StringVar(&namespace, "namespace", "", "the lease's namespace")
+	cmd.Flags().StringVar(&name, "name", "", "its name")
 	return cmd
 }

@@ -34,6 +34,10 @@ func clusterLogs() []string {
 	return []string{v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler, v1beta1.KonnectivityServer, controlplane.AuditLog}
 }
 
+func openShiftLogs() []string {
+	return []string{v1beta1.OpenShiftAPIServer, v1beta1.OAuthAPIServer, v1beta1.OAuthServer, v1beta1.ClusterPolicyController, v1beta1.OpenShiftControllerManager}
+}
+
 func systemLogs() []string {
 	return []string{embedded.Operator, embedded.Gateway, "supervisor", v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, controlplane.AuditLog}
 }
@@ -44,6 +48,7 @@ func logsCommand() *cobra.Command {
 		Use:   "logs NAME COMPONENT",
 		Short: "Print a component's log",
 		Long: "Print the log of one of a cluster's components: " + strings.Join(clusterLogs(), ", ") + ".\n" +
+			"OpenShift also has " + strings.Join(openShiftLogs(), ", ") + ".\n" +
 			"With --system and no NAME, print one of the embedded side's own: " + strings.Join(systemLogs(), ", ") + ".",
 		Example: "  hangar logs demo kube-apiserver --tail 20\n  hangar logs --system operator -f",
 		Args:    cobra.RangeArgs(1, 2),
@@ -66,7 +71,7 @@ func (o *logsOptions) known() []string {
 	if o.system {
 		return systemLogs()
 	}
-	return clusterLogs()
+	return append(clusterLogs(), openShiftLogs()...)
 }
 
 func (o *logsOptions) run(cmd *cobra.Command, args []string) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/hangar-project/hangar/internal/embedded"
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/mirrorset"
+	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/resolve"
@@ -73,7 +74,7 @@ func (f *registryFlags) update(s *registry.Settings) (err error) {
 		}),
 		withFile("--certificate-authority", f.trustBundle, func(data []byte) error {
 			s.TrustBundle = data
-			return resolve.CheckCertificates(data)
+			return pki.CheckCertificates(data)
 		}),
 	)
 }

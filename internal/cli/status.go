@@ -102,7 +102,7 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 		if c.Message != "" {
 			text += "; " + c.Message
 		}
-		components = append(components, fmt.Sprintf("%s %-24s %s", mark, c.Name, text))
+		components = append(components, fmt.Sprintf("%s %-28s %s", mark, c.Name, text))
 	}
 	for _, c := range hc.Status.Conditions {
 		if !worthShowing(c) {
@@ -113,6 +113,13 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 	if state != "Asleep" {
 		printBranch(out, "├─ ", "│  ", "Components", components)
 	}
+	var records []string
+	for _, r := range hc.Status.Hangar.DNSRecords {
+		records = append(records, r.Name+" → "+r.Target)
+	}
+	if records != nil {
+		printBranch(out, "├─ ", "│  ", "DNS records to create", records)
+	}
 	printBranch(out, "└─ ", "   ", "Conditions", conditions)
 
 	switch {
@@ -122,6 +129,18 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 		message = fmt.Sprintf("hangar create kubeconfig %s > %s.kubeconfig", words(hc), hc.Name)
 	}
 	fmt.Fprintf(out, "\n%s %s\n", colors.bold("Next:"), message)
+	if hc.Status.OAuthCallbackURLTemplate != "" && current(hc, v1beta1.Available, metav1.ConditionTrue) != nil {
+		fmt.Fprintf(out, "%s %s\n", colors.bold("Sign in:"), loginLine(hc))
+	}
+}
+
+// loginLine has oc take the cluster's CA from that kubeconfig, and ask for the password.
+func loginLine(hc *v1beta1.HostedCluster) string {
+	line := fmt.Sprintf("oc login --kubeconfig %s.kubeconfig %s -u ", hc.Name, endpoint(hc))
+	if password := hc.Status.KubeadminPassword; password != nil {
+		return line + fmt.Sprintf("kubeadmin\n  the password: kubectl get secret -n %s %s -o go-template='{{.data.%s | base64decode}}'", hc.Namespace, password.Name, v1beta1.PasswordKey)
+	}
+	return line + "USER"
 }
 
 // worthShowing leaves out what the first line and "Next" sum up, and what is news only when it is otherwise.

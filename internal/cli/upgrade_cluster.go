@@ -119,18 +119,18 @@ func (o *upgradeOptions) check(ctx context.Context, m *management, hc *v1beta1.H
 		return m.explain(err)
 	}
 	p.step("checking " + request.Image)
-	next, errs := resolver.CheckRelease(ctx, request)
+	next, errs := resolver.CheckRelease(ctx, request, func(string) {})
 	if p.stop(); len(errs) > 0 {
 		return errors.Join(errs...)
 	}
-	refusals, running := resolve.UnknownCapabilities(hc.Spec.Hangar.Capabilities, next.Capabilities), hc.Status.Hangar.Running
+	refusals, running := resolve.CheckAgainst(&hc.Spec, *next), hc.Status.Hangar.Running
 	if running == nil {
 		if o.dryRun {
 			fmt.Fprintf(out, "cluster %s has never been usable, and would simply start on %s\n", hc.Name, next.Version)
 		}
 		return refusals.Err()
 	}
-	if next.KubernetesVersion != "" {
+	if refusals = append(refusals, resolve.CheckSameKind(running.Release, *next)...); next.KubernetesVersion != "" {
 		own := slices.DeleteFunc(pools.Items, func(pool v1beta1.NodePool) bool { return pool.Spec.ClusterName != hc.Name })
 		refusals = append(refusals, resolve.CheckUpgrade(hc, own, running.Release.KubernetesVersion, next.KubernetesVersion)...)
 	}

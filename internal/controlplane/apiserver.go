@@ -39,13 +39,17 @@ func apiServer() component {
 			return workload.Needs{Listeners: []workload.Listener{{PortID: APIPort(), Usual: 6443, Publish: publish}}}
 		},
 		certificates: func(c Cluster) []pki.Request {
-			return []pki.Request{
+			requests := []pki.Request{
 				{Identity: pki.APIServer, Authority: pki.ServingCA, Hosts: c.APIHosts()},
 				{Identity: pki.APIServerToKubelet, Authority: pki.ComponentCA, User: pki.APIServerUser, AtLeast: reloadedSlowly},
 				{Identity: pki.FrontProxy, Authority: pki.FrontProxyCA, User: frontProxyUser, AtLeast: reloadedSlowly},
 				{Identity: pki.Admin, Authority: pki.AdminCA, User: AdminUser, Groups: []string{AdminGroup}, AtLeast: DefaultLifetime},
 				{Identity: pki.Operator, Authority: pki.ComponentCA, User: "system:hangar", Groups: []string{AdminGroup}},
 			}
+			if UsesOAuth(c.Spec) {
+				requests = append(requests, pki.Request{Identity: pki.Authenticator, Authority: pki.ComponentCA, User: authenticatorUser, AtLeast: reloadedSlowly})
+			}
+			return requests
 		},
 		workload: apiServerWorkload,
 	}
@@ -69,8 +73,20 @@ func (c Cluster) APIHosts() []string {
 	return slices.DeleteFunc(hosts, func(host string) bool { return host == "" })
 }
 
+// frontProxyFlags say how the API server vouches for a caller. They need the file front-proxy-ca.crt.
+func frontProxyFlags() workload.Flags {
+	return workload.Flags{
+		"requestheader-client-ca-file":       workload.File("front-proxy-ca.crt"),
+		"requestheader-allowed-names":        frontProxyUser,
+		"requestheader-username-headers":     "X-Remote-User",
+		"requestheader-group-headers":        "X-Remote-Group",
+		"requestheader-extra-headers-prefix": "X-Remote-Extra-",
+	}
+}
+
 func apiServerWorkload(c Cluster) (workload.Workload, error) {
 	flags, err := c.kubernetesFlags(APIPort())
+	maps.Copy(flags, frontProxyFlags())
 	maps.Copy(flags, workload.Flags{
 		"advertise-address":        c.networks().Advertised.Addr().String(),
 		"service-cluster-ip-range": resolve.JoinPrefixes(c.networks().Services),
@@ -88,13 +104,8 @@ func apiServerWorkload(c Cluster) (workload.Workload, error) {
 		"kubelet-client-certificate":      workload.File("kubelet-client.pem"),
 		"kubelet-client-key":              workload.File("kubelet-client.pem"),
 
-		"requestheader-client-ca-file":       workload.File("front-proxy-ca.crt"),
-		"requestheader-allowed-names":        frontProxyUser,
-		"requestheader-username-headers":     "X-Remote-User",
-		"requestheader-group-headers":        "X-Remote-Group",
-		"requestheader-extra-headers-prefix": "X-Remote-Extra-",
-		"proxy-client-cert-file":             workload.File("front-proxy.pem"),
-		"proxy-client-key-file":              workload.File("front-proxy.pem"),
+		"proxy-client-cert-file": workload.File("front-proxy.pem"),
+		"proxy-client-key-file":  workload.File("front-proxy.pem"),
 
 		// Without this, one open watch holds up a stop for a minute.
 		"shutdown-watch-termination-grace-period": "2s",
@@ -102,7 +113,7 @@ func apiServerWorkload(c Cluster) (workload.Workload, error) {
 	w := workload.Workload{
 		Name:     v1beta1.KubeAPIServer,
 		Outbound: true,
-		Ports:    []workload.Port{c.port(APIPort(), v1beta1.KubeControllerManager, v1beta1.KubeScheduler)},
+		Ports:    []workload.Port{c.port(APIPort(), append(openShiftPrograms(c.Spec), v1beta1.KubeControllerManager, v1beta1.KubeScheduler)...)},
 		Files: workload.Files{
 			"serving.pem":        c.certificate(pki.APIServer),
 			"client-ca.crt":      workload.Reloaded(append(c.PKI.Trust(pki.ComponentCA, pki.AdminCA, pki.ClientRequestCA), c.Inputs.ClientCA...)),
@@ -127,21 +138,19 @@ func apiServerWorkload(c Cluster) (workload.Workload, error) {
 	for _, add := range []func(workload.Flags, workload.Files) error{c.addStorage, c.addEncryption, c.addTokens, c.addAuthentication, c.addServing, c.addAudit, c.addEgress} {
 		err = errors.Join(err, add(flags, w.Files))
 	}
+	if isOpenShift(c.Spec) {
+		err = errors.Join(err, c.addOpenShift(&w))
+	}
 	return w, err
 }
 
 func (c Cluster) addStorage(flags workload.Flags, files workload.Files) error {
-	flags["etcd-cafile"] = workload.File("etcd-ca.crt")
-	flags["etcd-certfile"], flags["etcd-keyfile"] = workload.File("etcd-client.pem"), workload.File("etcd-client.pem")
-	if own := c.Spec.Etcd.Unmanaged; own != nil {
-		// A prefix of its own lets several clusters share the user's etcd.
-		flags["etcd-servers"], flags["etcd-prefix"] = own.Endpoint, "/hangar/"+c.Spec.Hangar.ID
-		files["etcd-ca.crt"], files["etcd-client.pem"] = workload.Static(c.Inputs.EtcdCA), workload.Reloaded(c.Inputs.EtcdClient.PEM())
-		return nil
-	}
 	// The prefix is OpenShift's, so that a snapshot means the same here and there.
-	flags["etcd-servers"], flags["etcd-prefix"] = c.Topology.Internal[etcdPort("client")].URL(), "/kubernetes.io"
-	files["etcd-ca.crt"], files["etcd-client.pem"] = workload.Static(c.PKI.Trust(pki.EtcdCA)), c.certificate(pki.APIServerToEtcd)
+	prefix := "/kubernetes.io"
+	if !managesEtcd(c.Spec) {
+		prefix = c.ownPrefix()
+	}
+	maps.Copy(flags, etcdFlags(c.addEtcdClient(files, pki.APIServerToEtcd), prefix))
 	return nil
 }
 
@@ -162,6 +171,12 @@ func (c Cluster) addTokens(flags workload.Flags, files workload.Files) error {
 	return err
 }
 
+func (c Cluster) addNamedCertificate(files workload.Files, i int) (path string) {
+	name := fmt.Sprintf("named-%d.pem", i)
+	files[name] = workload.Reloaded(c.Inputs.NamedCertificates[i].PEM())
+	return workload.File(name)
+}
+
 func (c Cluster) addServing(flags workload.Flags, files workload.Files) error {
 	config := c.Spec.APIServer()
 	named := config.ServingCerts.NamedCertificates
@@ -170,9 +185,8 @@ func (c Cluster) addServing(flags workload.Flags, files workload.Files) error {
 	}
 	var values []string
 	for i, certificate := range named {
-		name := fmt.Sprintf("named-%d.pem", i)
-		files[name] = workload.Reloaded(c.Inputs.NamedCertificates[i].PEM())
-		value := workload.File(name) + "," + workload.File(name)
+		path := c.addNamedCertificate(files, i)
+		value := path + "," + path
 		if len(certificate.Names) > 0 {
 			value += ":" + strings.Join(certificate.Names, ",")
 		}

@@ -3,6 +3,8 @@ package controlplane
 import (
 	"maps"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/resolve"
@@ -28,6 +30,10 @@ func controllerManager() component {
 			})
 			c.addSigners(p.Flags, files)
 			c.addNodeRanges(p.Flags)
+			if isOpenShift(c.Spec) {
+				// Any config has its garbage collector leave OpenShift's tokens and stand-ins for other kinds alone.
+				p.Flags["openshift-config"], _ = addJSON(files, configFile, metav1.TypeMeta{APIVersion: "kubecontrolplane.config.openshift.io/v1", Kind: "KubeControllerManagerConfig"})
+			}
 		},
 	}.component()
 }
@@ -47,7 +53,7 @@ func (c Cluster) addSigners(flags workload.Flags, files workload.Files) {
 }
 
 func (c Cluster) addNodeRanges(flags workload.Flags) {
-	if c.Spec.Networking.AllocateNodeCIDRs != "Enabled" && (!takesWorkers(c.Spec) || resolve.BringsOwnNetwork(&c.Spec.ClusterSettings)) {
+	if c.Spec.Networking.AllocateNodeCIDRs != "Enabled" && (!takesWorkers(c.Spec) || isOpenShift(c.Spec) || resolve.BringsOwnNetwork(&c.Spec.ClusterSettings)) {
 		return
 	}
 	nets := c.networks()

@@ -12,8 +12,12 @@ import (
 	"github.com/hangar-project/hangar/internal/workload"
 )
 
-// addEncryption has the API server encrypt Secrets with the keyring's first key and read them with any.
 func (c Cluster) addEncryption(flags workload.Flags, files workload.Files) error {
+	return c.encrypt(flags, files, "secrets")
+}
+
+// encrypt has a server write a resource with the keyring's first key, and read it with any.
+func (c Cluster) encrypt(flags workload.Flags, files workload.Files, resource string) error {
 	var keys []apiserverv1.Key
 	ring := slices.Clone(c.PKI.Keyring)
 	if managed := c.Spec.Etcd.Managed; managed != nil && len(managed.Storage.RestoreSnapshotURL) > 0 {
@@ -28,7 +32,7 @@ func (c Cluster) addEncryption(flags workload.Flags, files workload.Files) error
 	config, err := yaml.Marshal(apiserverv1.EncryptionConfiguration{
 		TypeMeta: metav1.TypeMeta{APIVersion: apiserverv1.SchemeGroupVersion.String(), Kind: "EncryptionConfiguration"},
 		Resources: []apiserverv1.ResourceConfiguration{{
-			Resources: []string{"secrets"},
+			Resources: []string{resource},
 			Providers: []apiserverv1.ProviderConfiguration{
 				{AESCBC: &apiserverv1.AESConfiguration{Keys: keys}},
 				{Identity: &apiserverv1.IdentityConfiguration{}},

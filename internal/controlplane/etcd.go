@@ -101,7 +101,7 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 		Exclusive: true,
 		Volume:    true,
 		Ports: []workload.Port{
-			c.port(etcdPort("client"), v1beta1.KubeAPIServer, v1beta1.Etcd),
+			c.port(etcdPort("client"), append(aggregated(c.Spec), v1beta1.KubeAPIServer, v1beta1.Etcd)...),
 			c.port(etcdPort("peer"), v1beta1.Etcd),
 			c.port(etcdPort("health")),
 		},

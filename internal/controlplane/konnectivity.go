@@ -9,6 +9,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/health"
+	"github.com/hangar-project/hangar/internal/openshift"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/workload"
 )
@@ -60,7 +61,7 @@ func konnectivity() component {
 func konnectivityWorkload(c Cluster) (workload.Workload, error) {
 	files, err := c.ClientFiles(pki.Konnectivity)
 	files["konnectivity.pem"] = c.certificate(pki.KonnectivityServing)
-	return workload.Workload{
+	w := workload.Workload{
 		Name:  v1beta1.KonnectivityServer,
 		Ports: []workload.Port{c.port(KonnectivityPort()), c.port(IgnitionPort()), c.port(besideAPIServer(tunnelHealth))},
 		Files: files,
@@ -84,7 +85,15 @@ func konnectivityWorkload(c Cluster) (workload.Workload, error) {
 			Live:      &workload.Probe{Port: tunnelHealth, Path: health.LivePath},
 			StopGrace: 5 * time.Second,
 		}},
-	}, err
+	}
+	var routes []string
+	for _, name := range aggregated(c.Spec) {
+		routes = append(routes, openshift.Aggregated(name).Dialled().String()+"="+c.Topology.Internal[httpsPort(name)].String())
+	}
+	if routes != nil {
+		w.Processes[0].Flags["route"] = workload.Repeated(routes...)
+	}
+	return w, err
 }
 
 // addEgress sends the API server's calls into the cluster through the tunnel.

@@ -19,10 +19,13 @@ const KubeconfigFile = "kubeconfig"
 
 // ClientFiles let a workload call the API server. The certificate lies beside the kubeconfig and not
 // in it, so that renewing it restarts nothing.
-func (c Cluster) ClientFiles(id pki.Identity) (workload.Files, error) {
+func (c Cluster) ClientFiles(id pki.Identity) (workload.Files, error) { return c.clientFiles(id, "") }
+
+// clientFiles has dir in front of the names of the other two.
+func (c Cluster) clientFiles(id pki.Identity, dir string) (workload.Files, error) {
 	config, err := kubeconfig(string(id),
-		clientcmdv1.Cluster{Server: c.Topology.Internal[APIPort()].URL(), CertificateAuthority: "ca.crt"},
-		clientcmdv1.AuthInfo{ClientCertificate: "client.pem", ClientKey: "client.pem"})
+		clientcmdv1.Cluster{Server: c.Topology.Internal[APIPort()].URL(), CertificateAuthority: dir + "ca.crt"},
+		clientcmdv1.AuthInfo{ClientCertificate: dir + "client.pem", ClientKey: dir + "client.pem"})
 	return workload.Files{
 		KubeconfigFile: workload.Static(config),
 		"ca.crt":       workload.Static(c.PKI.Trust(pki.ServingCA)),

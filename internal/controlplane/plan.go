@@ -31,6 +31,8 @@ type Cluster struct {
 	Used bool
 	// Emulate, if set, is the older minor that Kubernetes' programs behave as, and so can be rolled back to.
 	Emulate string
+	// Disabled are the capabilities that are off.
+	Disabled []string
 	// Runs says how much of the control plane is to run.
 	Runs Extent
 	// Restore has a step once the cluster has been restored.
@@ -43,11 +45,17 @@ type Extent int
 // The extents.
 const (
 	Everything Extent = iota
+	// OnlyAPIServer, with its etcd, is for a new cluster that has yet to be given what the rest needs.
+	OnlyAPIServer
 	// OnlyEtcd is enough for a backup, and OneMember for a restore's snapshot to be loaded.
 	OnlyEtcd
 	OneMember
 	Nothing
 )
+
+func (e Extent) has(name string) bool {
+	return e == Everything || e == OnlyAPIServer && name == v1beta1.KubeAPIServer || e != Nothing && name == v1beta1.Etcd
+}
 
 // A component says when it is wanted, what it needs before it can be planned, and what it runs.
 type component struct {
@@ -62,7 +70,10 @@ type component struct {
 
 // components are in the order in which they start.
 func components(spec *v1beta1.HostedControlPlaneSpec) []component {
-	all := []component{etcd(), apiServer(), konnectivity(), controllerManager(), scheduler()}
+	all := []component{
+		etcd(), apiServer(), konnectivity(), openShiftAPIServer(), oauthAPIServer(), controllerManager(), scheduler(),
+		oauthServer(), clusterPolicyController(), openShiftControllerManager(),
+	}
 	return slices.DeleteFunc(all, func(c component) bool { return c.wanted != nil && !c.wanted(spec) })
 }
 
@@ -107,7 +118,7 @@ func Plan(c Cluster) ([]workload.Workload, error) {
 // finish applies what all components share.
 func (c Cluster) finish(w *workload.Workload) {
 	w.Replicas, w.RestartToken = cmp.Or(w.Replicas, c.replicas()), c.Spec.Hangar.RestartDate
-	if c.Runs == Nothing || c.Runs != Everything && w.Name != v1beta1.Etcd {
+	if !c.Runs.has(w.Name) {
 		w.Replicas = 0
 	} else if c.Runs == OneMember {
 		w.Replicas = 1
@@ -116,15 +127,21 @@ func (c Cluster) finish(w *workload.Workload) {
 		w.Files["epoch"] = workload.Static([]byte(workload.Int(epoch)))
 	}
 	for i := range w.Processes {
-		p := &w.Processes[i]
-		for _, tuning := range c.Spec.Hangar.Components {
-			if tuning.Name == p.Name {
-				maps.Copy(p.Flags, tuning.ExtraArgs)
-				p.Resources = tuning.Resources
-			}
-		}
-		p.Resources = resources(p.Name, p.Resources)
+		p, tuning := &w.Processes[i], c.tuning(w.Processes[i].Name)
+		maps.Copy(p.Flags, tuning.ExtraArgs)
+		p.Resources = resources(p.Name, tuning.Resources)
 	}
+	for i, p := range w.Before {
+		w.Before[i].Resources = resources(p.Name, v1beta1.Resources{})
+	}
+}
+
+// tuning is what the user set for a component.
+func (c Cluster) tuning(name string) (tuning v1beta1.ComponentSpec) {
+	if i := slices.IndexFunc(c.Spec.Hangar.Components, func(s v1beta1.ComponentSpec) bool { return s.Name == name }); i >= 0 {
+		tuning = c.Spec.Hangar.Components[i]
+	}
+	return tuning
 }
 
 func (c Cluster) replicas() int { return min(wantedReplicas(c.Spec), c.Topology.MaxReplicas) }
@@ -166,8 +183,8 @@ func (c Cluster) listenAddress(id workload.PortID) workload.Address {
 	return workload.Address{Host: c.Topology.BindIP, Port: c.Topology.Internal[id].Port}
 }
 
-// kubernetesFlags are those that every Kubernetes server takes. It needs the file serving.pem.
-func (c Cluster) kubernetesFlags(https workload.PortID) (workload.Flags, error) {
+// servingFlags are those of every server that is built on Kubernetes' libraries. It needs the file serving.pem.
+func (c Cluster) servingFlags(https workload.PortID) (workload.Flags, error) {
 	profile, err := resolve.TLSProfile(c.Spec.APIServer().TLSSecurityProfile)
 	flags := workload.Flags{
 		"bind-address":         c.Topology.BindIP,
@@ -180,14 +197,16 @@ func (c Cluster) kubernetesFlags(https workload.PortID) (workload.Flags, error) 
 	if len(profile.Ciphers) > 0 {
 		flags["tls-cipher-suites"] = strings.Join(profile.Ciphers, ",")
 	}
+	return flags, err
+}
+
+// kubernetesFlags are those that each of Kubernetes' own programs takes.
+func (c Cluster) kubernetesFlags(https workload.PortID) (workload.Flags, error) {
+	flags, err := c.servingFlags(https)
 	if c.Emulate != "" {
 		flags["emulated-version"] = c.Emulate
 	}
-	var gates []string
-	for name, on := range resolve.FeatureGates(&c.Spec.ClusterSettings, &c.Spec.Hangar.HangarSpec) {
-		gates = append(gates, name+"="+workload.Bool(on))
-	}
-	if slices.Sort(gates); len(gates) > 0 {
+	if gates := c.gateList(); gates != nil {
 		flags["feature-gates"] = strings.Join(gates, ",")
 	}
 	return flags, err

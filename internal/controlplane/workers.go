@@ -19,31 +19,45 @@ func (c Cluster) Workers(podNetwork bool) ignition.Cluster {
 		APIByName: slices.Contains(c.Topology.ByName, APIPort().String()), KonnectivityByName: slices.Contains(c.Topology.ByName, KonnectivityPort().String()),
 		ServingCA: c.trustFor(published[APIPort()].Host), ClientCA: c.PKI.Trust(pki.ComponentCA),
 		PullSecret: c.Inputs.PullSecret, SSHKeys: ignition.SSHKeys(string(c.Inputs.SSHKey)), Mirrors: resolve.Mirrors(&c.Spec.ClusterSettings),
+		TrustBundle: c.trustBundle(), Proxy: c.proxy(),
 	}
 	if c.PKI.Replaced() {
 		workers.Issuer = c.PKI.Authorities[pki.ClientRequestCA].Cert
 	}
-	for _, bundle := range [][]byte{c.Inputs.TrustBundle, c.Inputs.ProxyCA} {
-		if len(bundle) > 0 {
-			workers.TrustBundle = slices.Concat(workers.TrustBundle, bytes.TrimSpace(bundle), []byte("\n"))
-		}
-	}
 	if podNetwork {
 		workers.PodNetwork = nets.Pods
 	}
-	if proxy := c.Spec.Proxy(); proxy.HTTPProxy != "" || proxy.HTTPSProxy != "" {
-		// Workers reach their control plane directly.
-		except := []string{"localhost", "127.0.0.1", ".svc", ".cluster.local", nets.Advertised.Addr().String(), published[APIPort()].Host, published[IgnitionPort()].Host}
-		for _, p := range slices.Concat(nets.Pods, nets.Services, nets.Machines) {
-			except = append(except, p.String())
-		}
-		for host := range strings.SplitSeq(proxy.NoProxy, ",") {
-			if host = strings.TrimSpace(host); host != "" {
-				except = append(except, host)
-			}
-		}
-		slices.Sort(except)
-		workers.Proxy = ignition.Proxy{HTTP: proxy.HTTPProxy, HTTPS: proxy.HTTPSProxy, Except: slices.Compact(except)}
-	}
 	return workers
+}
+
+// OpenShiftWorkers is the rest of that for a pool with an OpenShift release, which is named by digest.
+func (c Cluster) OpenShiftWorkers(release string) *ignition.OpenShift {
+	return &ignition.OpenShift{Release: release[strings.LastIndex(release, "@")+1:], Cluster: c.openShiftConfig(), Gates: c.ownGates()}
+}
+
+// trustBundle has the CAs that the spec adds to the usual ones, or is nil.
+func (c Cluster) trustBundle() (cas []byte) {
+	for _, bundle := range [][]byte{c.Inputs.TrustBundle, c.Inputs.ProxyCA} {
+		if len(bundle) > 0 {
+			cas = slices.Concat(cas, bytes.TrimSpace(bundle), []byte("\n"))
+		}
+	}
+	return cas
+}
+
+func (c Cluster) proxy() ignition.Proxy {
+	nets, published, proxy := c.networks(), c.Topology.Published, c.Spec.Proxy()
+	if proxy.HTTPProxy == "" && proxy.HTTPSProxy == "" {
+		return ignition.Proxy{}
+	}
+	// Workers reach their control plane directly.
+	except := []string{"localhost", "127.0.0.1", ".svc", ".cluster.local", nets.Advertised.Addr().String(), published[APIPort()].Host, published[IgnitionPort()].Host}
+	except = append(except, prefixTexts(slices.Concat(nets.Pods, nets.Services, nets.Machines))...)
+	for host := range strings.SplitSeq(proxy.NoProxy, ",") {
+		if host = strings.TrimSpace(host); host != "" {
+			except = append(except, host)
+		}
+	}
+	slices.Sort(except)
+	return ignition.Proxy{HTTP: proxy.HTTPProxy, HTTPS: proxy.HTTPSProxy, Except: slices.Compact(except)}
 }

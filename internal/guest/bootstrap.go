@@ -74,7 +74,7 @@ func (s *syncer) bootstrap(ctx context.Context) (*clusterVersion, []holdup, erro
 			return nil, []holdup{*h}, nil
 		}
 	}
-	operators := payload.ID{Group: apiextensionsv1.GroupName, Kind: "CustomResourceDefinition", Name: clusterOperators().GroupResource().String()}
+	operators := payload.DefinitionID(clusterOperators().GroupResource().String())
 	if m, ok := s.Selector.Foundation(s.all, operators); ok {
 		if _, err := s.objects.ensure(ctx, m); err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", operators, err)

@@ -3,10 +3,9 @@ package guest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
@@ -14,9 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
@@ -25,34 +24,8 @@ import (
 	"github.com/hangar-project/hangar/internal/ignition"
 )
 
-// AwaitAnswers returns once a starting API server, whose store has been used before, answers rightly. Before
-// that it denies what is allowed, and knows no custom resource. The two steps left out take seconds to find
-// that they have nothing to do.
-func AwaitAnswers(ctx context.Context, config *rest.Config) error {
-	const gate = "/readyz?exclude=poststarthook/rbac/bootstrap-roles&exclude=poststarthook/scheduling/bootstrap-system-priority-classes"
-	c, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return err
-	}
-	defer utilnet.CloseIdleConnectionsFor(c.Transport)
-	return wait.PollUntilContextCancel(ctx, 40*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-		defer cancel()
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, config.Host+gate, nil)
-		if err != nil {
-			return false, err
-		}
-		response, err := c.Do(request)
-		if err != nil {
-			return false, nil // it does not listen yet
-		}
-		_, _ = io.Copy(io.Discard, response.Body)
-		return response.StatusCode == http.StatusOK, response.Body.Close()
-	})
-}
-
 // withMetadata gives work a client that never reads a Secret's data.
-func withMetadata(config *rest.Config, resource string, work func(metadata.Getter) error) error {
+func withMetadata(config *rest.Config, resource schema.GroupVersionResource, work func(metadata.Getter) error) error {
 	config = rest.CopyConfig(config)
 	config.QPS, config.Timeout = -1, time.Minute
 	httpClient, err := rest.HTTPClientFor(config)
@@ -64,7 +37,11 @@ func withMetadata(config *rest.Config, resource string, work func(metadata.Gette
 	if err != nil {
 		return err
 	}
-	return work(c.Resource(corev1.SchemeGroupVersion.WithResource(resource)))
+	return work(c.Resource(resource))
+}
+
+func core(resource string) schema.GroupVersionResource {
+	return corev1.SchemeGroupVersion.WithResource(resource)
 }
 
 func eachOf(ctx context.Context, objects metadata.Getter, visit func(*metav1.PartialObjectMetadata) error) error {
@@ -78,7 +55,7 @@ type Census map[string]*string
 // TakeCensus lists a cluster's Nodes.
 func TakeCensus(ctx context.Context, config *rest.Config) (Census, error) {
 	census := Census{}
-	return census, withMetadata(config, "nodes", func(nodes metadata.Getter) error {
+	return census, withMetadata(config, core("nodes"), func(nodes metadata.Getter) error {
 		return eachOf(ctx, nodes, func(node *metav1.PartialObjectMetadata) error {
 			if census[node.Name] = nil; node.Annotations[ignition.CurrentAnnotation] != "" {
 				census[node.Name] = new(node.Annotations[ignition.TrustAnnotation])
@@ -98,17 +75,26 @@ func (c Census) Behind(trust string) (names []string) {
 	return names
 }
 
-// RewriteSecrets has every Secret stored under the key that encrypts now. The API server does that
-// for any write, also for one that changes nothing.
+// RewriteSecrets has every Secret stored under the key that encrypts now.
 func RewriteSecrets(ctx context.Context, config *rest.Config) error {
-	return withMetadata(config, "secrets", func(secrets metadata.Getter) error {
+	return rewrite(ctx, config, "Secret", core("secrets"))
+}
+
+// RewriteSecretsAndRoutes is that for OpenShift.
+func RewriteSecretsAndRoutes(ctx context.Context, config *rest.Config) error {
+	return errors.Join(RewriteSecrets(ctx, config), rewrite(ctx, config, "Route", schema.GroupVersionResource{Group: "route.openshift.io", Version: "v1", Resource: "routes"}))
+}
+
+// rewrite changes nothing. A server encrypts anew at any write.
+func rewrite(ctx context.Context, config *rest.Config, kind string, resource schema.GroupVersionResource) error {
+	return withMetadata(config, resource, func(objects metadata.Getter) error {
 		var writes errgroup.Group
 		writes.SetLimit(8)
-		err := eachOf(ctx, secrets, func(s *metav1.PartialObjectMetadata) error {
+		err := eachOf(ctx, objects, func(s *metav1.PartialObjectMetadata) error {
 			namespace, name := s.Namespace, s.Name
 			writes.Go(func() error {
-				if _, err := secrets.Namespace(namespace).Patch(ctx, name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{}); client.IgnoreNotFound(err) != nil {
-					return fmt.Errorf("the Secret %s/%s: %w", namespace, name, err)
+				if _, err := objects.Namespace(namespace).Patch(ctx, name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{}); client.IgnoreNotFound(err) != nil {
+					return fmt.Errorf("the %s %s/%s: %w", kind, namespace, name, err)
 				}
 				return nil
 			})
@@ -121,7 +107,7 @@ func RewriteSecrets(ctx context.Context, config *rest.Config) error {
 // RepublishClientCAs ends aggregated servers' trust in CAs that were dropped. The API server only ever
 // adds to the ConfigMap that they read, and makes it anew at once.
 func RepublishClientCAs(ctx context.Context, config *rest.Config) error {
-	return withMetadata(config, "configmaps", func(configMaps metadata.Getter) error {
+	return withMetadata(config, core("configmaps"), func(configMaps metadata.Getter) error {
 		return client.IgnoreNotFound(configMaps.Namespace(metav1.NamespaceSystem).Delete(ctx, "extension-apiserver-authentication", metav1.DeleteOptions{}))
 	})
 }

@@ -143,6 +143,7 @@ func (o *objects) write(ctx context.Context, api dynamic.ResourceInterface, want
 			return live, err
 		}
 	}
+	status := want.Object["status"]
 	unstructured.RemoveNestedField(want.Object, "status")
 	unstructured.RemoveNestedField(want.Object, "metadata", "creationTimestamp")
 	if want.GetKind() == "ClusterOperator" && want.Object["spec"] == nil {
@@ -153,6 +154,12 @@ func (o *objects) write(ctx context.Context, api dynamic.ResourceInterface, want
 	want.SetLabels(labels)
 	for {
 		live, err := api.Apply(ctx, want.GetName(), want, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+		if err == nil && m.OwnsStatus && status != nil {
+			only := &unstructured.Unstructured{Object: map[string]any{"status": status}}
+			only.SetGroupVersionKind(want.GroupVersionKind())
+			only.SetName(want.GetName())
+			return api.ApplyStatus(ctx, want.GetName(), only, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+		}
 		// Server-side apply refuses a stray field that OpenShift's operator would drop. Such a release still has to install.
 		stray := undeclaredField.FindStringSubmatch(fmt.Sprint(err))
 		if stray == nil {

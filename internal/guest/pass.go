@@ -59,12 +59,18 @@ func (s *syncer) mode() mode {
 func (s *syncer) pass(ctx context.Context) (result outcome, err error) {
 	before := s.objects.firsts.Load()
 	defer func() { result.progressed = s.objects.firsts.Load() > before }()
-	if result.version, result.left, err = s.bootstrap(ctx); err != nil || len(result.left) > 0 {
+	if result.left, err = s.applyAll(ctx, s.definitions, false); err != nil || len(result.left) > 0 {
+		return result, err
+	} else if result.version, result.left, err = s.bootstrap(ctx); err != nil || len(result.left) > 0 {
+		return result, err
+	} else if result.left, err = s.found(ctx); err != nil || len(result.left) > 0 {
 		return result, err
 	}
 	selector, mode := s.Selector, s.mode()
 	selector.Overrides = result.version.Spec.Overrides
-	selected := slices.DeleteFunc(selector.Select(s.all), func(m payload.Manifest) bool { return m.Deletes() && mode != updating })
+	selected := append(slices.Clone(s.others), slices.DeleteFunc(selector.Select(s.all), func(m payload.Manifest) bool {
+		return m.Deletes() && mode != updating || slices.ContainsFunc(s.others, func(own payload.Manifest) bool { return own.GetName() == m.GetName() && own.ID() == m.ID() })
+	})...)
 	result.total = len(selected)
 	levels := selected.Levels()
 	if mode != updating {
@@ -136,6 +142,8 @@ func (s *syncer) applyOne(ctx context.Context, m payload.Manifest, mode mode) (_
 		return nil, false, err
 	case meta.IsNoMatchError(err):
 		return &holdup{id: m.ID(), why: "its API " + m.GetAPIVersion() + " is not served"}, false, nil
+	case apierrors.IsServiceUnavailable(err):
+		return &holdup{id: m.ID(), why: "the server of its API " + m.GetAPIVersion() + " does not answer"}, false, nil
 	case apierrors.IsNotFound(err):
 		return &holdup{id: m.ID(), why: err.Error()}, false, nil
 	case err != nil:

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/openshift"
 	"github.com/hangar-project/hangar/internal/payload"
 	"github.com/hangar-project/hangar/internal/resolve"
 )
@@ -26,6 +27,8 @@ type Target struct {
 	Selector           payload.Selector
 	ClusterID, Channel string
 	Networks           resolve.Networks
+	// OpenShift is nil for plain Kubernetes.
+	OpenShift *openshift.Guest
 }
 
 // A Report is how far a payload is. The management side stores it and hands it back, since what the
@@ -111,6 +114,8 @@ type syncer struct {
 	all     payload.Manifests
 	// known are the release's capabilities and wanted those that the spec asks for; the selector has all that are on.
 	known, wanted []string
+	// These are what OpenShift needs: some of its own CRDs before all else, and the two parts of Target.OpenShift.
+	definitions, foundation, others payload.Manifests
 }
 
 const (
@@ -178,8 +183,9 @@ func (s *syncer) prepare(ctx context.Context, wake chan<- struct{}) (err error) 
 		return err
 	}
 	s.known, s.wanted, s.Selector = s.all.Known(), s.Selector.Capabilities, selector
+	s.prepareOpenShift()
 	next := s.report
-	next.Payload = v1beta1.PayloadStatus{SHA256: s.Payload, EnabledCapabilities: selector.Capabilities}
+	next.Payload = v1beta1.PayloadStatus{SHA256: s.Payload, EnabledCapabilities: selector.Capabilities, Founded: before.Founded}
 	s.adopt(next)
 	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
+
 	"github.com/hangar-project/hangar/internal/registry"
 )
 
@@ -18,6 +20,8 @@ type Config struct {
 	Cluster Cluster `json:"cluster"`
 	Kubelet Kubelet `json:"kubelet"`
 	Custom  Custom  `json:"custom,omitzero"`
+	// OpenShift is nil unless the pool's release is.
+	OpenShift *OpenShift `json:"openShift,omitempty"`
 }
 
 // Cluster is the part that all pools of a cluster share.
@@ -76,6 +80,18 @@ func (c Config) Shape() string {
 // Trust names the CAs.
 func (c Cluster) Trust() string {
 	return Config{Cluster: Cluster{ServingCA: c.ServingCA, ClientCA: c.ClientCA, Issuer: c.Issuer}}.Hash()
+}
+
+// Users has the one with the cluster's SSH keys, if there are any.
+func (c Cluster) Users() []igntypes.PasswdUser {
+	if len(c.SSHKeys) == 0 {
+		return nil
+	}
+	core := igntypes.PasswdUser{Name: SSHUser}
+	for _, key := range c.SSHKeys {
+		core.SSHAuthorizedKeys = append(core.SSHAuthorizedKeys, igntypes.SSHAuthorizedKey(key))
+	}
+	return []igntypes.PasswdUser{core}
 }
 
 // SSHKeys splits an authorized_keys file.

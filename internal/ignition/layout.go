@@ -71,6 +71,8 @@ type Settings struct {
 	Shape  string `json:"shape,omitempty"`
 	Trust  string `json:"trust,omitempty"`
 	Issuer []byte `json:"issuer,omitempty"`
+	// System names the operating system that an OpenShift release asks for, which only a first boot installs.
+	System string `json:"system,omitempty"`
 	// Pool is its namespace and name.
 	Pool           string           `json:"pool"`
 	API            string           `json:"api"`

@@ -6,17 +6,27 @@ import (
 	"slices"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/internal/statefile"
 )
 
-// Render returns what all of a pool's nodes get. pool is its namespace and name.
-func Render(c Config, pool string) (igntypes.Config, error) {
+// Rendered is what all of a pool's nodes get.
+type Rendered struct {
+	igntypes.Config
+	// These say where its kubelet looks for two of a Delivery's files, and what only a machine that joins gets.
+	bootstrapFile, taintsFile string
+	firstBoot                 []igntypes.File
+}
+
+// Render is for a pool of plain Kubernetes. pool is its namespace and name.
+func Render(c Config, pool string) (Rendered, error) {
+	config, err := render(c, pool)
+	return Rendered{Config: config, bootstrapFile: BootstrapFile, taintsFile: taintsFile}, err
+}
+
+func render(c Config, pool string) (igntypes.Config, error) {
 	config := igntypes.Config{Ignition: igntypes.Ignition{Version: igntypes.MaxVersion.String()}}
 	kubelet, err := json.Marshal(kubeletConfiguration(c.Cluster))
 	if err != nil {
@@ -43,23 +53,25 @@ func Render(c Config, pool string) (igntypes.Config, error) {
 		files = append(files, file(ProxyFile, 0o600, environmentFile(environment)))
 	}
 	config.Storage.Files, config.Systemd.Units = append(files, forMirrors...), units(len(environment) > 0)
-	if keys := c.Cluster.SSHKeys; len(keys) > 0 {
-		core := igntypes.PasswdUser{Name: SSHUser}
-		for _, key := range keys {
-			core.SSHAuthorizedKeys = append(core.SSHAuthorizedKeys, igntypes.SSHAuthorizedKey(key))
-		}
-		config.Passwd.Users = []igntypes.PasswdUser{core}
-	}
+	config.Passwd.Users = c.Cluster.Users()
 	if config, err = c.Custom.mergeInto(config); err != nil {
 		return config, err
 	}
 
-	settings := Settings{
+	settings := c.settings(pool)
+	settings.PodNetwork, settings.Mirrors, settings.Environment = c.Cluster.PodNetwork, mirrors, environment
+	return withSettings(config, settings)
+}
+
+func (c Config) settings(pool string) Settings {
+	return Settings{
 		Hash: c.Hash(), Pool: pool, API: c.Cluster.API, Ignition: c.Cluster.Ignition, KubeletVersion: c.Kubelet.Version,
-		Shape: c.Shape(), Trust: c.Cluster.Trust(), Issuer: c.Cluster.Issuer,
-		Forwards:   c.Cluster.forwards(),
-		PodNetwork: c.Cluster.PodNetwork, Mirrors: mirrors, Environment: environment,
+		Shape: c.Shape(), Trust: c.Cluster.Trust(), Issuer: c.Cluster.Issuer, Forwards: c.Cluster.forwards(),
 	}
+}
+
+// withSettings adds the agent's file, which lists all else that a configuration has.
+func withSettings(config igntypes.Config, settings Settings) (igntypes.Config, error) {
 	for _, entry := range Entries(config) {
 		settings.Paths = append(settings.Paths, entry.Path)
 	}
@@ -71,61 +83,6 @@ func Render(c Config, pool string) (igntypes.Config, error) {
 	encoded, err := statefile.Encode(settings)
 	config.Storage.Files = append(config.Storage.Files, file(SettingsFile, 0o600, encoded))
 	return config, err
-}
-
-// A Delivery is what one fetch adds to its pool's configuration. None of it rolls a node.
-type Delivery struct {
-	// Kubelet and Agent are the SHA-256 of programs that the server has. Agent may be empty.
-	Kubelet, Agent string
-	// Authorization, if the fetch had one, opens the programs too.
-	Authorization string
-	// BootstrapToken is for a machine that is yet to join.
-	BootstrapToken string
-	// Taints are on a node from the moment it registers.
-	Taints []corev1.Taint
-}
-
-// DeliveredPaths are the files that a Delivery may add.
-func DeliveredPaths() []string {
-	return []string{KubeletProgram, AgentProgram, BootstrapFile, taintsFile}
-}
-
-const taintsFile = KubeletDropIns + "/20-taints.conf"
-
-// Payload completes a rendered configuration, which it leaves as it is.
-func (d Delivery) Payload(rendered igntypes.Config, c Cluster) ([]byte, error) {
-	taints, err := json.Marshal(struct {
-		metav1.TypeMeta `json:",inline"`
-		Taints          []corev1.Taint `json:"registerWithTaints,omitempty"`
-	}{KubeletKind(), d.Taints})
-	files := append(slices.Clone(rendered.Storage.Files), file(taintsFile, 0o644, taints), d.program(c, KubeletProgram, d.Kubelet))
-	if d.Agent != "" {
-		files = append(files, d.program(c, AgentProgram, d.Agent))
-	}
-	if d.BootstrapToken != "" && err == nil {
-		const name = "bootstrap"
-		var kubeconfig []byte
-		kubeconfig, err = yaml.Marshal(clientcmdv1.Config{
-			APIVersion: "v1", Kind: "Config", CurrentContext: name,
-			Clusters:  []clientcmdv1.NamedCluster{{Name: name, Cluster: clientcmdv1.Cluster{Server: "https://" + c.API, CertificateAuthority: CAFile}}},
-			AuthInfos: []clientcmdv1.NamedAuthInfo{{Name: name, AuthInfo: clientcmdv1.AuthInfo{Token: d.BootstrapToken}}},
-			Contexts:  []clientcmdv1.NamedContext{{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: name}}},
-		})
-		files = append(files, file(BootstrapFile, 0o600, kubeconfig))
-	}
-	if rendered.Storage.Files = files; err != nil {
-		return nil, err
-	}
-	return json.Marshal(rendered)
-}
-
-func (d Delivery) program(c Cluster, at, sha256 string) igntypes.File {
-	f := file(at, 0o755, nil)
-	f.Contents = igntypes.Resource{Source: new("https://" + c.Ignition + ProgramsPath + sha256), Verification: igntypes.Verification{Hash: new("sha256-" + sha256)}}
-	if d.Authorization != "" {
-		f.Contents.HTTPHeaders = igntypes.HTTPHeaders{{Name: "Authorization", Value: &d.Authorization}}
-	}
-	return f
 }
 
 func file(at string, mode int, data []byte) igntypes.File {

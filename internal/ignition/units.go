@@ -14,25 +14,29 @@ import (
 // RuntimeUnits are the container runtimes that a node may have.
 func RuntimeUnits() []string { return []string{"containerd.service", "crio.service"} }
 
+func service(name, description, needs string, own ...*unit.UnitOption) igntypes.Unit {
+	return igntypes.Unit{Name: name, Enabled: new(true), Contents: unitText(slices.Concat([]*unit.UnitOption{
+		unit.NewUnitOption("Unit", "Description", description),
+		unit.NewUnitOption("Unit", "Wants", needs),
+		unit.NewUnitOption("Unit", "After", needs),
+		unit.NewUnitOption("Unit", "StartLimitIntervalSec", "0"),
+	}, own, []*unit.UnitOption{
+		unit.NewUnitOption("Service", "EnvironmentFile", "-"+ProxyFile),
+		unit.NewUnitOption("Service", "Restart", "always"),
+		unit.NewUnitOption("Service", "RestartSec", "2"),
+		unit.NewUnitOption("Install", "WantedBy", "multi-user.target"),
+	})...)}
+}
+
+func agentUnit() igntypes.Unit {
+	return service(AgentUnit, "Hangar's node agent", "network-online.target "+strings.Join(RuntimeUnits(), " "),
+		unit.NewUnitOption("Service", "Type", "notify"),
+		unit.NewUnitOption("Service", "ExecStart", AgentProgram+" internal node"))
+}
+
 func units(proxied bool) []igntypes.Unit {
-	runtimes := strings.Join(RuntimeUnits(), " ")
-	service := func(name, description, needs string, own ...*unit.UnitOption) igntypes.Unit {
-		return igntypes.Unit{Name: name, Enabled: new(true), Contents: unitText(slices.Concat([]*unit.UnitOption{
-			unit.NewUnitOption("Unit", "Description", description),
-			unit.NewUnitOption("Unit", "Wants", needs),
-			unit.NewUnitOption("Unit", "After", needs),
-			unit.NewUnitOption("Unit", "StartLimitIntervalSec", "0"),
-		}, own, []*unit.UnitOption{
-			unit.NewUnitOption("Service", "EnvironmentFile", "-"+ProxyFile),
-			unit.NewUnitOption("Service", "Restart", "always"),
-			unit.NewUnitOption("Service", "RestartSec", "2"),
-			unit.NewUnitOption("Install", "WantedBy", "multi-user.target"),
-		})...)}
-	}
 	all := []igntypes.Unit{
-		service(AgentUnit, "Hangar's node agent", "network-online.target "+runtimes,
-			unit.NewUnitOption("Service", "Type", "notify"),
-			unit.NewUnitOption("Service", "ExecStart", AgentProgram+" internal node")),
+		agentUnit(),
 		// The agent first tells the kubelet what it finds on this machine.
 		service(KubeletUnit, "Kubernetes' kubelet", AgentUnit,
 			unit.NewUnitOption("Service", "EnvironmentFile", "-"+FlagsFile),

@@ -42,8 +42,8 @@ func roles() []client.Object {
 			rule("apps", "deployments statefulsets", read+" create update delete"),
 			rule("policy", "poddisruptionbudgets", read+" create update delete"),
 			rule("networking.k8s.io", "networkpolicies", read+" create update delete"),
-			// A patch has a pod's files refreshed, and exec puts a snapshot on etcd's volume.
-			rule("", "pods", read+" patch"),
+			// A task is a pod of its own, a patch has a pod's files refreshed, and exec puts a snapshot on etcd's volume.
+			rule("", "pods", read+" create patch delete"),
 			rule("", "pods/exec", "get create"),
 			rule("", "nodes events", "list"),
 			rule("events.k8s.io", "events", "create patch"),

@@ -34,6 +34,7 @@ type options struct {
 	socket, agents, health, certificate, kubeconfig string
 	api, ignition, operator, id                     string
 	servers                                         int
+	routes                                          routes
 }
 
 // Run serves until ctx ends. Upstream's own main is not used: it would open an admin port to anyone,
@@ -51,6 +52,7 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	flags.StringVar(&o.ignition, "ignition-address", "", "where workers ask for their configuration")
 	flags.StringVar(&o.operator, "ignition-server", "", "who answers them")
 	flags.StringVar(&o.id, "id", "", "the control plane's ID")
+	flags.Var(&o.routes, "route", "an address that is reached from here, and where it is")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -67,7 +69,8 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 		return err
 	}
 	front := grpc.NewServer()
-	frontend.RegisterProxyServiceServer(front, proxy)
+	o.routes.ProxyServiceServer = proxy
+	frontend.RegisterProxyServiceServer(front, &o.routes)
 	back := grpc.NewServer(
 		// A node that loses power closes nothing, and would go on being chosen for calls.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 20 * time.Second, Timeout: 10 * time.Second}),

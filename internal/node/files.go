@@ -78,6 +78,10 @@ func (d Disk) Read(payload []byte) (*Change, error) {
 	if c.before, err = d.Settings(); errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
+	if err == nil && c.Settings.System != c.before.System {
+		return nil, errors.New("the pool's release asks for another operating system than this machine has, and an OpenShift release installs that only at a first boot\n" +
+			"  boot a new machine of the release's CoreOS with the pool's user data")
+	}
 	return c, err
 }
 

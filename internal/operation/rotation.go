@@ -3,6 +3,7 @@ package operation
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -26,7 +27,7 @@ func (k *Keys) Rotate(id string, asked v1beta1.Rotations, ownKey []byte, upgradi
 		k.Certificates = nil
 	}
 	if isNew(asked.AdminKubeconfigs, &k.Rotated.AdminKubeconfigs) {
-		if err := k.Revoke(id, pki.AdminCA, now); err != nil {
+		if err := errors.Join(k.Revoke(id, pki.AdminCA, now), k.ReplaceKubeadmin()); err != nil {
 			return err
 		}
 		k.Withdrawing = true

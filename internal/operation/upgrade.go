@@ -74,7 +74,8 @@ func Release(hcp *v1beta1.HostedControlPlane) (release v1beta1.PinnedRelease, em
 		}
 	}
 	if old := resolve.Minor(running.Release.KubernetesVersion); old < resolve.Minor(want.Release.KubernetesVersion) {
-		emulate = fmt.Sprintf("1.%d", old)
+		// A gate that the older minor lacks would be refused.
+		emulate, want.Release.FeatureSets = fmt.Sprintf("1.%d", old), running.Release.FeatureSets
 	}
 	return want.Release, emulate
 }

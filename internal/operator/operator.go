@@ -87,10 +87,10 @@ func Run(ctx context.Context, o Options) error {
 	taker := backups.Taker{Client: mgr.GetClient(), Live: live, Rouse: demands.Rouse, Pods: o.Resolver.Pods}
 	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Taker: taker})
 	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, hostedcontrolplane.Options{Runtime: o.Runtime, Resolver: o.Resolver, Ignition: o.Ignition, Demands: demands, Stores: stores})
-	kubelets, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{
-		Resolver: o.Resolver, Live: live, Names: names, Platforms: map[v1beta1.PlatformType]platform.Platform{v1beta1.NonePlatform: platform.None{}},
+	supplies, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{
+		Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Platforms: map[v1beta1.PlatformType]platform.Platform{v1beta1.NonePlatform: platform.None{}},
 	})
-	ignition := &provisioning.Server{Address: o.IgnitionListen, Client: mgr.GetClient(), Resolver: o.Resolver, Kubelets: kubelets, Ready: o.Ready, Log: o.Log.WithName("ignition")}
+	ignition := &provisioning.Server{Address: o.IgnitionListen, Client: mgr.GetClient(), Resolver: o.Resolver, Supplies: supplies, Ready: o.Ready, Log: o.Log.WithName("ignition")}
 	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
 		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })
 	})

@@ -11,7 +11,9 @@ import (
 	"strings"
 	"text/template"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hangar-project/hangar/internal/problem"
 	"github.com/hangar-project/hangar/internal/release"
@@ -86,10 +88,17 @@ func Unpack(packed []byte) (Files, error) { return statefile.Unpack[Files](packe
 type Manifest struct {
 	File string
 	*unstructured.Unstructured
+	// OwnsStatus has its status applied too. No release's manifest does.
+	OwnsStatus bool
 }
 
 // An ID tells one object from another, whatever its API version.
 type ID struct{ Group, Kind, Namespace, Name string }
+
+// DefinitionID is that of the CRD with a name.
+func DefinitionID(name string) ID {
+	return ID{Group: apiextensionsv1.GroupName, Kind: "CustomResourceDefinition", Name: name}
+}
 
 // ID identifies the manifest's object.
 func (m Manifest) ID() ID {
@@ -110,6 +119,18 @@ func (m Manifest) CreateOnly() bool {
 
 // Manifests are in the order of their files: /manifests, then /release-manifests.
 type Manifests []Manifest
+
+// Kinds lists those that their CRDs define.
+func (all Manifests) Kinds() (kinds []schema.GroupKind) {
+	for _, m := range all {
+		if m.ID() == DefinitionID(m.GetName()) && !m.Deletes() {
+			group, _, _ := unstructured.NestedString(m.Object, "spec", "group")
+			kind, _, _ := unstructured.NestedString(m.Object, "spec", "names", "kind")
+			kinds = append(kinds, schema.GroupKind{Group: group, Kind: kind})
+		}
+	}
+	return kinds
+}
 
 // Parse refuses the whole payload if one manifest is wrong.
 func (f Files) Parse() (Manifests, error) {

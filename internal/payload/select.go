@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -79,11 +78,11 @@ func (s Selector) Why(m Manifest) string {
 func (s Selector) judgeFeatureSet(list string) string {
 	sets := strings.Split(list, ",")
 	for _, set := range sets {
-		if !slices.Contains([]string{"Default", "TechPreviewNoUpgrade", "DevPreviewNoUpgrade", "CustomNoUpgrade", "OKD"}, set) {
+		if !slices.Contains(featureSets(), set) {
 			return fmt.Sprintf("it names the unknown feature set %q", set)
 		}
 	}
-	if own := cmp.Or(s.FeatureSet, "Default"); !slices.Contains(sets, own) {
+	if own := cmp.Or(s.FeatureSet, DefaultFeatureSet); !slices.Contains(sets, own) {
 		return fmt.Sprintf("it is for the feature set %s, not %s", list, own)
 	}
 	return ""
@@ -135,38 +134,6 @@ func (s Selector) judgeOverrides(id ID) string {
 		return "the ClusterVersion's overrides leave it unmanaged"
 	}
 	return ""
-}
-
-// WithGatesOf adds the gates that a payload's own FeatureGate switches on for this cluster. Those set already win.
-func (s Selector) WithGatesOf(all Manifests) Selector {
-	gates := map[string]bool{}
-	for _, m := range all {
-		if id := m.ID(); id.Group != ConfigGroup || id.Kind != "FeatureGate" {
-			continue
-		}
-		// It is marked for its profile with a value that keeps it from being applied.
-		m.Unstructured = m.DeepCopy()
-		annotations, include := m.GetAnnotations(), "include.release.openshift.io/"+s.Profile
-		if annotations[include] != "" {
-			annotations[include] = "true"
-		}
-		m.SetAnnotations(annotations)
-		var own struct {
-			FeatureGates []struct {
-				Enabled []struct {
-					Name string `json:"name"`
-				} `json:"enabled"`
-			} `json:"featureGates"`
-		}
-		if s.Why(m) == "" && Field(m.Unstructured, &own, "status") && len(own.FeatureGates) > 0 {
-			for _, gate := range own.FeatureGates[0].Enabled {
-				gates[gate.Name] = true
-			}
-		}
-	}
-	maps.Copy(gates, s.FeatureGates)
-	s.FeatureGates = gates
-	return s
 }
 
 // Select returns the manifests that are in. Of two for one object, the later counts.

@@ -47,6 +47,7 @@ const (
 	Konnectivity             Identity = "konnectivity-server"
 	KonnectivityServing      Identity = "konnectivity-server-serving"
 	IgnitionServing          Identity = "ignition-server"
+	Authenticator            Identity = "kube-apiserver-authenticator"
 	Admin                    Identity = "admin"
 	Operator                 Identity = "operator"
 )
@@ -77,6 +78,8 @@ type PKI struct {
 	// Keyring's first key encrypts. The others may still be needed to read.
 	Keyring      []EncryptionKey
 	Certificates map[Identity]Pair
+	// SignIn is nil unless the cluster has had an OAuth server.
+	SignIn *SignIn
 	Rotation
 }
 

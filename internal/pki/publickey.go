@@ -3,7 +3,9 @@ package pki
 import (
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 
+	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 )
 
@@ -22,4 +24,12 @@ func PublicKeys(data []byte) ([]byte, error) {
 		out = append(out, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der})...)
 	}
 	return out, nil
+}
+
+// CheckCertificates checks a PEM bundle.
+func CheckCertificates(data []byte) error {
+	if _, err := cert.ParseCertsPEM(data); err != nil {
+		return errors.New("not PEM certificates\n  store text that begins with -----BEGIN CERTIFICATE-----")
+	}
+	return nil
 }

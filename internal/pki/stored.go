@@ -23,6 +23,7 @@ const (
 	// The keyring's record also carries the format version for all the entries beside it.
 	keyringEntry  = "encryption-keys.json"
 	rotationEntry = "rotation.json"
+	signInEntry   = "sign-in.json"
 )
 
 // Store encodes the PKI.
@@ -30,6 +31,9 @@ func (p *PKI) Store() (Stored, error) {
 	keyring, err := statefile.Encode(p.Keyring)
 	s := Stored{Roots: entries(p.Authorities), Leaves: entries(p.Certificates)}
 	s.Roots[signingKeyEntry], s.Roots[keyringEntry] = p.SigningKey, keyring
+	if p.SignIn != nil && err == nil {
+		s.Roots[signInEntry], err = statefile.Encode(p.SignIn)
+	}
 	if p.Epoch > 0 && err == nil {
 		s.Roots[rotationEntry], err = statefile.Encode(p.Rotation)
 	}
@@ -49,6 +53,11 @@ func Load(s Stored) (*PKI, error) {
 	if record := s.Roots[rotationEntry]; record != nil {
 		if p.Rotation, err = statefile.Decode[Rotation](record); err != nil {
 			return nil, fmt.Errorf("%s: %w", rotationEntry, err)
+		}
+	}
+	if record := s.Roots[signInEntry]; record != nil {
+		if p.SignIn, err = statefile.Decode[*SignIn](record); err != nil {
+			return nil, fmt.Errorf("%s: %w", signInEntry, err)
 		}
 	}
 	if _, err := keyutil.ParsePrivateKeyPEM(p.SigningKey); err != nil {

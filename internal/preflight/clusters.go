@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -53,17 +54,24 @@ func (c *checker) checkClusters(ctx context.Context) error {
 			return err
 		}
 		c.Problems = append(c.Problems, d.locate(slices.Concat(resolve.Unsupported(&hc.Spec), resolve.Validate(&hc.Spec), resolve.ValidateBackups(&hc.Spec, c.Resolver.Pods), found.Malformed)...)...)
-		remark(c, d, found.Absent, resolve.Ignored(hc, c.Resolver.Pods))
 		request := resolve.NewRequest(hc, inputs)
 		requests[identity("", hc.Namespace, hc.Name)] = request
-		if ok, problems := mayResolve(c, d, request.Image); ok {
-			pinned, errs := c.Resolver.CheckRelease(ctx, request)
-			if c.Problems = append(c.Problems, d.errors(releaseField, errs...)...); pinned != nil {
-				c.Problems = append(c.Problems, d.locate(resolve.UnknownCapabilities(hc.Spec.Hangar.Capabilities, pinned.Capabilities)...)...)
-			}
-		} else {
-			c.Problems = append(c.Problems, problems...)
+		var pinned *v1beta1.PinnedRelease
+		ok, problems := mayResolve(c, d, request.Image)
+		if ok {
+			var errs []error
+			pinned, errs = c.Resolver.CheckRelease(ctx, request, c.Progress)
+			problems = d.errors(releaseField, errs...)
 		}
+		if c.Problems = append(c.Problems, problems...); pinned != nil {
+			c.Problems = append(c.Problems, d.locate(resolve.CheckAgainst(&hc.Spec, *pinned)...)...)
+		}
+		pinned = cmp.Or(pinned, &v1beta1.PinnedRelease{})
+		if resolve.UsesOAuth(&hc.Spec.ClusterSettings, *pinned) {
+			_, signIn, _ := resolve.ReadSignIn(ctx, hc, c.lookup(hc.Namespace)) // this lookup cannot fail
+			c.Problems, found.Absent = append(c.Problems, d.locate(signIn.Malformed...)...), append(found.Absent, signIn.Absent...)
+		}
+		remark(c, d, found.Absent, resolve.Ignored(hc, *pinned, c.Resolver.Pods))
 	}
 	for _, d := range c.pools {
 		c.checkPool(ctx, d, requests)

@@ -21,14 +21,45 @@ func ControlPlanePrograms() []string {
 	return []string{v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler}
 }
 
-// Provider returns the component that holds a Kubernetes program: the one of its name, else hyperkube.
-func (r *Release) Provider(program string) (Component, error) {
-	for _, name := range []string{program, "hyperkube"} {
-		if c, ok := r.Component(name); ok {
-			return c, nil
-		}
+// Components that are known by OpenShift's names.
+const (
+	// Hyperkube holds all of Kubernetes' programs.
+	Hyperkube = "hyperkube"
+	// MachineConfig holds the programs that render a worker's configuration.
+	MachineConfig = "machine-config-operator"
+	// Workers run these three.
+	BuilderImage     = "docker-builder"
+	DeployerImage    = "deployer"
+	TunnelAgentImage = "apiserver-network-proxy"
+)
+
+// ControlPlane lists the programs that this release's control plane needs. OpenShift may do without its
+// OAuth server and the API behind that, but not without one of the two.
+func (r *Release) ControlPlane() []string {
+	programs := ControlPlanePrograms()
+	if !r.IsOpenShift() {
+		return programs
 	}
-	return Component{}, fmt.Errorf("release %s has no component %q and no \"hyperkube\"\n  use a release that holds Kubernetes", r.Version, program)
+	programs = append(programs, v1beta1.OpenShiftAPIServer, v1beta1.ClusterPolicyController, v1beta1.OpenShiftControllerManager)
+	if oauth := []string{v1beta1.OAuthAPIServer, v1beta1.OAuthServer}; slices.ContainsFunc(r.Components, func(c Component) bool { return slices.Contains(oauth, c.Name) }) {
+		programs = append(programs, oauth...)
+	}
+	return programs
+}
+
+// Provider returns the component that holds a program: the one of its name, or one that holds several.
+func (r *Release) Provider(program string) (Component, error) {
+	if strings.HasPrefix(program, "machine-config-") {
+		program = MachineConfig
+	}
+	if c, ok := r.Component(program); ok {
+		return c, nil
+	} else if !strings.HasPrefix(program, "kube") {
+		return c, fmt.Errorf("release %s is OpenShift, and has no component %q\n  use a whole release, or add it with `hangar release build`", r.Version, program)
+	} else if c, ok := r.Component(Hyperkube); ok {
+		return c, nil
+	}
+	return Component{}, fmt.Errorf("release %s has no component %q and no %q\n  use a release that holds Kubernetes", r.Version, program, Hyperkube)
 }
 
 // KubernetesVersion is what the release says of its API server, or "".

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/registry"
 )
 
@@ -161,7 +162,7 @@ func (r *Release) Component(name string) (Component, bool) {
 
 // IsOpenShift tells OpenShift from plain Kubernetes, whatever the images are called.
 func (r *Release) IsOpenShift() bool {
-	_, ok := r.Component("openshift-apiserver")
+	_, ok := r.Component(v1beta1.OpenShiftAPIServer)
 	return ok
 }
 

@@ -25,7 +25,7 @@ type source struct {
 }
 
 func (r *Resolver) builtinControlPlane(ctx context.Context, client *registry.Client, rel *release.Release, progress Progress) ([]v1beta1.Program, error) {
-	want := r.controlPlane()
+	want := r.controlPlane(rel)
 	programs, err := r.upstreamPrograms(ctx, want, rel.Version, progress, source{"the Kubernetes project's images", func() ([]v1beta1.Program, error) {
 		return r.imagePrograms(ctx, client, rel, want, progress)
 	}})

@@ -12,41 +12,47 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/machineconfig"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/release"
 )
 
 // CheckRelease finds what would make Release fail, short of fetching and running the programs. It
 // also returns what could be pinned that far, or nil.
-func (r *Resolver) CheckRelease(ctx context.Context, request Request) (*v1beta1.PinnedRelease, []error) {
+func (r *Resolver) CheckRelease(ctx context.Context, request Request, progress Progress) (*v1beta1.PinnedRelease, []error) {
 	client, rel, err := r.open(ctx, request, release.Everything)
 	if err != nil {
 		return nil, []error{err}
 	}
 	defer client.Close()
-	if err := r.canRun(rel); err != nil {
-		return nil, []error{err}
+	var programs []v1beta1.Program
+	var components []string
+	for _, name := range rel.ControlPlane() {
+		if c, err := rel.Provider(name); err == nil {
+			if programs = append(programs, v1beta1.Program{Name: name}); !slices.Contains(components, c.Name) {
+				components = append(components, c.Name)
+			}
+		}
+	}
+	if rel.IsOpenShift() {
+		progress(fmt.Sprintf("%s is OpenShift, and has %s", rel.Version, strings.Join(components, ", ")))
+	}
+	if errs := r.canRun(rel); len(errs) > 0 {
+		return nil, errs
 	}
 	var errs []error
-	var pinned *v1beta1.PinnedRelease
-	if _, manifests, err := readPayload(rel); err != nil {
-		errs = append(errs, err)
-	} else {
-		pinned = &v1beta1.PinnedRelease{Image: rel.Pinned(), Version: rel.Version, KubernetesVersion: rel.KubernetesVersion(), Capabilities: manifests.Known()}
+	if rel.Artifact != nil || r.Pods || !r.builtinNeedsNoImage(ctx, rel) {
+		errs = checkImages(ctx, client, rel, r.Architecture, "the management side", func(c release.Component) bool { return slices.Contains(components, c.Name) })
 	}
-	if rel.Artifact == nil && !r.Pods && r.builtinNeedsNoImage(ctx, rel) {
-		return pinned, errs
+	pinned, _, err := describe(rel)
+	if pinned.Programs = programs; err != nil {
+		return nil, append([]error{err}, errs...)
 	}
-	return pinned, append(errs, checkImages(ctx, client, rel, r.Architecture, "the management side", func(c release.Component) bool {
-		return slices.ContainsFunc(release.ControlPlanePrograms(), func(program string) bool {
-			provider, _ := rel.Provider(program)
-			return provider.Name == c.Name
-		})
-	})...)
+	return &pinned, errs
 }
 
 func (r *Resolver) builtinNeedsNoImage(ctx context.Context, rel *release.Release) bool {
-	if _, err := exec.LookPath("micromamba"); err == nil || r.recallBuiltin(r.controlPlane(), rel.Version) != nil {
+	if _, err := exec.LookPath("micromamba"); err == nil || r.recallBuiltin(r.controlPlane(rel), rel.Version) != nil {
 		return true
 	}
 	_, err := findPrograms(ctx, release.ControlPlanePrograms(), filepath.SplitList(os.Getenv("PATH")), rel.Version)
@@ -80,11 +86,14 @@ func (r *Resolver) CheckPool(ctx context.Context, request Request, pool *v1beta1
 	if found.Release, err = workerRelease(rel, pool.Release.Image); err != nil {
 		return PoolRelease{Images: []error{err}}
 	}
+	if _, err := rel.Provider(machineconfig.Operator); err != nil && rel.IsOpenShift() && pool.HasMachines() {
+		return PoolRelease{Images: []error{err}}
+	}
 	found.Architecture = CheckArchitecture(rel.Architectures, pool.Arch, r.Architecture)
 	// The built-in release is known to have an image for each of its architectures.
 	if pool.HasMachines() && found.Architecture == nil && rel.Artifact != nil {
 		found.Images = checkImages(ctx, client, rel, pool.Arch, "the pool", func(c release.Component) bool {
-			return !slices.Contains(release.ControlPlanePrograms(), c.Name)
+			return !slices.Contains(rel.ControlPlane(), c.Name)
 		})
 	}
 	return found

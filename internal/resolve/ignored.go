@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/openshift"
+	"github.com/hangar-project/hangar/internal/release"
 )
 
 // honoured lists the fields of the spec that Hangar acts on, with all that lies below them. Any other
@@ -40,9 +42,25 @@ func harmless() map[string]string {
 	}
 }
 
-// Ignored lists the fields and annotations that are set and that Hangar does not act on. pods says how control planes run.
-func Ignored(hc *v1beta1.HostedCluster, pods bool) []string {
-	acted := honoured()
+// honouredByOpenShift lists the further fields that such a release gives a meaning to.
+func honouredByOpenShift(oauth bool) []string {
+	acted, below := []string{"infrastructureAvailabilityPolicy"}, append(openshift.HonouredFields(), "authentication.type")
+	if oauth {
+		below = append(below, "oauth.identityProviders", "oauth.tokenConfig.accessTokenMaxAgeSeconds", "oauth.tokenConfig.accessTokenInactivityTimeout")
+	}
+	for _, path := range below {
+		acted = append(acted, "configuration."+path)
+	}
+	return acted
+}
+
+// Ignored lists the fields and annotations that are set and that Hangar does not act on. pods says how
+// control planes run. A release that is not known yet is taken for plain Kubernetes.
+func Ignored(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, pods bool) []string {
+	acted, oauth := honoured(), UsesOAuth(&hc.Spec.ClusterSettings, pinned)
+	if pinned.IsOpenShift() {
+		acted = append(acted, honouredByOpenShift(oauth)...)
+	}
 	if pods {
 		acted = append(acted, "controllerAvailabilityPolicy", "nodeSelector", "tolerations", "labels", "etcd.managed.storage.persistentVolume.storageClassName")
 	}
@@ -57,12 +75,14 @@ func Ignored(hc *v1beta1.HostedCluster, pods bool) []string {
 		found = append(found, "spec."+path)
 	}
 	for i, s := range hc.Spec.Services {
-		if !published(s.Service) {
+		if !published(s.Service) || s.Service == v1beta1.OAuthServerService && !oauth {
 			found = append(found, fmt.Sprintf("spec.services[%d] (%s)", i, s.Service))
 		}
 	}
 	for i, c := range hc.Spec.Hangar.Components {
-		if len(c.Resources.Requests) > 0 && !pods {
+		if c.Name != v1beta1.Etcd && !slices.Contains(release.ControlPlanePrograms(), c.Name) && (!pinned.Has(c.Name) || !oauth && strings.HasPrefix(c.Name, "oauth-")) {
+			found = append(found, fmt.Sprintf("spec.hangar.components[%d] (the cluster runs no %s)", i, c.Name))
+		} else if len(c.Resources.Requests) > 0 && !pods {
 			found = append(found, fmt.Sprintf("spec.hangar.components[%d].resources.requests (the local runtime reserves nothing)", i))
 		}
 	}
@@ -111,7 +131,7 @@ func setFields(path string, value any, acted []string, harmless map[string]strin
 }
 
 func published(service v1beta1.ServiceType) bool {
-	return service == v1beta1.APIServerService || service == v1beta1.KonnectivityService || service == v1beta1.IgnitionService
+	return slices.Contains([]v1beta1.ServiceType{v1beta1.APIServerService, v1beta1.OAuthServerService, v1beta1.KonnectivityService, v1beta1.IgnitionService}, service)
 }
 
 // IgnoredOfPool is Ignored for a NodePool.

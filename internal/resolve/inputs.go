@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/signin"
 )
 
 // Inputs are checked copies of what a spec names in Secrets and ConfigMaps. A control plane runs
@@ -43,6 +43,8 @@ type Inputs struct {
 	// IssuerCAs are by the name of their OIDC provider.
 	IssuerCAs    map[string][]byte `json:"issuerCAs,omitempty"`
 	BackupAccess backup.Access     `json:"backupAccess,omitempty"`
+	// SignIn is read apart from the rest, since a fault in it holds nothing else up.
+	SignIn signin.Config `json:"signIn,omitzero"`
 }
 
 // The kinds that a spec can name.
@@ -56,7 +58,7 @@ type Reference struct {
 	Field, Kind, Name string
 	// take checks the object's data and copies what is needed.
 	take func(data entries, into *Inputs) error
-	// Give is the inverse: it returns the entries that were copied.
+	// Give is the inverse: it returns the entries that were copied, or nil if the object was not used.
 	Give func(from *Inputs) map[string][]byte
 }
 
@@ -102,9 +104,13 @@ func Data(object runtime.Object) map[string][]byte {
 // InputProblems tells objects that are not there from those that are wrong.
 type InputProblems struct{ Absent, Malformed problem.List }
 
-// ReadInputs reads and checks all that a spec names.
-func ReadInputs(ctx context.Context, hc *v1beta1.HostedCluster, lookup Lookup) (in Inputs, problems InputProblems, err error) {
-	for _, ref := range References(&hc.Spec) {
+// ReadInputs reads and checks all that a spec names, apart from what ReadSignIn does.
+func ReadInputs(ctx context.Context, hc *v1beta1.HostedCluster, lookup Lookup) (Inputs, InputProblems, error) {
+	return read(ctx, hc.Namespace, inputReferences(&hc.Spec), lookup)
+}
+
+func read(ctx context.Context, namespace string, refs references, lookup Lookup) (in Inputs, problems InputProblems, err error) {
+	for _, ref := range refs {
 		if ref.Name == "" {
 			problems.Malformed.Add(ref.Field, "names no "+ref.Kind, "set its name")
 			continue
@@ -113,7 +119,7 @@ func ReadInputs(ctx context.Context, hc *v1beta1.HostedCluster, lookup Lookup) (
 			problems.Malformed.Add(ref.Field, fmt.Sprintf("%q is not the name of a %s", ref.Name, ref.Kind), "name one in the cluster's own namespace")
 			continue
 		}
-		object := fmt.Sprintf("%s %s/%s", ref.Kind, hc.Namespace, ref.Name)
+		object := fmt.Sprintf("%s %s/%s", ref.Kind, namespace, ref.Name)
 		data, err := lookup(ctx, ref.Kind, ref.Name)
 		if errors.Is(err, ErrAbsent) {
 			problems.Absent.Add(ref.Field, object+" does not exist", "create it, or name another")
@@ -142,7 +148,7 @@ func (e entries) copy(key string, into *[]byte, check func([]byte) error) error 
 }
 
 func (e entries) pair(certKey, keyKey string) (p pki.Pair, err error) {
-	if err := e.copy(certKey, &p.Cert, CheckCertificates); err != nil {
+	if err := e.copy(certKey, &p.Cert, pki.CheckCertificates); err != nil {
 		return p, err
 	}
 	err = e.copy(keyKey, &p.Key, func(key []byte) error {
@@ -153,14 +159,6 @@ func (e entries) pair(certKey, keyKey string) (p pki.Pair, err error) {
 	})
 	p.Cert = append(slices.Clip(p.Cert), '\n') // it will have the key after it in one file
 	return p, err
-}
-
-// CheckCertificates checks a PEM bundle.
-func CheckCertificates(data []byte) error {
-	if _, err := cert.ParseCertsPEM(data); err != nil {
-		return errors.New("not PEM certificates\n  store text that begins with -----BEGIN CERTIFICATE-----")
-	}
-	return nil
 }
 
 // CheckSSHKey catches the costly slip: a private key in place of the public one.

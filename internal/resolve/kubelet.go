@@ -21,7 +21,7 @@ const (
 
 // workerRelease finds where a release's kubelet comes from: its own component, or else upstream at its version.
 func workerRelease(rel *release.Release, named string) (v1beta1.WorkerRelease, error) {
-	found := v1beta1.WorkerRelease{ReleaseImage: named, Image: rel.Pinned(), Version: rel.Version, KubernetesVersion: rel.KubernetesVersion()}
+	found := v1beta1.WorkerRelease{ReleaseImage: named, Image: rel.Pinned(), Version: rel.Version, KubernetesVersion: rel.KubernetesVersion(), OpenShift: rel.IsOpenShift()}
 	if component, err := rel.Provider(kubelet); err == nil {
 		// The repository is left out, so that moving a release to another registry changes no node.
 		found.KubeletImage = component.Image[strings.LastIndex(component.Image, "@")+1:]

@@ -56,8 +56,8 @@ func (s *Shelf) get(ctx context.Context, sha256 string) (data []byte, err error)
 }
 
 // podPrograms pins each program's image where it was found. Nothing of it is fetched or run here: the operator has rights that no tenant's program may have.
-func (r *Resolver) podPrograms(ctx context.Context, client *registry.Client, rel *release.Release) (programs []v1beta1.Program, err error) {
-	for _, name := range release.ControlPlanePrograms() {
+func (r *Resolver) podPrograms(ctx context.Context, client *registry.Client, rel *release.Release, names []string) (programs []v1beta1.Program, err error) {
+	for _, name := range names {
 		component, err := rel.Provider(name)
 		if err != nil {
 			return nil, err
@@ -66,7 +66,11 @@ func (r *Resolver) podPrograms(ctx context.Context, client *registry.Client, rel
 		if err != nil {
 			return nil, err
 		}
-		programs = append(programs, v1beta1.Program{Name: name, Version: rel.KubernetesVersion(), Image: image.Location.WithDigest(image.Digest.String()).String(), Source: "its image"})
+		version := rel.Version
+		if slices.Contains(release.ControlPlanePrograms(), name) {
+			version = rel.KubernetesVersion()
+		}
+		programs = append(programs, v1beta1.Program{Name: name, Version: version, Image: image.Location.WithDigest(image.Digest.String()).String(), Source: "its image"})
 	}
 	return programs, nil
 }

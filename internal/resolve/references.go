@@ -10,6 +10,7 @@ import (
 	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/signin"
 )
 
 type data = map[string][]byte
@@ -37,12 +38,16 @@ func optional(ref *corev1.LocalObjectReference) *corev1.LocalObjectReference {
 
 // References lists the objects that a spec names, and that its control plane keeps copies of.
 func References(spec *v1beta1.HostedClusterSpec) []Reference {
-	var refs references
+	oauth, _ := signin.Parse(oauthSpec(&spec.ClusterSettings))
+	return append(inputReferences(spec), signInReferences(oauth)...)
+}
+
+func inputReferences(spec *v1beta1.HostedClusterSpec) (refs references) {
 	refs.addOne("pullSecret", Secret, optional(&spec.PullSecret), corev1.DockerConfigJsonKey,
 		func(text []byte) error { _, err := registry.ParseCredentials(text); return err }, func(in *Inputs) *[]byte { return &in.PullSecret })
 	refs.addOne("sshKey", Secret, optional(&spec.SSHKey), v1beta1.SSHKeyKey, CheckSSHKey, func(in *Inputs) *[]byte { return &in.SSHKey })
-	refs.addOne("configuration.proxy.trustedCA", ConfigMap, optional(new(spec.Proxy().TrustedCA)), v1beta1.CABundleKey, CheckCertificates, func(in *Inputs) *[]byte { return &in.ProxyCA })
-	refs.addOne("additionalTrustBundle", ConfigMap, optional(spec.AdditionalTrustBundle), v1beta1.CABundleKey, CheckCertificates, func(in *Inputs) *[]byte { return &in.TrustBundle })
+	refs.addOne("configuration.proxy.trustedCA", ConfigMap, optional(new(spec.Proxy().TrustedCA)), v1beta1.CABundleKey, pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.ProxyCA })
+	refs.addOne("additionalTrustBundle", ConfigMap, optional(spec.AdditionalTrustBundle), v1beta1.CABundleKey, pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.TrustBundle })
 	refs.addOne("auditWebhook", Secret, optional(spec.AuditWebhook), v1beta1.AuditWebhookKey, checkKubeconfig, func(in *Inputs) *[]byte { return &in.AuditWebhook })
 	refs.addKeys(spec)
 	refs.addServing(spec)
@@ -51,7 +56,7 @@ func References(spec *v1beta1.HostedClusterSpec) []Reference {
 			if in.EtcdClient, err = e.pair(v1beta1.EtcdCertKey, v1beta1.EtcdKeyKey); err != nil {
 				return err
 			}
-			return e.copy(v1beta1.EtcdCAKey, &in.EtcdCA, CheckCertificates)
+			return e.copy(v1beta1.EtcdCAKey, &in.EtcdCA, pki.CheckCertificates)
 		}, func(in *Inputs) data {
 			return data{v1beta1.EtcdCertKey: pairCert(in.EtcdClient), v1beta1.EtcdKeyKey: in.EtcdClient.Key, v1beta1.EtcdCAKey: in.EtcdCA}
 		})
@@ -88,7 +93,7 @@ func (refs *references) addKeys(spec *v1beta1.HostedClusterSpec) {
 
 func (refs *references) addServing(spec *v1beta1.HostedClusterSpec) {
 	api := spec.APIServer()
-	refs.addOne("configuration.apiServer.clientCA", ConfigMap, optional(&api.ClientCA), v1beta1.CABundleKey, CheckCertificates, func(in *Inputs) *[]byte { return &in.ClientCA })
+	refs.addOne("configuration.apiServer.clientCA", ConfigMap, optional(&api.ClientCA), v1beta1.CABundleKey, pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.ClientCA })
 	for i, c := range api.ServingCerts.NamedCertificates {
 		field := fmt.Sprintf("configuration.apiServer.servingCerts.namedCertificates[%d].servingCertificate", i)
 		refs.add(field, Secret, &c.ServingCertificate, func(e entries, in *Inputs) error {
@@ -106,7 +111,7 @@ func (refs *references) addServing(spec *v1beta1.HostedClusterSpec) {
 				in.IssuerCAs = data{}
 			}
 			in.IssuerCAs[p.Name] = e[v1beta1.CABundleKey]
-			return e.copy(v1beta1.CABundleKey, new([]byte), CheckCertificates)
+			return e.copy(v1beta1.CABundleKey, new([]byte), pki.CheckCertificates)
 		}, func(in *Inputs) data { return data{v1beta1.CABundleKey: in.IssuerCAs[p.Name]} })
 	}
 }

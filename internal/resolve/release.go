@@ -10,6 +10,7 @@ import (
 	"github.com/blang/semver/v4"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/payload"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/store"
@@ -67,25 +68,26 @@ func (r *Resolver) Release(ctx context.Context, request Request, progress Progre
 		return pinned, err
 	}
 	defer client.Close()
-	if err := r.canRun(rel); err != nil {
+	if err := errors.Join(r.canRun(rel)...); err != nil {
 		return pinned, err
 	}
-	files, manifests, err := readPayload(rel)
+	pinned, files, err := describe(rel)
 	if err != nil {
 		return pinned, err
 	}
-	var programs []v1beta1.Program
 	if r.Pods {
-		programs, err = r.podPrograms(ctx, client, rel)
+		pinned.Programs, err = r.podPrograms(ctx, client, rel, rel.ControlPlane())
 	} else if rel.Artifact == nil {
-		programs, err = r.builtinControlPlane(ctx, client, rel, progress)
+		pinned.Programs, err = r.builtinControlPlane(ctx, client, rel, progress)
 	} else {
-		programs, err = r.imagePrograms(ctx, client, rel, r.controlPlane(), progress)
+		pinned.Programs, err = r.imagePrograms(ctx, client, rel, r.controlPlane(rel), progress)
 	}
 	if err != nil {
 		return pinned, err
 	}
-	pinned = v1beta1.PinnedRelease{Image: rel.Pinned(), Version: rel.Version, Architectures: rel.Architectures, Capabilities: manifests.Known(), Programs: programs}
+	if err := r.checkAPIServer(ctx, pinned); err != nil {
+		return pinned, err
+	}
 	if pinned.Payload, err = r.keepPayload(ctx, files); err != nil {
 		return pinned, err
 	}
@@ -94,6 +96,16 @@ func (r *Resolver) Release(ctx context.Context, request Request, progress Progre
 		pinned.Programs = append(pinned.Programs, r.Self)
 	}
 	return pinned, checkKubernetesVersion(pinned.KubernetesVersion)
+}
+
+// describe pins all that a release's own image says.
+func describe(rel *release.Release) (v1beta1.PinnedRelease, payload.Files, error) {
+	files, manifests, err := readPayload(rel)
+	pinned := v1beta1.PinnedRelease{Image: rel.Pinned(), Version: rel.Version, KubernetesVersion: rel.KubernetesVersion(), Architectures: rel.Architectures, Capabilities: manifests.Known()}
+	if err == nil {
+		err = pinOpenShift(rel, manifests, &pinned)
+	}
+	return pinned, files, err
 }
 
 func (r *Resolver) client(ctx context.Context, request Request) (_ *registry.Client, err error) {
@@ -131,27 +143,24 @@ func (r *Resolver) open(ctx context.Context, request Request, depth release.Dept
 	return client, rel, err
 }
 
-// canRun refuses what can be seen to be wrong before any component is fetched.
-func (r *Resolver) canRun(rel *release.Release) error {
+// canRun lists what can be seen to be wrong before any component is fetched.
+func (r *Resolver) canRun(rel *release.Release) (errs []error) {
 	if len(rel.Architectures) > 0 && !slices.Contains(rel.Architectures, r.Architecture) {
-		return fmt.Errorf("the release is for %s, and the management side is %s\n  use the release for %s, or a multi-architecture one",
-			strings.Join(rel.Architectures, " and "), r.Architecture, r.Architecture)
+		return []error{fmt.Errorf("the release is for %s, and the management side is %s\n  use the release for %s, or a multi-architecture one",
+			strings.Join(rel.Architectures, " and "), r.Architecture, r.Architecture)}
 	}
-	if rel.IsOpenShift() {
-		return fmt.Errorf("%s is an OpenShift release, and Hangar runs only the control plane of upstream Kubernetes\n  use %s%s, or a release of upstream Kubernetes",
-			rel.Version, release.BuiltinPrefix, release.DefaultVersion)
-	}
-	for _, name := range release.ControlPlanePrograms() {
-		if _, err := rel.Provider(name); err != nil {
-			return err
+	for _, name := range rel.ControlPlane() {
+		_, err := rel.Provider(name)
+		if errs = append(errs, err); err != nil && name == v1beta1.KubeAPIServer {
+			return errs
 		}
 	}
 	if version := rel.KubernetesVersion(); version != "" {
-		return checkKubernetesVersion(version)
+		errs = append(errs, checkKubernetesVersion(version))
 	} else if r.Pods {
-		return errors.New("the release does not say which Kubernetes it holds, which Hangar cannot find out of pods\n  give its API server's component the annotation io.openshift.build.versions: kubernetes=VERSION, as `release build --program` does")
+		errs = append(errs, errors.New("the release does not say which Kubernetes it holds, which Hangar cannot find out of pods\n  give its API server's component the annotation io.openshift.build.versions: kubernetes=VERSION, as `release build --program` does"))
 	}
-	return nil
+	return slices.DeleteFunc(append(errs, checkOpenShift(rel)), func(err error) bool { return err == nil })
 }
 
 func checkKubernetesVersion(text string) error {
@@ -171,8 +180,8 @@ type wanted struct {
 	version func(ctx context.Context, path string) (string, error)
 }
 
-func (r *Resolver) controlPlane() wanted {
-	return wanted{release.ControlPlanePrograms(), r.Architecture, "the management side", "kubernetes-server", store.KubernetesVersion}
+func (r *Resolver) controlPlane(rel *release.Release) wanted {
+	return wanted{rel.ControlPlane(), r.Architecture, "the management side", "kubernetes-server", programVersion(rel)}
 }
 
 // imagePrograms takes each program out of its image, unless the store has it from there already.

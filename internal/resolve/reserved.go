@@ -13,7 +13,7 @@ var (
 		`anonymous-auth|authorization-(mode|config|kubeconfig|always-allow-paths)|authentication-(kubeconfig|skip-lookup)|requestheader-.*|` +
 		`tls-(cert-file|private-key-file|sni-cert-key)|(client|root)-ca-file|proxy-client-.*-file|kubelet-(client-.*|certificate-authority)|` +
 		`etcd-(servers|servers-overrides|cafile|certfile|keyfile)|encryption-provider-config.*|audit-(log-path|policy-file|webhook-config-file)|` +
-		`service-account-(issuer|.*key-file)|cluster-signing-.*-file|service-cluster-ip-range|cluster-cidr|egress-selector-config-file|flex-volume-plugin-dir|emulated-version|help|version)$`)
+		`openshift-config|namespace|listen|authentication-token-webhook-config-file|service-account-(issuer|.*key-file)|cluster-signing-.*-file|service-cluster-ip-range|cluster-cidr|egress-selector-config-file|flex-volume-plugin-dir|emulated-version|help|version)$`)
 )
 
 // ReservedFlag reports whether extraArgs may not set a flag, because it says where a component

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/signin"
 )
 
 // ID is the ID of a cluster's control plane. It comes from the UID, which is random and immutable,
@@ -51,7 +52,7 @@ func Domain(hc *v1beta1.HostedCluster, managementDomain string) string {
 }
 
 // ControlPlane assembles the spec of a cluster's HostedControlPlane.
-func ControlPlane(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, inputsDigest, managementDomain string) v1beta1.HostedControlPlaneSpec {
+func ControlPlane(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, signIn signin.Config, inputsDigest, managementDomain string) v1beta1.HostedControlPlaneSpec {
 	spec := v1beta1.HostedControlPlaneSpec{
 		ReleaseImage:    hc.Spec.Release.Image,
 		ClusterSettings: *hc.Spec.ClusterSettings.DeepCopy(),
@@ -64,6 +65,7 @@ func ControlPlane(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, input
 			RestartDate:  hc.Annotations[v1beta1.RestartDateAnnotation],
 		},
 	}
+	runWith(&spec, signIn)
 	if spec.DNS.BaseDomain == "" && managementDomain != "" {
 		spec.DNS.BaseDomain = hc.Name + "." + managementDomain
 	}

@@ -84,13 +84,13 @@ func TestIgnored(t *testing.T) {
 		"dns: {baseDomain: a.example, publicZoneID: z}, platform: {type: None, aws: {region: a}}":                     {"spec.dns.publicZoneID", "spec.platform.aws"},
 		"services: [{service: OIDC}]": {"spec.services[0] (OIDC)"},
 	} {
-		if diff := cmp.Diff(want, resolve.Ignored(cluster(t, spec), false)); diff != "" {
+		if diff := cmp.Diff(want, resolve.Ignored(cluster(t, spec), v1beta1.PinnedRelease{}, false)); diff != "" {
 			t.Errorf("%s: %s", spec, diff)
 		}
 	}
 	hc := cluster(t, "")
 	hc.Annotations = map[string]string{v1beta1.RestartDateAnnotation: "now", "hypershift.openshift.io/topology": "x", "example.com/mine": "y"}
-	if diff := cmp.Diff([]string{"metadata.annotations[hypershift.openshift.io/topology]"}, resolve.Ignored(hc, false)); diff != "" {
+	if diff := cmp.Diff([]string{"metadata.annotations[hypershift.openshift.io/topology]"}, resolve.Ignored(hc, v1beta1.PinnedRelease{}, false)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -47,6 +47,9 @@ type Runtime interface {
 	// Keep stores a file with a plane's data, in place of any of that name. It appears only once
 	// whole. The result tells a person where it lies.
 	Keep(ctx context.Context, plane Plane, name string, content io.Reader) (where string, err error)
+	// Run carries out a task, with no more rights than the plane's workloads have, and returns its result. Unlike
+	// the other methods it waits.
+	Run(ctx context.Context, plane Plane, task workload.Task) (map[string][]byte, error)
 	// Logs writes a workload's output.
 	Logs(ctx context.Context, plane Plane, options LogOptions, to io.Writer) error
 	// Watch calls changed, until ctx ends, with the ID of each plane of which Observe or Remove

@@ -16,26 +16,34 @@ import (
 // KubernetesVersion runs a Kubernetes program with --version. That proves that this host can run it,
 // and is the only sure way to tell its version.
 func KubernetesVersion(ctx context.Context, path string) (string, error) {
-	if err := fitsHost(path); err != nil {
+	out, err := Try(ctx, path, "--version")
+	if err != nil {
 		return "", err
+	}
+	found := regexp.MustCompile(`Kubernetes v(\d+\.\d+\.\d+\S*)`).FindSubmatch(out)
+	if found == nil {
+		return "", fmt.Errorf("it is not a Kubernetes program: --version printed %.100q", out)
+	}
+	return string(found[1]), nil
+}
+
+// Try runs a program with arguments that make it end at once, and returns what it printed.
+func Try(ctx context.Context, path string, args ...string) ([]byte, error) {
+	if err := fitsHost(path); err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {
-		cmd := exec.CommandContext(ctx, path, "--version")
+		cmd := exec.CommandContext(ctx, path, args...)
 		cmd.Env, cmd.WaitDelay = []string{}, time.Second
 		out, err := cmd.CombinedOutput()
 		if errors.Is(err, syscall.ETXTBSY) {
 			continue // a child forked elsewhere holds our writing descriptor until it execs
+		} else if out = bytes.TrimSpace(out); err != nil {
+			return nil, fmt.Errorf("this host cannot run it: %w: %.300s", err, out)
 		}
-		if err != nil {
-			return "", fmt.Errorf("this host cannot run it: %w: %.300s", err, bytes.TrimSpace(out))
-		}
-		found := regexp.MustCompile(`Kubernetes v(\d+\.\d+\.\d+\S*)`).FindSubmatch(out)
-		if found == nil {
-			return "", fmt.Errorf("it is not a Kubernetes program: --version printed %.100q", bytes.TrimSpace(out))
-		}
-		return string(found[1]), nil
+		return out, nil
 	}
 }
 

@@ -72,7 +72,7 @@ func (k *keeper) keep(ctx context.Context) {
 	policy := k.group.policy
 	for k.process != nil || k.awaitDependencies(ctx) {
 		began := time.Now()
-		err := k.launch()
+		err := k.launch(ctx)
 		if err == nil {
 			err = k.watch(ctx)
 		}
@@ -121,7 +121,7 @@ func (k *keeper) awaitDependencies(ctx context.Context) bool {
 }
 
 // launch starts the command, unless its process was adopted.
-func (k *keeper) launch() error {
+func (k *keeper) launch(ctx context.Context) error {
 	if k.process != nil {
 		return nil
 	}
@@ -139,6 +139,9 @@ func (k *keeper) launch() error {
 	k.rotateLog()
 	if info, err := log.Stat(); err == nil {
 		k.logStart = info.Size()
+	}
+	if err := k.runBefore(ctx, log); err != nil {
+		return err
 	}
 	if k.process, err = spawn(k.command.program(k.group.home), k.command.Args, k.dir(), slices.Concat(k.command.Env, []string{k.mark.variable()}), log); err != nil {
 		return fmt.Errorf("cannot be started: %w", err)

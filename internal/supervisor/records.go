@@ -39,6 +39,8 @@ type Command struct {
 	Path string   `json:"path"`
 	Args []string `json:"args,omitempty"`
 	Env  []string `json:"env,omitempty"`
+	// Before are run to their end before each start. A change to them restarts nothing.
+	Before []Command `json:"before,omitempty"`
 	// ReadyURL and LiveURL may be empty.
 	ReadyURL  string        `json:"readyURL,omitempty"`
 	LiveURL   string        `json:"liveURL,omitempty"`

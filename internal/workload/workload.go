@@ -24,10 +24,12 @@ type Workload struct {
 	// Outbound says that it calls hosts outside the management side, such as webhooks.
 	Outbound bool `json:"outbound,omitempty"`
 	// RestartToken restarts the workload whenever it changes.
-	RestartToken string    `json:"restartToken,omitempty"`
-	Ports        []Port    `json:"ports,omitempty"`
-	Files        Files     `json:"files,omitempty"`
-	Processes    []Process `json:"processes"`
+	RestartToken string `json:"restartToken,omitempty"`
+	Ports        []Port `json:"ports,omitempty"`
+	Files        Files  `json:"files,omitempty"`
+	// Before are run to their end, in order, before the processes start. In a pod that is once, and elsewhere at each start.
+	Before    []Process `json:"before,omitempty"`
+	Processes []Process `json:"processes"`
 }
 
 // The folders below a workload's working folder. Plans use only these relative paths, which keeps

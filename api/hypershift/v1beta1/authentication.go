@@ -7,7 +7,7 @@ import (
 
 // AuthenticationConfig says how people sign in, in the form of OpenShift's Authentication config.
 type AuthenticationConfig struct {
-	// OIDC has the API server take the tokens of oidcProviders.
+	// OIDC has the API server take the tokens of oidcProviders. With OIDC or None, OpenShift's OAuth server does not run.
 	// +kubebuilder:validation:Enum="";None;IntegratedOAuth;OIDC
 	Type string `json:"type,omitempty"`
 	// The issuers whose ID tokens are accepted.
@@ -25,8 +25,13 @@ type AuthenticationConfig struct {
 	ServiceAccountIssuer string `json:"serviceAccountIssuer,omitempty"`
 }
 
-// AuthenticationOIDC is the type that has oidcProviders.
-const AuthenticationOIDC = "OIDC"
+// The types of authentication.
+const (
+	// AuthenticationOIDC is the type that has oidcProviders.
+	AuthenticationOIDC = "OIDC"
+	// AuthenticationOAuth is what an OpenShift cluster has if it names none.
+	AuthenticationOAuth = "IntegratedOAuth"
+)
 
 // OIDCProviders returns those of configuration.authentication.
 func (s *ClusterSettings) OIDCProviders() []OIDCProvider {

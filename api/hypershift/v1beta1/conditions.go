@@ -20,6 +20,8 @@ const (
 	ValidReleaseImage = "ValidReleaseImage"
 	// ValidHostedControlPlaneConfiguration is false when the control plane's keys or certificates are lost or damaged.
 	ValidHostedControlPlaneConfiguration = "ValidHostedControlPlaneConfiguration"
+	// ValidIDPConfiguration is false when configuration.oauth, or an object that it names, is wrong. Sign-in then stays as it was.
+	ValidIDPConfiguration = "ValidIDPConfiguration"
 	// IgnoredFields is true when the spec holds fields that Hangar does not act on. The message lists them.
 	IgnoredFields = "IgnoredFields"
 	// InfrastructureReady is true when the cluster has its addresses and volumes.

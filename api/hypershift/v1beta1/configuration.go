@@ -21,7 +21,7 @@ type ClusterConfiguration struct {
 	Ingress *runtime.RawExtension `json:"ingress,omitempty"`
 	// The spec of OpenShift's Network config.
 	Network *runtime.RawExtension `json:"network,omitempty"`
-	// The spec of OpenShift's OAuth config.
+	// The spec of OpenShift's OAuth config: identity providers, and how long a token lasts.
 	OAuth *runtime.RawExtension `json:"oauth,omitempty"`
 	// The spec of OpenShift's OperatorHub config.
 	OperatorHub *runtime.RawExtension `json:"operatorhub,omitempty"`

@@ -62,7 +62,7 @@ type ReleaseCapabilities struct {
 type ComponentSpec struct {
 	// The component.
 	// +required
-	// +kubebuilder:validation:Enum=etcd;kube-apiserver;kube-controller-manager;kube-scheduler
+	// +kubebuilder:validation:Enum=etcd;kube-apiserver;kube-controller-manager;kube-scheduler;openshift-apiserver;oauth-apiserver;oauth-server;cluster-policy-controller;openshift-controller-manager
 	Name string `json:"name"`
 	// Flags, without their leading dashes. They replace Hangar's own, except those that wire the
 	// control plane together, which are refused.

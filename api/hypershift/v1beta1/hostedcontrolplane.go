@@ -1,6 +1,10 @@
 package v1beta1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // HostedControlPlane is a HostedCluster made complete, with every program pinned. Hangar writes it.
 //
@@ -84,6 +88,10 @@ type PinnedRelease struct {
 	Payload string `json:"payload,omitempty"`
 	// The capabilities that it knows.
 	Capabilities []string `json:"capabilities,omitempty"`
+	// The gates of each of an OpenShift release's feature sets, as NAME=true,NAME=false.
+	FeatureSets map[string]string `json:"featureSets,omitempty"`
+	// The images of the components that the control plane has workers run, by name.
+	Images map[string]string `json:"images,omitempty"`
 	// The programs of the control plane.
 	// +listType=map
 	// +listMapKey=name
@@ -102,6 +110,14 @@ func (r PinnedRelease) Program(name string) Program {
 	}
 	return Program{Name: name}
 }
+
+// Has reports whether the control plane has the program of that name.
+func (r PinnedRelease) Has(name string) bool {
+	return slices.ContainsFunc(r.Programs, func(p Program) bool { return p.Name == name })
+}
+
+// IsOpenShift tells OpenShift from plain Kubernetes.
+func (r PinnedRelease) IsOpenShift() bool { return r.Has(OpenShiftAPIServer) }
 
 // Program is one executable, pinned.
 type Program struct {
@@ -134,6 +150,8 @@ type HostedControlPlaneStatus struct {
 	EtcdEndpoint APIEndpoint `json:"etcdEndpoint,omitzero"`
 	// Where workers open the tunnel that carries the API server's calls to them.
 	KonnectivityEndpoint APIEndpoint `json:"konnectivityEndpoint,omitzero"`
+	// Where OpenShift's OAuth server is published.
+	OAuthEndpoint APIEndpoint `json:"oauthEndpoint,omitzero"`
 	// The ports that a router picks by TLS server name, which nodes then have to send for their pods.
 	RoutedByName []string `json:"routedByName,omitempty"`
 	// The plan that was last applied.

@@ -24,6 +24,7 @@ const (
 // Keys in the Secrets and ConfigMaps that a cluster names or publishes.
 const (
 	KubeconfigKey    = "kubeconfig"
+	PasswordKey      = "password"
 	SSHKeyKey        = "id_rsa.pub"
 	EncryptionKeyKey = "key"
 	AgeIdentityKey   = "key"
@@ -46,4 +47,13 @@ const (
 	KubeScheduler         = "kube-scheduler"
 	// KonnectivityServer runs beside the API server, and takes no settings.
 	KonnectivityServer = "konnectivity-server"
+)
+
+// The further components of an OpenShift control plane.
+const (
+	OpenShiftAPIServer         = "openshift-apiserver"
+	OAuthAPIServer             = "oauth-apiserver"
+	OAuthServer                = "oauth-server"
+	ClusterPolicyController    = "cluster-policy-controller"
+	OpenShiftControllerManager = "openshift-controller-manager"
 )

@@ -67,4 +67,6 @@ type WorkerRelease struct {
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
 	// The digest or tag of the image that holds the kubelet. Empty means upstream's own build.
 	KubeletImage string `json:"kubeletImage,omitempty"`
+	// True if the release is OpenShift, whose own programs render its machines' configuration.
+	OpenShift bool `json:"openShift,omitempty"`
 }

@@ -11,6 +11,8 @@ type HostedClusterStatus struct {
 	Kubeconfig *corev1.LocalObjectReference `json:"kubeconfig,omitempty"`
 	// The same for spec.kubeAPIServerDNSName.
 	CustomKubeconfig *corev1.LocalObjectReference `json:"customKubeconfig,omitempty"`
+	// The Secret whose key password holds kubeadmin's, in an OpenShift cluster with no identity provider.
+	KubeadminPassword *corev1.LocalObjectReference `json:"kubeadminPassword,omitempty"`
 	// The release's architecture, or Multi.
 	// +kubebuilder:validation:Enum=Multi;ARM64;AMD64;PPC64LE;S390X
 	PayloadArch string `json:"payloadArch,omitempty"`
@@ -35,6 +37,8 @@ type ControlPlaneStatus struct {
 	ControlPlaneEndpoint APIEndpoint `json:"controlPlaneEndpoint,omitzero"`
 	// Where workers fetch their configuration, as HOST:PORT.
 	IgnitionEndpoint string `json:"ignitionEndpoint,omitempty"`
+	// Where an identity provider has to send people back to.
+	OAuthCallbackURLTemplate string `json:"oauthCallbackURLTemplate,omitempty"`
 	// What only Hangar reports.
 	Hangar HangarStatus `json:"hangar,omitzero"`
 }
@@ -141,8 +145,20 @@ type HangarStatus struct {
 	FinalBackup string `json:"finalBackup,omitempty"`
 	// The state of the release's manifests.
 	Payload PayloadStatus `json:"payload,omitzero"`
+	// The DNS records that an OpenShift cluster needs, and that Hangar does not create.
+	DNSRecords []DNSRecord `json:"dnsRecords,omitempty"`
 	// Each component, in the order they start.
 	Components []ComponentStatus `json:"components,omitempty"`
+}
+
+// DNSRecord is a name that has to resolve.
+type DNSRecord struct {
+	// The name, which may be a wildcard.
+	// +required
+	Name string `json:"name"`
+	// What it has to lead to, as a host or in words.
+	// +required
+	Target string `json:"target"`
 }
 
 // ComponentState sums up a component.

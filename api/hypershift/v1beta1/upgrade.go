@@ -73,4 +73,6 @@ type PayloadStatus struct {
 	SHA256 string `json:"sha256,omitempty"`
 	// The capabilities that are on. None is ever taken from this list.
 	EnabledCapabilities []string `json:"enabledCapabilities,omitempty"`
+	// True once an OpenShift cluster has the CRDs, roles and APIServices that its control plane needs.
+	Founded bool `json:"founded,omitempty"`
 }

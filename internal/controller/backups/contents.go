@@ -38,7 +38,9 @@ func (t Taker) gather(ctx context.Context, r Request, plane *provisioning.Plane)
 		return c, err
 	}
 	for _, ref := range resolve.References(&c.Cluster.Spec) {
-		if err := t.addInput(ctx, &c, ref.Kind, ref.Name, ref.Give(&plane.Cluster.Inputs)); err != nil {
+		if used := ref.Give(&plane.Cluster.Inputs); used == nil {
+			continue
+		} else if err := t.addInput(ctx, &c, ref.Kind, ref.Name, used); err != nil {
 			return c, err
 		}
 	}

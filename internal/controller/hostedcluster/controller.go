@@ -27,6 +27,7 @@ import (
 	"github.com/hangar-project/hangar/internal/operation"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/signin"
 )
 
 // Options are what the controller works with.
@@ -48,6 +49,7 @@ type reconciler struct {
 	releases *background.Jobs[v1beta1.PinnedRelease]
 	backups  *background.Jobs[verified]
 	finals   *background.Jobs[backup.Stored]
+	issuers  *background.Jobs[map[string]signin.Issuer]
 }
 
 // byReference indexes clusters by Kind/name of each object that they name.
@@ -62,6 +64,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 	changed = func(id string) { nudges.Add(clusters(ctx, client.MatchingFields{owned.ByID: id})...) }
 	r := &reconciler{Options: o, client: mgr.GetClient(), recorder: mgr.GetEventRecorder("hangar"),
 		releases: background.New[v1beta1.PinnedRelease](ctx, changed), backups: background.New[verified](ctx, changed), finals: background.New[backup.Stored](ctx, changed),
+		issuers: background.New[map[string]signin.Issuer](ctx, changed),
 	}
 
 	for name, keys := range map[string]func(*v1beta1.HostedCluster) []string{
@@ -118,6 +121,8 @@ type pass struct {
 	release v1beta1.PinnedRelease
 	// order is the restore that is asked for or under way, or nil.
 	order *operation.RestoreOrder
+	// signInTrouble is what is wrong with the identity providers.
+	signInTrouble report.Verdict
 	// spared says that the cluster was deleted, and runs on.
 	spared bool
 	// next is how long until something falls due.
@@ -169,14 +174,14 @@ func (p *pass) run(ctx context.Context) error {
 	paused, left := p.conditions.Paused(p.hc.Spec.PausedUntil)
 	p.next = left
 	// The kubeconfig comes first, so that a fault in the spec does not keep a renewed one from the user.
-	if err := report.InTurn(ctx, p.expire, p.passOnPause, p.judgeBackups, p.copyKubeconfigs); err != nil || paused {
+	if err := report.InTurn(ctx, p.expire, p.passOnPause, p.judgeBackups, p.copyCredentials); err != nil || paused {
 		return err
 	}
 	return p.carryOut(ctx)
 }
 
 func (p *pass) carryOut(ctx context.Context) error {
-	return report.InTurn(ctx, p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.ensureNamespace, p.writeOrder, p.writeControlPlane)
+	return report.InTurn(ctx, p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.ensureNamespace, p.admitSignIn, p.writeOrder, p.writeControlPlane)
 }
 
 func (p *pass) pools(ctx context.Context) ([]v1beta1.NodePool, error) {

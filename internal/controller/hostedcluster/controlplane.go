@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -105,7 +104,7 @@ func (p *pass) writeControlPlane(ctx context.Context) error {
 		return &report.Waiting{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for the control plane to take up its release"}
 	}
 	if p.hcp != nil {
-		spec := resolve.ControlPlane(p.hc, p.release, owned.Digest(inputs), resolve.ManagementDomain(p.hc, &p.hcp.Spec))
+		spec := resolve.ControlPlane(p.hc, p.release, p.inputs.SignIn, owned.Digest(inputs), resolve.ManagementDomain(p.hc, &p.hcp.Spec))
 		spec.Hangar.Initialized = p.hcp.Spec.Hangar.Initialized
 		return p.updateControlPlane(ctx, spec)
 	}
@@ -113,7 +112,7 @@ func (p *pass) writeControlPlane(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	hcp := &v1beta1.HostedControlPlane{ObjectMeta: p.ownedMeta(p.key(p.hc.Name)), Spec: resolve.ControlPlane(p.hc, p.release, owned.Digest(inputs), domain)}
+	hcp := &v1beta1.HostedControlPlane{ObjectMeta: p.ownedMeta(p.key(p.hc.Name)), Spec: resolve.ControlPlane(p.hc, p.release, p.inputs.SignIn, owned.Digest(inputs), domain)}
 	hcp.Finalizers, hcp.Spec.Hangar.Initialized = []string{v1beta1.Finalizer}, p.hc.Status.Hangar.Initialized
 	// One that replaces a deleted one starts on the release that the data belongs to.
 	if running := p.running(); running != nil {
@@ -156,40 +155,4 @@ func (p *pass) managementDomain(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	return owned.ManagementConfig(ctx, p.Live, "DNS", "cluster", "spec", "baseDomain")
-}
-
-// kubeconfigs maps the name of each kubeconfig Secret to the status field that names its copy.
-func (p *pass) kubeconfigs() map[string]**corev1.LocalObjectReference {
-	return map[string]**corev1.LocalObjectReference{owned.AdminKubeconfig: &p.hc.Status.Kubeconfig, owned.CustomAdminKubeconfig: &p.hc.Status.CustomKubeconfig}
-}
-
-func (p *pass) besideCluster(name string) client.ObjectKey {
-	return client.ObjectKey{Namespace: p.hc.Namespace, Name: p.hc.Name + "-" + name}
-}
-
-func (p *pass) copyKubeconfigs(ctx context.Context) error {
-	if p.hcp == nil {
-		return nil
-	}
-	owner := *metav1.NewControllerRef(p.hc, v1beta1.GroupVersion.WithKind("HostedCluster"))
-	for name, field := range p.kubeconfigs() {
-		to := p.besideCluster(name)
-		data, err := owned.SecretData(ctx, p.client, p.key(name))
-		switch {
-		case err != nil:
-		case data != nil:
-			if err = owned.PutSecret(ctx, p.client, p.id, to, data, owner); err == nil {
-				*field = &corev1.LocalObjectReference{Name: to.Name}
-			}
-		case name == owned.CustomAdminKubeconfig && p.hc.Spec.KubeAPIServerDNSName == "":
-			*field, err = nil, owned.DeleteSecret(ctx, p.client, p.id, to)
-		}
-		if apierrors.IsAlreadyExists(err) {
-			return &report.Stalled{Reason: v1beta1.ReasonInvalidConfiguration, Recheck: 3 * time.Second,
-				Err: fmt.Errorf("the Secret %s, where this cluster's kubeconfig belongs, is another's\n  delete or rename it", to)}
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -30,6 +30,7 @@ func (p *pass) finalize(ctx context.Context) error {
 	p.releases.Forget(p.id)
 	p.backups.Forget(p.id)
 	p.finals.Forget(p.id)
+	p.issuers.Forget(p.id)
 	if err := report.InTurn(ctx, p.deletePools, p.deleteControlPlane, p.deleteBesideCluster); err != nil {
 		return err
 	}
@@ -118,9 +119,9 @@ func (p *pass) deleteControlPlane(ctx context.Context) error {
 	return nil
 }
 
-// deleteBesideCluster removes the kubeconfigs, and what the spec names if that is labelled to go with it.
+// deleteBesideCluster removes the credentials, and what the spec names if that is labelled to go with it.
 func (p *pass) deleteBesideCluster(ctx context.Context) error {
-	for name := range p.kubeconfigs() {
+	for name := range p.credentials() {
 		if err := owned.DeleteSecret(ctx, p.client, p.id, p.besideCluster(name)); err != nil {
 			return err
 		}

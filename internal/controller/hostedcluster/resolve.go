@@ -19,7 +19,12 @@ import (
 
 // validate reports every fault of the spec at once.
 func (p *pass) validate(ctx context.Context) error {
-	p.conditions.Ignored(resolve.Ignored(p.hc, p.Resolver.Pods))
+	if known := p.pinnedBefore(); known != nil {
+		p.release = *known
+	} else if p.hcp != nil {
+		p.release = p.hcp.Spec.Hangar.Release
+	}
+	p.judgeIgnored()
 	inputs, found, err := resolve.ReadInputs(ctx, p.hc, resolve.LookupIn(p.Live, p.hc.Namespace))
 	if err != nil {
 		return err
@@ -49,6 +54,10 @@ func (p *pass) validate(ctx context.Context) error {
 		p.conditions.Unknown(v1beta1.ValidReleaseImage, "the release is read once the spec is valid")
 	}
 	return &report.Stalled{Reason: reason, Err: all}
+}
+
+func (p *pass) judgeIgnored() {
+	p.conditions.Ignored(resolve.Ignored(p.hc, p.release, p.Resolver.Pods))
 }
 
 // pinRelease asks a registry only when the spec names a new release, or the store has lost a part.
@@ -116,12 +125,13 @@ func (p *pass) admitRelease(ctx context.Context) error {
 		if p.upgradeGoesOn() {
 			return &report.Waiting{Reason: v1beta1.ReasonUpgrading, Message: "waiting for the upgrade to " + p.hcp.Status.Hangar.Upgrade.To.Version + " to end"}
 		}
-		if err := resolve.CheckUpgrade(p.hc, pools, running.Release.KubernetesVersion, p.release.KubernetesVersion).Err(); err != nil {
+		if err := append(resolve.CheckSameKind(running.Release, p.release), resolve.CheckUpgrade(p.hc, pools, running.Release.KubernetesVersion, p.release.KubernetesVersion)...).Err(); err != nil {
 			return &report.Stalled{Condition: v1beta1.ValidReleaseImage, Reason: v1beta1.ReasonUpgradeRefused, Err: err}
 		}
 	}
 	p.releaseIsValid(p.release)
-	if err := resolve.UnknownCapabilities(p.hc.Spec.Hangar.Capabilities, p.release.Capabilities).Err(); err != nil {
+	p.judgeIgnored()
+	if err := resolve.CheckAgainst(&p.hc.Spec, p.release).Err(); err != nil {
 		return &report.Stalled{Condition: v1beta1.ValidConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err}
 	}
 	return nil

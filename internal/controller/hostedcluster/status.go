@@ -49,7 +49,7 @@ func (p *pass) deriveStatus(err error) {
 	if status.Hangar.FirstAvailable.IsZero() && meta.IsStatusConditionTrue(status.Conditions, v1beta1.Available) {
 		status.Hangar.FirstAvailable = metav1.Now()
 	}
-	p.conditions.Conclude(err, broken, underway)
+	p.conditions.Conclude(err, cmp.Or(broken, p.signInTrouble), underway)
 }
 
 // mirror copies the control plane's status, and returns what it finds broken or under way.
@@ -58,6 +58,7 @@ func (p *pass) mirror() (broken, underway report.Verdict) {
 	status.PayloadArch = resolve.PayloadArch(p.hcp.Spec.Hangar.Release.Architectures)
 	status.ControlPlaneEndpoint = cmp.Or(from.ControlPlaneEndpoint, status.ControlPlaneEndpoint)
 	status.IgnitionEndpoint = cmp.Or(from.IgnitionEndpoint, status.IgnitionEndpoint)
+	status.OAuthCallbackURLTemplate, status.Hangar.DNSRecords = from.OAuthCallbackURLTemplate, from.Hangar.DNSRecords
 	status.Hangar.Components = from.Hangar.Components
 	status.Hangar.Initialized = status.Hangar.Initialized || from.Hangar.Initialized
 	status.Hangar.Power, status.Hangar.Keys, status.Hangar.Restore = from.Hangar.Power, from.Hangar.Keys, p.lastRestore().DeepCopy()

@@ -50,11 +50,11 @@ type reconciler struct {
 	client client.Client
 	turns  *turns
 	// All of these are keyed by ID.
-	usable, ownEtcd, answers, deliveries, chores *background.Jobs[struct{}]
-	snapshots                                    *background.Jobs[string]
-	nodes                                        *background.Jobs[guest.Census]
-	fullStores                                   *background.Jobs[bool]
-	payloads                                     *guest.Syncers
+	usable, aggregation, ownEtcd, answers, deliveries, chores *background.Jobs[struct{}]
+	snapshots                                                 *background.Jobs[string]
+	nodes                                                     *background.Jobs[guest.Census]
+	fullStores                                                *background.Jobs[bool]
+	payloads                                                  *guest.Syncers
 }
 
 // Setup adds the controller to a manager. It returns the function to call when the runtime has news of a plane.
@@ -65,7 +65,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 	nudges := &report.Nudges{}
 	changed = func(id string) { nudges.Add(byID(ctx, id)...) }
 	r := &reconciler{Options: o, client: mgr.GetClient(), turns: &turns{changed: changed, granted: map[string]bool{}, waiting: map[string]bool{}},
-		usable: background.New[struct{}](ctx, changed), ownEtcd: background.New[struct{}](ctx, changed),
+		usable: background.New[struct{}](ctx, changed), aggregation: background.New[struct{}](ctx, changed), ownEtcd: background.New[struct{}](ctx, changed),
 		answers: background.New[struct{}](ctx, changed), deliveries: background.New[struct{}](ctx, changed), chores: background.New[struct{}](ctx, changed),
 		nodes: background.New[guest.Census](ctx, changed), fullStores: background.New[bool](ctx, changed),
 		snapshots: background.New[string](ctx, changed), payloads: guest.NewSyncers(ctx, o.Resolver.Payload, changed),
@@ -115,7 +115,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	p := &pass{
 		reconciler: r, hcp: hcp, stored: hcp.DeepCopy(),
 		conditions: report.Conditions{List: &hcp.Status.Conditions, Generation: hcp.Generation},
-		cluster:    controlplane.Cluster{Spec: &hcp.Spec, Used: hcp.Status.Initialized || hcp.Spec.Hangar.Initialized},
+		cluster:    controlplane.Cluster{Spec: &hcp.Spec, Disabled: resolve.Disabled(hcp), Used: hcp.Status.Initialized || hcp.Spec.Hangar.Initialized},
 	}
 	if hcp.DeletionTimestamp != nil {
 		return report.Result(p.finalize(ctx), 0)
@@ -126,7 +126,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonInvalidConfiguration, "only Hangar makes HostedControlPlanes, each in a namespace of its own -> create a HostedCluster")
 		return report.Result(report.WriteStatus(ctx, r.client, p.stored, hcp), 0)
 	} else if paused, p.next = p.conditions.Paused(hcp.Spec.PausedUntil); !paused {
-		err = report.InTurn(ctx, p.readInputs, p.loadKeys, p.advancePower, p.expose, p.issue, p.markInitialized, p.apply, p.publishKubeconfigs)
+		err = report.InTurn(ctx, p.readInputs, p.loadKeys, p.advancePower, p.expose, p.issue, p.markInitialized, p.apply, p.publishKubeconfigs, p.publishKubeadmin)
 	} else {
 		r.payloads.Stop(p.plane().ID)
 	}
@@ -147,12 +147,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (p *pass) plane() runtime.Plane {
-	spec := &p.hcp.Spec
-	return runtime.Plane{
-		ID: spec.Hangar.ID, Namespace: p.hcp.Namespace, Initialized: spec.Hangar.Initialized || p.hcp.Status.Hangar.Initialized,
-		Hold: p.hold(), Heartbeat: operation.Heartbeat(&spec.Hangar.HangarSpec),
-		NodeSelector: spec.NodeSelector, Labels: spec.Labels, Tolerations: spec.Tolerations, PullSecret: p.cluster.Inputs.PullSecret,
-	}
+	plane := owned.Plane(p.hcp, p.cluster.Inputs)
+	plane.Hold, plane.Heartbeat = p.hold(), operation.Heartbeat(&p.hcp.Spec.Hangar.HangarSpec)
+	return plane
 }
 
 // due has the next pass come no later than that. 0 is no deadline.
@@ -198,6 +195,7 @@ func (p *pass) expose(ctx context.Context) (err error) {
 	status.EtcdEndpoint = v1beta1.APIEndpoint(topology.Internal[controlplane.EtcdPort()])
 	status.KonnectivityEndpoint = v1beta1.APIEndpoint(topology.Published[controlplane.KonnectivityPort()])
 	status.IgnitionEndpoint = topology.Published[controlplane.IgnitionPort()].String()
+	p.reportOAuthEndpoint()
 	return nil
 }
 
@@ -257,7 +255,7 @@ func (p *pass) finalize(ctx context.Context) error {
 
 func (p *pass) stop(ctx context.Context) (done bool, err error) {
 	id := p.plane().ID
-	for _, jobs := range []interface{ Forget(id string) }{p.usable, p.ownEtcd, p.answers, p.deliveries, p.chores, p.snapshots, p.nodes, p.fullStores, p.Stores} {
+	for _, jobs := range []interface{ Forget(id string) }{p.usable, p.aggregation, p.ownEtcd, p.answers, p.deliveries, p.chores, p.snapshots, p.nodes, p.fullStores, p.Stores} {
 		jobs.Forget(id)
 	}
 	p.payloads.Stop(id)

@@ -3,6 +3,7 @@ package hostedcontrolplane
 import (
 	"context"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -18,7 +19,7 @@ import (
 // the control plane has ended.
 func (p *pass) syncPayload(ctx context.Context) {
 	status, spec := &p.hcp.Status, &p.hcp.Spec
-	if p.cluster.Runs != controlplane.Everything || p.keys.Restoring() {
+	if p.cluster.Runs != controlplane.Everything && p.cluster.Runs != controlplane.OnlyAPIServer || p.keys.Restoring() {
 		p.payloads.Stop(p.plane().ID)
 		return
 	} else if status.Hangar.Upgrade.Underway() || !p.component(v1beta1.KubeAPIServer).Serves() {
@@ -46,10 +47,13 @@ func (p *pass) syncPayload(ctx context.Context) {
 	latest := p.payloads.Ensure(p.plane().ID, guest.Target{
 		Config: p.cluster.OperatorConfig(), Release: status.Hangar.Running.Named(), Payload: release.Payload,
 		Selector:  resolve.Selector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, release.Version, release.Capabilities),
-		ClusterID: spec.ClusterID, Channel: spec.Channel, Networks: resolve.ParseNetworks(spec.Networking),
+		ClusterID: spec.ClusterID, Channel: spec.Channel, Networks: resolve.ParseNetworks(spec.Networking), OpenShift: p.cluster.Guest(),
 	}, stored)
 	status.Version, status.Hangar.Payload = latest.Version.DeepCopy(), *latest.Payload.DeepCopy()
 	status.Version.ObservedGeneration = p.hcp.Generation
+	if p.cluster.Runs == controlplane.OnlyAPIServer && !p.unfounded() {
+		p.due(time.Millisecond)
+	}
 	for _, c := range latest.Conditions {
 		p.conditions.Put(c)
 	}

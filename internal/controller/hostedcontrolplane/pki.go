@@ -45,6 +45,9 @@ func (p *pass) loadKeys(ctx context.Context) (err error) {
 	if err := keys.Rotate(spec.ID, spec.Rotate, p.cluster.Inputs.EncryptionKey, operation.Upgrading(p.hcp), now); err != nil {
 		return err
 	}
+	if err := p.prepareSignIn(keys, now); err != nil {
+		return err
+	}
 	if key := p.cluster.Inputs.BackupKey; key != nil {
 		keys.DecryptWith(key)
 	}

@@ -73,6 +73,9 @@ func (p *pass) extent() controlplane.Extent {
 	case p.keys.Restoring() && p.keys.Restore.Stage != v1beta1.RestoreStarting:
 		return controlplane.Nothing
 	case p.hcp.Status.Hangar.Power.State != v1beta1.PowerAsleep || p.busy():
+		if p.unfounded() {
+			return controlplane.OnlyAPIServer
+		}
 		return controlplane.Everything
 	case p.Demands.any(p.plane().ID):
 		return controlplane.OnlyEtcd
@@ -121,6 +124,8 @@ func (p *pass) answering() bool {
 		return false
 	} else if !p.hcp.Status.Initialized {
 		return false
+	} else if p.hcp.Spec.Hangar.Release.IsOpenShift() {
+		return p.hcp.Status.Ready // its tokens are checked, and its projects listed, by servers that start later
 	}
 	config := p.cluster.OperatorConfig()
 	return p.component(v1beta1.KubeAPIServer).Serves() || p.answers.Get(id, p.hold()+p.credential(), func(ctx context.Context, _ func(string)) (struct{}, error) {

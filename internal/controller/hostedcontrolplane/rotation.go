@@ -40,7 +40,11 @@ func (p *pass) advanceRotation(f *findings) (report.Verdict, error) {
 		keys.Withdrawing = !p.chore(fmt.Sprint("withdraw ", keys.Epoch), guest.RepublishClientCAs, underway, f)
 		return underway, nil
 	case keys.Stage == v1beta1.RotationRewritingSecrets:
-		if !p.chore(keys.Keyring[0].Name, guest.RewriteSecrets, underway, f) {
+		rewrite := guest.RewriteSecrets
+		if p.hcp.Spec.Hangar.Release.IsOpenShift() {
+			rewrite = guest.RewriteSecretsAndRoutes
+		}
+		if !p.chore(keys.Keyring[0].Name, rewrite, underway, f) {
 			return underway, nil
 		}
 	case keys.Stage != v1beta1.RotationReadingNewKey && keys.Stage != v1beta1.RotationDroppingOldKey:

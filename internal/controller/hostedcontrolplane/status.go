@@ -64,6 +64,7 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 	} else {
 		p.judgeOwnEtcd(&f)
 		p.judgeComponents(&f)
+		p.judgeAggregation(&f)
 		p.judgeGuest(&f)
 		p.judgeWorkers()
 	}
@@ -191,7 +192,7 @@ func (p *pass) describe(c v1beta1.ComponentStatus) string {
 // judgeGuest holds a new cluster back until a user's first command would work.
 func (p *pass) judgeGuest(f *findings) {
 	id := p.plane().ID
-	if !p.hcp.Status.Initialized && p.applied && p.component(v1beta1.KubeAPIServer).Serves() {
+	if !p.hcp.Status.Initialized && p.applied && p.component(v1beta1.KubeAPIServer).Serves() && !p.unfounded() {
 		config := p.cluster.OperatorConfig()
 		p.hcp.Status.Initialized = p.usable.Get(id, p.credential(), func(ctx context.Context, _ func(string)) (struct{}, error) {
 			return struct{}{}, guest.AwaitUsable(ctx, config)
@@ -215,6 +216,8 @@ func (p *pass) judgeWorkers() {
 	switch networkType := p.hcp.Spec.Networking.NetworkType; {
 	case resolve.ProvidesPodNetwork(p.hcp):
 		p.conditions.Fine(v1beta1.PodNetworkProvided, "Hangar's own network stands in for "+networkType+": all nodes must be in one subnet, and NetworkPolicy is not enforced")
+	case p.hcp.Spec.Hangar.Release.IsOpenShift() && networkType != "Other":
+		p.conditions.Set(v1beta1.PodNetworkProvided, false, v1beta1.ReasonNotProvided, "networkType is "+networkType+", which is up to the release's network operator")
 	case resolve.BringsOwnNetwork(&p.hcp.Spec.ClusterSettings):
 		p.conditions.Set(v1beta1.PodNetworkProvided, false, v1beta1.ReasonNotProvided, "networkType is "+networkType+": nodes turn Ready once you install a CNI")
 	default:

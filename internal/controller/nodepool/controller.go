@@ -29,10 +29,12 @@ import (
 	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/runtime"
 )
 
 // Options are what the controller works with.
 type Options struct {
+	Runtime   runtime.Runtime
 	Resolver  *resolve.Resolver
 	Platforms map[v1beta1.PlatformType]platform.Platform
 	// Live reaches the ConfigMaps that pools name, and Names watches their metadata.
@@ -45,19 +47,19 @@ type reconciler struct {
 	client client.Client
 	// All of these are keyed by namespace/name.
 	releases *background.Jobs[resolve.PoolRelease]
-	kubelets *provisioning.Kubelets
+	supplies *provisioning.Supplies
 	fleets   *fleet.Fleets
 }
 
 // byConfig indexes pools by the ConfigMaps that they name.
 const byConfig = "config"
 
-// Setup adds the controller to a manager. It returns the kubelets, which the ignition server hands out.
-func Setup(ctx context.Context, mgr manager.Manager, o Options) (*provisioning.Kubelets, error) {
+// Setup adds the controller to a manager. It returns the supplies, which the ignition server hands out.
+func Setup(ctx context.Context, mgr manager.Manager, o Options) (*provisioning.Supplies, error) {
 	nudges := &report.Nudges{}
 	changed := nudges.AddKey
 	r := &reconciler{Options: o, client: mgr.GetClient(),
-		releases: background.New[resolve.PoolRelease](ctx, changed), kubelets: provisioning.NewKubelets(ctx, o.Resolver, changed), fleets: fleet.New(ctx, changed),
+		releases: background.New[resolve.PoolRelease](ctx, changed), supplies: provisioning.NewSupplies(ctx, o.Resolver, o.Runtime, changed), fleets: fleet.New(ctx, changed),
 	}
 	err := errors.Join(
 		provisioning.Index(ctx, mgr.GetFieldIndexer()),
@@ -75,7 +77,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (*provisioning.K
 	pools := func(ctx context.Context, index string, key client.ObjectKey) []reconcile.Request {
 		return owned.Requests(ctx, mgr.GetCache(), &v1beta1.NodePoolList{}, client.InNamespace(key.Namespace), client.MatchingFields{index: key.Name})
 	}
-	return r.kubelets, builder.ControllerManagedBy(mgr).
+	return r.supplies, builder.ControllerManagedBy(mgr).
 		For(&v1beta1.NodePool{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1beta1.HostedCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
 			return pools(ctx, owned.ByCluster, client.ObjectKeyFromObject(o))
@@ -121,7 +123,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	pool := &v1beta1.NodePool{}
 	if err := r.client.Get(ctx, request.NamespacedName, pool); apierrors.IsNotFound(err) {
 		r.releases.Forget(request.String())
-		r.kubelets.Forget(request.String())
+		r.supplies.Forget(request.String())
 		r.fleets.Drop(request.String())
 		return reconcile.Result{}, nil
 	} else if err != nil {

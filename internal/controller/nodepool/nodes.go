@@ -60,17 +60,24 @@ func (p *pass) judgePayload() bool {
 	case !p.serving:
 		p.conditions.Unknown(v1beta1.ValidGeneratedPayload, "the pool has had no valid configuration")
 		return false
+	case !p.inUse() && p.served.Release.OpenShift:
+		p.conditions.Fine(v1beta1.ValidGeneratedPayload, "the configuration is rendered when the first machine asks")
+		return false
 	case !p.inUse():
 		p.conditions.Fine(v1beta1.ValidGeneratedPayload, "the configuration is served; the kubelet is fetched when the first machine asks")
 		return false
 	}
-	kubelet := p.kubelets.Get(p.plane, p.pool, p.served.Release)
-	if kubelet.Done || kubelet.Err != nil {
-		p.conditions.Judge(v1beta1.ValidGeneratedPayload, v1beta1.ReasonInvalidImage, "the configuration is served, with a kubelet from "+cmp.Or(kubelet.Value.Source, "its image"), kubelet.Err)
-	} else {
-		p.conditions.Unknown(v1beta1.ValidGeneratedPayload, cmp.Or(kubelet.Progress, "getting the kubelet"))
+	supply := p.supplies.Get(p.plane, p.pool, p.served)
+	fine := "the configuration is served, with a kubelet from " + cmp.Or(supply.Value.Kubelet.Source, "its image")
+	if p.served.Release.OpenShift {
+		fine = "the configuration is served, as the release's machine-config-operator rendered it"
 	}
-	return kubelet.Done
+	if supply.Done || supply.Err != nil {
+		p.conditions.Judge(v1beta1.ValidGeneratedPayload, v1beta1.ReasonInvalidImage, fine, supply.Err)
+	} else {
+		p.conditions.Unknown(v1beta1.ValidGeneratedPayload, cmp.Or(supply.Progress, "reading the release"))
+	}
+	return supply.Done
 }
 
 // finalize drains and deletes the nodes, unless their cluster is going too.

@@ -76,7 +76,9 @@ func (p *pass) admitRelease(into *provisioning.Served) bool {
 	release, hcp := p.pool.Status.Hangar.Release, p.plane.Object
 	apiServer := cmp.Or(operation.Committed(hcp), &v1beta1.RunningRelease{Release: hcp.Spec.Hangar.Release}).Release.KubernetesVersion
 	var err error
-	if release.KubernetesVersion != "" {
+	if release.OpenShift && !hcp.Spec.Hangar.Release.IsOpenShift() {
+		err = errors.New("the pool's release is OpenShift, and the cluster's is not\n  name a release of plain Kubernetes")
+	} else if release.KubernetesVersion != "" {
 		err = resolve.CheckSkew(release.KubernetesVersion, apiServer)
 	}
 	if p.conditions.Judge(v1beta1.SupportedVersionSkew, v1beta1.ReasonUnsupportedSkew, "the kubelet suits the API server", err); err == nil {

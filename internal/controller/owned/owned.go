@@ -21,6 +21,7 @@ import (
 	"github.com/hangar-project/hangar/internal/operation"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/resolve"
+	hangarruntime "github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/statefile"
 )
 
@@ -36,9 +37,10 @@ const (
 	// Order holds, under OrderKey, a restore that has yet to end.
 	Order    = "restore"
 	OrderKey = "order.json"
-	// The kubeconfigs are copied beside the HostedCluster, with its name in front.
+	// These are copied beside the HostedCluster, with its name in front.
 	AdminKubeconfig       = "admin-kubeconfig"
 	CustomAdminKubeconfig = "custom-admin-kubeconfig"
+	KubeadminPassword     = "kubeadmin-password"
 )
 
 // The cache's indexes find objects by their control plane's ID, and NodePools and Backups by their cluster's name.
@@ -57,6 +59,13 @@ func ReadInputs(ctx context.Context, c client.Reader, hcp *v1beta1.HostedControl
 	return inputs, err == nil, err
 }
 
+// LastInputs returns those that were last written to a control plane's namespace, if any.
+func LastInputs(ctx context.Context, c client.Reader, namespace string) (inputs resolve.Inputs, err error) {
+	data, err := SecretData(ctx, c, client.ObjectKey{Namespace: namespace, Name: Inputs})
+	inputs, _ = statefile.Decode[resolve.Inputs](data[InputsKey]) // what is damaged is written anew
+	return inputs, err
+}
+
 // ReadOrder returns the restore that is ordered in a control plane's namespace, or nil.
 func ReadOrder(ctx context.Context, c client.Reader, namespace string) (*operation.RestoreOrder, error) {
 	data, err := SecretData(ctx, c, client.ObjectKey{Namespace: namespace, Name: Order})
@@ -68,6 +77,15 @@ func ReadOrder(ctx context.Context, c client.Reader, namespace string) (*operati
 		return nil, fmt.Errorf("the Secret %s/%s: %w", namespace, Order, err)
 	}
 	return &order, nil
+}
+
+// Plane names a control plane to its runtime, and says where its pods go.
+func Plane(hcp *v1beta1.HostedControlPlane, inputs resolve.Inputs) hangarruntime.Plane {
+	spec := &hcp.Spec
+	return hangarruntime.Plane{
+		ID: spec.Hangar.ID, Namespace: hcp.Namespace, Initialized: spec.Hangar.Initialized || hcp.Status.Hangar.Initialized,
+		NodeSelector: spec.NodeSelector, Labels: spec.Labels, Tolerations: spec.Tolerations, PullSecret: inputs.PullSecret,
+	}
 }
 
 // Digest names the content of the Inputs Secret.

@@ -4,7 +4,6 @@ package provisioning
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 
@@ -12,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/background"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/fleet"
@@ -51,7 +49,7 @@ func FindPlane(ctx context.Context, c client.Reader, id string) (*Plane, error) 
 	if !found || keysErr != nil || addressErr != nil || keys.Certificates[pki.IgnitionServing].Cert == nil {
 		return nil, nil //nolint:nilerr // the control plane's own status tells of those
 	}
-	return &Plane{Object: hcp, Ledger: keys.Ledger, Cluster: controlplane.Cluster{Spec: &hcp.Spec, Inputs: inputs, PKI: keys.PKI, Topology: workload.Topology{
+	plane := &Plane{Object: hcp, Ledger: keys.Ledger, Cluster: controlplane.Cluster{Spec: &hcp.Spec, Inputs: inputs, PKI: keys.PKI, Topology: workload.Topology{
 		ByName:   hcp.Status.RoutedByName,
 		Internal: map[workload.PortID]workload.Address{controlplane.APIPort(): workload.Address(hcp.Status.InternalEndpoint), controlplane.EtcdPort(): workload.Address(hcp.Status.EtcdEndpoint)},
 		Published: map[workload.PortID]workload.Address{
@@ -59,7 +57,11 @@ func FindPlane(ctx context.Context, c client.Reader, id string) (*Plane, error) 
 			controlplane.KonnectivityPort(): workload.Address(hcp.Status.KonnectivityEndpoint),
 			controlplane.IgnitionPort():     ignitionAddress,
 		},
-	}}}, nil
+	}}}
+	if oauth := hcp.Status.OAuthEndpoint; oauth.Port != 0 {
+		plane.Cluster.Topology.Published[controlplane.OAuthPort()] = workload.Address(oauth)
+	}
+	return plane, nil
 }
 
 // ID is the control plane's.
@@ -67,11 +69,15 @@ func (p *Plane) ID() string { return p.Object.Spec.Hangar.ID }
 
 // Config joins the cluster's part of a configuration with a pool's.
 func (p *Plane) Config(own Served) ignition.Config {
-	return ignition.Config{
+	config := ignition.Config{
 		Cluster: p.Cluster.Workers(resolve.ProvidesPodNetwork(p.Object)),
 		Kubelet: ignition.Kubelet{Version: own.Release.KubernetesVersion, Image: own.Release.KubeletImage},
 		Custom:  own.Custom,
 	}
+	if own.Release.OpenShift {
+		config.OpenShift = p.Cluster.OpenShiftWorkers(own.Release.Image)
+	}
+	return config
 }
 
 // Fleet is how the cluster's nodes are reached.
@@ -93,32 +99,3 @@ func Taints(pool *v1beta1.NodePool) (taints []corev1.Taint) {
 	}
 	return taints
 }
-
-// Kubelets fetches each pool's kubelet into the store, when a machine first needs it.
-type Kubelets struct {
-	resolver *resolve.Resolver
-	// jobs is keyed by namespace/name.
-	jobs *background.Jobs[v1beta1.Program]
-}
-
-// NewKubelets calls changed when there is news of a pool's kubelet.
-func NewKubelets(ctx context.Context, resolver *resolve.Resolver, changed func(pool string)) *Kubelets {
-	return &Kubelets{resolver: resolver, jobs: background.New[v1beta1.Program](ctx, changed)}
-}
-
-// Get says how far the fetch is, and starts it if need be.
-func (k *Kubelets) Get(plane *Plane, pool *v1beta1.NodePool, release v1beta1.WorkerRelease) background.Outcome[v1beta1.Program] {
-	key, request, architecture := client.ObjectKeyFromObject(pool).String(), plane.Request(release.Image), pool.Spec.Arch
-	input, _ := json.Marshal([]any{request, architecture})
-	outcome := k.jobs.Get(key, owned.Digest(input), func(ctx context.Context, progress func(string)) (v1beta1.Program, error) {
-		return k.resolver.Kubelet(ctx, request, release, architecture, progress)
-	})
-	if outcome.Done && !k.resolver.Store.Has(outcome.Value) {
-		k.jobs.Forget(key)
-		return k.Get(plane, pool, release)
-	}
-	return outcome
-}
-
-// Forget is for a pool that is gone.
-func (k *Kubelets) Forget(pool string) { k.jobs.Forget(pool) }

@@ -28,7 +28,7 @@ type Server struct {
 	Address  string
 	Client   client.Client
 	Resolver *resolve.Resolver
-	Kubelets *Kubelets
+	Supplies *Supplies
 	Log      logr.Logger
 	// Ready is called once it listens, which is when the caches are filled.
 	Ready func()

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -90,20 +89,23 @@ func (v *visit) findPool(ctx context.Context, key client.ObjectKey) (found bool,
 	return err == nil, err
 }
 
-// programs returns what the pool's machines are given, once the store has it.
-func (v *visit) programs() (served Served, kubelet, agent v1beta1.Program, err error) {
+// supply returns what the pool's machines are given, once that is at hand.
+func (v *visit) supply() (served Served, supply Supply, agent v1beta1.Program, err error) {
 	served, ok := v.secrets.Served()
 	if !ok {
-		return served, kubelet, agent, notYet("the pool has no valid configuration yet")
+		return served, supply, agent, notYet("the pool has no valid configuration yet")
 	}
 	if v.pool.Spec.Arch == v.Resolver.Architecture {
 		agent = v.Resolver.Self
 	}
-	outcome := v.Kubelets.Get(v.plane, v.pool, served.Release)
+	outcome, what := v.Supplies.Get(v.plane, v.pool, served), "the kubelet"
+	if served.Release.OpenShift {
+		what = "the release's configuration"
+	}
 	if outcome.Err != nil {
-		err = notYet("the management side cannot get the kubelet; the pool's condition ValidGeneratedPayload says why")
+		err = notYet("the management side cannot get " + what + "; the pool's condition ValidGeneratedPayload says why")
 	} else if !outcome.Done {
-		err = notYet("the management side is getting the kubelet")
+		err = notYet("the management side is getting " + what)
 	}
 	return served, outcome.Value, agent, err
 }
@@ -114,7 +116,7 @@ func (v *visit) payload(w http.ResponseWriter, r *http.Request) error {
 	if err := v.checkName(ctx, name); err != nil {
 		return err
 	}
-	served, kubelet, agent, err := v.programs()
+	served, supply, agent, err := v.supply()
 	// A machine that is kept waiting has come too, and its pool has to say what it waits for.
 	if v.secrets.current() != nil && (joins || name != "") {
 		err = cmp.Or(v.secrets.markReached(ctx), err)
@@ -123,11 +125,11 @@ func (v *visit) payload(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	config := v.plane.Config(served)
-	rendered, err := v.render(config)
+	rendered, err := v.render(config, supply)
 	if err != nil {
 		return &refusal{status: http.StatusInternalServerError, text: "the configuration cannot be rendered: " + err.Error()}
 	}
-	delivery := ignition.Delivery{Kubelet: kubelet.SHA256, Agent: agent.SHA256, Taints: served.Taints}
+	delivery := ignition.Delivery{Kubelet: supply.Kubelet.SHA256, Agent: agent.SHA256, Taints: served.Taints}
 	if joins {
 		delivery.Authorization = r.Header.Get("Authorization")
 		if delivery.BootstrapToken, err = v.records.Mint(ctx, v.pool.Name, name); err != nil {
@@ -157,13 +159,17 @@ func (v *visit) checkName(ctx context.Context, name string) error {
 	return err
 }
 
-func (v *visit) render(config ignition.Config) (igntypes.Config, error) {
+func (v *visit) render(config ignition.Config, supply Supply) (rendered ignition.Rendered, err error) {
 	pool := client.ObjectKeyFromObject(v.pool).String()
 	key := [3]string{v.plane.ID(), pool, config.Hash()}
 	if cached, ok := v.rendered.Get(key); ok {
-		return cached.(igntypes.Config), nil
+		return cached.(ignition.Rendered), nil
 	}
-	rendered, err := ignition.Render(config, pool)
+	if config.OpenShift != nil {
+		rendered, err = ignition.RenderOpenShift(config, pool, supply.MachineConfig)
+	} else {
+		rendered, err = ignition.Render(config, pool)
+	}
 	if err == nil {
 		v.rendered.Add(key, rendered)
 	}
@@ -171,11 +177,11 @@ func (v *visit) render(config ignition.Config) (igntypes.Config, error) {
 }
 
 func (v *visit) program(w http.ResponseWriter, r *http.Request) error {
-	_, kubelet, agent, err := v.programs()
+	_, supply, agent, err := v.supply()
 	if err != nil {
 		return err
 	}
-	for _, p := range []v1beta1.Program{kubelet, agent} {
+	for _, p := range []v1beta1.Program{supply.Kubelet, agent} {
 		if p.SHA256 != "" && r.URL.Path == ignition.ProgramsPath+p.SHA256 {
 			http.ServeFile(w, r, v.Resolver.Store.Path(p))
 			return nil

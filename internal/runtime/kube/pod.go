@@ -71,6 +71,9 @@ func (r *Runtime) podTemplate(plane runtime.Plane, w workload.Workload, guards m
 			NodeTaintsPolicy: new(corev1.NodeInclusionPolicyHonor), LabelSelector: &metav1.LabelSelector{MatchLabels: podsOf(plane, w.Name)},
 		}}
 	}
+	for _, p := range w.Before {
+		spec.InitContainers = append(spec.InitContainers, container(w, p, folders))
+	}
 	var grace time.Duration
 	for _, p := range w.Processes {
 		spec.Containers, grace = append(spec.Containers, container(w, p, folders)), max(grace, p.StopGrace)

@@ -98,7 +98,9 @@ func allowed(l workload.Listener) (ranges []string) {
 func (r *Runtime) balance(ctx context.Context, plane runtime.Plane, door []workload.Listener, want *corev1.Service, topology *workload.Topology) error {
 	var host string
 	if named := door[0].Publish.Strategy.LoadBalancer; named != nil && named.Hostname != "" {
-		host = string(named.Hostname)
+		if host = string(named.Hostname); door[0].Publish.Borrowed {
+			host = door[0].Port + "-" + host // the name itself leads to another balancer
+		}
 		want.Annotations["external-dns.alpha.kubernetes.io/hostname"] = host
 	}
 	want.Spec.Type, want.Spec.LoadBalancerSourceRanges = corev1.ServiceTypeLoadBalancer, allowed(door[0])

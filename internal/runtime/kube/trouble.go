@@ -43,7 +43,7 @@ func Trouble(pod *corev1.Pod) (message string, patience time.Duration) {
 			return fmt.Sprintf("cannot be scheduled: %s\n  add a node that suits it, or check its nodeSelector and tolerations", why), schedulePatience
 		}
 	}
-	for _, c := range pod.Status.ContainerStatuses {
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		waiting, ended := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{}), cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
 		switch {
 		case c.Ready:

@@ -60,14 +60,20 @@ func (r *Runtime) Apply(_ context.Context, plane runtime.Plane, workloads []work
 		}
 		unit := supervisor.Unit{Name: w.Name, After: w.After, Volume: w.Volume, RestartToken: w.RestartToken, Files: w.Files}
 		for _, p := range w.Processes {
-			unit.Commands = append(unit.Commands, supervisor.Command{
-				Name: p.Name, Path: strings.TrimPrefix(r.store.Path(p.Program), string(r.home)+"/"), Args: p.Args(0), Env: environment(p),
-				ReadyURL: addrs.probeURL(w.Name, p.Ready), LiveURL: addrs.probeURL(w.Name, p.Live), StopGrace: p.StopGrace,
-			})
+			c := r.command(p)
+			c.ReadyURL, c.LiveURL = addrs.probeURL(w.Name, p.Ready), addrs.probeURL(w.Name, p.Live)
+			for _, first := range w.Before {
+				c.Before = append(c.Before, r.command(first))
+			}
+			unit.Commands = append(unit.Commands, c)
 		}
 		group.Units = append(group.Units, unit)
 	}
 	return supervisor.Groups(r.home).Put(plane.ID, group)
+}
+
+func (r *Runtime) command(p workload.Process) supervisor.Command {
+	return supervisor.Command{Name: p.Name, Path: strings.TrimPrefix(r.store.Path(p.Program), string(r.home)+"/"), Args: p.Args(0), Env: environment(p), StopGrace: p.StopGrace}
 }
 
 // environment stands in for the cgroup limits that an ordinary user cannot set.

@@ -1,0 +1,64 @@
+package hostedcontrolplane
+
+import (
+	"context"
+	"time"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controlplane"
+	"github.com/hangar-project/hangar/internal/guest"
+	"github.com/hangar-project/hangar/internal/operation"
+)
+
+// unfounded reports whether a new OpenShift cluster still lacks what all but its API server need in order to start.
+func (p *pass) unfounded() bool {
+	return p.hcp.Spec.Hangar.Release.IsOpenShift() && !p.cluster.Used && !p.hcp.Status.Hangar.Payload.Founded
+}
+
+// prepareSignIn keeps kubeadmin only while there is no identity provider.
+func (p *pass) prepareSignIn(keys operation.Keys, now time.Time) error {
+	if !controlplane.UsesOAuth(&p.hcp.Spec) {
+		return nil
+	}
+	return keys.PrepareSignIn(p.cluster.Inputs.SignIn.Providers() == nil, now)
+}
+
+func (p *pass) publishKubeadmin(ctx context.Context) error {
+	key := p.key(owned.KubeadminPassword)
+	if !controlplane.UsesOAuth(&p.hcp.Spec) || p.keys.SignIn.Kubeadmin == "" {
+		return owned.DeleteSecret(ctx, p.client, p.plane().ID, key)
+	}
+	return owned.PutSecret(ctx, p.client, p.plane().ID, key, map[string][]byte{v1beta1.PasswordKey: []byte(p.keys.SignIn.Kubeadmin)})
+}
+
+func (p *pass) reportOAuthEndpoint() {
+	status := &p.hcp.Status
+	status.OAuthEndpoint, status.OAuthCallbackURLTemplate = v1beta1.APIEndpoint(p.cluster.Topology.Published[controlplane.OAuthPort()]), ""
+	if controlplane.UsesOAuth(&p.hcp.Spec) {
+		status.OAuthCallbackURLTemplate = string(p.cluster.OAuthServer()) + "/oauth2callback/[identity-provider-name]"
+	}
+	status.Hangar.DNSRecords = p.cluster.DNSRecords()
+}
+
+// judgeAggregation holds an OpenShift cluster back, after each start, until its API server has found the
+// aggregated ones. That lags behind their own probes.
+func (p *pass) judgeAggregation(f *findings) {
+	id, groups := p.plane().ID, p.cluster.AggregatedAPIs()
+	if groups == nil || len(f.unready) > 0 || p.stored.Status.Ready && p.hcp.Status.Hangar.Power.State != v1beta1.PowerWaking {
+		p.aggregation.Forget(id)
+		return
+	}
+	if p.applied {
+		config, implicit := p.cluster.OperatorConfig(), ""
+		if controlplane.UsesOAuth(&p.hcp.Spec) {
+			implicit = p.cluster.OAuthServer().Implicit()
+		}
+		if p.aggregation.Get(id, digest([]any{groups, implicit})+p.credential(), func(ctx context.Context, _ func(string)) (struct{}, error) {
+			return struct{}{}, guest.AwaitOpenShift(ctx, config, groups, implicit)
+		}).Done {
+			return
+		}
+	}
+	f.unready = append(f.unready, "OpenShift's APIs")
+}

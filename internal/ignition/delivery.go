@@ -1,0 +1,70 @@
+package ignition
+
+import (
+	"encoding/json"
+	"slices"
+
+	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
+	"sigs.k8s.io/yaml"
+)
+
+// A Delivery is what one fetch adds to its pool's configuration. None of it rolls a node.
+type Delivery struct {
+	// Kubelet and Agent are the SHA-256 of programs that the server has. Either may be empty.
+	Kubelet, Agent string
+	// Authorization, if the fetch had one, opens the programs too.
+	Authorization string
+	// BootstrapToken is for a machine that is yet to join.
+	BootstrapToken string
+	// Taints are on a node from the moment it registers.
+	Taints []corev1.Taint
+}
+
+// DeliveredPaths are the files that a Delivery may add.
+func DeliveredPaths() []string {
+	return []string{KubeletProgram, AgentProgram, BootstrapFile, taintsFile}
+}
+
+const taintsFile = KubeletDropIns + "/20-taints.conf"
+
+// Payload completes a rendered configuration, which it leaves as it is.
+func (d Delivery) Payload(rendered Rendered, c Cluster) ([]byte, error) {
+	taints, err := json.Marshal(struct {
+		metav1.TypeMeta `json:",inline"`
+		Taints          []corev1.Taint `json:"registerWithTaints,omitempty"`
+	}{KubeletKind(), d.Taints})
+	files := append(slices.Clone(rendered.Storage.Files), file(rendered.taintsFile, 0o644, taints))
+	if d.Kubelet != "" {
+		files = append(files, d.program(c, KubeletProgram, d.Kubelet))
+	}
+	if d.Agent != "" {
+		files = append(files, d.program(c, AgentProgram, d.Agent))
+	}
+	if d.BootstrapToken != "" && err == nil {
+		const name = "bootstrap"
+		var kubeconfig []byte
+		kubeconfig, err = yaml.Marshal(clientcmdv1.Config{
+			APIVersion: "v1", Kind: "Config", CurrentContext: name,
+			Clusters:  []clientcmdv1.NamedCluster{{Name: name, Cluster: clientcmdv1.Cluster{Server: "https://" + c.API, CertificateAuthority: CAFile}}},
+			AuthInfos: []clientcmdv1.NamedAuthInfo{{Name: name, AuthInfo: clientcmdv1.AuthInfo{Token: d.BootstrapToken}}},
+			Contexts:  []clientcmdv1.NamedContext{{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: name}}},
+		})
+		files = append(append(files, rendered.firstBoot...), file(rendered.bootstrapFile, 0o600, kubeconfig))
+	}
+	if rendered.Storage.Files = files; err != nil {
+		return nil, err
+	}
+	return json.Marshal(rendered.Config)
+}
+
+func (d Delivery) program(c Cluster, at, sha256 string) igntypes.File {
+	f := file(at, 0o755, nil)
+	f.Contents = igntypes.Resource{Source: new("https://" + c.Ignition + ProgramsPath + sha256), Verification: igntypes.Verification{Hash: new("sha256-" + sha256)}}
+	if d.Authorization != "" {
+		f.Contents.HTTPHeaders = igntypes.HTTPHeaders{{Name: "Authorization", Value: &d.Authorization}}
+	}
+	return f
+}

@@ -1,0 +1,150 @@
+package kube
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/watch"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/statefile"
+	"github.com/hangar-project/hangar/internal/supervisor"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// A task is a pod whose init containers are its steps. Hangar lays out the files before them, and afterwards
+// hands over the result, which may be secret and so cannot go through the pod's log.
+const (
+	// taskLabel is on such a pod in place of PlaneLabel, so that it is no part of the plane's state.
+	taskLabel    = "hangar.dev/task"
+	taskFiles    = "task"
+	taskDeadline = 10 * time.Minute
+)
+
+// Run implements runtime.Runtime.
+func (r *Runtime) Run(ctx context.Context, plane runtime.Plane, task workload.Task) (map[string][]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, taskDeadline)
+	defer cancel()
+	core, err := corev1client.NewForConfig(r.config)
+	if err != nil {
+		return nil, err
+	}
+	packed, err := statefile.Pack(task.Files)
+	if err != nil {
+		return nil, err
+	}
+	pods := core.Pods(plane.Namespace)
+	sweepTasks(ctx, pods)
+	pod, err := pods.Create(ctx, r.taskPod(plane, task), metav1.CreateOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("making a pod for %s: %w", task.Name, err)
+	}
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+		defer cancel()
+		_ = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{}) // or the next task sweeps it up
+	}()
+	files := &corev1.Secret{Data: map[string][]byte{taskFiles: packed}, ObjectMeta: metav1.ObjectMeta{
+		Name: filesName(workload.Workload{Name: pod.Name}), OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}},
+	}}
+	if _, err := core.Secrets(plane.Namespace).Create(ctx, files, metav1.CreateOptions{}); err != nil {
+		return nil, fmt.Errorf("handing %s its files: %w", task.Name, err)
+	}
+	if err := awaitSteps(ctx, pods, pod); err != nil {
+		return nil, err
+	}
+	var result bytes.Buffer
+	if err := Execute(ctx, r.config, pod, &pod.Spec.Containers[0], nil, &result, "task", "gather", task.Result); err != nil {
+		return nil, err
+	}
+	return statefile.Unpack[map[string][]byte](result.Bytes())
+}
+
+func (r *Runtime) taskPod(plane runtime.Plane, task workload.Task) *corev1.Pod {
+	own := func(step string) workload.Process {
+		return workload.Process{Name: step, Program: r.Self, Command: []string{"internal", "task", step}}
+	}
+	name := task.Name + "-" + utilrand.String(8)
+	template := r.podTemplate(plane, workload.Workload{
+		Name: name, Exclusive: true, Before: append([]workload.Process{own("lay-out")}, task.Steps...), Processes: []workload.Process{own("wait")},
+	}, nil)
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(plane.Labels, labels.Set{taskLabel: task.Name})}, Spec: template.Spec}
+	pod.Spec.RestartPolicy, pod.Spec.ActiveDeadlineSeconds, pod.Spec.Affinity = corev1.RestartPolicyNever, new(int64(taskDeadline.Seconds())), nil
+	return pod
+}
+
+// sweepTasks deletes those that an operator left behind as it ended.
+func sweepTasks(ctx context.Context, pods corev1client.PodInterface) {
+	if all, err := pods.List(ctx, metav1.ListOptions{LabelSelector: taskLabel}); err == nil {
+		for _, pod := range all.Items {
+			if time.Since(pod.CreationTimestamp.Time) > taskDeadline {
+				_ = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{})
+			}
+		}
+	}
+}
+
+func awaitSteps(ctx context.Context, pods corev1client.PodInterface, pod *corev1.Pod) error {
+	changes, err := pods.Watch(ctx, metav1.SingleObject(pod.ObjectMeta))
+	if err != nil {
+		return err
+	}
+	defer changes.Stop()
+	last := "did not finish"
+	for event := range changes.ResultChan() {
+		now, ok := event.Object.(*corev1.Pod)
+		if !ok || event.Type == watch.Deleted {
+			break
+		}
+		for _, c := range now.Status.InitContainerStatuses {
+			if ended := c.State.Terminated; ended != nil && ended.ExitCode != 0 {
+				return fmt.Errorf("%s ended (exit status %d); its last words: %q", c.Name, ended.ExitCode, supervisor.LastWords(ended.Message))
+			}
+		}
+		message, patience := Trouble(now)
+		if last = cmp.Or(message, last); isReady(now) {
+			return nil
+		} else if patience == 0 || now.Status.Phase == corev1.PodFailed {
+			break
+		}
+	}
+	return fmt.Errorf("the pod %s/%s %s", pod.Namespace, pod.Name, last)
+}
+
+// ServeTask is Hangar's own part in a task's pod.
+func ServeTask(ctx context.Context, args []string, out io.Writer) error {
+	switch {
+	case slices.Equal(args, []string{"lay-out"}):
+		packed, err := os.ReadFile(workload.File(taskFiles))
+		if err != nil {
+			return err
+		}
+		files, err := statefile.Unpack[map[string][]byte](packed)
+		return cmp.Or(err, workload.LayOut(".", files))
+	case slices.Equal(args, []string{"wait"}):
+		<-ctx.Done()
+		return nil
+	case len(args) == 2 && args[0] == "gather":
+		files, err := workload.Gather(".", args[1])
+		if err != nil {
+			return err
+		}
+		packed, err := statefile.Pack(files)
+		if err == nil {
+			_, err = out.Write(packed)
+		}
+		return err
+	}
+	return fmt.Errorf("a task has no step %q", args)
+}

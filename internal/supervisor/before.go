@@ -1,0 +1,24 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// runBefore runs what has to end well before each start of the command.
+func (k *keeper) runBefore(ctx context.Context, log *os.File) error {
+	ctx, cancel := context.WithTimeout(ctx, k.group.policy.StartDeadline)
+	defer cancel()
+	for _, c := range k.command.Before {
+		cmd := exec.CommandContext(ctx, c.program(k.group.home), c.Args...)
+		cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = k.dir(), append([]string{}, c.Env...), log, log
+		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+		if err := cmd.Run(); err != nil {
+			return k.ended(fmt.Sprintf("did not start, because %s ended (%v)", c.Name, err))
+		}
+	}
+	return nil
+}
