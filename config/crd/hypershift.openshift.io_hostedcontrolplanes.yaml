@@ -2431,6 +2431,10 @@ spec:
                         description: True once an OpenShift cluster has the CRDs,
                           roles and APIServices that its control plane needs.
                         type: boolean
+                      kubeadmin:
+                        description: Tells one kubeadmin that the cluster has been
+                          given from another. Empty if it has none.
+                        type: string
                       sha256:
                         description: The payload that the capabilities were last worked
                           out for.

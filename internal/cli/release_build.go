@@ -18,9 +18,6 @@ type releaseBuildOptions struct {
 	images, programs, manifests []string
 }
 
-// layoutRepository names the images of a release that is built into a layout. It is a name only.
-const layoutRepository = "hangar.invalid/release"
-
 func releaseBuildCommand() *cobra.Command {
 	o := &releaseBuildOptions{}
 	cmd := &cobra.Command{
@@ -45,7 +42,7 @@ same digest. It has every architecture that all its components have.`,
 	flags.StringSliceVar(&o.Architectures, "arch", nil, "only these architectures")
 	flags.StringToStringVar((*map[string]string)(&o.Sysroots), "sysroot", nil, "where another architecture's loader and libraries are, as `ARCH=DIR`")
 	flags.StringSliceVar(&o.Previous, "previous", nil, "the versions that can be upgraded to this one")
-	flags.StringVar(&o.repository, "repository", "", "the repository by which the release names the images made here (default: that of --to, or "+layoutRepository+" for a layout)")
+	flags.StringVar(&o.repository, "repository", "", "the repository by which the release names the images made here (default: that of --to, or "+release.LayoutRepository+" for a layout)")
 	return cmd
 }
 
@@ -76,7 +73,7 @@ func (o *releaseBuildOptions) complete(to registry.Ref) (err error) {
 		return misuse("give the release's version with --name")
 	}
 	if o.repository == "" && to.Layout != "" {
-		o.repository = layoutRepository
+		o.repository = release.LayoutRepository
 	}
 	if o.Repository = to; o.repository != "" {
 		if o.Repository, err = registry.ParseRepository(o.repository); err != nil || o.Repository.Layout != "" {

@@ -99,11 +99,14 @@ func (c Cluster) gatedAPIs() string {
 	const lastWithAll = 34
 	var apis []string
 	for gate, on := range c.featureGates() {
-		api := map[string]string{
-			"VolumeAttributesClass": "storage.k8s.io/v1beta1", "DynamicResourceAllocation": "resource.k8s.io/v1beta1", "MutatingAdmissionPolicy": "admissionregistration.k8s.io/v1beta1",
-		}[gate]
-		if on && api != "" && resolve.Minor(c.Release.KubernetesVersion) <= lastWithAll {
-			apis = append(apis, api+"=true")
+		// openshift-apiserver may be built on an older Kubernetes, and then watches an older version.
+		for _, api := range map[string][]string{
+			"VolumeAttributesClass": {"storage.k8s.io/v1beta1"}, "DynamicResourceAllocation": {"resource.k8s.io/v1beta1"},
+			"MutatingAdmissionPolicy": {"admissionregistration.k8s.io/v1alpha1", "admissionregistration.k8s.io/v1beta1"},
+		}[gate] {
+			if on && resolve.Minor(c.Release.KubernetesVersion) <= lastWithAll {
+				apis = append(apis, api+"=true")
+			}
 		}
 	}
 	slices.Sort(apis)

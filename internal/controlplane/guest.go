@@ -25,7 +25,7 @@ func (c Cluster) Guest() *openshift.Guest {
 	}
 	var kubeadmin []byte
 	config, ca := c.openShiftConfig(), c.PKI.Trust(pki.ServingCA)
-	g := &openshift.Guest{Others: slices.Concat(
+	g := &openshift.Guest{Kubeadmin: c.Kubeadmin(), Others: slices.Concat(
 		[]metav1.Object{
 			config.Infrastructure(), config.DNS(), config.Networks(), config.Proxies(false), config.Images(), config.FeatureGate(c.Release.Version, c.featureGates()), config.Install(),
 			openshift.PullSecret(c.Inputs.PullSecret), openshift.TrustBundle(c.trustBundle()),
@@ -39,7 +39,6 @@ func (c Cluster) Guest() *openshift.Guest {
 		kubeadmin = c.PKI.SignIn.KubeadminHash
 		g.Others = append(g.Others, c.OAuthServer().Objects(c.PKI.SignIn.BrowserClient, c.trustFor(c.Topology.Published[OAuthPort()].Host))...)
 	}
-	// The OAuth server looks for kubeadmin only as it starts, and cannot start without its rights.
 	g.Foundation = slices.Concat(openshift.Namespaces(), []metav1.Object{openshift.Kubeadmin(kubeadmin)}, openshift.Rights(openShiftPrograms(c.Spec)))
 	for _, name := range slices.Sorted(maps.Keys(openshift.Groups())) {
 		g.Foundation = append(g.Foundation, openshift.Aggregated(name).Objects(ca, func(group string) bool { return c.serves(name, group) })...)

@@ -1,7 +1,9 @@
 package controlplane
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +22,14 @@ func OAuthPort() workload.PortID {
 // OAuthServer is that port as it is published.
 func (c Cluster) OAuthServer() openshift.OAuthServer {
 	return openshift.OAuthServer(c.Topology.Published[OAuthPort()].URL())
+}
+
+// Kubeadmin tells one password of that user from another and gives nothing away. It is "" if there is to be no such user.
+func (c Cluster) Kubeadmin() string {
+	if !UsesOAuth(c.Spec) || c.PKI.SignIn.KubeadminHash == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.4x", sha256.Sum256(c.PKI.SignIn.KubeadminHash))
 }
 
 type oauthServerConfig struct {
@@ -52,6 +62,8 @@ func oauthServer() component {
 		port: OAuthPort(), usual: 6443, after: v1beta1.OAuthAPIServer, service: v1beta1.OAuthServerService,
 		add: func(c Cluster, w *workload.Workload, p *workload.Process) error {
 			w.Outbound, p.Command = true, []string{"osinserver"}
+			// It looks for that user only as it starts.
+			w.Files["kubeadmin"] = workload.Static([]byte(c.GivenKubeadmin))
 			config, err := c.oauthServerConfig(w.Files)
 			path, configErr := addJSON(w.Files, configFile, config)
 			p.Flags["config"] = path

@@ -33,6 +33,8 @@ type Cluster struct {
 	Emulate string
 	// Disabled are the capabilities that are off.
 	Disabled []string
+	// GivenKubeadmin is the Kubeadmin that the cluster is known to have.
+	GivenKubeadmin string
 	// Runs says how much of the control plane is to run.
 	Runs Extent
 	// Restore has a step once the cluster has been restored.

@@ -1,6 +1,8 @@
 package controlplane_test
 
 import (
+	"encoding/base64"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
@@ -18,6 +20,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/signin"
 	. "github.com/hangar-project/hangar/internal/testenv"
 	"github.com/hangar-project/hangar/internal/workload"
 )
@@ -40,6 +43,17 @@ func cluster(t *testing.T, path string) controlplane.Cluster {
 			c.Topology.Published[l.PortID] = workload.Address{Host: l.Port + ".example.com", Port: 443}
 		}
 	}
+	c.Disabled = resolve.Disabled(&v1beta1.HostedControlPlane{Spec: *c.Spec})
+	if controlplane.UsesOAuth(c.Spec) {
+		c.PKI.SignIn = &pki.SignIn{KubeadminHash: []byte("hash"), BrowserClient: "secret"}
+		c.Inputs.SignIn = signin.Config{Spec: c.Spec.Configuration.OAuth.Raw, Issuers: map[string]signin.Issuer{}}
+		for _, q := range c.Inputs.SignIn.Questions() {
+			c.Inputs.SignIn.Issuers[q.Key()] = signin.Issuer{Authorize: q.URL + "/authorize", Token: q.URL + "/token"}
+		}
+	}
+	if c.Spec.Etcd.Unmanaged != nil {
+		c.Inputs.EtcdCA, c.Inputs.EtcdClient.Cert = []byte("ca"), []byte("client")
+	}
 	c.Inputs.NamedCertificates = make([]pki.Pair, len(c.Spec.APIServer().ServingCerts.NamedCertificates))
 	Must(c.PKI.Issue(controlplane.Certificates(c), time.Now(), time.Hour))(t)
 	return c
@@ -52,9 +66,12 @@ func describe(t *testing.T, c controlplane.Cluster, plan []workload.Workload) st
 		fmt.Fprintf(&text, "%s: replicas=%d exclusive=%t volume=%t after=%v ports=%v\n", w.Name, w.Replicas, w.Exclusive, w.Volume, w.After, w.Ports)
 		for _, name := range slices.Sorted(maps.Keys(w.Files)) {
 			fmt.Fprintf(&text, "  file %s reloads=%t\n", name, w.Files[name].Reloads)
-			if name == "audit-policy.yaml" {
+			if name == "audit-policy.yaml" || name == "config.json" || name == "oauth-metadata.json" {
 				fmt.Fprintf(&text, "    %s\n", Must(yaml.YAMLToJSON(w.Files[name].Data))(t))
 			}
+		}
+		for _, p := range w.Before {
+			fmt.Fprintf(&text, "  first %s %s\n", p.Program.Name, strings.Join(p.Args(0), " "))
 		}
 		for _, p := range w.Processes {
 			fmt.Fprintf(&text, "  run %s ready=%v live=%v\n    %s\n", p.Program.Name, *p.Ready, *p.Live, strings.Join(p.Args(w.Replicas-1), "\n    "))
@@ -63,11 +80,19 @@ func describe(t *testing.T, c controlplane.Cluster, plan []workload.Workload) st
 	for _, r := range controlplane.Certificates(c) {
 		fmt.Fprintf(&text, "certificate %s from %s: user=%q group=%q hosts=%v\n", r.Identity, r.Authority, r.User, strings.Join(r.Groups, ","), r.Hosts)
 	}
+	if g := c.Guest(); g != nil {
+		ca := c.PKI.Trust(pki.ServingCA)
+		hide := strings.NewReplacer(base64.StdEncoding.EncodeToString(ca), "CA", strings.ReplaceAll(string(ca), "\n", `\n`), "CA")
+		for _, object := range slices.Concat(g.Foundation, g.Others) {
+			fmt.Fprintf(&text, "object %s\n", hide.Replace(string(Must(json.Marshal(object))(t))))
+		}
+		fmt.Fprintf(&text, "records %v\n", c.DNSRecords())
+	}
 	return text.String()
 }
 
 func TestPlans(t *testing.T) {
-	for _, name := range []string{"plain", "tuned"} {
+	for _, name := range []string{"plain", "tuned", "openshift", "openshift-spare"} {
 		t.Run(name, func(t *testing.T) {
 			c := cluster(t, "testdata/"+name+".yaml")
 			plan, golden := Must(controlplane.Plan(c))(t), "testdata/"+name+".golden"
@@ -100,7 +125,11 @@ func TestPlans(t *testing.T) {
 }
 
 func TestRenewingCertificatesRestartsNothing(t *testing.T) {
-	c := cluster(t, "testdata/plain.yaml")
+	renewalRestartsNothing(t, cluster(t, "testdata/plain.yaml"))
+	renewalRestartsNothing(t, cluster(t, "testdata/openshift.yaml"))
+}
+
+func renewalRestartsNothing(t *testing.T, c controlplane.Cluster) {
 	before := Must(controlplane.Plan(c))(t)
 	Must(c.PKI.Issue(controlplane.Certificates(c), time.Now().Add(50*time.Minute), time.Hour))(t)
 	for i, w := range Must(controlplane.Plan(c))(t) {

@@ -185,7 +185,7 @@ func (s *syncer) prepare(ctx context.Context, wake chan<- struct{}) (err error) 
 	s.known, s.wanted, s.Selector = s.all.Known(), s.Selector.Capabilities, selector
 	s.prepareOpenShift()
 	next := s.report
-	next.Payload = v1beta1.PayloadStatus{SHA256: s.Payload, EnabledCapabilities: selector.Capabilities, Founded: before.Founded}
+	next.Payload.SHA256, next.Payload.EnabledCapabilities = s.Payload, selector.Capabilities
 	s.adopt(next)
 	return nil
 }

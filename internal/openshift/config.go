@@ -52,11 +52,11 @@ type Proxy struct {
 // TrustBundleName is that of the ConfigMap with the CAs that the cluster trusts beside the usual ones.
 const TrustBundleName = "user-ca-bundle"
 
-const configNamespace = "openshift-config"
+const configVersion, configNamespace = "config.openshift.io/v1", "openshift-config"
 
 // config is the one object of a kind in OpenShift's config API.
 func config[Spec, Status any](kind string, spec Spec, status Status) metav1.Object {
-	return newObject("config.openshift.io/v1", kind, "cluster", spec, status)
+	return newObject(configVersion, kind, "cluster", spec, status)
 }
 
 // Infrastructure says that the control plane is not on the cluster's nodes.
@@ -195,8 +195,10 @@ func MirrorSets(all registry.Mirrors) []metav1.Object {
 			tags = append(tags, m)
 		}
 	}
+	// One that is called "cluster" could never be deleted.
 	return []metav1.Object{
-		onlyIf(digests != nil, config("ImageDigestMirrorSet", spec{Digests: digests}, none{})), onlyIf(tags != nil, config("ImageTagMirrorSet", spec{Tags: tags}, none{})),
+		onlyIf(digests != nil, newObject(configVersion, "ImageDigestMirrorSet", "hangar", spec{Digests: digests}, none{})),
+		onlyIf(tags != nil, newObject(configVersion, "ImageTagMirrorSet", "hangar", spec{Tags: tags}, none{})),
 	}
 }
 

@@ -40,6 +40,8 @@ func NeededDefinitions() []string {
 type Guest struct {
 	// Foundation has to be there, in this order, before OpenShift's own programs start.
 	Foundation []metav1.Object
+	// Kubeadmin tells the one in Foundation from any other, and is "" if there is none.
+	Kubeadmin string
 	// Others go in with the payload. Those whose kind only a CRD could bring are left out unless the payload has that.
 	Others []metav1.Object
 }

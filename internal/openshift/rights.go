@@ -56,7 +56,7 @@ func programRights() map[string]map[string]rules {
 		return map[string]rules{
 			"":                     append(everywhere, rule("config.openshift.io", "infrastructures", "get")),
 			metav1.NamespaceSystem: {clientCAs},
-			InfraNamespace:         {rule("core", "serviceaccounts", "get create"), rule("core", "serviceaccounts/token", "create")},
+			InfraNamespace:         {rule("core", "namespaces", "get"), rule("core", "serviceaccounts", "get create"), rule("core", "serviceaccounts/token", "create")},
 			namespace:              {events, rule("coordination.k8s.io", "leases", "create"), rule("coordination.k8s.io", "leases", "get update", Lease(program))},
 		}
 	}
@@ -67,7 +67,7 @@ func programRights() map[string]map[string]rules {
 			webhooks, events,
 			// It makes OpenShift's roles, gives each project to whoever asked for it, and passes on calls to its older role APIs as their caller.
 			rule(rbacv1.GroupName, "*", write+" bind escalate"),
-			rule("core", "users groups serviceaccounts", "impersonate"), rule("authentication.k8s.io", "userextras/* uids", "impersonate"),
+			rule("core", "users groups serviceaccounts", "impersonate"), rule("authentication.k8s.io", "*", "impersonate"),
 			rule("core project.openshift.io", "namespaces projects", write),
 			rule("core", "serviceaccounts", read+" create"),
 			rule("core", "secrets configmaps services limitranges resourcequotas pods pods/log", read), rule("core", "pods/attach", "get create"),

@@ -33,6 +33,9 @@ type Recipe struct {
 	Repository registry.Ref
 }
 
+// LayoutRepository stands in for that of images which lie only in a layout. No registry can have the name.
+const LayoutRepository = "hangar.invalid/release"
+
 const operatorLabel = "io.openshift.release.operator"
 
 var componentName = regexp.MustCompile(`^[a-z0-9]+([-._][a-z0-9]+)*$`)

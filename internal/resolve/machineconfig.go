@@ -59,6 +59,10 @@ func (r *Resolver) fetchMachineConfigTools(ctx context.Context, request Request,
 	if err != nil {
 		return tools, err
 	}
+	if rel.Artifact.Ref.Layout != "" {
+		// The controller wants a name in a registry, although it asks none.
+		pinned.Image = release.LayoutRepository + "@" + rel.Artifact.Digest.String()
+	}
 	tools = machineconfig.Tools{Release: pinned, References: rel.References()}
 	if tools.Templates, err = release.ReadTree(ctx, image, machineconfig.TemplateDir); err != nil {
 		return tools, fmt.Errorf("component %s: %w", component.Name, err)

@@ -31,14 +31,14 @@ func programsIn(dir, content string) Layer {
 }
 
 // inLayout writes a release and its components into an OCI layout, and returns its reference.
-func inLayout(t *testing.T, architecture string, components map[string]v1.Image) string {
+func inLayout(t *testing.T, architecture string, components map[string]v1.Image, more ...Layer) string {
 	dir := t.TempDir()
 	l, names := Must(layout.Write(dir, empty.Index))(t), map[string]string{}
 	for name, image := range components {
 		Check(t, l.AppendImage(image))
 		names[name] = "127.0.0.1:1/never-asked@" + Must(image.Digest())(t).String()
 	}
-	Check(t, l.AppendImage(Image(t, architecture, Layer{release.ReferencesFile: References("1.0.0", names)}), layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": "one"})))
+	Check(t, l.AppendImage(Image(t, architecture, append(more, Layer{release.ReferencesFile: References("1.0.0", names)})...), layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": "one"})))
 	return "oci:" + dir + ":one"
 }
 
@@ -81,19 +81,33 @@ func TestWrongReleases(t *testing.T) {
 	}
 	foreign := Must(os.ReadFile("/bin/true"))(t)
 	foreign[18], foreign[19] = 22, 0 // the ELF header's machine
+	// With a program's content, the release also has the CRDs.
+	openShift := func(components map[string]v1.Image, without, content string) string {
+		for _, name := range []string{"openshift-apiserver", "oauth-apiserver", "oauth-server", "cluster-policy-controller", "openshift-controller-manager"} {
+			components[name] = Image(t, runtime.GOARCH, Layer{"usr/bin/" + name: content})
+		}
+		if delete(components, without); content == "" {
+			return inLayout(t, runtime.GOARCH, components)
+		}
+		return inLayout(t, runtime.GOARCH, components, OpenShiftDefinitions())
+	}
 	for want, image := range map[string]string{
-		"the release is for s390x, and the management side is " + runtime.GOARCH: inLayout(t, "s390x", nil),
-		`has no component "kube-apiserver"`:                                      inLayout(t, runtime.GOARCH, nil),
-		"component hyperkube is for s390x":                                       inLayout(t, runtime.GOARCH, map[string]v1.Image{"hyperkube": Image(t, "s390x")}),
-		"has no program kube-apiserver":                                          inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "-> kube-apiserver"))),
-		"it is built for s390x":                                                  inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", string(foreign)))),
-		"this host cannot run it":                                                inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "#!/bin/sh\nexit 127"))),
-		"not a Kubernetes program":                                               inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "#!/bin/sh\necho hello"))),
-		"needs 1.32 or newer":                                                    inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", program("1.25.0")))),
-		"leaves the image":                                                       inLayout(t, runtime.GOARCH, hyperkube(Layer{"../../etc/passwd": "x"})),
-		"is an OpenShift release":                                                inLayout(t, runtime.GOARCH, map[string]v1.Image{"openshift-apiserver": Image(t, runtime.GOARCH)}),
-		"the layout's tags are [one]":                                            inLayout(t, runtime.GOARCH, nil) + "-more",
-		"not a whole Kubernetes version":                                         "builtin:1.34",
+		"the release is for s390x, and the management side is " + runtime.GOARCH:               inLayout(t, "s390x", nil),
+		`has no component "kube-apiserver"`:                                                    inLayout(t, runtime.GOARCH, nil),
+		"component hyperkube is for s390x":                                                     inLayout(t, runtime.GOARCH, map[string]v1.Image{"hyperkube": Image(t, "s390x")}),
+		"has no program kube-apiserver":                                                        inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "-> kube-apiserver"))),
+		"it is built for s390x":                                                                inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", string(foreign)))),
+		"this host cannot run it":                                                              inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "#!/bin/sh\nexit 127"))),
+		"not a Kubernetes program":                                                             inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "#!/bin/sh\necho hello"))),
+		"needs 1.32 or newer":                                                                  inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", program("1.25.0")))),
+		"leaves the image":                                                                     inLayout(t, runtime.GOARCH, hyperkube(Layer{"../../etc/passwd": "x"})),
+		`has no component "oauth-apiserver"`:                                                   openShift(hyperkube(nil), "oauth-apiserver", ""),
+		`has no component "cluster-policy-controller"`:                                         openShift(hyperkube(nil), "cluster-policy-controller", ""),
+		"upstream kube-apiserver in component kube-apiserver":                                  openShift(map[string]v1.Image{"hyperkube": Image(t, runtime.GOARCH), "kube-apiserver": Image(t, runtime.GOARCH)}, "", ""),
+		"lacks CRDs that OpenShift's control plane needs: rolebindingrestrictions":             openShift(hyperkube(nil), "", ""),
+		"/usr/bin/openshift-apiserver in component openshift-apiserver: it is built for s390x": openShift(hyperkube(programsIn("usr/bin/", program("1.34.0"))), "", string(foreign)),
+		"the layout's tags are [one]":                                                          inLayout(t, runtime.GOARCH, nil) + "-more",
+		"not a whole Kubernetes version":                                                       "builtin:1.34",
 	} {
 		t.Run(want, func(t *testing.T) {
 			_, err := newResolver(t).Release(t.Context(), resolve.Request{Image: image}, quiet)

@@ -22,5 +22,5 @@ func ReservedFlag(component, flag string) bool {
 	if component == v1beta1.Etcd {
 		return reservedEtcdFlags.MatchString(flag)
 	}
-	return reservedKubernetesFlags.MatchString(flag)
+	return reservedKubernetesFlags.MatchString(flag) || component == v1beta1.OAuthAPIServer && flag == "api-audiences"
 }

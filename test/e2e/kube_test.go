@@ -49,7 +49,7 @@ func TestOnKubernetes(t *testing.T) {
 		"--allowed-releases=builtin," + pods.Host}, pods.Flags()...)...)
 
 	t.Run("metrics take a credential", metricsAreGuarded)
-	t.Run("the runtime", kubeContract)
+	t.Run("the runtime", func(t *testing.T) { kubeContract(t, image) })
 	t.Run("a cluster as pods", podsAndWorkers)
 	// It runs alone: a machine that other tests saturate stalls every cluster's writes for seconds.
 	t.Run("highly available", highlyAvailable)
@@ -68,6 +68,7 @@ func TestOnKubernetes(t *testing.T) {
 		t.Run("a lost volume", lostVolumeIsNotStartedEmpty)
 		t.Run("a team", teamsStayInTheirNamespace)
 	})
+	t.Run("OpenShift", TestOpenShift)
 	t.Run("uninstall", uninstallLeavesNothing)
 }
 
@@ -96,7 +97,7 @@ func metricsAreGuarded(t *testing.T) {
 	}
 }
 
-func kubeContract(t *testing.T) {
+func kubeContract(t *testing.T, image string) {
 	controllerlog.SetLogger(logr.Discard())
 	self := Must(os.Executable())(t)
 	pods.Build(t, running, []string{self}, "puppet:1")
@@ -108,7 +109,7 @@ func kubeContract(t *testing.T) {
 			t.Cleanup(func() { pods.OK(t, "delete", "namespace", plane.Namespace, "--wait=false") })
 		},
 	}
-	options := kube.Options{Architecture: runtime.GOARCH}
+	options := kube.Options{Architecture: runtime.GOARCH, Self: v1beta1.Program{Name: v1beta1.HangarProgram, Image: image}}
 	subject.Runtime = Must(kube.New(t.Context(), pods.Config(t), options))(t)
 	contract.Test(t, subject)
 

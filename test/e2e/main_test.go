@@ -100,7 +100,7 @@ func (c cluster) apply(t *testing.T, spec string) {
 	if !strings.Contains(spec, "release:") {
 		spec += "\nrelease: {image: 'builtin:" + Kubernetes + "'}"
 	}
-	if pods != nil {
+	if pods != nil && !strings.Contains(spec, "controllerAvailabilityPolicy") {
 		spec += "\ncontrollerAvailabilityPolicy: SingleReplica"
 	}
 	c.Management().Apply(t, fmt.Sprintf("apiVersion: hypershift.openshift.io/v1beta1\nkind: HostedCluster\nmetadata: {namespace: %s, name: %s}\nspec:\n  %s\n",

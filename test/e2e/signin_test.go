@@ -26,11 +26,14 @@ type issuer struct {
 
 const callback = "http://localhost/callback"
 
-func startIssuer(t *testing.T) issuer {
+func startIssuer(t *testing.T, more ...*oidcstorage.Client) issuer {
 	ca, pair := Certificate(t, "", "127.0.0.1")
 	server := httptest.NewUnstartedServer(nil)
 	address := "https://" + server.Listener.Addr().String() + "/"
 	clients := map[string]*oidcstorage.Client{"kubectl": oidcstorage.WebClient("kubectl", "", callback), "other": oidcstorage.WebClient("other", "", callback)}
+	for _, client := range more {
+		clients[client.GetID()] = client
+	}
 	server.Config.Handler = exampleop.SetupServer(address, oidcstorage.NewStorageWithClients(oidcstorage.NewUserStore(address), clients), slog.New(slog.DiscardHandler), false)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{Must(tls.X509KeyPair(pair.Cert, pair.Key))(t)}}
 	server.StartTLS()

@@ -75,4 +75,6 @@ type PayloadStatus struct {
 	EnabledCapabilities []string `json:"enabledCapabilities,omitempty"`
 	// True once an OpenShift cluster has the CRDs, roles and APIServices that its control plane needs.
 	Founded bool `json:"founded,omitempty"`
+	// Tells one kubeadmin that the cluster has been given from another. Empty if it has none.
+	Kubeadmin string `json:"kubeadmin,omitempty"`
 }

@@ -115,7 +115,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	p := &pass{
 		reconciler: r, hcp: hcp, stored: hcp.DeepCopy(),
 		conditions: report.Conditions{List: &hcp.Status.Conditions, Generation: hcp.Generation},
-		cluster:    controlplane.Cluster{Spec: &hcp.Spec, Disabled: resolve.Disabled(hcp), Used: hcp.Status.Initialized || hcp.Spec.Hangar.Initialized},
+		cluster:    controlplane.Cluster{Spec: &hcp.Spec, Used: hcp.Status.Initialized || hcp.Spec.Hangar.Initialized},
 	}
 	if hcp.DeletionTimestamp != nil {
 		return report.Result(p.finalize(ctx), 0)
@@ -221,7 +221,7 @@ func (p *pass) commit(ctx context.Context, change func(*v1beta1.HangarStatus)) e
 
 func (p *pass) apply(ctx context.Context) error {
 	p.cluster.Release, p.cluster.Emulate = operation.Release(p.hcp)
-	p.cluster.Runs = p.extent()
+	p.cluster.Runs, p.cluster.Disabled, p.cluster.GivenKubeadmin = p.extent(), resolve.Disabled(p.hcp), p.hcp.Status.Hangar.Payload.Kubeadmin
 	p.cluster.Restore.ID, p.cluster.Restore.Step = p.keys.EtcdStep()
 	plan, err := controlplane.Plan(p.cluster)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/operation"
@@ -32,6 +33,14 @@ func (p *pass) publishKubeadmin(ctx context.Context) error {
 	return owned.PutSecret(ctx, p.client, p.plane().ID, key, map[string][]byte{v1beta1.PasswordKey: []byte(p.keys.SignIn.Kubeadmin)})
 }
 
+// kubeadminUnderway lasts until the OAuth server runs with the kubeadmin, or the lack of one, that the keys have.
+func (p *pass) kubeadminUnderway() report.Verdict {
+	if p.cluster.Runs != controlplane.Everything || p.cluster.GivenKubeadmin == p.cluster.Kubeadmin() {
+		return report.Verdict{}
+	}
+	return report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "adding, changing or removing kubeadmin"}
+}
+
 func (p *pass) reportOAuthEndpoint() {
 	status := &p.hcp.Status
 	status.OAuthEndpoint, status.OAuthCallbackURLTemplate = v1beta1.APIEndpoint(p.cluster.Topology.Published[controlplane.OAuthPort()]), ""
@@ -44,13 +53,13 @@ func (p *pass) reportOAuthEndpoint() {
 // judgeAggregation holds an OpenShift cluster back, after each start, until its API server has found the
 // aggregated ones. That lags behind their own probes.
 func (p *pass) judgeAggregation(f *findings) {
-	id, groups := p.plane().ID, p.cluster.AggregatedAPIs()
-	if groups == nil || len(f.unready) > 0 || p.stored.Status.Ready && p.hcp.Status.Hangar.Power.State != v1beta1.PowerWaking {
+	id := p.plane().ID
+	if !p.hcp.Spec.Hangar.Release.IsOpenShift() || len(f.unready) > 0 || p.stored.Status.Ready && p.hcp.Status.Hangar.Power.State != v1beta1.PowerWaking {
 		p.aggregation.Forget(id)
 		return
 	}
 	if p.applied {
-		config, implicit := p.cluster.OperatorConfig(), ""
+		config, groups, implicit := p.cluster.OperatorConfig(), p.cluster.AggregatedAPIs(), ""
 		if controlplane.UsesOAuth(&p.hcp.Spec) {
 			implicit = p.cluster.OAuthServer().Implicit()
 		}

@@ -51,7 +51,8 @@ func (p *pass) syncPayload(ctx context.Context) {
 	}, stored)
 	status.Version, status.Hangar.Payload = latest.Version.DeepCopy(), *latest.Payload.DeepCopy()
 	status.Version.ObservedGeneration = p.hcp.Generation
-	if p.cluster.Runs == controlplane.OnlyAPIServer && !p.unfounded() {
+	// These two are inputs to the plan.
+	if p.cluster.Runs == controlplane.OnlyAPIServer && !p.unfounded() || p.cluster.GivenKubeadmin != latest.Payload.Kubeadmin {
 		p.due(time.Millisecond)
 	}
 	for _, c := range latest.Conditions {

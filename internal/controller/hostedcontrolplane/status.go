@@ -77,7 +77,7 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 		p.reportRestore(&f)
 		p.advanceUpgrade(&f)
 		p.syncPayload(ctx)
-		applying = p.payloadUnderway()
+		applying = cmp.Or(p.payloadUnderway(), p.kubeadminUnderway())
 		// The keys move on last: the status tells of the stage that was applied.
 		var restoreErr, rotateErr error
 		rotating, rotateErr = p.advanceRotation(&f)

@@ -136,6 +136,8 @@ func testAll(t *testing.T, subject Subject) {
 		"logs can be tailed":                               logs,
 		"removal leaves nothing, not even data":            removal,
 		"keeping a file says where, or why not":            keep,
+		"what comes first has ended before a start":        before,
+		"a task's steps run in order, or it says why not":  task,
 		"news arrives by watch":                            news,
 	} {
 		t.Run(name, func(t *testing.T) { t.Parallel(); test(t, newStage(t, subject)) })

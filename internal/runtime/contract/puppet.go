@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path"
 	"time"
 
 	"github.com/hangar-project/hangar/internal/workload"
@@ -14,11 +15,13 @@ import (
 // PuppetCommand is the first argument with which the contract's workloads start their program.
 const PuppetCommand = "puppet"
 
+const notes = workload.SocketDir + "/kept/notes"
+
 // sight is what a puppet sees.
 type sight struct {
 	// Born tells one run from another.
-	Born                   int64
-	Text, Reloaded, Static string
+	Born                          int64
+	Text, Reloaded, Static, Notes string
 	// Runs counts the starts that its volume has seen.
 	Runs int
 }
@@ -27,20 +30,26 @@ type sight struct {
 func RunPuppet(args []string) {
 	flags := flag.NewFlagSet(PuppetCommand, flag.ExitOnError)
 	listen, text, die := flags.String("listen", "", ""), flags.String("text", "", ""), flags.String("die", "", "")
+	note := flags.String("note", "", "add this to the notes, and end")
 	_ = flags.Parse(args)
 	if *die != "" {
 		fmt.Println("Error:", *die)
 		fmt.Println("a last line that explains nothing")
 		os.Exit(3)
 	}
-	read := func(path string) string {
-		data, _ := os.ReadFile(path)
+	read := func(name string) string {
+		data, _ := os.ReadFile(name)
 		return string(data)
+	}
+	if *note != "" {
+		_ = os.MkdirAll(path.Dir(notes), 0o700)
+		_ = os.WriteFile(notes, []byte(read(notes)+*note), 0o600)
+		os.Exit(0)
 	}
 	const tally = workload.DataDir + "/tally"
 	runs := read(tally) + "|"
 	_ = os.WriteFile(tally, []byte(runs), 0o600)
-	seen := sight{Born: time.Now().UnixNano(), Text: *text, Static: read(workload.File("static")), Runs: len(runs)}
+	seen := sight{Born: time.Now().UnixNano(), Text: *text, Notes: read(notes), Static: read(workload.File("static")), Runs: len(runs)}
 	fmt.Print("first line\nsecond line\n")
 	fmt.Println(http.ListenAndServe(*listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/exit" {
