@@ -29,6 +29,7 @@ import (
 	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/dump"
+	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/statefile"
@@ -154,7 +155,7 @@ func (d dumper) addControlPlane(ctx context.Context, api dynamic.Interface) {
 	}
 	names := clusterLogs()
 	for _, c := range d.hc.Status.Hangar.Components {
-		if slices.Contains(openShiftLogs(), c.Name) {
+		if slices.Contains(release.OpenShiftPrograms(), c.Name) {
 			names = append(names, c.Name)
 		}
 	}

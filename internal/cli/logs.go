@@ -19,6 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/embedded"
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/install"
+	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 	"github.com/hangar-project/hangar/internal/runtime/local"
@@ -34,10 +35,6 @@ func clusterLogs() []string {
 	return []string{v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler, v1beta1.KonnectivityServer, controlplane.AuditLog}
 }
 
-func openShiftLogs() []string {
-	return []string{v1beta1.OpenShiftAPIServer, v1beta1.OAuthAPIServer, v1beta1.OAuthServer, v1beta1.ClusterPolicyController, v1beta1.OpenShiftControllerManager}
-}
-
 func systemLogs() []string {
 	return []string{embedded.Operator, embedded.Gateway, "supervisor", v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, controlplane.AuditLog}
 }
@@ -48,7 +45,7 @@ func logsCommand() *cobra.Command {
 		Use:   "logs NAME COMPONENT",
 		Short: "Print a component's log",
 		Long: "Print the log of one of a cluster's components: " + strings.Join(clusterLogs(), ", ") + ".\n" +
-			"OpenShift also has " + strings.Join(openShiftLogs(), ", ") + ".\n" +
+			"OpenShift also has " + strings.Join(release.OpenShiftPrograms(), ", ") + ".\n" +
 			"With --system and no NAME, print one of the embedded side's own: " + strings.Join(systemLogs(), ", ") + ".",
 		Example: "  hangar logs demo kube-apiserver --tail 20\n  hangar logs --system operator -f",
 		Args:    cobra.RangeArgs(1, 2),
@@ -71,7 +68,7 @@ func (o *logsOptions) known() []string {
 	if o.system {
 		return systemLogs()
 	}
-	return append(clusterLogs(), openShiftLogs()...)
+	return append(clusterLogs(), release.OpenShiftPrograms()...)
 }
 
 func (o *logsOptions) run(cmd *cobra.Command, args []string) error {

@@ -2,10 +2,12 @@ package controlplane
 
 import (
 	"maps"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/addons"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/workload"
@@ -53,7 +55,9 @@ func (c Cluster) addSigners(flags workload.Flags, files workload.Files) {
 }
 
 func (c Cluster) addNodeRanges(flags workload.Flags) {
-	if c.Spec.Networking.AllocateNodeCIDRs != "Enabled" && (!takesWorkers(c.Spec) || isOpenShift(c.Spec) || resolve.BringsOwnNetwork(&c.Spec.ClusterSettings)) {
+	// OpenShift's own networks give out the nodes' ranges themselves.
+	own := resolve.BringsOwnNetwork(&c.Spec.ClusterSettings) || isOpenShift(c.Spec) && !slices.Contains(c.Release.Capabilities, addons.PodNetwork)
+	if c.Spec.Networking.AllocateNodeCIDRs != "Enabled" && (!takesWorkers(c.Spec) || own) {
 		return
 	}
 	nets := c.networks()

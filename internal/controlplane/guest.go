@@ -33,7 +33,7 @@ func (c Cluster) Guest() *openshift.Guest {
 		openshift.MirrorSets(resolve.Mirrors(&c.Spec.ClusterSettings)), c.settings().Ingress.Objects(),
 	)}
 	if agent := c.Release.Images[release.TunnelAgentImage]; agent != "" {
-		g.Others = append(g.Others, addons.TunnelAgent(agent, "/usr/bin/proxy-agent")...)
+		g.Others = append(g.Others, addons.TunnelAgent(agent, "proxy-agent")...)
 	}
 	if UsesOAuth(c.Spec) {
 		kubeadmin = c.PKI.SignIn.KubeadminHash

@@ -66,17 +66,33 @@ func (c *checker) checkClusters(ctx context.Context) error {
 		if c.Problems = append(c.Problems, problems...); pinned != nil {
 			c.Problems = append(c.Problems, d.locate(resolve.CheckAgainst(&hc.Spec, *pinned)...)...)
 		}
-		pinned = cmp.Or(pinned, &v1beta1.PinnedRelease{})
-		if resolve.UsesOAuth(&hc.Spec.ClusterSettings, *pinned) {
+		ignored := resolve.Ignored(hc, *cmp.Or(pinned, &v1beta1.PinnedRelease{}), c.Resolver.Pods)
+		if pinned == nil && !strings.HasPrefix(request.Image, release.BuiltinPrefix) {
+			c.qualify(hc, ignored)
+		} else if pinned != nil && resolve.UsesOAuth(&hc.Spec.ClusterSettings, *pinned) {
 			_, signIn, _ := resolve.ReadSignIn(ctx, hc, c.lookup(hc.Namespace)) // this lookup cannot fail
 			c.Problems, found.Absent = append(c.Problems, d.locate(signIn.Malformed...)...), append(found.Absent, signIn.Absent...)
 		}
-		remark(c, d, found.Absent, resolve.Ignored(hc, *pinned, c.Resolver.Pods))
+		remark(c, d, found.Absent, ignored)
 	}
 	for _, d := range c.pools {
 		c.checkPool(ctx, d, requests)
 	}
 	return nil
+}
+
+// qualify marks the ignored fields that a release which has not been read may yet give a meaning to.
+func (c *checker) qualify(hc *v1beta1.HostedCluster, ignored []string) {
+	var openShift v1beta1.PinnedRelease
+	for _, name := range release.OpenShiftPrograms() {
+		openShift.Programs = append(openShift.Programs, v1beta1.Program{Name: name})
+	}
+	anyway := resolve.Ignored(hc, openShift, c.Resolver.Pods)
+	for i, field := range ignored {
+		if !slices.Contains(anyway, field) {
+			ignored[i] += " unless the release is OpenShift"
+		}
+	}
 }
 
 // mayResolve reports whether a release can be looked up, and else what is wrong with its name.

@@ -21,6 +21,11 @@ func ControlPlanePrograms() []string {
 	return []string{v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler}
 }
 
+// OpenShiftPrograms are those that OpenShift adds, each in a component of its name.
+func OpenShiftPrograms() []string {
+	return []string{v1beta1.OpenShiftAPIServer, v1beta1.ClusterPolicyController, v1beta1.OpenShiftControllerManager, v1beta1.OAuthAPIServer, v1beta1.OAuthServer}
+}
+
 // Components that are known by OpenShift's names.
 const (
 	// Hyperkube holds all of Kubernetes' programs.
@@ -36,13 +41,13 @@ const (
 // ControlPlane lists the programs that this release's control plane needs. OpenShift may do without its
 // OAuth server and the API behind that, but not without one of the two.
 func (r *Release) ControlPlane() []string {
-	programs := ControlPlanePrograms()
 	if !r.IsOpenShift() {
-		return programs
+		return ControlPlanePrograms()
 	}
-	programs = append(programs, v1beta1.OpenShiftAPIServer, v1beta1.ClusterPolicyController, v1beta1.OpenShiftControllerManager)
-	if oauth := []string{v1beta1.OAuthAPIServer, v1beta1.OAuthServer}; slices.ContainsFunc(r.Components, func(c Component) bool { return slices.Contains(oauth, c.Name) }) {
-		programs = append(programs, oauth...)
+	isOAuth := func(name string) bool { return name == v1beta1.OAuthAPIServer || name == v1beta1.OAuthServer }
+	programs := append(ControlPlanePrograms(), OpenShiftPrograms()...)
+	if !slices.ContainsFunc(r.Components, func(c Component) bool { return isOAuth(c.Name) }) {
+		return slices.DeleteFunc(programs, isOAuth)
 	}
 	return programs
 }

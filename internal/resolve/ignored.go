@@ -75,7 +75,7 @@ func Ignored(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, pods bool)
 		found = append(found, "spec."+path)
 	}
 	for i, s := range hc.Spec.Services {
-		if !published(s.Service) || s.Service == v1beta1.OAuthServerService && !oauth {
+		if !published(s.Service) && (s.Service != v1beta1.OAuthServerService || !oauth) {
 			found = append(found, fmt.Sprintf("spec.services[%d] (%s)", i, s.Service))
 		}
 	}
@@ -131,7 +131,7 @@ func setFields(path string, value any, acted []string, harmless map[string]strin
 }
 
 func published(service v1beta1.ServiceType) bool {
-	return slices.Contains([]v1beta1.ServiceType{v1beta1.APIServerService, v1beta1.OAuthServerService, v1beta1.KonnectivityService, v1beta1.IgnitionService}, service)
+	return service == v1beta1.APIServerService || service == v1beta1.KonnectivityService || service == v1beta1.IgnitionService
 }
 
 // IgnoredOfPool is Ignored for a NodePool.

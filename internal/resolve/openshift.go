@@ -106,6 +106,11 @@ func CheckAgainst(spec *v1beta1.HostedClusterSpec, pinned v1beta1.PinnedRelease)
 		_, wrong := openshift.ReadSettings(spec.Configuration)
 		found = append(found, wrong...)
 	}
+	for i, s := range spec.Services {
+		if s.Service == v1beta1.OAuthServerService && UsesOAuth(&spec.ClusterSettings, pinned) {
+			checkStrategy(i, s, &found)
+		}
+	}
 	return found
 }
 

@@ -83,7 +83,7 @@ func TestWrongReleases(t *testing.T) {
 	foreign[18], foreign[19] = 22, 0 // the ELF header's machine
 	// With a program's content, the release also has the CRDs.
 	openShift := func(components map[string]v1.Image, without, content string) string {
-		for _, name := range []string{"openshift-apiserver", "oauth-apiserver", "oauth-server", "cluster-policy-controller", "openshift-controller-manager"} {
+		for _, name := range release.OpenShiftPrograms() {
 			components[name] = Image(t, runtime.GOARCH, Layer{"usr/bin/" + name: content})
 		}
 		if delete(components, without); content == "" {

@@ -66,9 +66,15 @@ func validateServices(spec *v1beta1.HostedClusterSpec, found *problem.List) {
 			found.Add(field+".service", fmt.Sprintf("%s is listed twice", s.Service), "list each service once")
 		}
 		seen[s.Service] = true
-		if t := s.Strategy.Type; published(s.Service) && t != v1beta1.NodePort && t != v1beta1.LoadBalancer && t != v1beta1.Route {
-			found.Add(field+".servicePublishingStrategy.type", fmt.Sprintf("%s cannot be published as %s", s.Service, t), "use LoadBalancer, NodePort or Route")
+		if published(s.Service) {
+			checkStrategy(i, s, found)
 		}
+	}
+}
+
+func checkStrategy(i int, s v1beta1.ServicePublishingStrategyMapping, found *problem.List) {
+	if t := s.Strategy.Type; t != v1beta1.NodePort && t != v1beta1.LoadBalancer && t != v1beta1.Route {
+		found.Add(fmt.Sprintf("spec.services[%d].servicePublishingStrategy.type", i), fmt.Sprintf("%s cannot be published as %s", s.Service, t), "use LoadBalancer, NodePort or Route")
 	}
 }
 

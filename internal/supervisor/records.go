@@ -39,7 +39,7 @@ type Command struct {
 	Path string   `json:"path"`
 	Args []string `json:"args,omitempty"`
 	Env  []string `json:"env,omitempty"`
-	// Before are run to their end before each start. A change to them restarts nothing.
+	// Before are run to their end before each start.
 	Before []Command `json:"before,omitempty"`
 	// ReadyURL and LiveURL may be empty.
 	ReadyURL  string        `json:"readyURL,omitempty"`
@@ -62,7 +62,11 @@ func (u Unit) fingerprint(c Command) string {
 			static[name] = content.Data
 		}
 	}
-	data, _ := json.Marshal([]any{c.Path, c.Args, c.Env, u.RestartToken, static})
+	parts := []any{c.Path, c.Args, c.Env, u.RestartToken, static}
+	for _, first := range c.Before {
+		parts = append(parts, first)
+	}
+	data, _ := json.Marshal(parts)
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:12])
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/openshift"
+	"github.com/hangar-project/hangar/internal/release"
 )
 
 // OpenShiftVersion names the releases that tests make of OpenShift's programs.
@@ -29,10 +29,10 @@ func OpenShiftFlags(t testing.TB) []string {
 	t.Helper()
 	dir := OpenShiftDir(t)
 	flags := []string{"--name=" + OpenShiftVersion, "--manifests=cluster-config-api=" + filepath.Join(dir, "manifests")}
-	for _, name := range []string{v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler} {
+	for _, name := range release.ControlPlanePrograms() {
 		flags = append(flags, "--program=hyperkube="+filepath.Join(dir, name))
 	}
-	for _, name := range []string{v1beta1.OpenShiftAPIServer, v1beta1.OAuthAPIServer, v1beta1.OAuthServer, v1beta1.ClusterPolicyController, v1beta1.OpenShiftControllerManager} {
+	for _, name := range release.OpenShiftPrograms() {
 		flags = append(flags, "--program="+filepath.Join(dir, name))
 	}
 	return flags

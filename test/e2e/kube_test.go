@@ -69,6 +69,7 @@ func TestOnKubernetes(t *testing.T) {
 		t.Run("a team", teamsStayInTheirNamespace)
 	})
 	t.Run("OpenShift", TestOpenShift)
+	t.Run("OpenShift with three replicas and a worker", openShiftWithAWorker)
 	t.Run("uninstall", uninstallLeavesNothing)
 }
 
@@ -138,13 +139,18 @@ func onNodePort() string {
 // joinWorker has a machine join a cluster, run a pod that calls the API, and leave again.
 func (c cluster) joinWorker(t *testing.T, m *lab.Machine, guest Kubectl) {
 	t.Helper()
-	release := strings.TrimSpace(c.OK(t, append([]string{"release", "build", "--name", Kubernetes, "--program", filepath.Join(KubernetesDir(t, Kubernetes), "kubelet")}, destination(t)...)...))
-	c.OK(t, "create", "nodepool", "workers", "-n", c.namespace, "--cluster-name", c.name, "--release-image", release, "--replicas=1")
 	lab.TuneKubeProxy(t, guest)
-	lab.Configure(t, c.Management(), c.namespace, "workers", pods.PoolConfig())
-	m.Join(t, c.Binary, c.userData(t, "workers"))()
+	c.joinPlainWorker(t, m)
 	guest.OK(t, "run", "app", "--image", lab.ProbeImage, "--", "serve")
 	c.callFromPod(t, guest)
+}
+
+func (c cluster) joinPlainWorker(t *testing.T, m *lab.Machine) {
+	t.Helper()
+	release := strings.TrimSpace(c.OK(t, append([]string{"release", "build", "--name", Kubernetes, "--program", filepath.Join(KubernetesDir(t, Kubernetes), "kubelet")}, destination(t)...)...))
+	c.OK(t, "create", "nodepool", "workers", "-n", c.namespace, "--cluster-name", c.name, "--release-image", release, "--replicas=1")
+	lab.Configure(t, c.Management(), c.namespace, "workers", pods.PoolConfig())
+	m.Join(t, c.Binary, c.userData(t, "workers"))()
 }
 
 func (cluster) callFromPod(t *testing.T, guest Kubectl) {

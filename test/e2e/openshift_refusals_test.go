@@ -39,7 +39,7 @@ func TestAnUpstreamAPIServerIsRefusedBesideOpenShiftsOAuth(t *testing.T) {
 	t.Parallel()
 	c, push := declare(t, shared(t), "mismatched"), loopback(t)
 	components := map[string]string{release.Hyperkube: push("hyperkube:1", Image(t, runtime.GOARCH, Hyperkube(t, Kubernetes)))}
-	for _, name := range openShiftPrograms() {
+	for _, name := range release.OpenShiftPrograms() {
 		components[name] = push(name+":1", Image(t, runtime.GOARCH, Layer{"usr/bin/" + name: "#!/bin/sh\n"}))
 	}
 	c.apply(t, "release: {image: '"+push("release:1", Image(t, runtime.GOARCH, OpenShiftDefinitions(), Layer{release.ReferencesFile: References("4.21.0", components)}))+"'}")

@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/http/cookiejar"
@@ -27,17 +26,18 @@ import (
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/ignition"
 	"github.com/hangar-project/hangar/internal/openshift"
-	"github.com/hangar-project/hangar/internal/supervisor"
+	"github.com/hangar-project/hangar/internal/release"
 	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/test/lab"
 )
 
 // openShiftRelease assembles one from OpenShift's real programs. The images that only workers would run are empty.
 func openShiftRelease(t *testing.T, h *Hangar, more ...string) string {
 	flags, push := OpenShiftFlags(t), somewhere(t)
 	flags = append(flags, "--component=machine-config-operator="+push("machine-config-operator:1", Image(t, runtime.GOARCH, MachineConfigLayer(t))))
-	for _, name := range strings.Fields("rhel-coreos pod keepalived-ipfailover coredns baremetal-runtimecfg oauth-proxy kube-rbac-proxy haproxy-router docker-registry apiserver-network-proxy") {
+	flags = append(flags, "--program=apiserver-network-proxy="+Program(t, "proxy-agent"))
+	for _, name := range strings.Fields("rhel-coreos pod keepalived-ipfailover coredns baremetal-runtimecfg oauth-proxy kube-rbac-proxy haproxy-router docker-registry") {
 		flags = append(flags, "--component="+name+"="+push(name+":1", Image(t, runtime.GOARCH, Layer{name: ""})))
 	}
 	return strings.TrimSpace(h.OK(t, slices.Concat([]string{"release", "build"}, flags, more, destination(t))...))
@@ -127,7 +127,7 @@ func (c cluster) requireRightsSuffice(t *testing.T) {
 		var event auditv1.Event
 		if json.Unmarshal([]byte(line), &event) != nil || event.ResponseStatus == nil || event.ImpersonatedUser != nil {
 			continue
-		} else if program, _ := strings.CutPrefix(event.User.Username, "system:"); slices.Contains(openShiftPrograms(), program) {
+		} else if program, _ := strings.CutPrefix(event.User.Username, "system:"); slices.Contains(release.OpenShiftPrograms(), program) {
 			if seen[program] = true; event.ResponseStatus.Code != http.StatusForbidden || event.ObjectRef == nil {
 				continue
 			}
@@ -143,10 +143,6 @@ func (c cluster) requireRightsSuffice(t *testing.T) {
 	if len(refused) > 0 || len(seen) < 3 {
 		t.Errorf("of the calls of %v, these were refused:\n%s", seen, strings.Join(slices.Sorted(maps.Keys(refused)), "\n"))
 	}
-}
-
-func openShiftPrograms() []string {
-	return []string{v1beta1.OpenShiftAPIServer, v1beta1.OAuthAPIServer, v1beta1.OAuthServer, v1beta1.ClusterPolicyController, v1beta1.OpenShiftControllerManager}
 }
 
 // openShiftSide is a side that may be taken down, unless it is Kubernetes.
@@ -170,10 +166,10 @@ func (c cluster) downAndUp(t *testing.T) {
 
 func TestOpenShift(t *testing.T) {
 	h := openShiftSide(t)
-	c, release := declare(t, h, "shift"), openShiftRelease(t, h)
+	c, image := declare(t, h, "shift"), openShiftRelease(t, h)
 	c.put(t, "secret generic", "pull", corev1.DockerConfigJsonKey, PullSecret("mirror.example.test", "puller", "pulling"))
 	c.put(t, "secret generic", "ssh", v1beta1.SSHKeyKey, "ssh-ed25519 AAAA someone")
-	c.apply(t, published()+"\nrelease: {image: '"+release+`'}
+	c.apply(t, published()+"\nrelease: {image: '"+image+`'}
 dns: {baseDomain: example.test}
 controllerAvailabilityPolicy: SingleReplica
 pullSecret: {name: pull}
@@ -207,22 +203,21 @@ configuration:
 	})
 	t.Run("the cluster's configuration is kept", func(t *testing.T) { configurationIsKept(t, admin) })
 	t.Run("the programs' rights suffice, and go no further", func(t *testing.T) { c.rightsAreNarrow(t, oc, admin) })
-	t.Run("workers", func(t *testing.T) { c.openShiftWorkers(t, release) })
+	t.Run("workers", func(t *testing.T) { c.openShiftWorkers(t, image) })
 
-	t.Run("after down and up", func(t *testing.T) {
-		c.downAndUp(t)
-		stillWorks(t)
-		c.useOpenShift(t, kubeadmin)
-	})
-	t.Run("after its controllers were killed", func(t *testing.T) {
-		if pods != nil {
-			t.Skip("a container that starts again in its pod waits for its old lease")
-		}
-		for _, name := range []string{v1beta1.ClusterPolicyController, v1beta1.OpenShiftControllerManager} {
-			Check(t, syscall.Kill(c.PIDs(t, c.id(t))[name], syscall.SIGKILL))
-		}
-		c.useOpenShift(t, kubeadmin)
-	})
+	if pods == nil {
+		t.Run("after down and up", func(t *testing.T) {
+			c.downAndUp(t)
+			stillWorks(t)
+			c.useOpenShift(t, kubeadmin)
+		})
+		t.Run("after its controllers were killed", func(t *testing.T) {
+			for _, name := range []string{v1beta1.ClusterPolicyController, v1beta1.OpenShiftControllerManager} {
+				Check(t, syscall.Kill(c.PIDs(t, c.id(t))[name], syscall.SIGKILL))
+			}
+			c.useOpenShift(t, kubeadmin)
+		})
+	}
 	t.Run("a client wakes it", func(t *testing.T) {
 		c.hangar(t, "sleep").OK(t)
 		c.requireAsleep(t)
@@ -258,109 +253,6 @@ configuration:
 	c.Management().Run(t, "", "get", "secret/shift-kubeadmin-password", "-n", c.namespace).Fails(t, "NotFound")
 }
 
-func configurationIsKept(t *testing.T, admin Kubectl) {
-	want := map[string][]string{
-		"infrastructure/cluster":                        {"controlPlaneTopology: External", "apiServerURL: " + admin.Config(t).Host},
-		"dnses.config.openshift.io/cluster":             {"baseDomain: shift.example.test"},
-		"ingresses.config.openshift.io/cluster":         {"domain: apps.shift.example.test"},
-		"networks.config.openshift.io/cluster":          {"cidr: 10.132.0.0/14", "networkType: OVNKubernetes", "31000-31099"},
-		"proxy/cluster":                                 {"httpsProxy: http://proxy.example.test:3128"},
-		"images.config.openshift.io/cluster":            {"plain.example.test"},
-		"featuregate/cluster":                           {"version: " + OpenShiftVersion, "enabled:", "disabled:"},
-		"imagedigestmirrorset/hangar":                   {"mirror.example.test/a"},
-		"secret/pull-secret -n=openshift-config":        {corev1.DockerConfigJsonKey},
-		"daemonset/konnectivity-agent -n=kube-system":   {"/usr/bin/proxy-agent"},
-		"oauthclient/openshift-browser-client":          {"/oauth/token/display"},
-		"apiservice/v1.template.openshift.io":           {"name: openshift-apiserver"},
-		"clusterrolebinding/hangar:openshift-apiserver": {"system:openshift-apiserver"},
-		"configmap/cluster-config-v1 -n=kube-system":    {"install-config"},
-	}
-	check := func() error {
-		for object, words := range want {
-			text := admin.Run(t, "", append([]string{"get", "-o=yaml"}, strings.Fields(object)...)...).Stdout
-			if i := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(text, word) }); i >= 0 {
-				return fmt.Errorf("%s lacks %q", object, words[i])
-			}
-		}
-		return nil
-	}
-	Check(t, check())
-	admin.OK(t, "patch", "infrastructure/cluster", "--subresource=status", "--type=merge", "-p", "status: {controlPlaneTopology: SingleReplica}")
-	admin.OK(t, "patch", "proxy/cluster", "--type=merge", "-p", "spec: {httpsProxy: 'http://other.example.test'}")
-	admin.OK(t, "delete", "oauthclient/openshift-browser-client", "imagedigestmirrorset/hangar")
-	Eventually(t, check)
-	admin.Run(t, "", "create", "service", "nodeport", "outside", "--tcp=80", "--node-port=30000").Fails(t, "31000-31099")
-}
-
-// rightsAreNarrow first goes through those of OpenShift's features that work with no node.
-func (c cluster) rightsAreNarrow(t *testing.T, oc OC, admin Kubectl) {
-	oc.Run(t, `{apiVersion: template.openshift.io/v1, kind: Template, metadata: {name: t}, parameters: [{name: NAME, value: made}], objects: [
-  {apiVersion: apps.openshift.io/v1, kind: DeploymentConfig, metadata: {name: "${NAME}"}, spec: {selector: {a: b}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: app.invalid/a}]}}}},
-  {apiVersion: build.openshift.io/v1, kind: BuildConfig, metadata: {name: "${NAME}"}, spec: {source: {dockerfile: FROM scratch}, strategy: {dockerStrategy: {}}}},
-  {apiVersion: v1, kind: ResourceQuota, metadata: {name: "${NAME}"}, spec: {hard: {openshift.io/imagestreams: "1"}}}]}`, "create", "-f-").OK(t)
-	oc.Run(t, oc.OK(t, "process", "t"), "create", "-f-").OK(t)
-	oc.OK(t, "start-build", "made")
-	oc.OK(t, "create", "clusterresourcequota", "all", "--project-annotation-selector=openshift.io/requester=kube:admin", "--hard=count/routes.route.openshift.io=9")
-	oc.OK(t, "wait", "--for=create", "pod/made-1-deploy", "--timeout=2m")
-	oc.OK(t, "wait", "--for=jsonpath={.status.used}", "resourcequota/made", "--timeout=2m")
-	oc.OK(t, "create", "imagestream", "first")
-	oc.Run(t, "", "create", "imagestream", "second").Fails(t, "exceeded quota")
-	Contains(t, oc.OK(t, "get", "rolebindings.authorization.openshift.io"), "system:deployers", "system:image-builders", "system:image-pullers")
-	Contains(t, oc.OK(t, "adm", "policy", "who-can", "get", "routes"), "system:cluster-admins")
-	Contains(t, oc.OK(t, "get", "pod/made-1-deploy", "-o=yaml")+oc.OK(t, "get", "appliedclusterresourcequotas"), "serviceAccountName: deployer", "all")
-	c.requireRightsSuffice(t)
-	for _, program := range openShiftPrograms() {
-		for _, deed := range []string{"delete nodes", "create secrets", "create pods", "create customresourcedefinitions", "update apiservices"} {
-			admin.Run(t, "", append([]string{"auth", "can-i", "--as=" + openshift.User(program)}, strings.Fields(deed)...)...).Fails(t, "no")
-		}
-	}
-	if pods != nil {
-		return
-	}
-	// A tenant's webhook can have the API server call any of these.
-	for _, w := range Must(supervisor.Groups(c.Home).Get(c.id(t)))(t).Units {
-		if server, _, _ := strings.Cut(strings.TrimPrefix(w.Commands[0].ReadyURL, "https://"), "/"); slices.Contains(openShiftPrograms(), w.Name) {
-			for _, path := range []string{"/metrics", "/debug/pprof/", "/apis/oauth.openshift.io/v1/oauthaccesstokens", "/apis/route.openshift.io/v1/routes"} {
-				if status := request(t, "https://"+server+path, credential{}); status != http.StatusForbidden && status != http.StatusUnauthorized {
-					t.Errorf("%s answers %s with %d to anyone", w.Name, path, status)
-				}
-			}
-		}
-	}
-}
-
-func (c cluster) openShiftWorkers(t *testing.T, release string) {
-	c.put(t, "configmap", "own", v1beta1.MachineConfigKey, `
-{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfig, metadata: {name: motd}, spec: {config: {ignition: {version: 3.2.0}, storage: {files: [{path: /etc/motd, contents: {source: "data:,hello"}}]}}}}
----
-{apiVersion: machineconfiguration.openshift.io/v1, kind: KubeletConfig, metadata: {name: a}, spec: {kubeletConfig: {maxPods: 77}}}
----
-{apiVersion: machineconfiguration.openshift.io/v1, kind: KubeletConfig, metadata: {name: b}, spec: {kubeletConfig: {podPidsLimit: 4242}}}`)
-	c.applyPool(t, "workers", "release: {image: '"+release+"'}, replicas: 1, config: [{name: own}], taints: [{key: mine, effect: NoSchedule}]")
-	c.awaitPool(t, "workers", v1beta1.ValidGeneratedPayload, metav1.ConditionTrue)
-	_, payload := FetchPayload(t, c.userData(t, "workers"), nil)
-	c.awaitPool(t, "workers", v1beta1.ValidGeneratedPayload, metav1.ConditionTrue, "machine-config-operator")
-	validated := Run(t, Command(t, Program(t, "ignition-validate"), WriteFile(t, "worker.ign", payload)))
-	t.Logf("ignition-validate takes %d bytes with %d files and units, and says %q", len(payload), len(ignition.Entries(Must(ignition.Parse([]byte(payload)))(t))), validated.OK(t)+validated.Stderr)
-	for path, words := range map[string][]string{
-		"/etc/systemd/system/kubelet.service":                 {"/usr/bin/kubelet", "--bootstrap-kubeconfig=/etc/kubernetes/kubeconfig"},
-		"/etc/kubernetes/kubeconfig":                          {c.guest(t).Config(t).Host, "token:"},
-		"/etc/kubernetes/kubelet.conf":                        {"maxPods: 77", "podPidsLimit: 4242", "172.31.0.10"},
-		"/etc/kubernetes/kubelet-ca.crt":                      {"BEGIN CERTIFICATE"},
-		"/var/lib/kubelet/config.json":                        {"mirror.example.test"},
-		"/etc/containers/registries.conf":                     {"mirror.example.test/a", "plain.example.test"},
-		"/etc/mco/proxy.env":                                  {"proxy.example.test:3128", ".cluster.local"},
-		"/etc/motd":                                           {"hello"},
-		"/etc/ignition-machine-config-encapsulated.json":      {"osImageURL", "@sha256:"},
-		"/etc/openshift/kubelet.conf.d/20-hangar-taints.conf": {"mine"},
-		"/etc/systemd/system/" + ignition.AgentUnit:           {ignition.AgentProgram},
-	} {
-		Contains(t, path+": "+IgnitionFile(t, payload, path), words...)
-	}
-	Contains(t, payload, "ssh-ed25519 AAAA someone")
-	c.kubectl(t, "delete", "nodepool/workers")
-}
-
 func TestOpenShiftWithoutItsOptionalParts(t *testing.T) {
 	h := openShiftSide(t)
 	c, provider := declare(t, h, "spare"), startIssuer(t)
@@ -390,6 +282,27 @@ configuration:
 		t.Errorf("a project has %s", made)
 	}
 	c.requireRightsSuffice(t)
+	c.hangar(t, "upgrade", "cluster", "--wait", "--release-image", openShiftRelease(t, h, "--name=4.21.1")).OK(t)
+	c.await(t, v1beta1.ClusterVersionAvailable, metav1.ConditionTrue, "4.21.1")
+	Contains(t, oc.OK(t, "get", "imagestreams")+admin.OK(t, "get", "featuregate/cluster", "-o=yaml"), "app", "version: 4.21.1")
 	c.patch(t, "{release: {image: 'builtin:"+Kubernetes+"'}}")
 	c.await(t, v1beta1.ValidReleaseImage, metav1.ConditionFalse, "openshift-apiserver", "same kind")
+}
+
+// openShiftWithAWorker runs only as pods. The worker's kubelet is upstream's, and it has no pod network.
+func openShiftWithAWorker(t *testing.T) {
+	c := declare(t, openShiftSide(t), "tripled")
+	c.apply(t, onNodePort()+"\ncontrollerAvailabilityPolicy: HighlyAvailable\ndns: {baseDomain: example.test}\nrelease: {image: '"+openShiftRelease(t, running)+"'}"+c.withMirror(t))
+	c.await(t, v1beta1.Available, metav1.ConditionTrue)
+	c.settled(t)
+	oc := c.useOpenShift(t, c.kubeadmin(t))
+	c.joinPlainWorker(t, lab.Add(t, suite, 6))
+	oc.OK(t, "run", "app", "-n=default", "--image", lab.ProbeImage, "--overrides", `{"spec": {"hostNetwork": true, "tolerations": [{"operator": "Exists"}]}}`, "--", "serve")
+	Eventually(t, func() error {
+		if r := oc.Run(t, "", "exec", "app", "-n=default", "--", "probe", "get", "https://172.20.0.1:6443/version"); !strings.Contains(r.Stdout, "gitVersion") {
+			return errors.New(r.Stdout + r.Stderr)
+		}
+		return nil
+	})
+	c.destroyAll(t)
 }

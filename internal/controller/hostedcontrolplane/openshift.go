@@ -58,7 +58,9 @@ func (p *pass) judgeAggregation(f *findings) {
 		p.aggregation.Forget(id)
 		return
 	}
-	if p.applied {
+	if !p.applied && p.hcp.Status.Initialized {
+		return // as when it is paused: only the components can tell
+	} else if p.applied {
 		config, groups, implicit := p.cluster.OperatorConfig(), p.cluster.AggregatedAPIs(), ""
 		if controlplane.UsesOAuth(&p.hcp.Spec) {
 			implicit = p.cluster.OAuthServer().Implicit()
