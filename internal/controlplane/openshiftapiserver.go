@@ -65,7 +65,8 @@ func (c Cluster) openShiftAPIServerConfig(w *workload.Workload) (openShiftAPISer
 	endpoint, prefix := c.openShiftStorage(w)
 	config.Storage.URLs, config.Storage.Prefix, config.Storage.CA, config.Storage.keyPair = []string{endpoint}, prefix, etcdCAFile, keyPair{etcdClientFile, etcdClientFile}
 	if bundle := c.trustBundle(); bundle != nil {
-		w.Files["trust-bundle.crt"], config.Images.TrustedCA = workload.Static(bundle), workload.File("trust-bundle.crt")
+		config.Images.TrustedCA = "trust-bundle.crt"
+		w.Files[config.Images.TrustedCA] = workload.Static(bundle)
 	}
 	for _, group := range openshift.Groups()[w.Name] {
 		if !c.has(openshift.CapabilityOf(group)) {

@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"crypto/tls"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -24,7 +27,7 @@ func configurationIsKept(t *testing.T, admin Kubectl) {
 		"dnses.config.openshift.io/cluster":             {"baseDomain: shift.example.test"},
 		"ingresses.config.openshift.io/cluster":         {"domain: apps.shift.example.test"},
 		"networks.config.openshift.io/cluster":          {"cidr: 10.132.0.0/14", "networkType: OVNKubernetes", "31000-31099"},
-		"proxy/cluster":                                 {"httpsProxy: http://proxy.example.test:3128"},
+		"proxy/cluster":                                 {"httpsProxy: http://proxy.example.test:3128", "name: user-ca-bundle"},
 		"images.config.openshift.io/cluster":            {"plain.example.test"},
 		"featuregate/cluster":                           {"version: " + OpenShiftVersion, "enabled:", "disabled:"},
 		"imagedigestmirrorset/hangar":                   {"mirror.example.test/a"},
@@ -49,7 +52,27 @@ func configurationIsKept(t *testing.T, admin Kubectl) {
 	admin.OK(t, "patch", "proxy/cluster", "--type=merge", "-p", "spec: {httpsProxy: 'http://other.example.test'}")
 	admin.OK(t, "delete", "oauthclient/openshift-browser-client", "imagedigestmirrorset/hangar")
 	Eventually(t, check)
-	admin.Run(t, "", "create", "service", "nodeport", "outside", "--tcp=80", "--node-port=30000").Fails(t, "31000-31099")
+}
+
+func (c cluster) settingsTakeEffect(t *testing.T, oc OC) {
+	oc.Run(t, "", "create", "service", "nodeport", "outside", "--tcp=80", "--node-port=30000").Fails(t, "31000-31099")
+	oc.Run(t, "", "tag", "--source=docker", "other.invalid/app:1", "refused:1").Fails(t, "not allowed by whitelist")
+	Contains(t, oc.OK(t, "get", "oauthaccesstokens", "-o=yaml"), "expiresIn: 7200", "inactivityTimeoutSeconds: 36")
+	oc.OK(t, "policy", "add-role-to-user", "edit", "developer")
+	external := func(address string) Result {
+		return oc.Run(t, "{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: 80}], externalIPs: ["+address+"]}}", "create", "-f-", "--as=developer", "--dry-run=server")
+	}
+	external("192.0.2.1").Fails(t, "externalIP is not allowed")
+	external("192.0.2.100").OK(t)
+	for _, server := range []string{oc.Server, c.oauthServer(t)} {
+		shake := func(newest uint16) (net.Conn, error) {
+			return (&tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true, ServerName: "named.example.test", MaxVersion: newest}}).DialContext(t.Context(), "tcp", strings.TrimPrefix(server, "https://"))
+		}
+		conn := Must(shake(tls.VersionTLS13))(t).(*tls.Conn)
+		Check(t, errors.Join(conn.ConnectionState().PeerCertificates[0].VerifyHostname("named.example.test"), conn.Close()))
+		_, err := shake(tls.VersionTLS12)
+		ErrorContains(t, err, "protocol version")
+	}
 }
 
 // rightsAreNarrow first goes through those of OpenShift's features that work with no node.
@@ -103,14 +126,15 @@ func (c cluster) openShiftWorkers(t *testing.T, image string) {
 	validated := Run(t, Command(t, Program(t, "ignition-validate"), WriteFile(t, "worker.ign", payload)))
 	t.Logf("ignition-validate takes %d bytes with %d files and units, and says %q", len(payload), len(ignition.Entries(Must(ignition.Parse([]byte(payload)))(t))), validated.OK(t)+validated.Stderr)
 	for path, words := range map[string][]string{
-		"/etc/systemd/system/kubelet.service":                 {"/usr/bin/kubelet", "--bootstrap-kubeconfig=/etc/kubernetes/kubeconfig"},
-		"/etc/kubernetes/kubeconfig":                          {c.guest(t).Config(t).Host, "token:"},
-		"/etc/kubernetes/kubelet.conf":                        {"maxPods: 77", "podPidsLimit: 4242", "172.31.0.10"},
-		"/etc/kubernetes/kubelet-ca.crt":                      {"BEGIN CERTIFICATE"},
-		"/var/lib/kubelet/config.json":                        {"mirror.example.test"},
-		"/etc/containers/registries.conf":                     {"mirror.example.test/a", "plain.example.test"},
-		"/etc/mco/proxy.env":                                  {"proxy.example.test:3128", ".cluster.local"},
-		"/etc/motd":                                           {"hello"},
+		"/etc/systemd/system/kubelet.service":                                  {"/usr/bin/kubelet", "--bootstrap-kubeconfig=/etc/kubernetes/kubeconfig"},
+		"/etc/kubernetes/kubeconfig":                                           {c.guest(t).Config(t).Host, "token:"},
+		"/etc/kubernetes/kubelet.conf":                                         {"maxPods: 77", "podPidsLimit: 4242", "172.31.0.10"},
+		"/etc/kubernetes/kubelet-ca.crt":                                       {"BEGIN CERTIFICATE"},
+		"/var/lib/kubelet/config.json":                                         {"mirror.example.test"},
+		"/etc/containers/registries.conf":                                      {"mirror.example.test/a", "plain.example.test"},
+		"/etc/mco/proxy.env":                                                   {"proxy.example.test:3128", ".cluster.local"},
+		"/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt": {"BEGIN CERTIFICATE"},
+		"/etc/motd": {"hello"},
 		"/etc/ignition-machine-config-encapsulated.json":      {"osImageURL", "@sha256:"},
 		"/etc/openshift/kubelet.conf.d/20-hangar-taints.conf": {"mine"},
 		"/etc/systemd/system/" + ignition.AgentUnit:           {ignition.AgentProgram},

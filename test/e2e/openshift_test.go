@@ -169,16 +169,22 @@ func TestOpenShift(t *testing.T) {
 	c, image := declare(t, h, "shift"), openShiftRelease(t, h)
 	c.put(t, "secret generic", "pull", corev1.DockerConfigJsonKey, PullSecret("mirror.example.test", "puller", "pulling"))
 	c.put(t, "secret generic", "ssh", v1beta1.SSHKeyKey, "ssh-ed25519 AAAA someone")
+	ca, named := Certificate(t, "", "named.example.test")
+	c.put(t, "secret generic", "named", corev1.TLSCertKey, string(named.Cert), corev1.TLSPrivateKeyKey, string(named.Key))
+	c.put(t, "configmap", "trust", v1beta1.CABundleKey, string(ca))
 	c.apply(t, published()+"\nrelease: {image: '"+image+`'}
 dns: {baseDomain: example.test}
 controllerAvailabilityPolicy: SingleReplica
 pullSecret: {name: pull}
 sshKey: {name: ssh}
 imageContentSources: [{source: source.example.test/a, mirrors: [mirror.example.test/a]}]
+additionalTrustBundle: {name: trust}
 configuration:
+  apiServer: {tlsSecurityProfile: {type: Modern}, servingCerts: {namedCertificates: [{names: [named.example.test], servingCertificate: {name: named}}]}}
+  oauth: {tokenConfig: {accessTokenMaxAgeSeconds: 7200, accessTokenInactivityTimeout: 1h}}
   proxy: {httpsProxy: "http://proxy.example.test:3128"}
-  image: {registrySources: {insecureRegistries: [plain.example.test]}}
-  network: {serviceNodePortRange: 31000-31099}`)
+  image: {allowedRegistriesForImport: [{domainName: allowed.invalid}], registrySources: {insecureRegistries: [plain.example.test]}}
+  network: {serviceNodePortRange: 31000-31099, externalIP: {policy: {allowedCIDRs: [192.0.2.0/24], rejectedCIDRs: [192.0.2.0/28]}}}`)
 	admin, saved := c.settled(t), filepath.Join(t.TempDir(), "saved.hangar")
 	kubeadmin := c.kubeadmin(t)
 	oc := c.useOpenShift(t, kubeadmin)
@@ -202,6 +208,7 @@ configuration:
 		}
 	})
 	t.Run("the cluster's configuration is kept", func(t *testing.T) { configurationIsKept(t, admin) })
+	t.Run("its settings reach the programs", func(t *testing.T) { c.settingsTakeEffect(t, oc) })
 	t.Run("the programs' rights suffice, and go no further", func(t *testing.T) { c.rightsAreNarrow(t, oc, admin) })
 	t.Run("workers", func(t *testing.T) { c.openShiftWorkers(t, image) })
 
