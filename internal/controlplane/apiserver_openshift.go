@@ -97,16 +97,19 @@ func (c Cluster) addTokenWebhook(flags workload.Flags, files workload.Files) err
 // gatedAPIs lists the unfinished APIs that a release's gates count on. A controller would wait for them for ever.
 func (c Cluster) gatedAPIs() string {
 	const lastWithAll = 34
+	if resolve.Minor(c.Release.KubernetesVersion) > lastWithAll {
+		return ""
+	}
+	// openshift-apiserver may be built on an older Kubernetes, and then watches an older version.
+	gateOf := map[string]string{
+		"storage.k8s.io/v1beta1": "VolumeAttributesClass", "resource.k8s.io/v1beta1": "DynamicResourceAllocation",
+		"admissionregistration.k8s.io/v1alpha1": "MutatingAdmissionPolicy", "admissionregistration.k8s.io/v1beta1": "MutatingAdmissionPolicy",
+	}
 	var apis []string
-	for gate, on := range c.featureGates() {
-		// openshift-apiserver may be built on an older Kubernetes, and then watches an older version.
-		for _, api := range map[string][]string{
-			"VolumeAttributesClass": {"storage.k8s.io/v1beta1"}, "DynamicResourceAllocation": {"resource.k8s.io/v1beta1"},
-			"MutatingAdmissionPolicy": {"admissionregistration.k8s.io/v1alpha1", "admissionregistration.k8s.io/v1beta1"},
-		}[gate] {
-			if on && resolve.Minor(c.Release.KubernetesVersion) <= lastWithAll {
-				apis = append(apis, api+"=true")
-			}
+	on := c.featureGates()
+	for api, gate := range gateOf {
+		if on[gate] {
+			apis = append(apis, api+"=true")
 		}
 	}
 	slices.Sort(apis)

@@ -106,7 +106,8 @@ func (c Cluster) DNSRecords() (records []v1beta1.DNSRecord) {
 		add(c.Topology.Published[port].Host, "the management side, where it publishes "+port.String())
 	}
 	add(string(c.Spec.KubeAPIServerDNSName), c.Topology.Published[APIPort()].Host)
-	for _, domain := range []string{c.settings().Ingress.Domain, c.settings().Ingress.AppsDomain} {
+	ingress := c.settings().Ingress
+	for _, domain := range []string{ingress.Domain, ingress.AppsDomain} {
 		if domain != "" {
 			add("*."+domain, "the workers that run the router, or a load balancer for their ports 80 and 443")
 		}

@@ -87,7 +87,7 @@ func (o openShiftProgram) certificates(c Cluster) []pki.Request {
 	} else if slices.Contains(aggregated(c.Spec), o.name()) {
 		serving.Hosts = append(serving.Hosts, openshift.Aggregated(o.name()).ServerName())
 		if managesEtcd(c.Spec) {
-			requests = append(requests, pki.Request{Identity: o.identity("-etcd-client"), Authority: pki.EtcdCA, User: o.name()})
+			requests = append(requests, pki.Request{Identity: etcdIdentity(o.name()), Authority: pki.EtcdCA, User: o.name()})
 		}
 	}
 	return requests
@@ -179,9 +179,11 @@ func (c Cluster) addDelegation(w *workload.Workload, p *workload.Process) {
 	p.Ready.Path, p.Live.Path = "/readyz", "/livez?exclude=etcd"
 }
 
+func etcdIdentity(program string) pki.Identity { return pki.Identity(program + "-etcd-client") }
+
 // openShiftStorage adds an aggregated server's way to etcd.
 func (c Cluster) openShiftStorage(w *workload.Workload) (endpoint, prefix string) {
-	endpoint = c.addEtcdClient(w.Files, pki.Identity(w.Name+"-etcd-client"))
+	endpoint = c.addEtcdClient(w.Files, etcdIdentity(w.Name))
 	if !managesEtcd(c.Spec) {
 		prefix, w.Outbound = c.ownPrefix(), true
 	}

@@ -69,7 +69,7 @@ func (c Cluster) openShiftAPIServerConfig(w *workload.Workload) (openShiftAPISer
 		w.Files[config.Images.TrustedCA] = workload.Static(bundle)
 	}
 	for _, group := range openshift.Groups()[w.Name] {
-		if !c.has(openshift.CapabilityOf(group)) {
+		if !c.serves(w.Name, group) {
 			config.APIs.Off = append(config.APIs.Off, disabledAPI{group + ".openshift.io", []string{"v1"}})
 		}
 	}
