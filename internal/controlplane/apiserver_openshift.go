@@ -127,7 +127,7 @@ func (c Cluster) admissionPlugins(network openshift.Network) map[string]pluginCo
 		external.ExternalIPs = append(external.ExternalIPs, "!"+cidr)
 	}
 	external.ExternalIPs = append(external.ExternalIPs, network.ExternalIP.Policy.Allowed...)
-	endpoints := ranges{TypeMeta: metav1.TypeMeta{APIVersion: external.APIVersion, Kind: "RestrictedEndpointsAdmissionConfig"}, Restricted: prefixTexts(slices.Concat(c.networks().Pods, c.networks().Services))}
+	endpoints := ranges{TypeMeta: metav1.TypeMeta{APIVersion: external.APIVersion, Kind: "RestrictedEndpointsAdmissionConfig"}, Restricted: resolve.PrefixTexts(slices.Concat(c.networks().Pods, c.networks().Services))}
 
 	var security struct {
 		metav1.TypeMeta `json:",inline"`

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"net"
-	"net/netip"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -73,7 +72,7 @@ func (c Cluster) openShiftConfig() openshift.Config {
 	config := openshift.Config{
 		InfraID: c.Spec.InfraID, Domain: c.domain(), API: c.Topology.Published[APIPort()].URL(), PublicAPI: c.publicAPI(),
 		Redundant: c.Spec.InfrastructureAvailabilityPolicy == v1beta1.HighlyAvailable, NetworkType: c.Spec.Networking.NetworkType,
-		Services: prefixTexts(nets.Services), Machines: prefixTexts(nets.Machines), Network: settings.Network, Image: settings.Image,
+		Services: resolve.PrefixTexts(nets.Services), Machines: resolve.PrefixTexts(nets.Machines), Network: settings.Network, Image: settings.Image,
 		Proxy: openshift.Proxy{HTTP: proxy.HTTPProxy, HTTPS: proxy.HTTPSProxy, NoProxy: proxy.NoProxy}, Except: c.proxy().Except, FeatureSet: c.featureSet(),
 	}
 	for i, pods := range nets.Pods {
@@ -83,13 +82,6 @@ func (c Cluster) openShiftConfig() openshift.Config {
 		config.Proxy.TrustedCA.Name = openshift.TrustBundleName
 	}
 	return config
-}
-
-func prefixTexts(prefixes []netip.Prefix) (texts []string) {
-	for _, p := range prefixes {
-		texts = append(texts, p.String())
-	}
-	return texts
 }
 
 // DNSRecords are those that somebody has to create for an OpenShift cluster.

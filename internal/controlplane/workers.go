@@ -52,7 +52,7 @@ func (c Cluster) proxy() ignition.Proxy {
 	}
 	// Workers reach their control plane directly.
 	except := []string{"localhost", "127.0.0.1", ".svc", ".cluster.local", nets.Advertised.Addr().String(), published[APIPort()].Host, published[IgnitionPort()].Host}
-	except = append(except, prefixTexts(slices.Concat(nets.Pods, nets.Services, nets.Machines))...)
+	except = append(except, resolve.PrefixTexts(slices.Concat(nets.Pods, nets.Services, nets.Machines))...)
 	for host := range strings.SplitSeq(proxy.NoProxy, ",") {
 		if host = strings.TrimSpace(host); host != "" {
 			except = append(except, host)

@@ -137,10 +137,12 @@ func validateNetworks(spec *v1beta1.HostedClusterSpec, found *problem.List) {
 }
 
 // JoinPrefixes writes ranges as a flag takes them.
-func JoinPrefixes(ranges []netip.Prefix) string {
-	texts := make([]string, len(ranges))
-	for i, p := range ranges {
-		texts[i] = p.String()
+func JoinPrefixes(ranges []netip.Prefix) string { return strings.Join(PrefixTexts(ranges), ",") }
+
+// PrefixTexts has each range as text, and is nil if there is none.
+func PrefixTexts(ranges []netip.Prefix) (texts []string) {
+	for _, p := range ranges {
+		texts = append(texts, p.String())
 	}
-	return strings.Join(texts, ",")
+	return texts
 }
