@@ -1106,6 +1106,44 @@ spec:
                     description: Kubernetes feature gates, given to each of Kubernetes'
                       programs in the control plane.
                     type: object
+                  openstack:
+                    description: Further settings for OpenStack.
+                    properties:
+                      apiFloatingIP:
+                        description: An existing, free floating IP for the API's VIP.
+                        maxLength: 45
+                        type: string
+                      apiVIPs:
+                        description: Addresses in the machines' subnets, one for each
+                          IP family, at which workers may answer for the API.
+                        items:
+                          maxLength: 45
+                          type: string
+                        maxItems: 2
+                        type: array
+                      ingressVIPs:
+                        description: The same for ingress. If unset, ingressFloatingIP
+                          leads to an address that Neutron picks.
+                        items:
+                          maxLength: 45
+                          type: string
+                        maxItems: 2
+                        type: array
+                      loadBalancer:
+                        description: With UserManaged, Hangar makes no port for a
+                          VIP and attaches no floating IP to one. Managed if unset.
+                        enum:
+                        - Managed
+                        - UserManaged
+                        type: string
+                      variant:
+                        description: PowerVC is IBM's kind of OpenStack, where Hangar
+                          makes no security group and stores nothing in Glance.
+                        enum:
+                        - OpenStack
+                        - PowerVC
+                        type: string
+                    type: object
                   power:
                     description: Puts the cluster to sleep or wakes it, once for each
                       change. A client wakes it whatever this says.
@@ -1585,7 +1623,7 @@ spec:
                             type: string
                           name:
                             description: A Secret with the key clouds.yaml and, optionally,
-                              cacert.
+                              secure.yaml and cacert.
                             type: string
                         required:
                         - cloudName
@@ -2317,6 +2355,48 @@ spec:
                   id:
                     description: The control plane's ID.
                     type: string
+                  infrastructure:
+                    description: What the cluster's machines share, where Hangar makes
+                      them.
+                    properties:
+                      allowedAddresses:
+                        description: What a machine may send from, beside its own
+                          addresses.
+                        items:
+                          type: string
+                        type: array
+                      apiVIPs:
+                        description: The addresses of the API's port.
+                        items:
+                          type: string
+                        type: array
+                      externalNetworkID:
+                        description: The network that leads outside.
+                        type: string
+                      ingressVIPs:
+                        description: The addresses of the ingress port.
+                        items:
+                          type: string
+                        type: array
+                      networkID:
+                        description: The machines' network.
+                        type: string
+                      projectID:
+                        description: The project. It is on record before anything
+                          is made there.
+                        type: string
+                      securityGroupID:
+                        description: Their security group.
+                        type: string
+                      subnetIDs:
+                        description: Their subnets.
+                        items:
+                          type: string
+                        type: array
+                      tag:
+                        description: The tag on all that was made for the cluster.
+                        type: string
+                    type: object
                   initialized:
                     description: True once the keys and volumes exist. From then on
                       they are never made anew.

@@ -85,7 +85,8 @@ spec:
                 - message: arch is immutable
                   rule: self == oldSelf
               autoScaling:
-                description: Bounds for an autoscaler, instead of replicas.
+                description: Bounds for the number of machines, instead of replicas.
+                  Hangar runs no autoscaler.
                 properties:
                   max:
                     description: The most machines.
@@ -132,6 +133,95 @@ spec:
                   x-kubernetes-map-type: atomic
                 maxItems: 10
                 type: array
+              hangar:
+                description: What only Hangar has.
+                properties:
+                  joinTimeout:
+                    description: How long a new machine may take to become a node.
+                      20m if unset.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s, such as 20m
+                      rule: duration(self) >= duration('1s')
+                  openstack:
+                    description: Further settings for OpenStack.
+                    properties:
+                      floatingIP:
+                        description: Gives one machine a floating IP, with SSH open,
+                          for as long as this is set.
+                        properties:
+                          machine:
+                            description: The machine's name. If unset, the pool's
+                              oldest.
+                            maxLength: 63
+                            type: string
+                          sshFrom:
+                            description: The IPv4 ranges that may connect. If unset,
+                              all.
+                            items:
+                              description: CIDR is a range of addresses.
+                              maxLength: 43
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be an address range, such as 10.132.0.0/14
+                                  or fd01::/48
+                                rule: isCIDR(self)
+                            maxItems: 10
+                            type: array
+                        type: object
+                      ignition:
+                        description: Glance stores each machine's whole configuration
+                          there, for machines that cannot reach the ignition server.
+                          Direct if unset.
+                        enum:
+                        - Direct
+                        - Glance
+                        type: string
+                      image:
+                        description: A disk image to upload to Glance, in place of
+                          imageName and the release's own.
+                        properties:
+                          sha256:
+                            description: The SHA-256 of that file, or of what it unpacks
+                              to.
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: Where it is, as an http or https URL.
+                            maxLength: 2048
+                            pattern: ^https?://\S+$
+                            type: string
+                        required:
+                        - sha256
+                        - url
+                        type: object
+                      imageProperties:
+                        additionalProperties:
+                          type: string
+                        description: Glance properties of an image that Hangar uploads.
+                        maxProperties: 64
+                        type: object
+                      serverGroupPolicy:
+                        description: The policy of the pool's server group. soft-anti-affinity
+                          if unset.
+                        enum:
+                        - affinity
+                        - anti-affinity
+                        - soft-affinity
+                        - soft-anti-affinity
+                        - none
+                        type: string
+                    type: object
+                  unhealthyTimeout:
+                    description: How long a node may be not Ready before autoRepair
+                      replaces its machine. 8m if unset.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s, such as 8m
+                      rule: duration(self) >= duration('1s')
+                type: object
               management:
                 description: How machines are updated and repaired.
                 properties:
@@ -546,6 +636,42 @@ spec:
                     description: The version of Kubernetes in the release that the
                       pool's machines are given.
                     type: string
+                  machines:
+                    description: Those machines, oldest first.
+                    items:
+                      description: MachineStatus is a machine that Hangar has made.
+                      properties:
+                        addresses:
+                          description: Its fixed addresses.
+                          items:
+                            type: string
+                          type: array
+                        created:
+                          description: When it was made.
+                          format: date-time
+                          type: string
+                        floatingIP:
+                          description: The floating IP that Hangar gave it.
+                          type: string
+                        message:
+                          description: What is wrong with it, or what it waits for.
+                          type: string
+                        name:
+                          description: Its name, which is its node's too.
+                          type: string
+                        outdated:
+                          description: True if a new machine would differ from it.
+                          type: boolean
+                        phase:
+                          description: Provisioning, Joining, Running, Failed or Deleting.
+                          type: string
+                        providerID:
+                          description: What the platform calls it.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   nodes:
                     description: How many nodes have joined.
                     format: int32
@@ -553,6 +679,24 @@ spec:
                   release:
                     description: The release that the spec names, pinned.
                     properties:
+                      bootImage:
+                        description: The release's own disk image for the pool's platform,
+                          if it has one.
+                        properties:
+                          sha256:
+                            description: The SHA-256 of that file, or of what it unpacks
+                              to.
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: Where it is, as an http or https URL.
+                            maxLength: 2048
+                            pattern: ^https?://\S+$
+                            type: string
+                        required:
+                        - sha256
+                        - url
+                        type: object
                       image:
                         description: The same by digest, or builtin:VERSION.
                         type: string
@@ -574,6 +718,26 @@ spec:
                         description: The release's version.
                         type: string
                     type: object
+                  repairs:
+                    description: What autoRepair has done lately.
+                    properties:
+                      count:
+                        description: How many.
+                        format: int32
+                        type: integer
+                      generation:
+                        description: The generation of the pool's spec at that time.
+                        format: int64
+                        type: integer
+                      last:
+                        description: When the last was.
+                        format: date-time
+                        type: string
+                    type: object
+                  size:
+                    description: How many machines Hangar keeps, where it makes them.
+                    format: int32
+                    type: integer
                   updatedNodes:
                     description: How many of them have the configuration.
                     format: int32

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/preflight"
 	"github.com/hangar-project/hangar/internal/problem"
 	"github.com/hangar-project/hangar/internal/userfile"
@@ -25,7 +26,8 @@ func checkCommand() *cobra.Command {
 		Short: "Find every problem in some objects before applying them",
 		Long: `Check HostedClusters, NodePools, OpenShiftClusters and mirror sets, with the Secrets and ConfigMaps that
 they name, as a management side would. It needs none. It reads the release and looks up every image that
-would be pulled, reports all problems at once, and lists the fields that Hangar would ignore.`,
+would be pulled. On OpenStack it signs in, looks up all that the objects name, and compares the quotas. It
+reports all problems at once, and lists the fields that Hangar would ignore.`,
 		Example: "  hangar check -f cluster.yaml\n  kubectl kustomize config/examples | hangar check -f -",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if files = append(files, args...); len(files) == 0 {
@@ -36,6 +38,9 @@ would be pulled, reports all problems at once, and lists the fields that Hangar 
 			}
 			p := newProgress(cmd.ErrOrStderr())
 			o.Progress, o.Resolver.Pods = p.step, pods
+			if !o.Offline {
+				o.Platforms = operator.Platforms()
+			}
 			if architecture != "" {
 				o.Resolver.Architecture = architecture
 			}
@@ -63,7 +68,7 @@ would be pulled, reports all problems at once, and lists the fields that Hangar 
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&files, "filename", "f", nil, "a file, a folder, or - for standard input; repeatable")
 	flags.StringVarP(&o.Namespace, "namespace", "n", defaultNamespace, "the namespace of objects that name none")
-	flags.BoolVar(&o.Offline, "offline", false, "skip all that needs a registry")
+	flags.BoolVar(&o.Offline, "offline", false, "skip all that needs a registry or a cloud")
 	flags.StringVar(&architecture, "management-arch", "", "the management side's architecture (default: this machine's)")
 	cmd.Flags().BoolVar(&pods, "pods", false, "check for a Kubernetes management side, not the embedded one")
 	return cmd

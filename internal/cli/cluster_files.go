@@ -31,6 +31,11 @@ func (f *clusterFlags) readFiles(o *clusterObjects) error {
 		o.inputs = append(o.inputs, &corev1.Secret{ObjectMeta: named(suffix), Data: data})
 		return corev1.LocalObjectReference{Name: named(suffix).Name}
 	}
+	if f.onOpenStack {
+		if err := f.openStack.setCluster(spec, addSecret); err != nil {
+			return err
+		}
+	}
 	if f.generateSSH {
 		pair, err := newSSHKey()
 		if err != nil {

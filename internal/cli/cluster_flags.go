@@ -42,6 +42,9 @@ type clusterFlags struct {
 
 	pullSecret, sshKey, trustBundle, imageContentSources string
 	generateSSH                                          bool
+
+	onOpenStack bool
+	openStack   openStackFlags
 }
 
 // newClusterFlags has every flag's default.
@@ -90,7 +93,7 @@ func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.disabledCapabilities, "disable-cluster-capabilities", nil, "optional parts of the release to leave out")
 
 	flags.Int32Var(&f.replicas, "node-pool-replicas", 0, "the size of the first NodePool; a negative number makes none")
-	flags.StringVar(&f.upgradeType, "node-upgrade-type", string(v1beta1.UpgradeTypeInPlace), "InPlace or Replace")
+	flags.StringVar(&f.upgradeType, "node-upgrade-type", "", upgradeTypeUsage)
 	flags.BoolVar(&f.autoRepair, "auto-repair", false, "replace unhealthy machines")
 	flags.DurationVar(&f.drainTimeout, "node-drain-timeout", 0, "the longest that draining a node may take")
 	flags.DurationVar(&f.detachTimeout, "node-volume-detach-timeout", 0, "the longest wait for a node's volumes to detach")
@@ -105,7 +108,10 @@ func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.generateSSH, "generate-ssh", false, "make an SSH key, and keep both halves in the Secret NAME-ssh-key")
 	flags.StringVar(&f.trustBundle, "additional-trust-bundle", "", "a `file` with further CAs to trust")
 	flags.StringVar(&f.imageContentSources, "image-content-sources", "", "a `file` with a list of sources and their mirrors")
+	f.openStack.addClusterFlags(flags)
 }
+
+const upgradeTypeUsage = "InPlace or Replace (default: InPlace, and on openstack Replace)"
 
 func (f *clusterFlags) addPublishingFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.externalDNSDomain, "external-dns-domain", "", "publish the API server as a Route, at api-NAME in this domain")

@@ -72,7 +72,11 @@ func (f *clusterFlags) objects() (*clusterObjects, error) {
 	}
 	f.setLifetime(&hc.Spec.Hangar)
 	objects := &clusterObjects{cluster: hc}
-	if pool := f.pool(image); pool != nil {
+	if f.replicas >= 0 {
+		pool, err := f.pool(image)
+		if err != nil {
+			return nil, err
+		}
 		objects.pools = append(objects.pools, pool)
 	}
 	return objects, f.readFiles(objects)
@@ -254,10 +258,8 @@ func (f *clusterFlags) setOpenShift(hc *v1beta1.HostedCluster) error {
 	return err
 }
 
-func (f *clusterFlags) pool(image string) *v1beta1.NodePool {
-	if f.replicas < 0 {
-		return nil
-	}
+func (f *clusterFlags) pool(image string) (*v1beta1.NodePool, error) {
+	upgradeType := cmp.Or(v1beta1.UpgradeType(f.upgradeType), map[bool]v1beta1.UpgradeType{true: v1beta1.UpgradeTypeReplace}[f.onOpenStack], v1beta1.UpgradeTypeInPlace)
 	pool := &v1beta1.NodePool{
 		ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: f.name},
 		Spec: v1beta1.NodePoolSpec{
@@ -265,7 +267,7 @@ func (f *clusterFlags) pool(image string) *v1beta1.NodePool {
 			Release:     v1beta1.Release{Image: image},
 			Platform:    v1beta1.NodePoolPlatform{Type: v1beta1.NonePlatform},
 			Replicas:    &f.replicas,
-			Management:  v1beta1.NodePoolManagement{UpgradeType: v1beta1.UpgradeType(f.upgradeType), AutoRepair: f.autoRepair},
+			Management:  v1beta1.NodePoolManagement{UpgradeType: upgradeType, AutoRepair: f.autoRepair},
 			Arch:        f.workerArch(),
 		},
 	}
@@ -275,5 +277,8 @@ func (f *clusterFlags) pool(image string) *v1beta1.NodePool {
 	if f.detachTimeout != 0 {
 		pool.Spec.NodeVolumeDetachTimeout = &metav1.Duration{Duration: f.detachTimeout}
 	}
-	return pool
+	if f.onOpenStack {
+		return pool, f.openStack.setPool(&pool.Spec)
+	}
+	return pool, nil
 }

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/preflight"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/userfile"
@@ -34,14 +35,16 @@ type createClusterOptions struct {
 func createClusterCommand() *cobra.Command {
 	o := &createClusterOptions{clusterFlags: newClusterFlags()}
 	cmd := &cobra.Command{
-		Use:   "cluster [none] NAME",
+		Use:   "cluster [none|openstack] NAME",
 		Short: "Create a cluster",
 		Long: `Create a HostedCluster, its first NodePool, and the Secrets for any files given. It first runs
 the checks of "hangar check", and makes nothing if one fails.
-The flags are those of HyperShift's hcp. The platform "none" is the default: you bring the machines.`,
-		Example: "  hangar create cluster demo --wait\n  hangar create cluster none --name demo --render > demo.yaml",
-		Args:    cobra.MaximumNArgs(2),
-		RunE:    o.run,
+The flags are those of HyperShift's hcp. The platform "none" is the default: you bring the machines.
+On "openstack" Hangar makes them, with their network.`,
+		Example: "  hangar create cluster demo --wait\n  hangar create cluster none --name demo --render > demo.yaml\n" +
+			"  hangar create cluster openstack demo --node-pool-replicas 3 --openstack-node-flavor m1.large --openstack-node-image-name flatcar",
+		Args: cobra.MaximumNArgs(2),
+		RunE: o.run,
 	}
 	o.addFlags(cmd)
 	o.addClusterFlags(cmd.Flags())
@@ -50,7 +53,7 @@ The flags are those of HyperShift's hcp. The platform "none" is the default: you
 	flags.BoolVar(&o.render, "render", false, "print the objects, without Secrets, and create nothing")
 	flags.BoolVar(&o.renderSensitive, "render-sensitive", false, "render the Secrets too")
 	flags.StringVar(&o.renderInto, "render-into", "", "render into this `file`")
-	flags.BoolVar(&o.offline, "offline", false, "leave it to the management side to look the release up")
+	flags.BoolVar(&o.offline, "offline", false, "leave it to the management side to look the release up, and to ask the cloud")
 	flags.BoolVar(&o.wait, "wait", false, "return when the cluster is usable, or fail as soon as it is known why it is not")
 	flags.DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
 	return cmd
@@ -61,17 +64,8 @@ func isPlatform(word string) bool {
 	return slices.Contains([]string{"none", "aws", "azure", "agent", "kubevirt", "openstack", "powervs", "gcp"}, word)
 }
 
-func withoutPlatform(args []string) ([]string, error) {
-	if len(args) == 0 || len(args) == 1 && !isPlatform(args[0]) {
-		return args, nil
-	} else if args[0] != "none" {
-		return nil, misuse("Hangar does not support the platform %q; use none", args[0])
-	}
-	return args[1:], nil
-}
-
 func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
-	args, err := withoutPlatform(args)
+	args, err := o.takePlatform(cmd.Flags(), args)
 	if err := cmp.Or(err, o.takeName(args, o.generateName == "")); err != nil {
 		return err
 	} else if o.generateName != "" && o.name != "" {
@@ -85,7 +79,11 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
 	defer p.stop()
+	for _, ignored := range o.openStack.ignored {
+		p.warn("%s", ignored)
+	}
 	if o.render || o.renderSensitive || o.renderInto != "" {
+		o.offline = true
 		if err := o.preflight(ctx, nil, objects, p); err != nil {
 			return err
 		}
@@ -126,7 +124,11 @@ func (o *createClusterOptions) preflight(ctx context.Context, m *management, obj
 			return err
 		}
 	}
-	return check(ctx, objects.all(), preflight.Options{Resolver: resolver, Offline: offline, Progress: p.step}, p)
+	options := preflight.Options{Resolver: resolver, Offline: offline, Progress: p.step}
+	if !o.offline {
+		options.Platforms = operator.Platforms()
+	}
+	return check(ctx, objects.all(), options, p)
 }
 
 // check runs `hangar check` on objects that a command is about to make.

@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/operator"
+	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/preflight"
 	"github.com/hangar-project/hangar/internal/resolve"
 )
@@ -23,13 +25,13 @@ func createNodePoolCommand() *cobra.Command {
 	var nodeLabels map[string]string
 	var configs []string
 	cmd := &cobra.Command{
-		Use:     "nodepool [none] NAME --cluster-name CLUSTER",
+		Use:     "nodepool [none|openstack] NAME --cluster-name CLUSTER",
 		Short:   "Create a pool of workers",
-		Long:    "Create a NodePool. On the platform none you bring its machines: see \"hangar create ignition\".",
+		Long:    "Create a NodePool. On the platform none you bring its machines: see \"hangar create ignition\".\nOn openstack Hangar makes them.",
 		Example: "  hangar create nodepool gpu --cluster-name demo --replicas 2 --node-labels accelerator=a100",
 		Args:    cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			args, err := withoutPlatform(args)
+			args, err := f.takePlatform(cmd.Flags(), args)
 			if err := cmp.Or(err, f.takeName(args, true)); err != nil {
 				return err
 			} else if f.replicas < 0 {
@@ -41,16 +43,19 @@ func createNodePoolCommand() *cobra.Command {
 			}
 			ctx, p, named := cmd.Context(), newProgress(cmd.ErrOrStderr()), f.releaseImage != "" || f.kubernetesVersion != ""
 			defer p.stop()
-			pool := f.pool(image)
+			pool, err := f.pool(image)
+			if err != nil {
+				return err
+			}
 			pool.Spec.ClusterName, pool.Spec.NodeLabels = cluster, nodeLabels
 			for _, name := range configs {
 				pool.Spec.Config = append(pool.Spec.Config, corev1.LocalObjectReference{Name: name})
 			}
 			var m *management
+			var hc *v1beta1.HostedCluster
 			if !render || !named {
 				of := f.target
 				of.name, of.noun = cluster, ""
-				var hc *v1beta1.HostedCluster
 				if m, hc, err = of.cluster(ctx, nil); err != nil {
 					return err
 				} else if !named {
@@ -63,11 +68,16 @@ func createNodePoolCommand() *cobra.Command {
 				return err
 			} else if render {
 				return new(format("yaml")).print(cmd.OutOrStdout(), pool)
+			} else if err := m.checkPoolMachines(ctx, hc, pool, p); err != nil {
+				return err
 			}
 			if err := m.Create(ctx, pool); apierrors.IsAlreadyExists(err) {
 				return fmt.Errorf("pool %s exists already in the namespace %s\n  choose another name", pool.Name, pool.Namespace)
 			} else if err != nil {
 				return m.explain(err)
+			} else if f.onOpenStack {
+				p.done("created pool %s; follow it with `hangar get machines %s`", pool.Name, words(pool))
+				return nil
 			}
 			p.done("created pool %s; `hangar create ignition --nodepool %s` prints what a machine joins with", pool.Name, words(pool))
 			return nil
@@ -80,12 +90,13 @@ func createNodePoolCommand() *cobra.Command {
 	flags.Int32Var(&f.replicas, "node-count", 2, "an older name of --replicas")
 	flags.StringVar(&f.releaseImage, "release-image", "", "the workers' release (default: the cluster's)")
 	flags.StringVar(&f.kubernetesVersion, "kubernetes-version", "", "the built-in release to use instead")
-	flags.StringVar(&f.upgradeType, "node-upgrade-type", f.upgradeType, "InPlace or Replace")
+	flags.StringVar(&f.upgradeType, "node-upgrade-type", "", upgradeTypeUsage)
 	flags.BoolVar(&f.autoRepair, "auto-repair", false, "replace unhealthy machines")
 	flags.DurationVar(&f.drainTimeout, "node-drain-timeout", 0, "the longest that draining a node may take")
 	flags.StringVar(&f.arch, "arch", "", "the workers' architecture (default: this machine's)")
 	flags.StringToStringVar(&nodeLabels, "node-labels", nil, "labels of each node")
 	flags.StringSliceVar(&configs, "config", nil, "a ConfigMap with a MachineConfig or KubeletConfig under the key config; repeatable")
+	f.openStack.addPoolFlags(flags)
 	flags.BoolVar(&render, "render", false, "print the NodePool, and create nothing")
 	return cmd
 }
@@ -109,4 +120,19 @@ func (m *management) checkPoolRelease(ctx context.Context, hc *v1beta1.HostedClu
 		return resolve.CheckSkew(found.Release.KubernetesVersion, running.Release.KubernetesVersion)
 	}
 	return nil
+}
+
+// checkPoolMachines asks the cluster's cloud, if this user may read its credentials and this machine reaches it.
+func (m *management) checkPoolMachines(ctx context.Context, hc *v1beta1.HostedCluster, pool *v1beta1.NodePool, p *progress) error {
+	hooks := operator.Platforms()[pool.Spec.Platform.Type]
+	if err := resolve.CheckSamePlatform(&pool.Spec, &hc.Spec).Err(); err != nil || hooks == nil {
+		return err
+	}
+	p.step("asking the cloud")
+	inputs, _ := resolve.ReadCloud(ctx, hc, resolve.LookupIn(m, hc.Namespace))
+	ofCluster, ofPools := hooks.Check(ctx, platform.ClusterOf(hc, inputs), []platform.Pool{platform.PoolOf(pool, v1beta1.WorkerRelease{})})
+	if len(ofCluster) > 0 {
+		p.warn("the pool could not be checked in full: %v", ofCluster)
+	}
+	return ofPools[0].Err()
 }

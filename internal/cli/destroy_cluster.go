@@ -18,18 +18,18 @@ import (
 
 type destroyOptions struct {
 	target
-	infraID, selector string
-	ignoreAbsent      bool
-	grace             time.Duration
+	infraID, selector  string
+	ignoreAbsent, keep bool
+	grace              time.Duration
 }
 
 func destroyClusterCommand() *cobra.Command {
 	o := &destroyOptions{}
 	cmd := &cobra.Command{
-		Use: "cluster [none] NAME", Aliases: []string{"clusters"},
+		Use: "cluster [none|openstack] NAME", Aliases: []string{"clusters"},
 		Short: "Remove a cluster, with its data",
-		Long: `Remove a cluster, its data, its NodePools and the Secrets that were made for it, and wait until they
-are gone. Its backups stay. If this is interrupted, the operator still finishes.`,
+		Long: `Remove a cluster, its data, its NodePools, and the Secrets, servers and networks that were made for it, and
+wait until they are gone. Its backups stay. If this is interrupted, the operator still finishes.`,
 		Example:           "  hangar destroy cluster demo\n  hangar destroy cluster -l ci-run=1234",
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: o.completeNames,
@@ -41,7 +41,8 @@ are gone. Its backups stay. If this is interrupted, the operator still finishes.
 	flags.BoolVar(&o.ignoreAbsent, "ignore-not-found", false, "succeed if there is no such cluster")
 	flags.StringVar(&o.infraID, "infra-id", "", "destroy the cluster only if it has this infraID")
 	flags.DurationVar(&o.grace, "cluster-grace-period", 10*time.Minute, "how long to wait at most (0 means no limit)")
-	flags.Bool("destroy-cloud-resources", true, "has no effect on the platform none")
+	flags.BoolVar(&o.keep, "keep-infrastructure", false, "leave its servers and networks in the cloud, as after a move to another management side")
+	flags.Bool("destroy-cloud-resources", true, "has no effect: Hangar runs nothing that makes load balancers or volumes")
 	return cmd
 }
 
@@ -105,6 +106,12 @@ func (o *destroyOptions) remove(ctx context.Context, m *management, hc *v1beta1.
 	case hc.Spec.Hangar.DeletionPolicy == v1beta1.DeletionProtect:
 		return fmt.Errorf("cluster %s is protected, and is left alone\n  to destroy it, first set spec.hangar.deletionPolicy to Delete or BackupFirst", hc.Name)
 	}
+	if before := hc.DeepCopy(); o.keep {
+		metav1.SetMetaDataAnnotation(&hc.ObjectMeta, v1beta1.KeepInfrastructureAnnotation, "true")
+		if err := m.Patch(ctx, hc, client.MergeFrom(before)); err != nil && !isAbsent(err) {
+			return m.explain(err)
+		}
+	}
 	if err := m.Delete(ctx, hc, client.Preconditions{UID: &hc.UID}); err != nil && !isAbsent(err) {
 		return m.explain(err)
 	}
@@ -116,7 +123,7 @@ func (o *destroyOptions) await(ctx context.Context, m *management, hc *v1beta1.H
 	err := follow(ctx, m, hc, &v1beta1.HostedClusterList{}, o.grace, func(now *v1beta1.HostedCluster) (bool, error) {
 		if now == nil {
 			return true, nil
-		} else if c := current(now, v1beta1.Degraded, metav1.ConditionTrue); c != nil && c.Reason == v1beta1.ReasonBackupFailed {
+		} else if c := current(now, v1beta1.Degraded, metav1.ConditionTrue); c != nil && (c.Reason == v1beta1.ReasonBackupFailed || !o.keep && c.Reason == v1beta1.ReasonInvalidCredentials) {
 			return false, errors.New(problem.Unfold(c.Message))
 		}
 		_, waiting = summarize(now)

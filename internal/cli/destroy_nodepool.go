@@ -15,10 +15,10 @@ func destroyNodePoolCommand() *cobra.Command {
 	var t target
 	var timeout time.Duration
 	cmd := &cobra.Command{
-		Use:   "nodepool [none] NAME",
+		Use:   "nodepool [none|openstack] NAME",
 		Short: "Remove a pool, with its Nodes",
-		Long: `Drain and delete a pool's Nodes, revoke its tokens, and wait until that is done. The machines are yours:
-"hangar leave" cleans each up.`,
+		Long: `Drain and delete a pool's Nodes, revoke its tokens, and wait until that is done. Servers that Hangar made are
+deleted. On a machine of your own, "hangar leave" cleans up.`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && isPlatform(args[0]) && (len(args) == 2 || t.name != "") {

@@ -24,18 +24,25 @@ type getOptions struct {
 	output     format
 }
 
-// A listing is some objects, and a row of a table for each.
+// A listing is some objects, and a table.
 type listing struct {
 	heading []string
 	objects []client.Object
-	rows    [][]string
+	rows    []row
+}
+
+type row struct {
+	of    metav1.Object
+	cells []string
 }
 
 func getCommand() *cobra.Command {
-	return group("get", "List clusters, node pools or backups",
+	machines := getKindCommand("machines", []string{"machine"}, (*getOptions).listMachines)
+	machines.Use, machines.Short = "machines [POOL]", "List the machines that Hangar has made; with -o, their NodePools"
+	return group("get", "List clusters, node pools, machines or backups",
 		getKindCommand("clusters", []string{"cluster", "hostedclusters", "hostedcluster", "hc"}, (*getOptions).listClusters),
 		getKindCommand("nodepools", []string{"nodepool", "np"}, (*getOptions).listPools),
-		getBackupsCommand(),
+		machines, getBackupsCommand(),
 	)
 }
 
@@ -85,9 +92,9 @@ func (o *getOptions) print(cmd *cobra.Command, kind string, found listing) error
 		return nil
 	}
 	table := [][]string{append([]string{"NAMESPACE", "NAME", "AGE"}, found.heading...)}
-	for i, object := range found.objects {
-		age := duration.HumanDuration(time.Since(object.GetCreationTimestamp().Time))
-		table = append(table, append([]string{object.GetNamespace(), object.GetName(), age}, found.rows[i]...))
+	for _, r := range found.rows {
+		age := duration.HumanDuration(time.Since(r.of.GetCreationTimestamp().Time))
+		table = append(table, append([]string{r.of.GetNamespace(), r.of.GetName(), age}, r.cells...))
 	}
 	for i := range table {
 		if !o.everywhere {
@@ -132,7 +139,7 @@ func (o *getOptions) listClusters(ctx context.Context) (listing, error) {
 		state, message := summarize(&hc)
 		headline, _, _ := strings.Cut(message, "\n")
 		found.objects = append(found.objects, &hc)
-		found.rows = append(found.rows, []string{cmp.Or(versionOf(&hc), "-"), state, cmp.Or(endpoint(&hc), "-"), headline})
+		found.rows = append(found.rows, row{&hc, []string{cmp.Or(versionOf(&hc), "-"), state, cmp.Or(endpoint(&hc), "-"), headline}})
 	}
 	return found, err
 }
@@ -143,14 +150,14 @@ func (o *getOptions) listPools(ctx context.Context) (listing, error) {
 	found := listing{heading: []string{"CLUSTER", "DESIRED", "CURRENT", "VERSION", "MESSAGE"}}
 	for _, pool := range pools.Items {
 		desired, message := "-", ""
-		if pool.Spec.Replicas != nil {
-			desired = strconv.Itoa(int(*pool.Spec.Replicas))
+		if size := cmp.Or(pool.Spec.Replicas, pool.Status.Hangar.Size); size != nil {
+			desired = strconv.Itoa(int(*size))
 		}
 		if ready := meta.FindStatusCondition(pool.Status.Conditions, v1beta1.Ready); ready != nil {
 			message = ready.Message
 		}
 		found.objects = append(found.objects, &pool)
-		found.rows = append(found.rows, []string{pool.Spec.ClusterName, desired, strconv.Itoa(int(pool.Status.Replicas)), cmp.Or(pool.Status.Version, "-"), message})
+		found.rows = append(found.rows, row{&pool, []string{pool.Spec.ClusterName, desired, strconv.Itoa(int(pool.Status.Replicas)), cmp.Or(pool.Status.Version, "-"), message}})
 	}
 	return found, err
 }

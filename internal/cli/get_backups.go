@@ -69,7 +69,7 @@ func (o *getBackupsOptions) listRecords(ctx context.Context) (listing, error) {
 				bytes = size(b.Status.Size)
 			}
 		}
-		found.objects, found.rows = append(found.objects, &b), append(found.rows, []string{b.Spec.ClusterName, bytes, message})
+		found.objects, found.rows = append(found.objects, &b), append(found.rows, row{&b, []string{b.Spec.ClusterName, bytes, message}})
 	}
 	return found, err
 }

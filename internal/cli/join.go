@@ -63,7 +63,7 @@ root, and containerd or CRI-O. Where there is no systemd, the kubelet runs for a
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&file, "ignition", "", "the `file` with the pool's user data, or - for standard input")
-	flags.StringVar(&o.Name, "node-name", "", "the node's name (default: the host name)")
+	flags.StringVar(&o.Name, "node-name", "", "the node's name (default: the one in the user data, else the host name)")
 	flags.StringSliceVar(&addresses, "node-ip", nil, "the node's address, or one of each IP family (default: the one on the default route)")
 	flags.StringVar(&o.SSHUser, "ssh-user", ignition.SSHUser, "who gets the cluster's SSH keys")
 	flags.DurationVar(&o.Timeout, "timeout", 5*time.Minute, "how long to wait for the configuration, and then for the node")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -53,7 +54,9 @@ func poolFault(pool *v1beta1.NodePool) error {
 			return errors.New(problem.Unfold(c.Message))
 		}
 	}
-	if c := poolCondition(pool, v1beta1.UpdatingConfig); c.Reason == v1beta1.ReasonUpdateFailed {
+	if c := poolCondition(pool, v1beta1.AllMachinesReady); slices.Contains([]string{v1beta1.ReasonQuotaExceeded, v1beta1.ReasonMachineFailed, v1beta1.ReasonJoinTimeout}, c.Reason) {
+		return errors.New(problem.Unfold(c.Message))
+	} else if c := poolCondition(pool, v1beta1.UpdatingConfig); c.Reason == v1beta1.ReasonUpdateFailed {
 		return errors.New(problem.Unfold(c.Message))
 	} else if c := poolCondition(pool, v1beta1.ReconciliationActive); c.Status == metav1.ConditionFalse && pool.Spec.PausedUntil.Endless() {
 		return errors.New(problem.Unfold(c.Message))

@@ -168,7 +168,7 @@ func conditionMark(colors palette, c metav1.Condition) string {
 	case c.Status == metav1.ConditionTrue, c.Type == v1beta1.ClusterVersionProgressing, c.Reason == v1beta1.ReasonAsExpected:
 		return colors.good("✓")
 	case c.Status == metav1.ConditionUnknown, c.Reason == v1beta1.ReasonWaitingForAvailable, c.Reason == v1beta1.ReasonReconciliationPaused,
-		c.Reason == v1beta1.ReasonWaking, c.Reason == v1beta1.ReasonRestoring:
+		c.Reason == v1beta1.ReasonWaking, c.Reason == v1beta1.ReasonRestoring, c.Reason == v1beta1.ReasonProvisioning:
 		return colors.busy("…")
 	}
 	return colors.bad("✗")

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/machines"
 )
 
 func upgradeNodePoolCommand() *cobra.Command {
@@ -16,7 +17,7 @@ func upgradeNodePoolCommand() *cobra.Command {
 		Use:   "nodepool NAME",
 		Short: "Upgrade a pool's kubelets, one node after another",
 		Long: `Name another release in a pool's spec: by default its cluster's. If that changes the kubelet, each node is
-cordoned, drained, updated and uncordoned in turn.`,
+cordoned, drained, updated and uncordoned in turn. With the upgradeType Replace, OpenStack's servers are replaced.`,
 		Example: "  hangar upgrade nodepool demo --wait",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -46,7 +47,7 @@ cordoned, drained, updated and uncordoned in turn.`,
 			}
 			if err := m.Patch(ctx, pool, client.MergeFrom(before)); err != nil {
 				return m.explain(err)
-			} else if !o.wait || pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace {
+			} else if !o.wait || pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace && (pool.Spec.Platform.Type == v1beta1.NonePlatform || !machines.PolicyOf(&pool.Spec).Roll) {
 				p.done("pool %s is to run %s; follow it with `hangar get nodepools %s`", pool.Name, pool.Spec.Release.Image, words(pool))
 				return nil
 			}

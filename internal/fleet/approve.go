@@ -29,10 +29,10 @@ func (p *pass) approve(ctx context.Context, csr *certificatesv1.CertificateSigni
 	var refusal string
 	var err error
 	if id, ok := strings.CutPrefix(csr.Spec.Username, bootstrapapi.BootstrapUserPrefix); ok && slices.Contains(csr.Spec.Groups, BootstrapGroup) {
-		ours, refusal, err = p.judgeArrival(ctx, csr.Spec, bootstraputil.BootstrapTokenSecretName(id))
+		ours, refusal, err = p.judgeArrival(ctx, csr, bootstraputil.BootstrapTokenSecretName(id))
 	} else if node, ok := strings.CutPrefix(csr.Spec.Username, nodePrefix); ok && slices.Contains(csr.Spec.Groups, nodesGroup) && p.claims[node] != nil {
 		ours = true
-		refusal, err = p.judgeNode(ctx, csr.Spec, node)
+		refusal, err = p.judgeNode(ctx, csr, node)
 	}
 	if err != nil || !ours {
 		return err
@@ -48,7 +48,7 @@ func (p *pass) approve(ctx context.Context, csr *certificatesv1.CertificateSigni
 }
 
 // judgeArrival judges the request of a machine that has only its bootstrap token.
-func (p *pass) judgeArrival(ctx context.Context, spec certificatesv1.CertificateSigningRequestSpec, tokenName string) (ours bool, refusal string, err error) {
+func (p *pass) judgeArrival(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, tokenName string) (ours bool, refusal string, err error) {
 	token, err := p.Records.tokens().Get(ctx, tokenName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return true, "its credential is used up or has expired", nil
@@ -57,12 +57,15 @@ func (p *pass) judgeArrival(ctx context.Context, spec certificatesv1.Certificate
 	} else if pool, known := p.pools[token.Annotations[poolKey]]; !known || pool.Remove {
 		return false, "", nil // until its pool has been reconciled
 	}
-	r, refusal := readRequest(spec)
-	if refusal == "" && spec.SignerName == certificatesv1.KubeletServingSignerName {
+	r, refusal := readRequest(csr.Spec)
+	if refusal == "" && csr.Spec.SignerName == certificatesv1.KubeletServingSignerName {
 		refusal = "only a node that has joined gets a serving certificate"
 	}
 	if refusal = cmp.Or(refusal, p.Reserved.CheckName(r.node)); refusal == "" {
-		refusal, err = p.bind(ctx, token, r.node)
+		refusal, err = p.pools[token.Annotations[poolKey]].Machines.vouch(r, csr.CreationTimestamp.Time)
+	}
+	if refusal == "" && err == nil {
+		refusal, err = p.bind(ctx, token, r.node, p.pools[token.Annotations[poolKey]].Machines != nil)
 	}
 	if refusal != "" {
 		token.Annotations[refusalKey] = refusal
@@ -72,11 +75,11 @@ func (p *pass) judgeArrival(ctx context.Context, spec certificatesv1.Certificate
 }
 
 // judgeNode judges a request that rests on a node's present certificate.
-func (p *pass) judgeNode(ctx context.Context, spec certificatesv1.CertificateSigningRequestSpec, node string) (refusal string, err error) {
-	r, refusal := readRequest(spec)
+func (p *pass) judgeNode(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, node string) (refusal string, err error) {
+	r, refusal := readRequest(csr.Spec)
 	if r.node != node {
 		return cmp.Or(refusal, fmt.Sprintf("the node %s asks for the name %.200s", node, r.node)), nil
-	} else if spec.SignerName != certificatesv1.KubeletServingSignerName {
+	} else if csr.Spec.SignerName != certificatesv1.KubeletServingSignerName {
 		return refusal, nil
 	}
 	// The cache may lack the addresses that were bound a moment ago.
@@ -89,7 +92,19 @@ func (p *pass) judgeNode(ctx context.Context, spec certificatesv1.CertificateSig
 		return "the node has been deleted", nil
 	}
 	claim := claims.Items[i].DeepCopy()
-	if refusal = cmp.Or(refusal, checkAddresses(r, p.Reserved, claims.Items)); refusal == "" && claim.Annotations[addressesKey] == "" {
+	pool, known := p.pools[claim.Annotations[poolKey]]
+	if !known && claim.Annotations[vouchedKey] != "" {
+		return "", errNotYet // until its pool has been reconciled
+	} else if pool.Machines != nil && refusal == "" {
+		// The platform's word outweighs the records, where a machine that is gone may still have the address.
+		if refusal, err = pool.Machines.vouch(r, csr.CreationTimestamp.Time); err != nil {
+			return "", err
+		}
+		refusal = cmp.Or(refusal, checkAddresses(r, p.Reserved, nil))
+	} else {
+		refusal = cmp.Or(refusal, checkAddresses(r, p.Reserved, claims.Items))
+	}
+	if refusal == "" && claim.Annotations[addressesKey] == "" {
 		claim.Annotations[addressesKey] = strings.Join(r.addresses, " ")
 	}
 	if claim.Annotations[refusalKey] = refusal; !maps.Equal(claim.Annotations, claims.Items[i].Annotations) {

@@ -28,6 +28,8 @@ const (
 	poolKey, nameKey, hintKey, refusalKey = "hangar.dev/pool", "hangar.dev/name", "hangar.dev/expected-name", "hangar.dev/refusal"
 	// A claim names the token that made it, and has addresses from the node's first serving certificate on.
 	tokenKey, addressesKey = "hangar.dev/token", "hangar.dev/addresses"
+	// vouchedKey marks the claim of a node whose addresses are for its platform to say.
+	vouchedKey = "hangar.dev/vouched"
 
 	// tokenLifetime leaves time for a first boot that installs a system.
 	tokenLifetime = time.Hour
@@ -115,7 +117,7 @@ func (r Records) Dismiss(ctx context.Context, node string) error {
 }
 
 // bind gives an unused token its one name, or says why not. Each write fails if another came first.
-func (r Records) bind(ctx context.Context, token *corev1.Secret, node string) (refusal string, err error) {
+func (r Records) bind(ctx context.Context, token *corev1.Secret, node string, vouched bool) (refusal string, err error) {
 	if bound := token.Annotations[nameKey]; bound != "" && bound != node {
 		return fmt.Sprintf("its credential has been used for %s, and is good for one node", bound), nil
 	}
@@ -132,7 +134,11 @@ func (r Records) bind(ctx context.Context, token *corev1.Secret, node string) (r
 	if _, err := r.tokens().Update(ctx, token, metav1.UpdateOptions{}); err != nil {
 		return "", err
 	}
-	_, err = r.claims().Create(ctx, &corev1.ConfigMap{ObjectMeta: record(claimName(node), map[string]string{poolKey: token.Annotations[poolKey], nameKey: node, tokenKey: token.Name})}, metav1.CreateOptions{})
+	claim := &corev1.ConfigMap{ObjectMeta: record(claimName(node), map[string]string{poolKey: token.Annotations[poolKey], nameKey: node, tokenKey: token.Name})}
+	if vouched {
+		claim.Annotations[vouchedKey] = "true"
+	}
+	_, err = r.claims().Create(ctx, claim, metav1.CreateOptions{})
 	return "", err
 }
 

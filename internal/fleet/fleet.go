@@ -43,6 +43,8 @@ type Pool struct {
 	DrainTimeout   time.Duration
 	// Paused leaves the nodes alone, apart from their certificates. Remove drains and deletes them.
 	Paused, Remove bool
+	// Machines is nil where they are the user's own.
+	Machines *Machines
 }
 
 // A Report is what became of a Pool.
@@ -57,7 +59,11 @@ type Report struct {
 
 // A Node has joined.
 type Node struct {
-	Name, KubeletVersion string
+	Name, KubeletVersion, ProviderID string
+	// Since is when it last turned Ready, or ceased to be.
+	Since time.Time
+	// Drained says that its machine is leaving, and may go now.
+	Drained bool
 	// Hash is empty until its agent has reported.
 	Hash string
 	// Unready, Refusal and Failure say what is wrong with its health, its certificate and its update.

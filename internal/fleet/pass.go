@@ -57,7 +57,7 @@ func (p *pass) note(err error) {
 		return
 	}
 	_, away := errors.AsType[*url.Error](err)
-	if p.again = true; !away && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && p.failure == nil {
+	if p.again = true; !away && !errors.Is(err, errNotYet) && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && p.failure == nil {
 		p.failure = err
 	}
 }
@@ -115,9 +115,17 @@ func (p *pass) tend(ctx context.Context, pool Pool, nodes []*corev1.Node) (repor
 			Name: node.Name, KubeletVersion: node.Status.NodeInfo.KubeletVersion, Unready: Unready(node),
 			Hash: node.Annotations[ignition.CurrentAnnotation], Refusal: p.claims[node.Name].Annotations[refusalKey], Failure: node.Annotations[ignition.FailureAnnotation],
 		}
-		if want := node.DeepCopy(); !pool.Paused {
+		report.ProviderID, report.Since = node.Spec.ProviderID, readiness(node).LastTransitionTime.Time
+		if want, machine := node.DeepCopy(), pool.Machines.of(node.Name); !pool.Paused && pool.Machines.lost(node.Name) {
+			p.note(p.Dismiss(ctx, node.Name))
+		} else if !pool.Paused {
 			mark(want, pool)
-			report.Updating = p.update(ctx, pool, want, slices.Contains(turns, node.Name))
+			if want.Spec.ProviderID = cmp.Or(want.Spec.ProviderID, machine.ProviderID); machine.Leaving {
+				report.Updating = p.retire(ctx, pool, want)
+				report.Drained = report.Updating == ""
+			} else {
+				report.Updating = p.update(ctx, pool, want, slices.Contains(turns, node.Name))
+			}
 			p.note(p.write(ctx, node, want))
 		}
 		reports = append(reports, report)
@@ -136,16 +144,19 @@ func (p *pass) write(ctx context.Context, was, want *corev1.Node) error {
 	return err
 }
 
+func readiness(node *corev1.Node) corev1.NodeCondition {
+	if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }); i >= 0 {
+		return node.Status.Conditions[i]
+	}
+	return corev1.NodeCondition{Message: "its kubelet has not reported", LastTransitionTime: node.CreationTimestamp}
+}
+
 // Unready says why a node is not Ready, or "".
 func Unready(node *corev1.Node) string {
-	for _, c := range node.Status.Conditions {
-		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue {
-			return ""
-		} else if c.Type == corev1.NodeReady {
-			return fmt.Sprintf("%.300s", cmp.Or(c.Message, "its kubelet does not say why"))
-		}
+	if c := readiness(node); c.Status != corev1.ConditionTrue {
+		return fmt.Sprintf("%.300s", cmp.Or(c.Message, "its kubelet does not say why"))
 	}
-	return "its kubelet has not reported"
+	return ""
 }
 
 // marksAnnotation remembers which labels and taints are the pool's, so that others' are left alone.

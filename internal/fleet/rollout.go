@@ -85,10 +85,9 @@ func (p *pass) update(ctx context.Context, pool Pool, node *corev1.Node, begin b
 		node.Spec.Unschedulable = u.Cordoned
 		return "is being uncordoned"
 	}
-	if node.Annotations[ignition.DesiredAnnotation] == "" && (pool.DrainTimeout <= 0 || time.Since(u.Since.Time) < pool.DrainTimeout) {
-		if left := p.drain(ctx, node); left != "" {
-			p.again = true
-			return "is being drained: " + left
+	if node.Annotations[ignition.DesiredAnnotation] == "" {
+		if waiting := p.drainWithin(ctx, pool, node, u.Since.Time); waiting != "" {
+			return waiting
 		}
 	}
 	if pool.Remove {
@@ -111,6 +110,17 @@ func refresh(pool Pool, node *corev1.Node) string {
 		node.Annotations[ignition.DesiredAnnotation] = pool.Hash
 	}
 	return "is getting other CAs"
+}
+
+// drainWithin goes on with a drain that has time left. It says what is waited for, or "".
+func (p *pass) drainWithin(ctx context.Context, pool Pool, node *corev1.Node, since time.Time) string {
+	if pool.DrainTimeout <= 0 || time.Since(since) < pool.DrainTimeout {
+		if left := p.drain(ctx, node); left != "" {
+			p.again = true
+			return "is being drained: " + left
+		}
+	}
+	return ""
 }
 
 // drain asks for the eviction of each pod that would come back elsewhere or not at all, and names one that is left.

@@ -1,10 +1,18 @@
 package ignition
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"encoding/base64"
 	"encoding/json"
+	"io"
+	"os"
 	"slices"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
+	"github.com/klauspost/compress/gzip"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
@@ -21,6 +29,8 @@ type Delivery struct {
 	BootstrapToken string
 	// Taints are on a node from the moment it registers.
 	Taints []corev1.Taint
+	// gap, if set, stands with a program's digest where its content is to go.
+	gap string
 }
 
 // DeliveredPaths are the files that a Delivery may add.
@@ -63,8 +73,39 @@ func (d Delivery) Payload(rendered Rendered, c Cluster) ([]byte, error) {
 func (d Delivery) program(c Cluster, at, sha256 string) igntypes.File {
 	f := file(at, 0o755, nil)
 	f.Contents = igntypes.Resource{Source: new("https://" + c.Ignition + ProgramsPath + sha256), Verification: igntypes.Verification{Hash: new("sha256-" + sha256)}}
-	if d.Authorization != "" {
+	if d.gap != "" {
+		f.Contents.Source, f.Contents.Compression = new("data:;base64,"+d.gap+sha256+d.gap), new("gzip")
+	} else if d.Authorization != "" {
 		f.Contents.HTTPHeaders = igntypes.HTTPHeaders{{Name: "Authorization", Value: &d.Authorization}}
 	}
 	return f
+}
+
+// WriteWhole is Payload with the programs inside, which are read from some paths, by digest, as they are written.
+func (d Delivery) WriteWhole(to io.Writer, rendered Rendered, c Cluster, paths map[string]string) error {
+	d.gap = rand.Text()
+	payload, err := d.Payload(rendered, c)
+	for i, part := range bytes.Split(payload, []byte(d.gap)) {
+		if err != nil {
+			break
+		} else if i%2 == 0 {
+			_, err = to.Write(part)
+		} else {
+			err = writePacked(to, paths[string(part)])
+		}
+	}
+	return err
+}
+
+func writePacked(to io.Writer, path string) error {
+	program, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer program.Close()
+	buffered := bufio.NewWriterSize(to, 1<<18)
+	encoded := base64.NewEncoder(base64.StdEncoding, buffered)
+	packed := gzip.NewWriter(encoded)
+	_, err = io.Copy(packed, program)
+	return cmp.Or(err, packed.Close(), encoded.Close(), buffered.Flush())
 }

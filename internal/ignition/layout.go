@@ -167,22 +167,32 @@ func IsInline(r igntypes.Resource) bool {
 	return r.Source == nil || *r.Source == "" || strings.HasPrefix(*r.Source, "data:")
 }
 
-// Content returns what an inline resource holds.
-func Content(r igntypes.Resource) ([]byte, error) {
+// IsProgram reports whether an entry is too large to be handled in memory, wherever its content is.
+func (e Entry) IsProgram() bool {
+	return !IsInline(e.Contents) || e.Path == KubeletProgram || e.Path == AgentProgram
+}
+
+// Open reads what an inline resource holds.
+func Open(r igntypes.Resource) (io.Reader, error) {
 	if r.Source == nil || *r.Source == "" {
-		return nil, nil
+		return strings.NewReader(""), nil
 	}
 	decoded, err := dataurl.DecodeString(*r.Source)
 	if err != nil {
 		return nil, errors.New("its data URL is malformed")
 	} else if r.Compression == nil || *r.Compression == "" {
-		return decoded.Data, nil
+		return bytes.NewReader(decoded.Data), nil
 	}
-	unzipped, err := gzip.NewReader(bytes.NewReader(decoded.Data))
+	return gzip.NewReader(bytes.NewReader(decoded.Data))
+}
+
+// Content returns all of that.
+func Content(r igntypes.Resource) ([]byte, error) {
+	content, err := Open(r)
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(unzipped, userfile.MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(content, userfile.MaxSize+1))
 	if len(data) > userfile.MaxSize {
 		return nil, errors.New("it unpacks to more than the limit of 32 MiB")
 	}

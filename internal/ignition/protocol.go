@@ -41,16 +41,8 @@ func UserData(c Cluster, pool, hash, token string) ([]byte, error) {
 			Source:      new("https://" + c.Ignition + PayloadPath),
 			HTTPHeaders: igntypes.HTTPHeaders{{Name: "Authorization", Value: new(Bearer(token))}, {Name: "NodePool", Value: &pool}, {Name: "TargetConfigVersionHash", Value: &hash}},
 		}}},
+		Proxy:    c.Proxy.forIgnition(),
 		Security: igntypes.Security{TLS: igntypes.TLS{CertificateAuthorities: []igntypes.Resource{Inline(c.ServingCA)}}},
-	}
-	if c.Proxy.HTTP != "" {
-		header.Proxy.HTTPProxy = &c.Proxy.HTTP
-	}
-	if c.Proxy.HTTPS != "" {
-		header.Proxy.HTTPSProxy = &c.Proxy.HTTPS
-	}
-	for _, host := range c.Proxy.Except {
-		header.Proxy.NoProxy = append(header.Proxy.NoProxy, igntypes.NoProxyItem(host))
 	}
 	return json.Marshal(igntypes.Config{Ignition: header})
 }

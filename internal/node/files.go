@@ -167,7 +167,7 @@ func (d Disk) put(entry ignition.Entry) (changed bool, err error) {
 		}
 		_ = os.Remove(at + draft)
 		err = os.Symlink(entry.Target, at+draft)
-	case !ignition.IsInline(entry.Contents):
+	case entry.IsProgram():
 		if _, err := os.Stat(at + draft); errors.Is(err, fs.ErrNotExist) {
 			return false, nil // stage found it to be there already
 		}

@@ -75,17 +75,18 @@ var ErrUserData = errors.New("the user data")
 // run the kubelet and the agent until ctx ends.
 func Join(ctx context.Context, o Options) error {
 	const disk = Disk("/")
-	from, err := serverOf(o.UserData)
+	from, err := readUserData(o.UserData)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUserData, err)
 	} else if os.Geteuid() != 0 {
 		return errors.New("joining changes this machine, and needs root\n  run it with sudo")
 	}
+	o.Name = cmp.Or(o.Name, from.machine)
 	s, err := disk.Settings()
 	switch joined := err == nil; {
 	case !joined && !errors.Is(err, fs.ErrNotExist):
 		return err
-	case joined && (s.Ignition != from.address || s.Pool != from.header.Get("NodePool")):
+	case joined && from.isShim() && disk.choices().Name != o.Name, joined && !from.isShim() && (s.Ignition != from.source.Host || s.Pool != from.header.Get("NodePool")):
 		return fmt.Errorf("this machine has joined the pool %s at %s\n  run `hangar leave` first", s.Pool, s.API)
 	case joined && disk.exists(ignition.NodeCredential):
 		o.Progress("this machine has joined before, and goes on as it was")
@@ -101,7 +102,7 @@ func Join(ctx context.Context, o Options) error {
 var errBusy = errors.New("another `hangar join`, or its agent, is running on this machine\n  end that, or run `hangar leave`")
 
 // configure checks all that it can before it asks for a credential or writes a file.
-func (d Disk) configure(ctx context.Context, o Options, from *server) (*Change, error) {
+func (d Disk) configure(ctx context.Context, o Options, given userData) (*Change, error) {
 	unlock, err := agentLock.Try()
 	if err != nil {
 		return nil, errBusy
@@ -109,6 +110,10 @@ func (d Disk) configure(ctx context.Context, o Options, from *server) (*Change, 
 	defer unlock()
 	ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout, fmt.Errorf("gave up after %s", o.Timeout))
 	defer cancel()
+	from, err := given.server(ctx)
+	if err != nil {
+		return nil, err
+	}
 	hostname, _ := os.Hostname()
 	header := http.Header{ignition.NodeHeader: {cmp.Or(o.Name, strings.ToLower(hostname))}, ignition.PreviewHeader: {"true"}}
 	fetch := func() (*Change, error) {
@@ -129,9 +134,11 @@ func (d Disk) configure(ctx context.Context, o Options, from *server) (*Change, 
 	}
 	o.Progress("joining with " + runtime.name)
 	header.Del(ignition.PreviewHeader)
-	change, err := fetch()
-	if err != nil {
-		return nil, err
+	change := preview
+	if from.whole == nil {
+		if change, err = fetch(); err != nil {
+			return nil, err
+		}
 	}
 	defer change.discard()
 	if err := change.stage(ctx, from, o.Progress); err != nil {

@@ -26,7 +26,7 @@ const self = "/proc/self/exe"
 // changed. The caller then applies the change, or discards it.
 func (c *Change) stage(ctx context.Context, from *server, progress func(string)) error {
 	for _, entry := range c.entries {
-		if ignition.IsInline(entry.Contents) {
+		if !entry.IsProgram() {
 			continue
 		}
 		at, name := c.disk.path(entry.Path), path.Base(entry.Path)

@@ -29,6 +29,8 @@ type server struct {
 	header  http.Header
 	// ahead is how far this machine's clock was ahead of the server's at the last answer.
 	ahead time.Duration
+	// whole, if not nil, is the configuration with its programs, and stands in for the server.
+	whole []byte
 }
 
 func newServer(address string, ca []byte, certificates ...tls.Certificate) *server {
@@ -39,30 +41,6 @@ func newServer(address string, ca []byte, certificates ...tls.Certificate) *serv
 		TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: certificates}, TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: time.Minute,
 		DisableKeepAlives: true,
 	}}}
-}
-
-// serverOf reads a machine's user data.
-func serverOf(userData []byte) (*server, error) {
-	const fix = "\n  give what `hangar create ignition --nodepool NAME` prints"
-	config, err := ignition.Parse(userData)
-	if err != nil {
-		return nil, fmt.Errorf("%w%s", err, fix)
-	}
-	merge, authorities := config.Ignition.Config.Merge, config.Ignition.Security.TLS.CertificateAuthorities
-	if len(merge) != 1 || len(authorities) == 0 || merge[0].Source == nil {
-		return nil, errors.New("it is not a pool's user data, which points at an ignition server" + fix + ", without --payload")
-	} else if len(ignition.Entries(config))+len(config.Passwd.Users)+len(config.Systemd.Units) > 0 {
-		return nil, errors.New("it has files, units or users of its own, which join does not apply\n  put those into a MachineConfig in the pool's spec.config")
-	}
-	source, urlErr := url.Parse(*merge[0].Source)
-	ca, caErr := ignition.Content(authorities[0])
-	header, headerErr := merge[0].HTTPHeaders.Parse()
-	if err := errors.Join(urlErr, caErr, headerErr); err != nil {
-		return nil, fmt.Errorf("%w%s", err, fix)
-	}
-	s := newServer(source.Host, ca)
-	s.header = header
-	return s, nil
 }
 
 // ownServer is the server as a node that has joined reaches it: with the kubelet's certificate.
@@ -121,7 +99,10 @@ func (s *server) unreachable(cause error) error {
 }
 
 func (s *server) open(ctx context.Context, r igntypes.Resource, progress func(string)) (io.ReadCloser, error) {
-	if !strings.HasPrefix(*r.Source, "https://"+s.address+"/") {
+	if ignition.IsInline(r) {
+		content, err := ignition.Open(r)
+		return io.NopCloser(content), err
+	} else if !strings.HasPrefix(*r.Source, "https://"+s.address+"/") {
 		return nil, fmt.Errorf("it is not on the ignition server at %s", s.address)
 	}
 	return s.get(ctx, *r.Source, nil, progress)
@@ -131,6 +112,9 @@ func (s *server) open(ctx context.Context, r igntypes.Resource, progress func(st
 const newTokenLag = 2 * time.Second
 
 func (s *server) payload(ctx context.Context, header http.Header, progress func(string)) ([]byte, error) {
+	if s.whole != nil {
+		return s.whole, nil
+	}
 	body, err := s.get(ctx, "https://"+s.address+ignition.PayloadPath, header, progress)
 	if err != nil {
 		return nil, err
@@ -166,7 +150,11 @@ func (s *server) get(ctx context.Context, address string, header http.Header, pr
 
 // Preview returns the configuration that some user data leads to, with no bootstrap credential in it.
 func Preview(ctx context.Context, userData []byte, progress func(string)) ([]byte, error) {
-	s, err := serverOf(userData)
+	u, err := readUserData(userData)
+	if err != nil {
+		return nil, err
+	}
+	s, err := u.server(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"github.com/hangar-project/hangar/internal/platform/openstack"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -52,6 +53,11 @@ type Options struct {
 	Ready func()
 }
 
+// Platforms are those on which Hangar makes machines.
+func Platforms() platform.Platforms {
+	return platform.Platforms{v1beta1.OpenStackPlatform: &openstack.Platform{}}
+}
+
 // Run reconciles until ctx ends.
 func Run(ctx context.Context, o Options) error {
 	ours, err := labels.Parse(v1beta1.ControlPlaneLabel)
@@ -83,13 +89,12 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	o.Resolver.ClusterMirrors = func(ctx context.Context) (registry.Mirrors, error) { return mirrorset.FromCluster(ctx, live) }
+	platforms := Platforms()
 	demands, stores := &hostedcontrolplane.Demands{}, &metrics.Stores{}
 	taker := backups.Taker{Client: mgr.GetClient(), Live: live, Rouse: demands.Rouse, Pods: o.Resolver.Pods}
-	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Taker: taker})
+	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Taker: taker, Platforms: platforms})
 	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, hostedcontrolplane.Options{Runtime: o.Runtime, Resolver: o.Resolver, Ignition: o.Ignition, Demands: demands, Stores: stores})
-	supplies, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{
-		Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Platforms: map[v1beta1.PlatformType]platform.Platform{v1beta1.NonePlatform: platform.None{}},
-	})
+	supplies, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Platforms: platforms})
 	ignition := &provisioning.Server{Address: o.IgnitionListen, Client: mgr.GetClient(), Resolver: o.Resolver, Supplies: supplies, Ready: o.Ready, Log: o.Log.WithName("ignition")}
 	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
 		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })

@@ -46,8 +46,8 @@ func (d *declared[T]) errors(field string, errs ...error) problem.List {
 }
 
 func (c *checker) checkClusters(ctx context.Context) error {
-	requests := map[string]resolve.Request{}
-	for _, d := range c.clusters {
+	requests, all := map[string]resolve.Request{}, make([]resolve.Inputs, len(c.clusters))
+	for i, d := range c.clusters {
 		hc := d.object
 		inputs, found, err := resolve.ReadInputs(ctx, hc, c.lookup(hc.Namespace))
 		if err != nil {
@@ -55,7 +55,7 @@ func (c *checker) checkClusters(ctx context.Context) error {
 		}
 		c.Problems = append(c.Problems, d.locate(slices.Concat(resolve.Unsupported(&hc.Spec), resolve.Validate(&hc.Spec), resolve.ValidateBackups(&hc.Spec, c.Resolver.Pods), found.Malformed)...)...)
 		request := resolve.NewRequest(hc, inputs)
-		requests[identity("", hc.Namespace, hc.Name)] = request
+		requests[identity("", hc.Namespace, hc.Name)], all[i] = request, inputs
 		var pinned *v1beta1.PinnedRelease
 		ok, problems := mayResolve(c, d, request.Image)
 		if ok {
@@ -75,8 +75,12 @@ func (c *checker) checkClusters(ctx context.Context) error {
 		}
 		remark(c, d, found.Absent, ignored)
 	}
+	releases := map[*v1beta1.NodePool]v1beta1.WorkerRelease{}
 	for _, d := range c.pools {
-		c.checkPool(ctx, d, requests)
+		releases[d.object] = c.checkPool(ctx, d, requests)
+	}
+	for i, d := range c.clusters {
+		c.checkPlatform(ctx, d, all[i], releases)
 	}
 	return nil
 }
@@ -104,10 +108,11 @@ func mayResolve[T any](c *checker, d *declared[T], image string) (bool, problem.
 	return true, nil
 }
 
-func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], requests map[string]resolve.Request) {
+// checkPool returns its release, if that was read.
+func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], requests map[string]resolve.Request) (read v1beta1.WorkerRelease) {
 	pool := d.object
 	_, inputs, _ := resolve.ReadPoolConfig(ctx, pool, c.lookup(pool.Namespace)) // this lookup cannot fail
-	problems := d.locate(slices.Concat(resolve.UnsupportedPool(&pool.Spec), resolve.ValidatePool(&pool.Spec), inputs.Malformed)...)
+	problems := d.locate(slices.Concat(resolve.UnsupportedPool(&pool.Spec), resolve.ValidatePool(&pool.Spec), resolve.ValidateMachines(&pool.Spec), inputs.Malformed)...)
 	remark(c, d, inputs.Absent, resolve.IgnoredOfPool(&pool.Spec))
 	request, hasCluster := requests[identity("", pool.Namespace, pool.Spec.ClusterName)]
 	if !hasCluster {
@@ -117,7 +122,7 @@ func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], 
 	ok, wrongName := mayResolve(c, d, request.Image)
 	if problems = append(problems, wrongName...); ok {
 		found := c.Resolver.CheckPool(ctx, request, &pool.Spec)
-		problems = slices.Concat(problems, d.errors("spec.arch", found.Architecture), d.errors(releaseField, found.Images...))
+		read, problems = found.Release, slices.Concat(problems, d.errors("spec.arch", found.Architecture), d.errors(releaseField, found.Images...))
 	}
 	// A pool that shares its cluster's release need not repeat what is wrong with that.
 	for _, p := range problems {
@@ -125,6 +130,7 @@ func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], 
 			c.Problems = append(c.Problems, p)
 		}
 	}
+	return read
 }
 
 // lookup finds Secrets and ConfigMaps among the objects that are being checked.

@@ -1,5 +1,5 @@
 // Package preflight finds, with no management side, what a management side would find wrong with
-// some objects. It has no rules of its own: they are the CRDs' and package resolve's.
+// some objects. It has no rules of its own: they are the CRDs', package resolve's and the platforms'.
 package preflight
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/mirrorset"
+	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/problem"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/resolve"
@@ -30,6 +31,8 @@ type Options struct {
 	Resolver *resolve.Resolver
 	// Offline skips all that needs a registry.
 	Offline bool
+	// Platforms, which may be nil, are asked about what the objects name in a cloud.
+	Platforms platform.Platforms
 	// Namespace is for objects that name none.
 	Namespace string
 	Progress  func(message string)

@@ -78,13 +78,22 @@ type PoolRelease struct {
 
 // CheckPool reads a pool's release and, if the pool is to have machines, finds each image that they would pull.
 func (r *Resolver) CheckPool(ctx context.Context, request Request, pool *v1beta1.NodePoolSpec) (found PoolRelease) {
-	client, rel, err := r.open(ctx, request, release.Description)
+	depth := release.Description
+	if pool.Platform.Type == v1beta1.OpenStackPlatform {
+		depth = release.Everything // for the list of disks, which may lie in any layer
+	}
+	client, rel, err := r.open(ctx, request, depth)
 	if err != nil {
 		return PoolRelease{Images: []error{err}}
 	}
 	defer client.Close()
 	if found.Release, err = workerRelease(rel, pool.Release.Image); err != nil {
 		return PoolRelease{Images: []error{err}}
+	}
+	if pool.Platform.Type == v1beta1.OpenStackPlatform {
+		if found.Release.BootImage, err = rel.BootImage(pool.Arch); err != nil {
+			return PoolRelease{Images: []error{err}}
+		}
 	}
 	if _, err := rel.Provider(machineconfig.Operator); err != nil && rel.IsOpenShift() && pool.HasMachines() {
 		return PoolRelease{Images: []error{err}}

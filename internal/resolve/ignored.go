@@ -21,7 +21,9 @@ func honoured() []string {
 		"networking.networkType", "networking.apiServer.port", "networking.apiServer.advertiseAddress", "networking.apiServer.allowedCIDRBlocks",
 		"etcd.managementType", "etcd.managed.storage.type", "etcd.managed.storage.persistentVolume.size", "etcd.managed.storage.restoreSnapshotURL", "etcd.unmanaged",
 		"services", "pullSecret", "issuerURL", "serviceAccountSigningKey", "auditWebhook", "imageContentSources",
-		"additionalTrustBundle", "secretEncryption.type", "secretEncryption.aescbc", "pausedUntil", "hangar",
+		"additionalTrustBundle", "secretEncryption.type", "secretEncryption.aescbc", "pausedUntil",
+		"hangar.featureGates", "hangar.capabilities", "hangar.upgrade", "hangar.backup", "hangar.restoreFrom", "hangar.deletionPolicy", "hangar.ttl",
+		"hangar.power", "hangar.sleepAfter", "hangar.certificates", "hangar.rotate", "hangar.components",
 		"sshKey", "configuration.proxy.httpProxy", "configuration.proxy.httpsProxy", "configuration.proxy.noProxy", "configuration.proxy.trustedCA",
 		"channel", "capabilities", "configuration.featureGate.featureSet",
 		"configuration.apiServer.servingCerts", "configuration.apiServer.clientCA", "configuration.apiServer.audit",
@@ -60,6 +62,9 @@ func Ignored(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, pods bool)
 	acted, oauth := honoured(), UsesOAuth(&hc.Spec.ClusterSettings, pinned)
 	if pinned.IsOpenShift() {
 		acted = append(acted, honouredByOpenShift(oauth)...)
+	}
+	if hc.Spec.Platform.Type == v1beta1.OpenStackPlatform {
+		acted = append(acted, honouredOnOpenStack(&hc.Spec)...)
 	}
 	if pods {
 		acted = append(acted, "controllerAvailabilityPolicy", "nodeSelector", "tolerations", "labels", "etcd.managed.storage.persistentVolume.storageClassName")
@@ -140,6 +145,9 @@ func IgnoredOfPool(spec *v1beta1.NodePoolSpec) (found []string) {
 		"clusterName", "release", "platform.type", "replicas", "autoScaling.min", "config", "nodeDrainTimeout", "nodeLabels", "taints", "pausedUntil", "arch",
 		// The schema gives every pool the block replace, asked for or not.
 		"management.upgradeType", "management.inPlace", "management.replace",
+	}
+	if spec.Platform.Type == v1beta1.OpenStackPlatform {
+		acted = append(acted, "platform.openstack", "autoScaling", "management.autoRepair", "hangar")
 	}
 	for _, path := range unhonoured(spec, acted, nil) {
 		found = append(found, "spec."+path)

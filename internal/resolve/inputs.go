@@ -19,6 +19,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/backup"
+	"github.com/hangar-project/hangar/internal/clouds"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/problem"
 	"github.com/hangar-project/hangar/internal/signin"
@@ -43,6 +44,8 @@ type Inputs struct {
 	// IssuerCAs are by the name of their OIDC provider.
 	IssuerCAs    map[string][]byte `json:"issuerCAs,omitempty"`
 	BackupAccess backup.Access     `json:"backupAccess,omitempty"`
+	// Cloud has the credentials for the platform.
+	Cloud clouds.Files `json:"cloud,omitempty"`
 	// SignIn is read apart from the rest, since a fault in it holds nothing else up.
 	SignIn signin.Config `json:"signIn,omitzero"`
 }
@@ -107,6 +110,14 @@ type InputProblems struct{ Absent, Malformed problem.List }
 // ReadInputs reads and checks all that a spec names, apart from what ReadSignIn does.
 func ReadInputs(ctx context.Context, hc *v1beta1.HostedCluster, lookup Lookup) (Inputs, InputProblems, error) {
 	return read(ctx, hc.Namespace, inputReferences(&hc.Spec), lookup)
+}
+
+// ReadCloud reads only the credentials for the platform, which are left out if they are absent or wrong.
+func ReadCloud(ctx context.Context, hc *v1beta1.HostedCluster, lookup Lookup) (Inputs, error) {
+	var refs references
+	refs.addCloud(&hc.Spec)
+	inputs, _, err := read(ctx, hc.Namespace, refs, lookup)
+	return inputs, err
 }
 
 func read(ctx context.Context, namespace string, refs references, lookup Lookup) (in Inputs, problems InputProblems, err error) {

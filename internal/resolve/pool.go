@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,37 @@ func ValidatePool(spec *v1beta1.NodePoolSpec) (found problem.List) {
 		if n, err := intstr.GetScaledValueFromIntOrPercent(inPlace.MaxUnavailable, 100, true); err != nil || n < 1 {
 			found.Add("spec.management.inPlace.maxUnavailable", fmt.Sprintf("%q lets no node be updated", inPlace.MaxUnavailable), `write a number from 1, or a percentage such as "25%"`)
 		}
+	}
+	return found
+}
+
+// ValidateMachines is ValidatePool for what is about the machines that Hangar makes.
+func ValidateMachines(spec *v1beta1.NodePoolSpec) (found problem.List) {
+	if spec.Platform.Type != v1beta1.OpenStackPlatform {
+		return nil
+	}
+	validateOpenStackPool(spec, &found)
+	if replace := spec.Management.Replace; replace != nil && replace.RollingUpdate != nil && spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace {
+		const field = "spec.management.replace.rollingUpdate"
+		room := 0
+		for i, value := range []*intstr.IntOrString{cmp.Or(replace.RollingUpdate.MaxSurge, new(intstr.FromInt32(1))), cmp.Or(replace.RollingUpdate.MaxUnavailable, new(intstr.FromInt32(0)))} {
+			n, err := intstr.GetScaledValueFromIntOrPercent(value, 100, true)
+			if room += n; err != nil || n < 0 {
+				found.Add(field+[]string{".maxSurge", ".maxUnavailable"}[i], fmt.Sprintf("%q is no number of machines", value), `write a number from 0, or a percentage such as "25%"`)
+				return found
+			}
+		}
+		if room == 0 {
+			found.Add(field, "with no surge and no machine unavailable, none can be replaced", "raise maxSurge or maxUnavailable")
+		}
+	}
+	return found
+}
+
+// CheckSamePlatform refuses a pool whose machines its cluster has no place for. Machines of the user's own can join any.
+func CheckSamePlatform(pool *v1beta1.NodePoolSpec, cluster *v1beta1.HostedClusterSpec) (found problem.List) {
+	if pool.Platform.Type == v1beta1.OpenStackPlatform && cluster.Platform.Type != pool.Platform.Type {
+		found.Add("spec.platform.type", fmt.Sprintf("the pool is on OpenStack, and its cluster on %s", cluster.Platform.Type), "create the pool anew with type None")
 	}
 	return found
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/backup"
+	"github.com/hangar-project/hangar/internal/clouds"
 	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/signin"
@@ -51,6 +52,7 @@ func inputReferences(spec *v1beta1.HostedClusterSpec) (refs references) {
 	refs.addOne("auditWebhook", Secret, optional(spec.AuditWebhook), v1beta1.AuditWebhookKey, checkKubeconfig, func(in *Inputs) *[]byte { return &in.AuditWebhook })
 	refs.addKeys(spec)
 	refs.addServing(spec)
+	refs.addCloud(spec)
 	if u := spec.Etcd.Unmanaged; u != nil {
 		refs.add("etcd.unmanaged.tls.clientSecret", Secret, &u.TLS.ClientSecret, func(e entries, in *Inputs) (err error) {
 			if in.EtcdClient, err = e.pair(v1beta1.EtcdCertKey, v1beta1.EtcdKeyKey); err != nil {
@@ -68,6 +70,19 @@ func inputReferences(spec *v1beta1.HostedClusterSpec) (refs references) {
 		}, func(in *Inputs) data { return in.BackupAccess })
 	}
 	return refs
+}
+
+func (refs *references) addCloud(spec *v1beta1.HostedClusterSpec) {
+	if own := spec.Platform.OpenStack; own != nil && spec.Platform.Type == v1beta1.OpenStackPlatform {
+		refs.add("platform.openstack.identityRef", Secret, &corev1.LocalObjectReference{Name: own.IdentityRef.Name}, func(e entries, in *Inputs) error {
+			// Other clouds in the same file are neither copied nor backed up.
+			cloud, err := clouds.Files(e).Cloud(own.IdentityRef.CloudName)
+			if err == nil {
+				in.Cloud, err = cloud.Secret(own.IdentityRef.CloudName)
+			}
+			return err
+		}, func(in *Inputs) data { return in.Cloud })
+	}
 }
 
 func (refs *references) addKeys(spec *v1beta1.HostedClusterSpec) {

@@ -42,8 +42,8 @@ func UnsupportedPool(spec *v1beta1.NodePoolSpec) (found problem.List) {
 }
 
 func checkPlatform(platform v1beta1.PlatformType, what string, found *problem.List) {
-	if platform != v1beta1.NonePlatform {
-		found.Add("spec.platform.type", fmt.Sprintf("Hangar does not support the platform %s", platform), "create the "+what+" anew with type None")
+	if platform != v1beta1.NonePlatform && platform != v1beta1.OpenStackPlatform {
+		found.Add("spec.platform.type", fmt.Sprintf("Hangar does not support the platform %s", platform), "create the "+what+" anew with type None or OpenStack")
 	}
 }
 
@@ -51,7 +51,7 @@ func checkPlatform(platform v1beta1.PlatformType, what string, found *problem.Li
 func Validate(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 	for _, check := range []func(*v1beta1.HostedClusterSpec, *problem.List){
 		validateNetworks, validateServices, validateStorage, validateAPIServer, validateFeatureGates, validateComponents, validateMirrors,
-		validateCapabilities, validateProxy, validatePlacement, validateAuthentication,
+		validateCapabilities, validateProxy, validatePlacement, validateAuthentication, validateOpenStack,
 	} {
 		check(spec, &found)
 	}

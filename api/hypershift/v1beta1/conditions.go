@@ -52,6 +52,10 @@ const (
 	IgnitionEndpointAvailable = "IgnitionEndpointAvailable"
 	// PodNetworkProvided is true when Hangar gives pods their network. The message has that network's limits.
 	PodNetworkProvided = "PodNetworkProvided"
+	// PlatformReady is true when what the cluster's machines share is there, where Hangar makes them.
+	PlatformReady = "PlatformReady"
+	// CloudControllersProvided is false where a platform's own controllers are not run. The message says what is missing.
+	CloudControllersProvided = "CloudControllersProvided"
 
 	// ValidMachineConfig is false when a NodePool's spec.config or nodeLabels is wrong.
 	ValidMachineConfig = "ValidMachineConfig"
@@ -69,13 +73,15 @@ const (
 	UpdatingVersion = "UpdatingVersion"
 	// UpdatingConfig is true while nodes have another configuration than their pool.
 	UpdatingConfig = "UpdatingConfig"
+	// UpdatingPlatformMachineTemplate is true while machines have another flavor, image, zone, group or ports than their pool.
+	UpdatingPlatformMachineTemplate = "UpdatingPlatformMachineTemplate"
 	// AutoscalingEnabled is true when something sizes the pool.
 	AutoscalingEnabled = "AutoscalingEnabled"
 	// AutorepairEnabled is true when unhealthy machines are replaced.
 	AutorepairEnabled = "AutorepairEnabled"
 	// ValidArchPlatform is false when a NodePool's architecture does not fit its release and the management side.
 	ValidArchPlatform = "ValidArchPlatform"
-	// ValidPlatformConfig is false when Hangar does not support a NodePool's platform.
+	// ValidPlatformConfig is false when Hangar does not support a NodePool's platform, or that lacks what the pool names.
 	ValidPlatformConfig = "ValidPlatformConfig"
 	// Ready is true when a NodePool has all its nodes, a Backup is whole, or a ClientCertificate is signed.
 	Ready = "Ready"
@@ -130,6 +136,13 @@ const (
 	ReasonDiskFull               = "DiskFull"
 	ReasonEtcdQuotaExceeded      = "EtcdQuotaExceeded"
 	ReasonNotProvided            = "NotProvided"
+	ReasonProvisioning           = "Provisioning"
+	ReasonInvalidCredentials     = "InvalidCredentials"
+	ReasonQuotaExceeded          = "QuotaExceeded"
+	ReasonCloudError             = "CloudError"
+	ReasonMachineFailed          = "MachineFailed"
+	ReasonJoinTimeout            = "JoinTimeout"
+	ReasonRepairHalted           = "RepairHalted"
 
 	// Deprecated: Hangar does not give this reason.
 	ReasonWorkersUnsupported = "WorkersUnsupported"

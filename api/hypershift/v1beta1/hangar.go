@@ -38,6 +38,8 @@ type HangarSpec struct {
 	Certificates CertificatesSpec `json:"certificates,omitzero"`
 	// Replaces keys, once for each new value.
 	Rotate Rotations `json:"rotate,omitzero"`
+	// Further settings for OpenStack.
+	OpenStack OpenStackOptions `json:"openstack,omitzero"`
 	// Settings for single components.
 	// +listType=map
 	// +listMapKey=name

@@ -8,6 +8,8 @@ const (
 	RestartDateAnnotation = "hypershift.openshift.io/restart-date"
 	// ForceUpgradeAnnotation, set to the release being moved to, overrides the checks that are only precautions.
 	ForceUpgradeAnnotation = "hypershift.openshift.io/force-upgrade-to"
+	// KeepInfrastructureAnnotation, set to "true" on a HostedCluster, has its deletion leave its machines and networks as they are.
+	KeepInfrastructureAnnotation = "hangar.dev/keep-infrastructure"
 	// ClusterAnnotation names the HostedCluster, as namespace/name, that an object was made for.
 	ClusterAnnotation = "hypershift.openshift.io/cluster"
 	// DeleteWithClusterLabel, set to "true", has a Secret or ConfigMap deleted with the last cluster that names it.

@@ -65,7 +65,7 @@ type NodePoolSpec struct {
 	// The number of machines. On the platform None, the number that are expected to join.
 	// +kubebuilder:validation:Minimum=0
 	Replicas *int32 `json:"replicas,omitempty"`
-	// Bounds for an autoscaler, instead of replicas.
+	// Bounds for the number of machines, instead of replicas. Hangar runs no autoscaler.
 	AutoScaling *NodePoolAutoScaling `json:"autoScaling,omitempty"`
 	// How machines are updated and repaired.
 	// +required
@@ -94,6 +94,8 @@ type NodePoolSpec struct {
 	Arch string `json:"arch,omitempty"`
 	// The machines' operating system.
 	OSImageStream *OSImageStream `json:"osImageStream,omitempty"`
+	// What only Hangar has.
+	Hangar NodePoolHangarSpec `json:"hangar,omitzero"`
 }
 
 // NodePoolAutoScaling bounds a pool's size.

@@ -53,6 +53,12 @@ type NodePoolHangarStatus struct {
 	Nodes int32 `json:"nodes,omitempty"`
 	// How many of them have the configuration.
 	UpdatedNodes int32 `json:"updatedNodes,omitempty"`
+	// How many machines Hangar keeps, where it makes them.
+	Size *int32 `json:"size,omitempty"`
+	// Those machines, oldest first.
+	Machines []MachineStatus `json:"machines,omitempty"`
+	// What autoRepair has done lately.
+	Repairs RepairStatus `json:"repairs,omitzero"`
 }
 
 // WorkerRelease is what workers take from a release.
@@ -69,4 +75,6 @@ type WorkerRelease struct {
 	KubeletImage string `json:"kubeletImage,omitempty"`
 	// True if the release is OpenShift, whose own programs render its machines' configuration.
 	OpenShift bool `json:"openShift,omitempty"`
+	// The release's own disk image for the pool's platform, if it has one.
+	BootImage *BootImage `json:"bootImage,omitempty"`
 }

@@ -34,7 +34,7 @@ type OpenStackPlatformSpec struct {
 
 // OpenStackIdentityReference names a cloud in a clouds.yaml.
 type OpenStackIdentityReference struct {
-	// A Secret with the key clouds.yaml and, optionally, cacert.
+	// A Secret with the key clouds.yaml and, optionally, secure.yaml and cacert.
 	// +required
 	Name string `json:"name"`
 	// The entry in clouds.yaml.

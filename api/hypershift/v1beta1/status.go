@@ -147,6 +147,8 @@ type HangarStatus struct {
 	Payload PayloadStatus `json:"payload,omitzero"`
 	// The DNS records that an OpenShift cluster needs, and that Hangar does not create.
 	DNSRecords []DNSRecord `json:"dnsRecords,omitempty"`
+	// What the cluster's machines share, where Hangar makes them.
+	Infrastructure Infrastructure `json:"infrastructure,omitzero"`
 	// Each component, in the order they start.
 	Components []ComponentStatus `json:"components,omitempty"`
 }

@@ -24,7 +24,9 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/backups"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/machines"
 	"github.com/hangar-project/hangar/internal/operation"
+	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/signin"
@@ -37,8 +39,9 @@ type Options struct {
 	// Live reaches the objects that the manager does not cache: those that are not Hangar's own.
 	Live client.Client
 	// Names watches the metadata, and never the data, of all Secrets and ConfigMaps.
-	Names cache.Cache
-	Taker backups.Taker
+	Names     cache.Cache
+	Taker     backups.Taker
+	Platforms platform.Platforms
 }
 
 type reconciler struct {
@@ -50,6 +53,8 @@ type reconciler struct {
 	backups  *background.Jobs[verified]
 	finals   *background.Jobs[backup.Stored]
 	issuers  *background.Jobs[map[string]signin.Issuer]
+
+	infrastructure *background.Loops[machines.Need, machines.Outcome]
 }
 
 // byReference indexes clusters by Kind/name of each object that they name.
@@ -64,7 +69,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 	changed = func(id string) { nudges.Add(clusters(ctx, client.MatchingFields{owned.ByID: id})...) }
 	r := &reconciler{Options: o, client: mgr.GetClient(), recorder: mgr.GetEventRecorder("hangar"),
 		releases: background.New[v1beta1.PinnedRelease](ctx, changed), backups: background.New[verified](ctx, changed), finals: background.New[backup.Stored](ctx, changed),
-		issuers: background.New[map[string]signin.Issuer](ctx, changed),
+		issuers: background.New[map[string]signin.Issuer](ctx, changed), infrastructure: machines.NewClusters(ctx, changed),
 	}
 
 	for name, keys := range map[string]func(*v1beta1.HostedCluster) []string{
@@ -172,7 +177,9 @@ func (p *pass) run(ctx context.Context) error {
 		return p.finalize(ctx)
 	}
 	paused, left := p.conditions.Paused(p.hc.Spec.PausedUntil)
-	p.next = left
+	if p.next = left; paused {
+		p.infrastructure.Forget(p.id)
+	}
 	// The kubeconfig comes first, so that a fault in the spec does not keep a renewed one from the user.
 	if err := report.InTurn(ctx, p.expire, p.passOnPause, p.judgeBackups, p.copyCredentials); err != nil || paused {
 		return err
@@ -181,7 +188,7 @@ func (p *pass) run(ctx context.Context) error {
 }
 
 func (p *pass) carryOut(ctx context.Context) error {
-	return report.InTurn(ctx, p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.ensureNamespace, p.admitSignIn, p.writeOrder, p.writeControlPlane)
+	return report.InTurn(ctx, p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.ensureNamespace, p.admitSignIn, p.writeOrder, p.writeControlPlane, p.provide)
 }
 
 func (p *pass) pools(ctx context.Context) ([]v1beta1.NodePool, error) {

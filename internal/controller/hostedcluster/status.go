@@ -49,7 +49,8 @@ func (p *pass) deriveStatus(err error) {
 	if status.Hangar.FirstAvailable.IsZero() && meta.IsStatusConditionTrue(status.Conditions, v1beta1.Available) {
 		status.Hangar.FirstAvailable = metav1.Now()
 	}
-	p.conditions.Conclude(err, cmp.Or(broken, p.signInTrouble), underway)
+	cloudBroken, cloudUnderway := p.platformVerdicts()
+	p.conditions.Conclude(err, cmp.Or(broken, p.signInTrouble, cloudBroken), cmp.Or(underway, cloudUnderway))
 }
 
 // mirror copies the control plane's status, and returns what it finds broken or under way.

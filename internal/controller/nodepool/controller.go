@@ -1,4 +1,4 @@
-// Package nodepool has each NodePool's configuration served, and its nodes brought to it.
+// Package nodepool has each NodePool's configuration served, its machines made, and its nodes brought to that configuration.
 package nodepool
 
 import (
@@ -9,12 +9,14 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -27,6 +29,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/provisioning"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/fleet"
+	"github.com/hangar-project/hangar/internal/machines"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
@@ -36,7 +39,7 @@ import (
 type Options struct {
 	Runtime   runtime.Runtime
 	Resolver  *resolve.Resolver
-	Platforms map[v1beta1.PlatformType]platform.Platform
+	Platforms platform.Platforms
 	// Live reaches the ConfigMaps that pools name, and Names watches their metadata.
 	Live  client.Client
 	Names cache.Cache
@@ -49,6 +52,7 @@ type reconciler struct {
 	releases *background.Jobs[resolve.PoolRelease]
 	supplies *provisioning.Supplies
 	fleets   *fleet.Fleets
+	keepers  *background.Loops[machines.Want, machines.Report]
 }
 
 // byConfig indexes pools by the ConfigMaps that they name.
@@ -60,6 +64,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (*provisioning.S
 	changed := nudges.AddKey
 	r := &reconciler{Options: o, client: mgr.GetClient(),
 		releases: background.New[resolve.PoolRelease](ctx, changed), supplies: provisioning.NewSupplies(ctx, o.Resolver, o.Runtime, changed), fleets: fleet.New(ctx, changed),
+		keepers: machines.NewPools(ctx, changed),
 	}
 	err := errors.Join(
 		provisioning.Index(ctx, mgr.GetFieldIndexer()),
@@ -78,10 +83,10 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (*provisioning.S
 		return owned.Requests(ctx, mgr.GetCache(), &v1beta1.NodePoolList{}, client.InNamespace(key.Namespace), client.MatchingFields{index: key.Name})
 	}
 	return r.supplies, builder.ControllerManagedBy(mgr).
-		For(&v1beta1.NodePool{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		For(&v1beta1.NodePool{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 		Watches(&v1beta1.HostedCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
 			return pools(ctx, owned.ByCluster, client.ObjectKeyFromObject(o))
-		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		}), builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.Funcs{UpdateFunc: platformChanged}))).
 		Watches(&v1beta1.HostedControlPlane{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
 			return pools(ctx, owned.ByCluster, owned.Cluster(o))
 		})).
@@ -101,6 +106,14 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (*provisioning.S
 		Complete(r)
 }
 
+func platformChanged(e event.UpdateEvent) bool {
+	state := func(o client.Object) []any {
+		status := &o.(*v1beta1.HostedCluster).Status
+		return []any{status.Hangar.Infrastructure, meta.FindStatusCondition(status.Conditions, v1beta1.PlatformReady)}
+	}
+	return !equality.Semantic.DeepEqual(state(e.ObjectOld), state(e.ObjectNew))
+}
+
 // A pass is one reconcile of one pool.
 type pass struct {
 	*reconciler
@@ -108,6 +121,8 @@ type pass struct {
 	key        string
 	conditions report.Conditions
 	paused     bool
+	// platform is nil where the machines are the user's own.
+	platform platform.Platform
 	// cluster and plane are nil until they exist.
 	cluster *v1beta1.HostedCluster
 	plane   *provisioning.Plane
@@ -125,6 +140,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		r.releases.Forget(request.String())
 		r.supplies.Forget(request.String())
 		r.fleets.Drop(request.String())
+		r.keepers.Forget(request.String())
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
@@ -135,7 +151,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 	}
 	stored := pool.DeepCopy()
-	p := &pass{reconciler: r, pool: pool, key: request.String(), conditions: report.Conditions{List: &pool.Status.Conditions, Generation: pool.Generation}}
+	p := &pass{reconciler: r, pool: pool, key: request.String(), platform: r.Platforms[pool.Spec.Platform.Type], conditions: report.Conditions{List: &pool.Status.Conditions, Generation: pool.Generation}}
 	err := p.run(ctx)
 	if report.Raced(err) || !controllerutil.ContainsFinalizer(pool, v1beta1.Finalizer) {
 		return report.Result(err, 0)
@@ -157,10 +173,14 @@ func (p *pass) run(ctx context.Context) error {
 		if p.cluster == nil {
 			p.fleets.Drop(p.key)
 		}
+		p.keepers.Forget(p.key)
 		return waiting
 	}
 	err := p.serve(ctx)
-	p.tendNodes()
+	deliverable := p.judgePayload()
+	if nodes := p.tendNodes(deliverable); p.platform != nil {
+		p.tendMachines(nodes, deliverable)
+	}
 	return err
 }
 
@@ -183,13 +203,13 @@ func (p *pass) find(ctx context.Context) (err error) {
 // inUse spares a pool that no machine has come to a kubelet in the store, and its cluster four watches.
 // A cluster that was restored may have brought its nodes along.
 func (p *pass) inUse() bool {
-	return p.secrets.Reached() || meta.IsStatusConditionTrue(p.pool.Status.Conditions, v1beta1.ReachedIgnitionEndpoint) ||
-		p.plane != nil && p.plane.Object.Status.Hangar.Restore != nil && p.pool.Spec.HasMachines()
+	expected := p.platform != nil || p.plane != nil && p.plane.Object.Status.Hangar.Restore != nil
+	return p.reached() || expected && p.pool.Spec.HasMachines() || p.platform != nil && len(p.pool.Status.Hangar.Machines)+int(p.pool.Status.Hangar.Nodes) > 0
+}
+
+func (p *pass) reached() bool {
+	return p.secrets.Reached() || meta.IsStatusConditionTrue(p.pool.Status.Conditions, v1beta1.ReachedIgnitionEndpoint)
 }
 
 // asleep reports whether the cluster is, and so has no node.
 func (p *pass) asleep() bool { return p.plane != nil && p.plane.Object.Status.Hangar.Power.Holds() }
-
-func (p *pass) hookArgument() platform.Pool {
-	return platform.Pool{Cluster: p.plane.Object, NodePool: p.pool}
-}

@@ -18,29 +18,31 @@ import (
 	"github.com/hangar-project/hangar/internal/resolve"
 )
 
-// tendNodes tells the cluster's fleet what the nodes should be, and reports what they are.
-func (p *pass) tendNodes() {
-	deliverable := p.judgePayload()
+// tendNodes tells the cluster's fleet what the nodes should be, and reports what they are. It returns nil while the cluster has not said.
+func (p *pass) tendNodes(deliverable bool) *fleet.Report {
 	if !p.inUse() || p.asleep() {
 		p.fleets.Drop(p.key)
 		p.judgeNodes(fleet.Report{})
-		return
+		return nil
 	}
 	want := p.wantedNodes()
 	want.Roll = deliverable && p.pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeInPlace
 	// A node that took up CAs ahead of the control plane would only meet its restart.
-	if config := p.plane.Config(p.served); config.Hash() == want.Hash {
+	if config := p.plane.Config(p.served); config.Hash() == want.Hash && !p.throughGlance() {
 		want.Shape, want.Refresh = config.Shape(), deliverable && config.Cluster.Trust() == p.plane.Object.Status.Hangar.Keys.Trust
 	}
 	// Until the report is about this spec, the status stays as it was.
-	if latest := p.fleets.Ensure(p.key, p.plane.ID(), p.plane.Fleet(), want); latest.Of.Name != "" {
-		p.judgeNodes(latest)
+	latest := p.fleets.Ensure(p.key, p.plane.ID(), p.plane.Fleet(), want)
+	if latest.Of.Name == "" {
+		return nil
 	}
+	p.judgeNodes(latest)
+	return &latest
 }
 
 func (p *pass) wantedNodes() fleet.Pool {
 	spec := &p.pool.Spec
-	want := fleet.Pool{Name: p.pool.Name, Labels: map[string]string{}, Taints: provisioning.Taints(p.pool), Hash: p.pool.Status.Hangar.ConfigHash, MaxUnavailable: intstr.FromInt32(1)}
+	want := fleet.Pool{Name: p.pool.Name, Labels: map[string]string{}, Taints: provisioning.Taints(p.pool), Hash: p.pool.Status.Hangar.ConfigHash, MaxUnavailable: intstr.FromInt32(1), Machines: p.listedMachines()}
 	want.Paused = p.paused || !p.serving || len(resolve.ValidatePool(spec)) > 0
 	if maps.Copy(want.Labels, spec.NodeLabels); len(validation.IsValidLabelValue(p.pool.Name)) == 0 {
 		want.Labels[v1beta1.NodePoolLabel] = p.pool.Name
@@ -80,22 +82,23 @@ func (p *pass) judgePayload() bool {
 	return supply.Done
 }
 
-// finalize drains and deletes the nodes, unless their cluster is going too.
+// finalize drains and deletes the nodes and their machines, unless their cluster is going too.
 func (p *pass) finalize(ctx context.Context) error {
 	if !controllerutil.ContainsFinalizer(p.pool, v1beta1.Finalizer) {
 		return nil
 	}
 	if p.inUse() && !p.asleep() && p.cluster != nil && p.cluster.DeletionTimestamp == nil {
 		if err := p.removeNodes(); err != nil {
+			p.keepers.Forget(p.key)
+			return err
+		}
+	}
+	if p.platform != nil {
+		if err := p.removeMachines(ctx); err != nil {
 			return err
 		}
 	}
 	p.fleets.Drop(p.key)
-	if hooks := p.Platforms[p.pool.Spec.Platform.Type]; hooks != nil && p.plane != nil {
-		if err := hooks.PostDestroy(ctx, p.hookArgument()); err != nil {
-			return err
-		}
-	}
 	if err := p.secrets.Delete(ctx); err != nil {
 		return err
 	}
@@ -112,7 +115,7 @@ func (p *pass) removeNodes() error {
 	var latest fleet.Report
 	if p.plane != nil {
 		want := p.wantedNodes()
-		want.Remove, want.Paused, want.Labels, want.Taints = true, false, nil, p.served.Taints
+		want.Remove, want.Paused, want.Labels, want.Taints, want.Machines = true, false, nil, p.served.Taints, nil
 		latest = p.fleets.Ensure(p.key, p.plane.ID(), p.plane.Fleet(), want)
 	}
 	switch {

@@ -28,19 +28,13 @@ func (p *pass) serve(ctx context.Context) error {
 	next := p.served
 	releaseIsGood := p.admitRelease(&next)
 	configIsGood, err := p.readConfig(ctx, &next)
-	hooks := p.Platforms[p.pool.Spec.Platform.Type]
 	// An edit of both the release and the rest is to roll the nodes once.
 	reading := meta.IsStatusConditionPresentAndEqual(p.pool.Status.Conditions, v1beta1.ValidReleaseImage, metav1.ConditionUnknown)
-	if err != nil || p.paused || reading || hooks == nil || !p.serving && (!releaseIsGood || !configIsGood) {
-		return err
-	}
-	if err := hooks.PreProvision(ctx, p.hookArgument()); err != nil {
-		return err
-	} else if err := hooks.InfraReady(ctx, p.hookArgument()); err != nil {
+	if err != nil || p.paused || reading || len(resolve.UnsupportedPool(&p.pool.Spec)) > 0 || !p.serving && (!releaseIsGood || !configIsGood) {
 		return err
 	}
 	config := p.plane.Config(next)
-	due, err := p.secrets.Keep(ctx, next, config, time.Now(), func(userData []byte) ([]byte, error) { return hooks.Ignition(ctx, p.hookArgument(), userData) })
+	due, err := p.secrets.Keep(ctx, next, config, time.Now())
 	if apierrors.IsAlreadyExists(err) {
 		return &report.Stalled{Reason: v1beta1.ReasonInvalidConfiguration, Recheck: 3 * time.Second, Err: fmt.Errorf("%w\n  that Secret is another's: delete or rename it", err)}
 	} else if err != nil {
@@ -49,7 +43,7 @@ func (p *pass) serve(ctx context.Context) error {
 	p.served, p.serving, p.next = next, true, due
 	status := &p.pool.Status.Hangar
 	status.ConfigHash, status.KubernetesVersion, status.UserData = config.Hash(), next.Release.KubernetesVersion, &corev1.LocalObjectReference{Name: p.secrets.Beside()}
-	return hooks.PostProvision(ctx, p.hookArgument())
+	return nil
 }
 
 func (p *pass) readConfig(ctx context.Context, into *provisioning.Served) (bool, error) {

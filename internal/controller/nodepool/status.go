@@ -22,10 +22,15 @@ import (
 // judgeSpec reports what needs no cluster to be known.
 func (p *pass) judgeSpec() {
 	spec := &p.pool.Spec
-	p.conditions.Judge(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform", resolve.UnsupportedPool(spec).Err())
 	p.conditions.Ignored(resolve.IgnoredOfPool(spec))
-	p.conditions.Set(v1beta1.AutoscalingEnabled, false, v1beta1.ReasonAsExpected, "Hangar runs no autoscaler")
-	p.conditions.Set(v1beta1.AutorepairEnabled, false, v1beta1.ReasonAsExpected, "Hangar does not replace machines that it did not make")
+	noAutoscaler := "Hangar runs no autoscaler"
+	if p.platform == nil {
+		p.conditions.Judge(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform", resolve.UnsupportedPool(spec).Err())
+		p.conditions.Set(v1beta1.AutorepairEnabled, false, v1beta1.ReasonAsExpected, "Hangar does not replace machines that it did not make")
+	} else if bounds := spec.AutoScaling; bounds != nil {
+		noAutoscaler += fmt.Sprintf("; it only keeps the pool between %d and %d machines", bounds.Min, bounds.Max)
+	}
+	p.conditions.Set(v1beta1.AutoscalingEnabled, false, v1beta1.ReasonAsExpected, noAutoscaler)
 }
 
 // some joins the first few of what there is to say about nodes.
@@ -70,7 +75,16 @@ func (p *pass) judgeNodes(latest fleet.Report) {
 	} else {
 		p.conditions.Fine(v1beta1.AllNodesHealthy, "every node that joined is Ready")
 	}
-	p.judgeArrivals(latest.Arrivals)
+	switch {
+	case p.platform == nil:
+		p.judgeArrivals(latest.Arrivals)
+	case p.throughGlance():
+		meta.RemoveStatusCondition(&status.Conditions, v1beta1.ReachedIgnitionEndpoint)
+	case p.reached():
+		p.conditions.Fine(v1beta1.ReachedIgnitionEndpoint, "a machine has fetched the configuration")
+	default:
+		p.conditions.Set(v1beta1.ReachedIgnitionEndpoint, false, v1beta1.ReasonIgnitionNotReached, "no machine has fetched the configuration from "+p.plane.Object.Status.IgnitionEndpoint)
+	}
 	p.judgeRollout(latest.Nodes)
 }
 
@@ -131,6 +145,8 @@ func (p *pass) judgeRollout(nodes []fleet.Node) {
 		}
 	}
 	switch {
+	case p.pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace && p.platform != nil:
+		news = append(news, p.howReplaced())
 	case p.pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace:
 		news = []string{"the upgradeType is Replace, and the machines are yours\n  drain each, run `hangar leave` there, and join it again"}
 	case p.paused:
@@ -168,7 +184,9 @@ func (p *pass) judgeReady(err error) {
 	}
 	kinds := []string{v1beta1.ValidPlatformConfig, v1beta1.ValidReleaseImage, v1beta1.ValidArchPlatform, v1beta1.SupportedVersionSkew, v1beta1.ValidMachineConfig, v1beta1.ValidGeneratedPayload, v1beta1.AllNodesHealthy}
 	// A machine too many that never came takes nothing from a pool that has its nodes.
-	if p.pool.Status.Replicas < p.pool.Spec.Expected() {
+	if c := meta.FindStatusCondition(list, v1beta1.AllMachinesReady); p.platform != nil && c != nil && c.Reason != v1beta1.ReasonProvisioning {
+		kinds = slices.Insert(kinds, len(kinds)-1, v1beta1.AllMachinesReady)
+	} else if p.pool.Status.Replicas < max(p.pool.Spec.Expected(), *cmp.Or(p.pool.Status.Hangar.Size, new(int32))) {
 		kinds = append(kinds, v1beta1.AllMachinesReady)
 	}
 	for _, status := range []metav1.ConditionStatus{metav1.ConditionFalse, metav1.ConditionUnknown} {
@@ -184,6 +202,8 @@ func (p *pass) judgeReady(err error) {
 	} else if c.Reason == v1beta1.ReasonUpdateFailed {
 		p.conditions.Set(v1beta1.Ready, false, c.Reason, c.Message)
 	} else if c.Status == metav1.ConditionTrue {
+		p.conditions.Fine(v1beta1.Ready, c.Message)
+	} else if c := meta.FindStatusCondition(list, v1beta1.UpdatingPlatformMachineTemplate); c != nil && c.Status == metav1.ConditionTrue {
 		p.conditions.Fine(v1beta1.Ready, c.Message)
 	} else {
 		p.conditions.Fine(v1beta1.Ready, fmt.Sprintf("Ready nodes: %d", p.pool.Status.Replicas))

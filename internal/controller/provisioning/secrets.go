@@ -31,6 +31,7 @@ type Secrets struct {
 	// namespace is the control plane's, or "".
 	namespace, id string
 	all           []corev1.Secret
+	userData      []byte
 }
 
 // SecretsOf finds a pool's Secrets. Anyone can make one that names the pool, so only those count
@@ -97,12 +98,14 @@ func (s *Secrets) name(format string, args ...any) string {
 	return fmt.Sprintf(format, append([]any{name}, args...)...)
 }
 
+// UserData is what Keep has made, or nil.
+func (s *Secrets) UserData() []byte { return s.userData }
+
 // Beside names the copy of the user data in the pool's own namespace.
 func (s *Secrets) Beside() string { return s.name("%s-user-data") }
 
-// Keep has a configuration served under a token that is fresh enough. adapt makes the platform's
-// user data of Ignition's. It returns when to call it again.
-func (s *Secrets) Keep(ctx context.Context, served Served, config ignition.Config, now time.Time, adapt func([]byte) ([]byte, error)) (time.Duration, error) {
+// Keep has a configuration served under a token that is fresh enough. It returns when to call it again.
+func (s *Secrets) Keep(ctx context.Context, served Served, config ignition.Config, now time.Time) (time.Duration, error) {
 	hash := config.Hash()
 	packed, err := statefile.Pack(served)
 	if err != nil {
@@ -134,12 +137,9 @@ func (s *Secrets) Keep(ctx context.Context, served Served, config ignition.Confi
 	if err != nil {
 		return 0, err
 	}
-	adapted, err := adapt(userData)
-	if err != nil {
-		return 0, err
-	}
+	s.userData = userData
 	forMachines, err := s.put(ctx, s.namespace, s.name("user-data-%s-%s", hash), func(secret *corev1.Secret) {
-		secret.Data[v1beta1.UserDataKey], secret.Data["disableTemplating"] = adapted, []byte(base64.StdEncoding.EncodeToString([]byte("true")))
+		secret.Data[v1beta1.UserDataKey], secret.Data["disableTemplating"] = userData, []byte(base64.StdEncoding.EncodeToString([]byte("true")))
 	})
 	if err != nil {
 		return 0, err

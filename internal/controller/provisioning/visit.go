@@ -95,9 +95,6 @@ func (v *visit) supply() (served Served, supply Supply, agent v1beta1.Program, e
 	if !ok {
 		return served, supply, agent, notYet("the pool has no valid configuration yet")
 	}
-	if v.pool.Spec.Arch == v.Resolver.Architecture {
-		agent = v.Resolver.Self
-	}
 	outcome, what := v.Supplies.Get(v.plane, v.pool, served), "the kubelet"
 	if served.Release.OpenShift {
 		what = "the release's configuration"
@@ -107,7 +104,7 @@ func (v *visit) supply() (served Served, supply Supply, agent v1beta1.Program, e
 	} else if !outcome.Done {
 		err = notYet("the management side is getting " + what)
 	}
-	return served, outcome.Value, agent, err
+	return served, outcome.Value, v.Supplies.agent(v.pool), err
 }
 
 func (v *visit) payload(w http.ResponseWriter, r *http.Request) error {
@@ -165,12 +162,7 @@ func (v *visit) render(config ignition.Config, supply Supply) (rendered ignition
 	if cached, ok := v.rendered.Get(key); ok {
 		return cached.(ignition.Rendered), nil
 	}
-	if config.OpenShift != nil {
-		rendered, err = ignition.RenderOpenShift(config, pool, supply.MachineConfig)
-	} else {
-		rendered, err = ignition.Render(config, pool)
-	}
-	if err == nil {
+	if rendered, err = supply.render(config, pool); err == nil {
 		v.rendered.Add(key, rendered)
 	}
 	return rendered, err

@@ -1,0 +1,122 @@
+// Package openstack makes a cluster's machines as Nova servers, with the networks and images that they need.
+package openstack
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/clouds"
+	"github.com/hangar-project/hangar/internal/platform"
+	"github.com/hangar-project/hangar/internal/resolve"
+)
+
+// Platform keeps its sessions, so that Keystone is asked once for each set of credentials.
+type Platform struct {
+	mu       sync.Mutex
+	sessions map[string]*session
+	// images has a lock for each boot image, by name, since a cluster's pools share them.
+	images sync.Map
+}
+
+// A project has the hooks of one cluster.
+type project struct {
+	*session
+	platform *Platform
+	cluster  platform.Cluster
+	spec     *v1beta1.OpenStackPlatformSpec
+	own      owner
+}
+
+const specField, optionsField = "spec.platform.openstack.", "spec.hangar.openstack."
+
+// Open signs in, unless it has before.
+func (p *Platform) Open(ctx context.Context, cluster platform.Cluster) (platform.Project, error) {
+	return p.open(ctx, cluster)
+}
+
+func (p *Platform) open(ctx context.Context, cluster platform.Cluster) (*project, error) {
+	spec := cluster.Spec.OpenStack
+	if spec == nil {
+		return nil, platform.Invalid("spec.platform.openstack", "it is not set", "set its identityRef")
+	}
+	cloud, err := clouds.Files(cluster.Credentials).Cloud(spec.IdentityRef.CloudName)
+	if err != nil {
+		return nil, &platform.Error{Reason: v1beta1.ReasonInvalidCredentials, Err: fmt.Errorf("the Secret %s: %w", spec.IdentityRef.Name, err)}
+	}
+	s, err := p.session(ctx, digest(cloud, cloud.Auth), cloud)
+	if err != nil {
+		return nil, err
+	} else if was := cluster.Made.ProjectID; was != "" && was != s.projectID {
+		// There, nothing would be found: all would be made again, and a deletion would leave the first behind.
+		return nil, &platform.Error{Reason: v1beta1.ReasonInvalidCredentials,
+			Err: fmt.Errorf("the credentials are for the project %s, and the cluster lies in %s\n  put that project's into the Secret %s", s.projectID, was, spec.IdentityRef.Name)}
+	}
+	return &project{session: s, platform: p, cluster: cluster, spec: spec, own: ownerOf(cluster)}, nil
+}
+
+func (p *Platform) session(ctx context.Context, key string, cloud clouds.Cloud) (s *session, err error) {
+	p.mu.Lock()
+	s = p.sessions[key]
+	if p.mu.Unlock(); s == nil {
+		if s, err = signIn(ctx, cloud); err != nil {
+			return nil, err
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.sessions == nil {
+		p.sessions = map[string]*session{}
+	}
+	// The catalog is read only at a sign-in, and so is read anew now and then.
+	p.sessions[key] = s
+	maps.DeleteFunc(p.sessions, func(_ string, old *session) bool { return time.Since(old.began) > time.Hour })
+	return s, nil
+}
+
+func (p *project) Identity() v1beta1.Infrastructure {
+	return v1beta1.Infrastructure{ProjectID: p.projectID, Tag: p.own.mark()}
+}
+
+func (p *project) PreProvision(ctx context.Context) (v1beta1.Infrastructure, error) {
+	made := p.Identity()
+	l, err := p.findLayout(ctx)
+	if err == nil && l.managed() {
+		err = p.makeNetwork(ctx, &l)
+	}
+	if err != nil {
+		return made, err
+	}
+	made.NetworkID, made.ExternalNetworkID = l.network.ID, l.external
+	for _, subnet := range l.subnets {
+		made.SubnetIDs = append(made.SubnetIDs, subnet.ID)
+	}
+	if l.network.secured() {
+		// Hangar's pod network is routed, so a machine sends from its pods' addresses whatever the load balancer.
+		made.AllowedAddresses = resolve.PrefixTexts(p.cluster.Networks.Pods)
+	}
+	if l.network.secured() && !p.isPowerVC() {
+		if made.SecurityGroupID, err = p.securityGroup(ctx, p.own, p.name("worker"), p.workerRules(l.ranges())); err != nil {
+			return made, err
+		}
+	}
+	return made, p.claimPorts(ctx, made.NetworkID)
+}
+
+func (p *project) isPowerVC() bool { return p.cluster.OpenStack.Variant == v1beta1.OpenStackPowerVC }
+
+// name is for people. Only a mark says whose a resource is.
+func (p *project) name(role string) string {
+	return fmt.Sprintf("%.63s-%.150s", p.cluster.InfraID, role)
+}
+
+// digest names some plain data.
+func digest(values ...any) string {
+	data, _ := json.Marshal(values)
+	return fmt.Sprintf("%x", sha256.Sum256(data))
+}

@@ -1,0 +1,131 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/availabilityzones"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/platform"
+)
+
+// A pool has the hooks of one.
+type pool struct {
+	*project
+	platform.Pool
+	servers *v1beta1.OpenStackNodePoolPlatform
+	// mine is the pool, as own is the cluster.
+	mine owner
+	// These are known after PreProvision.
+	flavor           flavors.Flavor
+	imageID, groupID string
+	// further has the network of each additional port.
+	further []network
+}
+
+func (p *project) Pool(spec platform.Pool) platform.Hooks { return p.pool(spec) }
+
+func (p *project) pool(spec platform.Pool) *pool {
+	return &pool{project: p, Pool: spec, servers: cmp.Or(spec.Spec.OpenStack, &v1beta1.OpenStackNodePoolPlatform{}), mine: p.own.pool(spec.Name)}
+}
+
+func (p *pool) PreProvision(ctx context.Context, progress func(string)) (err error) {
+	if err := errors.Join(p.lookUp(ctx)...); err != nil {
+		return err
+	}
+	if p.imageID == "" && p.Image == nil {
+		return errors.New("the pool's release, which names its image, has not been read yet")
+	} else if p.imageID == "" {
+		if p.imageID, err = p.bootImage(ctx, progress); err != nil {
+			return err
+		}
+	}
+	p.groupID, err = p.serverGroup(ctx)
+	return err
+}
+
+// lookUp finds all that the spec names, and makes nothing.
+func (p *pool) lookUp(ctx context.Context) []error {
+	errs := []error{p.findFlavor(ctx), p.findImage(ctx), p.findZone(ctx)}
+	if p.isPowerVC() && p.OpenStack.Ignition == v1beta1.OpenStackIgnitionGlance {
+		errs = append(errs, platform.Invalid(optionsField+"ignition", "Hangar stores nothing in PowerVC's Glance", "remove it, and let the machines reach the ignition server"))
+	}
+	p.further = make([]network, len(p.servers.AdditionalPorts))
+	for i, port := range p.servers.AdditionalPorts {
+		if p.further[i].ID = p.cluster.Made.NetworkID; port.Network != nil {
+			var err error
+			p.further[i], err = p.findNetwork(ctx, fmt.Sprintf("%sadditionalPorts[%d].network", specField, i), port.Network)
+			errs = append(errs, err)
+		}
+	}
+	return errs
+}
+
+func (p *pool) findFlavor(ctx context.Context) error {
+	offered, err := all(ctx, "flavors", flavors.ListDetail(p.nova, nil), flavors.ExtractFlavors)
+	var names []string
+	for _, f := range offered {
+		if names = append(names, f.Name); f.Name == p.servers.Flavor || f.ID == p.servers.Flavor {
+			p.flavor = f
+			return nil
+		}
+	}
+	return cmp.Or(err, platform.Invalid(specField+"flavor", fmt.Sprintf("the project has no flavor %q", p.servers.Flavor), oneOf(names)))
+}
+
+func (p *pool) findZone(ctx context.Context) error {
+	want := p.servers.AvailabilityZone
+	if want == "" {
+		return nil
+	}
+	offered, err := all(ctx, "availability zones", availabilityzones.List(p.nova), availabilityzones.ExtractAvailabilityZones)
+	var names []string
+	for _, zone := range offered {
+		if names = append(names, zone.ZoneName); zone.ZoneName == want {
+			return nil
+		}
+	}
+	return cmp.Or(err, platform.Invalid(specField+"availabilityZone", fmt.Sprintf("Nova has no zone %q", want), oneOf(names)))
+}
+
+func oneOf(names []string) string {
+	const most = 20
+	if slices.Sort(names); len(names) > most {
+		names = append(names[:most], "...")
+	}
+	return "name one of: " + strings.Join(names, ", ")
+}
+
+// template names all that a server cannot change once it is made. The release's own image counts as configuration.
+func (p *pool) template() string {
+	t := struct {
+		Servers       *v1beta1.OpenStackNodePoolPlatform
+		Policy, Image string
+		Subnets       []string
+		Properties    map[string]string `json:",omitempty"`
+	}{p.servers, p.policy(), cmp.Or(p.OpenStack.Image, &v1beta1.BootImage{}).SHA256, p.cluster.Made.SubnetIDs, p.OpenStack.ImageProperties}
+	return digest(t)[:8]
+}
+
+func (p *pool) policy() string {
+	return cmp.Or(p.OpenStack.ServerGroupPolicy, v1beta1.OpenStackDefaultGroup)
+}
+
+// PostProvision goes on past a failure.
+func (p *pool) PostProvision(ctx context.Context, machines []platform.Machine) (map[string]string, error) {
+	floating, err := p.tendPorts(ctx, machines)
+	_, groupErr := p.clearServerGroups(ctx, p.mine, p.groupName())
+	if err = errors.Join(err, groupErr); p.isPowerVC() || p.Image == nil && p.ImageUnknown {
+		return floating, err
+	}
+	_, imageErr := p.releaseImages(ctx, p.imageName(), func(name string) bool {
+		return slices.ContainsFunc(machines, func(m platform.Machine) bool { return m.Name == name && !m.Joined && !m.Deleting })
+	})
+	return floating, errors.Join(err, imageErr)
+}
