@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build image install uninstall run-local programs lab test test-unit test-e2e test-kube soak soak-faults soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build image install uninstall run-local programs lab test test-unit test-e2e test-openstack test-kube soak soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -27,10 +27,11 @@ programs: ## Install the real programs that the tests use
 	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)"
 	go build -o "$(HANGAR_TEST_PROGRAMS)/bin/proxy-agent" sigs.k8s.io/apiserver-network-proxy/cmd/agent
 
-lab: ## Install containerd and the rest of what the worker lab needs; takes root and apt-get
+lab: ## Install containerd and the rest of what the labs need; takes root and apt-get
 	test/lab/worker-lab.sh install
+	test/lab/openstack-lab.sh install
 
-test: test-unit test-e2e test-kube ## Install what the tests need, and run them all
+test: test-unit test-e2e test-openstack test-kube ## Install what the tests need, and run them all
 
 test-unit: ## Run the tests that need no other program
 	go test ./api/... ./cmd/... ./internal/...
@@ -40,10 +41,16 @@ test-e2e: programs ## Run the tests against real Kubernetes; RUN=regexp picks so
 	@# These run alone: on a saturated machine a kubelet that restarts may report NotReady for a moment.
 	go test -count=1 -timeout=30m -run '$(RUN)' ./test/workers
 
+test-openstack: programs ## Run the tests against a real OpenStack, in the labs; RUN=regexp picks some
+	go test -count=1 -timeout=40m -parallel=4 -run '$(RUN)' ./test/openstack
+
 test-kube: programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
 	HANGAR_TEST_RUNTIME=kube go test -count=1 -timeout=60m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
 
-soak: soak-faults soak-kube ## Run the long tests
+soak: soak-faults soak-openstack soak-kube ## Run the long tests
+
+soak-openstack: ## Kill the operator after each read from OpenStack too
+	HANGAR_TEST_SOAK=true $(MAKE) test-openstack RUN=TestTheOperatorIsKilled
 
 soak-faults: programs ## Throw random faults at several clusters, in the worker lab; FOR=10m and SEED=1 vary that
 	HANGAR_TEST_FAULTS_FOR=$(or $(FOR),10m) HANGAR_TEST_SEED=$(SEED) go test -count=1 -timeout=0 -v -run TestFaults ./test/soak

@@ -3,6 +3,8 @@ package machines
 import (
 	"context"
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -45,6 +47,7 @@ func NewClusters(ctx context.Context, changed func(key string)) *background.Loop
 	return background.NewLoops(ctx, changed, func() background.Step[Need, Outcome] {
 		var backoff background.Backoff
 		var last Need
+		var failedAt []string
 		return func(ctx context.Context, n Need, publish func(Outcome)) time.Duration {
 			if !reflect.DeepEqual(n, last) {
 				last, backoff = n, background.Backoff{}
@@ -52,9 +55,13 @@ func NewClusters(ctx context.Context, changed func(key string)) *background.Loop
 			outcome, err := n.meet(ctx)
 			outcome.Generation, outcome.Failure = n.Generation, platform.FaultOf(err)
 			pause := resync
-			if err == nil {
-				backoff = background.Backoff{}
-			} else {
+			// A failure at a step that has not failed before is progress.
+			if step, _, _ := strings.Cut(outcome.Failure.Message, ":"); err == nil {
+				backoff, failedAt = background.Backoff{}, nil
+			} else if !slices.Contains(failedAt, step) && len(failedAt) < 20 {
+				backoff, failedAt = background.Backoff{}, append(failedAt, step)
+			}
+			if err != nil {
 				pause = backoff.Failed()
 				outcome.Lasting = outcome.Failure.Reason != v1beta1.ReasonCloudError || pause > 4*time.Second
 			}

@@ -82,10 +82,17 @@ func Add(t testing.TB, suite *Suite, n int) *Machine {
 		if t.Failed() && m.Read("log/join.log") != "" {
 			t.Logf("%s: join said:\n%s\nits kubelet said:\n%s", m.Name, tail(m.Read("log/join.log")), tail(m.Read("log/hangar-kubelet.log")))
 		}
-		Run(t, command(context.Background(), "remove", m.Dir))
-		Run(t, Command(t, "ip", "link", "delete", m.Name))
+		m.Unplug(t)
 	})
 	return m
+}
+
+// Unplug ends the machine, and frees its address.
+func (m *Machine) Unplug(t testing.TB) {
+	if m.Read("pid") != "" {
+		Run(t, command(context.Background(), "remove", m.Dir))
+		Run(t, Command(t, "ip", "link", "delete", m.Name))
+	}
 }
 
 func tail(text string) string {

@@ -84,7 +84,12 @@ func (p *pool) findZone(ctx context.Context) error {
 	if want == "" {
 		return nil
 	}
-	offered, err := all(ctx, "availability zones", availabilityzones.List(p.nova), availabilityzones.ExtractAvailabilityZones)
+	// This list can be read only as a whole.
+	page, err := availabilityzones.List(p.nova).AllPages(ctx)
+	if err != nil {
+		return explain("listing availability zones", err)
+	}
+	offered, err := availabilityzones.ExtractAvailabilityZones(page)
 	var names []string
 	for _, zone := range offered {
 		if names = append(names, zone.ZoneName); zone.ZoneName == want {

@@ -76,7 +76,11 @@ func (p *pool) makePorts(ctx context.Context, machine string) (attached []server
 // and moves the pool's floating IP to where it is wanted.
 func (p *pool) tendPorts(ctx context.Context, machines []platform.Machine) (floating map[string]string, errs error) {
 	found, portErr := p.ports().of(ctx, p.mine, "")
-	old, groupErr := p.securityGroups().of(ctx, p.mine, "")
+	var old []groups.SecGroup
+	var groupErr error
+	if !p.isPowerVC() {
+		old, groupErr = p.securityGroups().of(ctx, p.mine, "")
+	}
 	if err := cmp.Or(portErr, groupErr); err != nil {
 		return nil, err
 	}
