@@ -23,9 +23,9 @@ import (
 type restoreOptions struct {
 	clusterFlags
 	placeFlags
-	from, identityFile                        string
-	replace, render, renderSensitive, offline bool
-	timeout                                   time.Duration
+	from, identityFile                                  string
+	replace, render, renderSensitive, offline, takeOver bool
+	timeout                                             time.Duration
 }
 
 func restoreCommand() *cobra.Command {
@@ -48,6 +48,7 @@ kept until the new serves, and is put back if that fails.`,
 	flags := cmd.Flags()
 	flags.StringVar(&o.from, "from", "", "a file, s3://BUCKET/KEY or an https URL")
 	flags.StringVar(&o.identityFile, "age-identity", "", "the `file` with the private key of an encrypted backup")
+	flags.BoolVar(&o.takeOver, "take-infrastructure", false, "let a cluster on OpenStack take over the original's servers and networks")
 	flags.BoolVar(&o.replace, "replace", false, "replace the data of the cluster, if that exists")
 	flags.StringVar(&o.releaseImage, "release-image", "", "the release to run, of the backup's minor or the next (default: the backup's)")
 	o.addPublishingFlags(flags)

@@ -27,6 +27,11 @@ func (o *restoreOptions) objectsOf(b *opened, pods bool, p *progress) (*clusterO
 	if hc.Name = o.name; o.name != was {
 		spec.InfraID = "" // a copy must not take the original's infrastructure for its own
 	}
+	if same := o.name == was && o.namespace == b.Summary.Namespace; spec.Platform.Type == v1beta1.OpenStackPlatform && same != o.takeOver {
+		return nil, misuse("under its own name and namespace, and only so, this cluster takes over the original's servers: it may replace them, and deletes them with itself\n" +
+			"  pause or remove the original and give --take-infrastructure, or give another name to make a copy")
+	}
+	delete(hc.Annotations, v1beta1.KeepInfrastructureAnnotation)
 	spec.PausedUntil, spec.Hangar.Power = "", v1beta1.PowerRequest{}
 	if ttl := spec.Hangar.TTL; ttl != nil {
 		p.warn("the cluster has a ttl, and is deleted %s from now", ttl.Duration)

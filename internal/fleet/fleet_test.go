@@ -110,7 +110,7 @@ func TestOnlyAKubeletsOwnRequestIsRead(t *testing.T) {
 			t.Errorf("want %q, have %q", want, refusal)
 		}
 		// The API server stops this one first, where it has NodeRestriction.
-		if refusal, _ := new(pass).judgeNode(t.Context(), spec, "b"); refusal == "" {
+		if refusal, _ := new(pass).judgeNode(t.Context(), &certificatesv1.CertificateSigningRequest{Spec: spec}, "b"); refusal == "" {
 			t.Error("b may have a's certificate")
 		}
 	}

@@ -182,7 +182,7 @@ const (
 
 // repair names the one machine to replace now, or none.
 func (s *Steps) repair(f Facts, staying []Machine) string {
-	if s.Repairs.Generation != f.Generation || count(staying, Machine.ready) >= f.Size && f.Now.Sub(s.Repairs.Last.Time) >= calm {
+	if s.Repairs.Generation != f.Generation || count(staying, Machine.ready) >= max(f.Size, len(staying)) && f.Now.Sub(s.Repairs.Last.Time) >= calm {
 		s.Repairs = v1beta1.RepairStatus{}
 	}
 	i := slices.IndexFunc(staying, func(m Machine) bool { return f.Trouble(m, f.Now) != platform.Fault{} })

@@ -88,11 +88,13 @@ type keeper struct {
 	// tidied names the machines that PostProvision last saw.
 	tidied   string
 	tidiedAt time.Time
+	// deleted has when each machine was, by provider ID, since a platform may be slow to show that.
+	deleted map[string]time.Time
 }
 
 // NewPools returns the loops of pools.
 func NewPools(ctx context.Context, changed func(key string)) *background.Loops[Want, Report] {
-	return background.NewLoops(ctx, changed, func() background.Step[Want, Report] { return new(keeper).step })
+	return background.NewLoops(ctx, changed, func() background.Step[Want, Report] { return (&keeper{deleted: map[string]time.Time{}}).step })
 }
 
 func (k *keeper) step(ctx context.Context, w Want, publish func(Report)) time.Duration {
@@ -100,7 +102,7 @@ func (k *keeper) step(ctx context.Context, w Want, publish func(Report)) time.Du
 		k.Memory = w.Memory
 	}
 	if !reflect.DeepEqual(w.Ask, k.asked) {
-		*k = keeper{asked: w.Ask, Report: Report{Generation: w.Generation, Memory: k.Memory, Listed: k.Listed, Machines: k.Machines, FloatingIPs: k.FloatingIPs}}
+		*k = keeper{asked: w.Ask, deleted: k.deleted, Report: Report{Generation: w.Generation, Memory: k.Memory, Listed: k.Listed, Machines: k.Machines, FloatingIPs: k.FloatingIPs}}
 	} else if left := k.whole.Left(); left > 0 {
 		return left
 	}
@@ -190,6 +192,10 @@ func (k *keeper) look(ctx context.Context, w Want, hooks platform.Hooks) (Facts,
 	} else if len(listed) < len(k.Machines) && k.Refused.Reason != "" {
 		k.making = background.Backoff{} // it may have freed the quota
 	}
+	maps.DeleteFunc(k.deleted, func(_ string, at time.Time) bool { return time.Since(at) > time.Minute })
+	for i, m := range listed {
+		listed[i].Deleting = m.Deleting || !k.deleted[m.ProviderID].IsZero()
+	}
 	k.Listed, k.Machines, k.Troubles, k.Orphans = true, listed, map[string]platform.Fault{}, nil
 	f := Facts{Policy: w.Policy, NodesKnown: w.Nodes != nil, Usable: k.Prepared && w.Bootable, Repairs: k.Repairs, Generation: w.Generation, Now: time.Now()}
 	orphans := maps.Clone(w.Nodes)
@@ -233,7 +239,9 @@ func (k *keeper) markAndDelete(ctx context.Context, hooks platform.Hooks, f Fact
 		case m.Deleting || !f.NodesKnown:
 			continue
 		case goes && (m.Node == nil || m.Node.Drained || m.Fault != "" && !m.Leaving): // one in error takes no mark
-			err = hooks.Delete(ctx, m.Machine)
+			if err = hooks.Delete(ctx, m.Machine); err == nil {
+				k.deleted[m.ProviderID] = time.Now()
+			}
 		case goes && !m.Leaving:
 			err = hooks.Mark(ctx, m.Machine, platform.Leaving)
 		case m.Node != nil && !m.Joined && !m.Building && m.Fault == "":

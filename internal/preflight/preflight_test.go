@@ -45,7 +45,7 @@ func TestUpstreamFilesHoweverTheyAreSaved(t *testing.T) {
 		"none-minimal.yaml":       {noImage, noImage},
 		"agent-minimal.yaml":      {platform, noImage, platform, noImage},
 		"kubevirt-minimal.yaml":   {platform, noImage, platform, noImage},
-		"openstack-minimal.yaml":  {platform, noImage, platform, noImage},
+		"openstack-minimal.yaml":  {noImage, noImage},
 		"aws-minimal.yaml":        aws,
 		"aws-mtu.yaml":            aws,
 		"aws-api-dns-name.yaml":   aws,

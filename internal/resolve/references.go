@@ -75,10 +75,9 @@ func inputReferences(spec *v1beta1.HostedClusterSpec) (refs references) {
 func (refs *references) addCloud(spec *v1beta1.HostedClusterSpec) {
 	if own := spec.Platform.OpenStack; own != nil && spec.Platform.Type == v1beta1.OpenStackPlatform {
 		refs.add("platform.openstack.identityRef", Secret, &corev1.LocalObjectReference{Name: own.IdentityRef.Name}, func(e entries, in *Inputs) error {
-			// Other clouds in the same file are neither copied nor backed up.
-			cloud, err := clouds.Files(e).Cloud(own.IdentityRef.CloudName)
+			_, err := clouds.Files(e).Cloud(own.IdentityRef.CloudName)
 			if err == nil {
-				in.Cloud, err = cloud.Secret(own.IdentityRef.CloudName)
+				in.Cloud = clouds.Files(e)
 			}
 			return err
 		}, func(in *Inputs) data { return in.Cloud })

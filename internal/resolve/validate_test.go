@@ -144,3 +144,45 @@ func TestDomain(t *testing.T) {
 		}
 	}
 }
+
+func TestOpenStackFaultsNameTheirField(t *testing.T) {
+	on := func(fields string) string { return "platform: {type: OpenStack, openstack: {" + fields + "}}" }
+	for spec, want := range map[string]string{
+		"platform: {type: OpenStack}": "spec.platform.openstack: it is not set",
+		on("tags: [a/b]"):             "tags[0]",
+		on("tags: [ok, hangar-mine]"): "tags[1]",
+		on("network: {filter: {}}"):   "network: it would match anything",
+		on("subnets: [{}]"):           "subnets[0]: it would match anything",
+		on("disableExternalNetwork: true, ingressFloatingIP: 192.0.2.1"):                 "disableExternalNetwork",
+		on("managedSubnets: [{dnsNameservers: [dns.example.com]}]"):                      "dnsNameservers[0]",
+		on("managedSubnets: [{allocationPools: [{start: 10.1.0.5, end: 10.1.0.9}]}]"):    "within 10.0.0.0/16",
+		on("") + ", networking: {serviceNetwork: [{cidr: 10.0.8.0/24}]}":                 "machineNetwork: its default",
+		on("") + ", hangar: {openstack: {apiVIPs: [10.0.0.5], ingressVIPs: [10.0.0.5]}}": "given twice",
+		on("") + ", hangar: {openstack: {apiVIPs: [10.0.0.5, 10.0.0.6]}}":                "one IP family",
+		on("") + ", hangar: {openstack: {apiFloatingIP: 192.0.2.1}}":                     "set apiVIPs",
+	} {
+		ErrorContains(t, resolve.Validate(&cluster(t, spec).Spec).Err(), want)
+	}
+	for spec, want := range map[string]string{
+		on(""): "flavor",
+		on("flavor: f, imageName: 'https://example.com/disk'"):                                            "--openstack-node-image-url",
+		on("flavor: f") + ", hangar: {openstack: {imageProperties: {visibility: public}}}":                "visibility is a field",
+		on("flavor: f") + ", hangar: {openstack: {ignition: Glance}}":                                     "upgradeType Replace",
+		on("flavor: f, additionalPorts: [{allowedAddressPairs: [{ipAddress: x}]}]"):                       "additionalPorts[0].allowedAddressPairs[0]",
+		on("flavor: f") + ", management: {upgradeType: Replace, replace: {rollingUpdate: {maxSurge: 0}}}": "none can be replaced",
+	} {
+		var pool v1beta1.NodePoolSpec
+		Check(t, yaml.UnmarshalStrict([]byte("{"+spec+"}"), &pool))
+		ErrorContains(t, resolve.ValidateMachines(&pool).Err(), want)
+	}
+	for spec, want := range map[string]string{
+		"hangar: {openstack: {variant: PowerVC}}":                                                   "spec.hangar.openstack",
+		on("network: {id: a}, networkMTU: 9000"):                                                    "spec.platform.openstack.networkMTU",
+		on("ingressFloatingIP: 192.0.2.1") + ", hangar: {openstack: {loadBalancer: UserManaged}}":   "spec.platform.openstack.ingressFloatingIP",
+		on("tags: [a], networkMTU: 9000") + ", hangar: {ttl: 1h, openstack: {apiVIPs: [10.0.0.5]}}": "",
+	} {
+		if got := strings.Join(resolve.Ignored(cluster(t, spec), v1beta1.PinnedRelease{}, false), " "); got != want {
+			t.Errorf("%s: ignored is %q, want %q", spec, got, want)
+		}
+	}
+}

@@ -2,12 +2,14 @@ package openstack
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"sync"
@@ -65,13 +67,34 @@ func patiently(t *testing.T, try func() error) {
 	Check(t, try())
 }
 
+// killOperator has it started again at once. That takes a new supervisor, since the old one would wait longer each time.
+func (w *world) killOperator(t *testing.T) {
+	supervisor, operator := Must(w.Home.SupervisorLock().Holder())(t), 0
+	next := exec.CommandContext(context.Background(), Must(os.Readlink(fmt.Sprint("/proc/", supervisor, "/exe")))(t), "internal", "supervisor", "--home="+string(w.Home))
+	next.Env, next.Dir = []string{}, "/"
+	Eventually(t, func() error {
+		if operator = w.PIDs(t, Must(embedded.ReadSettings(w.Home))(t).ID)[embedded.Operator]; w.Processes(t)[operator] == "" {
+			return errors.New("the operator is not on record")
+		}
+		return nil
+	})
+	Check(t, errors.Join(syscall.Kill(supervisor, syscall.SIGKILL), syscall.Kill(operator, syscall.SIGKILL)))
+	Eventually(t, func() error {
+		if holder, err := w.Home.SupervisorLock().Holder(); err != nil || holder != 0 || w.Processes(t)[operator] != "" {
+			return errors.New("they are still there")
+		}
+		return nil
+	})
+	Check(t, next.Start())
+	go func() { _ = next.Wait() }()
+}
+
 // The operator dies when the cloud has carried a call out, and before it has the answer. That is done
 // for every call that changes something. HANGAR_TEST_SOAK adds each read that a create or a destroy makes.
 func TestTheOperatorIsKilledAfterEachCall(t *testing.T) {
 	w := newWorld(t)
 	var mu sync.Mutex
 	kills, done, destroying := map[string]int{}, map[string]bool{}, false
-	management := Must(embedded.ReadSettings(w.Home))(t).ID
 	w.everything(t, func(r *http.Request, pass func() *http.Response) *http.Response {
 		mu.Lock()
 		defer mu.Unlock()
@@ -98,9 +121,7 @@ func TestTheOperatorIsKilledAfterEachCall(t *testing.T) {
 		done[key] = true
 		kills[call]++
 		Check(t, answer.Body.Close())
-		if pid := w.PIDs(t, management)[embedded.Operator]; w.Processes(t)[pid] == "" || syscall.Kill(pid, syscall.SIGKILL) != nil {
-			t.Errorf("the operator, which made the call %s, is not %d", call, pid)
-		}
+		w.killOperator(t)
 		return nil
 	})
 	mu.Lock()

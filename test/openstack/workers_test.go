@@ -186,7 +186,8 @@ func TestWorkers(t *testing.T) {
 
 func (s *site) forgeries(t *testing.T, node string) {
 	own := s.booted[s.server(t, node).ID].Address
-	for address, verdict := range map[string]string{own: "Approved", "10.77.1.200": "its platform reports only [" + own + "]"} {
+	for i, address := range []string{"10.77.1.200", own} {
+		verdict := []string{"its platform reports only [" + own + "]", "Approved"}[i]
 		key := Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
 		request := Must(cert.MakeCSR(key, &pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}, nil, []net.IP{net.ParseIP(address)}))(t)
 		s.guest.Run(t, fmt.Sprintf("{apiVersion: certificates.k8s.io/v1, kind: CertificateSigningRequest, metadata: {name: for-%s}, spec: {signerName: kubernetes.io/kubelet-serving, usages: [digital signature, server auth], request: %s}}",
