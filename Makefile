@@ -37,7 +37,7 @@ test-unit: ## Run the tests that need no other program
 	go test ./api/... ./cmd/... ./internal/...
 
 test-e2e: programs ## Run the tests against real Kubernetes; RUN=regexp picks some
-	go test -count=1 -timeout=30m -p=2 -parallel=3 -run '$(RUN)' ./test/e2e ./test/soak
+	go test -count=1 -timeout=30m -p=2 -parallel=3 -run '$(RUN)' ./test/e2e ./test/soak ./test/operators
 	@# These run alone: on a saturated machine a kubelet that restarts may report NotReady for a moment.
 	go test -count=1 -timeout=30m -run '$(RUN)' ./test/workers
 
@@ -67,12 +67,13 @@ lint: programs ## Run go vet and golangci-lint
 	go vet ./...
 	"$(HANGAR_TEST_PROGRAMS)/bin/golangci-lint" run
 
-generate: ## Write the CRDs, the deep-copy code and the reference pages
-	go -C tools build -o ../bin/ sigs.k8s.io/controller-tools/cmd/controller-gen
+generate: programs ## Write the CRDs, the deep-copy and gRPC code, and the reference pages
+	go -C tools build -o ../bin/ tool
+	"$(HANGAR_TEST_PROGRAMS)/bin/buf" generate --template internal/catalog/api/buf.gen.yaml
 	bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
 	go run ./hack/reference docs config/default/hangar.yaml
 
-GENERATED = api config/crd config/default docs/cli.md docs/api.md
+GENERATED = api internal/catalog/api config/crd config/default docs/cli.md docs/api.md
 checksums = find $(GENERATED) -type f | sort | xargs sha256sum
 
 check-generated: ## Fail if a generated file or go.mod is out of date

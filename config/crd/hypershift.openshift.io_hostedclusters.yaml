@@ -2352,6 +2352,10 @@ spec:
                     description: When the cluster was first available.
                     format: date-time
                     type: string
+                  hostsOLM:
+                    description: True if the control plane runs OLM, whenever it is
+                      awake.
+                    type: boolean
                   id:
                     description: The control plane's ID.
                     type: string

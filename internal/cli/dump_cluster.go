@@ -157,6 +157,8 @@ func (d dumper) addControlPlane(ctx context.Context, api dynamic.Interface) {
 	for _, c := range d.hc.Status.Hangar.Components {
 		if slices.Contains(release.OpenShiftPrograms(), c.Name) {
 			names = append(names, c.Name)
+		} else if c.Name == v1beta1.OLM {
+			names = append(names, controlplane.OLMProcesses()...)
 		}
 	}
 	for _, name := range names {

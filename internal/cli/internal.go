@@ -6,8 +6,10 @@ import (
 	"net/netip"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/internal/embedded"
 	"github.com/hangar-project/hangar/internal/etcd"
@@ -17,6 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/install"
 	"github.com/hangar-project/hangar/internal/konnectivity"
 	"github.com/hangar-project/hangar/internal/node"
+	"github.com/hangar-project/hangar/internal/olm"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 	"github.com/hangar-project/hangar/internal/runtime/local"
@@ -35,6 +38,21 @@ func internalCommand() *cobra.Command {
 			return run(cmd.Context(), home.Home(dir), serverLog(cmd))
 		}}
 	}
+	inGuest := func(name string, args int, run func(*cobra.Command, *rest.Config, []string) error) *cobra.Command {
+		return &cobra.Command{Use: name, Args: cobra.ExactArgs(args), RunE: func(cmd *cobra.Command, args []string) error {
+			config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+			if err != nil {
+				return err
+			}
+			return run(cmd, config, args)
+		}}
+	}
+	var lease client.ObjectKey
+	releaseLease := inGuest("release-lease", 0, func(cmd *cobra.Command, config *rest.Config, _ []string) error {
+		return guest.ReleaseLease(cmd.Context(), config, lease.Namespace, lease.Name)
+	})
+	releaseLease.Flags().StringVar(&lease.Namespace, "namespace", "", "the lease's namespace")
+	releaseLease.Flags().StringVar(&lease.Name, "name", "", "its name")
 	cmd := group("internal", "Programs that Hangar runs for itself",
 		&cobra.Command{Use: "etcd", DisableFlagParsing: true, RunE: func(cmd *cobra.Command, args []string) error { return etcd.Run(cmd.Context(), args) }},
 		&cobra.Command{Use: "konnectivity", DisableFlagParsing: true, RunE: func(cmd *cobra.Command, args []string) error {
@@ -52,7 +70,14 @@ func internalCommand() *cobra.Command {
 		&cobra.Command{Use: "transfer", Args: cobra.ExactArgs(2), RunE: func(cmd *cobra.Command, args []string) error {
 			return install.ServeTransfer(cmd.Context(), args[0], args[1], cmd.InOrStdin(), cmd.OutOrStdout())
 		}},
-		printLogCommand(), releaseLeaseCommand(&kubeconfig),
+		&cobra.Command{Use: "catalog", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error { return olm.ServeParts(cmd.Context(), args[0]) }},
+		inGuest("catalog-relay", 1, func(cmd *cobra.Command, config *rest.Config, args []string) error {
+			return olm.Relay(cmd.Context(), config, args[0], healthAddress, serverLog(cmd))
+		}),
+		inGuest("await-olm", 0, func(cmd *cobra.Command, config *rest.Config, _ []string) error {
+			return guest.AwaitOLM(cmd.Context(), config)
+		}),
+		printLogCommand(), releaseLease,
 		process("supervisor", func(ctx context.Context, h home.Home, _ *slog.Logger) error { return embedded.RunSupervisor(ctx, h) }),
 		process(embedded.Gateway, func(ctx context.Context, h home.Home, log *slog.Logger) error {
 			return embedded.RunGateway(ctx, h, healthAddress, log)
@@ -88,19 +113,5 @@ func printLogCommand() *cobra.Command {
 	}}
 	cmd.Flags().IntVar(&o.Tail, "tail", -1, "how many last lines to begin with")
 	cmd.Flags().BoolVar(&o.Follow, "follow", false, "go on printing")
-	return cmd
-}
-
-func releaseLeaseCommand(kubeconfig *string) *cobra.Command {
-	var namespace, name string
-	cmd := &cobra.Command{Use: "release-lease", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		config, err := clientcmd.BuildConfigFromFlags("", *kubeconfig)
-		if err != nil {
-			return err
-		}
-		return guest.ReleaseLease(cmd.Context(), config, namespace, name)
-	}}
-	cmd.Flags().StringVar(&namespace, "namespace", "", "the lease's namespace")
-	cmd.Flags().StringVar(&name, "name", "", "its name")
 	return cmd
 }

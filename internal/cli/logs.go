@@ -46,6 +46,7 @@ func logsCommand() *cobra.Command {
 		Short: "Print a component's log",
 		Long: "Print the log of one of a cluster's components: " + strings.Join(clusterLogs(), ", ") + ".\n" +
 			"OpenShift also has " + strings.Join(release.OpenShiftPrograms(), ", ") + ".\n" +
+			"OLM is " + strings.Join(controlplane.OLMProcesses(), ", ") + ".\n" +
 			"With --system and no NAME, print one of the embedded side's own: " + strings.Join(systemLogs(), ", ") + ".",
 		Example: "  hangar logs demo kube-apiserver --tail 20\n  hangar logs --system operator -f",
 		Args:    cobra.RangeArgs(1, 2),
@@ -68,7 +69,7 @@ func (o *logsOptions) known() []string {
 	if o.system {
 		return systemLogs()
 	}
-	return append(clusterLogs(), release.OpenShiftPrograms()...)
+	return slices.Concat(clusterLogs(), release.OpenShiftPrograms(), controlplane.OLMProcesses())
 }
 
 func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
@@ -94,6 +95,8 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 func logOf(name string, o runtime.LogOptions) runtime.LogOptions {
 	if o.Workload, o.Log = name, name; name == controlplane.AuditLog || name == v1beta1.KonnectivityServer {
 		o.Workload = v1beta1.KubeAPIServer
+	} else if slices.Contains(controlplane.OLMProcesses(), name) {
+		o.Workload = v1beta1.OLM
 	}
 	return o
 }

@@ -152,9 +152,13 @@ func embeddedConfig() (*rest.Config, home.Home) {
 }
 
 func kubectlConfig(path, context string) (*rest.Config, error) {
+	return kubectlLoader(path, context).ClientConfig()
+}
+
+func kubectlLoader(path, context string) clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = path
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
 }
 
 func listens(ctx context.Context, server string) bool {

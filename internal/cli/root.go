@@ -66,6 +66,8 @@ func Root() *cobra.Command {
 		group("upgrade", "Move a cluster or a pool to another release", upgradeClusterCommand(), upgradeNodePoolCommand()),
 		backupCommand(), restoreCommand(), sleepCommand(), wakeCommand(), rotateCommand(),
 		group("dump", "Collect what helps to find a fault", dumpClusterCommand()),
+		group("run", "Install or upgrade an operator from its bundle", runBundleCommand(), runBundleUpgradeCommand()), cleanupCommand(),
+		group("catalog", "Work with catalogs of operators", catalogRenderCommand(), catalogServeCommand()),
 		checkCommand(),
 		group("release", "Work with release images", releaseInfoCommand(), releaseExtractCommand(), releaseBuildCommand(), releaseMirrorCommand()),
 		versionCommand(), internalCommand(),

@@ -16,7 +16,7 @@ import (
 
 // Revision goes up when plans begin to use an internal command or flag that older builds of Hangar
 // lack. A cluster that has such a build pinned then takes the new one, and restarts.
-const Revision = 2
+const Revision = 3
 
 func besideAPIServer(port string) workload.PortID {
 	return workload.PortID{Workload: v1beta1.KubeAPIServer, Port: port}

@@ -63,6 +63,8 @@ func (e Extent) has(name string) bool {
 type component struct {
 	// wanted is nil for a component that every cluster has.
 	wanted func(*v1beta1.HostedControlPlaneSpec) bool
+	// runs, if not nil, leaves a wanted component out of the plan for reasons that the spec does not show.
+	runs func(Cluster) bool
 	// sidecar has its workload added to the one before it.
 	sidecar      bool
 	needs        func(*v1beta1.HostedControlPlaneSpec) workload.Needs
@@ -74,7 +76,7 @@ type component struct {
 func components(spec *v1beta1.HostedControlPlaneSpec) []component {
 	all := []component{
 		etcd(), apiServer(), konnectivity(), openShiftAPIServer(), oauthAPIServer(), controllerManager(), scheduler(),
-		oauthServer(), clusterPolicyController(), openShiftControllerManager(),
+		oauthServer(), clusterPolicyController(), openShiftControllerManager(), lifecycleManager(),
 	}
 	return slices.DeleteFunc(all, func(c component) bool { return c.wanted != nil && !c.wanted(spec) })
 }
@@ -101,6 +103,9 @@ func Certificates(c Cluster) (requests []pki.Request) {
 func Plan(c Cluster) ([]workload.Workload, error) {
 	var plan []workload.Workload
 	for _, component := range components(c.Spec) {
+		if component.runs != nil && !component.runs(c) {
+			continue
+		}
 		w, err := component.workload(c)
 		if err != nil {
 			return nil, fmt.Errorf("planning %s: %w", w.Name, err)

@@ -13,6 +13,7 @@ import (
 func resources(name string, own v1beta1.Resources) v1beta1.Resources {
 	usual := map[string][2]string{
 		v1beta1.Etcd: {"50m", "100Mi"}, v1beta1.KubeAPIServer: {"100m", "300Mi"}, v1beta1.KubeControllerManager: {"30m", "100Mi"},
+		v1beta1.OLMOperator: {"10m", "60Mi"}, v1beta1.CatalogOperator: {"10m", "60Mi"},
 		v1beta1.OpenShiftAPIServer: {"50m", "200Mi"}, v1beta1.OAuthAPIServer: {"20m", "80Mi"}, v1beta1.OpenShiftControllerManager: {"20m", "80Mi"}, v1beta1.ClusterPolicyController: {"10m", "60Mi"},
 	}[name]
 	own = *own.DeepCopy()

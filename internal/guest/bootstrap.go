@@ -55,7 +55,7 @@ func (s *syncer) bootstrap(ctx context.Context) (*clusterVersion, []holdup, erro
 	namespace := func(name string) *corev1.Namespace {
 		return &corev1.Namespace{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: name}}
 	}
-	for _, object := range slices.Concat([]any{namespace("openshift-config"), namespace("openshift-config-managed"), ownDefinition()}, workersFoundation(s.Networks), []any{version}) {
+	for _, object := range slices.Concat([]any{namespace("openshift-config"), namespace("openshift-config-managed"), ownDefinition()}, workersFoundation(s.Networks), olmFoundation(s.OLM), []any{version}) {
 		version.Spec.Capabilities.Enabled = version.only(s.wanted)
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 		if err != nil {

@@ -27,6 +27,8 @@ type Target struct {
 	Selector           payload.Selector
 	ClusterID, Channel string
 	Networks           resolve.Networks
+	// OLM says that the control plane runs it.
+	OLM bool
 	// OpenShift is nil for plain Kubernetes.
 	OpenShift *openshift.Guest
 }

@@ -44,6 +44,14 @@ func runsOnManagementSide() []string {
 		"manifests/0000_*_cluster-version-operator_*_deployment.yaml",
 		"manifests/0000_*_cluster-version-operator_*_service.yaml",
 		"manifests/0000_*_cluster-version-operator_*_servicemonitor.yaml",
+		"release-manifests/0000_50_olm_*deployment*",
+		"release-manifests/0000_50_olm_*service.yaml",
+		"release-manifests/0000_50_olm_*-services.yaml",
+		"release-manifests/0000_50_olm_*packageserver*",
+		"release-manifests/0000_50_olm_*pprof*",
+		"release-manifests/0000_50_olm_*collect-profiles*",
+		"release-manifests/0000_50_olm_*operatorstatus*",
+		"release-manifests/0000_90_olm_*",
 	}
 }
 

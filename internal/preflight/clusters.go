@@ -88,7 +88,7 @@ func (c *checker) checkClusters(ctx context.Context) error {
 // qualify marks the ignored fields that a release which has not been read may yet give a meaning to.
 func (c *checker) qualify(hc *v1beta1.HostedCluster, ignored []string) {
 	var openShift v1beta1.PinnedRelease
-	for _, name := range release.OpenShiftPrograms() {
+	for _, name := range append(release.OpenShiftPrograms(), release.OLMPrograms()...) {
 		openShift.Programs = append(openShift.Programs, v1beta1.Program{Name: name})
 	}
 	anyway := resolve.Ignored(hc, openShift, c.Resolver.Pods)

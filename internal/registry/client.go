@@ -27,6 +27,8 @@ type Options struct {
 	TrustBundle []byte `json:"trustBundle,omitempty"`
 	// Insecure allows plain HTTP to any registry. Loopback registries need no such leave.
 	Insecure bool `json:"insecure,omitempty"`
+	// SkipVerify takes any certificate. It is never stored.
+	SkipVerify bool `json:"-"`
 	// Cache may be nil.
 	Cache *Cache `json:"-"`
 	// Patience is how long a registry may stay silent. The default is 30 seconds.

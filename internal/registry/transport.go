@@ -34,7 +34,7 @@ func newTransport(o Options) (*transport, error) {
 	if t.patience == 0 {
 		t.patience = 30 * time.Second
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: o.SkipVerify}
 	if len(o.TrustBundle) > 0 {
 		var err error
 		if config.RootCAs, err = x509.SystemCertPool(); err != nil {

@@ -47,7 +47,7 @@ func (r *Release) BootImage(architecture string) (*v1beta1.BootImage, error) {
 	for _, s := range streams {
 		for _, format := range []string{"qcow2.gz", "qcow2.xz", "qcow2"} {
 			if disk := s.Architectures[architecture].Artifacts["openstack"].Formats[format].Disk; disk.Location != "" {
-				if len(disk.Location) > 2048 || !regexp.MustCompile(`^[0-9a-f]{64} https?://\S+$`).MatchString(disk.SHA256 + " " + disk.Location) {
+				if len(disk.Location) > 2048 || !regexp.MustCompile(`^[0-9a-f]{64} https?://\S+$`).MatchString(disk.SHA256+" "+disk.Location) {
 					return nil, fmt.Errorf("%s of release %s gives OpenStack's disk no URL or no SHA-256", bootImagesFile, r.Version)
 				}
 				return &v1beta1.BootImage{URL: disk.Location, SHA256: disk.SHA256}, nil

@@ -32,20 +32,27 @@ const (
 	Hyperkube = "hyperkube"
 	// MachineConfig holds the programs that render a worker's configuration.
 	MachineConfig = "machine-config-operator"
-	// Workers run these three.
+	// Workers run these.
+	RegistryImage    = "operator-registry"
 	BuilderImage     = "docker-builder"
 	DeployerImage    = "deployer"
 	TunnelAgentImage = "apiserver-network-proxy"
 )
 
+// OLMPrograms are those of the component operator-lifecycle-manager.
+func OLMPrograms() []string { return []string{v1beta1.OLMProgram, v1beta1.CatalogProgram} }
+
 // ControlPlane lists the programs that this release's control plane needs. OpenShift may do without its
 // OAuth server and the API behind that, but not without one of the two.
 func (r *Release) ControlPlane() []string {
-	if !r.IsOpenShift() {
-		return ControlPlanePrograms()
+	programs := ControlPlanePrograms()
+	if r.IsOpenShift() {
+		programs = append(programs, OpenShiftPrograms()...)
+	}
+	if _, ok := r.Component(v1beta1.OLM); ok {
+		programs = append(programs, OLMPrograms()...)
 	}
 	isOAuth := func(name string) bool { return name == v1beta1.OAuthAPIServer || name == v1beta1.OAuthServer }
-	programs := append(ControlPlanePrograms(), OpenShiftPrograms()...)
 	if !slices.ContainsFunc(r.Components, func(c Component) bool { return isOAuth(c.Name) }) {
 		return slices.DeleteFunc(programs, isOAuth)
 	}
@@ -56,6 +63,8 @@ func (r *Release) ControlPlane() []string {
 func (r *Release) Provider(program string) (Component, error) {
 	if strings.HasPrefix(program, "machine-config-") {
 		program = MachineConfig
+	} else if slices.Contains(OLMPrograms(), program) {
+		program = v1beta1.OLM
 	}
 	if c, ok := r.Component(program); ok {
 		return c, nil

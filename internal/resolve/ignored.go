@@ -63,6 +63,9 @@ func Ignored(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, pods bool)
 	if pinned.IsOpenShift() {
 		acted = append(acted, honouredByOpenShift(oauth)...)
 	}
+	if pinned.Has(v1beta1.OLMProgram) {
+		acted = append(acted, "olmCatalogPlacement")
+	}
 	if hc.Spec.Platform.Type == v1beta1.OpenStackPlatform {
 		acted = append(acted, honouredOnOpenStack(&hc.Spec)...)
 	}

@@ -39,7 +39,11 @@ func programVersion(rel *release.Release) func(ctx context.Context, path string)
 		if slices.Contains(release.ControlPlanePrograms(), filepath.Base(path)) {
 			return store.KubernetesVersion(ctx, path)
 		}
-		_, err := store.Try(ctx, path, "--help")
+		ask := "--help"
+		if slices.Contains(release.OLMPrograms(), filepath.Base(path)) {
+			ask = "--version"
+		}
+		_, err := store.Try(ctx, path, ask)
 		return rel.Version, err
 	}
 }
@@ -63,14 +67,7 @@ func pinOpenShift(rel *release.Release, manifests payload.Manifests, pinned *v1b
 	}
 	version, _ := semver.ParseTolerant(rel.Version)
 	pinned.FeatureSets = manifests.FeatureSets(version.Major)
-	for _, name := range []string{release.BuilderImage, release.DeployerImage, release.TunnelAgentImage} {
-		if c, ok := rel.Component(name); ok {
-			if pinned.Images == nil {
-				pinned.Images = map[string]string{}
-			}
-			pinned.Images[name] = c.Image
-		}
-	}
+	pinImages(rel, pinned, release.BuilderImage, release.DeployerImage, release.TunnelAgentImage)
 	lacking := slices.DeleteFunc(openshift.NeededDefinitions(), func(name string) bool {
 		_, ok := payload.Selector{Profile: payload.HostedProfile, Major: version.Major}.Foundation(manifests, payload.DefinitionID(name))
 		return ok

@@ -103,9 +103,21 @@ func describe(rel *release.Release) (v1beta1.PinnedRelease, payload.Files, error
 	files, manifests, err := readPayload(rel)
 	pinned := v1beta1.PinnedRelease{Image: rel.Pinned(), Version: rel.Version, KubernetesVersion: rel.KubernetesVersion(), Architectures: rel.Architectures, Capabilities: manifests.Known()}
 	if err == nil {
-		err = pinOpenShift(rel, manifests, &pinned)
+		err = errors.Join(pinOpenShift(rel, manifests, &pinned), pinOLM(rel, manifests, &pinned))
 	}
 	return pinned, files, err
+}
+
+// pinImages notes those of some components that the release has.
+func pinImages(rel *release.Release, pinned *v1beta1.PinnedRelease, names ...string) {
+	for _, name := range names {
+		if c, ok := rel.Component(name); ok {
+			if pinned.Images == nil {
+				pinned.Images = map[string]string{}
+			}
+			pinned.Images[name] = c.Image
+		}
+	}
 }
 
 func (r *Resolver) client(ctx context.Context, request Request) (_ *registry.Client, err error) {

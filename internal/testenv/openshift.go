@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/openshift"
 	"github.com/hangar-project/hangar/internal/release"
 )
@@ -17,9 +18,20 @@ const OpenShiftVersion = "4.21.0"
 // OpenShiftDir returns the folder with OpenShift's real programs. No package has them, so their tests skip even in CI.
 func OpenShiftDir(t testing.TB) string {
 	t.Helper()
+	return builtElsewhere(t, v1beta1.OpenShiftAPIServer)
+}
+
+// OLMDir is the same for OLM's two programs, which the folder may have without the others.
+func OLMDir(t testing.TB) string {
+	t.Helper()
+	return builtElsewhere(t, v1beta1.OLMProgram)
+}
+
+func builtElsewhere(t testing.TB, program string) string {
+	t.Helper()
 	dir := os.Getenv("HANGAR_TEST_OPENSHIFT_BIN")
-	if dir == "" {
-		t.Skip("HANGAR_TEST_OPENSHIFT_BIN is not set; see CONTRIBUTING.md")
+	if _, err := os.Stat(filepath.Join(dir, program)); dir == "" || err != nil {
+		t.Skipf("HANGAR_TEST_OPENSHIFT_BIN names no folder with %s; see CONTRIBUTING.md", program)
 	}
 	return dir
 }

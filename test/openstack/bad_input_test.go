@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -107,7 +108,7 @@ func TestBadInput(t *testing.T) {
 			// Nova's schema errors repeat the request.
 			p.Front.Spoil(func(r *http.Request, pass func() *http.Response) *http.Response {
 				if callOf(r) == "POST /v2.1/servers" {
-					body := bytes.Replace(Must(io.ReadAll(r.Body))(t), []byte(`"user_data":"`), []byte(`"user_data":"!`), 1)
+					body := regexp.MustCompile(`"user_data":("[^"]*")`).ReplaceAll(Must(io.ReadAll(r.Body))(t), []byte(`"user_data":[$1]`))
 					r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 				}
 				return pass()

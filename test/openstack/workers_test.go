@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	gocmp "github.com/google/go-cmp/cmp"
 	"k8s.io/client-go/util/cert"
@@ -209,8 +210,13 @@ func (s *site) throughGlance(t *testing.T, image v1beta1.BootImage) {
 	// The real Ignition follows the shim too.
 	m, program := lab.Add(t, suite, 245), filepath.Join(suite.Dir, "ignition")
 	Run(t, Command(t, "install", Program(t, "ignition"), program)).OK(t)
-	m.Run(t, string(s.server(t, name).UserData), "sh", "-c", `cat >/run/user.ign && mkdir -p /opt/sysroot/etc && export IGNITION_CONFIG_FILE=/run/user.ign &&
-		for stage in fetch files; do "$0" -platform=file -root=/opt/sysroot -log-to-stdout -stage=$stage >>/var/log/ignition.log; done; true`, program).OK(t)
+	m.Run(t, string(s.server(t, name).UserData), "sh", "-c", `cat >/run/user.ign && mkdir -p /opt/sysroot/etc`).OK(t)
+	// The second stage ends with SELinux's labels, which this machine has none of.
+	for _, stage := range []string{"fetch", "files"} {
+		began := time.Now()
+		result := m.Run(t, "", "env", "IGNITION_CONFIG_FILE=/run/user.ign", program, "-platform=file", "-root=/opt/sysroot", "-log-to-stdout", "-stage="+stage)
+		t.Logf("Ignition's stage %s ended with %d after %s: %.1000s", stage, result.Code, time.Since(began), result.Stdout)
+	}
 	same(t, "the host name", m.Read("opt/sysroot/etc/hostname"), name+"\n")
 	Contains(t, m.Run(t, "", "/opt/sysroot"+ignition.KubeletProgram, "--version").OK(t), Kubernetes)
 	m.Unplug(t)

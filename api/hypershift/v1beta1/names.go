@@ -59,3 +59,17 @@ const (
 	ClusterPolicyController    = "cluster-policy-controller"
 	OpenShiftControllerManager = "openshift-controller-manager"
 )
+
+// OLM is the component that installs operators, and the release's image of it.
+const (
+	OLM = "operator-lifecycle-manager"
+	// Its processes.
+	OLMOperator     = "olm-operator"
+	CatalogOperator = "catalog-operator"
+	CatalogRelay    = "catalog-relay"
+	// The programs in that image.
+	OLMProgram     = "olm"
+	CatalogProgram = "catalog"
+	// GuestCatalogs is the olmCatalogPlacement that serves catalogs from the cluster's workers.
+	GuestCatalogs = "guest"
+)

@@ -129,6 +129,8 @@ type HangarStatus struct {
 	Namespace string `json:"namespace,omitempty"`
 	// True once the keys and volumes exist. From then on they are never made anew.
 	Initialized bool `json:"initialized,omitempty"`
+	// True if the control plane runs OLM, whenever it is awake.
+	HostsOLM bool `json:"hostsOLM,omitempty"`
 	// The release that the control plane is committed to.
 	Running *RunningRelease `json:"running,omitempty"`
 	// The latest upgrade.

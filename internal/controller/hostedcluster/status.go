@@ -60,7 +60,7 @@ func (p *pass) mirror() (broken, underway report.Verdict) {
 	status.ControlPlaneEndpoint = cmp.Or(from.ControlPlaneEndpoint, status.ControlPlaneEndpoint)
 	status.IgnitionEndpoint = cmp.Or(from.IgnitionEndpoint, status.IgnitionEndpoint)
 	status.OAuthCallbackURLTemplate, status.Hangar.DNSRecords = from.OAuthCallbackURLTemplate, from.Hangar.DNSRecords
-	status.Hangar.Components = from.Hangar.Components
+	status.Hangar.Components, status.Hangar.HostsOLM = from.Hangar.Components, from.Hangar.HostsOLM
 	status.Hangar.Initialized = status.Hangar.Initialized || from.Hangar.Initialized
 	status.Hangar.Power, status.Hangar.Keys, status.Hangar.Restore = from.Hangar.Power, from.Hangar.Keys, p.lastRestore().DeepCopy()
 	current := from.ObservedGeneration == p.hcp.Generation

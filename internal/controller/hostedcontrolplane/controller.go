@@ -223,6 +223,7 @@ func (p *pass) apply(ctx context.Context) error {
 	p.cluster.Release, p.cluster.Emulate = operation.Release(p.hcp)
 	p.cluster.Runs, p.cluster.Disabled, p.cluster.GivenKubeadmin = p.extent(), resolve.Disabled(p.hcp), p.hcp.Status.Hangar.Payload.Kubeadmin
 	p.cluster.Restore.ID, p.cluster.Restore.Step = p.keys.EtcdStep()
+	p.hcp.Status.Hangar.HostsOLM = p.cluster.RunsOLM()
 	plan, err := controlplane.Plan(p.cluster)
 	if err != nil {
 		return &report.Stalled{Condition: v1beta1.ValidHostedControlPlaneConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err}

@@ -47,7 +47,7 @@ func (p *pass) syncPayload(ctx context.Context) {
 	latest := p.payloads.Ensure(p.plane().ID, guest.Target{
 		Config: p.cluster.OperatorConfig(), Release: status.Hangar.Running.Named(), Payload: release.Payload,
 		Selector:  resolve.Selector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, release.Version, release.Capabilities),
-		ClusterID: spec.ClusterID, Channel: spec.Channel, Networks: resolve.ParseNetworks(spec.Networking), OpenShift: p.cluster.Guest(),
+		ClusterID: spec.ClusterID, Channel: spec.Channel, Networks: resolve.ParseNetworks(spec.Networking), OpenShift: p.cluster.Guest(), OLM: p.cluster.RunsOLM(),
 	}, stored)
 	status.Version, status.Hangar.Payload = latest.Version.DeepCopy(), *latest.Payload.DeepCopy()
 	status.Version.ObservedGeneration = p.hcp.Generation

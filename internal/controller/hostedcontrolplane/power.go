@@ -101,7 +101,7 @@ func (p *pass) advancePower(ctx context.Context) error {
 		}
 		p.hcp.Status.Hangar.Components = state.Workloads
 		facts.Knocked, facts.Stopping, facts.LastClient = state.Knocked, state.Stopping, state.LastClient
-		facts.Serving = p.hcp.Status.Initialized && p.component(v1beta1.KubeAPIServer).Serves() && !slices.ContainsFunc(state.Workloads, func(c v1beta1.ComponentStatus) bool { return !c.Serves() })
+		facts.Serving = p.hcp.Status.Initialized && p.component(v1beta1.KubeAPIServer).Serves() && !slices.ContainsFunc(state.Workloads, func(c v1beta1.ComponentStatus) bool { return !c.Serves() && !controlplane.IsAuxiliary(c.Name) })
 		// This comes before Expose, whose answer is the same as last time.
 		p.cluster.Topology.Internal = map[workload.PortID]workload.Address{
 			controlplane.APIPort(): workload.Address(p.hcp.Status.InternalEndpoint), controlplane.EtcdPort(): workload.Address(p.hcp.Status.EtcdEndpoint),

@@ -26,6 +26,8 @@ type findings struct {
 	broken report.Verdict
 	// unready are what keeps the cluster from serving, and short those that serve with too few pods or old ones.
 	unready, short []string
+	// auxiliary says what ails a component that the cluster serves without. It holds up no operation.
+	auxiliary report.Verdict
 	// delay is the first known reason for either.
 	delay string
 }
@@ -89,7 +91,7 @@ func (p *pass) deriveStatus(ctx context.Context, err error) error {
 	}
 	upgrading, switching := p.judgeUpgrade(&f), p.judgePower(state)
 	underway := p.judgeAvailable(err, restoring, &f)
-	p.conditions.Conclude(err, f.broken, cmp.Or(restoring, rotating, upgrading, switching, underway, applying))
+	p.conditions.Conclude(err, cmp.Or(f.broken, f.auxiliary), cmp.Or(restoring, rotating, upgrading, switching, underway, applying))
 	return err
 }
 
@@ -155,7 +157,12 @@ func (p *pass) judgeComponents(f *findings) {
 		f.unready = append(f.unready, "the components")
 	}
 	for _, c := range p.hcp.Status.Hangar.Components {
-		if !c.Serves() {
+		if controlplane.IsAuxiliary(c.Name) {
+			if c.State == v1beta1.ComponentFailing {
+				f.auxiliary = report.Verdict{Reason: v1beta1.ReasonComponentFailing, Message: p.describe(c)}
+			}
+			continue
+		} else if !c.Serves() {
 			f.unready = append(f.unready, c.Name)
 		} else if c.State != v1beta1.ComponentReady {
 			f.short = append(f.short, c.Name)
@@ -184,7 +191,7 @@ func (p *pass) describe(c v1beta1.ComponentStatus) string {
 	}
 	text := c.Name + " " + c.Message
 	if cluster := owned.Cluster(p.hcp); c.State == v1beta1.ComponentFailing {
-		text += fmt.Sprintf("\n  see `hangar logs -n %s %s %s`", cluster.Namespace, cluster.Name, c.Name)
+		text += fmt.Sprintf("\n  see `hangar logs -n %s %s %s`", cluster.Namespace, cluster.Name, controlplane.LogOf(c))
 	}
 	return problem.OneLine(errors.New(text))
 }

@@ -1,0 +1,86 @@
+package catalog
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+)
+
+// MaxInline bounds a bundle that OLM is handed whole. OLM copies each object, as a string, into one
+// InstallPlan, which has to fit etcd's 1.5 MiB.
+const MaxInline = 1400 << 10
+
+// content is a bundle's objects, as far as a catalog has them.
+type content struct {
+	csv     string
+	objects []string
+	// whole says that no CRD is missing, and size is what they take up in an InstallPlan.
+	whole bool
+	size  int
+}
+
+func (b *Bundle) content() (c content) {
+	var owned []operatorsv1alpha1.CRDDescription
+	defined := map[string]bool{}
+	for _, o := range values[objectData](b.Properties, hasObject) {
+		var object struct {
+			Kind     string
+			Metadata struct{ Name string }
+			Spec     struct {
+				CRDs operatorsv1alpha1.CustomResourceDefinitions `json:"customresourcedefinitions"`
+			}
+		}
+		data, err := utilyaml.ToJSON(o.Data)
+		if err != nil || json.Unmarshal(data, &object) != nil {
+			return content{}
+		}
+		text := string(data)
+		c.objects, c.size = append(c.objects, text), c.size+len(text)+strings.Count(text, `"`)+strings.Count(text, `\`)
+		if object.Kind == csvKind {
+			c.csv, owned = text, object.Spec.CRDs.Owned
+		} else if object.Kind == crdKind {
+			defined[object.Metadata.Name] = true
+		}
+	}
+	c.whole = c.csv != "" && !slices.ContainsFunc(owned, func(crd operatorsv1alpha1.CRDDescription) bool { return !defined[crd.Name] })
+	return c
+}
+
+func (c content) inline() bool { return c.whole && c.size <= MaxInline }
+
+// Inline reports whether OLM can install the bundle without unpacking its image.
+func (b *Bundle) Inline() bool { return b.content().inline() }
+
+// SameObjects reports whether two bundles would install the same.
+func (b *Bundle) SameObjects(other *Bundle) bool {
+	return slices.Equal(b.content().objects, other.content().objects)
+}
+
+// outline stands in for the ClusterServiceVersion of a bundle that has only its description. OLM's package server needs one.
+func (b *Bundle) outline() string {
+	type description struct {
+		operatorsv1alpha1.ClusterServiceVersionSpec
+		Annotations map[string]string                           `json:"annotations"`
+		Labels      map[string]string                           `json:"labels"`
+		CRDs        operatorsv1alpha1.CustomResourceDefinitions `json:"crdDescriptions"`
+		APIServices operatorsv1alpha1.APIServiceDefinitions     `json:"apiServiceDefinitions"`
+	}
+	for _, d := range values[description](b.Properties, hasMetadata) {
+		csv := operatorsv1alpha1.ClusterServiceVersion{
+			TypeMeta:   metav1.TypeMeta{APIVersion: operatorsv1alpha1.ClusterServiceVersionAPIVersion, Kind: csvKind},
+			ObjectMeta: metav1.ObjectMeta{Name: b.Name, Annotations: d.Annotations, Labels: d.Labels},
+			Spec:       d.ClusterServiceVersionSpec,
+		}
+		csv.Spec.CustomResourceDefinitions, csv.Spec.APIServiceDefinitions, csv.Spec.Version.Version = d.CRDs, d.APIServices, b.Version()
+		csv.Spec.InstallStrategy.StrategyName = operatorsv1alpha1.InstallStrategyNameDeployment
+		for _, i := range b.RelatedImages {
+			csv.Spec.RelatedImages = append(csv.Spec.RelatedImages, operatorsv1alpha1.RelatedImage{Name: i.Name, Image: i.Image})
+		}
+		return string(property("", csv).Value)
+	}
+	return ""
+}

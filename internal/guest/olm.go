@@ -1,0 +1,28 @@
+package guest
+
+import (
+	"context"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/hangar-project/hangar/internal/addons"
+	"github.com/hangar-project/hangar/internal/openshift"
+)
+
+// olmFoundation gives a control plane's OLM its rights.
+func olmFoundation(hosted bool) []any {
+	if !hosted {
+		return nil
+	}
+	return []any{addons.Binding(openshift.OLMUser, "cluster-admin", rbacv1.UserKind, openshift.OLMUser)}
+}
+
+// AwaitOLM returns once a cluster serves OLM's APIs, and lets the caller read them.
+func AwaitOLM(ctx context.Context, config *rest.Config) error {
+	var checks []check
+	for _, resource := range openshift.OLMResources() {
+		checks = append(checks, check{path: "/apis/operators.coreos.com/" + resource + "?limit=1"})
+	}
+	return await(ctx, config, checks...)
+}

@@ -1,0 +1,220 @@
+package olm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// A look is where something stands.
+type look struct {
+	done bool
+	// why says what is awaited, in OLM's own words where it has any.
+	why string
+	// failed says that OLM has given up. It often tries again, so that counts only once it has lasted.
+	failed bool
+}
+
+const (
+	pace     = 200 * time.Millisecond
+	patience = 15 * time.Second
+)
+
+func (c *Cluster) await(ctx context.Context, what string, see func() (look, error)) error {
+	c.say("waiting for %s", what)
+	var last look
+	for failedSince := time.Now(); ; {
+		now, err := see()
+		switch {
+		case err == nil && now.done:
+			return nil
+		case err == nil:
+			last = now
+		case apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsUnauthorized(err):
+			return err
+		case ctx.Err() == nil:
+			last = look{why: err.Error()}
+		}
+		if !last.failed {
+			failedSince = time.Now()
+		} else if time.Since(failedSince) > patience {
+			return fmt.Errorf("gave up waiting for %s: %s", what, last.why)
+		}
+		select {
+		case <-time.After(pace):
+		case <-ctx.Done():
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return fmt.Errorf("timed out waiting for %s: %s\n  --timeout allows more time", what, cmp.Or(last.why, "the cluster did not answer"))
+			}
+			return fmt.Errorf("interrupted while waiting for %s", what)
+		}
+	}
+}
+
+func (c *Cluster) awaitServer(ctx context.Context, d *appsv1.Deployment) error {
+	return c.await(ctx, "the catalog's pod", func() (look, error) {
+		err := c.Get(ctx, c.key(d.Name), d)
+		return look{done: d.Status.AvailableReplicas > 0, why: cmp.Or(c.podTrouble(ctx, d.Name), "it has not started")}, err
+	})
+}
+
+// podTrouble says what holds up a Deployment's pods, or "".
+func (c *Cluster) podTrouble(ctx context.Context, deployment string) string {
+	var d appsv1.Deployment
+	var pods corev1.PodList
+	if c.Get(ctx, c.key(deployment), &d) != nil || c.List(ctx, &pods, client.InNamespace(c.Namespace), client.MatchingLabels(d.Spec.Selector.MatchLabels)) != nil {
+		return ""
+	}
+	for _, condition := range d.Status.Conditions {
+		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
+			return condition.Message
+		}
+	}
+	for _, pod := range pods.Items {
+		for _, condition := range pod.Status.Conditions {
+			if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+				return "pod " + pod.Name + ": " + condition.Message
+			}
+		}
+		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			if w := container.State.Waiting; w != nil && w.Message != "" {
+				return "pod " + pod.Name + ": " + w.Reason + ": " + w.Message
+			}
+		}
+	}
+	return ""
+}
+
+const connected = "READY"
+
+func (c *Cluster) awaitConnection(ctx context.Context, source *operatorsv1alpha1.CatalogSource) error {
+	return c.await(ctx, "OLM to connect to the catalog", func() (look, error) {
+		err := c.Get(ctx, c.key(source.Name), source)
+		state := source.Status.GRPCConnectionState
+		if state == nil || state.Address != source.Spec.Address {
+			return look{why: "OLM has not looked at the CatalogSource " + source.Name + ", so its catalog operator may not be running"}, err
+		}
+		return look{done: state.LastObservedState == connected, why: strings.TrimSpace("its connection to " + state.Address + " is " + state.LastObservedState + " " + source.Status.Message)}, err
+	})
+}
+
+// awaitAddress waits until OLM is as far with a source as it once was.
+func (c *Cluster) awaitAddress(ctx context.Context, source *operatorsv1alpha1.CatalogSource, once *operatorsv1alpha1.GRPCConnectionState) error {
+	if once == nil {
+		return nil
+	}
+	return c.await(ctx, "OLM to go back to the catalog", func() (look, error) {
+		err := c.Get(ctx, c.key(source.Name), source)
+		now := cmp.Or(source.Status.GRPCConnectionState, &operatorsv1alpha1.GRPCConnectionState{})
+		return look{done: now.Address == once.Address && (now.LastObservedState == connected || once.LastObservedState != connected), why: "its connection to " + now.Address + " is " + now.LastObservedState}, err
+	})
+}
+
+// rollOut approves the plan that installs a ClusterServiceVersion, and no other, and waits until that runs.
+func (c *Cluster) rollOut(ctx context.Context, s *operatorsv1alpha1.Subscription, csv string) error {
+	err := c.await(ctx, "OLM to install "+csv, func() (look, error) {
+		if err := c.Get(ctx, c.key(s.Name), s); err != nil {
+			return look{}, err
+		}
+		var plans operatorsv1alpha1.InstallPlanList
+		if err := c.List(ctx, &plans, client.InNamespace(c.Namespace)); err != nil {
+			return look{}, err
+		}
+		// OLM carries out only the newest.
+		slices.SortFunc(plans.Items, func(a, b operatorsv1alpha1.InstallPlan) int { return b.Spec.Generation - a.Spec.Generation })
+		exists := c.Get(ctx, c.key(csv), &operatorsv1alpha1.ClusterServiceVersion{}) == nil
+		plan := find(plans.Items, func(p *operatorsv1alpha1.InstallPlan) bool {
+			return slices.Contains(p.Spec.ClusterServiceVersionNames, csv) && (exists || p.Status.Phase != operatorsv1alpha1.InstallPlanPhaseComplete)
+		})
+		if plan == nil {
+			l := unplanned(s, csv)
+			l.done = exists
+			return l, nil
+		} else if !plan.Spec.Approved && !exists {
+			if err := c.change(ctx, plan, func() { plan.Spec.Approved = true }); err != nil {
+				return look{}, err
+			}
+			c.say("approved InstallPlan %s: %s", plan.Name, strings.Join(plan.Spec.ClusterServiceVersionNames, ", "))
+		}
+		return lookAtPlan(plan, s, exists), nil
+	})
+	if err != nil {
+		return err
+	}
+	return c.awaitOperator(ctx, csv)
+}
+
+func unplanned(s *operatorsv1alpha1.Subscription, csv string) look {
+	for _, kind := range []operatorsv1alpha1.SubscriptionConditionType{
+		operatorsv1alpha1.SubscriptionResolutionFailed, operatorsv1alpha1.SubscriptionBundleUnpackFailed, operatorsv1alpha1.SubscriptionBundleUnpacking, operatorsv1alpha1.SubscriptionCatalogSourcesUnhealthy,
+	} {
+		if condition := s.Status.GetCondition(kind); condition.Status == corev1.ConditionTrue {
+			return look{
+				why:    strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", kind, condition.Reason, condition.Message), ": "),
+				failed: condition.Reason == "ConstraintsNotSatisfiable" || kind == operatorsv1alpha1.SubscriptionBundleUnpackFailed,
+			}
+		}
+	}
+	if chosen := s.Status.CurrentCSV; chosen != "" && chosen != csv && chosen != s.Status.InstalledCSV {
+		return look{why: "OLM chose " + chosen + ", which lies nearer the head of the channel", failed: true}
+	}
+	return look{why: "OLM has made no InstallPlan, and the Subscription " + s.Name + " is " + cmp.Or(string(s.Status.State), "not looked at yet")}
+}
+
+func lookAtPlan(plan *operatorsv1alpha1.InstallPlan, s *operatorsv1alpha1.Subscription, installed bool) look {
+	phase := plan.Status.Phase
+	l := look{
+		done: phase == operatorsv1alpha1.InstallPlanPhaseComplete || installed && !plan.Spec.Approved, failed: phase == operatorsv1alpha1.InstallPlanPhaseFailed,
+		why: "the InstallPlan " + plan.Name + " is " + cmp.Or(string(phase), "new"),
+	}
+	if message := cmp.Or(plan.Status.GetCondition(operatorsv1alpha1.InstallPlanInstalled).Message, plan.Status.Message, s.Status.GetCondition(operatorsv1alpha1.SubscriptionResolutionFailed).Message); message != "" {
+		l.why += ": " + message
+	}
+	return l
+}
+
+func (c *Cluster) awaitOperator(ctx context.Context, name string) error {
+	return c.await(ctx, name+" to succeed", func() (look, error) {
+		var csv operatorsv1alpha1.ClusterServiceVersion
+		if err := c.Get(ctx, c.key(name), &csv); err != nil {
+			return look{}, err
+		}
+		status := csv.Status
+		why := []string{fmt.Sprintf("it is %s: %s: %s", status.Phase, status.Reason, status.Message)}
+		if status.Phase == "" {
+			why[0] = "OLM has not looked at it"
+		}
+		for _, r := range status.RequirementStatus {
+			if r.Status != operatorsv1alpha1.RequirementStatusReasonPresent {
+				why = append(why, fmt.Sprintf("%s %s is %s: %s", r.Kind, r.Name, r.Status, r.Message))
+			}
+		}
+		for _, d := range csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
+			if trouble := c.podTrouble(ctx, d.Name); trouble != "" {
+				why = append(why, trouble)
+			}
+		}
+		return look{done: status.Phase == operatorsv1alpha1.CSVPhaseSucceeded, failed: status.Phase == operatorsv1alpha1.CSVPhaseFailed, why: strings.Join(why, "\n  ")}, nil
+	})
+}
+
+func (c *Cluster) removeAndAwait(ctx context.Context, kind string, object client.Object) error {
+	if err := c.remove(ctx, object); err != nil {
+		return err
+	}
+	return c.await(ctx, kind+" "+object.GetName()+" to go", func() (look, error) {
+		uid := object.GetUID()
+		err := c.Get(ctx, client.ObjectKeyFromObject(object), object)
+		return look{done: apierrors.IsNotFound(err) || object.GetUID() != uid, why: "it has the finalizers " + strings.Join(object.GetFinalizers(), ", ")}, client.IgnoreNotFound(err)
+	})
+}

@@ -1,0 +1,18 @@
+package openshift
+
+const (
+	// OLMCapability switches OLM on and off.
+	OLMCapability = "OperatorLifecycleManager"
+	// OLMUser is who OLM is to the API server. It installs whatever roles a bundle brings, so it is an administrator.
+	OLMUser = "hangar:operator-lifecycle-manager"
+	// CatalogNamespace has the CatalogSources that serve every namespace.
+	CatalogNamespace = "openshift-marketplace"
+)
+
+// OLMResources are those without which OLM does not start, as VERSION/PLURAL of operators.coreos.com.
+func OLMResources() []string {
+	return []string{
+		"v1alpha1/catalogsources", "v1alpha1/clusterserviceversions", "v1alpha1/installplans", "v1alpha1/subscriptions",
+		"v1/olmconfigs", "v1/operatorgroups", "v1/operators", "v2/operatorconditions",
+	}
+}
