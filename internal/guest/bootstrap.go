@@ -96,24 +96,28 @@ func ownDefinition() *apiextensionsv1.CustomResourceDefinition {
 	column := func(name, kind, path string) apiextensionsv1.CustomResourceColumnDefinition {
 		return apiextensionsv1.CustomResourceColumnDefinition{Name: name, Type: kind, JSONPath: path}
 	}
+	return standIn("ClusterVersion", clusterVersions().Resource,
+		column("Version", "string", `.status.history[?(@.state=="Completed")].version`),
+		column("Available", "string", `.status.conditions[?(@.type=="Available")].status`),
+		column("Progressing", "string", `.status.conditions[?(@.type=="Progressing")].status`),
+		column("Since", "date", `.status.conditions[?(@.type=="Progressing")].lastTransitionTime`),
+		column("Status", "string", `.status.conditions[?(@.type=="Progressing")].message`),
+	)
+}
+
+// standIn defines a kind of OpenShift's config API, with no schema.
+func standIn(kind, plural string, columns ...apiextensionsv1.CustomResourceColumnDefinition) *apiextensionsv1.CustomResourceDefinition {
 	return &apiextensionsv1.CustomResourceDefinition{
 		TypeMeta:   metav1.TypeMeta{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"},
-		ObjectMeta: metav1.ObjectMeta{Name: clusterVersions().GroupResource().String()},
+		ObjectMeta: metav1.ObjectMeta{Name: plural + "." + payload.ConfigGroup},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 			Group: payload.ConfigGroup,
 			Scope: apiextensionsv1.ClusterScoped,
-			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: "ClusterVersion", Plural: clusterVersions().Resource},
+			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind, Plural: plural},
 			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
-				Name: "v1", Served: true, Storage: true,
+				Name: "v1", Served: true, Storage: true, AdditionalPrinterColumns: columns,
 				Schema:       &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}},
 				Subresources: &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
-				AdditionalPrinterColumns: []apiextensionsv1.CustomResourceColumnDefinition{
-					column("Version", "string", `.status.history[?(@.state=="Completed")].version`),
-					column("Available", "string", `.status.conditions[?(@.type=="Available")].status`),
-					column("Progressing", "string", `.status.conditions[?(@.type=="Progressing")].status`),
-					column("Since", "date", `.status.conditions[?(@.type=="Progressing")].lastTransitionTime`),
-					column("Status", "string", `.status.conditions[?(@.type=="Progressing")].message`),
-				},
 			}},
 		},
 	}

@@ -10,12 +10,13 @@ import (
 	"github.com/hangar-project/hangar/internal/openshift"
 )
 
-// olmFoundation gives a control plane's OLM its rights.
+// olmFoundation gives a control plane's OLM its rights. OLM takes any cluster with a ClusterVersion for OpenShift,
+// and then does nothing until it can list two more kinds of that group.
 func olmFoundation(hosted bool) []any {
 	if !hosted {
 		return nil
 	}
-	return []any{addons.Binding(openshift.OLMUser, "cluster-admin", rbacv1.UserKind, openshift.OLMUser)}
+	return []any{standIn("Proxy", "proxies"), standIn("APIServer", "apiservers"), addons.Binding(openshift.OLMUser, "cluster-admin", rbacv1.UserKind, openshift.OLMUser)}
 }
 
 // AwaitOLM returns once a cluster serves OLM's APIs, and lets the caller read them.

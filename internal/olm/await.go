@@ -140,7 +140,8 @@ func (c *Cluster) rollOut(ctx context.Context, s *operatorsv1alpha1.Subscription
 			l := unplanned(s, csv)
 			l.done = exists
 			return l, nil
-		} else if !plan.Spec.Approved && !exists {
+		} else if !plan.Spec.Approved && !exists && plan.Status.Phase == operatorsv1alpha1.InstallPlanPhaseRequiresApproval {
+			// Any sooner, and OLM's own first write to the plan conflicts, whereupon it makes another.
 			if err := c.change(ctx, plan, func() { plan.Spec.Approved = true }); err != nil {
 				return look{}, err
 			}

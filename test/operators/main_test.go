@@ -53,7 +53,7 @@ func (s site) in(t *testing.T, namespace string) site {
 	s.guest.OK(t, "create", "namespace", namespace)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log("\n", s.guest.Run(t, "", "get", "-n", namespace, "catsrc,sub,ip,csv,pods").Stdout, s.guest.Run(t, "", "get", "-n", namespace, "sub", "-o=jsonpath={..status}").Stdout)
+			t.Log("\n", s.guest.Run(t, "", "get", "-n", namespace, "catsrc,sub,installplans,csv,pods").Stdout, s.guest.Run(t, "", "get", "-n", namespace, "sub", "-o=jsonpath={..status}").Stdout)
 		}
 	})
 	return s
@@ -100,7 +100,7 @@ func (s site) shows(t *testing.T, objects, path, want string) {
 // holds waits until the namespace has just these of the objects that installing makes.
 func (s site) holds(t *testing.T, names ...string) {
 	t.Helper()
-	s.shows(t, "catsrc,sub,ip,og,deploy,svc,cm", "{.items[*].metadata.name}", strings.Join(append(names, "kube-root-ca.crt"), " "))
+	s.shows(t, "catsrc,sub,installplans,og,deploy,svc,cm", "{.items[*].metadata.name}", strings.Join(append(names, "kube-root-ca.crt"), " "))
 }
 
 // contents counts those of a package's catalog that are stored.

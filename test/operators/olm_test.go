@@ -146,12 +146,12 @@ func keda(t *testing.T, s site) {
 		files[csv] = strings.ReplaceAll(files[csv], "replicas: 1", "replicas: 0")
 		s.hangar(t, "run", command, files.Folder(t), "--mode=replaces", "--timeout=4m").OK(t)
 		plan := s.kubectl(t, "get", "sub", "-o=jsonpath={.items[0].status.installPlanRef.name}")
-		s.shows(t, "ip/"+plan, "{.spec.clusterServiceVersionNames[*]} {.status.phase} {.status.bundleLookups}", name+" Complete ")
-		Contains(t, s.kubectl(t, "get", "ip/"+plan, "-o=jsonpath={.status.plan[*].resource.name}"), name, "scaledobjects.keda.sh", "scaledjobs.keda.sh", "keda-olm-operator")
+		s.shows(t, "installplan/"+plan, "{.spec.clusterServiceVersionNames[*]} {.status.phase} {.status.bundleLookups}", name+" Complete ")
+		Contains(t, s.kubectl(t, "get", "installplan/"+plan, "-o=jsonpath={.status.plan[*].resource.name}"), name, "scaledobjects.keda.sh", "scaledjobs.keda.sh", "keda-olm-operator")
 		s.shows(t, "csv", `{.items[?(@.spec.displayName=="KEDA")].metadata.name}`, name)
 		command = "bundle-upgrade"
 	}
-	t.Log("\n", s.kubectl(t, "get", "ip"))
+	t.Log("\n", s.kubectl(t, "get", "installplans"))
 	s.hangar(t, "cleanup", "keda", "--delete-crds").OK(t)
 	s.holds(t)
 }
