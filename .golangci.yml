@@ -37,20 +37,20 @@ linters:
           files: ["!$test", "!**/internal/testenv/**", "!**/test/lab/**", "!**/internal/runtime/contract/**"]
           deny: [{pkg: github.com/hangar-project/hangar/internal/testenv, desc: only tests may use it}]
         below-cli:
-          files: ["**/internal/{embedded,install,operator,controller,metrics,dump,olm,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{embedded,install,operator,controller,metrics,dump,olm,standby,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/cli, desc: it lies in a higher layer}
         below-embedded:
-          files: ["**/internal/{operator,controller,metrics,dump,olm,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{operator,controller,metrics,dump,olm,standby,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/embedded, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/install, desc: it lies in a higher layer}
         below-operator:
-          files: ["**/internal/{controller,metrics,dump,olm,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{controller,metrics,dump,olm,standby,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/operator, desc: it lies in a higher layer}
         below-controller:
-          files: ["**/internal/{metrics,dump,olm,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{metrics,dump,olm,standby,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/controller, desc: it lies in a higher layer}
         below-metrics:
@@ -59,6 +59,7 @@ linters:
             - {pkg: github.com/hangar-project/hangar/internal/metrics, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/dump, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/olm, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/standby, desc: it lies in a higher layer}
         below-guest:
           files: ["**/internal/{runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,problem,splice,statefile,userfile,version}/**"]
           deny:

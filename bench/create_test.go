@@ -1,110 +1,84 @@
 package bench
 
 import (
-	"crypto/tls"
+	"errors"
 	"fmt"
-	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-
-	"github.com/hangar-project/hangar/internal/gateway"
-	"github.com/hangar-project/hangar/internal/supervisor"
+	hangarguest "github.com/hangar-project/hangar/internal/guest"
 	. "github.com/hangar-project/hangar/internal/testenv"
-	"github.com/hangar-project/hangar/internal/workload"
 )
 
-// BenchmarkCreate times `create cluster` until a new namespace has its default ServiceAccount. The
-// baseline starts the same programs with that cluster's own flags and files, made beforehand, on an
-// empty store.
-func BenchmarkCreate(b *testing.B) {
-	h := suite.New(b)
-	h.OK(b, "up")
-	var hangar, bare Timings
-	for round := range 10 {
-		name := fmt.Sprint("round-", round)
-		var config *rest.Config
-		hangar.Measure(func() {
-			h.OK(b, "create", "cluster", name, "--wait")
-			config = h.Guest(b, name).Config(b)
-			awaitUsable(b, config)
-		})
-		id := h.Cluster(b, "clusters", name).Status.Hangar.ID
-		record := Must(supervisor.Groups(h.Home).Get(id))(b)
-		config.Host = "https://" + (*Must(gateway.Table(h.Home).Get(id))(b))["kube-apiserver/https"].Backend.String()
-		h.OK(b, "destroy", "cluster", name)
+// create returns when the cluster is usable.
+func create(b *testing.B, h *Hangar, name string) {
+	h.OK(b, "create", "cluster", name, "--wait")
+	awaitUsable(b, h.Guest(b, name).Config(b))
+}
 
-		start, stop := prepareBare(b, string(h.Home), record.Units)
-		bare.Measure(func() {
-			start()
-			awaitUsable(b, config)
+// BenchmarkCreate times `create cluster`, cold and from a standby. The baselines start the same programs with
+// that cluster's own files, made beforehand, on an empty store.
+func BenchmarkCreate(b *testing.B) {
+	h, pooled := suite.New(b), suite.New(b)
+	h.OK(b, "up")
+	pooled.OK(b, "up", "--standby=1")
+	var cold, warm, tuned, defaults Timings
+	for round := range 8 {
+		name := fmt.Sprint("round-", round)
+		Eventually(b, func() error {
+			if len(pooled.Standbys(b)) <= round {
+				return errors.New("the pool is not full")
+			}
+			return nil
 		})
-		stop()
+		time.Sleep(2 * time.Second) // its controllers finish starting
+		cold.Measure(func() { create(b, h, name) })
+		r := recipeOf(b, h, name)
+		h.OK(b, "destroy", "cluster", name)
+		for timings, untuned := range map[*Timings]bool{&tuned: false, &defaults: true} {
+			p := r.layOut(b, untuned)
+			timings.Measure(func() { p.start(b); awaitUsable(b, p.config) })
+			p.stop()
+		}
+		warm.Measure(func() { create(b, pooled, name) })
+		if pooled.Cluster(b, "clusters", name).Status.Hangar.Standby == "" {
+			b.Fatal("it took no standby")
+		}
+		pooled.OK(b, "destroy", "cluster", name)
 	}
 	// The first round fills the page cache.
-	compare(b, "hangar create cluster, to usable", hangar[1:], "the same programs and flags, started bare", bare[1:], 1.5)
+	compare(b, "create cluster, cold", cold[1:], "the same programs and flags, started bare", tuned[1:], 1.15)
+	compare(b, "create cluster, cold", cold[1:], "those programs on upstream's defaults", defaults[1:], 1)
+	compare(b, "create cluster, from a standby", warm[1:], "the same programs and flags, started bare", tuned[1:], 0.15)
 }
 
-func awaitUsable(b *testing.B, config *rest.Config) {
-	core := Must(kubernetes.NewForConfig(config))(b).CoreV1()
-	Must(core.Namespaces().Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "new"}}, metav1.CreateOptions{}))(b)
-	accounts := Must(core.ServiceAccounts("new").Watch(b.Context(), metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(120))}))(b)
-	defer accounts.Stop()
-	if event := <-accounts.ResultChan(); event.Type != watch.Added {
-		b.Fatalf("no default ServiceAccount: %v", event)
+// BenchmarkWake times kubectl on a sleeping cluster, and a bare restart up to the gate that Hangar waits for, then kubectl.
+func BenchmarkWake(b *testing.B) {
+	h := suite.New(b)
+	h.OK(b, "up")
+	create(b, h, "model")
+	r, direct := recipeOf(b, h, "model"), h.Guest(b, "model")
+	h.OK(b, "destroy", "cluster", "model")
+	p := r.layOut(b, false)
+	p.start(b)
+	awaitUsable(b, p.config)
+	create(b, h, "sleeper")
+	guest, id := h.Guest(b, "sleeper"), h.Cluster(b, "clusters", "sleeper").Status.Hangar.ID
+	var ours, theirs Timings
+	for range 8 {
+		p.stop()
+		h.OK(b, "sleep", "sleeper")
+		theirs.Measure(func() {
+			p.startUpTo(b, 2, false)
+			Check(b, hangarguest.AwaitAnswers(b.Context(), p.config))
+			direct.OK(b, "get", "namespace/new", "--server", p.config.Host)
+		})
+		p.stop()
+		ours.Measure(func() { guest.OK(b, "get", "namespace/new") })
+		h.OK(b, "wake", "sleeper")
 	}
-}
-
-// prepareBare lays out the units' folders. Its start function starts each as soon as those that it waits for are ready.
-func prepareBare(b *testing.B, home string, units []supervisor.Unit) (start, stop func()) {
-	root := b.TempDir()
-	var commands []*exec.Cmd
-	for _, u := range units {
-		for _, sub := range []string{workload.FilesDir, workload.DataDir, workload.LogDir, workload.SocketDir} {
-			Check(b, os.MkdirAll(filepath.Join(root, u.Name, sub), 0o700))
-		}
-		for name, content := range u.Files {
-			Check(b, os.WriteFile(filepath.Join(root, u.Name, workload.File(name)), content.Data, 0o600))
-		}
-		log := Must(os.Create(filepath.Join(root, u.Name, "log")))(b)
-		b.Cleanup(func() { _ = log.Close() })
-		cmd := Command(b, filepath.Join(home, u.Commands[0].Path), u.Commands[0].Args...)
-		cmd.Dir, cmd.Env, cmd.Stderr = filepath.Join(root, u.Name), append([]string{}, u.Commands[0].Env...), log
-		commands = append(commands, cmd)
-	}
-	start = func() {
-		for i, u := range units {
-			Check(b, commands[i].Start())
-			if slices.ContainsFunc(units, func(later supervisor.Unit) bool { return slices.Contains(later.After, u.Name) }) {
-				awaitReady(b, u.Commands[0].ReadyURL)
-			}
-		}
-	}
-	return start, func() {
-		for _, cmd := range commands {
-			_, _ = cmd.Process.Kill(), cmd.Wait()
-		}
-	}
-}
-
-func awaitReady(b *testing.B, url string) {
-	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
-	defer client.CloseIdleConnections()
-	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(supervisor.DefaultPolicy().StartProbe) {
-		if response, err := client.Do(Must(http.NewRequestWithContext(b.Context(), http.MethodGet, url, nil))(b)); err == nil {
-			if _ = response.Body.Close(); response.StatusCode == http.StatusOK {
-				return
-			}
-		}
-	}
-	b.Fatalf("%s never passed", url)
+	h.OK(b, "sleep", "sleeper")
+	compare(b, "wake, to kubectl's first answer", ours[1:], "a bare restart to the same gate", theirs[1:], 1.15)
+	within(b, "a sleeping cluster's processes", float64(len(h.PIDs(b, id))), 0)
+	within(b, "a sleeping cluster's disk, MiB", float64(DiskUse(b, h.Home.Plane(id)))/(1<<20), 10)
 }

@@ -19,11 +19,14 @@ func TestMain(m *testing.M) {
 
 // compare prints both, and fails if the ratio of the medians is over a limit.
 func compare(b *testing.B, what string, ours Timings, baseline string, theirs Timings, limit float64) {
-	ratio := ours.Percentile(50).Seconds() / theirs.Percentile(50).Seconds()
-	fmt.Printf("\n%-44s %s\n%-44s %s\nratio %.2f (limit %.2f)\n\n", what, ours, baseline, theirs, ratio, limit)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(ratio, "ratio")
-	if ratio > limit {
-		b.Errorf("the ratio is over its limit")
+	fmt.Printf("\n%-60s %s\n%-60s %s\n", what, ours, baseline, theirs)
+	within(b, what+", ratio", ours.Percentile(50).Seconds()/theirs.Percentile(50).Seconds(), limit)
+}
+
+// within prints a figure, and fails if it is over its target.
+func within(b *testing.B, what string, figure, limit float64) {
+	fmt.Printf("%s: %.2f (target %.2f)\n", what, figure, limit)
+	if b.ReportMetric(0, "ns/op"); figure > limit {
+		b.Errorf("%s is over its target", what)
 	}
 }

@@ -2632,6 +2632,11 @@ spec:
                     - release
                     - releaseImage
                     type: object
+                  standby:
+                    description: The ID of the standby that the cluster began with,
+                      if it took one.
+                    pattern: ^[0-9a-f]{12}$
+                    type: string
                   upgrade:
                     description: The latest upgrade.
                     properties:

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,16 +17,19 @@ import (
 	"github.com/hangar-project/hangar/internal/embedded"
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/standby"
 	"github.com/hangar-project/hangar/internal/statefile"
 	"github.com/hangar-project/hangar/internal/supervisor"
 )
 
 type upOptions struct {
-	cluster    *clusterFlags
-	registry   *registryFlags
-	bind       netip.Addr
-	metrics    netip.AddrPort
-	foreground bool
+	cluster        *clusterFlags
+	registry       *registryFlags
+	bind           netip.Addr
+	metrics        netip.AddrPort
+	foreground     bool
+	standbys       uint8
+	standbyRelease string
 }
 
 func upCommand() *cobra.Command {
@@ -48,13 +52,16 @@ again; an empty value clears it.`,
 	flags.StringVar(&o.cluster.kubernetesVersion, "kubernetes-version", "", "the built-in release for that cluster, and for a new home's management API (default "+release.DefaultVersion+")")
 	flags.TextVar(&o.bind, "bind-address", netip.Addr{}, "the `IP` address to publish clusters on; it is remembered (at first 127.0.0.1)")
 	flags.TextVar(&o.metrics, "metrics-address", netip.AddrPort{}, "serve Prometheus metrics at this `IP:PORT`; it is remembered, and an empty value clears it")
+	flags.Uint8Var(&o.standbys, "standby", 0, "keep this `number` of control planes started, for new clusters to take; it is remembered")
+	flags.StringVar(&o.standbyRelease, "standby-release-image", "", "their release; it is remembered (at first the built-in one, at --kubernetes-version)")
 	flags.BoolVar(&o.foreground, "foreground", false, "supervise from this process, and stop everything on SIGTERM, as a systemd unit would have it")
 	return cmd
 }
 
 func (o upOptions) run(cmd *cobra.Command) error {
 	var objects *clusterObjects
-	if _, err := o.cluster.release(); err != nil {
+	builtin, err := o.cluster.release()
+	if err != nil {
 		return err
 	} else if o.cluster.name != "" {
 		if objects, err = o.cluster.objects(); err != nil {
@@ -72,6 +79,13 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	options := embedded.Options{BindAddress: o.bind.Unmap(), KubernetesVersion: o.cluster.kubernetesVersion, Registry: o.registry.update, Progress: p.step}
 	if cmd.Flags().Changed("metrics-address") {
 		options.MetricsAddress = &o.metrics
+	}
+	if cmd.Flags().Changed("standby") || o.standbyRelease != "" {
+		options.Standbys = func(s *standby.Settings) {
+			if s.Release = cmp.Or(o.standbyRelease, s.Release, builtin); cmd.Flags().Changed("standby") {
+				s.Count = int(o.standbys)
+			}
+		}
 	}
 	if !o.foreground {
 		if err := o.start(ctx, h, options, p); err != nil {

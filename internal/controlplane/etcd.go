@@ -93,8 +93,8 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 		}), ","),
 	}
 	if c.replicas() == 1 {
-		// A lone member has nobody to wait for, yet sits out an election timeout at every start.
-		flags["heartbeat-interval"], flags["election-timeout"] = "20", "100"
+		// A lone member elects itself at once, and each tick would only wake it.
+		flags["heartbeat-interval"], flags["election-timeout"] = "500", "2500"
 	}
 	w := workload.Workload{
 		Name:      v1beta1.Etcd,

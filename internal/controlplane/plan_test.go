@@ -1,6 +1,7 @@
 package controlplane_test
 
 import (
+	stdcmp "cmp"
 	"encoding/base64"
 	"encoding/json"
 	"flag"
@@ -74,7 +75,11 @@ func describe(t *testing.T, c controlplane.Cluster, plan []workload.Workload) st
 			fmt.Fprintf(&text, "  first %s %s\n", p.Program.Name, strings.Join(p.Args(0), " "))
 		}
 		for _, p := range w.Processes {
-			fmt.Fprintf(&text, "  run %s ready=%v live=%v\n    %s\n", p.Program.Name, *p.Ready, *p.Live, strings.Join(p.Args(w.Replicas-1), "\n    "))
+			none := &workload.Probe{}
+			fmt.Fprintf(&text, "  run %s ready=%v live=%v\n    %s\n", p.Program.Name, *stdcmp.Or(p.Ready, none), *stdcmp.Or(p.Live, none), strings.Join(p.Args(w.Replicas-1), "\n    "))
+			if proxy := p.Env["GRPC_PROXY"]; proxy != "" {
+				fmt.Fprintln(&text, "    through", proxy)
+			}
 		}
 	}
 	for _, r := range controlplane.Certificates(c) {
@@ -92,7 +97,7 @@ func describe(t *testing.T, c controlplane.Cluster, plan []workload.Workload) st
 }
 
 func TestPlans(t *testing.T) {
-	for _, name := range []string{"plain", "tuned", "openshift", "openshift-spare"} {
+	for _, name := range []string{"plain", "tuned", "openshift", "openshift-spare", "olm"} {
 		t.Run(name, func(t *testing.T) {
 			c := cluster(t, "testdata/"+name+".yaml")
 			plan, golden := Must(controlplane.Plan(c))(t), "testdata/"+name+".golden"
@@ -114,7 +119,7 @@ func TestPlans(t *testing.T) {
 						if file, _, _ = strings.Cut(file, ","); isFile && w.Files[file].Data == nil && name != "tls-sni-cert-key" {
 							t.Errorf("%s --%s names a file that is not there", p.Name, name)
 						}
-						if wires := isFile || strings.Contains(value, "://") || strings.Contains(value, "0.0.0.0"); wires && p.Name != v1beta1.KonnectivityServer && !resolve.ReservedFlag(p.Name, name) {
+						if wires := isFile || strings.Contains(value, "://") || strings.Contains(value, "0.0.0.0"); wires && p.Name != v1beta1.KonnectivityServer && w.Name != v1beta1.OLM && !resolve.ReservedFlag(p.Name, name) {
 							t.Errorf("extraArgs could replace %s --%s", p.Name, name)
 						}
 					}

@@ -28,8 +28,8 @@ const (
 	Gateway  = "gateway"
 )
 
-// registryFile is among the operator's files, so that a change restarts it.
-const registryFile = "registry.json"
+// These are among the operator's files, so that a change restarts it.
+const registryFile, standbysFile = "registry.json", "standbys.json"
 
 // managementSpec is a control plane like any other, which will never have a worker. Its controller
 // manager only finishes deletions: without it a deleted namespace would stay for ever.
@@ -76,10 +76,11 @@ func recordManagement(ctx context.Context, h home.Home, s Settings, self v1beta1
 	files, filesErr := c.ClientFiles(pki.Operator)
 	admin, adminErr := c.AdminKubeconfig("hangar", c.Topology.Internal[controlplane.APIPort()])
 	registrySettings, registryErr := statefile.Encode(s.Registry)
-	if err := errors.Join(planErr, filesErr, adminErr, registryErr); err != nil {
+	standbys, standbysErr := statefile.Encode(s.Standbys)
+	if err := errors.Join(planErr, filesErr, adminErr, registryErr, standbysErr); err != nil {
 		return err
 	}
-	files[registryFile] = workload.Static(registrySettings)
+	files[registryFile], files[standbysFile] = workload.Static(registrySettings), workload.Static(standbys)
 	operator := ownWorkload(Operator, h, c.Topology, self)
 	operator.After, operator.Files = []string{v1beta1.KubeAPIServer}, files
 	operator.Processes[0].Flags["kubeconfig"] = workload.File(controlplane.KubeconfigFile)

@@ -18,6 +18,7 @@ import (
 	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/runtime/local"
+	"github.com/hangar-project/hangar/internal/standby"
 	"github.com/hangar-project/hangar/internal/statefile"
 	"github.com/hangar-project/hangar/internal/supervisor"
 	"github.com/hangar-project/hangar/internal/workload"
@@ -49,12 +50,17 @@ func RunOperator(ctx context.Context, h home.Home, healthAddress, ignitionAddres
 	settings, settingsErr := statefile.Read[registry.Settings](workload.File(registryFile))
 	resolver, resolverErr := ownResolver(h, settings)
 	ignition, ignitionErr := workload.ParseAddress(ignitionAddress)
-	if err := errors.Join(ignitionErr, healthErr, configErr, settingsErr, resolverErr); err != nil {
+	standbys, standbysErr := statefile.Read[standby.Settings](workload.File(standbysFile))
+	if err := errors.Join(standbysErr, ignitionErr, healthErr, configErr, settingsErr, resolverErr); err != nil {
 		return err
 	}
 	config.QPS = -1 // the API server's own fairness is the limit
 	if err := errors.Join(resolver.Store.Sweep(), operator.InstallDefinitions(ctx, config), operator.InstallPolicies(ctx, config)); err != nil {
 		return err
 	}
-	return operator.Run(ctx, operator.Options{Config: config, Runtime: local.New(h, bind), Resolver: resolver, Log: logger, Ready: ready, IgnitionListen: ignitionAddress, Ignition: ignition, MetricsAddress: metricsAddress})
+	rt := local.New(h, bind)
+	return operator.Run(ctx, operator.Options{
+		Config: config, Runtime: rt, Resolver: resolver, Log: logger, Ready: ready, IgnitionListen: ignitionAddress, Ignition: ignition, MetricsAddress: metricsAddress,
+		Standbys: &standby.Pool{Settings: standbys, Home: h, Runtime: rt, Resolver: resolver, Ignition: ignition, Log: log},
+	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/standby"
 	"github.com/hangar-project/hangar/internal/statefile"
 )
 
@@ -25,6 +26,8 @@ type Settings struct {
 	MetricsAddress netip.AddrPort `json:"metricsAddress,omitzero"`
 	// Registry holds the mirrors, CAs and credentials of the management side itself.
 	Registry registry.Settings `json:"registry,omitzero"`
+	// Standbys are the control planes to keep started for new clusters.
+	Standbys standby.Settings `json:"standbys,omitzero"`
 	// Release runs the management API.
 	Release v1beta1.PinnedRelease `json:"release,omitzero"`
 	// Initialized says that the management API's keys and data have been made, and must be found.

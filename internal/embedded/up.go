@@ -19,6 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/standby"
 	"github.com/hangar-project/hangar/internal/statefile"
 	"github.com/hangar-project/hangar/internal/store"
 	"github.com/hangar-project/hangar/internal/supervisor"
@@ -34,6 +35,8 @@ type Options struct {
 	KubernetesVersion string
 	// Registry, if not nil, changes the remembered settings.
 	Registry func(*registry.Settings) error
+	// Standbys, if not nil, does so too.
+	Standbys func(*standby.Settings)
 	// Supervise, if not nil, is called in place of starting a supervisor in the background. It
 	// starts one in this process, and returns a channel that is closed when that has ended.
 	Supervise func() <-chan struct{}
@@ -81,6 +84,13 @@ func Up(ctx context.Context, h home.Home, o Options) (troubled []string, err err
 	resolver, err := ownResolver(h, settings.Registry)
 	if err != nil {
 		return nil, err
+	}
+	if o.Standbys != nil {
+		if o.Standbys(&settings.Standbys); settings.Standbys.Count > 0 {
+			if _, err := standby.Pin(ctx, resolver, settings.Standbys.Release, o.Progress); err != nil {
+				return nil, err
+			}
+		}
 	}
 	if settings.Release, err = pinManagement(ctx, resolver, settings.Release, o); err != nil {
 		return nil, err

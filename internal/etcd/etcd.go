@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -53,7 +54,13 @@ func Run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	defer member.Close()
+	defer func() {
+		member.Close()
+		if err := trimLog(config.Dir); err != nil {
+			fmt.Fprintln(os.Stderr, "the log keeps its spare room:", err)
+		}
+	}()
+	go leadIfAlone(ctx, member.Server)
 	select {
 	case <-member.Server.ReadyNotify():
 	case <-member.Server.StopNotify():

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/openshift"
 	"github.com/hangar-project/hangar/internal/payload"
 	"github.com/hangar-project/hangar/internal/resolve"
@@ -31,6 +32,16 @@ type Target struct {
 	OLM bool
 	// OpenShift is nil for plain Kubernetes.
 	OpenShift *openshift.Guest
+}
+
+// TargetOf is that of a cluster that is committed to a release.
+func TargetOf(c controlplane.Cluster, running v1beta1.RunningRelease) Target {
+	spec, release := c.Spec, running.Release
+	return Target{
+		Config: c.OperatorConfig(), Release: running.Named(), Payload: release.Payload,
+		Selector:  resolve.Selector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, release.Version, release.Capabilities),
+		ClusterID: spec.ClusterID, Channel: spec.Channel, Networks: resolve.ParseNetworks(spec.Networking), OpenShift: c.Guest(), OLM: c.RunsOLM(),
+	}
 }
 
 // A Report is how far a payload is. The management side stores it and hands it back, since what the

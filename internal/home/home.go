@@ -82,6 +82,9 @@ func (h Home) Plane(id string) string { return filepath.Join(h.Planes(), id) }
 // Workloads holds what the supervisor is to keep running.
 func (h Home) Workloads() string { return h.join("workloads") }
 
+// Standbys has the records of the control planes that no cluster runs yet.
+func (h Home) Standbys() string { return h.join("standbys") }
+
 // Routes holds what the gateway is to publish.
 func (h Home) Routes() string { return h.join("routes") }
 

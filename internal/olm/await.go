@@ -169,7 +169,11 @@ func unplanned(s *operatorsv1alpha1.Subscription, csv string) look {
 	if chosen := s.Status.CurrentCSV; chosen != "" && chosen != csv && chosen != s.Status.InstalledCSV {
 		return look{why: "OLM chose " + chosen + ", which lies nearer the head of the channel", failed: true}
 	}
-	return look{why: "OLM has made no InstallPlan, and the Subscription " + s.Name + " is " + cmp.Or(string(s.Status.State), "not looked at yet")}
+	l := look{why: "OLM has made no InstallPlan, and the Subscription " + s.Name + " is " + cmp.Or(string(s.Status.State), "not looked at yet")}
+	if s.Status.State == operatorsv1alpha1.SubscriptionStateAtLatest {
+		l.why += "\n  OLM stays at the installed version, and gives no reason, when a dependency or constraint of the new one cannot be met, or another operator needs the old one"
+	}
+	return l
 }
 
 func lookAtPlan(plan *operatorsv1alpha1.InstallPlan, s *operatorsv1alpha1.Subscription, installed bool) look {
@@ -195,6 +199,13 @@ func (c *Cluster) awaitOperator(ctx context.Context, name string) error {
 		if status.Phase == "" {
 			why[0] = "OLM has not looked at it"
 		}
+		// OLM tries a failed install again and again, so its phase may be any.
+		failures := slices.DeleteFunc(status.Conditions, func(c operatorsv1alpha1.ClusterServiceVersionCondition) bool {
+			return c.Phase != operatorsv1alpha1.CSVPhaseFailed
+		})
+		if n := len(failures); n > 0 && status.Phase != operatorsv1alpha1.CSVPhaseFailed {
+			why = append(why, fmt.Sprintf("it last failed with %s: %s", failures[n-1].Reason, failures[n-1].Message))
+		}
 		for _, r := range status.RequirementStatus {
 			if r.Status != operatorsv1alpha1.RequirementStatusReasonPresent {
 				why = append(why, fmt.Sprintf("%s %s is %s: %s", r.Kind, r.Name, r.Status, r.Message))
@@ -205,7 +216,7 @@ func (c *Cluster) awaitOperator(ctx context.Context, name string) error {
 				why = append(why, trouble)
 			}
 		}
-		return look{done: status.Phase == operatorsv1alpha1.CSVPhaseSucceeded, failed: status.Phase == operatorsv1alpha1.CSVPhaseFailed, why: strings.Join(why, "\n  ")}, nil
+		return look{done: status.Phase == operatorsv1alpha1.CSVPhaseSucceeded, failed: status.Phase == operatorsv1alpha1.CSVPhaseFailed || len(failures) > 2, why: strings.Join(why, "\n  ")}, nil
 	})
 }
 

@@ -136,7 +136,7 @@ func (u *upgrade) move(ctx context.Context, k content, o origin, channel, secret
 		return err
 	}
 	// A plan that the old catalog offered, and that nobody approved, would hold up the new one.
-	if offered := s.Status.CurrentCSV; offered != u.installed.Name && offered != u.bundle.Name {
+	if offered := s.Status.CurrentCSV; offered != "" && offered != u.installed.Name && offered != u.bundle.Name {
 		if err := u.rewind(ctx, offered); err != nil {
 			return err
 		}
@@ -199,22 +199,38 @@ func (u *upgrade) rewind(ctx context.Context, from string) error {
 			}
 		}
 	}
-	if csv := (&operatorsv1alpha1.ClusterServiceVersion{}); from != "" && u.Get(ctx, u.key(from), csv) == nil {
+	if csv := (&operatorsv1alpha1.ClusterServiceVersion{}); u.Get(ctx, u.key(from), csv) == nil {
 		if err := u.removeAndAwait(ctx, "ClusterServiceVersion", csv); err != nil {
 			return err
 		}
 	}
-	s, csv := u.subscription, u.installed
-	if err := u.changeStatus(ctx, s, func() {
-		s.Status.CurrentCSV, s.Status.InstalledCSV, s.Status.State = csv.Name, csv.Name, operatorsv1alpha1.SubscriptionStateAtLatest
-		s.Status.InstallPlanRef, s.Status.Install, s.Status.Conditions, s.Status.LastUpdated = nil, nil, nil, metav1.Now()
-	}); err != nil {
-		return err
-	} else if err := u.Get(ctx, u.key(csv.Name), csv); err != nil || csv.Status.Phase != operatorsv1alpha1.CSVPhaseReplacing {
+	if err := u.revive(ctx); err != nil {
 		return err
 	}
-	// OLM leaves it in Replacing for good, with the Deployments as its successor had them.
-	if err := u.changeStatus(ctx, csv, func() {
+	// OLM writes a Subscription's status over whatever is there, from what it read some seconds before.
+	const settled = 5 * time.Second
+	s, since := u.subscription, time.Now()
+	return u.await(ctx, "the Subscription to stay at "+u.installed.Name, func() (look, error) {
+		if err := u.Get(ctx, u.key(s.Name), s); err != nil {
+			return look{}, err
+		}
+		planned := s.Status.InstallPlanRef != nil && u.Get(ctx, u.key(s.Status.InstallPlanRef.Name), &operatorsv1alpha1.InstallPlan{}) == nil
+		if s.Status.InstalledCSV != from && (s.Status.CurrentCSV != from || planned) {
+			return look{done: time.Since(since) > settled}, nil
+		}
+		since = time.Now()
+		s.Status.CurrentCSV, s.Status.InstalledCSV, s.Status.State = u.installed.Name, u.installed.Name, operatorsv1alpha1.SubscriptionStateAtLatest
+		s.Status.InstallPlanRef, s.Status.Install, s.Status.Conditions, s.Status.LastUpdated = nil, nil, nil, metav1.Now()
+		return look{why: "OLM keeps moving it to " + from}, u.Status().Update(ctx, s)
+	})
+}
+
+// revive has OLM install the older version again. It would leave that in Replacing for good, with the Deployments as its successor had them.
+func (u *upgrade) revive(ctx context.Context) error {
+	csv := u.installed
+	if err := u.Get(ctx, u.key(csv.Name), csv); err != nil || csv.Status.Phase != operatorsv1alpha1.CSVPhaseReplacing {
+		return err
+	} else if err := u.changeStatus(ctx, csv, func() {
 		csv.SetPhase(operatorsv1alpha1.CSVPhasePending, operatorsv1alpha1.CSVReasonNeedsReinstall, "the upgrade was taken back", new(metav1.Now()))
 	}); err != nil {
 		return err

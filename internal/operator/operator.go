@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"github.com/hangar-project/hangar/internal/platform/openstack"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -32,9 +31,11 @@ import (
 	"github.com/hangar-project/hangar/internal/metrics"
 	"github.com/hangar-project/hangar/internal/mirrorset"
 	"github.com/hangar-project/hangar/internal/platform"
+	"github.com/hangar-project/hangar/internal/platform/openstack"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/standby"
 	"github.com/hangar-project/hangar/internal/workload"
 )
 
@@ -49,6 +50,8 @@ type Options struct {
 	Ignition       workload.Address
 	// LeaseNamespace, if set, has replicas elect one that reconciles. MetricsAddress, if set, has metrics served.
 	LeaseNamespace, MetricsAddress string
+	// Standbys may be nil.
+	Standbys *standby.Pool
 	// Ready is called once the caches are filled.
 	Ready func()
 }
@@ -92,19 +95,25 @@ func Run(ctx context.Context, o Options) error {
 	platforms := Platforms()
 	demands, stores := &hostedcontrolplane.Demands{}, &metrics.Stores{}
 	taker := backups.Taker{Client: mgr.GetClient(), Live: live, Rouse: demands.Rouse, Pods: o.Resolver.Pods}
-	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Taker: taker, Platforms: platforms})
+	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Taker: taker, Platforms: platforms, Standbys: o.Standbys})
 	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, hostedcontrolplane.Options{Runtime: o.Runtime, Resolver: o.Resolver, Ignition: o.Ignition, Demands: demands, Stores: stores})
 	supplies, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Platforms: platforms})
 	ignition := &provisioning.Server{Address: o.IgnitionListen, Client: mgr.GetClient(), Resolver: o.Resolver, Supplies: supplies, Ready: o.Ready, Log: o.Log.WithName("ignition")}
 	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
 		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })
 	})
+	keepStandbys := manager.RunnableFunc(func(ctx context.Context) error {
+		if o.Standbys != nil {
+			o.Standbys.Run(ctx, live)
+		}
+		return nil
+	})
 	// Only the leader runs this, so that no cluster is counted twice.
 	measure := manager.RunnableFunc(func(context.Context) error {
 		return controllermetrics.Registry.Register(metrics.Collector{Clusters: mgr.GetCache(), Stores: stores, Backups: backups.Times(mgr.GetCache())})
 	})
 	if err := errors.Join(clusterErr, planeErr, poolErr, openshiftcluster.Setup(mgr, o.Resolver.Architecture),
-		backups.Setup(ctx, mgr, taker), clientcertificate.Setup(mgr), mgr.Add(measure), mgr.Add(names), mgr.Add(ignition), mgr.Add(watchRuntime)); err != nil {
+		backups.Setup(ctx, mgr, taker), clientcertificate.Setup(mgr), mgr.Add(measure), mgr.Add(names), mgr.Add(ignition), mgr.Add(watchRuntime), mgr.Add(keepStandbys)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

@@ -90,8 +90,8 @@ func Ignored(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, pods bool)
 	for i, c := range hc.Spec.Hangar.Components {
 		if c.Name != v1beta1.Etcd && !slices.Contains(release.ControlPlanePrograms(), c.Name) && (!pinned.Has(c.Name) || !oauth && strings.HasPrefix(c.Name, "oauth-")) {
 			found = append(found, fmt.Sprintf("spec.hangar.components[%d] (the cluster runs no %s)", i, c.Name))
-		} else if len(c.Resources.Requests) > 0 && !pods {
-			found = append(found, fmt.Sprintf("spec.hangar.components[%d].resources.requests (the local runtime reserves nothing)", i))
+		} else if !c.Resources.Requests.Cpu().IsZero() && !pods {
+			found = append(found, fmt.Sprintf("spec.hangar.components[%d].resources.requests.cpu (the local runtime reserves no processor)", i))
 		}
 	}
 	for i, p := range hc.Spec.OIDCProviders() {

@@ -15,8 +15,11 @@ import (
 )
 
 // ID is the ID of a cluster's control plane. It comes from the UID, which is random and immutable,
-// so that a step that is killed and run again arrives at the same one.
+// so that a step that is killed and run again arrives at the same one. A cluster that took a standby has that one's.
 func ID(hc *v1beta1.HostedCluster) string {
+	if id := hc.Status.Hangar.Standby; id != "" {
+		return id
+	}
 	sum := sha256.Sum256([]byte(hc.UID))
 	return hex.EncodeToString(sum[:6])
 }

@@ -26,6 +26,8 @@ type Plane struct {
 	Hold string
 	// Heartbeat, if not 0, is how closely Observe has to know when it last had a client.
 	Heartbeat time.Duration
+	// Priority is that of its next start from nothing.
+	Priority workload.Priority
 	// The rest is for its pods, where it has any.
 	NodeSelector, Labels map[string]string
 	Tolerations          []corev1.Toleration

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/hangar-project/hangar/internal/workload"
 )
 
 // A group carries out one record. Only its own goroutine changes which keepers it has.
@@ -15,17 +17,21 @@ type group struct {
 	id        string
 	notice    chan struct{}
 	survivors []survivor
+	// leaveQueue gives up its place in the admission.
+	leaveQueue func()
 
 	// state guards the fields below and each keeper's report.
 	state   sync.Mutex
 	keepers []*keeper
 	failure string
+	// held says why it may not start yet.
+	held string
 	// changed is closed and replaced at each change.
 	changed chan struct{}
 }
 
 func newGroup(s *supervisor, id string, survivors []survivor) *group {
-	return &group{supervisor: s, id: id, survivors: survivors, notice: make(chan struct{}, 1), changed: make(chan struct{})}
+	return &group{supervisor: s, id: id, survivors: survivors, leaveQueue: func() {}, notice: make(chan struct{}, 1), changed: make(chan struct{})}
 }
 
 // poke has the group read its record again.
@@ -97,9 +103,18 @@ func (g *group) apply(ctx context.Context, record Group) error {
 			old.stop()
 		}
 	}
+	cold := len(g.keepers) == 0
+	if cold || len(wanted) == 0 {
+		g.leaveQueue()
+	}
 	g.state.Lock()
-	g.keepers = wanted
+	if g.keepers = wanted; cold {
+		g.held = ""
+	}
 	g.state.Unlock()
+	if cold && len(wanted) > 0 && record.Priority != workload.Unqueued {
+		g.queue(ctx, record)
+	}
 
 	var err error
 	for _, u := range record.Units {
@@ -151,6 +166,7 @@ func (g *group) adoptSurvivors(record Group) {
 }
 
 func (g *group) shutDown() {
+	g.leaveQueue()
 	var order Group
 	if record, err := Groups(g.home).Get(g.id); err == nil && record != nil {
 		order = *record
@@ -188,14 +204,14 @@ func (g *group) update(change func()) {
 	}
 }
 
-// unready returns one of the units that is not ready, if any, and a channel that says when to ask again.
-func (g *group) unready(units []string) (string, <-chan struct{}) {
+// obstacle says why a unit that comes after some others may not start yet, or "". The channel says when to ask again.
+func (g *group) obstacle(units []string) (Phase, string, <-chan struct{}) {
 	g.state.Lock()
 	defer g.state.Unlock()
 	for _, k := range g.keepers {
 		if slices.Contains(units, k.report.Unit) && k.report.Phase != Ready {
-			return k.report.Unit, g.changed
+			return Waiting, "waits for " + k.report.Unit, g.changed
 		}
 	}
-	return "", nil
+	return Starting, g.held, g.changed
 }

@@ -103,13 +103,13 @@ func (k *keeper) set(change func(*ProcessReport)) { k.group.update(func() { chan
 
 func (k *keeper) awaitDependencies(ctx context.Context) bool {
 	for shown := ""; ctx.Err() == nil; {
-		unit, changed := k.group.unready(k.unit.After)
-		if unit == "" {
+		phase, why, changed := k.group.obstacle(k.unit.After)
+		if why == "" {
 			return true
 		}
-		if unit != shown {
-			shown = unit
-			k.set(func(r *ProcessReport) { k.notReady(r, Waiting, "waits for "+unit) })
+		if why != shown {
+			shown = why
+			k.set(func(r *ProcessReport) { k.notReady(r, phase, why) })
 			continue
 		}
 		select {

@@ -17,6 +17,9 @@ import (
 type Group struct {
 	// Units stop in reverse order.
 	Units []Unit `json:"units,omitempty"`
+	// Priority and Memory, in bytes, decide when it may start from nothing.
+	Priority workload.Priority `json:"priority,omitempty"`
+	Memory   int64             `json:"memory,omitempty"`
 	// Remove asks for the group's folder, data included, and then this record to be deleted.
 	// A record that merely vanishes only stops its processes.
 	Remove bool `json:"remove,omitempty"`

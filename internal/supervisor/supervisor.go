@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -24,6 +26,11 @@ type Policy struct {
 	MinBackoff, MaxBackoff, Stable time.Duration
 	// A log is rotated when it has passed LogSize.
 	LogSize int64
+	// Starts is how many groups may start at once. None counts among them for longer than Turn.
+	Starts int
+	Turn   time.Duration
+	// FreeMemory is in bytes.
+	FreeMemory func() int64
 }
 
 // DefaultPolicy suits control-plane programs on a machine that may be busy.
@@ -33,13 +40,16 @@ func DefaultPolicy() Policy {
 		StartDeadline: 3 * time.Minute, LiveDeadline: 45 * time.Second,
 		MinBackoff: 100 * time.Millisecond, MaxBackoff: 10 * time.Second, Stable: 30 * time.Second,
 		LogSize: 10 << 20,
+		// An API server spends much of its start asleep, so one for each processor would leave them idle.
+		Starts: 3 * runtime.GOMAXPROCS(0), Turn: time.Minute, FreeMemory: func() int64 { return freeMemory(os.DirFS("/")) },
 	}
 }
 
 type supervisor struct {
-	home   home.Home
-	policy Policy
-	log    *slog.Logger
+	home      home.Home
+	policy    Policy
+	log       *slog.Logger
+	admission admission
 
 	mu      sync.Mutex
 	groups  map[string]*group
@@ -62,7 +72,7 @@ func Run(ctx context.Context, h home.Home, policy Policy, log *slog.Logger) erro
 		return err
 	}
 
-	s := &supervisor{home: h, policy: policy, log: log, groups: map[string]*group{}}
+	s := &supervisor{home: h, policy: policy, log: log, admission: admission{policy: policy}, groups: map[string]*group{}}
 	for id, found := range survivors {
 		s.notify(ctx, id, found)
 	}

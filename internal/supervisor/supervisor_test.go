@@ -19,6 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/supervisor"
 	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/workload"
 )
 
 type rig struct {
@@ -183,4 +184,16 @@ func TestARecordFromTheFutureLeavesItsProcessesAlone(t *testing.T) {
 		return nil
 	})
 	Check(t, syscall.Kill(pid, 0))
+}
+
+func TestAGroupWaitsForMemoryAndThenStarts(t *testing.T) {
+	r := newRig(t)
+	var free atomic.Int64
+	Check(t, supervisor.Groups(r.home).Put("g", supervisor.Group{Units: []supervisor.Unit{shell("u", "exec sleep 1000")}, Priority: workload.Start, Memory: 1 << 20}))
+	r.run(t, func(p *supervisor.Policy) { p.FreeMemory = free.Load })
+	r.await(t, func(p supervisor.ProcessReport) bool {
+		return p.PID == 0 && strings.Contains(p.Message, "asks for 1 MiB")
+	})
+	free.Store(1 << 20)
+	r.await(t, isReady)
 }

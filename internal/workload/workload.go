@@ -139,3 +139,16 @@ type Probe struct {
 	Path string `json:"path"`
 	TLS  bool   `json:"tls,omitempty"`
 }
+
+// A Priority orders the control planes that wait to start, where a runtime bounds how many do at once.
+type Priority int
+
+// The priorities, most urgent first.
+const (
+	// Unqueued is the management side's own.
+	Unqueued Priority = iota
+	Wake
+	Start
+	// Spare is a standby's.
+	Spare
+)

@@ -34,14 +34,13 @@ func newChannel(t *testing.T, s site) {
 
 func (w *world) inTheGuest(t *testing.T, s site) {
 	s.guest.OK(t, "label", "namespace", s.namespace, "pod-security.kubernetes.io/enforce=restricted")
-	image := strings.TrimSpace(w.OK(t, append([]string{"install", "image", "--to", w.mirror.Host + "/hangar"}, w.mirror.Flags()...)...))
 	s.flags = []string{"--kubeconfig", s.guest.Kubeconfig}
-	s.install(t, Bundle{Package: "guest", Version: "1.0.0"}, "--server-image", image, "--timeout=4m").OK(t)
+	s.install(t, Bundle{Package: "guest", Version: "1.0.0"}, "--server-image", w.hangarImage, "--timeout=4m").OK(t)
 	// Unlike a bare pod, this one comes back.
 	s.kubectl(t, "delete", "pods", "--all")
 	s.kubectl(t, "wait", "deploy", "--all", "--for=condition=Available", "--timeout=2m")
 	v2 := Bundle{Package: "guest", Version: "2.0.0"}
-	s.upgrade(t, v2, "--server-image", image).OK(t)
+	s.upgrade(t, v2, "--server-image", w.hangarImage).OK(t)
 	s.runs(t, v2)
 	s.shows(t, "pods", "{.items[*].status.phase}", "Running")
 	s.hangar(t, "cleanup", "guest").OK(t)
@@ -104,6 +103,6 @@ func causes(t *testing.T, s site) {
 	// Only OLM can judge a constraint.
 	files := Bundle{Package: "causes", Version: "2.0.0"}.Files()
 	files["metadata/dependencies.yaml"] = "dependencies: [{type: olm.label, value: {label: absent}}]"
-	s.hangar(t, "run", "bundle-upgrade", files.Folder(t), "--timeout=40s").Fails(t, "causes.v2.0.0", "were put back")
+	s.hangar(t, "run", "bundle-upgrade", files.Folder(t), "--timeout=40s").Fails(t, "constraint of the new one cannot be met", "were put back")
 	s.runs(t, v1)
 }

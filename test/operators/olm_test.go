@@ -2,7 +2,6 @@ package operators
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -23,8 +22,8 @@ import (
 // A world is a cluster with the real OLM in its control plane, and one real worker.
 type world struct {
 	site
-	mirror  lab.Mirror
-	release string
+	mirror               lab.Mirror
+	release, hangarImage string
 }
 
 func newWorld(t *testing.T) *world {
@@ -37,6 +36,7 @@ func newWorld(t *testing.T) *world {
 		"--program", v1beta1.OLM + "=" + filepath.Join(dir, "olm"), "--program", v1beta1.OLM + "=" + filepath.Join(dir, "catalog"),
 		"--manifests", v1beta1.OLM + "=" + definitions(t).Folder(t), "--program=kubelet=" + filepath.Join(KubernetesDir(t, Kubernetes), "kubelet"),
 	}, w.addOns(), ProgramFlags(t, Kubernetes), w.mirror.Flags())...))
+	w.hangarImage = strings.TrimSpace(w.OK(t, append([]string{"install", "image", "--to", w.mirror.Host + "/hangar"}, w.mirror.Flags()...)...))
 	w.OK(t, "up", "--bind-address", lab.Host)
 	w.create(t, "demo", "--node-pool-replicas=1")
 	w.guest = w.Guest(t, "demo")
@@ -137,13 +137,14 @@ func (w *world) lifecycle(t *testing.T, s site) {
 	s.guest.Run(t, "", "get", "crd", v1.CRD()).Fails(t, "NotFound")
 }
 
-// keda's own image cannot be had, so its Deployment is given no replica.
+// keda's own image cannot be had, so its Deployment is given no replica. Its selector loses the version,
+// with which no OLM could upgrade it: a selector cannot be changed.
 func keda(t *testing.T, s site) {
 	command := "bundle"
 	for _, dir := range Data(t, "bundles/keda/*") {
 		files, name := FolderLayer(t, dir), "keda.v"+filepath.Base(dir)
 		csv := "manifests/" + name + ".clusterserviceversion.yaml"
-		files[csv] = strings.ReplaceAll(files[csv], "replicas: 1", "replicas: 0")
+		files[csv] = strings.NewReplacer("replicas: 1", "replicas: 0", " app.kubernetes.io/version:", " # version:").Replace(files[csv])
 		s.hangar(t, "run", command, files.Folder(t), "--mode=replaces", "--timeout=4m").OK(t)
 		plan := s.kubectl(t, "get", "sub", "-o=jsonpath={.items[0].status.installPlanRef.name}")
 		s.shows(t, "installplan/"+plan, "{.spec.clusterServiceVersionNames[*]} {.status.phase} {.status.bundleLookups}", name+" Complete ")
@@ -184,9 +185,10 @@ func (w *world) dependencies(t *testing.T, s site) {
 
 // servingImage is an index that serves itself, as those that opm makes do.
 func (w *world) servingImage(t *testing.T, name string, bundles ...Bundle) string {
-	files := Layer{"configs/catalog.json": w.index(t, bundles...), "hangar": string(Must(os.ReadFile(w.Binary))(t))}
-	return w.mirror.Push(t, name, Must(mutate.Config(Image(t, runtime.GOARCH, files), ocv1.Config{
-		Entrypoint: []string{"/hangar", "catalog", "serve", "/configs", "--address=:50051"}, Labels: map[string]string{"operators.operatorframework.io.index.configs.v1": "/configs"},
+	catalog := Must(Image(t, runtime.GOARCH, Layer{"configs/catalog.json": w.index(t, bundles...)}).Layers())(t)
+	return w.mirror.Push(t, name, Must(mutate.Config(Must(mutate.AppendLayers(w.mirror.Pull(t, w.hangarImage), catalog...))(t), ocv1.Config{
+		Env: []string{"PATH=/usr/local/bin"}, User: "65532",
+		Entrypoint: []string{"hangar", "catalog", "serve", "/configs", "--address=:50051"}, Labels: map[string]string{"operators.operatorframework.io.index.configs.v1": "/configs"},
 	}))(t))
 }
 

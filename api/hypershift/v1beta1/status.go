@@ -129,6 +129,9 @@ type HangarStatus struct {
 	Namespace string `json:"namespace,omitempty"`
 	// True once the keys and volumes exist. From then on they are never made anew.
 	Initialized bool `json:"initialized,omitempty"`
+	// The ID of the standby that the cluster began with, if it took one.
+	// +kubebuilder:validation:Pattern=`^[0-9a-f]{12}$`
+	Standby string `json:"standby,omitempty"`
 	// True if the control plane runs OLM, whenever it is awake.
 	HostsOLM bool `json:"hostsOLM,omitempty"`
 	// The release that the control plane is committed to.

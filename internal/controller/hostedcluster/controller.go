@@ -30,6 +30,7 @@ import (
 	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/signin"
+	"github.com/hangar-project/hangar/internal/standby"
 )
 
 // Options are what the controller works with.
@@ -42,6 +43,8 @@ type Options struct {
 	Names     cache.Cache
 	Taker     backups.Taker
 	Platforms platform.Platforms
+	// Standbys is nil where there are none.
+	Standbys *standby.Pool
 }
 
 type reconciler struct {
@@ -188,7 +191,7 @@ func (p *pass) run(ctx context.Context) error {
 }
 
 func (p *pass) carryOut(ctx context.Context) error {
-	return report.InTurn(ctx, p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.ensureNamespace, p.admitSignIn, p.writeOrder, p.writeControlPlane, p.provide)
+	return report.InTurn(ctx, p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.takeStandby, p.ensureNamespace, p.admitSignIn, p.writeOrder, p.writeControlPlane, p.provide)
 }
 
 func (p *pass) pools(ctx context.Context) ([]v1beta1.NodePool, error) {

@@ -118,7 +118,9 @@ func (p *pass) writeControlPlane(ctx context.Context) error {
 	if running := p.running(); running != nil {
 		hcp.Spec.ReleaseImage, hcp.Spec.Hangar.Release = running.ReleaseImage, *running.Release.DeepCopy()
 	}
-	if err := p.client.Create(ctx, hcp); err != nil {
+	if err := p.adoptStandby(ctx, hcp); err != nil {
+		return err
+	} else if err := p.client.Create(ctx, hcp); err != nil {
 		return fmt.Errorf("making the HostedControlPlane: %w", err)
 	}
 	p.hcp = hcp

@@ -149,6 +149,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 func (p *pass) plane() runtime.Plane {
 	plane := owned.Plane(p.hcp, p.cluster.Inputs)
 	plane.Hold, plane.Heartbeat = p.hold(), operation.Heartbeat(&p.hcp.Spec.Hangar.HangarSpec)
+	if plane.Priority = workload.Start; p.hcp.Status.Hangar.Power.State == v1beta1.PowerWaking {
+		plane.Priority = workload.Wake
+	}
 	return plane
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/guest"
-	"github.com/hangar-project/hangar/internal/resolve"
 )
 
 // syncPayload has the running release's manifests kept applied. They move only once an upgrade of
@@ -43,12 +42,7 @@ func (p *pass) syncPayload(ctx context.Context) {
 			stored.Conditions = append(stored.Conditions, c)
 		}
 	}
-	release := status.Hangar.Running.Release
-	latest := p.payloads.Ensure(p.plane().ID, guest.Target{
-		Config: p.cluster.OperatorConfig(), Release: status.Hangar.Running.Named(), Payload: release.Payload,
-		Selector:  resolve.Selector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, release.Version, release.Capabilities),
-		ClusterID: spec.ClusterID, Channel: spec.Channel, Networks: resolve.ParseNetworks(spec.Networking), OpenShift: p.cluster.Guest(), OLM: p.cluster.RunsOLM(),
-	}, stored)
+	latest := p.payloads.Ensure(p.plane().ID, guest.TargetOf(p.cluster, *status.Hangar.Running), stored)
 	status.Version, status.Hangar.Payload = latest.Version.DeepCopy(), *latest.Payload.DeepCopy()
 	status.Version.ObservedGeneration = p.hcp.Generation
 	// These two are inputs to the plan.

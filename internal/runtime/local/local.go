@@ -53,7 +53,7 @@ func (r *Runtime) Apply(_ context.Context, plane runtime.Plane, workloads []work
 	if err != nil {
 		return err
 	}
-	var group supervisor.Group
+	group := supervisor.Group{Priority: plane.Priority}
 	for _, w := range workloads {
 		if w.Replicas == 0 {
 			continue
@@ -65,7 +65,7 @@ func (r *Runtime) Apply(_ context.Context, plane runtime.Plane, workloads []work
 			for _, first := range w.Before {
 				c.Before = append(c.Before, r.command(first))
 			}
-			unit.Commands = append(unit.Commands, c)
+			unit.Commands, group.Memory = append(unit.Commands, c), group.Memory+p.Resources.Requests.Memory().Value()
 		}
 		group.Units = append(group.Units, unit)
 	}

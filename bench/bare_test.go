@@ -1,0 +1,132 @@
+package bench
+
+import (
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/hangar-project/hangar/internal/gateway"
+	"github.com/hangar-project/hangar/internal/supervisor"
+	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+// A recipe is what Hangar ran for a cluster that is gone again, whose ports are thus free.
+type recipe struct {
+	home   string
+	units  []supervisor.Unit
+	config *rest.Config
+}
+
+// recipeOf is for a cluster that runs. Its config leads straight to the API server.
+func recipeOf(b *testing.B, h *Hangar, name string) recipe {
+	id, config := h.Cluster(b, "clusters", name).Status.Hangar.ID, h.Guest(b, name).Config(b)
+	config.Host = "https://" + (*Must(gateway.Table(h.Home).Get(id))(b))["kube-apiserver/https"].Backend.String()
+	config.QPS = -1
+	return recipe{string(h.Home), Must(supervisor.Groups(h.Home).Get(id))(b).Units, config}
+}
+
+// A bare control plane is the four programs, with nothing to watch over them.
+type bare struct {
+	recipe
+	dir string
+	// defaults leaves out each flag and variable with which Hangar tunes them.
+	defaults bool
+	commands []*exec.Cmd
+}
+
+// layOut makes the folders and files, which is not timed.
+func (r recipe) layOut(b *testing.B, defaults bool) *bare {
+	p := &bare{recipe: r, dir: b.TempDir(), defaults: defaults}
+	for _, u := range r.units {
+		for _, sub := range []string{workload.FilesDir, workload.DataDir, workload.LogDir, workload.SocketDir} {
+			Check(b, os.MkdirAll(filepath.Join(p.dir, u.Name, sub), 0o700))
+		}
+		for name, content := range u.Files {
+			Check(b, os.WriteFile(filepath.Join(p.dir, u.Name, workload.File(name)), content.Data, 0o600))
+		}
+	}
+	b.Cleanup(p.stop)
+	return p
+}
+
+// start starts each program as soon as those that it waits for are ready.
+func (p *bare) start(b *testing.B) { p.startUpTo(b, len(p.units), true) }
+
+func (p *bare) startUpTo(b *testing.B, n int, awaitLast bool) {
+	for i, u := range p.units[:n] {
+		c := u.Commands[0]
+		cmd := exec.CommandContext(b.Context(), filepath.Join(p.home, c.Path), slices.DeleteFunc(slices.Clone(c.Args), func(arg string) bool {
+			flag, _, _ := strings.Cut(arg, "=")
+			return p.defaults && slices.Contains(strings.Fields("--heartbeat-interval --election-timeout --leader-elect --kube-api-qps --kube-api-burst"), flag)
+		})...)
+		if cmd.Dir, cmd.Env = filepath.Join(p.dir, u.Name), []string{}; !p.defaults {
+			cmd.Env = append(cmd.Env, c.Env...)
+		}
+		log := Must(os.Create(filepath.Join(cmd.Dir, "log")))(b)
+		cmd.Stderr = log
+		Check(b, errors.Join(cmd.Start(), log.Close()))
+		p.commands = append(p.commands, cmd)
+		if (i < n-1 || awaitLast) && slices.ContainsFunc(p.units, func(later supervisor.Unit) bool { return slices.Contains(later.After, u.Name) }) {
+			awaitAnswer(b, c.ReadyURL)
+		}
+	}
+}
+
+// stop ends etcd in good order, as a sleep does.
+func (p *bare) stop() {
+	for i, cmd := range slices.Backward(p.commands) {
+		signal := syscall.SIGKILL
+		if i == 0 {
+			signal = syscall.SIGTERM
+		}
+		_, _ = cmd.Process.Signal(signal), cmd.Wait()
+	}
+	p.commands = nil
+}
+
+func (p *bare) pids() map[string]int {
+	pids := map[string]int{}
+	for i, cmd := range p.commands {
+		pids[p.units[i].Name] = cmd.Process.Pid
+	}
+	return pids
+}
+
+func awaitAnswer(b *testing.B, url string) {
+	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+	defer client.CloseIdleConnections()
+	for began := time.Now(); time.Since(began) < 5*time.Minute; time.Sleep(max(supervisor.DefaultPolicy().StartProbe, time.Since(began)/200)) {
+		if response, err := client.Do(Must(http.NewRequestWithContext(b.Context(), http.MethodGet, url, nil))(b)); err == nil {
+			if _ = response.Body.Close(); response.StatusCode == http.StatusOK {
+				return
+			}
+		}
+	}
+	b.Fatalf("%s never passed", url)
+}
+
+// awaitUsable returns once a new namespace has its default ServiceAccount.
+func awaitUsable(b *testing.B, config *rest.Config) {
+	core := Must(kubernetes.NewForConfig(config))(b).CoreV1()
+	Must(core.Namespaces().Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "new"}}, metav1.CreateOptions{}))(b)
+	accounts := Must(core.ServiceAccounts("new").Watch(b.Context(), metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(300))}))(b)
+	defer accounts.Stop()
+	if event := <-accounts.ResultChan(); event.Type != watch.Added {
+		b.Fatalf("no default ServiceAccount: %v", event)
+	}
+}

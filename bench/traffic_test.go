@@ -1,0 +1,102 @@
+package bench
+
+import (
+	"crypto/rand"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	. "github.com/hangar-project/hangar/internal/testenv"
+)
+
+func coreOf(b *testing.B, config *rest.Config) corev1client.CoreV1Interface {
+	config = rest.CopyConfig(config)
+	config.QPS, config.ContentType = -1, "application/vnd.kubernetes.protobuf"
+	return Must(kubernetes.NewForConfig(config))(b).CoreV1()
+}
+
+func writeConfigMaps(b *testing.B, core corev1client.CoreV1Interface, namespace string, n, size int) {
+	atOnce(n, 16, func(int) {
+		data := make([]byte, size)
+		_, _ = rand.Read(data)
+		Must(core.ConfigMaps(namespace).Create(b.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: strings.ToLower(rand.Text())}, BinaryData: map[string][]byte{"d": data}}, metav1.CreateOptions{}))(b)
+	})
+}
+
+// BenchmarkGateway does the same work through the gateway and past it. At 0.9 of the throughput it takes 1.11 times as long.
+func BenchmarkGateway(b *testing.B) {
+	h := suite.New(b)
+	h.OK(b, "up")
+	create(b, h, "busy")
+	through, direct := coreOf(b, h.Guest(b, "busy").Config(b)), coreOf(b, recipeOf(b, h, "busy").config)
+	writeConfigMaps(b, direct, "new", 500, 100<<10)
+	for what, work := range map[string]func(corev1client.CoreV1Interface){
+		"1,000 small writes": func(core corev1client.CoreV1Interface) { writeConfigMaps(b, core, "default", 1000, 100) },
+		"a list of 50 MiB": func(core corev1client.CoreV1Interface) {
+			Must(core.ConfigMaps("new").List(b.Context(), metav1.ListOptions{}))(b)
+		},
+		"20 events to each of 1,000 watches": func(core corev1client.CoreV1Interface) {
+			version, watches := Must(core.ConfigMaps("kube-public").List(b.Context(), metav1.ListOptions{}))(b).ResourceVersion, make([]watch.Interface, 1000)
+			atOnce(len(watches), 16, func(i int) {
+				watches[i] = Must(core.ConfigMaps("kube-public").Watch(b.Context(), metav1.ListOptions{ResourceVersion: version}))(b)
+			})
+			writeConfigMaps(b, core, "kube-public", 20, 100)
+			atOnce(len(watches), len(watches), func(i int) {
+				defer watches[i].Stop()
+				for range 20 {
+					if event := <-watches[i].ResultChan(); event.Type != watch.Added {
+						b.Errorf("a watch got %v", event)
+						return
+					}
+				}
+			})
+		},
+	} {
+		var ours, theirs Timings
+		for range 8 {
+			ours.Measure(func() { work(through) })
+			theirs.Measure(func() { work(direct) })
+		}
+		compare(b, what+", through the gateway", ours[1:], "the same, direct", theirs[1:], 1/0.9)
+	}
+}
+
+// BenchmarkLoad fills a cluster with 5,000 Pods and 10,000 ConfigMaps, in ten steps that take turns with upstream's defaults. Neither goes through the gateway.
+func BenchmarkLoad(b *testing.B) {
+	h := suite.New(b)
+	h.OK(b, "up")
+	create(b, h, "model")
+	r := recipeOf(b, h, "model")
+	h.OK(b, "destroy", "cluster", "model")
+	p := r.layOut(b, true)
+	p.start(b)
+	awaitUsable(b, p.config)
+	create(b, h, "busy")
+	var ours, theirs Timings
+	sides := []struct {
+		took *Timings
+		core corev1client.CoreV1Interface
+	}{{&ours, coreOf(b, recipeOf(b, h, "busy").config)}, {&theirs, coreOf(b, p.config)}}
+	for range 10 {
+		for _, side := range sides {
+			side.took.Measure(func() {
+				writeConfigMaps(b, side.core, "new", 1000, 1<<10)
+				atOnce(500, 16, func(int) {
+					// The gate keeps a scheduler with no node from working on through the other side's turn.
+					Must(side.core.Pods("new").Create(b.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: strings.ToLower(rand.Text())}, Spec: corev1.PodSpec{
+						SchedulingGates: []corev1.PodSchedulingGate{{Name: "example.com/never"}}, Containers: []corev1.Container{{Name: "c", Image: "apps.invalid/app"}},
+					}}, metav1.CreateOptions{}))(b)
+				})
+			})
+		}
+		slices.Reverse(sides)
+	}
+	compare(b, "500 Pods and 1,000 ConfigMaps", ours, "the same, on upstream's defaults", theirs, 1/0.95)
+}

@@ -1,0 +1,54 @@
+package hostedcluster
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/resolve"
+)
+
+// takeStandby gives a cluster that has nothing yet the ID of a control plane that already runs.
+func (p *pass) takeStandby(ctx context.Context) error {
+	status := &p.hc.Status.Hangar
+	if p.Standbys == nil || p.namespace != nil || status.Standby != "" || status.Initialized || p.order != nil || p.hc.Spec.Hangar.RestoreFrom != nil {
+		return nil
+	}
+	taken, err := p.Standbys.Take(ctx, p.hc.UID, resolve.ControlPlane(p.hc, p.release, p.inputs.SignIn, "", ""), p.inputs)
+	if taken == nil || err != nil {
+		return err
+	}
+	// This is stored before anything is made under the new ID.
+	changed := p.hc.DeepCopy()
+	changed.Status.Hangar.Standby, changed.Status.Hangar.ID = taken.ID, taken.ID
+	if err := p.client.Status().Update(ctx, changed); err != nil {
+		return err
+	}
+	p.releases.Forget(p.id)
+	p.hc.ResourceVersion, status.Standby, p.id = changed.ResourceVersion, taken.ID, taken.ID
+	// The read returns once the cache, which routes events by ID, has the write.
+	return p.client.Get(ctx, client.ObjectKeyFromObject(changed), changed)
+}
+
+// adoptStandby moves a standby's keys into the namespace, and has a new HostedControlPlane go on with its data.
+func (p *pass) adoptStandby(ctx context.Context, hcp *v1beta1.HostedControlPlane) error {
+	if p.Standbys == nil || p.hc.Status.Hangar.Standby == "" || p.hc.Status.Hangar.Initialized {
+		return nil
+	}
+	hcp.Spec.Hangar.Initialized = true
+	taken, err := p.Standbys.TakenBy(p.hc.UID)
+	if taken == nil {
+		return err
+	}
+	if !equality.Semantic.DeepEqual(taken.Release, hcp.Spec.Hangar.Release) {
+		hcp.Spec.ReleaseImage, hcp.Spec.Hangar.Release = taken.ReleaseImage, taken.Release
+	}
+	return errors.Join(
+		owned.PutSecret(ctx, p.client, p.id, p.key(owned.Authorities), taken.Keys.Roots),
+		owned.PutSecret(ctx, p.client, p.id, p.key(owned.Certificates), taken.Keys.Leaves),
+	)
+}

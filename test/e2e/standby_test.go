@@ -1,0 +1,96 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/gateway"
+	. "github.com/hangar-project/hangar/internal/testenv"
+)
+
+// awaitStandbys returns the IDs of the first n that the operator has called ready, in that order.
+func awaitStandbys(t *testing.T, h *Hangar, n int) (ids []string) {
+	t.Helper()
+	Eventually(t, func() error {
+		if ids = h.Standbys(t); len(ids) < n {
+			return fmt.Errorf("ready so far: %v", ids)
+		}
+		return nil
+	})
+	return ids[:n]
+}
+
+func TestStandbys(t *testing.T) {
+	t.Parallel()
+	h := suite.New(t)
+	h.Run(t, "up", "--standby=1", "--standby-release-image=oci:"+t.TempDir()).Fails(t, "the standbys' release")
+	h.OK(t, "up", "--standby=1")
+	first := awaitStandbys(t, h, 1)[0]
+	before := h.PIDs(t, first)
+
+	// Neither would run what the standby does. The second asks for more memory than there is.
+	for name, spec := range map[string]string{
+		"asleep": "hangar: {power: {state: Asleep}}", "large": "hangar: {components: [{name: etcd, resources: {requests: {memory: 1Pi}}}]}",
+	} {
+		c := declare(t, h, name)
+		c.apply(t, spec)
+		if name == "asleep" {
+			c.await(t, v1beta1.Asleep, metav1.ConditionTrue)
+		} else {
+			c.await(t, v1beta1.Available, metav1.ConditionFalse, "waits for memory", "put a cluster to sleep")
+		}
+		if id := c.id(t); id == first || len(h.PIDs(t, id)) > 0 {
+			t.Errorf("%s has the ID %s, and the processes %v", name, id, h.PIDs(t, id))
+		}
+	}
+
+	c := declare(t, h, "warm")
+	c.hangar(t, "create", "cluster", "--wait", "--base-domain=example.test", "--ttl=1h").OK(t)
+	hc, guest := c.get(t), c.guest(t)
+	if hc.Status.Hangar.Standby != first || !maps.Equal(h.PIDs(t, first), before) {
+		t.Fatalf("it took %q, not %s; or its processes went from %v to %v", hc.Status.Hangar.Standby, first, before, h.PIDs(t, first))
+	}
+	guest.OK(t, "create", "secret", "generic", "mine", "--from-literal=a=b")
+	Contains(t, guest.OK(t, "get", "clusterversion/version", "-o=jsonpath={.spec.clusterID}"), hc.Spec.ClusterID)
+	Eventually(t, func() error {
+		if r := guest.Run(t, "", "get", "secret/mine", "--tls-server-name=api.warm.example.test"); r.Code != 0 {
+			return errors.New(r.Stderr)
+		}
+		return nil
+	})
+
+	// The pool refills with one that the first one's administrator cannot get into.
+	second := awaitStandbys(t, h, 2)[1]
+	address := (*Must(gateway.Table(h.Home).Get(second))(t))["kube-apiserver/https"].Listen.String()
+	guest.Run(t, "", "get", "secrets", "--server=https://"+address, "--insecure-skip-tls-verify").Fails(t, "logged in")
+
+	gone := func(id string) {
+		t.Helper()
+		Eventually(t, func() error {
+			if left, _ := filepath.Glob(filepath.Join(string(h.Home), "*", id+"*")); len(left) > 0 {
+				return fmt.Errorf("left: %v", left)
+			}
+			return nil
+		})
+	}
+	h.OK(t, "up", "--standby-release-image=builtin:"+OlderKubernetes)
+	gone(second)
+	third := awaitStandbys(t, h, 3)[2]
+	h.OK(t, "up", "--standby=0")
+	gone(third)
+	guest.OK(t, "get", "secret/mine")
+
+	c.hangar(t, "sleep").OK(t)
+	if size := DiskUse(t, h.Home.Plane(first)); size > 10<<20 {
+		t.Errorf("asleep, it takes %d MiB of disk", size>>20)
+	}
+	guest.OK(t, "get", "secret/mine")
+	c.hangar(t, "destroy", "cluster").OK(t)
+	gone(first)
+}
