@@ -49,7 +49,7 @@ test-kube: programs ## Run the tests of the Kubernetes runtime, in the worker la
 
 soak: soak-faults soak-openstack soak-kube ## Run the long tests
 
-soak-openstack: ## Kill the operator after each read from OpenStack too
+soak-openstack: ## Kill the operator after each call to OpenStack
 	HANGAR_TEST_SOAK=true $(MAKE) test-openstack RUN=TestTheOperatorIsKilled
 
 soak-faults: programs ## Throw random faults at several clusters, in the worker lab; FOR=10m and SEED=1 vary that

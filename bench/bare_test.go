@@ -13,10 +13,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/hangar-project/hangar/internal/gateway"
@@ -118,15 +114,4 @@ func awaitAnswer(b *testing.B, url string) {
 		}
 	}
 	b.Fatalf("%s never passed", url)
-}
-
-// awaitUsable returns once a new namespace has its default ServiceAccount.
-func awaitUsable(b *testing.B, config *rest.Config) {
-	core := Must(kubernetes.NewForConfig(config))(b).CoreV1()
-	Must(core.Namespaces().Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "new"}}, metav1.CreateOptions{}))(b)
-	accounts := Must(core.ServiceAccounts("new").Watch(b.Context(), metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(300))}))(b)
-	defer accounts.Stop()
-	if event := <-accounts.ResultChan(); event.Type != watch.Added {
-		b.Fatalf("no default ServiceAccount: %v", event)
-	}
 }

@@ -39,7 +39,7 @@ func BenchmarkCatalog(b *testing.B) {
 		}
 	}
 	fmt.Printf("\npeak memory: %d MiB for 500 bundles, %d MiB for 5,000\n", peak[500]>>20, peak[5000]>>20)
-	compare(b, "first answer, 5,000 bundles", first[5000], "first answer, 500 bundles", first[500], 10)
+	Compare(b, "first answer, 5,000 bundles", first[5000], "first answer, 500 bundles", first[500], 10)
 	if peak[5000] > 10*peak[500] {
 		b.Error("memory grows faster than the catalog")
 	}

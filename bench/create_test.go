@@ -13,7 +13,7 @@ import (
 // create returns when the cluster is usable.
 func create(b *testing.B, h *Hangar, name string) {
 	h.OK(b, "create", "cluster", name, "--wait")
-	awaitUsable(b, h.Guest(b, name).Config(b))
+	AwaitUsable(b, h.Guest(b, name).Config(b), "new")
 }
 
 // BenchmarkCreate times `create cluster`, cold and from a standby. The baselines start the same programs with
@@ -22,7 +22,7 @@ func BenchmarkCreate(b *testing.B) {
 	h, pooled := suite.New(b), suite.New(b)
 	h.OK(b, "up")
 	pooled.OK(b, "up", "--standby=1")
-	var cold, warm, tuned, defaults Timings
+	var cold, warm, tuned, defaults, envtests Timings
 	for round := range 8 {
 		name := fmt.Sprint("round-", round)
 		Eventually(b, func() error {
@@ -37,9 +37,12 @@ func BenchmarkCreate(b *testing.B) {
 		h.OK(b, "destroy", "cluster", name)
 		for timings, untuned := range map[*Timings]bool{&tuned: false, &defaults: true} {
 			p := r.layOut(b, untuned)
-			timings.Measure(func() { p.start(b); awaitUsable(b, p.config) })
+			timings.Measure(func() { p.start(b); AwaitUsable(b, p.config, "new") })
 			p.stop()
 		}
+		e := newEnvtest(b, h)
+		envtests.Measure(func() { Must(e.Start())(b) })
+		Check(b, e.Stop())
 		warm.Measure(func() { create(b, pooled, name) })
 		if pooled.Cluster(b, "clusters", name).Status.Hangar.Standby == "" {
 			b.Fatal("it took no standby")
@@ -47,9 +50,10 @@ func BenchmarkCreate(b *testing.B) {
 		pooled.OK(b, "destroy", "cluster", name)
 	}
 	// The first round fills the page cache.
-	compare(b, "create cluster, cold", cold[1:], "the same programs and flags, started bare", tuned[1:], 1.15)
-	compare(b, "create cluster, cold", cold[1:], "those programs on upstream's defaults", defaults[1:], 1)
-	compare(b, "create cluster, from a standby", warm[1:], "the same programs and flags, started bare", tuned[1:], 0.15)
+	fmt.Printf("\n%-60s %s\n", "envtest, to its return", envtests[1:])
+	Compare(b, "create cluster, cold", cold[1:], "the same programs and flags, started bare", tuned[1:], 1.15)
+	Compare(b, "create cluster, cold", cold[1:], "those programs on upstream's defaults", defaults[1:], 1)
+	Compare(b, "create cluster, from a standby", warm[1:], "the same programs and flags, started bare", tuned[1:], 0.15)
 }
 
 // BenchmarkWake times kubectl on a sleeping cluster, and a bare restart up to the gate that Hangar waits for, then kubectl.
@@ -61,7 +65,7 @@ func BenchmarkWake(b *testing.B) {
 	h.OK(b, "destroy", "cluster", "model")
 	p := r.layOut(b, false)
 	p.start(b)
-	awaitUsable(b, p.config)
+	AwaitUsable(b, p.config, "new")
 	create(b, h, "sleeper")
 	guest, id := h.Guest(b, "sleeper"), h.Cluster(b, "clusters", "sleeper").Status.Hangar.ID
 	var ours, theirs Timings
@@ -78,7 +82,7 @@ func BenchmarkWake(b *testing.B) {
 		h.OK(b, "wake", "sleeper")
 	}
 	h.OK(b, "sleep", "sleeper")
-	compare(b, "wake, to kubectl's first answer", ours[1:], "a bare restart to the same gate", theirs[1:], 1.15)
-	within(b, "a sleeping cluster's processes", float64(len(h.PIDs(b, id))), 0)
-	within(b, "a sleeping cluster's disk, MiB", float64(DiskUse(b, h.Home.Plane(id)))/(1<<20), 10)
+	Compare(b, "wake, to kubectl's first answer", ours[1:], "a bare restart to the same gate", theirs[1:], 1.15)
+	Within(b, "a sleeping cluster's processes", float64(len(h.PIDs(b, id))), 0)
+	Within(b, "a sleeping cluster's disk, MiB", float64(DiskUse(b, h.Home.Plane(id)))/(1<<20), 10)
 }

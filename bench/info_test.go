@@ -17,5 +17,5 @@ func BenchmarkReleaseInfo(b *testing.B) {
 		})
 		oc.Measure(func() { registry.OC(b, "info", "-o=json", registry.Host+"/release:1").OK(b) })
 	}
-	compare(b, "hangar release info -o json", hangar[1:], "oc adm release info -o json", oc[1:], 1)
+	Compare(b, "hangar release info -o json", hangar[1:], "oc adm release info -o json", oc[1:], 1)
 }

@@ -68,7 +68,7 @@ func BenchmarkTwenty(b *testing.B) {
 		for _, r := range recipes {
 			planes = append(planes, r.layOut(b, defaults))
 		}
-		took.Measure(func() { atOnce(n, limit, func(i int) { planes[i].start(b); awaitUsable(b, planes[i].config) }) })
+		took.Measure(func() { atOnce(n, limit, func(i int) { planes[i].start(b); AwaitUsable(b, planes[i].config, "new") }) })
 		return planes, took
 	}
 	for _, limit := range []int{3 * runtime.NumCPU(), n} {
@@ -80,7 +80,7 @@ func BenchmarkTwenty(b *testing.B) {
 	}
 	planes, _ := startAll(true, n)
 	atOnce(n, n, func(i int) { create(b, h, name(i)) })
-	compare(b, "20 clusters at once", ours, "20 bare, at the better concurrency", best, 1.2)
+	Compare(b, "20 clusters at once", ours, "20 bare, at the better concurrency", best, 1.2)
 
 	var hosted, upstream []map[string]int
 	for i := range n {
@@ -99,8 +99,8 @@ func BenchmarkTwenty(b *testing.B) {
 	}
 	memory, cpu := each("Hangar", hostedBefore, measure(b, hosted...))
 	theirMemory, theirCPU := each("upstream's defaults", upstreamBefore, measure(b, upstream...))
-	within(b, fmt.Sprintf("an idle cluster's memory, %.0f MiB over %.0f", memory, theirMemory), memory/theirMemory, 0.8)
-	within(b, fmt.Sprintf("an idle cluster's CPU, %.1f millicores over %.1f", cpu, theirCPU), cpu/theirCPU, 0.6)
+	Within(b, fmt.Sprintf("an idle cluster's memory, %.0f MiB over %.0f", memory, theirMemory), memory/theirMemory, 0.8)
+	Within(b, fmt.Sprintf("an idle cluster's CPU, %.1f millicores over %.1f", cpu, theirCPU), cpu/theirCPU, 0.6)
 }
 
 // BenchmarkThousand compares the management side at 100 clusters with itself at 1,000. 20 are awake, and the rest were made asleep.
@@ -142,9 +142,9 @@ func BenchmarkThousand(b *testing.B) {
 	}
 	hundred := growTo(20, 100)
 	thousand := growTo(100, 1000)
-	within(b, "operator and gateway at 1,000, MiB", thousand.own, 150)
-	within(b, "the management side's memory for each sleeping cluster, MiB", (thousand.all-hundred.all)/900, 1)
-	compare(b, "create at 1,000", thousand.create, "create at 100", hundred.create, 1.2)
-	compare(b, "get clusters at 1,000", thousand.list, "get clusters at 100", hundred.list, 10)
-	compare(b, "the operator's restart at 1,000", thousand.restart, "the operator's restart at 100", hundred.restart, 10)
+	Within(b, "operator and gateway at 1,000, MiB", thousand.own, 150)
+	Within(b, "the management side's memory for each sleeping cluster, MiB", (thousand.all-hundred.all)/900, 1)
+	Compare(b, "create at 1,000", thousand.create, "create at 100", hundred.create, 1.2)
+	Compare(b, "get clusters at 1,000", thousand.list, "get clusters at 100", hundred.list, 10)
+	Compare(b, "the operator's restart at 1,000", thousand.restart, "the operator's restart at 100", hundred.restart, 10)
 }

@@ -64,7 +64,7 @@ func BenchmarkGateway(b *testing.B) {
 			ours.Measure(func() { work(through) })
 			theirs.Measure(func() { work(direct) })
 		}
-		compare(b, what+", through the gateway", ours[1:], "the same, direct", theirs[1:], 1/0.9)
+		Compare(b, what+", through the gateway", ours[1:], "the same, direct", theirs[1:], 1/0.9)
 	}
 }
 
@@ -77,7 +77,7 @@ func BenchmarkLoad(b *testing.B) {
 	h.OK(b, "destroy", "cluster", "model")
 	p := r.layOut(b, true)
 	p.start(b)
-	awaitUsable(b, p.config)
+	AwaitUsable(b, p.config, "new")
 	create(b, h, "busy")
 	var ours, theirs Timings
 	sides := []struct {
@@ -98,5 +98,5 @@ func BenchmarkLoad(b *testing.B) {
 		}
 		slices.Reverse(sides)
 	}
-	compare(b, "500 Pods and 1,000 ConfigMaps", ours, "the same, on upstream's defaults", theirs, 1/0.95)
+	Compare(b, "500 Pods and 1,000 ConfigMaps", ours, "the same, on upstream's defaults", theirs, 1/0.95)
 }

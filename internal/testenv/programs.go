@@ -112,3 +112,6 @@ func WriteFile[T string | []byte](t testing.TB, name string, content T) string {
 	Check(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
+
+// Soaking reports whether the tests that are too long for CI are wanted.
+func Soaking() bool { return os.Getenv("HANGAR_TEST_SOAK") != "" }

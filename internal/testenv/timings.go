@@ -3,6 +3,7 @@ package testenv
 import (
 	"fmt"
 	"slices"
+	"testing"
 	"time"
 )
 
@@ -23,4 +24,18 @@ func (ts Timings) Percentile(p int) time.Duration {
 
 func (ts Timings) String() string {
 	return fmt.Sprintf("median %7.3f s   p95 %7.3f s   (%d rounds)", ts.Percentile(50).Seconds(), ts.Percentile(95).Seconds(), len(ts))
+}
+
+// Compare prints both, and fails if the ratio of the medians is over a limit.
+func Compare(b *testing.B, what string, ours Timings, baseline string, theirs Timings, limit float64) {
+	fmt.Printf("\n%-60s %s\n%-60s %s\n", what, ours, baseline, theirs)
+	Within(b, what+", ratio", ours.Percentile(50).Seconds()/theirs.Percentile(50).Seconds(), limit)
+}
+
+// Within prints a figure, and fails if it is over its target.
+func Within(b *testing.B, what string, figure, limit float64) {
+	fmt.Printf("%s: %.2f (target %.2f)\n", what, figure, limit)
+	if b.ReportMetric(0, "ns/op"); figure > limit {
+		b.Errorf("%s is over its target", what)
+	}
 }

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"errors"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -84,7 +83,7 @@ func highlyAvailable(t *testing.T) {
 		t.Errorf("the cluster was not Available at some time before %s", now)
 	}
 
-	if os.Getenv("HANGAR_TEST_SOAK") != "" {
+	if Soaking() {
 		file := strings.TrimSpace(c.hangar(t, "backup", "--to", t.TempDir()).OK(t))
 		guest.OK(t, "create", "configmap", "later")
 		c.hangar(t, "restore", "--from", file, "--replace").OK(t)

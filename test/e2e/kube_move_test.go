@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -57,7 +56,7 @@ func moveFromOneMachine(t *testing.T) {
 	Contains(t, guest.OK(t, "logs", "app"), "serving on app")
 	Contains(t, Run(t, Command(t, "tar", "-xzOf", strings.TrimSpace(there.hangar(t, "dump", "cluster", "--artifact-dir", t.TempDir()).OK(t)))).OK(t), "kind: StatefulSet", "Serving securely", "name: worker6")
 
-	if os.Getenv("HANGAR_TEST_SOAK") != "" {
+	if Soaking() {
 		uids = UIDs(t, guest)
 		move(there, here, lab.Host)
 	}

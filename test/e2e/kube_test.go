@@ -58,7 +58,7 @@ func TestOnKubernetes(t *testing.T) {
 		t.Run("sleep", TestSleep)
 		t.Run("release", func(t *testing.T) { t.Parallel(); bootsFrom(t, buildRelease(t, running, destination(t)...)) })
 		t.Run("add-ons", TestAddOns)
-		if os.Getenv("HANGAR_TEST_SOAK") != "" {
+		if Soaking() {
 			t.Run("OpenShift's manifests", TestOpenShiftsOwnManifests)
 			t.Run("upgrades", TestUpgradesLoseNothing)
 		}

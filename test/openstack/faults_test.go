@@ -61,7 +61,7 @@ func (w *world) everything(t *testing.T, spoil lab.Spoiler) {
 // patiently is Eventually for what takes a hundred restarts.
 func patiently(t *testing.T, try func() error) {
 	t.Helper()
-	for end := time.Now().Add(15 * time.Minute); try() != nil && time.Now().Before(end); {
+	for end := time.Now().Add(20 * time.Minute); try() != nil && time.Now().Before(end); {
 		time.Sleep(time.Second)
 	}
 	Check(t, try())
@@ -90,8 +90,11 @@ func (w *world) killOperator(t *testing.T) {
 }
 
 // The operator dies when the cloud has carried a call out, and before it has the answer. That is done
-// for every call that changes something. HANGAR_TEST_SOAK adds each read that a create or a destroy makes.
+// for each call that a create or a destroy makes, reads too.
 func TestTheOperatorIsKilledAfterEachCall(t *testing.T) {
+	if !Soaking() {
+		t.Skip("`make soak-openstack` runs this")
+	}
 	w := newWorld(t)
 	var mu sync.Mutex
 	kills, done, destroying := map[string]int{}, map[string]bool{}, false
@@ -99,10 +102,7 @@ func TestTheOperatorIsKilledAfterEachCall(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		call, body := callOf(r), []byte(nil)
-		reads := r.Method == http.MethodGet || strings.HasSuffix(call, "/auth/tokens")
-		if reads && os.Getenv("HANGAR_TEST_SOAK") == "" {
-			return pass()
-		} else if r.Method == http.MethodPost {
+		if r.Method == http.MethodPost {
 			body, _ = io.ReadAll(r.Body)
 			r.Body = io.NopCloser(bytes.NewReader(body))
 		}

@@ -1,0 +1,71 @@
+package workers
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/test/lab"
+)
+
+// BenchmarkPods times a create on the Kubernetes runtime. The baseline gives kubectl that cluster's own objects, keys
+// included, with each workload as soon as the one before it is ready.
+func BenchmarkPods(b *testing.B) {
+	pods, h := lab.StartManagement(b, suite, Kubernetes), suite.Lasting(b)
+	h.Kubeconfig, h.Env = pods.Kubeconfig, []string{"KUBECONFIG=" + pods.Kubeconfig}
+	image := strings.TrimSpace(h.OK(b, append([]string{"install", "image", "--to", pods.Host + "/hangar:bench"}, pods.Flags()...)...))
+	h.OK(b, append([]string{"install", "--wait", "--image", image, "--registry-overrides=registry.k8s.io=" + pods.Host + "/k8s"}, pods.Flags()...)...)
+	var ours, theirs Timings
+	for round := range 6 {
+		name := fmt.Sprint("round-", round)
+		ours.Measure(func() {
+			pods.Apply(b, fmt.Sprintf(`{apiVersion: hypershift.openshift.io/v1beta1, kind: HostedCluster, metadata: {name: %s}, spec: {release: {image: "builtin:%s"}, controllerAvailabilityPolicy: SingleReplica,
+  nodeSelector: {kubernetes.io/hostname: %s}, services: [{service: APIServer, servicePublishingStrategy: {type: NodePort, nodePort: {address: %s}}}]}}`, name, Kubernetes, pods.Nodes[0].Name, pods.Nodes[0].Address))
+			pods.OK(b, "wait", "--for=condition=Available", "--timeout=3m", "hostedcluster/"+name)
+			AwaitUsable(b, h.Guest(b, "-n=default", name).Config(b), "new")
+		})
+		config, namespace := h.Guest(b, "-n=default", name).Config(b), h.Cluster(b, "default", name).Status.Hangar.Namespace
+		stages := byHand(b, pods.OK(b, "get", "-n", namespace, "-o=json", "secrets,services,networkpolicies,persistentvolumeclaims,statefulsets,deployments"))
+		h.OK(b, "destroy", "cluster", "-n=default", name)
+		theirs.Measure(func() {
+			pods.OK(b, "create", "namespace", namespace)
+			for _, awaited := range []string{"statefulset/" + v1beta1.Etcd, "deployment/" + v1beta1.KubeAPIServer} {
+				pods.Run(b, stages[awaited], "create", "-f-").OK(b)
+				pods.OK(b, "wait", "-n", namespace, "--for=jsonpath={.status.readyReplicas}=1", "--timeout=3m", awaited)
+			}
+			pods.Run(b, stages["the rest"], "create", "-f-").OK(b)
+			AwaitUsable(b, config, "new")
+		})
+		pods.OK(b, "delete", "namespace", namespace)
+	}
+	// The first round pulls the images.
+	Compare(b, "create on Kubernetes", ours[1:], "the same objects, by hand", theirs[1:], 1.3)
+}
+
+// byHand takes from objects all that ties them to their first life, and sorts them by the workload that is awaited after them.
+func byHand(b *testing.B, listing string) map[string]string {
+	var list unstructured.UnstructuredList
+	Check(b, list.UnmarshalJSON([]byte(listing)))
+	stages := map[string]string{}
+	for _, object := range list.Items {
+		for _, path := range []string{"status", "metadata.uid", "metadata.resourceVersion", "metadata.ownerReferences", "metadata.annotations", "metadata.finalizers", "spec.volumeName"} {
+			unstructured.RemoveNestedField(object.Object, strings.Split(path, ".")...)
+		}
+		// Hangar empties this once etcd has data, so that no member founds the cluster anew.
+		if _, has, _ := unstructured.NestedFieldNoCopy(object.Object, "data", "founder"); has {
+			Check(b, unstructured.SetNestedField(object.Object, "etcd-0", "stringData", "founder"))
+		}
+		stage := "statefulset/" + v1beta1.Etcd
+		if object.GetKind() == "Deployment" {
+			if stage = "the rest"; object.GetName() == v1beta1.KubeAPIServer {
+				stage = "deployment/" + v1beta1.KubeAPIServer
+			}
+		}
+		stages[stage] += string(Must(object.MarshalJSON())(b))
+	}
+	return stages
+}
