@@ -40,9 +40,10 @@ func (b *Bundle) content() (c content) {
 		}
 		text := string(data)
 		c.objects, c.size = append(c.objects, text), c.size+len(text)+strings.Count(text, `"`)+strings.Count(text, `\`)
-		if object.Kind == csvKind {
+		switch object.Kind {
+		case csvKind:
 			c.csv, owned = text, object.Spec.CRDs.Owned
-		} else if object.Kind == crdKind {
+		case crdKind:
 			defined[object.Metadata.Name] = true
 		}
 	}
@@ -69,18 +70,20 @@ func (b *Bundle) outline() string {
 		CRDs        operatorsv1alpha1.CustomResourceDefinitions `json:"crdDescriptions"`
 		APIServices operatorsv1alpha1.APIServiceDefinitions     `json:"apiServiceDefinitions"`
 	}
-	for _, d := range values[description](b.Properties, hasMetadata) {
-		csv := operatorsv1alpha1.ClusterServiceVersion{
-			TypeMeta:   metav1.TypeMeta{APIVersion: operatorsv1alpha1.ClusterServiceVersionAPIVersion, Kind: csvKind},
-			ObjectMeta: metav1.ObjectMeta{Name: b.Name, Annotations: d.Annotations, Labels: d.Labels},
-			Spec:       d.ClusterServiceVersionSpec,
-		}
-		csv.Spec.CustomResourceDefinitions, csv.Spec.APIServiceDefinitions, csv.Spec.Version.Version = d.CRDs, d.APIServices, b.Version()
-		csv.Spec.InstallStrategy.StrategyName = operatorsv1alpha1.InstallStrategyNameDeployment
-		for _, i := range b.RelatedImages {
-			csv.Spec.RelatedImages = append(csv.Spec.RelatedImages, operatorsv1alpha1.RelatedImage{Name: i.Name, Image: i.Image})
-		}
-		return string(property("", csv).Value)
+	described := values[description](b.Properties, hasMetadata)
+	if len(described) == 0 {
+		return ""
 	}
-	return ""
+	d := described[0]
+	csv := operatorsv1alpha1.ClusterServiceVersion{
+		TypeMeta:   metav1.TypeMeta{APIVersion: operatorsv1alpha1.ClusterServiceVersionAPIVersion, Kind: csvKind},
+		ObjectMeta: metav1.ObjectMeta{Name: b.Name, Annotations: d.Annotations, Labels: d.Labels},
+		Spec:       d.ClusterServiceVersionSpec,
+	}
+	csv.Spec.CustomResourceDefinitions, csv.Spec.APIServiceDefinitions, csv.Spec.Version.Version = d.CRDs, d.APIServices, b.Version()
+	csv.Spec.InstallStrategy.StrategyName = operatorsv1alpha1.InstallStrategyNameDeployment
+	for _, i := range b.RelatedImages {
+		csv.Spec.RelatedImages = append(csv.Spec.RelatedImages, operatorsv1alpha1.RelatedImage{Name: i.Name, Image: i.Image})
+	}
+	return string(property("", csv).Value)
 }

@@ -103,6 +103,8 @@ func (r *relay) serve(ctx context.Context, host string) (net.Conn, error) {
 }
 
 // isSameUser asks the kernel who owns the other end of a loopback connection.
+//
+//nolint:staticcheck // The netlink way needs a kernel module that not every node has.
 func isSameUser(conn net.Conn) bool {
 	from, to := conn.RemoteAddr().(*net.TCPAddr), conn.LocalAddr().(*net.TCPAddr)
 	proc, err := procfs.NewDefaultFS()

@@ -139,9 +139,10 @@ func (g *group) started() (bool, <-chan struct{}) {
 	defer g.state.Unlock()
 	ready := 0
 	for _, k := range g.keepers {
-		if k.report.Phase == Failing {
+		switch k.report.Phase {
+		case Failing:
 			return true, nil
-		} else if k.report.Phase == Ready {
+		case Ready:
 			ready++
 		}
 	}

@@ -18,12 +18,16 @@ import (
 )
 
 // Check looks up all that the specs name, and sets what they need beside what is left of the project's quotas.
-func (pl *Platform) Check(ctx context.Context, cluster platform.Cluster, specs []platform.Pool) (ofCluster problem.List, ofPools []problem.List) {
-	ofPools = make([]problem.List, len(specs))
-	p, err := pl.open(ctx, cluster)
+func (p *Platform) Check(ctx context.Context, cluster platform.Cluster, specs []platform.Pool) (ofCluster problem.List, ofPools []problem.List) {
+	opened, err := p.open(ctx, cluster)
 	if err != nil {
-		return problems(specField+"identityRef", err), ofPools
+		return problems(specField+"identityRef", err), make([]problem.List, len(specs))
 	}
+	return opened.check(ctx, cluster, specs)
+}
+
+func (p *project) check(ctx context.Context, cluster platform.Cluster, specs []platform.Pool) (ofCluster problem.List, ofPools []problem.List) {
+	ofPools = make([]problem.List, len(specs))
 	l, err := p.findLayout(ctx)
 	errs := []error{err}
 	left, err := p.quotas(ctx)
