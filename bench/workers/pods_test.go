@@ -23,9 +23,7 @@ func BenchmarkPods(b *testing.B) {
 	for round := range 6 {
 		name := fmt.Sprint("round-", round)
 		ours.Measure(func() {
-			pods.Apply(b, fmt.Sprintf(`{apiVersion: hypershift.openshift.io/v1beta1, kind: HostedCluster, metadata: {name: %s}, spec: {release: {image: "builtin:%s"}, controllerAvailabilityPolicy: SingleReplica,
-  nodeSelector: {kubernetes.io/hostname: %s}, services: [{service: APIServer, servicePublishingStrategy: {type: NodePort, nodePort: {address: %s}}}]}}`, name, Kubernetes, pods.Nodes[0].Name, pods.Nodes[0].Address))
-			pods.OK(b, "wait", "--for=condition=Available", "--timeout=3m", "hostedcluster/"+name)
+			declare(b, pods, name)
 			AwaitUsable(b, h.Guest(b, "-n=default", name).Config(b), "new")
 		})
 		config, namespace := h.Guest(b, "-n=default", name).Config(b), h.Cluster(b, "default", name).Status.Hangar.Namespace
@@ -44,6 +42,14 @@ func BenchmarkPods(b *testing.B) {
 	}
 	// The first round pulls the images.
 	Compare(b, "create on Kubernetes", ours[1:], "the same objects, by hand", theirs[1:], 1.3)
+	costOfOne(b, pods)
+}
+
+// declare returns when the cluster is Available.
+func declare(b *testing.B, pods *lab.Management, name string) {
+	pods.Apply(b, fmt.Sprintf(`{apiVersion: hypershift.openshift.io/v1beta1, kind: HostedCluster, metadata: {name: %s}, spec: {release: {image: "builtin:%s"}, controllerAvailabilityPolicy: SingleReplica,
+  nodeSelector: {kubernetes.io/hostname: %s}, services: [{service: APIServer, servicePublishingStrategy: {type: NodePort, nodePort: {address: %s}}}]}}`, name, Kubernetes, pods.Nodes[0].Name, pods.Nodes[0].Address))
+	pods.OK(b, "wait", "--for=condition=Available", "--timeout=3m", "hostedcluster/"+name)
 }
 
 // byHand takes from objects all that ties them to their first life, and sorts them by the workload that is awaited after them.

@@ -47,6 +47,8 @@ func (r Reader) Render(ctx context.Context, mode Mode, sources ...string) (*Cata
 	}
 	if err := c.Add(cmp.Or(mode, DefaultMode(len(additions) < len(sources))), additions...); err != nil {
 		return nil, err
+	} else if len(c.Packages) == 0 {
+		return nil, fmt.Errorf("there is no package in %s\n  name a bundle, or a catalog with an olm.package", strings.Join(sources, ", "))
 	}
 	return c, c.Validate()
 }

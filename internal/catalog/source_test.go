@@ -76,6 +76,7 @@ func TestBadCatalogs(t *testing.T) {
 	const pkg, channel = "{schema: olm.package, name: a, defaultChannel: c}\n---\n", "{schema: olm.channel, package: a, name: c, entries: [{name: a.v1}]}\n---\n"
 	const bundle = "{schema: olm.bundle, package: a, name: a.v1, image: i, properties: [{type: olm.package, value: {packageName: a, version: 1.0.0}}]}\n---\n"
 	for want, content := range map[string]string{
+		"there is no package in":                   "",
 		"no document of the schema olm.package":    channel + bundle,
 		`default channel "c" does not exist`:       pkg + bundle,
 		"the package has no such bundle":           pkg + channel,

@@ -75,6 +75,9 @@ func (f Files) document(file string) (d document, err error) {
 	if err != nil {
 		return d, fmt.Errorf("%s: %w", file, err)
 	} else if err := yamlv3.Unmarshal(text, &d); err != nil {
+		if fix := userfile.Slip(text); fix != "" {
+			return d, fmt.Errorf("%s is malformed\n  %s", file, fix)
+		}
 		return d, malformed(file, err)
 	}
 	return d, nil

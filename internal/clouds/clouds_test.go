@@ -72,6 +72,7 @@ func TestAnApplicationCredentialStaysText(t *testing.T) {
 func TestEachFaultSaysWhatToDoAndQuotesNoValue(t *testing.T) {
 	const url = "auth_url: 'https://k.example.com', "
 	for text, want := range map[string]string{
+		"clouds:\n\ta: hunter2":        "line 2 is indented with a tab",
 		"export OS_PASSWORD=hunter2":   "is malformed",
 		"clouds: {a: {auth: hunter2}}": "malformed at line 1",
 		"clouds: {b: {}, c: {}}":       "name one of: b, c",

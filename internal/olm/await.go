@@ -137,7 +137,9 @@ func (c *Cluster) rollOut(ctx context.Context, s *operatorsv1alpha1.Subscription
 			return slices.Contains(p.Spec.ClusterServiceVersionNames, csv) && (exists || p.Status.Phase != operatorsv1alpha1.InstallPlanPhaseComplete)
 		})
 		if plan == nil {
-			l := unplanned(s, csv)
+			// The Subscription's own word on that comes late from a busy OLM.
+			chosenIsInstalled := s.Status.CurrentCSV != "" && c.Get(ctx, c.key(s.Status.CurrentCSV), &operatorsv1alpha1.ClusterServiceVersion{}) == nil
+			l := unplanned(s, csv, chosenIsInstalled)
 			l.done = exists
 			return l, nil
 		} else if !plan.Spec.Approved && !exists && plan.Status.Phase == operatorsv1alpha1.InstallPlanPhaseRequiresApproval {
@@ -155,7 +157,7 @@ func (c *Cluster) rollOut(ctx context.Context, s *operatorsv1alpha1.Subscription
 	return c.awaitOperator(ctx, csv)
 }
 
-func unplanned(s *operatorsv1alpha1.Subscription, csv string) look {
+func unplanned(s *operatorsv1alpha1.Subscription, csv string, chosenIsInstalled bool) look {
 	for _, kind := range []operatorsv1alpha1.SubscriptionConditionType{
 		operatorsv1alpha1.SubscriptionResolutionFailed, operatorsv1alpha1.SubscriptionBundleUnpackFailed, operatorsv1alpha1.SubscriptionBundleUnpacking, operatorsv1alpha1.SubscriptionCatalogSourcesUnhealthy,
 	} {
@@ -166,7 +168,7 @@ func unplanned(s *operatorsv1alpha1.Subscription, csv string) look {
 			}
 		}
 	}
-	if chosen := s.Status.CurrentCSV; chosen != "" && chosen != csv && chosen != s.Status.InstalledCSV {
+	if chosen := s.Status.CurrentCSV; chosen != "" && chosen != csv && !chosenIsInstalled {
 		return look{why: "OLM chose " + chosen + ", which lies nearer the head of the channel", failed: true}
 	}
 	l := look{why: "OLM has made no InstallPlan, and the Subscription " + s.Name + " is " + cmp.Or(string(s.Status.State), "not looked at yet")}

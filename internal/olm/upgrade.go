@@ -1,6 +1,7 @@
 package olm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,10 @@ func (c *Cluster) Upgrade(ctx context.Context, r Request) (string, error) {
 	u := &upgrade{Cluster: c, bundle: b, subscription: in.subscription(b.Package)}
 	if u.subscription == nil {
 		return "", fmt.Errorf("%s has no Subscription to %s; it has: %s\n  install the operator with `hangar run bundle`, or name its namespace with --namespace", c.Namespace, b.Package, in.packages())
-	} else if u.installed = in.operator(u.subscription.Status.InstalledCSV); u.installed == nil {
+	}
+	// OLM notes in a Subscription what it has installed some seconds after the fact.
+	status := u.subscription.Status
+	if u.installed = cmp.Or(in.operator(status.InstalledCSV), in.operator(status.CurrentCSV)); u.installed == nil {
 		return "", fmt.Errorf("the Subscription %s has installed nothing yet, so there is nothing to upgrade\n  remove it with `hangar cleanup %s`, and install the bundle with `hangar run bundle`", u.subscription.Name, b.Package)
 	} else if older := in.operator(u.installed.Spec.Replaces); older != nil && u.installed.Name == b.Name {
 		u.installed = older // an upgrade to this bundle was cut short

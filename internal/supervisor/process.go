@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -23,11 +24,11 @@ type process struct {
 
 var errGone = errors.New("the process has ended")
 
-func spawn(program string, args []string, dir string, env []string, log *os.File) (*process, error) {
+func spawn(program string, args []string, dir string, env []string, log *os.File, timerSlack time.Duration) (*process, error) {
 	cmd := exec.Command(program, args...) //nolint:noctx // it has to outlive this process
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, env, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
+	if err := startWithSlack(cmd, timerSlack); err != nil {
 		return nil, err
 	}
 	p, err := open(cmd.Process.Pid)
@@ -41,6 +42,16 @@ func spawn(program string, args []string, dir string, env []string, log *os.File
 		return cmd.ProcessState.String()
 	})
 	return p, nil
+}
+
+// startWithSlack lends a thread the timer slack, since a child inherits it and only root could set it later.
+func startWithSlack(cmd *exec.Cmd, slack time.Duration) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	// Zero is the thread's default. A refusal costs only some wake-ups.
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0)
+	defer func() { _ = unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0) }()
+	return cmd.Start()
 }
 
 // adopt takes hold of a process that is not our child. It asks isIt only once the pidfd is open, which

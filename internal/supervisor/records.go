@@ -48,6 +48,8 @@ type Command struct {
 	ReadyURL  string        `json:"readyURL,omitempty"`
 	LiveURL   string        `json:"liveURL,omitempty"`
 	StopGrace time.Duration `json:"stopGrace"`
+	// TimerSlack, if set, replaces the kernel's 50 µs.
+	TimerSlack time.Duration `json:"timerSlack,omitempty"`
 }
 
 func (c Command) program(h home.Home) string {

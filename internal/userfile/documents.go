@@ -2,6 +2,7 @@ package userfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -88,18 +89,22 @@ func syntaxProblem(file string, text []byte, err error) problem.Problem {
 		p.Cause, p.Fix = tooDeep, ""
 		return p
 	}
-	// These come from pasting out of a web page or a chat, and the parser's words hide them.
+	p.Fix = cmp.Or(Slip(text), p.Fix)
+	return p
+}
+
+// Slip says how to mend what pasting from a web page or a chat did to YAML, which a parser's words hide, or is "". It quotes nothing.
+func Slip(text []byte) string {
 	for _, slip := range []struct{ pattern, fix string }{
 		{"(?m)^```", "is a Markdown fence; remove it"},
 		{`(?m)^ *\t`, "is indented with a tab; use spaces"},
 		{`\x{a0}`, "has a no-break space; use a plain one"},
 	} {
 		if at := regexp.MustCompile(slip.pattern).FindIndex(text); at != nil {
-			p.Fix = fmt.Sprintf("line %d %s", 1+bytes.Count(text[:at[0]], []byte("\n")), slip.fix)
-			break
+			return fmt.Sprintf("line %d %s", 1+bytes.Count(text[:at[0]], []byte("\n")), slip.fix)
 		}
 	}
-	return p
+	return ""
 }
 
 // Line is the line of a field, such as spec.services[0].type, or of its nearest parent that is there.

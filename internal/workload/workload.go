@@ -85,6 +85,8 @@ type Process struct {
 	Live  *Probe `json:"live,omitempty"`
 	// StopGrace is the time between SIGTERM and SIGKILL.
 	StopGrace time.Duration `json:"stopGrace"`
+	// TimerSlack is how late its timers may fire, so that one wake-up serves several. A pod cannot ask for that.
+	TimerSlack time.Duration `json:"timerSlack,omitempty"`
 }
 
 // Ordinal stands for a replica's number, counted from 0.

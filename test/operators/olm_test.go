@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	ocv1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -186,10 +185,10 @@ func (w *world) dependencies(t *testing.T, s site) {
 // servingImage is an index that serves itself, as those that opm makes do.
 func (w *world) servingImage(t *testing.T, name string, bundles ...Bundle) string {
 	catalog := Must(Image(t, runtime.GOARCH, Layer{"configs/catalog.json": w.index(t, bundles...)}).Layers())(t)
-	return w.mirror.Push(t, name, Must(mutate.Config(Must(mutate.AppendLayers(w.mirror.Pull(t, w.hangarImage), catalog...))(t), ocv1.Config{
-		Env: []string{"PATH=/usr/local/bin"}, User: "65532",
-		Entrypoint: []string{"hangar", "catalog", "serve", "/configs", "--address=:50051"}, Labels: map[string]string{"operators.operatorframework.io.index.configs.v1": "/configs"},
-	}))(t))
+	base := w.mirror.Pull(t, w.hangarImage)
+	config := Must(base.ConfigFile())(t).Config
+	config.Cmd, config.Labels = []string{"catalog", "serve", "/configs", "--address=:50051"}, map[string]string{"operators.operatorframework.io.index.configs.v1": "/configs"}
+	return w.mirror.Push(t, name, Must(mutate.Config(Must(mutate.AppendLayers(base, catalog...))(t), config))(t))
 }
 
 func (w *world) plainIndex(t *testing.T, s site) {

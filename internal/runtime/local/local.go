@@ -73,7 +73,7 @@ func (r *Runtime) Apply(_ context.Context, plane runtime.Plane, workloads []work
 }
 
 func (r *Runtime) command(p workload.Process) supervisor.Command {
-	return supervisor.Command{Name: p.Name, Path: strings.TrimPrefix(r.store.Path(p.Program), string(r.home)+"/"), Args: p.Args(0), Env: environment(p), StopGrace: p.StopGrace}
+	return supervisor.Command{Name: p.Name, Path: strings.TrimPrefix(r.store.Path(p.Program), string(r.home)+"/"), Args: p.Args(0), Env: environment(p), StopGrace: p.StopGrace, TimerSlack: p.TimerSlack}
 }
 
 // environment stands in for the cgroup limits that an ordinary user cannot set.
