@@ -79,13 +79,18 @@ func BenchmarkLoad(b *testing.B) {
 	p.start(b)
 	AwaitUsable(b, p.config, "new")
 	create(b, h, "busy")
-	var ours, theirs Timings
+	var ours, theirs, ourSingles, theirSingles Timings
 	sides := []struct {
-		took *Timings
-		core corev1client.CoreV1Interface
-	}{{&ours, coreOf(b, recipeOf(b, h, "busy").config)}, {&theirs, coreOf(b, p.config)}}
+		took, singles *Timings
+		core          corev1client.CoreV1Interface
+	}{{&ours, &ourSingles, coreOf(b, recipeOf(b, h, "busy").config)}, {&theirs, &theirSingles, coreOf(b, p.config)}}
 	for range 10 {
 		for _, side := range sides {
+			side.singles.Measure(func() {
+				for range 100 {
+					writeConfigMaps(b, side.core, "default", 1, 100)
+				}
+			})
 			side.took.Measure(func() {
 				writeConfigMaps(b, side.core, "new", 1000, 1<<10)
 				atOnce(500, 16, func(int) {
@@ -99,4 +104,5 @@ func BenchmarkLoad(b *testing.B) {
 		slices.Reverse(sides)
 	}
 	Compare(b, "500 Pods and 1,000 ConfigMaps", ours, "the same, on upstream's defaults", theirs, 1/0.95)
+	Compare(b, "100 writes, one at a time", ourSingles, "the same, on upstream's defaults", theirSingles, 1/0.95)
 }

@@ -136,7 +136,7 @@ func (c Cluster) finish(w *workload.Workload) {
 	for i := range w.Processes {
 		p, tuning := &w.Processes[i], c.tuning(w.Processes[i].Name)
 		maps.Copy(p.Flags, tuning.ExtraArgs)
-		p.Resources = resources(p.Name, tuning.Resources)
+		p.Resources, p.TimerSlack = resources(p.Name, tuning.Resources), timerSlack
 	}
 	for i, p := range w.Before {
 		w.Before[i].Resources = resources(p.Name, v1beta1.Resources{})

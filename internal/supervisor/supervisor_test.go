@@ -197,3 +197,18 @@ func TestAGroupWaitsForMemoryAndThenStarts(t *testing.T) {
 	free.Store(1 << 20)
 	r.await(t, isReady)
 }
+
+func TestEachProcessHasItsOwnTimerSlack(t *testing.T) {
+	// A process may read only its own.
+	const tell = "read slack </proc/self/timerslack_ns; echo $slack >part; mv part slack; exec sleep 1000"
+	r, lax, usual := newRig(t), shell("lax", tell), shell("usual", tell)
+	lax.Commands[0].TimerSlack, usual.After = 7*time.Millisecond, []string{"lax"}
+	r.record(t, lax, usual)
+	r.run(t, nil)
+	for unit, want := range map[string]string{"lax": "7000000\n", "usual": string(Must(os.ReadFile("/proc/self/timerslack_ns"))(t))} {
+		path := filepath.Join(supervisor.UnitDir(r.home, "g", unit), "slack")
+		if awaitFile(t, path); string(Must(os.ReadFile(path))(t)) != want {
+			t.Errorf("%s does not have %s", unit, want)
+		}
+	}
+}
