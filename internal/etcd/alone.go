@@ -2,9 +2,11 @@ package etcd
 
 import (
 	"context"
+	"expvar"
 	"time"
 
 	"go.etcd.io/etcd/server/v3/etcdserver"
+	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 )
 
@@ -13,10 +15,9 @@ import (
 func leadIfAlone(ctx context.Context, server *etcdserver.EtcdServer) {
 	own := uint64(server.MemberID())
 	for ticks := time.Tick(5 * time.Millisecond); server.Lead() == 0; {
-		// Raft ignores this until the member has applied its log, and so knows who else there is.
 		if members := server.Cluster().Members(); len(members) > 1 {
 			return
-		} else if len(members) == 1 && uint64(members[0].ID) == own {
+		} else if len(members) == 1 && uint64(members[0].ID) == own && hasAppliedItsLog() {
 			_ = server.Process(ctx, &raftpb.Message{Type: raftpb.MsgTimeoutNow.Enum(), From: &own, To: &own}) // the timeout remains
 		}
 		select {
@@ -27,4 +28,15 @@ func leadIfAlone(ctx context.Context, server *etcdserver.EtcdServer) {
 			return
 		}
 	}
+}
+
+// hasAppliedItsLog goes by Raft's own count, which etcd shows only as a variable. etcd may compact entries before it
+// tells Raft that they are applied, and an election that begins in between looks for them and panics.
+func hasAppliedItsLog() bool {
+	variable, ok := expvar.Get("raft.status").(expvar.Func)
+	if !ok {
+		return false
+	}
+	status, ok := variable.Value().(raft.Status)
+	return ok && status.Applied >= status.GetCommit()
 }

@@ -183,11 +183,11 @@ func TestInterruptedDestroyStillFinishes(t *testing.T) {
 	h.OK(t, "up", "--cluster", "demo")
 	c := cluster{h, "clusters", "demo"}
 	id := c.id(t)
-	// A stopped API server holds the deletion up while everything is killed.
-	kill(t, h.PIDs(t, id)[v1beta1.KubeAPIServer], syscall.SIGSTOP)
+	// A stopped supervisor holds the deletion up while everything is killed.
+	kill(t, Must(h.Home.SupervisorLock().Holder())(t), syscall.SIGSTOP)
 	destroy := h.Command(t, "destroy", "cluster", "demo")
 	Check(t, destroy.Start())
-	c.await(t, v1beta1.Progressing, metav1.ConditionTrue, "the control plane to stop")
+	c.await(t, v1beta1.Progressing, metav1.ConditionTrue, "waiting for the control plane")
 	_, _ = destroy.Process.Kill(), destroy.Wait()
 	stopOperator(t, h)
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -101,8 +102,14 @@ func shrink(t *testing.T, disk string, room int64) {
 
 // fillDisk leaves no room at all, and has a cluster's etcd need more.
 func (w *world) fillDisk(t *testing.T, cluster string) string {
-	shrink(t, w.disk, 0)
-	w.Run(t, "status", cluster).Fails(t, "is full", "make room")
+	// An etcd that stops at that moment gives room back.
+	Eventually(t, func() error {
+		shrink(t, w.disk, 0)
+		if r := w.Run(t, "status", cluster); r.Code != 1 || !strings.Contains(r.Stdout+r.Stderr, "is full") || !strings.Contains(r.Stdout+r.Stderr, "make room") {
+			return fmt.Errorf("status does not name the full disk: %s%s", r.Stdout, r.Stderr)
+		}
+		return nil
+	})
 	if pid := w.PIDs(t, w.ids[cluster])[v1beta1.Etcd]; w.Processes(t)[pid] != "" {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
