@@ -124,7 +124,7 @@ func judge(state runtime.State) (starting string, failure error) {
 		}
 	}
 	for _, w := range slices.Backward(state.Workloads) {
-		if w.State == v1beta1.ComponentFailing {
+		if w.State == v1beta1.ComponentFailing || supervisor.WaitsForMemory(w.Message) {
 			failure = fmt.Errorf("%s %s\n  see `hangar logs --system %s`", w.Name, w.Message, w.Name)
 		} else if w.State != v1beta1.ComponentReady {
 			starting = w.Name

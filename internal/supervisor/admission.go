@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -77,6 +78,11 @@ func (a *admission) change(edit func()) {
 	a.recheck = time.AfterFunc(a.policy.Probe/5, func() { a.change(func() {}) })
 }
 
+const waitsForMemory = "waits for memory"
+
+// WaitsForMemory reports whether a process's message is that, which no patience mends.
+func WaitsForMemory(message string) bool { return strings.HasPrefix(message, waitsForMemory) }
+
 // judge says why a group may not start now, or "". A wake waits only for other wakes, since it has clients at the door.
 func (a *admission) judge(t *ticket, free int64) string {
 	need, limit, ahead, promised := t.memory, a.policy.Starts, 0, int64(0)
@@ -90,7 +96,7 @@ func (a *admission) judge(t *ticket, free int64) string {
 	}
 	switch {
 	case need > free:
-		return fmt.Sprintf("waits for memory: the control plane asks for %d MiB, and this machine has less free\n  put a cluster to sleep, destroy one, or keep fewer standbys; it then starts by itself", need>>20)
+		return fmt.Sprintf(waitsForMemory+": the control plane asks for %d MiB, and this machine has less free\n  put a cluster to sleep, destroy one, or keep fewer standbys; it then starts by itself", need>>20)
 	case ahead >= limit || need > free-promised:
 		return "waits its turn, while other control planes start"
 	}

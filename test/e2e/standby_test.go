@@ -79,7 +79,7 @@ func TestStandbys(t *testing.T) {
 			return nil
 		})
 	}
-	h.OK(t, "up", "--standby-release-image=builtin:"+OlderKubernetes)
+	Contains(t, h.Run(t, "up", "--standby-release-image=builtin:"+OlderKubernetes).Stderr, "Hangar is up", "1 of the clusters")
 	gone(second)
 	third := awaitStandbys(t, h, 3)[2]
 	h.OK(t, "up", "--standby=0")

@@ -52,14 +52,21 @@ func (s *site) boot(t *testing.T) {
 		}
 	}
 	for _, server := range servers {
-		for _, addresses := range server.Addresses {
-			if server.Status == "ACTIVE" && s.booted[server.ID] == nil {
-				Run(t, Command(t, Program(t, "ignition-validate"), WriteFile(t, "user.ign", server.UserData))).OK(t)
-				s.booted[server.ID] = lab.Add(s.t, suite, int(netip.MustParseAddr(addresses[0].Addr).As4()[3])-10)
-				s.booted[server.ID].Join(s.t, s.Binary, string(server.UserData))
-			}
+		if server.Status == "ACTIVE" && s.booted[server.ID] == nil && len(server.Addresses) > 0 {
+			Run(t, Command(t, Program(t, "ignition-validate"), WriteFile(t, "user.ign", server.UserData))).OK(t)
+			s.booted[server.ID] = plugIn(s.t, server)
+			s.booted[server.ID].Join(s.t, s.Binary, string(server.UserData))
 		}
 	}
+}
+
+// plugIn adds a lab machine at a server's address.
+func plugIn(t *testing.T, server lab.Thing) *lab.Machine {
+	for _, addresses := range server.Addresses {
+		return lab.Add(t, suite, int(netip.MustParseAddr(addresses[0].Addr).As4()[3])-10)
+	}
+	t.Fatalf("%s has no address", server.Name)
+	return nil
 }
 
 // settle boots servers until a pool has n, all Ready and of its present spec. It returns their names.
@@ -207,8 +214,8 @@ func (s *site) throughGlance(t *testing.T, image v1beta1.BootImage) {
 	name := s.awaitMachines(t, "far", 1, v1beta1.MachineJoining)[0].Name
 	same(t, "what is new", s.project.Census(t, before), map[string]int{"server": 1, "port": 1, "server group": 1, "image": 1, "application credential": 1, "access rule": 1})
 
-	// The real Ignition follows the shim too.
-	m, program := lab.Add(t, suite, 245), filepath.Join(suite.Dir, "ignition")
+	// The real Ignition follows the shim too. It borrows the new server's address, which no other machine has.
+	m, program := plugIn(t, s.server(t, name)), filepath.Join(suite.Dir, "ignition")
 	Run(t, Command(t, "install", Program(t, "ignition"), program)).OK(t)
 	m.Run(t, string(s.server(t, name).UserData), "sh", "-c", `cat >/run/user.ign && mkdir -p /opt/sysroot/etc`).OK(t)
 	// The second stage ends with SELinux's labels, which this machine has none of.
