@@ -54,16 +54,16 @@ func TestOnKubernetes(t *testing.T) {
 	// It runs alone: a machine that other tests saturate stalls every cluster's writes for seconds.
 	t.Run("highly available", highlyAvailable)
 	t.Run("as on one machine", func(t *testing.T) {
-		t.Run("a move from there", moveFromOneMachine)
 		t.Run("sleep", TestSleep)
 		t.Run("release", func(t *testing.T) { t.Parallel(); bootsFrom(t, buildRelease(t, running, destination(t)...)) })
-		t.Run("add-ons", TestAddOns)
 		if Soaking() {
+			t.Run("a move from there", moveFromOneMachine)
+			t.Run("add-ons", TestAddOns)
+			t.Run("rollbacks", TestFailedUpgradesAreRolledBack)
 			t.Run("OpenShift's manifests", TestOpenShiftsOwnManifests)
 			t.Run("upgrades", TestUpgradesLoseNothing)
 		}
 		t.Run("backups", TestBackupAndRestore)
-		t.Run("rollbacks", TestFailedUpgradesAreRolledBack)
 		t.Run("troubles", troublesReachTheConditions)
 		t.Run("a lost volume", lostVolumeIsNotStartedEmpty)
 		t.Run("a team", teamsStayInTheirNamespace)
