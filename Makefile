@@ -25,6 +25,8 @@ run-local: build ## Stop that cluster's operator, and run one from this checkout
 
 programs: ## Install the real programs that the tests use
 	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)"
+	@# The tests build Hangar inside labs, which have no network.
+	go mod download
 	go build -o "$(HANGAR_TEST_PROGRAMS)/bin/proxy-agent" sigs.k8s.io/apiserver-network-proxy/cmd/agent
 
 lab: ## Install containerd and the rest of what the labs need; takes root and apt-get
@@ -82,7 +84,7 @@ check-generated: ## Fail if a generated file or go.mod is out of date
 	go mod tidy -diff
 
 bench: programs ## Measure Hangar beside its baselines; RUN=regexp picks some
-	go test -count=1 -timeout=60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime=1x -p=1 ./bench/...
+	go test -count=1 -timeout=0 -run '^$$' -bench '$(or $(RUN),.)' -benchtime=1x -p=1 ./bench/...
 
 fuzz: ## Fuzz each reader of untrusted input for FUZZTIME (30s)
 	@for target in release/FuzzRelease mirrorset/FuzzMirrorSets registry/FuzzPullSecret registry/FuzzReference; do \
