@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"maps"
+	"os"
 	"runtime"
 	"slices"
 	"syscall"
@@ -51,40 +52,58 @@ func sum(byName map[string]float64) (total float64) {
 	return total
 }
 
-// BenchmarkTwenty creates 20 clusters at once, and then lets them idle beside 20 on upstream's defaults.
+// n is the number of clusters that BenchmarkTwenty and BenchmarkIdle run.
+const n = 20
+
+func nameOf(i int) string { return fmt.Sprint("c", i) }
+
+// takeRecipes destroys the clusters.
+func takeRecipes(b *testing.B, h *Hangar) (recipes []recipe) {
+	for i := range n {
+		recipes = append(recipes, recipeOf(b, h, nameOf(i)))
+	}
+	atOnce(n, n, func(i int) { h.OK(b, "destroy", "cluster", nameOf(i)) })
+	return recipes
+}
+
+func startBare(b *testing.B, recipes []recipe, defaults bool, limit int, took *Timings) (planes []*bare) {
+	for _, r := range recipes {
+		planes = append(planes, r.layOut(b, defaults))
+	}
+	took.Measure(func() { atOnce(n, limit, func(i int) { planes[i].start(b); AwaitUsable(b, planes[i].config, "new") }) })
+	return planes
+}
+
+// BenchmarkTwenty creates 20 clusters at once. The bare ones start two or three to a processor, which beats all at once.
 func BenchmarkTwenty(b *testing.B) {
-	const n = 20
 	h := suite.New(b)
 	h.OK(b, "up")
-	name := func(i int) string { return fmt.Sprint("c", i) }
-	var ours, best Timings
-	ours.Measure(func() { atOnce(n, n, func(i int) { create(b, h, name(i)) }) })
-	var recipes []recipe
-	for i := range n {
-		recipes = append(recipes, recipeOf(b, h, name(i)))
-	}
-	atOnce(n, n, func(i int) { h.OK(b, "destroy", "cluster", name(i)) })
-	startAll := func(defaults bool, limit int) (planes []*bare, took Timings) {
-		for _, r := range recipes {
-			planes = append(planes, r.layOut(b, defaults))
-		}
-		took.Measure(func() { atOnce(n, limit, func(i int) { planes[i].start(b); AwaitUsable(b, planes[i].config, "new") }) })
-		return planes, took
-	}
-	for _, limit := range []int{3 * runtime.NumCPU(), n} {
-		planes, took := startAll(false, limit)
-		atOnce(n, n, func(i int) { planes[i].stop() })
-		if fmt.Printf("20 bare, %d at a time: %s\n", limit, took[0]); best == nil || took[0] < best[0] {
-			best = took
+	var ours, two, three Timings
+	for range 3 {
+		ours.Measure(func() { atOnce(n, n, func(i int) { create(b, h, nameOf(i)) }) })
+		recipes := takeRecipes(b, h)
+		for each, took := range map[int]*Timings{2: &two, 3: &three} {
+			planes := startBare(b, recipes, false, each*runtime.NumCPU(), took)
+			atOnce(n, n, func(i int) { planes[i].stop(); Check(b, os.RemoveAll(planes[i].dir)) })
 		}
 	}
-	planes, _ := startAll(true, n)
-	atOnce(n, n, func(i int) { create(b, h, name(i)) })
-	Compare(b, "20 clusters at once", ours, "20 bare, at the better concurrency", best, 1.2)
+	Compare(b, "20 clusters at once", ours, "20 bare, two to a processor", two, 1.2)
+	Compare(b, "20 clusters at once", ours, "20 bare, three to a processor", three, 1.2)
+}
 
+// BenchmarkIdle lets 20 clusters idle beside 20 on upstream's defaults. Those start last and few at a time, since
+// on a saturated machine their controllers lose their leases and end.
+func BenchmarkIdle(b *testing.B) {
+	h := suite.New(b)
+	h.OK(b, "up")
+	createAll := func() { atOnce(n, 2*runtime.NumCPU(), func(i int) { create(b, h, nameOf(i)) }) }
+	createAll()
+	recipes := takeRecipes(b, h)
+	createAll()
+	planes := startBare(b, recipes, true, runtime.NumCPU(), new(Timings))
 	var hosted, upstream []map[string]int
 	for i := range n {
-		hosted, upstream = append(hosted, h.PIDs(b, h.Cluster(b, "clusters", name(i)).Status.Hangar.ID)), append(upstream, planes[i].pids())
+		hosted, upstream = append(hosted, h.PIDs(b, h.Cluster(b, "clusters", nameOf(i)).Status.Hangar.ID)), append(upstream, planes[i].pids())
 	}
 	// Go collects an idle program's garbage every two minutes, so that is the span to take.
 	const span = 2 * time.Minute

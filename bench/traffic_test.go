@@ -2,6 +2,7 @@ package bench
 
 import (
 	"crypto/rand"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/hangar-project/hangar/internal/embedded"
 	. "github.com/hangar-project/hangar/internal/testenv"
 )
 
@@ -37,6 +39,7 @@ func BenchmarkGateway(b *testing.B) {
 	create(b, h, "busy")
 	through, direct := coreOf(b, h.Guest(b, "busy").Config(b)), coreOf(b, recipeOf(b, h, "busy").config)
 	writeConfigMaps(b, direct, "new", 500, 100<<10)
+	management := h.PIDs(b, Must(embedded.ReadSettings(h.Home))(b).ID)
 	for what, work := range map[string]func(corev1client.CoreV1Interface){
 		"1,000 small writes": func(core corev1client.CoreV1Interface) { writeConfigMaps(b, core, "default", 1000, 100) },
 		"a list of 50 MiB": func(core corev1client.CoreV1Interface) {
@@ -60,10 +63,15 @@ func BenchmarkGateway(b *testing.B) {
 		},
 	} {
 		var ours, theirs Timings
-		for range 8 {
+		const rounds = 22
+		before := measure(b, management).cpu[embedded.Gateway]
+		for range rounds / 2 {
 			ours.Measure(func() { work(through) })
 			theirs.Measure(func() { work(direct) })
+			theirs.Measure(func() { work(direct) })
+			ours.Measure(func() { work(through) })
 		}
+		fmt.Printf("\n%s: the gateway used %.0f ms of CPU in a round", what, (measure(b, management).cpu[embedded.Gateway]-before)*1000/rounds)
 		Compare(b, what+", through the gateway", ours[1:], "the same, direct", theirs[1:], 1/0.9)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/guest"
 	. "github.com/hangar-project/hangar/internal/testenv"
 	"github.com/hangar-project/hangar/test/lab"
 )
@@ -36,6 +37,7 @@ func BenchmarkPods(b *testing.B) {
 				pods.OK(b, "wait", "-n", namespace, "--for=jsonpath={.status.readyReplicas}=1", "--timeout=3m", awaited)
 			}
 			pods.Run(b, stages["the rest"], "create", "-f-").OK(b)
+			Check(b, guest.AwaitAnswers(b.Context(), config)) // kube-proxy opens the port a moment later
 			AwaitUsable(b, config, "new")
 		})
 		pods.OK(b, "delete", "namespace", namespace)
