@@ -143,13 +143,13 @@ func BenchmarkThousand(b *testing.B) {
 				}
 			}
 		})
-		time.Sleep(20 * time.Second)
+		time.Sleep(40 * time.Second)
+		u := measure(b, h.PIDs(b, id))
 		for range 3 {
 			f.create.Measure(func() { create(b, h, "one-more") })
 			h.OK(b, "destroy", "cluster", "one-more")
 			f.list.Measure(func() { h.OK(b, "get", "clusters") })
 		}
-		u := measure(b, h.PIDs(b, id))
 		f.own, f.all = u.memory[embedded.Operator]+u.memory[embedded.Gateway], sum(u.memory)
 		fmt.Println("at", to, "clusters, MiB:", u.memory)
 		// The operator has caught up when it has answered a cluster that comes after all the others.

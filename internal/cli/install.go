@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/internal/gateway"
+	"github.com/hangar-project/hangar/internal/idle"
 	"github.com/hangar-project/hangar/internal/install"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/registry"
@@ -262,6 +263,7 @@ func operatorCommand() *cobra.Command {
 				return err
 			}
 			o.Log = serverLog(cmd)
+			go idle.Trim(cmd.Context())
 			return install.RunOperator(cmd.Context(), o)
 		},
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/hangar-project/hangar/internal/gateway"
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/home"
+	"github.com/hangar-project/hangar/internal/idle"
 	"github.com/hangar-project/hangar/internal/install"
 	"github.com/hangar-project/hangar/internal/konnectivity"
 	"github.com/hangar-project/hangar/internal/node"
@@ -87,6 +88,7 @@ func internalCommand() *cobra.Command {
 		}),
 	)
 	cmd.Hidden = true
+	cmd.PersistentPreRun = func(cmd *cobra.Command, _ []string) { go idle.Trim(cmd.Context()) }
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&dir, "home", "", "HANGAR_HOME")
 	flags.StringVar(&healthAddress, "health-address", "", "where to answer probes")

@@ -91,6 +91,8 @@ func recordManagement(ctx context.Context, h home.Home, s Settings, self v1beta1
 	}
 	operator.Processes[0].Env = downloadEnvironment()
 	plan = slices.DeleteFunc(plan, func(w workload.Workload) bool { return w.Name == v1beta1.KubeScheduler })
+	// Most of this API server's heap is the sleeping clusters' objects, which makes room for garbage dear.
+	plan[slices.IndexFunc(plan, func(w workload.Workload) bool { return w.Name == v1beta1.KubeAPIServer })].Processes[0].Env = map[string]string{"GOGC": "60"}
 	if err := rt.Apply(ctx, plane, append(plan, ownWorkload(Gateway, h, c.Topology, self), operator)); err != nil {
 		return err
 	}
