@@ -207,6 +207,9 @@ func (p *pass) judgePower(state runtime.State) (underway report.Verdict) {
 	}
 	if power.State == v1beta1.PowerAwake && spec.Power != power.Request && p.hcp.Status.Ready && p.applied {
 		underway = report.Verdict{Reason: v1beta1.ReasonAsleep, Message: "going to sleep, once nothing is under way and the nodes are counted"}
+		if spec.Power.State != v1beta1.PowerAsleep {
+			underway = report.Verdict{Reason: v1beta1.ReasonWaking, Message: "awake, and finishing what is under way"}
+		}
 	}
 	return underway
 }
