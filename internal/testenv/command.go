@@ -26,7 +26,7 @@ func Command(t testing.TB, path string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), commandLimit)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Dir, cmd.WaitDelay = "/", 10*time.Second
+	cmd.Dir, cmd.WaitDelay = "/", time.Second
 	return cmd
 }
 
