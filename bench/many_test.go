@@ -52,17 +52,17 @@ func sum(byName map[string]float64) (total float64) {
 	return total
 }
 
-// n is the number of clusters that BenchmarkTwenty and BenchmarkIdle run.
-const n = 20
+// twenty is the number of clusters that BenchmarkTwenty and BenchmarkIdle run.
+const twenty = 20
 
 func nameOf(i int) string { return fmt.Sprint("c", i) }
 
 // takeRecipes destroys the clusters.
 func takeRecipes(b *testing.B, h *Hangar) (recipes []recipe) {
-	for i := range n {
+	for i := range twenty {
 		recipes = append(recipes, recipeOf(b, h, nameOf(i)))
 	}
-	atOnce(n, n, func(i int) { h.OK(b, "destroy", "cluster", nameOf(i)) })
+	atOnce(twenty, twenty, func(i int) { h.OK(b, "destroy", "cluster", nameOf(i)) })
 	return recipes
 }
 
@@ -70,7 +70,9 @@ func startBare(b *testing.B, recipes []recipe, defaults bool, limit int, took *T
 	for _, r := range recipes {
 		planes = append(planes, r.layOut(b, defaults))
 	}
-	took.Measure(func() { atOnce(n, limit, func(i int) { planes[i].start(b); AwaitUsable(b, planes[i].config, "new") }) })
+	took.Measure(func() {
+		atOnce(twenty, limit, func(i int) { planes[i].start(b); AwaitUsable(b, planes[i].config, "new") })
+	})
 	return planes
 }
 
@@ -80,11 +82,11 @@ func BenchmarkTwenty(b *testing.B) {
 	h.OK(b, "up")
 	var ours, two, three Timings
 	for range 3 {
-		ours.Measure(func() { atOnce(n, n, func(i int) { create(b, h, nameOf(i)) }) })
+		ours.Measure(func() { atOnce(twenty, twenty, func(i int) { create(b, h, nameOf(i)) }) })
 		recipes := takeRecipes(b, h)
 		for each, took := range map[int]*Timings{2: &two, 3: &three} {
 			planes := startBare(b, recipes, false, each*runtime.NumCPU(), took)
-			atOnce(n, n, func(i int) { planes[i].stop(); Check(b, os.RemoveAll(planes[i].dir)) })
+			atOnce(twenty, twenty, func(i int) { planes[i].stop(); Check(b, os.RemoveAll(planes[i].dir)) })
 		}
 	}
 	Compare(b, "20 clusters at once", ours, "20 bare, two to a processor", two, 1.2)
@@ -92,17 +94,17 @@ func BenchmarkTwenty(b *testing.B) {
 }
 
 // BenchmarkIdle lets 20 clusters idle beside 20 on upstream's defaults. Those start last and few at a time, since
-// on a saturated machine their controllers lose their leases and end.
+// on a saturated machine their controllers can lose their leases and end.
 func BenchmarkIdle(b *testing.B) {
 	h := suite.New(b)
 	h.OK(b, "up")
-	createAll := func() { atOnce(n, 2*runtime.NumCPU(), func(i int) { create(b, h, nameOf(i)) }) }
+	createAll := func() { atOnce(twenty, 2*runtime.NumCPU(), func(i int) { create(b, h, nameOf(i)) }) }
 	createAll()
 	recipes := takeRecipes(b, h)
 	createAll()
 	planes := startBare(b, recipes, true, runtime.NumCPU(), new(Timings))
 	var hosted, upstream []map[string]int
-	for i := range n {
+	for i := range twenty {
 		hosted, upstream = append(hosted, h.PIDs(b, h.Cluster(b, "clusters", nameOf(i)).Status.Hangar.ID)), append(upstream, planes[i].pids())
 	}
 	// Go collects an idle program's garbage every two minutes, so that is the span to take.
@@ -112,9 +114,9 @@ func BenchmarkIdle(b *testing.B) {
 	time.Sleep(span)
 	each := func(what string, before, after usage) (memory, cpu float64) {
 		for _, name := range slices.Sorted(maps.Keys(after.memory)) {
-			fmt.Printf("%s, %-24s %6.1f MiB %5.1f millicores\n", what, name, after.memory[name]/n, (after.cpu[name]-before.cpu[name])/n/span.Seconds()*1000)
+			fmt.Printf("%s, %-24s %6.1f MiB %5.1f millicores\n", what, name, after.memory[name]/twenty, (after.cpu[name]-before.cpu[name])/twenty/span.Seconds()*1000)
 		}
-		return sum(after.memory) / n, (sum(after.cpu) - sum(before.cpu)) / n / span.Seconds() * 1000
+		return sum(after.memory) / twenty, (sum(after.cpu) - sum(before.cpu)) / twenty / span.Seconds() * 1000
 	}
 	memory, cpu := each("Hangar", hostedBefore, measure(b, hosted...))
 	theirMemory, theirCPU := each("upstream's defaults", upstreamBefore, measure(b, upstream...))
