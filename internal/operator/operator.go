@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -63,10 +61,6 @@ func Platforms() platform.Platforms {
 
 // Run reconciles until ctx ends.
 func Run(ctx context.Context, o Options) error {
-	ours, err := labels.Parse(v1beta1.ControlPlaneLabel)
-	if err != nil {
-		return err
-	}
 	mgr, err := manager.New(o.Config, manager.Options{
 		Scheme:  kinds.Scheme(),
 		Logger:  o.Log,
@@ -74,10 +68,7 @@ func Run(ctx context.Context, o Options) error {
 
 		LeaderElection: o.LeaseNamespace != "", LeaderElectionNamespace: o.LeaseNamespace, LeaderElectionID: "hangar-operator", LeaderElectionReleaseOnCancel: true,
 
-		Cache: cache.Options{
-			DefaultTransform: cache.TransformStripManagedFields(),
-			ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: ours}, &corev1.Namespace{}: {Label: ours}},
-		},
+		NewCache: newCache,
 		// A stale read could take a CA that was just written for one that is lost.
 		Client:                  client.Options{FieldOwner: "hangar", Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
 		Controller:              config.Controller{MaxConcurrentReconciles: 8, ReconciliationTimeout: time.Minute},
@@ -117,13 +108,4 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	return mgr.Start(ctx)
-}
-
-// nameOnly drops annotations, where kubectl keeps a copy of a Secret's data.
-func nameOnly(item any) (any, error) {
-	if object, ok := item.(client.Object); ok {
-		object.SetAnnotations(nil)
-		object.SetManagedFields(nil)
-	}
-	return item, nil
 }

@@ -123,6 +123,20 @@ func TestReconcilingAgainWritesNothing(t *testing.T) {
 			return nil
 		})
 	}
+	// The same holds when other Secrets have crowded the cluster's keys out of the operator's memory.
+	api, crowded := c.Client(t), time.Now()
+	for range 600 {
+		other := metav1.ObjectMeta{Namespace: "default", GenerateName: "other-", Labels: map[string]string{v1beta1.ControlPlaneLabel: "other"}}
+		Check(t, api.Create(t.Context(), &corev1.Secret{ObjectMeta: other, StringData: map[string]string{"a": "b"}}))
+	}
+	Eventually(t, func() error {
+		h.Management().OK(t, "annotate", "-n", c.get(t).Status.Hangar.Namespace, "secret/certificates", "--overwrite", "round="+time.Now().String())
+		if !slices.ContainsFunc(operatorCalls(t, h, crowded), func(e auditv1.Event) bool { return e.ObjectRef.Name == "certificate-authorities" }) {
+			return errors.New("the keys have not been fetched again")
+		}
+		return nil
+	})
+	c.settled(t)
 	for _, e := range operatorCalls(t, h, since) {
 		if !slices.Contains([]string{"get", "list", "watch"}, e.Verb) {
 			t.Errorf("the operator wrote: %s %s", e.Verb, e.RequestURI)
