@@ -27,21 +27,23 @@ type Door struct {
 	// tell is called without the lock, and never twice at once.
 	tell func(News) error
 	news chan struct{}
+	done <-chan struct{}
 
 	mu      sync.Mutex
 	route   Route
 	changed chan struct{}
 	clients int
 	told    News
+	// telling says that a goroutine runs for the news. Most doors are quiet, and have none.
+	telling bool
 }
 
 // NewDoor returns one that tells its news until ctx ends. What tell fails to deliver is told again.
 // It may be nil for a route that never has a Hold or a Heartbeat.
 func NewDoor(ctx context.Context, route Route, tell func(News) error) *Door {
-	d := &Door{route: route, tell: tell, news: make(chan struct{}, 1), changed: make(chan struct{})}
+	d := &Door{route: route, tell: tell, news: make(chan struct{}, 1), done: ctx.Done(), changed: make(chan struct{})}
 	// Who was connected before this process cannot be known.
 	d.note(route.Heartbeat > 0)
-	go d.run(ctx)
 	return d
 }
 
@@ -74,12 +76,24 @@ func (d *Door) note(isNews bool) {
 	case d.news <- struct{}{}:
 	default:
 	}
+	if !d.telling {
+		d.telling = true
+		go d.run()
+	}
 }
 
-func (d *Door) run(ctx context.Context) {
+// rest ends the telling, unless there is more news.
+func (d *Door) rest() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.telling = len(d.news) > 0
+	return !d.telling
+}
+
+func (d *Door) run() {
 	for again := (<-chan time.Time)(nil); ; {
 		select {
-		case <-ctx.Done():
+		case <-d.done:
 			return
 		case <-d.news:
 		case <-again:
@@ -95,6 +109,8 @@ func (d *Door) run(ctx context.Context) {
 		}
 		if pause > 0 {
 			again = time.After(pause)
+		} else if d.rest() {
+			return
 		}
 	}
 }
