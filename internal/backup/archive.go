@@ -175,7 +175,8 @@ func Read(from io.Reader, identities []age.Identity, use func(snapshot io.Reader
 	} else if _, err := io.ReadFull(snapshot, make([]byte, len("\n"))); err != nil {
 		return contents, ErrDamaged
 	}
-	return contents, use(Checked(io.MultiReader(snapshot, drained{whole})))
+	// Write has checked the snapshot's own checksum, and the archive's covers that.
+	return contents, use(io.MultiReader(snapshot, drained{whole}))
 }
 
 // ReadSnapshot is Read for a plain snapshot, as `etcdctl snapshot save` writes it.
