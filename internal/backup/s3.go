@@ -91,7 +91,7 @@ func explain(err error) error {
 		return fmt.Errorf("the storage refuses (%s)\n  check %s and %s, and that they may list, read and write the bucket", answer.Code, AccessKeyID, SecretAccessKey)
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("cannot reach the storage: %w\n  check %s", failed.Err, Endpoint)
+		return fmt.Errorf("cannot reach the storage: %w\n  check %s; the operator has to reach it too", failed.Err, Endpoint)
 	}
 	return err
 }

@@ -44,6 +44,7 @@ root, and containerd or CRI-O. Where there is no systemd, the kubelet runs for a
 				return misuse("--ssh-user: this machine has no user %q", o.SSHUser)
 			}
 			if file == "-" {
+				file = "standard input"
 				o.UserData, err = userfile.ReadFrom(cmd.InOrStdin())
 			} else {
 				o.UserData, err = userfile.Read(file)

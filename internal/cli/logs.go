@@ -88,7 +88,10 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	return m.printLog(cmd.Context(), hc, o.LogOptions, cmd.OutOrStdout())
+	if err = m.printLog(cmd.Context(), hc, o.LogOptions, cmd.OutOrStdout()); lacksRights(err) {
+		return fmt.Errorf("%w\n  a control plane's logs are for the management cluster's administrators; `hangar status` says what is wrong", err)
+	}
+	return err
 }
 
 // logOf picks a log by the name that users know it by.

@@ -214,8 +214,15 @@ func (m *management) explain(err error) error {
 		return fmt.Errorf("cannot reach the management side at %s: %w\n  run `hangar up`, or check --kubeconfig", m.server, request.Err)
 	} else if apierrors.IsNotFound(err) && !isAbsent(err) {
 		return fmt.Errorf("%s does not serve HostedClusters, so it is not a management side\n  run `hangar up` or `hangar install`, or check --kubeconfig", m.server)
+	} else if lacksRights(err) {
+		return fmt.Errorf("%w\n  name your team's namespace with -n, or have the ClusterRole %s bound to you there", err, install.TeamRole)
 	}
 	return err
+}
+
+// lacksRights tells RBAC's refusal from a quota's or a policy's, which have the same status.
+func lacksRights(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), `" cannot `)
 }
 
 func (m *management) diskFull() error {

@@ -2,6 +2,7 @@ package clouds
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -34,6 +35,10 @@ func Find(path, name, caPath string) (Cloud, string, error) {
 	}
 	c, err := files.Cloud(name)
 	if err != nil {
+		// An error about the file itself begins with its usual name.
+		if rest, named := strings.CutPrefix(err.Error(), File); named {
+			return c, path, errors.New(path + rest)
+		}
 		return c, path, fmt.Errorf("%s: %w", path, err)
 	}
 	if rest, inHome := strings.CutPrefix(c.CAPath, "~/"); inHome {

@@ -65,6 +65,8 @@ func teamsStayInTheirNamespace(t *testing.T) {
 	team.hangar(t, "create", "cluster", "--wait").OK(t)
 	team.guest(t).OK(t, "get", "namespaces")
 	Contains(t, team.userData(t, c.name, "--ttl=1h"), "/ignition")
+	team.Run(t, "get", "clusters").Fails(t, "forbidden", "-n", install.TeamRole)
+	team.hangar(t, "logs", "etcd").Fails(t, "forbidden", "administrators")
 	status := c.get(t).Status.Hangar
 	if status.Namespace == "kube-system" {
 		t.Fatal("Hangar adopted kube-system")
