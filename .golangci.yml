@@ -1,6 +1,4 @@
 version: "2"
-run:
-  timeout: 20m
 formatters:
   enable: [gofmt, goimports]
   settings:

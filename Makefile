@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build image install uninstall run-local programs lab test test-unit test-e2e test-openstack test-kube soak soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build image install uninstall run-local programs lab test test-unit test-e2e test-openstack test-kube soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -49,13 +49,16 @@ test-openstack: programs ## Run the tests against a real OpenStack, in the labs;
 test-kube: programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
 	HANGAR_TEST_RUNTIME=kube go test -count=1 -timeout=60m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
 
-soak: soak-faults soak-openstack soak-kube ## Run the long tests
+soak: soak-e2e soak-faults soak-openstack soak-kube ## Run the long tests
+
+soak-e2e: ## Run test-e2e with certificates that renew, an upgrade that loses its operator, and a new build's rollout
+	HANGAR_TEST_SOAK=true $(MAKE) test-e2e
 
 soak-openstack: ## Kill the operator after each call to OpenStack
 	HANGAR_TEST_SOAK=true $(MAKE) test-openstack RUN=TestTheOperatorIsKilled
 
 soak-faults: programs ## Throw random faults at several clusters, in the worker lab; FOR=10m and SEED=1 vary that
-	HANGAR_TEST_FAULTS_FOR=$(or $(FOR),10m) HANGAR_TEST_SEED=$(SEED) go test -count=1 -timeout=0 -v -run TestFaults ./test/soak
+	HANGAR_TEST_SOAK=true HANGAR_TEST_FAULTS_FOR=$(or $(FOR),10m) HANGAR_TEST_SEED=$(SEED) go test -count=1 -timeout=0 -v -run TestFaults ./test/soak
 
 soak-kube: ## Run test-kube with add-ons, OpenShift's manifests, upgrades, rollbacks, a move, and restore, rotation and sleep of three replicas
 	HANGAR_TEST_SOAK=true $(MAKE) test-kube

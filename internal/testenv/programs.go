@@ -115,3 +115,11 @@ func WriteFile[T string | []byte](t testing.TB, name string, content T) string {
 
 // Soaking reports whether the tests that are too long for CI are wanted.
 func Soaking() bool { return os.Getenv("HANGAR_TEST_SOAK") != "" }
+
+// Long skips a test that is too long for CI, unless such tests are wanted.
+func Long(t testing.TB) {
+	t.Helper()
+	if !Soaking() {
+		t.Skip("`make soak` runs this")
+	}
+}

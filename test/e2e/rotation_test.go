@@ -36,6 +36,7 @@ func shown(t *testing.T, guest Kubectl) (*x509.Certificate, error) {
 }
 
 func TestCertificatesRenewUnnoticed(t *testing.T) {
+	Long(t)
 	t.Parallel()
 	c := declare(t, shared(t), "brief")
 	c.apply(t, "hangar: {certificates: {lifetime: 2m}}")

@@ -28,6 +28,7 @@ func faultyHangar(t *testing.T) string {
 }
 
 func TestANewBuildRollsAFewAtATimeAndHalts(t *testing.T) {
+	Long(t)
 	t.Parallel()
 	h := suite.New(t)
 	good, faulty := h.Binary, faultyHangar(t)

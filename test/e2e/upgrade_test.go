@@ -130,6 +130,7 @@ func TestFailedUpgradesAreRolledBack(t *testing.T) {
 }
 
 func TestAnUpgradeOutlivesItsOperator(t *testing.T) {
+	Long(t)
 	t.Parallel()
 	h := suite.New(t)
 	h.OK(t, "up", "--cluster=demo", "--kubernetes-version", OlderKubernetes)

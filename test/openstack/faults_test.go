@@ -92,9 +92,7 @@ func (w *world) killOperator(t *testing.T) {
 // The operator dies when the cloud has carried a call out, and before it has the answer. That is done
 // for each call that a create or a destroy makes, reads too.
 func TestTheOperatorIsKilledAfterEachCall(t *testing.T) {
-	if !Soaking() {
-		t.Skip("`make soak-openstack` runs this")
-	}
+	Long(t)
 	w := newWorld(t)
 	var mu sync.Mutex
 	kills, done, destroying := map[string]int{}, map[string]bool{}, false

@@ -52,6 +52,7 @@ type world struct {
 var names = []string{"one", "two", "three"}
 
 func TestFaults(t *testing.T) {
+	Long(t)
 	lab.Require(t)
 	length := Must(time.ParseDuration(cmp.Or(os.Getenv("HANGAR_TEST_FAULTS_FOR"), "0s")))(t)
 	seed := Must(strconv.ParseUint(cmp.Or(os.Getenv("HANGAR_TEST_SEED"), "1"), 10, 64))(t)
