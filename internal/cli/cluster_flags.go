@@ -55,7 +55,7 @@ func newClusterFlags() *clusterFlags {
 }
 
 func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&f.releaseImage, "release-image", "", "the release: a registry image, oci:DIR[:TAG] or builtin:VERSION")
+	addReleaseFlag(flags, &f.releaseImage, "the release: a registry image, oci:DIR[:TAG] or builtin:VERSION")
 	flags.StringVar(&f.kubernetesVersion, "kubernetes-version", "", "the built-in release to use (default "+release.DefaultVersion+")")
 	flags.StringVar(&f.releaseStream, "release-stream", "", "not supported: name the release with --release-image")
 	flags.BoolVar(&f.versionCheck, "version-check", false, "has no effect")

@@ -88,7 +88,7 @@ func createNodePoolCommand() *cobra.Command {
 	flags.StringVar(&cluster, "cluster-name", "example", "the pool's cluster")
 	flags.Int32Var(&f.replicas, "replicas", 2, "how many machines are expected")
 	flags.Int32Var(&f.replicas, "node-count", 2, "an older name of --replicas")
-	flags.StringVar(&f.releaseImage, "release-image", "", "the workers' release (default: the cluster's)")
+	addReleaseFlag(flags, &f.releaseImage, "the workers' release (default: the cluster's)")
 	flags.StringVar(&f.kubernetesVersion, "kubernetes-version", "", "the built-in release to use instead")
 	flags.StringVar(&f.upgradeType, "node-upgrade-type", "", upgradeTypeUsage)
 	flags.BoolVar(&f.autoRepair, "auto-repair", false, "replace unhealthy machines")

@@ -50,7 +50,7 @@ kept until the new serves, and is put back if that fails.`,
 	flags.StringVar(&o.identityFile, "age-identity", "", "the `file` with the private key of an encrypted backup")
 	flags.BoolVar(&o.takeOver, "take-infrastructure", false, "let a cluster on OpenStack take over the original's servers and networks")
 	flags.BoolVar(&o.replace, "replace", false, "replace the data of the cluster, if that exists")
-	flags.StringVar(&o.releaseImage, "release-image", "", "the release to run, of the backup's minor or the next (default: the backup's)")
+	addReleaseFlag(flags, &o.releaseImage, "the release to run, of the backup's minor or the next (default: the backup's)")
 	o.addPublishingFlags(flags)
 	flags.StringVar(&o.storageClass, "etcd-storage-class", "", "the storage class of etcd's volume (default: the backup's)")
 	flags.BoolVar(&o.render, "render", false, "print the objects, without Secrets, and create nothing")

@@ -39,7 +39,7 @@ rest, and puts the old programs back if the new ones do not become healthy.`,
 	}
 	o.addFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&o.releaseImage, "release-image", "", "the release to move to")
+	addReleaseFlag(flags, &o.releaseImage, "the release to move to")
 	flags.StringVar(&o.kubernetesVersion, "kubernetes-version", "", "the built-in release to move to")
 	flags.BoolVar(&o.wait, "wait", false, "show each step, and fail if the upgrade is refused or rolled back")
 	flags.DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")

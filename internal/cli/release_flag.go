@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/pflag"
+)
+
+// A releaseValue refuses the empty text of an unset shell variable, which would pick the default release.
+type releaseValue string
+
+func (v *releaseValue) String() string { return string(*v) }
+
+func (*releaseValue) Type() string { return "string" }
+
+func (v *releaseValue) Set(text string) error {
+	if text == "" {
+		return errors.New("it is empty\n  name a release, or leave the flag out")
+	}
+	*v = releaseValue(text)
+	return nil
+}
+
+func addReleaseFlag(flags *pflag.FlagSet, image *string, usage string) {
+	flags.Var((*releaseValue)(image), "release-image", usage)
+}
