@@ -60,7 +60,7 @@ soak-openstack: ## Kill the operator after each call to OpenStack
 soak-faults: programs ## Throw random faults at several clusters, in the worker lab; FOR=10m and SEED=1 vary that
 	HANGAR_TEST_SOAK=true HANGAR_TEST_FAULTS_FOR=$(or $(FOR),10m) HANGAR_TEST_SEED=$(SEED) go test -count=1 -timeout=0 -v -run TestFaults ./test/soak
 
-soak-kube: ## Run test-kube with add-ons, OpenShift's manifests, upgrades, rollbacks, a move, and restore, rotation and sleep of three replicas
+soak-kube: ## Run test-kube with add-ons, OpenShift's manifests, upgrades, rollbacks, a move, and upgrade, restore, rotation and sleep of three replicas
 	HANGAR_TEST_SOAK=true $(MAKE) test-kube
 
 compat: programs ## Open a home and a backup of the commit FROM with this checkout's Hangar

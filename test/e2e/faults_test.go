@@ -161,10 +161,13 @@ func TestWhatIsLostIsReportedAndNeverMadeAnew(t *testing.T) {
 	Check(t, api.Delete(t.Context(), &authorities))
 	c.await(t, v1beta1.ValidHostedControlPlaneConfiguration, metav1.ConditionFalse, key.String(), "is missing")
 	// Not even a new HostedControlPlane takes the cluster for a new one.
-	c.Management().OK(t, "delete", "hcp", "-n", namespace, c.name)
+	// kubectl's wait for a deletion can miss it, and never end, when the object is made again at once.
+	var old v1beta1.HostedControlPlane
+	Check(t, api.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: c.name}, &old))
+	Check(t, api.Delete(t.Context(), &old))
 	Eventually(t, func() error {
 		var hcp v1beta1.HostedControlPlane
-		if err := api.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: c.name}, &hcp); err != nil || hcp.Status.ObservedGeneration == 0 {
+		if err := api.Get(t.Context(), client.ObjectKeyFromObject(&old), &hcp); err != nil || hcp.UID == old.UID || hcp.Status.ObservedGeneration == 0 {
 			return errors.New("the HostedControlPlane has not been made again")
 		}
 		return nil

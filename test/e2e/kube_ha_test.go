@@ -22,7 +22,11 @@ func highlyAvailable(t *testing.T) {
 	c := declare(t, running, "sturdy")
 	// The lab has no load balancer, so the test gives it an address, which kube-proxy then serves.
 	const balancer = "10.77.1.1"
-	c.apply(t, "release: {image: 'builtin:"+OlderKubernetes+"'}\nservices: [{service: APIServer, servicePublishingStrategy: {type: LoadBalancer}}]"+c.withMirror(t))
+	first := Kubernetes
+	if Soaking() {
+		first = OlderKubernetes
+	}
+	c.apply(t, "release: {image: 'builtin:"+first+"'}\nservices: [{service: APIServer, servicePublishingStrategy: {type: LoadBalancer}}]"+c.withMirror(t))
 	c.await(t, v1beta1.InfrastructureReady, metav1.ConditionFalse, "LoadBalancer Service", "has no address", "NodePort or Route")
 	namespace, machine := c.get(t).Status.Hangar.Namespace, lab.Add(t, suite, 4)
 	route := []string{"ip", "route", "add", balancer, "via", pods.Nodes[0].Address}
@@ -77,7 +81,9 @@ func highlyAvailable(t *testing.T) {
 		pods.OK(t, "delete", "-n", namespace, "pvc/data-etcd-0", "--wait=false")
 		remove(namespace, "etcd-0")
 	})
-	during("an upgrade", func() { c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--wait").OK(t) })
+	if Soaking() {
+		during("an upgrade", func() { c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--wait").OK(t) })
+	}
 	c.requireAllAt(t, Kubernetes)
 	if now := c.await(t, v1beta1.Available, metav1.ConditionTrue).LastTransitionTime; !now.Equal(&since) {
 		t.Errorf("the cluster was not Available at some time before %s", now)
