@@ -154,23 +154,6 @@ func (c Cluster) addStorage(flags workload.Flags, files workload.Files) error {
 	return nil
 }
 
-func (c Cluster) signingKey() []byte {
-	if c.Inputs.SigningKey != nil {
-		return c.Inputs.SigningKey
-	}
-	return c.PKI.SigningKey
-}
-
-func (c Cluster) addTokens(flags workload.Flags, files workload.Files) error {
-	// The generated key stays trusted, so that tokens outlive a switch to the user's key.
-	public, err := pki.PublicKeys(slices.Concat(c.PKI.SigningKey, c.Inputs.SigningKey, []byte("\n"), c.Inputs.OldSigningKey))
-	files["service-account.pub"], files["service-account.key"] = workload.Static(public), workload.Static(c.signingKey())
-	flags["service-account-issuer"] = c.Spec.IssuerURL
-	flags["service-account-key-file"] = workload.File("service-account.pub")
-	flags["service-account-signing-key-file"] = workload.File("service-account.key")
-	return err
-}
-
 func (c Cluster) addNamedCertificate(files workload.Files, i int) (path string) {
 	name := fmt.Sprintf("named-%d.pem", i)
 	files[name] = workload.Reloaded(c.Inputs.NamedCertificates[i].PEM())

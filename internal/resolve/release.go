@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -35,6 +36,8 @@ type Resolver struct {
 	Shelf *Shelf
 	// Allowed, if not empty, lists all the releases that may be run.
 	Allowed []string
+	// AllowedEgress has the ranges that a spec may open to its control plane.
+	AllowedEgress []netip.Prefix
 
 	// downloads replaces the Kubernetes project's site in tests.
 	downloads string

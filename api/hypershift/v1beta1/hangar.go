@@ -38,6 +38,8 @@ type HangarSpec struct {
 	Certificates CertificatesSpec `json:"certificates,omitzero"`
 	// Replaces keys, once for each new value.
 	Rotate Rotations `json:"rotate,omitzero"`
+	// What the control plane may call on behalf of the cluster's users.
+	Egress EgressSpec `json:"egress,omitzero"`
 	// Further settings for OpenStack.
 	OpenStack OpenStackOptions `json:"openstack,omitzero"`
 	// Settings for single components.

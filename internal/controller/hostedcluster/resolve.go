@@ -39,7 +39,13 @@ func (p *pass) validate(ctx context.Context) error {
 		}
 	}
 	judge(v1beta1.SupportedHostedCluster, v1beta1.ReasonUnsupported, "Hangar supports this cluster", resolve.Unsupported(&p.hc.Spec))
-	invalid, failure := slices.Concat(resolve.Validate(&p.hc.Spec), resolve.ValidateBackups(&p.hc.Spec, p.Resolver.Pods), found.Malformed), v1beta1.ReasonInvalidConfiguration
+	invalid := slices.Concat(
+		resolve.Validate(&p.hc.Spec),
+		resolve.ValidateBackups(&p.hc.Spec, p.Resolver.Pods),
+		resolve.ValidateEgress(&p.hc.Spec, p.Resolver.AllowedEgress),
+		found.Malformed,
+	)
+	failure := v1beta1.ReasonInvalidConfiguration
 	if len(invalid) == 0 {
 		failure = v1beta1.ReasonSecretNotFound
 	}

@@ -1,0 +1,25 @@
+package controlplane
+
+import (
+	"slices"
+
+	"github.com/hangar-project/hangar/internal/pki"
+	"github.com/hangar-project/hangar/internal/workload"
+)
+
+func (c Cluster) signingKey() []byte {
+	if c.Inputs.SigningKey != nil {
+		return c.Inputs.SigningKey
+	}
+	return c.PKI.SigningKey
+}
+
+func (c Cluster) addTokens(flags workload.Flags, files workload.Files) error {
+	// The generated key stays trusted, so that tokens outlive a switch to the user's key.
+	public, err := pki.PublicKeys(slices.Concat(c.PKI.SigningKey, c.Inputs.SigningKey, []byte("\n"), c.Inputs.OldSigningKey))
+	files["service-account.pub"], files["service-account.key"] = workload.Static(public), workload.Static(c.signingKey())
+	flags["service-account-issuer"] = c.Spec.IssuerURL
+	flags["service-account-key-file"] = workload.File("service-account.pub")
+	flags["service-account-signing-key-file"] = workload.File("service-account.key")
+	return err
+}
