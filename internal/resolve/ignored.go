@@ -23,7 +23,7 @@ func honoured() []string {
 		"services", "pullSecret", "issuerURL", "serviceAccountSigningKey", "auditWebhook", "imageContentSources",
 		"additionalTrustBundle", "secretEncryption.type", "secretEncryption.aescbc", "pausedUntil",
 		"hangar.featureGates", "hangar.capabilities", "hangar.upgrade", "hangar.backup", "hangar.restoreFrom", "hangar.deletionPolicy", "hangar.ttl",
-		"hangar.power", "hangar.sleepAfter", "hangar.certificates", "hangar.rotate", "hangar.components",
+		"hangar.power", "hangar.sleepAfter", "hangar.certificates", "hangar.rotate", "hangar.components", "hangar.egress",
 		"sshKey", "configuration.proxy.httpProxy", "configuration.proxy.httpsProxy", "configuration.proxy.noProxy", "configuration.proxy.trustedCA",
 		"channel", "capabilities", "configuration.featureGate.featureSet",
 		"configuration.apiServer.servingCerts", "configuration.apiServer.clientCA", "configuration.apiServer.audit",
