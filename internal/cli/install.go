@@ -31,11 +31,13 @@ type installFlags struct {
 	given            install.Settings
 	gateway          string
 	private, allowed []string
+	egress           cidrList
 }
 
 func (f *installFlags) addSettings(cmd *cobra.Command) {
 	f.addFlags(cmd)
 	f.flags.StringSliceVar(&f.allowed, "allowed-releases", nil, "all that clusters may run: builtin, builtin:VERSION, registries, repositories, or images by digest")
+	f.flags.Var(&f.egress, egressFlag, "the ranges that a cluster's spec.hangar.egress may name (default: none)")
 	f.flags.StringVar(&f.given.GatewayDomain, "gateway-domain", "", "a `domain` whose wildcard record leads to the gateway; clusters are then published under it")
 	f.flags.StringSliceVar(&f.private, "private-cidrs", nil, "ranges that no control plane may call, such as the management cluster's pods and nodes")
 }
@@ -74,6 +76,9 @@ func (f *installFlags) change(s *install.Settings) (err error) {
 		if s.PrivateRanges, err = gateway.ParseRanges(f.private); err != nil {
 			return misuse("--private-cidrs: %w", err)
 		}
+	}
+	if has(egressFlag) {
+		s.AllowedEgress = f.egress
 	}
 	if has("allowed-releases") {
 		s.AllowedReleases = f.allowed

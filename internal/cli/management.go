@@ -20,6 +20,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/embedded"
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/install"
 	"github.com/hangar-project/hangar/internal/kinds"
@@ -176,6 +177,13 @@ func (m *management) resolver(ctx context.Context) (*resolve.Resolver, error) {
 	if resolver.Pods = m.home == ""; resolver.Pods {
 		s, _ := install.ReadSettings(ctx, m) // where they cannot be read, this machine's own stand in
 		resolver.Registry, resolver.Allowed = resolver.Registry.With(s.Registry.All()), s.AllowedReleases
+		resolver.AllowedEgress = s.AllowedEgress
+	} else {
+		s, err := embedded.ReadSettings(m.home)
+		if err != nil {
+			return nil, err
+		}
+		resolver.AllowedEgress = s.Policy.Egress()
 	}
 	mirrors, err := mirrorset.FromCluster(ctx, m)
 	if err != nil && !apierrors.IsForbidden(err) {

@@ -30,6 +30,7 @@ type upOptions struct {
 	foreground     bool
 	standbys       uint8
 	standbyRelease string
+	egress         cidrList
 }
 
 func upCommand() *cobra.Command {
@@ -54,6 +55,7 @@ again; an empty value clears it.`,
 	flags.TextVar(&o.metrics, "metrics-address", netip.AddrPort{}, "serve Prometheus metrics at this `IP:PORT`; it is remembered, and an empty value clears it")
 	flags.Uint8Var(&o.standbys, "standby", 0, "keep this `number` of control planes started, for new clusters to take; it is remembered")
 	flags.StringVar(&o.standbyRelease, "standby-release-image", "", "their release; it is remembered (at first the built-in one, at --kubernetes-version)")
+	flags.Var(&o.egress, egressFlag, "the ranges that a cluster's spec.hangar.egress may name; it is remembered (at first all), and an empty value allows none")
 	flags.BoolVar(&o.foreground, "foreground", false, "supervise from this process, and stop everything on SIGTERM, as a systemd unit would have it")
 	return cmd
 }
@@ -77,6 +79,12 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	p := newProgress(cmd.ErrOrStderr())
 	defer p.stop()
 	options := embedded.Options{BindAddress: o.bind.Unmap(), KubernetesVersion: o.cluster.kubernetesVersion, Registry: o.registry.update, Progress: p.step}
+	options.Policy = func(policy *embedded.Policy) error {
+		if o.egress != nil {
+			policy.AllowedEgress = o.egress
+		}
+		return nil
+	}
 	if cmd.Flags().Changed("metrics-address") {
 		options.MetricsAddress = &o.metrics
 	}

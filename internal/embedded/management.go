@@ -29,7 +29,11 @@ const (
 )
 
 // These are among the operator's files, so that a change restarts it.
-const registryFile, standbysFile = "registry.json", "standbys.json"
+const (
+	registryFile = "registry.json"
+	standbysFile = "standbys.json"
+	policyFile   = "policy.json"
+)
 
 // managementSpec is a control plane like any other, which will never have a worker. Its controller
 // manager only finishes deletions: without it a deleted namespace would stay for ever.
@@ -77,9 +81,11 @@ func recordManagement(ctx context.Context, h home.Home, s Settings, self v1beta1
 	admin, adminErr := c.AdminKubeconfig("hangar", c.Topology.Internal[controlplane.APIPort()])
 	registrySettings, registryErr := statefile.Encode(s.Registry)
 	standbys, standbysErr := statefile.Encode(s.Standbys)
-	if err := errors.Join(planErr, filesErr, adminErr, registryErr, standbysErr); err != nil {
+	policy, policyErr := statefile.Encode(s.Policy)
+	if err := errors.Join(planErr, filesErr, adminErr, registryErr, standbysErr, policyErr); err != nil {
 		return err
 	}
+	files[policyFile] = workload.Static(policy)
 	files[registryFile], files[standbysFile] = workload.Static(registrySettings), workload.Static(standbys)
 	operator := ownWorkload(Operator, h, c.Topology, self)
 	operator.After, operator.Files = []string{v1beta1.KubeAPIServer}, files

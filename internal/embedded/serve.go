@@ -51,9 +51,11 @@ func RunOperator(ctx context.Context, h home.Home, healthAddress, ignitionAddres
 	resolver, resolverErr := ownResolver(h, settings)
 	ignition, ignitionErr := workload.ParseAddress(ignitionAddress)
 	standbys, standbysErr := statefile.Read[standby.Settings](workload.File(standbysFile))
-	if err := errors.Join(standbysErr, ignitionErr, healthErr, configErr, settingsErr, resolverErr); err != nil {
+	policy, policyErr := statefile.Read[Policy](workload.File(policyFile))
+	if err := errors.Join(standbysErr, ignitionErr, healthErr, configErr, settingsErr, resolverErr, policyErr); err != nil {
 		return err
 	}
+	resolver.AllowedEgress = policy.Egress()
 	config.QPS = -1 // the API server's own fairness is the limit
 	if err := errors.Join(resolver.Store.Sweep(), operator.InstallDefinitions(ctx, config), operator.InstallPolicies(ctx, config)); err != nil {
 		return err

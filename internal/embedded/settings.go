@@ -28,10 +28,27 @@ type Settings struct {
 	Registry registry.Settings `json:"registry,omitzero"`
 	// Standbys are the control planes to keep started for new clusters.
 	Standbys standby.Settings `json:"standbys,omitzero"`
+	// Policy is what the operator applies to every cluster.
+	Policy Policy `json:"policy,omitzero"`
 	// Release runs the management API.
 	Release v1beta1.PinnedRelease `json:"release,omitzero"`
 	// Initialized says that the management API's keys and data have been made, and must be found.
 	Initialized bool `json:"initialized,omitempty"`
+}
+
+// Policy holds the choices that the owner of a home makes for all its clusters.
+type Policy struct {
+	// AllowedEgress is nil until it has been given. An empty list allows nothing.
+	AllowedEgress []netip.Prefix `json:"allowedEgress,omitzero"`
+}
+
+// Egress returns the ranges that a spec may open to its control plane. By default that is all of them:
+// whoever can create a cluster here can run code as this user anyway.
+func (p Policy) Egress() []netip.Prefix {
+	if p.AllowedEgress == nil {
+		return []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}
+	}
+	return p.AllowedEgress
 }
 
 // ReadSettings gives an error that matches fs.ErrNotExist for a home that has never been up.

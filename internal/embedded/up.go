@@ -37,6 +37,8 @@ type Options struct {
 	Registry func(*registry.Settings) error
 	// Standbys, if not nil, does so too.
 	Standbys func(*standby.Settings)
+	// Policy, if not nil, does so too.
+	Policy func(*Policy) error
 	// Supervise, if not nil, is called in place of starting a supervisor in the background. It
 	// starts one in this process, and returns a channel that is closed when that has ended.
 	Supervise func() <-chan struct{}
@@ -78,6 +80,11 @@ func Up(ctx context.Context, h home.Home, o Options) (troubled []string, err err
 	}
 	if o.Registry != nil {
 		if err := o.Registry(&settings.Registry); err != nil {
+			return nil, err
+		}
+	}
+	if o.Policy != nil {
+		if err := o.Policy(&settings.Policy); err != nil {
 			return nil, err
 		}
 	}

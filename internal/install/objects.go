@@ -41,6 +41,8 @@ type Settings struct {
 	GatewayDomain   string             `json:"gatewayDomain,omitempty"`
 	GatewayService  corev1.ServiceType `json:"gatewayService"`
 	PrivateRanges   []netip.Prefix     `json:"privateRanges,omitempty"`
+	// AllowedEgress has the ranges that a spec may open to its control plane.
+	AllowedEgress []netip.Prefix `json:"allowedEgress,omitempty"`
 }
 
 // PlaceholderImage stands for Hangar's image in the Kustomize base.

@@ -68,6 +68,7 @@ func RunOperator(ctx context.Context, o OperatorOptions) error {
 	resolver := &resolve.Resolver{
 		Architecture: goruntime.GOARCH, Registry: s.Registry.All(), Store: store.At(dir),
 		Pods: true, Allowed: s.AllowedReleases, Shelf: &resolve.Shelf{Client: c, Namespace: kube.Namespace},
+		AllowedEgress: s.AllowedEgress,
 	}
 	if err := resolver.StoreSelf(controlplane.Revision); err != nil {
 		return err
