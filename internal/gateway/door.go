@@ -22,8 +22,16 @@ type News struct {
 	LastClient time.Time `json:"lastClient,omitzero"`
 }
 
+// A Share says whose a route's connections are, and which descriptors they count against.
+type Share struct {
+	Budget *splice.Budget
+	// Owner is the control plane's ID.
+	Owner string
+}
+
 // A Door carries one route's connections. The route's Hold and Heartbeat change under them.
 type Door struct {
+	share Share
 	// tell is called without the lock, and never twice at once.
 	tell func(News) error
 	news chan struct{}
@@ -40,8 +48,8 @@ type Door struct {
 
 // NewDoor returns one that tells its news until ctx ends. What tell fails to deliver is told again.
 // It may be nil for a route that never has a Hold or a Heartbeat.
-func NewDoor(ctx context.Context, route Route, tell func(News) error) *Door {
-	d := &Door{route: route, tell: tell, news: make(chan struct{}, 1), done: ctx.Done(), changed: make(chan struct{})}
+func NewDoor(ctx context.Context, route Route, share Share, tell func(News) error) *Door {
+	d := &Door{share: share, route: route, tell: tell, news: make(chan struct{}, 1), done: ctx.Done(), changed: make(chan struct{})}
 	// Who was connected before this process cannot be known.
 	d.note(route.Heartbeat > 0)
 	return d
@@ -138,6 +146,8 @@ func (d *Door) Dial(ctx context.Context, client net.Conn, said []byte) (net.Conn
 	if !route.allows(client.RemoteAddr()) {
 		return nil, splice.ErrRefused
 	}
+	ctx = d.share.Budget.Admit(ctx, d.share.Owner, client.RemoteAddr())
+	context.AfterFunc(ctx, func() { _ = client.Close() })
 	waiting, cancel := context.WithTimeout(ctx, holdLimit)
 	defer cancel()
 	// A balancer's health check says nothing, and so neither wakes a cluster nor keeps it awake.
@@ -156,6 +166,7 @@ func (d *Door) Dial(ctx context.Context, client net.Conn, said []byte) (net.Conn
 	} else if _, err := backend.Write(said); err != nil {
 		return nil, errors.Join(err, backend.Close())
 	}
+	context.AfterFunc(ctx, func() { _ = backend.Close() })
 	return backend, nil
 }
 
@@ -190,6 +201,7 @@ func (d *Door) Listen(ctx context.Context, log *slog.Logger) (shut func(), err e
 	if err != nil {
 		return nil, err
 	}
+	d.share.Budget.Reserve(ctx)
 	go splice.Serve(ctx, socket, log, func(ctx context.Context, client net.Conn) (net.Conn, error) { return d.Dial(ctx, client, nil) })
 	return func() { _ = socket.Close() }, nil
 }

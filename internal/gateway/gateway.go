@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hangar-project/hangar/internal/home"
+	"github.com/hangar-project/hangar/internal/splice"
 	"github.com/hangar-project/hangar/internal/statefile"
 )
 
@@ -71,8 +72,9 @@ type listener struct {
 }
 
 type gateway struct {
-	home home.Home
-	log  *slog.Logger
+	home   home.Home
+	log    *slog.Logger
+	budget *splice.Budget
 
 	mu        sync.Mutex
 	listeners map[string]map[string]*listener
@@ -81,7 +83,13 @@ type gateway struct {
 
 // Run serves a home's routes until ctx ends. It calls ready once it has tried all that were saved.
 func Run(ctx context.Context, h home.Home, log *slog.Logger, ready func()) error {
-	g := &gateway{home: h, log: log, listeners: map[string]map[string]*listener{}, retries: map[string]*time.Timer{}}
+	g := &gateway{
+		home:      h,
+		log:       log,
+		budget:    splice.NewBudget(),
+		listeners: map[string]map[string]*listener{},
+		retries:   map[string]*time.Timer{},
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	reported, err := Reports(h).IDs()
@@ -155,7 +163,7 @@ func (g *gateway) serve(ctx context.Context, id string) (settled bool, err error
 func (g *gateway) listen(ctx context.Context, id string, route Route) (*listener, error) {
 	l := &listener{route: route}
 	own, cancel := context.WithCancel(ctx)
-	l.Door = NewDoor(own, route, func(news News) error {
+	l.Door = NewDoor(own, route, Share{Budget: g.budget, Owner: id}, func(news News) error {
 		g.mu.Lock()
 		l.news = news
 		g.mu.Unlock()

@@ -2,12 +2,15 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
@@ -39,6 +42,17 @@ func (c cluster) requireAsleep(t *testing.T) {
 	}
 }
 
+// getAnew reads a path over a connection of its own.
+func getAnew(t *testing.T, config *rest.Config, path string) error {
+	own := rest.CopyConfig(config)
+	own.Dial = new(net.Dialer).DialContext
+	connection := Must(rest.HTTPClientFor(own))(t)
+	defer utilnet.CloseIdleConnectionsFor(connection.Transport)
+	api := Must(kubernetes.NewForConfigAndClient(own, connection))(t)
+	_, err := api.RESTClient().Get().AbsPath(path).DoRaw(t.Context())
+	return err
+}
+
 func TestSleep(t *testing.T) {
 	t.Parallel()
 	c := declare(t, shared(t), "sleepy")
@@ -48,6 +62,22 @@ func TestSleep(t *testing.T) {
 	Contains(t, c.hangar(t, "status").OK(t), "Asleep")
 
 	t.Run("the first client starts a cluster that has never run", func(t *testing.T) {
+		// New clients keep coming, so that some fall between the API server's start and the controllers'.
+		config := guest.Config(t)
+		var clients sync.WaitGroup
+		var served atomic.Bool
+		for deadline := time.Now().Add(3 * time.Minute); !served.Load() && time.Now().Before(deadline); {
+			clients.Go(func() {
+				err := getAnew(t, config, "/api/v1/namespaces/default/serviceaccounts/default")
+				if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
+					t.Errorf("a client was let in too early: %v", err)
+				} else if err == nil {
+					served.Store(true)
+				}
+			})
+			time.Sleep(200 * time.Millisecond)
+		}
+		clients.Wait()
 		useCluster(t, guest)
 		guest.OK(t, "create", "role", "reader", "--verb=get", "--resource=widgets")
 		guest.OK(t, "create", "rolebinding", "reader", "--role=reader", "--serviceaccount=default:default")
@@ -66,11 +96,7 @@ func TestSleep(t *testing.T) {
 		for i := range 20 {
 			clients.Go(func() {
 				time.Sleep(time.Duration(i) * 200 * time.Millisecond)
-				own := rest.CopyConfig(reader)
-				own.Dial = new(net.Dialer).DialContext // a connection of its own
-				connection := Must(rest.HTTPClientFor(own))(t)
-				defer utilnet.CloseIdleConnectionsFor(connection.Transport)
-				if _, err := Must(kubernetes.NewForConfigAndClient(own, connection))(t).RESTClient().Get().AbsPath("/apis/example.com/v1/namespaces/default/widgets/kept").DoRaw(t.Context()); err != nil {
+				if err := getAnew(t, reader, "/apis/example.com/v1/namespaces/default/widgets/kept"); err != nil {
 					t.Errorf("client %d: %v", i, err)
 				}
 			})

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -37,6 +38,8 @@ const (
 	portKey = "port"
 	// noPodsLabel, in a Service's selector, leaves the gateway as its only way.
 	noPodsLabel = "hangar.dev/through-gateway"
+	// sliceManager marks the EndpointSlices of detours.
+	sliceManager = "hangar.dev"
 )
 
 func detourName(port uint16) string { return fmt.Sprint("detour-", port) }
@@ -87,14 +90,34 @@ func (r *Runtime) detour(ctx context.Context, plane runtime.Plane, door []worklo
 		}
 		names, slice.Ports = append(names, detourName(port)), append(slice.Ports, discoveryv1.EndpointPort{Name: &l.Port, Port: new(int32(port)), Protocol: new(corev1.ProtocolTCP)})
 	}
-	if !wanted {
-		return names, nil
-	}
-	// A waking cluster's pods may take clients as soon as they are ready. One that is counted may not.
-	if plane.Heartbeat > 0 {
+	if wanted {
+		// A pod is ready before its cluster is usable, so the gateway has to be the only way in.
 		service.Spec.Selector[noPodsLabel] = "true"
+	} else if needed, err := r.stillNeedsGateway(ctx, plane, service.Name); !needed {
+		return names, err
 	}
 	return append(names, slice.Name), r.putDetourSlice(ctx, service.Name, slice)
+}
+
+// stillNeedsGateway reports whether a Service has a detour, and Kubernetes has yet to list a ready pod behind it.
+// A Service with no endpoint refuses its clients.
+func (r *Runtime) stillNeedsGateway(ctx context.Context, plane runtime.Plane, service string) (bool, error) {
+	var all discoveryv1.EndpointSliceList
+	if err := r.list(ctx, plane, &all); err != nil {
+		return false, err
+	}
+	isReady := func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }
+	detoured := false
+	for _, slice := range all.Items {
+		switch {
+		case slice.Labels[discoveryv1.LabelServiceName] != service:
+		case slice.Labels[discoveryv1.LabelManagedBy] == sliceManager:
+			detoured = true
+		case slices.ContainsFunc(slice.Endpoints, isReady):
+			return false, nil
+		}
+	}
+	return detoured, nil
 }
 
 // putDetourRoute finds a free port if it is given none. The route's name has its port, so only one cluster can have that.
@@ -124,7 +147,7 @@ func (r *Runtime) putDetourSlice(ctx context.Context, service string, want *disc
 			want.Endpoints = append(want.Endpoints, discoveryv1.Endpoint{Addresses: []string{pod.Status.PodIP}, NodeName: &pod.Spec.NodeName, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}})
 		}
 	}
-	want.Labels[discoveryv1.LabelServiceName], want.Labels[discoveryv1.LabelManagedBy] = service, "hangar.dev"
+	want.Labels[discoveryv1.LabelServiceName], want.Labels[discoveryv1.LabelManagedBy] = service, sliceManager
 	_, err := put(ctx, r, want, func(have *discoveryv1.EndpointSlice) bool {
 		have.Endpoints, have.Ports = want.Endpoints, want.Ports
 		return false
@@ -137,7 +160,7 @@ func (r *Runtime) pruneDetours(ctx context.Context, plane runtime.Plane, keep []
 	var all discoveryv1.EndpointSliceList
 	err := r.list(ctx, plane, &all)
 	for _, slice := range all.Items {
-		if slice.Labels[discoveryv1.LabelManagedBy] == "hangar.dev" && !slices.Contains(keep, slice.Name) {
+		if slice.Labels[discoveryv1.LabelManagedBy] == sliceManager && !slices.Contains(keep, slice.Name) {
 			err = errors.Join(err, client.IgnoreNotFound(r.client.Delete(ctx, &slice)))
 		}
 	}
@@ -147,7 +170,7 @@ func (r *Runtime) pruneDetours(ctx context.Context, plane runtime.Plane, keep []
 // detoured lists the planes whose slices name the gateway's pods.
 func (r *Runtime) detoured(ctx context.Context) (ids []string) {
 	var all discoveryv1.EndpointSliceList
-	_ = r.cache.List(ctx, &all, client.MatchingLabels{discoveryv1.LabelManagedBy: "hangar.dev"}, client.UnsafeDisableDeepCopy)
+	_ = r.cache.List(ctx, &all, client.MatchingLabels{discoveryv1.LabelManagedBy: sliceManager}, client.UnsafeDisableDeepCopy)
 	for _, slice := range all.Items {
 		ids = append(ids, slice.Labels[PlaneLabel])
 	}

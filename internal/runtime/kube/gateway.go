@@ -17,6 +17,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/hangar-project/hangar/internal/gateway"
+	"github.com/hangar-project/hangar/internal/splice"
 	"github.com/hangar-project/hangar/internal/statefile"
 )
 
@@ -28,6 +29,7 @@ const newsAnnotation = "gateway.hangar.dev/news"
 type doors struct {
 	routes corev1client.ConfigMapInterface
 	log    *slog.Logger
+	budget *splice.Budget
 
 	mu   sync.Mutex
 	open map[string]*door
@@ -46,15 +48,15 @@ func RunGateway(ctx context.Context, config *rest.Config, address string, log *s
 	if err != nil {
 		return err
 	}
-	d := &doors{routes: core.ConfigMaps(Namespace), log: log, open: map[string]*door{}}
+	d := &doors{routes: core.ConfigMaps(Namespace), log: log, budget: splice.NewBudget(), open: map[string]*door{}}
 	routes := toolscache.NewSharedInformer(toolscache.NewFilteredListWatchFromClient(core.RESTClient(), "configmaps", Namespace, func(o *metav1.ListOptions) { o.LabelSelector = PlaneLabel }), &corev1.ConfigMap{}, 0)
 	follow := func(item any) {
 		key, _ := toolscache.DeletionHandlingMetaNamespaceKeyFunc(item)
-		var data map[string]string
+		record := &corev1.ConfigMap{}
 		if now, found, _ := routes.GetStore().GetByKey(key); found {
-			data = now.(*corev1.ConfigMap).Data
+			record = now.(*corev1.ConfigMap)
 		}
-		d.follow(ctx, path.Base(key), data[routeKey])
+		d.follow(ctx, path.Base(key), record.Labels[PlaneLabel], record.Data[routeKey])
 	}
 	handler, err := routes.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: follow, DeleteFunc: follow, UpdateFunc: func(_, now any) { follow(now) }})
 	if err != nil {
@@ -66,7 +68,7 @@ func RunGateway(ctx context.Context, config *rest.Config, address string, log *s
 		return err
 	}
 	ready()
-	gateway.ServeByName(ctx, socket, log, func(host string) *gateway.Door {
+	gateway.ServeByName(ctx, socket, d.budget, log, func(host string) *gateway.Door {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		return cmp.Or(d.open[gatewayRouteName(host)], &door{}).Door
@@ -75,7 +77,7 @@ func RunGateway(ctx context.Context, config *rest.Config, address string, log *s
 }
 
 // follow makes a door be as its record says. An empty record is one that is gone.
-func (d *doors) follow(ctx context.Context, name, record string) {
+func (d *doors) follow(ctx context.Context, name, id, record string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	route, err := statefile.Decode[gateway.Route]([]byte(record))
@@ -90,7 +92,9 @@ func (d *doors) follow(ctx context.Context, name, record string) {
 		return
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	next := &door{route: route, close: cancel, Door: gateway.NewDoor(ctx, route, func(news gateway.News) error { return d.tell(ctx, name, news) })}
+	tell := func(news gateway.News) error { return d.tell(ctx, name, news) }
+	share := gateway.Share{Budget: d.budget, Owner: id}
+	next := &door{route: route, close: cancel, Door: gateway.NewDoor(ctx, route, share, tell)}
 	if d.open[name] = next; !route.Listen.IsValid() {
 		return
 	}

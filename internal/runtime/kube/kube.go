@@ -12,6 +12,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -133,7 +134,7 @@ func (r *Runtime) Watch(ctx context.Context, changed func(id string)) error {
 			changed(object.GetLabels()[PlaneLabel])
 		}
 	}
-	for _, list := range append(kinds(), &corev1.PodList{}) {
+	for _, list := range append(kinds(), &corev1.PodList{}, &discoveryv1.EndpointSliceList{}) {
 		kind, _ := r.client.GroupVersionKindFor(list)
 		informer, err := r.cache.GetInformerForKind(ctx, kind.GroupVersion().WithKind(strings.TrimSuffix(kind.Kind, "List")))
 		if ctx.Err() != nil {
