@@ -23,7 +23,7 @@ func rotateCommand() *cobra.Command {
 			ask: func(spec *v1beta1.HangarSpec, token string) { spec.Rotate.Certs = token }, outcome: say("has new certificates", false),
 		}.command(),
 		request{
-			use: "ca", short: "Replace every CA, so that no credential from before works",
+			use: "ca", short: "Replace every CA, so that no certificate from before works",
 			long: `Replace every CA in three steps: trust both, issue every certificate anew, drop the old ones. The API server
 restarts at each step, and the nodes follow without a drain. Every kubeconfig from before stops working.`,
 			ask: func(spec *v1beta1.HangarSpec, token string) { spec.Rotate.CA = token }, outcome: say("has new CAs", true),
@@ -32,15 +32,33 @@ restarts at each step, and the nodes follow without a drain. Every kubeconfig fr
 			use: "encryption-key", short: "Replace the key that encrypts Secrets, and rewrite every Secret",
 			check: func(hc *v1beta1.HostedCluster) error {
 				if own := hc.Spec.SecretEncryption; own != nil && own.AESCBC != nil {
-					return fmt.Errorf("cluster %s uses a key of your own\n  put a new one into the Secret %s, and Hangar rotates to that", hc.Name, own.AESCBC.ActiveKey.Name)
+					return ownKeyError(hc, own.AESCBC.ActiveKey.Name)
 				}
 				return nil
 			},
 			ask: func(spec *v1beta1.HangarSpec, token string) { spec.Rotate.EncryptionKey = token }, outcome: say("has a new encryption key, and no other", false),
 		}.command(),
 		request{
+			use:   "service-account-key",
+			short: "Replace the key that signs service-account tokens, so that no token from before works",
+			long: `Replace the key that signs service-account tokens in two steps: sign with the new one and give every pod a new
+token, then drop the old one. The API server restarts at each step, and pods run on.`,
+			check: func(hc *v1beta1.HostedCluster) error {
+				if own := hc.Spec.ServiceAccountSigningKey; own != nil {
+					return ownKeyError(hc, own.Name)
+				}
+				return nil
+			},
+			ask:     func(spec *v1beta1.HangarSpec, token string) { spec.Rotate.ServiceAccountKey = token },
+			outcome: say("accepts none of its old service-account tokens", false),
+		}.command(),
+		request{
 			use: "admin-kubeconfigs", short: "Revoke every kubeconfig that Hangar has issued, and end their connections",
 			ask: func(spec *v1beta1.HangarSpec, token string) { spec.Rotate.AdminKubeconfigs = token }, outcome: say("accepts none of its old kubeconfigs", true),
 		}.command(),
 	)
+}
+
+func ownKeyError(hc *v1beta1.HostedCluster, secret string) error {
+	return fmt.Errorf("cluster %s uses a key of your own\n  put a new one into the Secret %s, and Hangar rotates to that", hc.Name, secret)
 }

@@ -1,11 +1,8 @@
 package controlplane
 
 import (
+	"errors"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	egressv1 "k8s.io/apiserver/pkg/apis/apiserver/v1beta1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/health"
@@ -16,7 +13,7 @@ import (
 
 // Revision goes up when plans begin to use an internal command or flag that older builds of Hangar
 // lack. A cluster that has such a build pinned then takes the new one, and restarts.
-const Revision = 3
+const Revision = 4
 
 func besideAPIServer(port string) workload.PortID {
 	return workload.PortID{Workload: v1beta1.KubeAPIServer, Port: port}
@@ -41,16 +38,21 @@ func konnectivity() component {
 	return component{
 		wanted: takesWorkers, sidecar: true,
 		needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
-			return workload.Needs{Listeners: []workload.Listener{
+			listeners := []workload.Listener{
 				{PortID: KonnectivityPort(), Usual: 8091, Publish: publishing(spec, v1beta1.KonnectivityService)},
 				{PortID: IgnitionPort(), Usual: 9090, Publish: publishing(spec, v1beta1.IgnitionService)},
 				{PortID: besideAPIServer(tunnelHealth), Usual: 8092},
-			}}
+			}
+			return workload.Needs{Listeners: append(listeners, egressListeners(spec)...)}
 		},
 		certificates: func(c Cluster) []pki.Request {
+			hosts := []string{c.networks().Tunnel().Addr().String(), c.Topology.Published[KonnectivityPort()].Host}
+			if hasIssuers(c.Spec) {
+				hosts = append(hosts, c.ownAddress(issuersPort()).Host)
+			}
 			return []pki.Request{
 				{Identity: pki.Konnectivity, Authority: pki.ComponentCA, User: pki.KonnectivityUser, AtLeast: reloadedSlowly},
-				{Identity: pki.KonnectivityServing, Authority: pki.ServingCA, Hosts: []string{c.networks().Tunnel().Addr().String(), c.Topology.Published[KonnectivityPort()].Host}},
+				{Identity: pki.KonnectivityServing, Authority: pki.ServingCA, Hosts: hosts},
 				{Identity: pki.IgnitionServing, Authority: pki.ServingCA, Hosts: []string{c.Topology.Published[IgnitionPort()].Host}},
 			}
 		},
@@ -93,21 +95,5 @@ func konnectivityWorkload(c Cluster) (workload.Workload, error) {
 	if routes != nil {
 		w.Processes[0].Flags["route"] = workload.Repeated(routes...)
 	}
-	return w, err
-}
-
-// addEgress sends the API server's calls into the cluster through the tunnel.
-func (c Cluster) addEgress(flags workload.Flags, files workload.Files) error {
-	if !takesWorkers(c.Spec) {
-		return nil
-	}
-	config, err := yaml.Marshal(egressv1.EgressSelectorConfiguration{
-		TypeMeta: metav1.TypeMeta{APIVersion: egressv1.SchemeGroupVersion.String(), Kind: "EgressSelectorConfiguration"},
-		EgressSelections: []egressv1.EgressSelection{{Name: "cluster", Connection: egressv1.Connection{
-			ProxyProtocol: egressv1.ProtocolGRPC,
-			Transport:     &egressv1.Transport{UDS: &egressv1.UDSTransport{UDSName: tunnelSocket}},
-		}}},
-	})
-	files["egress.yaml"], flags["egress-selector-config-file"] = workload.Static(config), workload.File("egress.yaml")
-	return err
+	return w, errors.Join(err, c.addEgressServer(&w))
 }

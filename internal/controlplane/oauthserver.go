@@ -62,6 +62,7 @@ func oauthServer() component {
 		port: OAuthPort(), usual: 6443, after: v1beta1.OAuthAPIServer, service: v1beta1.OAuthServerService,
 		add: func(c Cluster, w *workload.Workload, p *workload.Process) error {
 			w.Outbound, p.Command = true, []string{"osinserver"}
+			c.addSignInProxy(w, p)
 			// It looks for that user only as it starts.
 			w.Files["kubeadmin"] = workload.Static([]byte(c.GivenKubeadmin))
 			config, err := c.oauthServerConfig(w.Files)

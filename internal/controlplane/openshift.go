@@ -177,6 +177,7 @@ func (c Cluster) addDelegation(w *workload.Workload, p *workload.Process) {
 		"authentication-skip-lookup": workload.Bool(true), "client-ca-file": workload.File("client-ca.crt"),
 	})
 	p.Ready.Path, p.Live.Path = "/readyz", "/livez?exclude=etcd"
+	c.confine(p)
 }
 
 func etcdIdentity(program string) pki.Identity { return pki.Identity(program + "-etcd-client") }

@@ -42,7 +42,6 @@ func openShiftAPIServer() component {
 		port: httpsPort(v1beta1.OpenShiftAPIServer), usual: 8443, after: v1beta1.KubeAPIServer,
 		add: func(c Cluster, w *workload.Workload, p *workload.Process) error {
 			c.addDelegation(w, p)
-			w.Outbound = true // it imports images
 			if !UsesOAuth(c.Spec) {
 				p.Flags["internal-oauth-disabled"] = workload.Bool(true)
 			}

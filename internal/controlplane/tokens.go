@@ -15,8 +15,7 @@ func (c Cluster) signingKey() []byte {
 }
 
 func (c Cluster) addTokens(flags workload.Flags, files workload.Files) error {
-	// The generated key stays trusted, so that tokens outlive a switch to the user's key.
-	public, err := pki.PublicKeys(slices.Concat(c.PKI.SigningKey, c.Inputs.SigningKey, []byte("\n"), c.Inputs.OldSigningKey))
+	public, err := pki.PublicKeys(slices.Concat(c.signingKey(), []byte("\n"), c.PKI.OldTokenKeys, c.Inputs.OldSigningKey))
 	files["service-account.pub"], files["service-account.key"] = workload.Static(public), workload.Static(c.signingKey())
 	flags["service-account-issuer"] = c.Spec.IssuerURL
 	flags["service-account-key-file"] = workload.File("service-account.pub")

@@ -19,7 +19,7 @@ func (c Cluster) Workers(podNetwork bool) ignition.Cluster {
 		APIByName: slices.Contains(c.Topology.ByName, APIPort().String()), KonnectivityByName: slices.Contains(c.Topology.ByName, KonnectivityPort().String()),
 		ServingCA: c.trustFor(published[APIPort()].Host), ClientCA: c.PKI.Trust(pki.ComponentCA),
 		PullSecret: c.Inputs.PullSecret, SSHKeys: ignition.SSHKeys(string(c.Inputs.SSHKey)), Mirrors: resolve.Mirrors(&c.Spec.ClusterSettings),
-		TrustBundle: c.trustBundle(), Proxy: c.proxy(),
+		TrustBundle: c.trustBundle(), Proxy: c.proxy(), TokenKeyChanges: c.PKI.TokenKeyChanges,
 	}
 	if c.PKI.Replaced() {
 		workers.Issuer = c.PKI.Authorities[pki.ClientRequestCA].Cert

@@ -77,7 +77,9 @@ func (p *pass) judgeArrival(ctx context.Context, csr *certificatesv1.Certificate
 // judgeNode judges a request that rests on a node's present certificate.
 func (p *pass) judgeNode(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, node string) (refusal string, err error) {
 	r, refusal := readRequest(csr.Spec)
-	if r.node != node {
+	if p.isRevoked(csr, node) {
+		return "its certificate is that of a node which has been deleted", nil
+	} else if r.node != node {
 		return cmp.Or(refusal, fmt.Sprintf("the node %s asks for the name %.200s", node, r.node)), nil
 	} else if csr.Spec.SignerName != certificatesv1.KubeletServingSignerName {
 		return refusal, nil

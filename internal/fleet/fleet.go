@@ -180,8 +180,11 @@ func (f *Fleets) run(ctx context.Context, cluster Cluster, c *fleet) {
 		return // the certificates were parsed when they were loaded
 	}
 	all := informers.NewSharedInformerFactory(records.API, 0)
-	own := informers.NewSharedInformerFactoryWithOptions(records.API, 0, informers.WithNamespace(metav1.NamespaceSystem),
-		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = recordLabel }))
+	labelled := func(label string) informers.SharedInformerFactory {
+		return informers.NewSharedInformerFactoryWithOptions(records.API, 0, informers.WithNamespace(metav1.NamespaceSystem),
+			informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = label }))
+	}
+	own := labelled(recordLabel)
 	var synced []cache.InformerSynced
 	watch := func(informer cache.SharedIndexInformer) cache.Store {
 		_ = informer.SetWatchErrorHandler(func(*cache.Reflector, error) {}) // the control plane's own status tells of that
@@ -192,12 +195,20 @@ func (f *Fleets) run(ctx context.Context, cluster Cluster, c *fleet) {
 	}
 	nodes, requests := watch(all.Core().V1().Nodes().Informer()), watch(all.Certificates().V1().CertificateSigningRequests().Informer())
 	tokens, claims := watch(own.Core().V1().Secrets().Informer()), watch(own.Core().V1().ConfigMaps().Informer())
+	registrations := watch(labelled(registrationLabel).Core().V1().ConfigMaps().Informer())
+	enforced := false
 	for ok := cache.WaitForCacheSync(ctx.Done(), synced...); ok && ctx.Err() == nil; {
 		f.mu.Lock()
 		pools := maps.Clone(c.pools)
 		f.mu.Unlock()
-		p := newPass(records, cluster.Reserved, pools, listed[*corev1.Node](nodes), listed[*corev1.Secret](tokens), listed[*corev1.ConfigMap](claims))
+		p := newPass(records, cluster.Reserved, pools, listed[*corev1.Node](nodes), listed[*corev1.Secret](tokens),
+			listed[*corev1.ConfigMap](claims), listed[*corev1.ConfigMap](registrations))
 		bounded, cancel := context.WithTimeout(ctx, passLimit)
+		if !enforced && len(p.claims) > 0 {
+			err := records.enforceRegistrations(bounded)
+			p.note(err)
+			enforced = err == nil
+		}
 		reports := p.run(bounded, listed[*certificatesv1.CertificateSigningRequest](requests))
 		cancel()
 		for key, pool := range pools {

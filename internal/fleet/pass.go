@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -31,13 +32,15 @@ type pass struct {
 	nodes  map[string]*corev1.Node
 	claims map[string]*corev1.ConfigMap
 	tokens []*corev1.Secret
+	// registrations are by the node's name too.
+	registrations map[string]*corev1.ConfigMap
 
 	failure error
 	// again says that something is left which no watch would tell of.
 	again bool
 }
 
-func newPass(records Records, reserved Reserved, pools map[string]Pool, nodes []*corev1.Node, tokens []*corev1.Secret, claims []*corev1.ConfigMap) *pass {
+func newPass(records Records, reserved Reserved, pools map[string]Pool, nodes []*corev1.Node, tokens []*corev1.Secret, claims, registrations []*corev1.ConfigMap) *pass {
 	p := &pass{Records: records, Reserved: reserved, pools: map[string]Pool{}, nodes: map[string]*corev1.Node{}, claims: map[string]*corev1.ConfigMap{}, tokens: tokens}
 	for _, pool := range pools {
 		p.pools[pool.Name] = pool
@@ -47,6 +50,10 @@ func newPass(records Records, reserved Reserved, pools map[string]Pool, nodes []
 	}
 	for _, claim := range claims {
 		p.claims[claim.Annotations[nameKey]] = claim
+	}
+	p.registrations = map[string]*corev1.ConfigMap{}
+	for _, r := range registrations {
+		p.registrations[readRegistration(r.Data).node] = r
 	}
 	return p
 }
@@ -66,6 +73,7 @@ func (p *pass) run(ctx context.Context, requests []*certificatesv1.CertificateSi
 	for _, csr := range requests {
 		p.note(p.approve(ctx, csr))
 	}
+	p.keepRegistrations(ctx, requests, time.Now())
 	arrivals, members := p.sweepTokens(ctx), map[string][]*corev1.Node{}
 	for _, name := range slices.Sorted(maps.Keys(p.claims)) {
 		claim := p.claims[name]

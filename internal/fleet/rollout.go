@@ -69,7 +69,7 @@ func (p *pass) update(ctx context.Context, pool Pool, node *corev1.Node, begin b
 		u = update{Since: metav1.Now(), Cordoned: node.Spec.Unschedulable, Refresh: pool.onlyRefreshes(node)}
 		text, _ := json.Marshal(u)
 		if node.Annotations[updateAnnotation] = string(text); u.Refresh {
-			return "is getting other CAs"
+			return "is getting other keys"
 		}
 		node.Spec.Unschedulable = true
 		return "is being cordoned"
@@ -109,7 +109,7 @@ func refresh(pool Pool, node *corev1.Node) string {
 	} else if pool.Refresh {
 		node.Annotations[ignition.DesiredAnnotation] = pool.Hash
 	}
-	return "is getting other CAs"
+	return "is getting other keys"
 }
 
 // drainWithin goes on with a drain that has time left. It says what is waited for, or "".

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -44,9 +45,9 @@ func core(resource string) schema.GroupVersionResource {
 	return corev1.SchemeGroupVersion.WithResource(resource)
 }
 
-func eachOf(ctx context.Context, objects metadata.Getter, visit func(*metav1.PartialObjectMetadata) error) error {
+func eachOf(ctx context.Context, objects metadata.Getter, only metav1.ListOptions, visit func(*metav1.PartialObjectMetadata) error) error {
 	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return objects.List(ctx, o) })
-	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error { return visit(item.(*metav1.PartialObjectMetadata)) })
+	return pages.EachListItem(ctx, only, func(item runtime.Object) error { return visit(item.(*metav1.PartialObjectMetadata)) })
 }
 
 // A Census has each Node's name, with the CAs that it has taken up. Those are nil for one that Hangar did not configure.
@@ -56,7 +57,7 @@ type Census map[string]*string
 func TakeCensus(ctx context.Context, config *rest.Config) (Census, error) {
 	census := Census{}
 	return census, withMetadata(config, core("nodes"), func(nodes metadata.Getter) error {
-		return eachOf(ctx, nodes, func(node *metav1.PartialObjectMetadata) error {
+		return eachOf(ctx, nodes, metav1.ListOptions{}, func(node *metav1.PartialObjectMetadata) error {
 			if census[node.Name] = nil; node.Annotations[ignition.CurrentAnnotation] != "" {
 				census[node.Name] = new(node.Annotations[ignition.TrustAnnotation])
 			}
@@ -90,7 +91,7 @@ func rewrite(ctx context.Context, config *rest.Config, kind string, resource sch
 	return withMetadata(config, resource, func(objects metadata.Getter) error {
 		var writes errgroup.Group
 		writes.SetLimit(8)
-		err := eachOf(ctx, objects, func(s *metav1.PartialObjectMetadata) error {
+		err := eachOf(ctx, objects, metav1.ListOptions{}, func(s *metav1.PartialObjectMetadata) error {
 			namespace, name := s.Namespace, s.Name
 			writes.Go(func() error {
 				if _, err := objects.Namespace(namespace).Patch(ctx, name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{}); client.IgnoreNotFound(err) != nil {
@@ -101,6 +102,22 @@ func rewrite(ctx context.Context, config *rest.Config, kind string, resource sch
 			return nil
 		})
 		return cmp.Or(writes.Wait(), err)
+	})
+}
+
+// ReissueTokenSecrets has the controller manager sign anew the token of each Secret that holds a long-lived one.
+func ReissueTokenSecrets(ctx context.Context, config *rest.Config) error {
+	only := metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeServiceAccountToken)}
+	dropToken := []byte(`{"data": {"token": null}}`)
+	return withMetadata(config, core("secrets"), func(secrets metadata.Getter) error {
+		return eachOf(ctx, secrets, only, func(s *metav1.PartialObjectMetadata) error {
+			_, err := secrets.Namespace(s.Namespace).Patch(ctx, s.Name, types.MergePatchType, dropToken, metav1.PatchOptions{})
+			// An immutable Secret keeps its token, which ends like any other.
+			if client.IgnoreNotFound(err) == nil || apierrors.HasStatusCause(err, metav1.CauseTypeForbidden) {
+				return nil
+			}
+			return fmt.Errorf("the Secret %s/%s: %w", s.Namespace, s.Name, err)
+		})
 	})
 }
 

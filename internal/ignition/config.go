@@ -40,8 +40,10 @@ type Cluster struct {
 	ServingCA []byte `json:"servingCA"`
 	ClientCA  []byte `json:"clientCA"`
 	// Issuer is set once the CAs have been replaced. A node whose certificate is not of that CA gets new ones.
-	Issuer []byte     `json:"issuer,omitempty"`
-	DNS    netip.Addr `json:"dns"`
+	Issuer []byte `json:"issuer,omitempty"`
+	// TokenKeyChanges goes up with each new service-account key. A kubelet that restarts for that gets its pods new tokens.
+	TokenKeyChanges int        `json:"tokenKeyChanges,omitempty"`
+	DNS             netip.Addr `json:"dns"`
 	// PodNetwork is empty unless the nodes run Hangar's own.
 	PodNetwork  []netip.Prefix   `json:"podNetwork,omitempty"`
 	PullSecret  []byte           `json:"pullSecret,omitempty"`
@@ -71,15 +73,17 @@ func (c Config) Hash() string {
 	return fmt.Sprintf("%.4x", sha256.Sum256(data))
 }
 
-// Shape is the Hash of all but the CAs. A node takes a configuration of the same shape without a drain.
+// Shape is the Hash of all but the Trust. A node takes a configuration of the same shape without a drain.
 func (c Config) Shape() string {
 	c.Cluster.ServingCA, c.Cluster.ClientCA, c.Cluster.Issuer = nil, nil, nil
+	c.Cluster.TokenKeyChanges = 0
 	return c.Hash()
 }
 
-// Trust names the CAs.
+// Trust names the CAs and the service-account key.
 func (c Cluster) Trust() string {
-	return Config{Cluster: Cluster{ServingCA: c.ServingCA, ClientCA: c.ClientCA, Issuer: c.Issuer}}.Hash()
+	trust := Cluster{ServingCA: c.ServingCA, ClientCA: c.ClientCA, Issuer: c.Issuer, TokenKeyChanges: c.TokenKeyChanges}
+	return Config{Cluster: trust}.Hash()
 }
 
 // Users has the one with the cluster's SSH keys, if there are any.

@@ -1,5 +1,6 @@
 // Package konnectivity is the process beside an API server that workers connect to. It runs the
-// upstream tunnel server, and passes requests for configuration on to the ignition server.
+// upstream tunnel server, passes requests for configuration on to the ignition server, and carries the API server's
+// calls to the outside.
 package konnectivity
 
 import (
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
@@ -25,6 +27,7 @@ import (
 	"sigs.k8s.io/apiserver-network-proxy/proto/agent"
 
 	"github.com/hangar-project/hangar/internal/addons"
+	"github.com/hangar-project/hangar/internal/egress"
 	"github.com/hangar-project/hangar/internal/health"
 	"github.com/hangar-project/hangar/internal/ignition"
 	"github.com/hangar-project/hangar/internal/splice"
@@ -32,7 +35,7 @@ import (
 
 type options struct {
 	socket, agents, health, certificate, kubeconfig string
-	api, ignition, operator, id                     string
+	api, ignition, operator, id, egress             string
 	servers                                         int
 	routes                                          routes
 }
@@ -52,6 +55,7 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	flags.StringVar(&o.ignition, "ignition-address", "", "where workers ask for their configuration")
 	flags.StringVar(&o.operator, "ignition-server", "", "who answers them")
 	flags.StringVar(&o.id, "id", "", "the control plane's ID")
+	flags.StringVar(&o.egress, "egress-config", "", "what the API server may call outside its cluster")
 	flags.Var(&o.routes, "route", "an address that is reached from here, and where it is")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -79,10 +83,16 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	agent.RegisterAgentServiceServer(back, proxy)
 
 	all, ctx := errgroup.WithContext(ctx)
+	if err := egress.Start(ctx, all, o.egress, &tls.Config{GetCertificate: o.load}, log); err != nil {
+		return err
+	}
 	context.AfterFunc(ctx, func() { front.Stop(); back.Stop() })
 	all.Go(func() error { return front.Serve(forAPIServer) })
 	all.Go(func() error { return back.Serve(openDoor(ctx, forAgents, o.load, o.api)) })
 	all.Go(func() error { return health.Serve(ctx, o.health, func(context.Context) error { return nil }) })
+	// All clusters share the ignition server, so one's further clients wait here.
+	const relayed = 256
+	forIgnition = netutil.LimitListener(forIgnition, relayed)
 	go splice.Serve(ctx, forIgnition, log, func(ctx context.Context, _ net.Conn) (net.Conn, error) { return ignition.Relay(ctx, o.operator, o.id) })
 	log.Info("serving", "agents", o.agents, "ignition", o.ignition)
 	return all.Wait()

@@ -1,6 +1,7 @@
 package operation_test
 
 import (
+	"bytes"
 	"crypto/x509"
 	"fmt"
 	"reflect"
@@ -41,12 +42,63 @@ func reads(reader, writer operation.Keys) bool {
 	return slices.ContainsFunc(reader.Keyring, func(k pki.EncryptionKey) bool { return k.Name == writer.Keyring[0].Name })
 }
 
+// takesTokens reports whether an API server with some keys takes the tokens that one with others has signed.
+func takesTokens(t *testing.T, server, signer operation.Keys) bool {
+	trusted := slices.Concat(Must(pki.PublicKeys(server.SigningKey))(t), server.OldTokenKeys)
+	return bytes.Contains(trusted, Must(pki.PublicKeys(signer.SigningKey))(t))
+}
+
+// finish takes up what is asked, and goes through every stage, which it returns.
+func finish(t *testing.T, k *operation.Keys, asked v1beta1.Rotations, own operation.OwnKeys) (stages []v1beta1.RotationStage) {
+	for range 20 {
+		Check(t, k.Rotate("id", asked, own, false, time.Now()))
+		if *k = stored(t, *k); k.Stage == "" {
+			return stages
+		}
+		stages = append(stages, k.Stage)
+		Check(t, k.NextRotationStage())
+	}
+	t.Fatalf("it does not end: %s", stages)
+	return nil
+}
+
+func TestANewSigningKeyOfTheUsersEndsTheOldTokens(t *testing.T) {
+	first := stored(t, Must(operation.NewKeys("id", v1beta1.Rotations{}, nil, time.Now()))(t))
+	keys, own := stored(t, first), operation.OwnKeys{Signing: Must(pki.NewSigningKey())(t)}
+	if stages := finish(t, &keys, v1beta1.Rotations{}, own); len(stages) != 2 || takesTokens(t, keys, first) {
+		t.Errorf("after %s the generated key's tokens work: %t", stages, takesTokens(t, keys, first))
+	}
+	savedAgain := operation.OwnKeys{Signing: append([]byte("\n"), own.Signing...)}
+	if stages := finish(t, &keys, v1beta1.Rotations{}, savedAgain); len(stages) > 0 {
+		t.Errorf("the same key, saved again, goes through %s", stages)
+	}
+	asked := v1beta1.Rotations{ServiceAccountKey: "now"}
+	if finish(t, &keys, asked, own); !keys.Pending(asked) {
+		t.Error("a request counts as done, and the user's key is the same")
+	}
+	if finish(t, &keys, asked, operation.OwnKeys{Signing: Must(pki.NewSigningKey())(t)}); keys.Pending(asked) {
+		t.Error("the user's next key does not answer the request")
+	}
+}
+
+func TestTheCAsDoNotWaitForTheRewritingOfSecrets(t *testing.T) {
+	keys := stored(t, Must(operation.NewKeys("id", v1beta1.Rotations{}, nil, time.Now()))(t))
+	asked := v1beta1.Rotations{EncryptionKey: "now"}
+	Check(t, keys.Rotate("id", asked, operation.OwnKeys{}, false, time.Now()))
+	Check(t, keys.NextRotationStage())
+	asked.CA = "now"
+	const want = "[TrustingNewCA Reissuing DroppingOldCA RewritingSecrets DroppingOldKey]"
+	if stages := finish(t, &keys, asked, operation.OwnKeys{}); fmt.Sprint(stages) != want || len(keys.Keyring) != 1 {
+		t.Errorf("got %s and %d keys, want %s and one", stages, len(keys.Keyring), want)
+	}
+}
+
 // Processes take up new keys one by one, so each state has to work with the one before it.
 func TestNoStepOfARotationCutsAnyoneOff(t *testing.T) {
 	first := stored(t, Must(operation.NewKeys("id", v1beta1.Rotations{}, nil, time.Now()))(t))
 	Property(t, func(r *rapid.T) {
 		var asked v1beta1.Rotations
-		keys, requests := first, rapid.SliceOfN(rapid.SampledFrom([]*string{&asked.CA, &asked.EncryptionKey, &asked.Certs, nil}), 1, 4).Draw(r, "requests")
+		keys, requests := first, rapid.SliceOfN(rapid.SampledFrom([]*string{&asked.CA, &asked.EncryptionKey, &asked.Certs, &asked.ServiceAccountKey, nil}), 1, 4).Draw(r, "requests")
 		for i := 0; i < len(requests) || keys.Pending(asked) || keys.Stage != ""; i++ {
 			if i < len(requests) && requests[i] != nil {
 				*requests[i] = fmt.Sprint(i)
@@ -55,13 +107,16 @@ func TestNoStepOfARotationCutsAnyoneOff(t *testing.T) {
 			if keys.Stage != "" {
 				Check(t, next.NextRotationStage())
 			} else {
-				Check(t, next.Rotate("id", asked, nil, false, time.Now()))
+				Check(t, next.Rotate("id", asked, operation.OwnKeys{}, false, time.Now()))
 			}
 			next = stored(t, next)
-			if !reads(next, keys) || !reads(keys, next) || !trusts(t, keys, next, pki.EtcdCA) || !trusts(t, next, keys, pki.EtcdCA) || i > 40 {
+			if !takesTokens(t, next, keys) || !reads(next, keys) || !reads(keys, next) || !trusts(t, keys, next, pki.EtcdCA) || !trusts(t, next, keys, pki.EtcdCA) || i > 40 {
 				r.Fatalf("step %d, from %q to %q, cuts somebody off", i, keys.Stage, next.Stage)
 			}
 			keys = next
+		}
+		if takesTokens(t, keys, first) != (asked.ServiceAccountKey == "") {
+			r.Fatalf("after %+v the wrong tokens work", asked)
 		}
 		if trusts(t, keys, first, pki.ComponentCA) != (asked.CA == "") || reads(keys, first) != (asked.EncryptionKey == "") || len(keys.Keyring) != 1 {
 			r.Fatalf("after %+v the wrong keys are left", asked)

@@ -22,11 +22,15 @@ type Ledger struct {
 	// Rotated has the requests that were taken up.
 	Rotated v1beta1.Rotations     `json:"rotated,omitzero"`
 	Stage   v1beta1.RotationStage `json:"stage,omitempty"`
+	// Interrupted is the stage that gave way to a replacement of the CAs, and goes on afterwards.
+	Interrupted v1beta1.RotationStage `json:"interrupted,omitempty"`
 	// NextKey is the encryption key that is being brought in.
 	NextKey []byte `json:"nextKey,omitempty"`
 	// Withdrawing says that a CA was dropped, and may still be in use or published in the cluster.
 	Withdrawing bool     `json:"withdrawing,omitempty"`
 	Restore     *Restore `json:"restore,omitempty"`
+	// Exemption is nil unless the cluster's webhooks may have been told to let Hangar's own requests pass.
+	Exemption *Exemption `json:"exemption,omitempty"`
 }
 
 const ledgerEntry = "operations.json"
@@ -71,4 +75,7 @@ func (k Keys) Portable() (map[string][]byte, error) {
 func (l Ledger) Restoring() bool { return l.Restore != nil && l.Restore.Underway() }
 
 // Busy reports whether something is under way that takes a running control plane.
-func (l Ledger) Busy() bool { return l.Restoring() || l.Stage != "" || l.Withdrawing }
+func (l Ledger) Busy() bool { return l.Restoring() || l.Rotating() || l.Exemption.Awaited() }
+
+// Rotating reports whether keys are being replaced or revoked.
+func (l Ledger) Rotating() bool { return l.Stage != "" || l.Withdrawing }

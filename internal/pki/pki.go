@@ -73,7 +73,7 @@ type EncryptionKey struct {
 // PKI is all the key material of one control plane. Certificates can be issued again; the rest cannot.
 type PKI struct {
 	Authorities map[Authority]Pair
-	// SigningKey signs service-account tokens, unless the user brings a key.
+	// SigningKey signs service-account tokens. It may be the user's own.
 	SigningKey []byte
 	// Keyring's first key encrypts. The others may still be needed to read.
 	Keyring      []EncryptionKey

@@ -16,6 +16,10 @@ type Rotation struct {
 	// Bridges are the latest serving CAs, newest first, each signed by the one before it. Servers show
 	// them, so that a client which read its CA at its start, as most pods do, goes on trusting them.
 	Bridges [][]byte `json:"bridges,omitempty"`
+	// OldTokenKeys has the public halves of earlier signing keys, which still verify service-account tokens.
+	OldTokenKeys []byte `json:"oldTokenKeys,omitempty"`
+	// TokenKeyChanges counts how often the signing key has been replaced.
+	TokenKeyChanges int `json:"tokenKeyChanges,omitempty"`
 	// Epoch goes up when a change takes a restart: because a connection that is open is never checked
 	// again, or because the next step has to know that every process has the change.
 	Epoch int `json:"epoch,omitempty"`

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"golang.org/x/net/http/httpproxy"
+
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/problem"
 )
@@ -18,15 +20,27 @@ func Egress(spec *v1beta1.HangarSpec) (ranges []netip.Prefix) {
 	return ranges
 }
 
-// ValidateEgress holds those ranges to what the installation allows.
+// Covers reports whether one of some ranges holds all of another.
+func Covers(ranges []netip.Prefix, other netip.Prefix) bool {
+	return slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Bits() <= other.Bits() && p.Contains(other.Addr()) })
+}
+
+// SignInProxy is the proxy for a cluster's identity providers: the spec's or, if that names none, the management side's.
+func SignInProxy(spec *v1beta1.ClusterSettings, management httpproxy.Config) *httpproxy.Config {
+	if own := spec.Proxy(); own.HTTPSProxy != "" {
+		return &httpproxy.Config{HTTPSProxy: own.HTTPSProxy, NoProxy: own.NoProxy}
+	}
+	return &management
+}
+
+// ValidateEgress holds a spec's ranges to what the installation allows.
 func ValidateEgress(spec *v1beta1.HostedClusterSpec, allowed []netip.Prefix) (found problem.List) {
 	fix := "remove it, or have the installation's administrator add it to --allowed-egress-cidrs"
 	if len(allowed) > 0 {
 		fix += ", which has " + JoinPrefixes(allowed)
 	}
 	for i, wanted := range Egress(&spec.Hangar) {
-		covers := func(p netip.Prefix) bool { return p.Bits() <= wanted.Bits() && p.Contains(wanted.Addr()) }
-		if !slices.ContainsFunc(allowed, covers) {
+		if !Covers(allowed, wanted) {
 			field := fmt.Sprintf("spec.hangar.egress.allowedCIDRs[%d]", i)
 			found.Add(field, fmt.Sprintf("this management side does not let control planes call %s", wanted), fix)
 		}

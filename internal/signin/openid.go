@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpproxy"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/internal/problem"
@@ -115,8 +116,9 @@ func (c Config) Questions() (all []Question) {
 }
 
 // Ask fetches the document. No error repeats what the other end said.
-func (q Question) Ask(ctx context.Context) (issuer Issuer, err error) {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: &tls.Config{}}
+func (q Question) Ask(ctx context.Context, proxy *httpproxy.Config) (issuer Issuer, err error) {
+	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{}}
+	transport.Proxy = func(r *http.Request) (*url.URL, error) { return proxy.ProxyFunc()(r.URL) }
 	if q.CA != nil {
 		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(q.CA)

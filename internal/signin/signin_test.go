@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/net/http/httpproxy"
 	"sigs.k8s.io/yaml"
 
 	. "github.com/hangar-project/hangar/internal/testenv"
@@ -71,7 +72,7 @@ func TestAnIssuerHasToBeWhoItIsNamedAs(t *testing.T) {
 		`{"issuer": "` + server.URL + `/", "authorization_endpoint": "https://a", "token_endpoint": "http://private"}`: "not an https URL",
 	} {
 		answer = text
-		_, err := q.Ask(t.Context())
+		_, err := q.Ask(t.Context(), &httpproxy.Config{})
 		if ErrorContains(t, err, want); strings.Contains(err.Error(), "private") {
 			t.Errorf("%v repeats the answer", err)
 		}

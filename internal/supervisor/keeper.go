@@ -143,7 +143,8 @@ func (k *keeper) launch(ctx context.Context) error {
 	if err := k.runBefore(ctx, log); err != nil {
 		return err
 	}
-	if k.process, err = spawn(k.command.program(k.group.home), k.command.Args, k.dir(), slices.Concat(k.command.Env, []string{k.mark.variable()}), log, k.command.TimerSlack); err != nil {
+	env := slices.Concat(k.command.Env, []string{k.mark.variable()})
+	if k.process, err = spawn(k.command.program(k.group.home), k.command, k.dir(), env, log); err != nil {
 		return fmt.Errorf("cannot be started: %w", err)
 	}
 	k.group.log.Info("started", "id", k.group.id, "command", k.command.Name, "pid", k.process.pid)

@@ -24,11 +24,11 @@ type process struct {
 
 var errGone = errors.New("the process has ended")
 
-func spawn(program string, args []string, dir string, env []string, log *os.File, timerSlack time.Duration) (*process, error) {
-	cmd := exec.Command(program, args...) //nolint:noctx // it has to outlive this process
+func spawn(program string, c Command, dir string, env []string, log *os.File) (*process, error) {
+	cmd := exec.Command(program, c.Args...) //nolint:noctx // it has to outlive this process
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, env, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := startWithSlack(cmd, timerSlack); err != nil {
+	if err := startConfined(c.Connects, func() error { return startWithSlack(cmd, c.TimerSlack) }); err != nil {
 		return nil, err
 	}
 	p, err := open(cmd.Process.Pid)

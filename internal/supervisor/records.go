@@ -50,6 +50,8 @@ type Command struct {
 	StopGrace time.Duration `json:"stopGrace"`
 	// TimerSlack, if set, replaces the kernel's 50 µs.
 	TimerSlack time.Duration `json:"timerSlack,omitempty"`
+	// Connects, if set, has the only TCP ports that it can connect to, where the kernel enforces that.
+	Connects []int32 `json:"connects,omitempty"`
 }
 
 func (c Command) program(h home.Home) string {
@@ -70,6 +72,9 @@ func (u Unit) fingerprint(c Command) string {
 	parts := []any{c.Path, c.Args, c.Env, u.RestartToken, static}
 	for _, first := range c.Before {
 		parts = append(parts, first)
+	}
+	if len(c.Connects) > 0 {
+		parts = append(parts, c.Connects)
 	}
 	data, _ := json.Marshal(parts)
 	sum := sha256.Sum256(data)

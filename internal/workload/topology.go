@@ -2,8 +2,10 @@ package workload
 
 import (
 	"net"
+	"net/netip"
 	"strconv"
 
+	"golang.org/x/net/http/httpproxy"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -68,6 +70,11 @@ type Topology struct {
 	Operator Address
 	// Published has the address for clients outside.
 	Published map[PortID]Address
+	// Management has the management side's ranges, where they are not plainly private ones.
+	Management []netip.Prefix
+	// AllowedEgress has the ranges that a spec may open, and Proxy is the management side's own. The operator adds both.
+	AllowedEgress []netip.Prefix
+	Proxy         httpproxy.Config
 }
 
 // An Address is a host and a port.

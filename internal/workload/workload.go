@@ -80,6 +80,10 @@ type Process struct {
 	ReplicaFlags Flags             `json:"replicaFlags,omitempty"`
 	Env          map[string]string `json:"env,omitempty"`
 	Resources    v1beta1.Resources `json:"resources,omitzero"`
+	// SecretEnv has further variables, each with the name of the file in Files that holds its value.
+	SecretEnv map[string]string `json:"secretEnv,omitempty"`
+	// Connects, if set, has the only TCP ports that it needs to call. A runtime whose loopback is shared keeps it from others.
+	Connects []int32 `json:"connects,omitempty"`
 	// Ready passes when the process can do its work. Live fails when only a restart can help.
 	Ready *Probe `json:"ready,omitempty"`
 	Live  *Probe `json:"live,omitempty"`

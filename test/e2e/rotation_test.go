@@ -109,6 +109,26 @@ func requireLockedOut(t *testing.T, guest Kubectl) {
 	}
 }
 
+const tokenSecret = `
+apiVersion: v1
+kind: Secret
+metadata: {name: lasting, annotations: {kubernetes.io/service-account.name: default}}
+type: kubernetes.io/service-account-token
+`
+
+func deafWebhookFor(resource string) string { return strings.Replace(deafWebhook, "*/*", resource, 1) }
+
+// requireNoExemption waits until the deaf webhook is as its user wrote it.
+func requireNoExemption(t *testing.T, guest Kubectl) {
+	t.Helper()
+	Eventually(t, func() error {
+		if left := guest.OK(t, "get", "validatingwebhookconfiguration/deaf", "-o=jsonpath={.webhooks[*].matchConditions}"); left != "" {
+			return errors.New("the webhook still has " + left)
+		}
+		return nil
+	})
+}
+
 func TestRotations(t *testing.T) {
 	t.Parallel()
 	c := declare(t, shared(t), "rotated")
@@ -149,7 +169,43 @@ func TestRotations(t *testing.T) {
 		}
 	})
 
-	t.Run("the encryption key", func(t *testing.T) {
+	t.Run("the service-account key", func(t *testing.T) {
+		guest.Apply(t, tokenSecret)
+		inSecret := func() (token string) {
+			Eventually(t, func() error {
+				if token = string(Must(guest.Clientset(t).CoreV1().Secrets("default").Get(t.Context(), "lasting", metav1.GetOptions{}))(t).Data["token"]); token == "" {
+					return errors.New("the Secret has no token")
+				}
+				return nil
+			})
+			return token
+		}
+		newToken := func() string { return strings.TrimSpace(guest.OK(t, "create", "token", "default")) }
+		require := func(want int, tokens ...string) {
+			t.Helper()
+			for i, token := range tokens {
+				if got := request(t, guest.Config(t).Host+"/api", credential{token: token}); got != want {
+					t.Errorf("token %d is answered %d, want %d", i, got, want)
+				}
+			}
+		}
+		old := []string{newToken(), inSecret()}
+		require(http.StatusOK, old...)
+		c.hangar(t, "rotate", "service-account-key").OK(t)
+		require(http.StatusUnauthorized, old...)
+		old = []string{newToken(), inSecret()}
+		require(http.StatusOK, old...)
+
+		c.put(t, "secret generic", "signing", "key", string(Must(pki.NewSigningKey())(t)))
+		c.patch(t, "{serviceAccountSigningKey: {name: signing}}")
+		c.settled(t)
+		require(http.StatusUnauthorized, old...)
+		require(http.StatusOK, newToken(), inSecret())
+		c.hangar(t, "rotate", "service-account-key").Fails(t, "a key of your own", "the Secret signing")
+	})
+
+	t.Run("the encryption key, past a webhook that refuses every Secret", func(t *testing.T) {
+		guest.Apply(t, deafWebhookFor("secrets"))
 		old, writer := keys(t).Keyring[0], StartWriter(t, guest)
 		c.hangar(t, "rotate", "encryption-key").OK(t)
 		if ring := keys(t).Keyring; len(ring) != 1 || ring[0].Name == old.Name {
@@ -158,6 +214,7 @@ func TestRotations(t *testing.T) {
 		// The API server has started anew without the old key, and so reads them all from etcd.
 		writer.Verify(t)
 		Contains(t, guest.OK(t, "get", "secret/kept", "-o=yaml"), "aGVsbG8=")
+		requireNoExemption(t, guest)
 	})
 
 	t.Run("short-lived kubeconfigs, and revoking them", func(t *testing.T) {
@@ -184,11 +241,14 @@ func TestRotations(t *testing.T) {
 		}
 	})
 
-	t.Run("every CA", func(t *testing.T) {
+	t.Run("every CA, past a webhook that refuses every write", func(t *testing.T) {
 		guest := c.guest(t)
 		old, token := keys(t), strings.TrimSpace(guest.OK(t, "create", "token", "default"))
+		guest.Apply(t, deafWebhook)
 		c.hangar(t, "rotate", "ca").OK(t)
 		requireLockedOut(t, guest)
+		requireNoExemption(t, c.guest(t))
+		c.guest(t).OK(t, "delete", "validatingwebhookconfiguration/deaf")
 		now, aggregated := keys(t), forAggregated(t)
 		for name, authority := range old.Authorities {
 			if bytes.Contains(now.Trust(name), authority.Cert) || strings.Contains(aggregated, string(authority.Cert)) {

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/zitadel/oidc/v3/example/server/exampleop"
@@ -27,7 +28,7 @@ type issuer struct {
 const callback = "http://localhost/callback"
 
 func startIssuer(t *testing.T, more ...*oidcstorage.Client) issuer {
-	ca, pair := Certificate(t, "", "127.0.0.1")
+	ca, pair := Certificate(t, "", "127.0.0.1", proxiedHost)
 	server := httptest.NewUnstartedServer(nil)
 	address := "https://" + server.Listener.Addr().String() + "/"
 	clients := map[string]*oidcstorage.Client{"kubectl": oidcstorage.WebClient("kubectl", "", callback), "other": oidcstorage.WebClient("other", "", callback)}
@@ -104,4 +105,21 @@ func TestSignInWithOIDC(t *testing.T) {
 			t.Errorf("a token with %s is answered %d", why, status)
 		}
 	}
+
+	proxy := startProxy(t, provider.Listener.Addr().String())
+	t.Run("an issuer behind the spec's proxy", func(t *testing.T) {
+		discovery := `discoveryURL: "https://` + proxiedHost + `/.well-known/openid-configuration", audiences:`
+		c.apply(t, strings.Replace(spec("'proxied'"), "audiences:", discovery, 1)+"\n  proxy: {httpsProxy: '"+proxy.URL+"'}")
+		c.settled(t)
+		Eventually(t, func() error {
+			if r := as(token, "auth", "whoami"); !strings.Contains(r.Stdout, "proxied") {
+				return errors.New(r.Stdout + r.Stderr)
+			}
+			return nil
+		})
+		Contains(t, proxy.requests(), "CONNECT "+proxiedHost+":443")
+	})
+	t.Run("webhooks reach the management side only where the owner allows it", func(t *testing.T) {
+		webhooksStayOutside(t, c, proxy)
+	})
 }

@@ -128,14 +128,18 @@ func TestSleep(t *testing.T) {
 		c.patch(t, "{hangar: {sleepAfter: null}}")
 	})
 
-	t.Run("it is backed up and upgraded in its sleep", func(t *testing.T) {
+	t.Run("it is backed up and upgraded in its sleep, whatever its webhooks", func(t *testing.T) {
 		if _, snapshot := unpack(t, strings.TrimSpace(c.hangar(t, "backup", "--to", t.TempDir()).OK(t))); !bytes.Contains(snapshot, []byte("/widgets/default/kept")) {
 			t.Error("the backup lacks the cluster's data")
 		}
 		if pods == nil {
+			// The new API server has roles to make, and ends if it cannot.
+			guest.Apply(t, deafWebhook)
+			c.hangar(t, "sleep").OK(t)
 			c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--wait").OK(t)
 			c.requireAsleep(t)
 			Contains(t, guest.OK(t, "version"), "Server Version: v"+Kubernetes)
+			requireNoExemption(t, guest)
 			c.hangar(t, "sleep").OK(t)
 		}
 	})

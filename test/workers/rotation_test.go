@@ -41,3 +41,20 @@ func (w *world) newCAs(t *testing.T) {
 		}
 	}
 }
+
+func (w *world) newTokenKey(t *testing.T) {
+	Long(t)
+	rolls := w.countRolls(t)
+	containers := func() string {
+		return w.guest.OK(t, "get", "pods", "-A", "-o=jsonpath={.items[*].status.containerStatuses[*].containerID}")
+	}
+	before := containers()
+	w.OK(t, "rotate", "service-account-key", "demo")
+	// The tunnel's agents and this pod all call with the tokens that their kubelets gave them.
+	w.eventually(t, "serving on right-", "logs", "deploy/right")
+	Contains(t, w.guest.OK(t, "exec", "deploy/left", "--", "probe", "get", "https://kubernetes.default.svc/api/v1/namespaces/default/services"), `"name":"right"`)
+	if after := containers(); after != before {
+		t.Errorf("a container restarted:\n%s\n%s", before, after)
+	}
+	rolls.require(t, 0)
+}

@@ -16,23 +16,26 @@ type Rotations struct {
 	// Issues every certificate of the control plane anew.
 	// +kubebuilder:validation:MaxLength=64
 	Certs string `json:"certs,omitempty"`
-	// Replaces every CA. Each credential from before stops working.
+	// Replaces every CA. Each certificate from before stops working.
 	// +kubebuilder:validation:MaxLength=64
 	CA string `json:"ca,omitempty"`
 	// Replaces the key that encrypts Secrets.
 	// +kubebuilder:validation:MaxLength=64
 	EncryptionKey string `json:"encryptionKey,omitempty"`
+	// Replaces the key that signs service-account tokens. Each token from before stops working.
+	// +kubebuilder:validation:MaxLength=64
+	ServiceAccountKey string `json:"serviceAccountKey,omitempty"`
 	// Revokes every kubeconfig that Hangar has issued to people, by replacing their signer.
 	// +kubebuilder:validation:MaxLength=64
 	AdminKubeconfigs string `json:"adminKubeconfigs,omitempty"`
 }
 
-// RotationStage is a step in replacing the CAs or the encryption key.
+// RotationStage is a step in replacing the CAs, the encryption key or the service-account key.
 //
-// +kubebuilder:validation:Enum=TrustingNewCA;Reissuing;DroppingOldCA;ReadingNewKey;RewritingSecrets;DroppingOldKey
+// +kubebuilder:validation:Enum=TrustingNewCA;Reissuing;DroppingOldCA;ReadingNewKey;RewritingSecrets;DroppingOldKey;ReissuingTokens;DroppingOldTokenKey
 type RotationStage string
 
-// The three stages of each.
+// The stages of each.
 const (
 	RotationTrustingNewCA    RotationStage = "TrustingNewCA"
 	RotationReissuing        RotationStage = "Reissuing"
@@ -40,6 +43,9 @@ const (
 	RotationReadingNewKey    RotationStage = "ReadingNewKey"
 	RotationRewritingSecrets RotationStage = "RewritingSecrets"
 	RotationDroppingOldKey   RotationStage = "DroppingOldKey"
+
+	RotationReissuingTokens     RotationStage = "ReissuingTokens"
+	RotationDroppingOldTokenKey RotationStage = "DroppingOldTokenKey"
 )
 
 // KeysStatus describes a cluster's certificates and keys.
@@ -50,6 +56,6 @@ type KeysStatus struct {
 	AuthoritiesExpire metav1.Time `json:"authoritiesExpire,omitzero"`
 	// The stage of the rotation under way, if there is one.
 	Rotation RotationStage `json:"rotation,omitempty"`
-	// Names the CAs that the whole control plane runs with, and that nodes may therefore take up.
+	// Names the CAs and the service-account key that the whole control plane runs with, and that nodes may therefore take up.
 	Trust string `json:"trust,omitempty"`
 }

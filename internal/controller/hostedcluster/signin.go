@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpproxy"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -76,10 +77,11 @@ func (p *pass) askIssuers(config, last signin.Config) background.Outcome[map[str
 		p.issuers.Forget(p.id)
 		return background.Outcome[map[string]signin.Issuer]{Done: true, Value: known}
 	}
-	input, _ := json.Marshal([]any{open, known})
+	proxy := resolve.SignInProxy(&p.hc.Spec.ClusterSettings, *httpproxy.FromEnvironment())
+	input, _ := json.Marshal([]any{open, known, proxy})
 	return p.issuers.Get(p.id, owned.Digest(input), func(ctx context.Context, _ func(string)) (map[string]signin.Issuer, error) {
 		for _, q := range open {
-			issuer, err := q.Ask(ctx)
+			issuer, err := q.Ask(ctx, proxy)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", q.Field, err)
 			}

@@ -20,6 +20,7 @@ import (
 // loadKeys finds the keys, or makes those of a new control plane, and takes up what is asked of them.
 func (p *pass) loadKeys(ctx context.Context) (err error) {
 	spec, now := &p.hcp.Spec.Hangar, time.Now()
+	own := operation.OwnKeys{Encryption: p.cluster.Inputs.EncryptionKey, Signing: p.cluster.Inputs.SigningKey}
 	stored, storedErr := owned.ReadPKI(ctx, p.client, p.hcp.Namespace)
 	if p.order, err = owned.ReadOrder(ctx, p.client, p.hcp.Namespace); err != nil || storedErr != nil {
 		return errors.Join(err, storedErr)
@@ -31,7 +32,10 @@ func (p *pass) loadKeys(ctx context.Context) (err error) {
 	case p.order != nil && p.order.State.Keys != nil:
 		keys, err = operation.LoadKeys(pki.Stored{Roots: p.order.State.Keys})
 	case stored.Roots == nil && !p.plane().Initialized:
-		keys, err = operation.NewKeys(spec.ID, spec.Rotate, p.cluster.Inputs.EncryptionKey, now)
+		keys, err = operation.NewKeys(spec.ID, spec.Rotate, own.Encryption, now)
+		if err == nil && own.Signing != nil {
+			keys.SigningKey = own.Signing
+		}
 	default:
 		return p.keysLost(stored, err)
 	}
@@ -42,8 +46,11 @@ func (p *pass) loadKeys(ctx context.Context) (err error) {
 		infrastructure := meta.FindStatusCondition(p.hcp.Status.Conditions, v1beta1.InfrastructureReady)
 		keys.BeginRestore(p.order, whole && p.cluster.Used && (infrastructure == nil || infrastructure.Reason != v1beta1.ReasonDataLost), now)
 	}
-	if err := keys.Rotate(spec.ID, spec.Rotate, p.cluster.Inputs.EncryptionKey, operation.Upgrading(p.hcp), now); err != nil {
+	if err := keys.Rotate(spec.ID, spec.Rotate, own, operation.Upgrading(p.hcp), now); err != nil {
 		return err
+	}
+	if keys.Rotating() || operation.Upgrading(p.hcp) {
+		keys.AskExemption(now)
 	}
 	if err := p.prepareSignIn(keys, now); err != nil {
 		return err

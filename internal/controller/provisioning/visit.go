@@ -3,7 +3,7 @@ package provisioning
 import (
 	"cmp"
 	"context"
-	"crypto/x509/pkix"
+	"crypto/x509"
 	"encoding/base64"
 	"net/http"
 	"slices"
@@ -42,7 +42,7 @@ func (s *Server) admit(r *http.Request) (v *visit, err error) {
 		return nil, err
 	}
 	if chains := r.TLS.VerifiedChains; len(chains) > 0 {
-		return v, v.admitNode(ctx, chains[0][0].Subject)
+		return v, v.admitNode(ctx, chains[0][0])
 	}
 	encoded, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	token, err := base64.StdEncoding.DecodeString(encoded)
@@ -61,11 +61,15 @@ func (s *Server) admit(r *http.Request) (v *visit, err error) {
 	return nil, errUnknownToken
 }
 
-func (v *visit) admitNode(ctx context.Context, subject pkix.Name) error {
+func (v *visit) admitNode(ctx context.Context, certificate *x509.Certificate) error {
+	subject := certificate.Subject
 	stranger := &refusal{status: http.StatusForbidden, text: "the certificate is not that of a node of this cluster's pools"}
 	var isNode bool
 	if v.node, isNode = strings.CutPrefix(subject.CommonName, "system:node:"); !isNode || !slices.Contains(subject.Organization, "system:nodes") {
 		return stranger
+	}
+	if revoked, err := v.records.Revoked(ctx, v.node, certificate); revoked || err != nil {
+		return cmp.Or[error](err, stranger)
 	}
 	pool, err := v.records.PoolOf(ctx, v.node)
 	if err != nil {

@@ -20,6 +20,11 @@ const maxReplicas = 3
 func (r *Runtime) Expose(ctx context.Context, plane runtime.Plane, needs workload.Needs) (workload.Topology, error) {
 	type addresses = map[workload.PortID]workload.Address
 	topology := workload.Topology{MaxReplicas: maxReplicas, BindIP: "0.0.0.0", Internal: addresses{}, Replica: addresses{}, Published: addresses{}}
+	management, err := r.management(ctx)
+	if err != nil {
+		return topology, err
+	}
+	topology.Management = management
 	ports := map[string][]workload.Listener{}
 	for _, l := range needs.Listeners {
 		ports[l.Workload] = append(ports[l.Workload], l)

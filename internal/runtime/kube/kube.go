@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -73,6 +74,8 @@ type Runtime struct {
 	cache  cache.Cache
 	// routes and assignsUsers say that the cluster is OpenShift in that respect.
 	routes, assignsUsers bool
+	// ranges is nil until the management cluster's have been listed.
+	ranges atomic.Pointer[[]netip.Prefix]
 
 	mu      sync.Mutex
 	changed func(id string)
@@ -148,7 +151,7 @@ func (r *Runtime) Watch(ctx context.Context, changed func(id string)) error {
 		}
 		defer func() { _ = informer.RemoveEventHandler(handler) }()
 	}
-	<-ctx.Done()
+	r.watchManagement(ctx, changed)
 	return nil
 }
 

@@ -71,6 +71,10 @@ func (r *Runtime) podTemplate(plane runtime.Plane, w workload.Workload, guards m
 			NodeTaintsPolicy: new(corev1.NodeInclusionPolicyHonor), LabelSelector: &metav1.LabelSelector{MatchLabels: podsOf(plane, w.Name)},
 		}}
 	}
+	if w.Name == v1beta1.KubeAPIServer {
+		// It takes a webhook at this name for itself, and dials that past its egress selector.
+		spec.HostAliases = []corev1.HostAlias{{IP: "127.0.0.1", Hostnames: []string{"kubernetes.default.svc"}}}
+	}
 	for _, p := range w.Before {
 		spec.InitContainers = append(spec.InitContainers, container(w, p, folders))
 	}
@@ -127,6 +131,10 @@ func container(w workload.Workload, p workload.Process, folders []string) corev1
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
 		c.Env = append(c.Env, corev1.EnvVar{Name: name, Value: literal(p.Env[name])})
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.SecretEnv)) {
+		file := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: filesName(w)}, Key: p.SecretEnv[name]}
+		c.Env = append(c.Env, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: file}})
 	}
 	for _, folder := range folders {
 		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: folder, MountPath: path.Join(workDir, folder)})

@@ -61,6 +61,10 @@ func (r *Runtime) Apply(_ context.Context, plane runtime.Plane, workloads []work
 		unit := supervisor.Unit{Name: w.Name, After: w.After, Volume: w.Volume, RestartToken: w.RestartToken, Files: w.Files}
 		for _, p := range w.Processes {
 			c := r.command(p)
+			c.Connects = p.Connects
+			for _, name := range slices.Sorted(maps.Keys(p.SecretEnv)) {
+				c.Env = append(c.Env, name+"="+string(w.Files[p.SecretEnv[name]].Data))
+			}
 			c.ReadyURL, c.LiveURL = addrs.probeURL(w.Name, p.Ready), addrs.probeURL(w.Name, p.Live)
 			for _, first := range w.Before {
 				c.Before = append(c.Before, r.command(first))

@@ -1,0 +1,43 @@
+package supervisor
+
+import (
+	"fmt"
+	"net"
+	"os/exec"
+	"testing"
+)
+
+func TestAConfinedProcessConnectsOnlyToItsPorts(t *testing.T) {
+	if !CanConfine() {
+		t.Skip("this kernel has no Landlock rules for TCP")
+	}
+	listen := func() int32 {
+		socket, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = socket.Close() })
+		return int32(socket.Addr().(*net.TCPAddr).Port)
+	}
+	own, other := listen(), listen()
+	for _, c := range []struct {
+		name     string
+		ports    []int32
+		to       int32
+		connects bool
+	}{
+		{"its own port is open", []int32{own}, own, true},
+		{"another is closed", []int32{own}, other, false},
+		{"a later process is not confined", nil, other, true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			cmd := exec.CommandContext(t.Context(), "bash", "-c", fmt.Sprint("exec 3<>/dev/tcp/127.0.0.1/", c.to))
+			if err := startConfined(c.ports, cmd.Start); err != nil {
+				t.Fatal(err)
+			}
+			if err := cmd.Wait(); (err == nil) != c.connects {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
