@@ -2,7 +2,9 @@ package statefile
 
 import (
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,4 +29,33 @@ func CheckRoom(path string) error {
 		return fmt.Errorf("the disk that holds %s is full\n  make room on it: nothing that was acknowledged is lost, and Hangar goes on by itself", path)
 	}
 	return nil
+}
+
+// Reserve is how much of a file system of that size a large write leaves free, for the datastores that share it.
+func Reserve(size int64) int64 { return min(size/20, 256<<20) }
+
+// CheckSpare fails with ENOSPC unless that many bytes fit into a directory without touching its file system's Reserve.
+func CheckSpare(dir string, bytes int64) error {
+	size, free, err := Room(dir)
+	if err == nil && size > 0 && free-bytes < Reserve(size) {
+		return fmt.Errorf("the disk that holds %s is too full (%w)\n  make room on it", dir, unix.ENOSPC)
+	}
+	return nil
+}
+
+// StreamSparing is Stream for content whose size a tenant decides. It fails, and leaves nothing, before the disk is full.
+func StreamSparing(path string, content io.Reader, d Durability) error {
+	return Stream(path, sparing{content, filepath.Dir(path)}, d)
+}
+
+type sparing struct {
+	content io.Reader
+	dir     string
+}
+
+func (s sparing) Read(p []byte) (int, error) {
+	if err := CheckSpare(s.dir, int64(len(p))); err != nil {
+		return 0, err
+	}
+	return s.content.Read(p)
 }
