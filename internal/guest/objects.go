@@ -98,6 +98,9 @@ func (o *objects) watch(resource schema.GroupVersionResource) cache.Store {
 
 // ensure returns the object as the guest has it, or nil for a manifest that deletes.
 func (o *objects) ensure(ctx context.Context, m payload.Manifest) (*unstructured.Unstructured, error) {
+	if err := m.Validate(); err != nil {
+		return nil, err
+	}
 	o.mu.Lock()
 	live, done := o.known[m.ID()]
 	o.mu.Unlock()

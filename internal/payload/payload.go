@@ -24,10 +24,7 @@ import (
 // HostedProfile is the cluster profile of a hosted control plane, on every platform.
 const HostedProfile = "ibm-cloud-managed"
 
-const (
-	deleteAnnotation     = "release.openshift.io/delete"
-	createOnlyAnnotation = "release.openshift.io/create-only"
-)
+const createOnlyAnnotation = "release.openshift.io/create-only"
 
 // Files are a release's manifests by path, with the templates filled in.
 type Files map[string][]byte
@@ -110,7 +107,18 @@ func (id ID) String() string {
 }
 
 // Deletes reports whether the manifest only names an object that an update removes.
-func (m Manifest) Deletes() bool { return m.GetAnnotations()[deleteAnnotation] == "true" }
+func (m Manifest) Deletes() bool { return m.GetAnnotations()[release.DeleteAnnotation] == "true" }
+
+// Validate says why a manifest cannot be applied. That fails it alone, and only if it is selected.
+func (m Manifest) Validate() error {
+	if m.GetAPIVersion() == "" {
+		return errors.New("it has no apiVersion")
+	}
+	if value, set := m.GetAnnotations()[release.DeleteAnnotation]; set && value != "true" {
+		return fmt.Errorf(`its annotation %s is %q, and may only be "true"`, release.DeleteAnnotation, value)
+	}
+	return nil
+}
 
 // CreateOnly reports whether the object is made when absent, and otherwise left alone.
 func (m Manifest) CreateOnly() bool {
@@ -132,32 +140,29 @@ func (all Manifests) Kinds() (kinds []schema.GroupKind) {
 	return kinds
 }
 
-// Parse refuses the whole payload if one manifest is wrong.
+// Parse refuses what the cluster-version-operator cannot load, and then the whole payload.
 func (f Files) Parse() (Manifests, error) {
 	var all Manifests
 	var problems problem.List
 	for _, name := range slices.Sorted(maps.Keys(f)) {
-		documents, wrong := userfile.Objects("/"+name, f[name])
-		if problems = append(problems, wrong...); len(wrong) > 0 {
-			continue
-		}
+		documents, _, wrong := userfile.Published("/"+name, f[name])
+		problems = append(problems, wrong...)
 		seen := map[ID]bool{}
 		for _, d := range documents {
+			if missing := d.RequireKindAndName(); missing != nil {
+				problems = append(problems, missing...)
+				continue
+			}
 			m := Manifest{File: name, Unstructured: &unstructured.Unstructured{}}
 			if err := m.UnmarshalJSON(d.JSON); err != nil {
 				problems = append(problems, d.Problem("", err.Error(), "")...)
 				continue
 			}
-			// One value that is not text would hide every annotation, and with them the capability.
-			annotations, _, err := unstructured.NestedNullCoercingStringMap(m.Object, "metadata", "annotations")
-			if value, set := annotations[deleteAnnotation]; err != nil {
-				problems = append(problems, d.Problem("metadata.annotations", "a value is not text", `put it in quotes, as in "true"`)...)
-			} else if set && value != "true" {
-				problems = append(problems, d.Problem("metadata.annotations["+deleteAnnotation+"]", fmt.Sprintf("is %q", value), `write "true", or remove it`)...)
-			} else if seen[m.ID()] {
+			if seen[m.ID()] {
 				problems = append(problems, d.Problem("metadata.name", m.ID().String()+" is in this file twice", "remove one")...)
 			}
-			all, seen[m.ID()] = append(all, m), true
+			seen[m.ID()] = true
+			all = append(all, m)
 		}
 	}
 	return all, problems.Err()

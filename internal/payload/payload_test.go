@@ -43,6 +43,9 @@ func TestSelection(t *testing.T) {
 		{"ConfigMap", capability + "A+B", ""},
 		{"ConfigMap", capability + "A+C", "C is off"},
 		{"ConfigMap", capability + "a", "a is off"},
+		{"ConfigMap", capability + "C, " + capability + "A", ""},
+		{"ConfigMap", "b: true", "is not text"},
+		{"CustomResourceDefinition", major + "'4,'", ""},
 		{"Secret", "", "unmanaged"},
 	} {
 		why := s.Why(Must(payload.Files{"release-manifests/a.yaml": object(tc.kind, "a", tc.annotations)}.Parse())(t)[0])
@@ -75,12 +78,22 @@ func TestOneWrongManifestRefusesAll(t *testing.T) {
 	for want, text := range map[string]string{
 		"/release-manifests/b.yaml:2: not YAML": "a: 1\nb: [",
 		"metadata.name: is missing":             "{apiVersion: v1, kind: ConfigMap}",
-		"a value is not text":                   string(object("ConfigMap", "a", "b: true")),
-		`is "True"`:                             string(object("ConfigMap", "a", `release.openshift.io/delete: "True"`)),
 		"is in this file twice":                 string(object("ConfigMap", "a", "")) + "\n---\n" + string(object("ConfigMap", "a", "")),
 	} {
 		_, err := payload.Files{"release-manifests/a.yaml": object("ConfigMap", "a", ""), "release-manifests/b.yaml": []byte(text)}.Parse()
 		ErrorContains(t, err, want)
+	}
+}
+
+func TestAManifestThatCannotBeAppliedFailsAlone(t *testing.T) {
+	for want, text := range map[string][]byte{
+		"no apiVersion": []byte("{kind: ConfigMap, metadata: {name: b}}"),
+		`is "True"`:     object("ConfigMap", "b", `release.openshift.io/delete: "True"`),
+	} {
+		files := payload.Files{"release-manifests/a.yaml": object("ConfigMap", "a", ""), "release-manifests/b.yaml": text}
+		all := Must(files.Parse())(t)
+		Check(t, all[0].Validate())
+		ErrorContains(t, all[1].Validate(), want)
 	}
 }
 

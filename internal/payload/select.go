@@ -66,6 +66,8 @@ func (s Selector) Why(m Manifest) string {
 	case id.Group == ConfigGroup && id.Kind == "ClusterVersion",
 		slices.ContainsFunc(runsOnManagementSide(), func(pattern string) bool { matches, _ := path.Match(pattern, m.File); return matches }):
 		return "Hangar does this on the management side"
+	case a == nil && !hasTextAnnotations(m):
+		return "the value of one of its annotations is not text"
 	case a[include] != "true":
 		return fmt.Sprintf(`it lacks the annotation %s: "true"`, include)
 	case s.Exclude != "" && a["exclude.release.openshift.io/"+s.Exclude] == "true":
@@ -81,6 +83,11 @@ func (s Selector) Why(m Manifest) string {
 		why = s.judgeMajor(m, majors)
 	}
 	return cmp.Or(why, s.judgeCapabilities(m), s.judgeOverrides(m.ID()))
+}
+
+func hasTextAnnotations(m Manifest) bool {
+	_, _, err := unstructured.NestedNullCoercingStringMap(m.Object, "metadata", "annotations")
+	return err == nil
 }
 
 func (s Selector) judgeFeatureSet(list string) string {
@@ -112,6 +119,9 @@ func (s Selector) judgeMajor(m Manifest, list string) string {
 	}
 	listed, anyWanted := map[uint64]bool{}, false
 	for entry := range strings.SplitSeq(list, ",") {
+		if strings.TrimSpace(entry) == "" {
+			continue
+		}
 		text, unwanted := strings.CutPrefix(strings.TrimSpace(entry), "-")
 		major, err := strconv.ParseUint(text, 10, 64)
 		if wanted, repeated := listed[major]; err != nil || repeated && wanted == unwanted {

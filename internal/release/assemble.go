@@ -3,6 +3,7 @@ package release
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -89,11 +90,8 @@ func (b *builder) place(component string, files map[string][]byte, taken map[str
 		if component == templatedComponent {
 			dir = ManifestsDir
 		} else {
-			documents, wrong := userfile.Objects(source, data)
-			problems = append(problems, wrong...)
-			if len(documents) > 0 && !bytes.Contains(data, []byte("include.release.openshift.io/")) {
-				b.progress(fmt.Sprintf(`warning: %s is for no cluster profile, so it is never applied; annotate its objects with include.release.openshift.io/ibm-cloud-managed: "true"`, source))
-			}
+			_, fromFolder := b.Manifests[component]
+			problems = append(problems, b.checkManifests(source, data, fromFolder)...)
 		}
 		name = dir + "/" + strings.TrimSuffix(name, path.Ext(name)) + strings.ToLower(path.Ext(name))
 		if other := taken[name]; other != "" {
@@ -102,6 +100,43 @@ func (b *builder) place(component string, files map[string][]byte, taken map[str
 		b.release.Files[name], taken[name] = data, source
 	}
 	return problems
+}
+
+// checkManifests refuses a file that no cluster could load. In a folder, which the user can edit, it also refuses
+// what a cluster would leave out or fail to apply. A repeated key is only a warning there too: OpenShift's own
+// folders have some.
+func (b *builder) checkManifests(source string, data []byte, fromFolder bool) problem.List {
+	documents, warnings, problems := userfile.Published(source, data)
+	for _, warning := range warnings {
+		b.progress("warning: " + warning.Error())
+	}
+	if len(documents) > 0 && !bytes.Contains(data, []byte("include.release.openshift.io/")) {
+		b.progress(fmt.Sprintf(`warning: %s is for no cluster profile, so it is never applied; annotate its objects with include.release.openshift.io/ibm-cloud-managed: "true"`, source))
+	}
+	for _, d := range documents {
+		if fromFolder {
+			problems = append(problems, d.RequireIdentity()...)
+			problems = append(problems, checkAnnotations(d)...)
+		} else {
+			problems = append(problems, d.RequireKindAndName()...)
+		}
+	}
+	return problems
+}
+
+func checkAnnotations(d userfile.Document) problem.List {
+	var object struct {
+		Metadata struct {
+			Annotations map[string]string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	if err := json.Unmarshal(d.JSON, &object); err != nil {
+		return d.Problem("metadata.annotations", "a value is not text", `put it in quotes, as in "true"`)
+	}
+	if value, set := object.Metadata.Annotations[DeleteAnnotation]; set && value != "true" {
+		return d.Problem("metadata.annotations["+DeleteAnnotation+"]", fmt.Sprintf("is %q", value), `write "true", or remove it`)
+	}
+	return nil
 }
 
 var snapshotVersion = regexp.MustCompile(`0\.0\.1-snapshot(-[a-z0-9][-a-z0-9]*)?`)

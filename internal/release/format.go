@@ -72,7 +72,7 @@ func (c Component) tag() Tag {
 // parseImageStream also takes YAML, which components' own lists and some fixtures are in.
 func parseImageStream(data []byte) (stream ImageStream, asJSON []byte, err error) {
 	if !json.Valid(data) {
-		documents, problems := userfile.Documents("", data)
+		documents, _, problems := userfile.Published("", data)
 		if len(problems) > 0 {
 			return stream, nil, fmt.Errorf("line %d: %s", problems[0].Line, problems[0].Cause)
 		} else if len(documents) != 1 {

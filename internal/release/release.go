@@ -22,6 +22,9 @@ const (
 	MetadataFile        = ReleaseManifestsDir + "/release-metadata"
 )
 
+// DeleteAnnotation marks a manifest whose object an update removes.
+const DeleteAnnotation = "release.openshift.io/delete"
+
 // MaxMetadataSize bounds the files in those folders, taken together.
 const MaxMetadataSize = 64 << 20
 

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 	"sigs.k8s.io/yaml"
 )
 
@@ -29,8 +28,7 @@ func AsPeopleSaveIt(t testing.TB, clean string) map[string]string {
 		"CRLF":                windows,
 		"a byte-order mark":   "\ufeff" + clean,
 		"UTF-16":              Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows))(t),
-		"UTF-16 with no mark": Must(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().String(clean))(t),
-		"UTF-32":              Must(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM).NewEncoder().String(clean))(t),
+		"UTF-16, big-endian":  Must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(clean))(t),
 		"comments":            "# größe\n" + strings.ReplaceAll(clean, "\nspec:\n", "\nspec: # here\n# and here\n"),
 		"empty documents":     "---\n# nothing\n---\n" + clean + "\n---\n\n---\n...\n",
 		"a JSON List":         list(objects),

@@ -17,8 +17,10 @@ const tooDeep = "it is nested deeper than the limit of 200 levels"
 
 // A converter turns one file's YAML nodes into JSON values, within the limits.
 type converter struct {
-	file     string
-	problems problem.List
+	file string
+	// lenient makes a repeated key a warning.
+	lenient            bool
+	warnings, problems problem.List
 	// aliased is what aliases have added so far, and inAlias how many are being expanded.
 	aliased, inAlias int
 	overLimit        bool
@@ -30,8 +32,18 @@ func (c *converter) fail(n *yaml.Node, cause, fix string) {
 	}
 }
 
+func (c *converter) repeated(n *yaml.Node, key string, firstLine int) {
+	cause := fmt.Sprintf("the key %q is repeated; it is also on line %d", key, firstLine)
+	if !c.lenient {
+		c.fail(n, cause, "remove one, or put --- between two objects")
+	} else if c.inAlias == 0 {
+		c.warnings = append(c.warnings, problem.Problem{File: c.file, Line: n.Line, Cause: cause + ", and the last counts"})
+	}
+}
+
+// member returns a mapping's last value for a key.
 func member(n *yaml.Node, key string) *yaml.Node {
-	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
+	for i := len(n.Content) - 2; n.Kind == yaml.MappingNode && i >= 0; i -= 2 {
 		if n.Content[i].Value == key {
 			return n.Content[i+1]
 		}
@@ -72,7 +84,7 @@ func (c *converter) documents(root *yaml.Node, apiVersion, kind string) (found [
 	if len(c.problems) > before || c.overLimit {
 		return nil
 	}
-	d := Document{File: c.file, JSON: data, node: root}
+	d := Document{File: c.file, JSON: data, node: root, keys: keyIndex{}}
 	metadata, _ := object["metadata"].(map[string]any)
 	d.APIVersion, _ = object["apiVersion"].(string)
 	d.Kind, _ = object["kind"].(string)
@@ -128,7 +140,7 @@ func (c *converter) mapping(n *yaml.Node, depth int) map[string]any {
 		if keyNode.Kind == yaml.MappingNode || keyNode.Kind == yaml.SequenceNode {
 			c.fail(keyNode, "a key is not text", "if this is a template, fill in its {{ }} first")
 		} else if first, repeated := lines[key]; repeated && !c.overLimit {
-			c.fail(keyNode, fmt.Sprintf("the key %q is repeated; it is also on line %d", key, first), "remove one, or put --- between two objects")
+			c.repeated(keyNode, key, first)
 		}
 		object[key], lines[key] = value, keyNode.Line
 	}

@@ -34,27 +34,42 @@ type Document struct {
 	APIVersion, Kind, Namespace, Name string
 
 	node *yaml.Node
+	keys keyIndex
 }
 
 // Documents parses a file's text. It drops empty documents and unpacks Lists. A document that is
 // wrong gives a problem; a syntax error also hides all that follows it.
-func Documents(file string, text []byte) (documents []Document, problems problem.List) {
+func Documents(file string, text []byte) ([]Document, problem.List) {
+	c := converter{file: file}
+	documents := c.read(text)
+	return documents, c.problems
+}
+
+// Published is Documents for a file that our user cannot edit. As in Kubernetes' own decoder, the last of
+// two equal keys counts, and that gives only a warning.
+func Published(file string, text []byte) (documents []Document, warnings, problems problem.List) {
+	c := converter{file: file, lenient: true}
+	documents = c.read(text)
+	return documents, c.warnings, c.problems
+}
+
+func (c *converter) read(text []byte) (documents []Document) {
 	values := 0
 	for _, mark := range []string{"\n", ",", "[", "{", "- ", "? "} {
 		values += bytes.Count(text, []byte(mark))
 	}
 	if values > MaxValues {
-		return nil, problem.List{{File: file, Cause: "it has more than the limit of 2 million lines and values", Fix: "split it"}}
+		c.problems = problem.List{{File: c.file, Cause: "it has more than the limit of 2 million lines and values", Fix: "split it"}}
+		return nil
 	}
 	roots, err := parse(text)
-	c := converter{file: file}
 	for _, root := range roots {
 		documents = append(documents, c.documents(root, "", "")...)
 	}
 	if err != nil {
-		c.problems = append(c.problems, syntaxProblem(file, text, err))
+		c.problems = append(c.problems, syntaxProblem(c.file, text, err))
 	}
-	return documents, c.problems
+	return documents
 }
 
 func parse(text []byte) (roots []*yaml.Node, err error) {
@@ -107,39 +122,6 @@ func Slip(text []byte) string {
 	return ""
 }
 
-// Line is the line of a field, such as spec.services[0].type, or of its nearest parent that is there.
-func (d Document) Line(field string) int {
-	if d.node == nil {
-		return 0
-	}
-	node, line := d.node, d.node.Line
-	for field = strings.NewReplacer("[", ".", "]", "").Replace(field) + "."; field != ""; {
-		if node.Alias != nil {
-			node = node.Alias
-		}
-		var next *yaml.Node
-		matched := ""
-		for i, child := range node.Content {
-			step, value := strconv.Itoa(i)+".", child
-			if node.Kind == yaml.MappingNode {
-				if i%2 == 1 {
-					continue
-				}
-				step, value = child.Value+".", node.Content[i+1]
-			}
-			// A key may hold dots, so the longest that fits is the one.
-			if strings.HasPrefix(field, step) && len(step) > len(matched) {
-				next, matched, line = value, step, child.Line
-			}
-		}
-		if next == nil {
-			break
-		}
-		node, field = next, field[len(matched):]
-	}
-	return line
-}
-
 // Locate gives problems with this document's fields their file and line.
 func (d Document) Locate(problems ...problem.Problem) problem.List {
 	located := make(problem.List, len(problems))
@@ -173,15 +155,6 @@ func (d Document) Decode(into any) (problems problem.List) {
 	return problems
 }
 
-// Objects is Documents for a file in which each must be a Kubernetes object with a name.
-func Objects(file string, text []byte) ([]Document, problem.List) {
-	documents, problems := Documents(file, text)
-	for _, d := range documents {
-		problems = append(problems, d.RequireIdentity()...)
-	}
-	return documents, problems
-}
-
 // RequireIdentity reports a document that is not a Kubernetes object with a name.
 func (d Document) RequireIdentity() problem.List {
 	const fix = "every object has apiVersion, kind and metadata.name, spelled and indented so"
@@ -194,4 +167,10 @@ func (d Document) RequireIdentity() problem.List {
 		return d.Problem("metadata.name", "is missing, or is not text", fix)
 	}
 	return nil
+}
+
+// RequireKindAndName is RequireIdentity as OpenShift's tools have it, which miss no apiVersion until they apply the object.
+func (d Document) RequireKindAndName() problem.List {
+	d.APIVersion = "any"
+	return d.RequireIdentity()
 }

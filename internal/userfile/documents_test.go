@@ -24,6 +24,22 @@ func TestValuesAreThoseThatKubectlWouldSend(t *testing.T) {
 	}
 }
 
+func TestInAPublishedFileTheLastKeyCounts(t *testing.T) {
+	for _, text := range []string{
+		"a: 1\na: 2",
+		"a: {x: 1}\na: {z: 2}",
+		"{\"a\": 1,\n\"a\": 2}",
+		"kind: List\nkind: Pod\nitems: []",
+	} {
+		documents, warnings, problems := userfile.Published("f", []byte(text))
+		Check(t, problems.Err())
+		ErrorContains(t, warnings.Err(), "f:2: the key", "the last counts")
+		if got, want := string(documents[0].JSON), string(Must(yaml.YAMLToJSON([]byte(text)))(t)); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
 func TestLines(t *testing.T) {
 	for _, text := range []string{
 		"# comment\nspec:\n  list:\n  - a: 1\n  - a.b: 2\n    c: 3\n",

@@ -10,9 +10,8 @@ import (
 	"os"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 )
 
 // MaxSize bounds one input file.
@@ -46,42 +45,22 @@ func withoutPath(err error) error {
 	return err
 }
 
-// Text decodes UTF-8, UTF-16 or UTF-32, drops a byte-order mark, and makes every line end in a plain
-// newline. It does not guess at other encodings.
+// Text decodes UTF-8, or UTF-16 with a byte-order mark, and makes every line end in a plain newline.
 func Text(data []byte) ([]byte, error) {
-	if wide := wideEncoding(data); wide != nil {
-		var err error
-		if data, err = wide.NewDecoder().Bytes(data); err != nil || bytes.ContainsRune(data, utf8.RuneError) {
-			return nil, errors.New("damaged UTF-16 or UTF-32\n  save the file as UTF-8")
-		}
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
 	}
+	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	// Files that were joined with cat have a mark at the start of each part.
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	data = bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n"))
 	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			return nil, fmt.Errorf("line %d is not UTF-8 text\n  save the file as UTF-8", number)
 		}
 	}
 	return data, nil
-}
-
-// wideEncoding goes by the byte-order mark or, as YAML does, by the zeros around a first ASCII character.
-func wideEncoding(data []byte) encoding.Encoding {
-	starts := func(prefix string) bool { return bytes.HasPrefix(data, []byte(prefix)) }
-	switch {
-	case len(data) < 4:
-		return nil
-	case starts("\x00\x00\xfe\xff"), starts("\x00\x00\x00"):
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
-	case starts("\xff\xfe\x00\x00"), string(data[1:4]) == "\x00\x00\x00":
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
-	case starts("\xfe\xff"), data[0] == 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case starts("\xff\xfe"), data[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	}
-	return nil
 }

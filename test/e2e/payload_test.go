@@ -221,7 +221,7 @@ func TestAddOns(t *testing.T) {
 	// A payload that does not parse is refused whole, before anything moves.
 	spoiled := somewhere(t)("spoiled:1", Image(t, runtime.GOARCH, Layer{
 		"release-manifests/image-references": newestKubernetes("1.2.0", "127.0.0.1:1/never-asked:1"),
-		"release-manifests/a.yaml":           settings("early", ""), "release-manifests/b.yaml": "kind: A\nkind: B",
+		"release-manifests/a.yaml":           settings("early", ""), "release-manifests/b.yaml": "kind: A\nmetadata: [",
 	}))
 	c.hangar(t, "upgrade", "cluster", "--release-image", spoiled, "--offline", "--wait").Fails(t, "/release-manifests/b.yaml:2")
 	c.await(t, v1beta1.Available, metav1.ConditionTrue)
