@@ -88,8 +88,13 @@ func (j *Jobs[T]) run(ctx context.Context, key string, job *job[T], period time.
 			j.changed(key)
 		}
 	}
+	progress := func(message string) { update(func(o *Outcome[T]) { o.Progress = message }) }
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
-		value, err := work(ctx, func(message string) { update(func(o *Outcome[T]) { o.Progress = message }) })
+		var value T
+		err := Recover(ctx, func() (err error) {
+			value, err = work(ctx, progress)
+			return err
+		})
 		update(func(o *Outcome[T]) { *o = Outcome[T]{Done: err == nil, Value: value, Err: err} })
 		if err == nil && period == 0 {
 			return

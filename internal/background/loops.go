@@ -101,12 +101,21 @@ func (l *Loops[In, Out]) run(ctx context.Context, key string, c, before *loop[In
 			l.changed(key)
 		}
 	}
+	var panics Backoff
 	for step := l.start(); ctx.Err() == nil; {
 		l.mu.Lock()
 		in := c.in
 		l.mu.Unlock()
+		var pause time.Duration
+		err := Recover(ctx, func() error {
+			pause = step(ctx, in, publish)
+			return nil
+		})
+		if err != nil {
+			pause = panics.Failed()
+		}
 		select {
-		case <-time.After(step(ctx, in, publish)):
+		case <-time.After(pause):
 		case <-c.wake:
 		case <-ctx.Done():
 		}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/background"
 	"github.com/hangar-project/hangar/internal/payload"
 )
 
@@ -71,6 +72,7 @@ func (s *syncer) pass(ctx context.Context) (result outcome, err error) {
 	selected := append(slices.Clone(s.others), slices.DeleteFunc(selector.Select(s.all), func(m payload.Manifest) bool {
 		return m.Deletes() && mode != updating || slices.ContainsFunc(s.others, func(own payload.Manifest) bool { return own.GetName() == m.GetName() && own.ID() == m.ID() })
 	})...)
+	selected = append(assumedNamespaces(selected), selected...)
 	result.total = len(selected)
 	levels := selected.Levels()
 	if mode != updating {
@@ -93,26 +95,29 @@ func (s *syncer) applyLevel(ctx context.Context, level payload.Level, mode mode,
 	for _, foundations := range []bool{true, false} {
 		groups, ctx := errgroup.WithContext(ctx)
 		groups.SetLimit(parallelGroups)
+		apply := func(group payload.Manifests) error {
+			for _, m := range group {
+				if m.IsFoundation() != foundations {
+					continue
+				}
+				h, blocks, err := s.applyOne(ctx, m, mode)
+				if err != nil {
+					return err
+				}
+				mu.Lock()
+				result.note(h, blocks, mode)
+				stop := mode == updating && blocks
+				held = held || stop
+				mu.Unlock()
+				if stop {
+					break
+				}
+			}
+			return nil
+		}
 		for _, group := range level {
 			groups.Go(func() error {
-				for _, m := range group {
-					if m.IsFoundation() != foundations {
-						continue
-					}
-					h, blocks, err := s.applyOne(ctx, m, mode)
-					if err != nil {
-						return err
-					}
-					mu.Lock()
-					result.note(h, blocks, mode)
-					stop := mode == updating && blocks
-					held = held || stop
-					mu.Unlock()
-					if stop {
-						break
-					}
-				}
-				return nil
+				return background.Recover(ctx, func() error { return apply(group) })
 			})
 		}
 		if err := groups.Wait(); err != nil || held {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/problem"
 )
 
 // ConditionPrefix turns the type of a ClusterVersion's condition into the HostedCluster's.
@@ -47,14 +48,24 @@ func (r Report) clone() Report {
 	return Report{Version: *r.Version.DeepCopy(), Payload: r.Payload, Conditions: slices.Clone(r.Conditions)}
 }
 
-// begin enters a new release into the history before any of it is applied.
+// begin enters a new release into the history before any of it is applied. It trusts nothing of the stored report,
+// whose history may come from a backup, with no conditions or with another cluster's. Afterwards the newest entry
+// is the target's.
 func begin(stored Report, target Target) Report {
 	r := stored.clone()
-	if r.Version.Desired != target.Release || len(r.Version.History) == 0 {
-		r.Version.Begin(target.Release, metav1.Now().Rfc3339Copy())
+	known := len(r.Version.History) > 0 && r.Version.History[0].ReleaseVersion == target.Release
+	r.Version.Begin(target.Release, metav1.Now().Rfc3339Copy())
+	partial := r.Version.History[0].State != v1beta1.CompletedUpdate
+	if !known || partial && !meta.IsStatusConditionTrue(r.Conditions, v1beta1.ClusterVersionProgressing) {
 		set(&r.Conditions, v1beta1.ClusterVersionProgressing, true, v1beta1.ReasonApplyingPayload, "applying the manifests of "+target.Release.Version)
 	}
 	return r
+}
+
+// applying reports whether manifests are going in, as against waiting for something.
+func (r Report) applying() bool {
+	c := meta.FindStatusCondition(r.Conditions, v1beta1.ClusterVersionProgressing)
+	return c != nil && c.Reason == v1beta1.ReasonApplyingPayload
 }
 
 // conclude reports a pass to the guest and then to the management side.
@@ -72,7 +83,7 @@ func (s *syncer) conclude(ctx context.Context, o outcome, failure error) error {
 	switch {
 	case r.Version.History[0].State == v1beta1.CompletedUpdate:
 		set(&r.Conditions, v1beta1.ClusterVersionProgressing, false, v1beta1.ReasonAsExpected, "Cluster version is "+version)
-	case o.progressed && failure == nil && meta.FindStatusCondition(r.Conditions, v1beta1.ClusterVersionProgressing).Reason == v1beta1.ReasonApplyingPayload:
+	case o.progressed && failure == nil && r.applying():
 		set(&r.Conditions, v1beta1.ClusterVersionProgressing, true, v1beta1.ReasonApplyingPayload, progress)
 	case len(o.left) > 0:
 		set(&r.Conditions, v1beta1.ClusterVersionProgressing, true, v1beta1.ReasonWaitingForObjects, progress+"; waiting for "+list(o.left))
@@ -82,7 +93,7 @@ func (s *syncer) conclude(ctx context.Context, o outcome, failure error) error {
 	failed := slices.DeleteFunc(slices.Concat(o.left, o.degraded), func(h holdup) bool { return !h.failed && s.mode() != mending })
 	switch {
 	case failure != nil:
-		set(&r.Conditions, v1beta1.ClusterVersionSucceeding, false, "UpdatePayloadFailed", failure.Error())
+		set(&r.Conditions, v1beta1.ClusterVersionSucceeding, false, "UpdatePayloadFailed", problem.OneLine(failure))
 	case len(failed) > 0:
 		set(&r.Conditions, v1beta1.ClusterVersionSucceeding, false, "UpdatePayloadFailed", list(failed))
 	case len(s.objects.dropped()) > 0:

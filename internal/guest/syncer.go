@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/background"
 	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/openshift"
 	"github.com/hangar-project/hangar/internal/payload"
@@ -144,13 +145,16 @@ func (s *syncer) run(ctx context.Context) {
 	wake := make(chan struct{}, 1)
 	for retry := minRetry; ctx.Err() == nil; {
 		var result outcome
-		err := s.prepare(ctx, wake)
-		if err == nil {
+		err := background.Recover(ctx, func() (err error) {
+			if err := s.prepare(ctx, wake); err != nil {
+				return err
+			}
 			result, err = s.pass(ctx)
-		}
+			return err
+		})
 		// While the API server restarts there is nothing new to say.
 		if ctx.Err() == nil && !unreachable(err) {
-			err = s.conclude(ctx, result, err)
+			err = background.Recover(ctx, func() error { return s.conclude(ctx, result, err) })
 		}
 		pause := resync
 		if result.progressed {
@@ -192,11 +196,13 @@ func (s *syncer) prepare(ctx context.Context, wake chan<- struct{}) (err error) 
 		then.Capabilities = before.EnabledCapabilities
 		selector.Capabilities = payload.Union(selector.Capabilities, payload.Implied(then.Select(old), s.all, selector))
 	}
-	if s.objects, err = newObjects(ctx, s.Config, wake); err != nil {
+	objects, err := newObjects(ctx, s.Config, wake)
+	if err != nil {
 		return err
 	}
 	s.known, s.wanted, s.Selector = s.all.Known(), s.Selector.Capabilities, selector
 	s.prepareOpenShift()
+	s.objects = objects // last, since it marks all this as done
 	next := s.report
 	next.Payload.SHA256, next.Payload.EnabledCapabilities = s.Payload, selector.Capabilities
 	s.adopt(next)

@@ -52,7 +52,11 @@ func NewClusters(ctx context.Context, changed func(key string)) *background.Loop
 			if !reflect.DeepEqual(n, last) {
 				last, backoff = n, background.Backoff{}
 			}
-			outcome, err := n.meet(ctx)
+			var outcome Outcome
+			err := background.Recover(ctx, func() (err error) {
+				outcome, err = n.meet(ctx)
+				return err
+			})
 			outcome.Generation, outcome.Failure = n.Generation, platform.FaultOf(err)
 			pause := resync
 			// A failure at a step that has not failed before is progress.

@@ -107,7 +107,11 @@ func (k *keeper) step(ctx context.Context, w Want, publish func(Report)) time.Du
 		return left
 	}
 	defer func() { publish(k.Report) }()
-	again, err := k.pass(ctx, w, func() { publish(k.Report) })
+	var again time.Duration
+	err := background.Recover(ctx, func() (err error) {
+		again, err = k.pass(ctx, w, func() { publish(k.Report) })
+		return err
+	})
 	if err != nil {
 		k.Failure = platform.FaultOf(err)
 		return k.whole.Failed()

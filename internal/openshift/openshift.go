@@ -21,6 +21,16 @@ const (
 	PolicyControllerNamespace  = "openshift-kube-controller-manager"
 )
 
+// ControlPlaneNamespaces are those that a standalone cluster gets from its installer or its control plane's own
+// operators. A release's manifests put objects into them without making them.
+func ControlPlaneNamespaces() []string {
+	return []string{
+		"openshift", InfraNamespace, ControllerManagerNamespace, PolicyControllerNamespace,
+		"openshift-apiserver", "openshift-authentication", "openshift-cloud-controller-manager", "openshift-etcd",
+		"openshift-ingress", "openshift-kube-apiserver", "openshift-kube-scheduler", "openshift-route-controller-manager",
+	}
+}
+
 // User is who one of the control plane's programs is to the API server.
 func User(program string) string { return "system:" + program }
 

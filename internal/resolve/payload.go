@@ -3,6 +3,7 @@ package resolve
 import (
 	"bytes"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -50,6 +51,10 @@ func (r *Resolver) keepPayload(ctx context.Context, files payload.Files) (string
 func (r *Resolver) Payload(ctx context.Context, sha256 string) (payload.Manifests, error) {
 	if sha256 == "" {
 		return nil, nil
+	}
+	// The checksum may come from a backup, and becomes part of a path.
+	if _, err := hex.DecodeString(sha256); err != nil {
+		return nil, fmt.Errorf("the stored payload %.80q is not named by a checksum", sha256)
 	}
 	packed, err := os.ReadFile(r.Store.Path(storedPayload(sha256)))
 	if errors.Is(err, fs.ErrNotExist) && r.Shelf != nil {

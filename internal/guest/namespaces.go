@@ -1,0 +1,30 @@
+package guest
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/hangar-project/hangar/internal/openshift"
+	"github.com/hangar-project/hangar/internal/payload"
+)
+
+// assumedNamespaces returns the namespaces of a standalone control plane that some manifests use and none makes.
+// Any other missing namespace is left to the operator that brings it.
+func assumedNamespaces(selected payload.Manifests) (assumed payload.Manifests) {
+	used, declared := map[string]bool{}, map[payload.ID]bool{}
+	for _, m := range selected {
+		declared[m.ID()] = true
+		if !m.Deletes() {
+			used[m.GetNamespace()] = true
+		}
+	}
+	for _, name := range openshift.ControlPlaneNamespaces() {
+		m := payload.Manifest{File: ownFile, Unstructured: &unstructured.Unstructured{}}
+		m.SetAPIVersion("v1")
+		m.SetKind("Namespace")
+		m.SetName(name)
+		if used[name] && !declared[m.ID()] {
+			assumed = append(assumed, m)
+		}
+	}
+	return assumed
+}

@@ -1,0 +1,59 @@
+package guest
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/payload"
+)
+
+func TestAnyStoredReportIsTakenUp(t *testing.T) {
+	own, other := v1beta1.ReleaseVersion{Version: "2.0.0", Image: "b"}, v1beta1.ReleaseVersion{Version: "1.0.0", Image: "a"}
+	history := func(of v1beta1.ReleaseVersion, state v1beta1.UpdateState) v1beta1.VersionStatus {
+		return v1beta1.VersionStatus{Desired: own, History: []v1beta1.UpdateHistory{{ReleaseVersion: of, State: state}}}
+	}
+	finished := []metav1.Condition{{Type: v1beta1.ClusterVersionProgressing, Status: metav1.ConditionFalse, Reason: v1beta1.ReasonAsExpected}}
+	for name, tc := range map[string]struct {
+		stored Report
+		reason string
+	}{
+		"nothing":                         {Report{}, v1beta1.ReasonApplyingPayload},
+		"a release with no history":       {Report{Version: v1beta1.VersionStatus{Desired: own}}, v1beta1.ReasonApplyingPayload},
+		"a backup of a partial payload":   {Report{Version: history(own, v1beta1.PartialUpdate)}, v1beta1.ReasonApplyingPayload},
+		"that over a finished cluster":    {Report{Version: history(own, v1beta1.PartialUpdate), Conditions: finished}, v1beta1.ReasonApplyingPayload},
+		"a backup of a completed payload": {Report{Version: history(own, v1beta1.CompletedUpdate)}, v1beta1.ReasonAsExpected},
+		"another release's history":       {Report{Version: history(other, v1beta1.CompletedUpdate)}, v1beta1.ReasonApplyingPayload},
+	} {
+		t.Run(name, func(t *testing.T) {
+			target := Target{Release: own}
+			s := &syncer{Target: target, report: begin(tc.stored, target), objects: &objects{}, publish: func(Report) {}}
+			if err := s.conclude(t.Context(), outcome{progressed: true, left: []holdup{{why: "its API is not served"}}}, nil); err != nil {
+				t.Fatal(err)
+			}
+			if got := s.report.Version.History[0].ReleaseVersion; got != own {
+				t.Errorf("the newest entry is of %v", got)
+			}
+			if got := meta.FindStatusCondition(s.report.Conditions, v1beta1.ClusterVersionProgressing); got.Reason != tc.reason {
+				t.Errorf("got %+v, want the reason %s", got, tc.reason)
+			}
+		})
+	}
+}
+
+func TestAPanicOfASyncerIsItsClustersFailure(t *testing.T) {
+	changed := make(chan string, 1)
+	load := func(context.Context, string) (payload.Manifests, error) { panic("out of range") }
+	syncers, target := NewSyncers(t.Context(), load, func(id string) { changed <- id }), Target{Config: &rest.Config{}}
+	syncers.Ensure("a", target, Report{})
+	<-changed
+	got := meta.FindStatusCondition(syncers.Ensure("a", target, Report{}).Conditions, v1beta1.ClusterVersionSucceeding)
+	if got.Status != metav1.ConditionFalse || !strings.Contains(got.Message, "out of range") {
+		t.Errorf("got %+v", got)
+	}
+}
