@@ -1,4 +1,4 @@
-package splice
+package splice_test
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/hangar-project/hangar/internal/splice"
 	"github.com/hangar-project/hangar/internal/testenv"
 )
 
@@ -25,7 +26,7 @@ func TestNoOwnerLosesAConnectionWithinItsShare(t *testing.T) {
 	testenv.Property(t, func(r *rapid.T) {
 		owners := []string{"a", "b", "c"}
 		capacity := rapid.IntRange(len(owners), 30).Draw(r, "capacity")
-		budget := newBudget(capacity * perConnection)
+		budget := splice.NewBudgetFor(capacity)
 		admitted := map[string][]context.Context{}
 		arrivals := rapid.SliceOfN(rapid.SampledFrom(owners), 0, 100).Draw(r, "arrivals")
 		for _, owner := range arrivals {
@@ -47,7 +48,7 @@ func TestNoOwnerLosesAConnectionWithinItsShare(t *testing.T) {
 }
 
 func TestAFloodEndsOnlyItsOwnConnections(t *testing.T) {
-	budget := newBudget(10 * perConnection)
+	budget := splice.NewBudgetFor(10)
 	others := []context.Context{budget.Admit(t.Context(), "a", from(1)), budget.Admit(t.Context(), "b", from(2))}
 	var flood []context.Context
 	for range 100 {

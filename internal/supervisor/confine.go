@@ -33,12 +33,15 @@ func startConfined(ports []int32, start func() error) error {
 	return <-started
 }
 
-// landlockPort is the kernel's landlock_net_port_attr.
-type landlockPort struct{ access, port uint64 }
+// The kernel's landlock_ruleset_attr and landlock_net_port_attr.
+type (
+	landlockRuleset struct{ files, network uint64 }
+	landlockPort    struct{ access, port uint64 }
+)
 
 func confineThread(ports []int32) error {
 	const ruleForPort = 2
-	handled := unix.LandlockRulesetAttr{Access_net: unix.LANDLOCK_ACCESS_NET_CONNECT_TCP}
+	handled := landlockRuleset{network: unix.LANDLOCK_ACCESS_NET_CONNECT_TCP}
 	rules, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&handled)), unsafe.Sizeof(handled), 0)
 	if errno != 0 {
 		return errno
