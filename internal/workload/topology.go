@@ -58,6 +58,8 @@ type Volume struct {
 type Topology struct {
 	// MaxReplicas is the most replicas of a workload that the runtime runs.
 	MaxReplicas int
+	// SizedVolumes says that a volume holds no more than was asked for.
+	SizedVolumes bool
 	// BindIP is the address that processes listen on.
 	BindIP string
 	// Internal has the address at which the control plane's own parts, and Hangar, reach each port.

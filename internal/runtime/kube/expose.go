@@ -20,6 +20,7 @@ const maxReplicas = 3
 func (r *Runtime) Expose(ctx context.Context, plane runtime.Plane, needs workload.Needs) (workload.Topology, error) {
 	type addresses = map[workload.PortID]workload.Address
 	topology := workload.Topology{MaxReplicas: maxReplicas, BindIP: "0.0.0.0", Internal: addresses{}, Replica: addresses{}, Published: addresses{}}
+	topology.SizedVolumes = true
 	management, err := r.management(ctx)
 	if err != nil {
 		return topology, err

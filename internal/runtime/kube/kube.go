@@ -34,10 +34,13 @@ import (
 
 // What `hangar install` makes, and the runtime counts on.
 const (
-	Namespace         = "hangar-system"
-	Gateway           = "hangar-gateway"
-	DatastorePriority = "hangar-datastore"
-	Priority          = "hangar-control-plane"
+	Namespace = "hangar-system"
+	Gateway   = "hangar-gateway"
+	// Priority is the class of the operator and the gateway.
+	Priority = "hangar-control-plane"
+	// DatastorePriority is etcd's class, and HostedPriority that of a release's programs. Neither preempts.
+	DatastorePriority = "hangar-hosted-datastore"
+	HostedPriority    = "hangar-hosted-control-plane"
 	// IgnitionPort is the operator's, and the one port of the management side that control planes may call.
 	IgnitionPort = 9090
 )
@@ -60,6 +63,8 @@ type Options struct {
 	Credentials registry.Credentials
 	// GatewayDomain, if set, has a wildcard record that leads to the gateway.
 	GatewayDomain string
+	// PriorityClass, if set, replaces HostedPriority.
+	PriorityClass string
 	// Private are further ranges that no control plane may call.
 	Private []netip.Prefix
 }

@@ -48,7 +48,7 @@ func (r *Runtime) podTemplate(plane runtime.Plane, w workload.Workload, guards m
 			AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 			SecurityContext:   &corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
 			ImagePullSecrets:  []corev1.LocalObjectReference{{Name: pullSecretName}, {Name: sharedPullSecretName}},
-			PriorityClassName: Priority,
+			PriorityClassName: cmp.Or(r.PriorityClass, HostedPriority),
 			NodeSelector:      labels.Merge(plane.NodeSelector, map[string]string{corev1.LabelArchStable: r.Architecture}),
 			Tolerations:       plane.Tolerations,
 			Affinity:          Apart(podsOf(plane, w.Name)),

@@ -39,7 +39,7 @@ func (r *Runtime) Expose(_ context.Context, plane runtime.Plane, needs workload.
 			return topology, err
 		}
 		routes[l.String()] = route
-		topology.Published[l.PortID] = workload.Address{Host: r.publishedHost(l.Publish.Strategy), Port: int32(route.Listen.Port())}
+		topology.Published[l.PortID] = workload.Address{Host: r.PublishedHost(l.Publish.Strategy), Port: int32(route.Listen.Port())}
 	}
 	if len(routes) == 0 {
 		return topology, gateway.Table(r.home).Delete(plane.ID)
@@ -67,9 +67,9 @@ func lost(path string) error {
 	return fmt.Errorf("%w: %s is missing, and Hangar does not start an empty cluster in its place\n  put it back, restore a backup with --replace, or destroy the cluster", runtime.ErrDataLost, path)
 }
 
-// publishedHost is the name that the user gave, else one that leads to the gateway. On one machine
+// PublishedHost is the name that the user gave, else one that leads to the gateway. On one machine
 // every strategy comes down to a port of the gateway.
-func (r *Runtime) publishedHost(s v1beta1.ServicePublishingStrategy) string {
+func (r *Runtime) PublishedHost(s v1beta1.ServicePublishingStrategy) string {
 	switch {
 	case s.NodePort != nil:
 		return s.NodePort.Address

@@ -125,7 +125,7 @@ func (r *Runtime) supervisorTrouble(id string) error {
 // Keep implements runtime.Runtime.
 func (r *Runtime) Keep(_ context.Context, plane runtime.Plane, name string, content io.Reader) (string, error) {
 	path := filepath.Join(r.home.Plane(plane.ID), name)
-	return path, statefile.Stream(path, content, statefile.Durable)
+	return path, statefile.StreamSparing(path, content, statefile.Durable)
 }
 
 // Watch implements runtime.Runtime.
