@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/net/http/httpproxy"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -55,6 +56,7 @@ type reconciler struct {
 	nodes                                                     *background.Jobs[guest.Census]
 	fullStores                                                *background.Jobs[bool]
 	payloads                                                  *guest.Syncers
+	exemptions                                                *background.Jobs[struct{}]
 }
 
 // Setup adds the controller to a manager. It returns the function to call when the runtime has news of a plane.
@@ -69,6 +71,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 		answers: background.New[struct{}](ctx, changed), deliveries: background.New[struct{}](ctx, changed), chores: background.New[struct{}](ctx, changed),
 		nodes: background.New[guest.Census](ctx, changed), fullStores: background.New[bool](ctx, changed),
 		snapshots: background.New[string](ctx, changed), payloads: guest.NewSyncers(ctx, o.Resolver.Payload, changed),
+		exemptions: background.New[struct{}](ctx, changed),
 	}
 	o.Demands.changed = changed
 	err = mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.HostedControlPlane{}, owned.ByID, func(o client.Object) []string { return []string{owned.ID(o)} })
@@ -193,6 +196,7 @@ func (p *pass) expose(ctx context.Context) (err error) {
 	}
 	status, topology := &p.hcp.Status, &p.cluster.Topology
 	topology.Operator, status.RoutedByName = p.Ignition, topology.ByName
+	topology.AllowedEgress, topology.Proxy = p.Resolver.AllowedEgress, *httpproxy.FromEnvironment()
 	status.ControlPlaneEndpoint = v1beta1.APIEndpoint(topology.Published[controlplane.APIPort()])
 	status.InternalEndpoint = v1beta1.APIEndpoint(topology.Internal[controlplane.APIPort()])
 	status.EtcdEndpoint = v1beta1.APIEndpoint(topology.Internal[controlplane.EtcdPort()])
@@ -224,6 +228,8 @@ func (p *pass) commit(ctx context.Context, change func(*v1beta1.HangarStatus)) e
 
 func (p *pass) apply(ctx context.Context) error {
 	p.cluster.Release, p.cluster.Emulate = operation.Release(p.hcp)
+	// The plan is this build's, and a release that was pinned earlier may hold a Hangar that cannot run it.
+	p.cluster.Release, _ = p.Resolver.Keep(p.cluster.Release, false)
 	p.cluster.Runs, p.cluster.Disabled, p.cluster.GivenKubeadmin = p.extent(), resolve.Disabled(p.hcp), p.hcp.Status.Hangar.Payload.Kubeadmin
 	p.cluster.Restore.ID, p.cluster.Restore.Step = p.keys.EtcdStep()
 	p.hcp.Status.Hangar.HostsOLM = p.cluster.RunsOLM()
@@ -259,7 +265,7 @@ func (p *pass) finalize(ctx context.Context) error {
 
 func (p *pass) stop(ctx context.Context) (done bool, err error) {
 	id := p.plane().ID
-	for _, jobs := range []interface{ Forget(id string) }{p.usable, p.aggregation, p.ownEtcd, p.answers, p.deliveries, p.chores, p.snapshots, p.nodes, p.fullStores, p.Stores} {
+	for _, jobs := range []interface{ Forget(id string) }{p.usable, p.aggregation, p.ownEtcd, p.answers, p.deliveries, p.chores, p.exemptions, p.snapshots, p.nodes, p.fullStores, p.Stores} {
 		jobs.Forget(id)
 	}
 	p.payloads.Stop(id)
