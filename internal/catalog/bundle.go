@@ -22,15 +22,19 @@ import (
 type Addition struct {
 	*Bundle
 	// Source is the image or folder that it came from.
-	Source   string
-	CSV      *operatorsv1alpha1.ClusterServiceVersion
+	Source string
+	CSV    *operatorsv1alpha1.ClusterServiceVersion
+	// Channels may be empty until the bundle is added to a catalog.
 	Channels []string
 
 	defaultChannel string
 	entry          Entry
 }
 
-// Channel is the one to subscribe to.
+// fallbackChannel is for a bundle that names none, of a package that has none.
+const fallbackChannel = "stable"
+
+// Channel is the one to subscribe to, once the bundle is in a catalog.
 func (a *Addition) Channel() string {
 	if slices.Contains(a.Channels, a.defaultChannel) {
 		return a.defaultChannel
@@ -45,15 +49,17 @@ const (
 	crdKind         = "CustomResourceDefinition"
 )
 
-// A bundleReader collects all that is wrong with one bundle.
+// A bundleReader collects all that is wrong with one bundle. What opm passes over is only a warning, since
+// whoever installs a bundle cannot edit it.
 type bundleReader struct {
 	*Addition
 	files    fs.FS
+	warn     func(...problem.Problem)
 	problems problem.List
 }
 
-func readBundle(files fs.FS, source, image string) (*Addition, error) {
-	r := &bundleReader{files: files, Addition: &Addition{Source: source, Bundle: &Bundle{Schema: bundleSchema, Image: image}}}
+func (reader Reader) readBundle(files fs.FS, source, image string) (*Addition, error) {
+	r := &bundleReader{files: files, warn: reader.warn, Addition: &Addition{Source: source, Bundle: &Bundle{Schema: bundleSchema, Image: image}}}
 	objects := r.readManifests(r.readAnnotations())
 	if r.problems != nil {
 		return nil, r.problems
@@ -75,8 +81,16 @@ func (r *bundleReader) wrong(file, cause, fix string) {
 	r.problems = append(r.problems, problem.Problem{File: path.Join(r.Source, file), Cause: cause, Fix: fix})
 }
 
+// passOver warns of problems, and says what becomes of them.
+func (r *bundleReader) passOver(outcome string, problems ...problem.Problem) {
+	for _, p := range problems {
+		p.Cause += "; " + outcome
+		r.warn(p)
+	}
+}
+
 // documents returns none for a file that is not there.
-func (r *bundleReader) documents(name string) []userfile.Document {
+func (r *bundleReader) documents(name string) ([]userfile.Document, problem.List) {
 	file, err := r.files.Open(name)
 	var text []byte
 	if err == nil {
@@ -84,11 +98,22 @@ func (r *bundleReader) documents(name string) []userfile.Document {
 		text, err = userfile.ReadFrom(file)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		r.wrong(name, err.Error(), "")
+		return nil, problem.List{{File: path.Join(r.Source, name), Cause: err.Error()}}
 	}
-	documents, problems := userfile.Documents(path.Join(r.Source, name), text)
-	r.problems = append(r.problems, problems...)
-	return documents
+	documents, warnings, problems := userfile.Published(path.Join(r.Source, name), text)
+	r.warn(warnings...)
+	return documents, problems
+}
+
+// filesIn lists a folder's files, whatever their endings. A folder that is not there has none.
+func (r *bundleReader) filesIn(dir string) (names []string) {
+	entries, _ := fs.ReadDir(r.files, dir)
+	for _, entry := range entries {
+		if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, path.Join(dir, entry.Name()))
+		}
+	}
+	return names
 }
 
 // decode passes over fields that it does not know, as OLM does.
@@ -107,7 +132,9 @@ func (r *bundleReader) readAnnotations() string {
 	var file struct {
 		Annotations map[string]json.RawMessage `json:"annotations"`
 	}
-	for _, d := range r.documents(annotationsFile) {
+	documents, problems := r.documents(annotationsFile)
+	r.problems = append(r.problems, problems...)
+	for _, d := range documents {
 		r.decode(d, &file)
 	}
 	// A channel such as 4.12 may be written without quotes.
@@ -131,30 +158,39 @@ func (r *bundleReader) readAnnotations() string {
 	case r.Package == "":
 		r.wrong(annotationsFile, "it names no package", "set "+bundleKey+"package.v1")
 	case r.Channels == nil:
-		r.wrong(annotationsFile, "it names no channel", "set "+bundleKey+"channels.v1")
+		r.passOver("it goes into its package's default channel, or else "+fallbackChannel,
+			problem.Problem{File: path.Join(r.Source, annotationsFile), Cause: "it names no channel"})
 	}
 	return path.Clean(strings.TrimPrefix(cmp.Or(value("manifests.v1"), "manifests"), "/"))
 }
 
 func (r *bundleReader) readManifests(dir string) (objects []userfile.Document) {
-	entries, _ := fs.ReadDir(r.files, dir) // with no folder there is no ClusterServiceVersion
-	var csvFiles []string
-	for _, entry := range entries {
-		if entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || !userfile.IsManifest(entry.Name()) {
-			continue
-		}
-		for _, d := range r.documents(path.Join(dir, entry.Name())) {
-			objects, r.problems = append(objects, d), append(r.problems, d.RequireIdentity()...)
-			if d.Kind == csvKind {
-				r.CSV, csvFiles = &operatorsv1alpha1.ClusterServiceVersion{}, append(csvFiles, entry.Name())
+	var csvFile string
+	for _, name := range r.filesIn(dir) {
+		documents, problems := r.documents(name)
+		r.passOver("it is left out", problems...)
+		for _, d := range documents {
+			switch {
+			case d.Kind == "":
+				r.passOver("it is left out", d.Problem("kind", "is missing", "")...)
+				continue
+			case d.Kind == csvKind && csvFile != "":
+				r.passOver("it is left out", d.Problem("", "the bundle has a ClusterServiceVersion already, in "+csvFile, "")...)
+				continue
+			case d.Kind == csvKind:
+				r.CSV, csvFile = &operatorsv1alpha1.ClusterServiceVersion{}, path.Base(name)
 				r.readCSV(d)
+			default:
+				for _, p := range d.RequireIdentity() {
+					p.Fix = ""
+					r.passOver("OLM gets the object as it is", p)
+				}
 			}
+			objects = append(objects, d)
 		}
 	}
-	if len(csvFiles) > 1 {
-		r.wrong(dir, "it has more than one ClusterServiceVersion, in "+strings.Join(csvFiles, " and "), "keep one: a bundle is one version of an operator")
-	} else if csvFiles == nil && r.problems == nil {
-		r.wrong(dir, "it has no ClusterServiceVersion", "add one: it says what OLM is to run")
+	if csvFile == "" && r.problems == nil {
+		r.wrong(dir, "it has no ClusterServiceVersion that can be read", "add one: it says what OLM is to run")
 	}
 	return objects
 }
@@ -165,7 +201,10 @@ func (r *bundleReader) readCSV(d userfile.Document) {
 			Version string `json:"version"`
 		} `json:"spec"`
 	}
-	if !r.decode(d, &plain) {
+	if d.Name == "" {
+		r.problems = append(r.problems, d.Problem("metadata.name", "is missing, or is not text", "name it as in PACKAGE.v1.2.3")...)
+		return
+	} else if !r.decode(d, &plain) {
 		return
 	} else if _, err := semver.Parse(plain.Spec.Version); err != nil {
 		r.problems = append(r.problems, d.Problem("spec.version", fmt.Sprintf("%q is not a version", plain.Spec.Version), "write it as 1.2.3")...)
@@ -178,6 +217,7 @@ func (r *bundleReader) readCSV(d userfile.Document) {
 func (r *bundleReader) describe(objects []userfile.Document) {
 	spec := r.CSV.Spec
 	r.Name, r.entry = r.CSV.Name, Entry{r.CSV.Name, spec.Replaces, spec.Skips, r.CSV.Annotations[operatorsv1alpha1.SkipRangeAnnotationKey]}
+	r.warn(r.entry.dropMalformedRange(r.Source)...)
 	r.Properties = append(apisOf(r.CSV), property(isPackage, packageVersion{r.Package, spec.Version.String()}))
 	defined := map[string]bool{}
 	for _, d := range objects {
@@ -229,25 +269,38 @@ func (d definition) provides() (all []Property) {
 func (r *bundleReader) readMetadata() {
 	var declared []Property
 	if text := r.CSV.Annotations["olm.properties"]; text != "" && json.Unmarshal([]byte(text), &declared) != nil {
-		r.wrong("", "the annotation olm.properties of "+r.Name+" is not a JSON list of properties", `write it as [{"type": ..., "value": ...}]`)
+		declared = nil
+		r.passOver("it is ignored", problem.Problem{File: r.Source, Cause: "the annotation olm.properties of " + r.Name + " is not a JSON list of properties"})
 	}
-	entries, _ := fs.ReadDir(r.files, "metadata")
-	for _, entry := range entries {
-		if name := path.Join("metadata", entry.Name()); name != annotationsFile && userfile.IsManifest(name) && !strings.HasPrefix(entry.Name(), ".") {
-			for _, d := range r.documents(name) {
-				var file struct{ Dependencies, Properties []Property }
-				r.decode(d, &file)
-				declared = append(declared, file.Properties...)
-				for i, dependency := range file.Dependencies {
-					need, err := asNeed(dependency)
-					if declared = append(declared, need); err != nil {
-						r.problems = append(r.problems, d.Problem(fmt.Sprintf("dependencies[%d]", i), err.Error(), "use olm.package, olm.gvk, olm.label or olm.constraint")...)
-					}
-				}
-			}
+	for _, name := range r.filesIn("metadata") {
+		if name == annotationsFile {
+			continue
+		}
+		documents, problems := r.documents(name)
+		r.passOver("it is ignored", problems...)
+		for _, d := range documents {
+			declared = append(declared, r.readDeclared(d)...)
 		}
 	}
 	r.Properties = append(r.Properties, slices.DeleteFunc(declared, func(p Property) bool { return p.Type == isPackage })...)
+}
+
+// readDeclared returns the properties and dependencies in one document under metadata/.
+func (r *bundleReader) readDeclared(d userfile.Document) []Property {
+	var file struct{ Dependencies, Properties []Property }
+	if json.Unmarshal(d.JSON, &file) != nil {
+		r.passOver("it is ignored", d.Problem("", "it is no list of dependencies or properties", "")...)
+		return nil
+	}
+	declared := file.Properties
+	for i, dependency := range file.Dependencies {
+		need, err := asNeed(dependency)
+		if err != nil {
+			r.problems = append(r.problems, d.Problem(fmt.Sprintf("dependencies[%d]", i), err.Error(), "use olm.package, olm.gvk, olm.label or olm.constraint")...)
+		}
+		declared = append(declared, need)
+	}
+	return declared
 }
 
 func (p Property) equal(q Property) bool { return p.Type == q.Type && bytes.Equal(p.Value, q.Value) }

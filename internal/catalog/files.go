@@ -99,8 +99,8 @@ func (c *Catalog) Documents() iter.Seq[any] {
 	return slices.Values(all)
 }
 
-// readFolder adds each YAML and JSON file below a folder that no .indexignore excludes.
-func (c *Catalog) readFolder(files fs.FS, label string) error {
+// readFolder adds each wanted file below a folder that no .indexignore excludes.
+func (r Reader) readFolder(c *Catalog, files fs.FS, label string, wanted func(name string) bool) error {
 	var ignored ignoreRules
 	found := false
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -111,9 +111,9 @@ func (c *Catalog) readFolder(files fs.FS, label string) error {
 			return fs.SkipDir
 		case entry.IsDir():
 			ignored.read(files, name)
-		case userfile.IsManifest(name) && !ignored.exclude(name):
+		case wanted(name) && !ignored.exclude(name):
 			found = true
-			return c.readFile(files, name, path.Join(label, name))
+			return r.readFile(c, files, name, path.Join(label, name))
 		}
 		return nil
 	})
@@ -126,7 +126,7 @@ func (c *Catalog) readFolder(files fs.FS, label string) error {
 // handWritten is the size up to which a file is read as people save them, and errors have lines. Larger ones are streamed.
 const handWritten = 4 << 20
 
-func (c *Catalog) readFile(files fs.FS, name, label string) error {
+func (r Reader) readFile(c *Catalog, files fs.FS, name, label string) error {
 	file, err := files.Open(name)
 	if err != nil {
 		return err
@@ -138,7 +138,8 @@ func (c *Catalog) readFile(files fs.FS, name, label string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", label, err)
 		} else if !utilyaml.IsJSONBuffer(text) {
-			documents, problems := userfile.Documents(label, text)
+			documents, warnings, problems := userfile.Published(label, text)
+			r.warn(warnings...)
 			for _, d := range documents {
 				if err := c.take(d.JSON); err != nil {
 					cause, fix, _ := strings.Cut(err.Error(), "\n  ")

@@ -44,22 +44,44 @@ func (c *Catalog) Add(mode Mode, additions ...*Addition) error {
 			p.DefaultChannel = cmp.Or(a.defaultChannel, p.DefaultChannel)
 		}
 		p.Schema, p.Bundles[a.Name] = packageSchema, a.Bundle
-		for _, name := range a.Channels {
-			ch, entry := p.channel(name), a.entry
-			entry.Skips = slices.Clone(entry.Skips)
-			ch.Entries, touched[ch] = append(ch.Entries, entry), true
-		}
+		p.enter(a, touched)
 	}
 	// A bundle may name a default channel that only other bundles are in.
 	for _, a := range slices.Backward(additions) {
-		if p := c.Packages[a.Package]; p.Channels[p.DefaultChannel] == nil {
+		if p := c.Packages[a.Package]; p.Channels[p.DefaultChannel] == nil && len(a.Channels) > 0 {
 			p.DefaultChannel = a.Channels[0]
+		}
+	}
+	// File-based catalogs keep channels outside the bundle, so it need name none.
+	for _, a := range additions {
+		if p := c.Packages[a.Package]; len(a.Channels) == 0 {
+			p.DefaultChannel = c.DefaultChannel(a.Package)
+			a.Channels = []string{cmp.Or(a.defaultChannel, p.DefaultChannel)}
+			p.enter(a, touched)
 		}
 	}
 	for ch := range touched {
 		c.Packages[ch.Package].link(ch, mode)
 	}
 	return nil
+}
+
+// DefaultChannel is the one for a bundle of a package that names none.
+func (c *Catalog) DefaultChannel(pkg string) string {
+	if p := c.Packages[pkg]; p != nil && p.DefaultChannel != "" {
+		return p.DefaultChannel
+	}
+	return fallbackChannel
+}
+
+// enter lists a bundle in its channels.
+func (p *Package) enter(a *Addition, touched map[*Channel]bool) {
+	for _, name := range a.Channels {
+		ch, entry := p.channel(name), a.entry
+		entry.Skips = slices.Clone(entry.Skips)
+		ch.Entries = append(ch.Entries, entry)
+		touched[ch] = true
+	}
 }
 
 func (p *Package) newest() (newest semver.Version) {

@@ -15,7 +15,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hangar-project/hangar/internal/problem"
 	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/userfile"
 )
 
 // The labels that make an image an index.
@@ -30,7 +32,7 @@ const maxUnpacked = 4 << 30
 // A Reader reads bundles and indexes from images, folders and files.
 type Reader struct {
 	Registry *registry.Client
-	// Progress is told of each pull.
+	// Progress is told of each pull, and of warnings, which begin with "warning: ".
 	Progress func(string)
 }
 
@@ -70,21 +72,35 @@ func (r Reader) Index(ctx context.Context, source string) (*Catalog, error) {
 
 // read returns a bundle, or adds an index to a catalog. With no catalog it refuses an index.
 func (r Reader) read(ctx context.Context, source string, into *Catalog) (*Addition, error) {
+	a, err := r.readSource(ctx, source, into)
+	if err == nil && a == nil {
+		r.warn(into.dropMalformedRanges(source)...)
+	}
+	return a, err
+}
+
+func (r Reader) warn(warnings ...problem.Problem) {
+	for _, warning := range warnings {
+		r.Progress("warning: " + warning.Error())
+	}
+}
+
+func (r Reader) readSource(ctx context.Context, source string, into *Catalog) (*Addition, error) {
 	info, err := os.Stat(source)
 	if err != nil {
 		return r.readImage(ctx, source, into)
 	}
 	files := os.DirFS(source)
 	if _, err := fs.Stat(files, annotationsFile); err == nil {
-		return readBundle(files, source, "")
+		return r.readBundle(files, source, "")
 	} else if into == nil {
 		return nil, fmt.Errorf("%s is not a bundle: it has no %s\n  name a bundle's image, or the folder that holds its manifests/ and metadata/", source, annotationsFile)
 	} else if info.IsDir() {
-		return nil, into.readFolder(files, source)
+		return nil, r.readFolder(into, files, source, userfile.IsManifest)
 	} else if filepath.Ext(source) == ".db" {
 		return nil, into.readDatabase(ctx, source, source)
 	}
-	return nil, into.readFile(os.DirFS(filepath.Dir(source)), filepath.Base(source), source)
+	return nil, r.readFile(into, os.DirFS(filepath.Dir(source)), filepath.Base(source), source)
 }
 
 func (r Reader) readImage(ctx context.Context, source string, into *Catalog) (*Addition, error) {
@@ -121,7 +137,9 @@ func (r Reader) readImage(ctx context.Context, source string, into *Catalog) (*A
 		} else if _, err := os.Stat(filepath.Join(dir, index)); err != nil {
 			return nil, fmt.Errorf("%s has nothing at /%s, where its label says that the catalog is\n  build the index again", source, index)
 		} else if label(configsLabel) != "" {
-			return nil, into.readFolder(os.DirFS(filepath.Join(dir, index)), source+"/"+index)
+			// opm reads each file of an index, whatever its ending.
+			visible := func(name string) bool { return userfile.IsManifest(name) || !strings.HasPrefix(path.Base(name), ".") }
+			return nil, r.readFolder(into, os.DirFS(filepath.Join(dir, index)), source+"/"+index, visible)
 		}
 		return nil, into.readDatabase(ctx, filepath.Join(dir, index), source)
 	}
@@ -130,9 +148,9 @@ func (r Reader) readImage(ctx context.Context, source string, into *Catalog) (*A
 	} else if _, err := os.Stat(filepath.Join(dir, annotationsFile)); err != nil {
 		return nil, fmt.Errorf("%s is not a bundle: it has no /%s, nor the label of an index\n  name the image that holds the operator's manifests, not the one that runs it", source, annotationsFile)
 	} else if ref.Layout != "" {
-		return readBundle(os.DirFS(dir), source, "") // no cluster could pull it
+		return r.readBundle(os.DirFS(dir), source, "") // no cluster could pull it
 	}
-	return readBundle(os.DirFS(dir), source, source)
+	return r.readBundle(os.DirFS(dir), source, source)
 }
 
 // unpack copies the plain files at or below some paths.

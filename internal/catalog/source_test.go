@@ -36,14 +36,11 @@ func TestBadBundles(t *testing.T) {
 	}{
 		"no annotations":     {testenv.Layer{annotationsFile: ""}, []string{"is not a bundle", annotationsFile}},
 		"no CSV":             {testenv.Layer{"manifests/csv.yaml": ""}, []string{"manifests: it has no ClusterServiceVersion"}},
-		"two CSVs":           {testenv.Layer{"manifests/old.yaml": good["manifests/csv.yaml"]}, []string{"more than one ClusterServiceVersion", "csv.yaml and old.yaml"}},
 		"an owned CRD lacks": {testenv.Layer{"manifests/crd.yaml": ""}, []string{"owns the CRD widgets.a.example.com"}},
 		"no package":         {edit(annotationsFile, "package.v1: a", "package.v1: ''"), []string{"names no package"}},
-		"no channel":         {edit(annotationsFile, "channels.v1: stable", "channels.v1: ' , '"), []string{"names no channel"}},
 		"another media type": {edit(annotationsFile, "registry+v1", "helm"), []string{`media type is "helm"`}},
 		"a bad version":      {edit("manifests/csv.yaml", "version: 1.0.0", "version: v1"), []string{"csv.yaml:8: spec.version", "1.2.3"}},
 		"a wrong type":       {edit("manifests/csv.yaml", "skips: []", "skips: all"), []string{"csv.yaml:10: spec.skips"}},
-		"broken YAML":        {testenv.Layer{"manifests/x.yaml": "a: b\n c: d"}, []string{"x.yaml:2"}},
 		"a bad dependency":   {testenv.Layer{"metadata/dependencies.yaml": "dependencies: [{type: olm.wish, value: {}}]"}, []string{"dependencies[0]", `"olm.wish"`}},
 		"a bad range":        {testenv.Layer{"metadata/dependencies.yaml": "dependencies: [{type: olm.package, value: {packageName: b, version: new}}]"}, []string{`needs b at "new"`}},
 	} {

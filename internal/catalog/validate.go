@@ -32,10 +32,9 @@ func (p *Package) validate(found *problem.List) {
 	for _, ch := range byName(p.Channels) {
 		at := at + ", channel " + ch.Name
 		for _, e := range ch.Entries {
-			if listed[e.Name] = true; p.Bundles[e.Name] == nil {
+			listed[e.Name] = true
+			if p.Bundles[e.Name] == nil {
 				found.Add(at, "it lists "+e.Name+", and the package has no such bundle", "add the bundle, or remove the entry")
-			} else if _, err := semver.ParseRange(e.SkipRange); err != nil && e.SkipRange != "" {
-				found.Add(at, fmt.Sprintf("the skipRange %q of %s is not a range of versions", e.SkipRange, e.Name), "write it as >=1.0.0 <1.2.0")
 			}
 		}
 		if err := ch.check(); err != nil {
@@ -56,6 +55,27 @@ func (p *Package) validate(found *problem.List) {
 		}
 		versions[version] = b.Name
 	}
+}
+
+// dropMalformedRange leaves out a skipRange that OLM would pass over, and returns a warning of that.
+func (e *Entry) dropMalformedRange(source string) problem.List {
+	if _, err := semver.ParseRange(e.SkipRange); err == nil || e.SkipRange == "" {
+		return nil
+	}
+	cause := fmt.Sprintf("the skipRange %q of %s is not a range of versions such as >=1.0.0 <1.2.0; it is ignored, as OLM ignores it", e.SkipRange, e.Name)
+	e.SkipRange = ""
+	return problem.List{{File: source, Cause: cause}}
+}
+
+func (c *Catalog) dropMalformedRanges(source string) (warnings problem.List) {
+	for _, p := range byName(c.Packages) {
+		for _, ch := range byName(p.Channels) {
+			for i := range ch.Entries {
+				warnings = append(warnings, ch.Entries[i].dropMalformedRange(source)...)
+			}
+		}
+	}
+	return warnings
 }
 
 // check requires one head, from which replaces leads to each entry that is not skipped.

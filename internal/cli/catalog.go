@@ -33,13 +33,13 @@ func (f *catalogFlags) reader(further registry.Options, p *progress) (catalog.Re
 	if mode := catalog.Mode(f.mode); mode != "" && mode != catalog.Semver && mode != catalog.Replaces {
 		return catalog.Reader{}, misuse("--mode: %q is neither semver nor replaces", f.mode)
 	}
-	resolver, err := f.resolver()
+	own, err := f.ownOptions()
 	if err != nil {
 		return catalog.Reader{}, err
 	}
-	options := resolver.Registry.With(further)
+	options := own.With(further)
 	if f.given("pull-secret") {
-		options = options.With(registry.Options{Credentials: resolver.Registry.Credentials})
+		options = options.With(registry.Options{Credentials: own.Credentials})
 	}
 	options.Insecure, options.SkipVerify = options.Insecure || f.skipTLS || f.useHTTP, f.skipTLS || f.skipVerify
 	client, err := registry.NewClient(options)

@@ -3,9 +3,12 @@ package cli
 import (
 	"fmt"
 	"io"
+	"net/netip"
 
 	"github.com/spf13/cobra"
 
+	"github.com/hangar-project/hangar/internal/embedded"
+	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/preflight"
 	"github.com/hangar-project/hangar/internal/problem"
@@ -38,6 +41,9 @@ reports all problems at once, and lists the fields that Hangar would ignore.`,
 			}
 			p := newProgress(cmd.ErrOrStderr())
 			o.Progress, o.Resolver.Pods = p.step, pods
+			if !pods {
+				o.Resolver.AllowedEgress, o.KnowsEgress = embeddedEgress()
+			}
 			if !o.Offline {
 				o.Platforms = operator.Platforms()
 			}
@@ -72,6 +78,16 @@ reports all problems at once, and lists the fields that Hangar would ignore.`,
 	flags.StringVar(&architecture, "management-arch", "", "the management side's architecture (default: this machine's)")
 	cmd.Flags().BoolVar(&pods, "pods", false, "check for a Kubernetes management side, not the embedded one")
 	return cmd
+}
+
+// embeddedEgress returns the ranges that this machine's management side allows, if it has ever been up.
+func embeddedEgress() (allowed []netip.Prefix, known bool) {
+	h, err := home.FromEnv()
+	if err != nil {
+		return nil, false
+	}
+	settings, err := embedded.ReadSettings(h)
+	return settings.Policy.Egress(), err == nil
 }
 
 func printReport(out io.Writer, report preflight.Report, offline bool) {

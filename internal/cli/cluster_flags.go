@@ -56,7 +56,7 @@ func newClusterFlags() *clusterFlags {
 
 func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 	addReleaseFlag(flags, &f.releaseImage, "the release: a registry image, oci:DIR[:TAG] or builtin:VERSION")
-	flags.StringVar(&f.kubernetesVersion, "kubernetes-version", "", "the built-in release to use (default "+release.DefaultVersion+")")
+	addKubernetesVersionFlag(flags, &f.kubernetesVersion, "the built-in release to use (default "+release.DefaultVersion+")")
 	flags.StringVar(&f.releaseStream, "release-stream", "", "not supported: name the release with --release-image")
 	flags.BoolVar(&f.versionCheck, "version-check", false, "has no effect")
 	flags.StringVar(&f.infraID, "infra-id", "", "the ID of the cluster's infrastructure (default: generated)")

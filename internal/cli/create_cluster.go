@@ -46,6 +46,7 @@ On "openstack" Hangar makes them, with their network.`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: o.run,
 	}
+	cmd.SetFlagErrorFunc(blamePlatform)
 	o.addFlags(cmd)
 	o.addClusterFlags(cmd.Flags())
 	flags := cmd.Flags()
@@ -124,7 +125,7 @@ func (o *createClusterOptions) preflight(ctx context.Context, m *management, obj
 			return err
 		}
 	}
-	options := preflight.Options{Resolver: resolver, Offline: offline, Progress: p.step}
+	options := preflight.Options{Resolver: resolver, Offline: offline, KnowsEgress: !offline, Progress: p.step}
 	if !o.offline {
 		options.Platforms = operator.Platforms()
 	}

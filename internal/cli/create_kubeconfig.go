@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -28,7 +31,8 @@ func createKubeconfigCommand() *cobra.Command {
 with contexts named NAMESPACE-NAME.
 
 With --ttl, --user or --group, it has a new credential that expires by itself, and of which a
-ClientCertificate is the record. "hangar rotate admin-kubeconfigs" revokes both kinds.`,
+ClientCertificate is the record. With --user, its user and context are named USER@NAMESPACE-NAME, or
+USER+GROUP@NAMESPACE-NAME. "hangar rotate admin-kubeconfigs" revokes both kinds.`,
 		Example:           "  hangar create kubeconfig demo > demo.kubeconfig\n  hangar create kubeconfig demo --ttl 1h --user ada --group developers",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: t.completeNames,
@@ -58,6 +62,9 @@ ClientCertificate is the record. "hangar rotate admin-kubeconfigs" revokes both 
 			if short {
 				if all.AuthInfos[0].AuthInfo, err = own.issue(cmd.Context(), m, &clusters[0]); err != nil {
 					return err
+				}
+				if cmd.Flags().Changed("user") {
+					nameForUser(&all, own.user, own.groups)
 				}
 			}
 			if forward {
@@ -90,7 +97,24 @@ func (m *management) guestConfig(ctx context.Context, hc *v1beta1.HostedCluster)
 	if err != nil {
 		return nil, err
 	}
-	return clientcmd.RESTConfigFromKubeConfig(kubeconfig)
+	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	if m.home != "" {
+		config.Proxy = http.ProxyURL(nil) // it runs here, whatever name it is published under
+	}
+	bypassProxyIfLocal(config)
+	return config, nil
+}
+
+// nameForUser keeps the identities of one cluster apart when their files are merged, where the first of a name wins.
+func nameForUser(config *clientcmdv1.Config, user string, groups []string) {
+	identity := append([]string{user}, slices.Sorted(slices.Values(groups))...)
+	name := strings.Join(identity, "+") + "@" + config.Contexts[0].Name
+	config.AuthInfos[0].Name = name
+	config.Contexts[0].Name = name
+	config.Contexts[0].Context.AuthInfo = name
 }
 
 func (m *management) mergeKubeconfig(ctx context.Context, hc *v1beta1.HostedCluster, all *clientcmdv1.Config) error {

@@ -83,13 +83,14 @@ func createNodePoolCommand() *cobra.Command {
 			return nil
 		},
 	}
+	cmd.SetFlagErrorFunc(blamePlatform)
 	f.addPoolFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&cluster, "cluster-name", "example", "the pool's cluster")
 	flags.Int32Var(&f.replicas, "replicas", 2, "how many machines are expected")
 	flags.Int32Var(&f.replicas, "node-count", 2, "an older name of --replicas")
 	addReleaseFlag(flags, &f.releaseImage, "the workers' release (default: the cluster's)")
-	flags.StringVar(&f.kubernetesVersion, "kubernetes-version", "", "the built-in release to use instead")
+	addKubernetesVersionFlag(flags, &f.kubernetesVersion, "the built-in release to use instead")
 	flags.StringVar(&f.upgradeType, "node-upgrade-type", "", upgradeTypeUsage)
 	flags.BoolVar(&f.autoRepair, "auto-repair", false, "replace unhealthy machines")
 	flags.DurationVar(&f.drainTimeout, "node-drain-timeout", 0, "the longest that draining a node may take")

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 
@@ -54,11 +55,23 @@ func (f *openStackFlags) addPoolFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.ssh, "openstack-node-floating-ip", false, "give the pool's oldest server a floating IP, with SSH open to all")
 }
 
+func unsupportedPlatform(word string) error {
+	return misuse("Hangar does not support the platform %q; use none or openstack", word)
+}
+
+// blamePlatform is for an error in the flags: those of another platform are unknown because the platform is.
+func blamePlatform(cmd *cobra.Command, err error) error {
+	if word := cmd.Flags().Arg(0); isPlatform(word) && word != "none" && word != "openstack" {
+		return unsupportedPlatform(word)
+	}
+	return err
+}
+
 // takePlatform takes the word that hcp has before its flags off the arguments.
 func (f *clusterFlags) takePlatform(flags *pflag.FlagSet, args []string) (_ []string, err error) {
 	if len(args) > 1 || len(args) == 1 && isPlatform(args[0]) {
 		if f.onOpenStack = args[0] == "openstack"; !f.onOpenStack && args[0] != "none" {
-			return nil, misuse("Hangar does not support the platform %q; use none or openstack", args[0])
+			return nil, unsupportedPlatform(args[0])
 		}
 		args = args[1:]
 	}
@@ -79,6 +92,9 @@ func (f *openStackFlags) setCluster(spec *v1beta1.HostedClusterSpec, addSecret f
 	}
 	if ignored := cloud.Ignored(); len(ignored) > 0 {
 		f.ignored = []string{fmt.Sprintf("%s: Hangar does not act on %s", path, strings.Join(ignored, ", "))}
+	}
+	if cloud.MissingProfile != "" {
+		f.ignored = append(f.ignored, fmt.Sprintf("%s: the profile %q is in no %s, so it adds nothing", path, cloud.MissingProfile, clouds.PublicFile))
 	}
 	files, err := cloud.Secret(name)
 	own := f.cluster.DeepCopy()

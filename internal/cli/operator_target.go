@@ -87,7 +87,12 @@ func (t *operatorTarget) other(_ context.Context, site *operatorSite) (*rest.Con
 		site.Namespace = cmp.Or(site.Namespace, own)
 	}
 	site.noOLM = "install OLM there first"
-	return loader.ClientConfig()
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return nil, err
+	}
+	bypassProxyIfLocal(config)
+	return config, nil
 }
 
 func (t *operatorTarget) hosted(ctx context.Context, site *operatorSite) (*rest.Config, error) {

@@ -99,12 +99,24 @@ func (f *registryFlags) resolver() (*resolve.Resolver, error) {
 	return resolver, nil
 }
 
-func (f *registryFlags) client() (*registry.Client, error) {
+// ownOptions are for a command that pulls or pushes for its user alone, and so may use the logins of podman and
+// docker unless it is given a pull secret. One that speaks for a management side uses resolver, which has none of them.
+func (f *registryFlags) ownOptions() (registry.Options, error) {
 	resolver, err := f.resolver()
+	if err != nil {
+		return registry.Options{}, err
+	}
+	options := resolver.Registry
+	options.UserLogins = !f.given("pull-secret")
+	return options, nil
+}
+
+func (f *registryFlags) client() (*registry.Client, error) {
+	options, err := f.ownOptions()
 	if err != nil {
 		return nil, err
 	}
-	return registry.NewClient(resolver.Registry)
+	return registry.NewClient(options)
 }
 
 // releaseFlags are those of a command that reads one release.

@@ -24,3 +24,7 @@ func (v *releaseValue) Set(text string) error {
 func addReleaseFlag(flags *pflag.FlagSet, image *string, usage string) {
 	flags.Var((*releaseValue)(image), "release-image", usage)
 }
+
+func addKubernetesVersionFlag(flags *pflag.FlagSet, version *string, usage string) {
+	flags.Var((*releaseValue)(version), "kubernetes-version", usage)
+}

@@ -38,12 +38,12 @@ again to resume. After copying to a registry it prints the mirror sets to use.`,
 			if err != nil {
 				return err
 			}
-			resolver, err := flags.resolver()
+			options, err := flags.ownOptions()
 			if err != nil {
 				return err
 			}
-			resolver.Registry.Cache = nil // each blob passes through once
-			client, err := registry.NewClient(resolver.Registry)
+			options.Cache = nil // each blob passes through once
+			client, err := registry.NewClient(options)
 			if err != nil {
 				return err
 			}

@@ -11,6 +11,8 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
+
+	"github.com/hangar-project/hangar/internal/version"
 )
 
 // Run carries out one command line, and returns the exit status: 0, 1 for a failure, or 2 for wrong usage.
@@ -73,6 +75,9 @@ func Root() *cobra.Command {
 		versionCommand(), internalCommand(),
 	)
 	root.Long = "Hangar hosts Kubernetes control planes.\n\nStart with `hangar up --cluster demo`."
+	root.Version = version.Get().Version
+	root.SetVersionTemplate(versionText())
+	root.Flags().Bool("version", false, "print the same as the command version") // cobra's own would take -v
 	root.SilenceErrors, root.SilenceUsage = true, true
 	return root
 }

@@ -64,7 +64,7 @@ cordoned, drained, updated and uncordoned in turn. With the upgradeType Replace,
 	o.addPoolFlags(cmd)
 	flags := cmd.Flags()
 	addReleaseFlag(flags, &o.releaseImage, "the release to move to (default: the cluster's)")
-	flags.StringVar(&o.kubernetesVersion, "kubernetes-version", "", "the built-in release to move to")
+	addKubernetesVersionFlag(flags, &o.kubernetesVersion, "the built-in release to move to")
 	flags.BoolVar(&o.wait, "wait", false, "show each step, and fail if a node cannot be updated")
 	flags.DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
 	flags.BoolVar(&o.offline, "offline", false, "leave it to the management side to look the release up")

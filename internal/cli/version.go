@@ -23,10 +23,16 @@ func versionCommand() *cobra.Command {
 			if output != "" {
 				return output.print(cmd.OutOrStdout(), info)
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "hangar %s (%s, %s)\netcd %s\ndefault release %s\n", info.Version, info.Go, info.Platform, info.Etcd, info.DefaultRelease)
+			_, err := fmt.Fprint(cmd.OutOrStdout(), versionText())
 			return err
 		},
 	}
 	output.addFlag(cmd)
 	return cmd
+}
+
+func versionText() string {
+	info := version.Get()
+	return fmt.Sprintf("hangar %s (%s, %s)\netcd %s\ndefault release %s\n",
+		info.Version, info.Go, info.Platform, info.Etcd, release.BuiltinPrefix+release.DefaultVersion)
 }

@@ -1,4 +1,5 @@
-// Package clouds reads OpenStack's clouds.yaml. No error of it ever quotes a value.
+// Package clouds reads OpenStack's clouds.yaml. It is as lenient as OpenStack's own client, and no error of
+// it quotes a credential.
 package clouds
 
 import (
@@ -31,24 +32,28 @@ type Files map[string][]byte
 
 // A Cloud is one entry, with all that the three files say of it.
 type Cloud struct {
-	Auth      Auth              `yaml:"auth"`
-	AuthType  string            `yaml:"auth_type,omitempty"`
-	Region    string            `yaml:"region_name,omitempty"`
-	Regions   []osclouds.Region `yaml:"regions,omitempty"`
-	Interface string            `yaml:"interface,omitempty"`
+	Auth      Auth     `yaml:"auth"`
+	AuthType  string   `yaml:"auth_type,omitempty"`
+	Region    string   `yaml:"region_name,omitempty"`
+	Regions   []Region `yaml:"regions,omitempty"`
+	Interface string   `yaml:"interface,omitempty"`
 	// EndpointType, Vendor and Insecure are other words for Interface, Profile and the opposite of Verify.
-	EndpointType string `yaml:"endpoint_type,omitempty"`
-	Profile      string `yaml:"profile,omitempty"`
-	Vendor       string `yaml:"cloud,omitempty"`
-	Verify       *bool  `yaml:"verify,omitempty"`
-	Insecure     bool   `yaml:"insecure,omitempty"`
-	CAPath       string `yaml:"cacert,omitempty"`
-	ClientCert   string `yaml:"cert,omitempty"`
+	EndpointType string   `yaml:"endpoint_type,omitempty"`
+	Profile      string   `yaml:"profile,omitempty"`
+	Vendor       string   `yaml:"cloud,omitempty"`
+	Verify       *boolean `yaml:"verify,omitempty"`
+	Insecure     boolean  `yaml:"insecure,omitempty"`
+	CAPath       string   `yaml:"cacert,omitempty"`
+	ClientCert   string   `yaml:"cert,omitempty"`
+	// Beside has the keys of auth that stand beside it. They count where auth lacks them, and are moved there.
+	Beside Auth `yaml:",inline" json:"-"`
 	// Other has the settings that Hangar does not act on.
 	Other map[string]yamlv3.Node `yaml:",inline" json:"-"`
 
 	// CA is the content of the key cacert. No path in a Secret is ever opened.
 	CA []byte `yaml:"-"`
+	// MissingProfile is the cloud's profile, if no file has that.
+	MissingProfile string `yaml:"-" json:"-"`
 }
 
 // Auth is how to sign in.
@@ -67,6 +72,9 @@ type document struct {
 var lineNumber = regexp.MustCompile(`line \d+`)
 
 func malformed(file string, err error) error {
+	if errors.Is(err, errNoBoolean) {
+		return fmt.Errorf("%s: %w\n  write true or false; the file of a CA belongs in cacert", file, err)
+	}
 	return fmt.Errorf("%s is malformed%s\n  it is YAML with a key clouds, and below that each cloud with its auth", file, strings.TrimSuffix(" at "+lineNumber.FindString(err.Error()), " at "))
 }
 
@@ -74,10 +82,16 @@ func (f Files) document(file string) (d document, err error) {
 	text, err := userfile.Text(f[file])
 	if err != nil {
 		return d, fmt.Errorf("%s: %w", file, err)
-	} else if err := yamlv3.Unmarshal(text, &d); err != nil {
+	}
+	var root yamlv3.Node
+	if err := yamlv3.Unmarshal(text, &root); err != nil {
 		if fix := userfile.Slip(text); fix != "" {
 			return d, fmt.Errorf("%s is malformed\n  %s", file, fix)
 		}
+		return d, malformed(file, err)
+	}
+	eachMapping(&root, keepLastKeys)
+	if err := root.Decode(&d); err != nil {
 		return d, malformed(file, err)
 	}
 	return d, nil
@@ -88,15 +102,26 @@ func (f Files) Names() ([]string, error) {
 	if _, ok := f[File]; !ok {
 		return nil, fmt.Errorf("has no key %q, only [%s]\n  add that key", File, strings.Join(slices.Sorted(maps.Keys(f)), " "))
 	}
-	d, err := f.document(File)
-	if err == nil && len(d.Clouds) == 0 {
-		err = malformed(File, errors.New("empty"))
+	var names []string
+	for _, file := range []string{File, SecureFile} {
+		d, err := f.document(file)
+		if err != nil {
+			return nil, err
+		}
+		names = slices.AppendSeq(names, maps.Keys(d.Clouds))
 	}
-	return slices.Sorted(maps.Keys(d.Clouds)), err
+	if len(names) == 0 {
+		return nil, malformed(File, errors.New("empty"))
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
 }
 
 // Cloud returns one that Hangar can sign in to. secure.yaml wins over clouds.yaml, and that over the cloud's profile.
-func (f Files) Cloud(name string) (Cloud, error) {
+func (f Files) Cloud(name string) (Cloud, error) { return f.cloud(name, "") }
+
+// cloud takes the default region for a cloud that has no region_name.
+func (f Files) cloud(name, defaultRegion string) (Cloud, error) {
 	names, err := f.Names()
 	if err != nil {
 		return Cloud{}, err
@@ -110,10 +135,18 @@ func (f Files) Cloud(name string) (Cloud, error) {
 	if err != nil {
 		return c, err
 	}
+	if err := c.enterRegion(defaultRegion); err != nil {
+		return c, malformed(File, err)
+	}
 	if c.CA = f[CAKey]; len(c.CA) > 0 {
 		if err := pki.CheckCertificates(c.CA); err != nil {
 			return c, fmt.Errorf("%s: %w", CAKey, err)
 		}
+	}
+	if c.MissingProfile != "" && c.Auth.AuthURL == "" {
+		return c, fmt.Errorf("the cloud %q takes its auth_url from the profile %.100q, which is in no %s\n"+
+			"  put the profile under public-clouds in a %[3]s beside %s, or set auth.auth_url: Hangar has no profiles built in, and fetches none",
+			name, c.MissingProfile, PublicFile, File)
 	}
 	if err := c.check(); err != nil {
 		return c, fmt.Errorf("the cloud %q %w", name, err)
@@ -131,9 +164,12 @@ func (f Files) merge(name, profile string) (c Cloud, err error) {
 		if file == PublicFile {
 			entry, found = d.Public[profile]
 		}
+		if !found && file == PublicFile {
+			c.MissingProfile = profile
+		}
 		if !found {
 			continue
-		} else if err := entry.Decode(&c); err != nil {
+		} else if err := c.overlay(&entry); err != nil {
 			return c, malformed(file, err)
 		}
 	}

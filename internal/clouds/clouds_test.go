@@ -63,6 +63,42 @@ func TestFilesAsPeopleHaveThem(t *testing.T) {
 	}
 }
 
+func TestWhatOpenStacksClientTakes(t *testing.T) {
+	const user = "username: ada, password: p, project_id: x"
+	const auth = "auth: {auth_url: 'https://k.invalid', " + user + "}"
+	type result struct {
+		URL, Region string
+		Insecure    bool
+	}
+	plain := result{URL: "https://k.invalid"}
+	for name, tc := range map[string]struct {
+		entry string
+		want  result
+	}{
+		"a quoted verify":            {`verify: "false", ` + auth, result{URL: plain.URL, Insecure: true}},
+		"a quoted verify that is on": {`verify: "True", ` + auth, plain},
+		"an empty verify is on":      {`verify: null, ` + auth, plain},
+		"a quoted insecure":          {`insecure: "True", ` + auth, result{URL: plain.URL, Insecure: true}},
+		"the last of two keys":       {"region_name: a, region_name: b, " + auth, result{URL: plain.URL, Region: "b"}},
+		"dashes in keys":             {"region-name: a, auth: {auth-url: 'https://k.invalid', " + user + "}", result{URL: plain.URL, Region: "a"}},
+		"auth's keys beside it":      {"auth_url: 'https://k.invalid', " + user, plain},
+		"auth wins over those":       {"auth_url: 'https://other.invalid', " + auth, plain},
+		"a profile is not needed":    {"profile: acme, " + auth, plain},
+		"the first of two regions":   {"region_name: 'a,b', " + auth, result{URL: plain.URL, Region: "a"}},
+		"the region in the URL":      {"regions: [k, l], auth: {auth_url: 'https://{region_name}.invalid', " + user + "}", result{URL: plain.URL, Region: "k"}},
+		"a region's own values":      {"regions: [{name: a, values: {auth: {auth_url: 'https://a.invalid'}}}], " + auth, result{URL: "https://a.invalid", Region: "a"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cloud := Must(clouds.Files{clouds.File: []byte("clouds: {my-cloud: {" + tc.entry + "}}")}.Cloud("my-cloud"))(t)
+			stored := Must(Must(cloud.Secret("a"))(t).Cloud("a"))(t)
+			got := result{stored.SignIn().IdentityEndpoint, stored.Endpoints().Region, stored.TLS().InsecureSkipVerify}
+			if got != tc.want || len(cloud.Ignored()) > 0 {
+				t.Errorf("got %+v, ignoring %q; want %+v", got, cloud.Ignored(), tc.want)
+			}
+		})
+	}
+}
+
 func TestAnApplicationCredentialStaysText(t *testing.T) {
 	cloud := Must(clouds.Files{clouds.File: []byte(sample)}.Cloud("robot"))(t)
 	cloud = Must(Must(cloud.Secret("a"))(t).Cloud("a"))(t)
@@ -72,10 +108,13 @@ func TestAnApplicationCredentialStaysText(t *testing.T) {
 func TestEachFaultSaysWhatToDoAndQuotesNoValue(t *testing.T) {
 	const url = "auth_url: 'https://k.example.com', "
 	for text, want := range map[string]string{
-		"clouds:\n\ta: hunter2":        "line 2 is indented with a tab",
-		"export OS_PASSWORD=hunter2":   "is malformed",
-		"clouds: {a: {auth: hunter2}}": "malformed at line 1",
-		"clouds: {b: {}, c: {}}":       "name one of: b, c",
+		"clouds:\n\ta: hunter2":          "line 2 is indented with a tab",
+		"export OS_PASSWORD=hunter2":     "is malformed",
+		"clouds: {a: {auth: hunter2}}":   "malformed at line 1",
+		"clouds: {a: {verify: hunter2}}": "line 1: the value is neither true nor false",
+		"clouds: {a: {profile: acme}}":   `the profile "acme", which is in no clouds-public.yaml`,
+		"clouds: {a: &a {auth: *a}}":     "auth_url",
+		"clouds: {b: {}, c: {}}":         "name one of: b, c",
 		"clouds: {a: {auth: {auth_url: 'https://ada:hunter2@k.example.com'}}}":     "auth_url",
 		"clouds: {a: {auth: {" + url + "username: ada}}}":                          "secure.yaml",
 		"clouds: {a: {auth: {" + url + "username: ada, password: hunter2}}}":       "names no project",

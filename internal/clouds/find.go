@@ -33,7 +33,7 @@ func Find(path, name, caPath string) (Cloud, string, error) {
 			name = names[0]
 		}
 	}
-	c, err := files.Cloud(name)
+	c, err := files.cloud(name, os.Getenv("OS_REGION_NAME"))
 	if err != nil {
 		// An error about the file itself begins with its usual name.
 		if rest, named := strings.CutPrefix(err.Error(), File); named {
@@ -54,14 +54,13 @@ func Find(path, name, caPath string) (Cloud, string, error) {
 			return c, path, fmt.Errorf("%s: %w", caPath, err)
 		}
 	}
-	c.Region = cmp.Or(c.Region, os.Getenv("OS_REGION_NAME"))
 	return c, path, nil
 }
 
-// first returns the path of a file in the first folder that has it, with either ending of YAML, or "".
+// first returns the path of a file in the first folder that has it, as .yaml, .yml or .json, or "".
 func first(name string, dirs []string) string {
 	for _, dir := range dirs {
-		for _, spelling := range []string{name, strings.Replace(name, ".yaml", ".yml", 1)} {
+		for _, spelling := range []string{name, strings.Replace(name, ".yaml", ".yml", 1), strings.Replace(name, ".yaml", ".json", 1)} {
 			if _, err := os.Stat(filepath.Join(dir, spelling)); err == nil {
 				return filepath.Join(dir, spelling)
 			}

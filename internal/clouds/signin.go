@@ -60,7 +60,7 @@ func (c Cloud) Endpoints() gophercloud.EndpointOpts {
 
 // TLS trusts the cloud's own CAs if it has any, and else the usual ones.
 func (c Cloud) TLS() *tls.Config {
-	config := &tls.Config{InsecureSkipVerify: c.Insecure || c.Verify != nil && !*c.Verify}
+	config := &tls.Config{InsecureSkipVerify: bool(c.Insecure || c.Verify != nil && !*c.Verify)}
 	if len(c.CA) > 0 {
 		config.RootCAs = x509.NewCertPool()
 		config.RootCAs.AppendCertsFromPEM(c.CA)

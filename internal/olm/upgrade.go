@@ -106,6 +106,9 @@ func (u *upgrade) present(ctx context.Context, in inventory, reader catalog.Read
 // inject adds the bundle, and returns the channel in which it follows the installed version.
 func (u *upgrade) inject(served *catalog.Catalog, o *origin, mode catalog.Mode) (string, error) {
 	b, version := u.bundle, u.installed.Spec.Version.Version
+	if len(b.Channels) == 0 {
+		b.Channels = []string{cmp.Or(u.subscription.Spec.Channel, served.DefaultChannel(b.Package))}
+	}
 	channel := b.Channel()
 	if slices.Contains(b.Channels, u.subscription.Spec.Channel) {
 		channel = u.subscription.Spec.Channel

@@ -15,10 +15,35 @@ import (
 
 const releaseField = "spec.release.image"
 
+// A fieldSet has some fields as true, and their parents as false.
+type fieldSet map[string]bool
+
+func fieldsOf(problems problem.List) fieldSet {
+	fields := fieldSet{}
+	for _, p := range problems {
+		fields[p.Field] = true
+		for _, parent := range parentsOf(p.Field) {
+			if _, listed := fields[parent]; !listed {
+				fields[parent] = false
+			}
+		}
+	}
+	return fields
+}
+
+func parentsOf(field string) (parents []string) {
+	for i := range len(field) {
+		if field[i] == '.' {
+			parents = append(parents, field[:i])
+		}
+	}
+	return parents
+}
+
+// isFaulty reports whether the schema objects to a field, to a part of it or to one of its parents.
 func (d *declared[T]) isFaulty(field string) bool {
-	return slices.ContainsFunc(d.faulty, func(other string) bool {
-		return other == field || strings.HasPrefix(field, other+".") || strings.HasPrefix(other, field+".")
-	})
+	_, listed := d.faulty[field]
+	return listed || slices.ContainsFunc(parentsOf(field), func(parent string) bool { return d.faulty[parent] })
 }
 
 // locate drops what only repeats the schema's objection to the same field.
@@ -54,6 +79,7 @@ func (c *checker) checkClusters(ctx context.Context) error {
 			return err
 		}
 		c.Problems = append(c.Problems, d.locate(slices.Concat(resolve.Unsupported(&hc.Spec), resolve.Validate(&hc.Spec), resolve.ValidateBackups(&hc.Spec, c.Resolver.Pods), found.Malformed)...)...)
+		c.checkEgress(d)
 		request := resolve.NewRequest(hc, inputs)
 		requests[identity("", hc.Namespace, hc.Name)], all[i] = request, inputs
 		var pinned *v1beta1.PinnedRelease
@@ -83,6 +109,17 @@ func (c *checker) checkClusters(ctx context.Context) error {
 		c.checkPlatform(ctx, d, all[i], releases)
 	}
 	return nil
+}
+
+// checkEgress holds the ranges that a spec opens to what the management side allows, where that is known.
+func (c *checker) checkEgress(d *declared[v1beta1.HostedCluster]) {
+	spec := &d.object.Spec
+	if c.KnowsEgress {
+		c.Problems = append(c.Problems, d.locate(resolve.ValidateEgress(spec, c.Resolver.AllowedEgress)...)...)
+	} else if len(spec.Hangar.Egress.AllowedCIDRs) > 0 {
+		unknown := problem.Problem{Field: "spec.hangar.egress.allowedCIDRs", Cause: "the management side's --allowed-egress-cidrs are not known here"}
+		c.Unchecked = append(c.Unchecked, d.locate(unknown)...)
+	}
 }
 
 // qualify marks the ignored fields that a release which has not been read may yet give a meaning to.

@@ -31,6 +31,8 @@ type Options struct {
 	Resolver *resolve.Resolver
 	// Offline skips all that needs a registry.
 	Offline bool
+	// KnowsEgress says that the Resolver has the ranges that the management side lets a spec open.
+	KnowsEgress bool
 	// Platforms, which may be nil, are asked about what the objects name in a cloud.
 	Platforms platform.Platforms
 	// Namespace is for objects that name none.
@@ -67,8 +69,8 @@ type declared[T any] struct {
 	from   userfile.Document
 	// rename turns a field of the object into one of the document, where that is the short form.
 	rename *strings.Replacer
-	// faulty lists the fields that have a problem already.
-	faulty []string
+	// faulty has the fields that have a problem already.
+	faulty fieldSet
 }
 
 // Check looks at all the documents together, since they name each other.
@@ -177,13 +179,11 @@ func (c *checker) readOwn(ctx context.Context, d userfile.Document, definition *
 		}
 		c.schemas[kind] = s
 	}
-	admit := func(into interface{ SetNamespace(string) }) (faulty []string) {
+	admit := func(into interface{ SetNamespace(string) }) fieldSet {
 		problems := d.Locate(s.admit(ctx, d.JSON, d.Namespace, into)...)
 		into.SetNamespace(d.Namespace)
-		for _, p := range problems {
-			c.Problems, faulty = append(c.Problems, p), append(faulty, p.Field)
-		}
-		return faulty
+		c.Problems = append(c.Problems, problems...)
+		return fieldsOf(problems)
 	}
 	same := strings.NewReplacer()
 	switch kind {

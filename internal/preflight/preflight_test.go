@@ -2,6 +2,7 @@ package preflight_test
 
 import (
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,6 +76,63 @@ func TestUpstreamFilesHoweverTheyAreSaved(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+const cluster = `
+apiVersion: hypershift.openshift.io/v1beta1
+kind: HostedCluster
+metadata: {name: a}
+spec:
+  release: {image: "builtin:1.34.3"}
+`
+
+func TestAnEmptySelectorIsListedAsIgnored(t *testing.T) {
+	for agent, want := range map[string]int{"{}": 0, "{agentLabelSelector: {}}": 1, "{agentLabelSelector: {matchLabels: {}}}": 1} {
+		report := check(t, `{apiVersion: hypershift.openshift.io/v1beta1, kind: NodePool, metadata: {name: a}, spec: {clusterName: a,
+  release: {image: "builtin:1.34.3"}, management: {upgradeType: InPlace}, platform: {type: None, agent: `+agent+`}}}`, true)
+		if len(report.Problems) > 0 || len(report.Ignored) != want {
+			t.Errorf("%s: %q", agent, findings(report))
+		}
+	}
+}
+
+func TestEgressIsCheckedWhereTheAllowanceIsKnown(t *testing.T) {
+	documents, _ := userfile.Documents("f", []byte(cluster+"  hangar: {egress: {allowedCIDRs: [10.1.0.0/16]}}"))
+	for name, tc := range map[string]struct {
+		known               bool
+		allowed             []netip.Prefix
+		problems, unchecked int
+	}{
+		"an unknown one leaves it unchecked": {unchecked: 1},
+		"an empty one refuses it":            {known: true, problems: 1},
+		"a wider one takes it":               {known: true, allowed: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}},
+	} {
+		options := preflight.Options{Resolver: &resolve.Resolver{AllowedEgress: tc.allowed}, KnowsEgress: tc.known, Offline: true, Namespace: "a"}
+		report := Must(preflight.Check(t.Context(), documents, options))(t)
+		if len(report.Problems) != tc.problems || len(report.Unchecked) != tc.unchecked {
+			t.Errorf("%s: %q", name, findings(report))
+		}
+	}
+}
+
+// Allocations stand in for time: each search through a mapping's keys made some.
+func TestManyProblemsTakeLinearWork(t *testing.T) {
+	allocations := func(fields int) float64 {
+		var text strings.Builder
+		text.WriteString(cluster)
+		for i := range fields {
+			fmt.Fprintf(&text, "  unknown%d: 1\n", i)
+		}
+		return testing.AllocsPerRun(1, func() {
+			problems := check(t, text.String(), true).Problems
+			if len(problems) != fields || problems[fields-1].Line != fields+6 {
+				t.Errorf("%d fields give %d problems, the last being %v", fields, len(problems), problems[len(problems)-1])
+			}
+		})
+	}
+	if few, many := allocations(1000), allocations(4000); many > 4*few {
+		t.Errorf("1,000 problems take %.0f allocations, and 4,000 take %.0f", few, many)
 	}
 }
 

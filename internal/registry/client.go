@@ -29,17 +29,24 @@ type Options struct {
 	Insecure bool `json:"insecure,omitempty"`
 	// SkipVerify takes any certificate. It is never stored.
 	SkipVerify bool `json:"-"`
+	// UserLogins lets the logins of podman and docker stand in where Credentials have none. It is for a command that
+	// pulls or pushes for its user alone, and is never stored.
+	UserLogins bool `json:"-"`
 	// Cache may be nil.
 	Cache *Cache `json:"-"`
 	// Patience is how long a registry may stay silent. The default is 30 seconds.
 	Patience time.Duration `json:"-"`
 }
 
-// With adds further mirrors, CAs and credentials. Where both have an entry, the further one wins.
+// With adds further mirrors, CAs and credentials. Where both have an entry, the further one wins unless it is empty.
 func (o Options) With(further Options) Options {
 	credentials := Credentials{}
 	maps.Copy(credentials, o.Credentials)
-	maps.Copy(credentials, further.Credentials)
+	for key, entry := range further.Credentials {
+		if !entry.empty() || credentials[key].empty() {
+			credentials[key] = entry
+		}
+	}
 	o.Credentials, o.Mirrors, o.Insecure = credentials, slices.Concat(o.Mirrors, further.Mirrors), o.Insecure || further.Insecure
 	o.TrustBundle = bytes.TrimSpace(slices.Concat(o.TrustBundle, []byte("\n"), further.TrustBundle))
 	return o
@@ -50,6 +57,7 @@ type Client struct {
 	options   Options
 	transport *transport
 	places    memo[string, place]
+	logins    memo[string, login]
 }
 
 // NewClient returns a client, which its caller closes.
@@ -127,7 +135,7 @@ func (c *Client) repository(ref Ref) (*repository, error) {
 
 func (c *Client) remoteOptions(ref Ref) []remote.Option {
 	return []remote.Option{
-		remote.WithAuth(c.options.Credentials.authenticator(ref)),
+		remote.WithAuth(c.login(ref).Authenticator),
 		remote.WithTransport(c.transport),
 		remote.WithRetryStatusCodes(http.StatusRequestTimeout), // the rest are our transport's
 		remote.WithUserAgent("hangar"),

@@ -22,6 +22,14 @@ type Credential struct {
 	Username      string `json:"username,omitempty"`
 	Password      string `json:"password,omitempty"`
 	IdentityToken string `json:"identitytoken,omitempty"`
+	// Helper, for an entry with no login, is the file's setting that has a credential helper keep it.
+	Helper string `json:"helper,omitempty"`
+}
+
+func (c Credential) empty() bool { return c.Username+c.Password+c.IdentityToken == "" }
+
+func (c Credential) config() authn.AuthConfig {
+	return authn.AuthConfig{Username: c.Username, Password: c.Password, IdentityToken: c.IdentityToken}
 }
 
 const pullSecretShape = `a pull secret looks like {"auths": {"HOST": {"auth": "<base64 of user:password>"}}}`
@@ -33,6 +41,8 @@ func ParseCredentials(data []byte) (Credentials, error) {
 			Credential
 			Auth string `json:"auth"`
 		} `json:"auths"`
+		CredsStore  string            `json:"credsStore"`
+		CredHelpers map[string]string `json:"credHelpers"`
 	}
 	data, err := userfile.Text(data)
 	if err != nil {
@@ -41,7 +51,7 @@ func ParseCredentials(data []byte) (Credentials, error) {
 	var syntax *json.SyntaxError
 	if err := json.Unmarshal(data, &file); errors.As(err, &syntax) {
 		return nil, fmt.Errorf("not JSON (at byte %d)\n  %s", syntax.Offset, pullSecretShape)
-	} else if err != nil || file.Auths == nil {
+	} else if err != nil || file.Auths == nil && file.CredHelpers == nil {
 		return nil, fmt.Errorf("no \"auths\" object with an entry for each registry\n  %s", pullSecretShape)
 	}
 	if _, problems := userfile.Documents("", data); len(problems) > 0 {
@@ -61,7 +71,16 @@ func ParseCredentials(data []byte) (Credentials, error) {
 				config.Username, config.Password = user, password
 			}
 		}
+		config.Helper = ""
+		if config.empty() && file.CredsStore != "" {
+			config.Helper = fmt.Sprintf("credsStore %q", file.CredsStore)
+		}
 		credentials[key] = config
+	}
+	for key, helper := range file.CredHelpers {
+		if credentials[key].empty() {
+			credentials[key] = Credential{Helper: fmt.Sprintf("credHelpers %q", helper)}
+		}
 	}
 	return credentials, nil
 }
@@ -96,18 +115,11 @@ func canonicalHost(key string) string {
 	return key
 }
 
-func (c Credentials) authenticator(r Ref) authn.Authenticator {
-	if key, ok := c.Find(r); ok && c[key] != (Credential{}) {
-		return authn.FromConfig(authn.AuthConfig{Username: c[key].Username, Password: c[key].Password, IdentityToken: c[key].IdentityToken})
-	}
-	return authn.Anonymous
-}
-
 // PullSecret is the inverse of ParseCredentials.
 func (c Credentials) PullSecret() []byte {
 	auths := map[string]authn.AuthConfig{}
 	for key, entry := range c {
-		auths[key] = authn.AuthConfig{Username: entry.Username, Password: entry.Password, IdentityToken: entry.IdentityToken}
+		auths[key] = entry.config()
 	}
 	data, _ := json.Marshal(map[string]map[string]authn.AuthConfig{"auths": auths}) // it is all text
 	return data

@@ -74,10 +74,8 @@ func (c *Client) explain(location Ref, err error) Attempt {
 	case errors.Is(err, fs.ErrNotExist):
 		return attempt(NotFound, text, "check the folder and the tag")
 	case errors.As(err, &status) && (status.StatusCode == http.StatusUnauthorized || status.StatusCode == http.StatusForbidden):
-		if key, ok := c.options.Credentials.Find(location); ok {
-			return attempt(Unauthorized, fmt.Sprintf("the registry answered %d to the pull secret's entry %q", status.StatusCode, key), "check that entry's user and password, and that they give access to this repository")
-		}
-		return attempt(Unauthorized, fmt.Sprintf("the registry answered %d, and no pull secret has an entry for it", status.StatusCode), "give a pull secret with an entry for "+location.Host)
+		login := c.login(location)
+		return attempt(Unauthorized, fmt.Sprintf("the registry answered %d%s", status.StatusCode, login.sent), login.fix)
 	case errors.As(err, &status) && status.StatusCode == http.StatusNotFound:
 		return attempt(NotFound, "the registry answered 404", "check the repository and the tag or digest")
 	case errors.As(err, &status):

@@ -121,6 +121,10 @@ func setFields(path string, value any, acted []string, harmless map[string]strin
 			found = append(found, setFields(strings.TrimPrefix(path+"."+key, "."), v[key], acted, harmless)...)
 		}
 		below := func(p string) bool { return path == "" || strings.HasPrefix(p, path+".") }
+		// An empty selector selects everything. Any other empty object asks for nothing.
+		if len(found) == 0 && strings.HasSuffix(path, "Selector") {
+			break
+		}
 		if len(found) == 0 || slices.ContainsFunc(acted, below) {
 			return found
 		}
