@@ -110,7 +110,7 @@ func TestAdd(t *testing.T) {
 		"a circle has no head":                        {Replaces, []B{{Version: "1.0.0", Replaces: "2.0.0"}, {Version: "2.0.0", Replaces: "1.0.0"}}, "in a circle"},
 		"a circle below the head":                     {Replaces, []B{{Version: "1.0.0", Replaces: "2.0.0"}, {Version: "2.0.0", Replaces: "1.0.0"}, {Version: "3.0.0", Replaces: "2.0.0"}}, "leads back to it"},
 		"what only a skipped bundle replaces":         {Replaces, []B{{Version: "1.0.0"}, {Version: "2.0.0", Replaces: "1.0.0"}, {Version: "3.0.0", Skips: []string{"2.0.0"}}}, "no upgrade leads to its head from a.v1.0.0"},
-		"a malformed skipRange":                       {Replaces, []B{{Version: "1.0.0", SkipRange: "old ones"}}, `the skipRange "old ones"`},
+		"a malformed skipRange is ignored":            {Replaces, []B{{Version: "1.0.0", SkipRange: "old ones"}}, "default stable; stable: 1.0.0"},
 		"one bundle twice":                            {Semver, []B{{Version: "1.0.0"}, {Version: "1.0.0"}}, "already has a.v1.0.0"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -158,8 +158,10 @@ func (v *verifier) Read(p []byte) (int, error) {
 	n, err := v.ReadCloser.Read(p)
 	v.sum.Write(p[:n])
 	v.size += int64(n)
-	if v.size > v.want.Size || errors.Is(err, io.EOF) && hex.EncodeToString(v.sum.Sum(nil)) != v.want.Digest.Hex {
-		return n, fmt.Errorf("%s: %w", v.want.Digest, errDigestMismatch)
+	// The last bytes of damaged content are held back. A registry that got them all would refuse it first, and be blamed.
+	whole := v.size == v.want.Size || errors.Is(err, io.EOF)
+	if v.size > v.want.Size || whole && hex.EncodeToString(v.sum.Sum(nil)) != v.want.Digest.Hex {
+		return 0, fmt.Errorf("%s: %w", v.want.Digest, errDigestMismatch)
 	}
 	return n, err
 }
