@@ -1100,6 +1100,26 @@ spec:
                     - Protect
                     - BackupFirst
                     type: string
+                  egress:
+                    description: What the control plane may call on behalf of the
+                      cluster's users.
+                    properties:
+                      allowedCIDRs:
+                        description: |-
+                          Further ranges, such as 127.0.0.1/32 for a webhook on the same machine. Each must lie within the
+                          installation's --allowed-egress-cidrs.
+                        items:
+                          description: CIDR is a range of addresses.
+                          maxLength: 43
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an address range, such as 10.132.0.0/14
+                              or fd01::/48
+                            rule: isCIDR(self)
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: set
+                    type: object
                   featureGates:
                     additionalProperties:
                       type: boolean
@@ -1219,7 +1239,7 @@ spec:
                         maxLength: 64
                         type: string
                       ca:
-                        description: Replaces every CA. Each credential from before
+                        description: Replaces every CA. Each certificate from before
                           stops working.
                         maxLength: 64
                         type: string
@@ -1230,6 +1250,11 @@ spec:
                         type: string
                       encryptionKey:
                         description: Replaces the key that encrypts Secrets.
+                        maxLength: 64
+                        type: string
+                      serviceAccountKey:
+                        description: Replaces the key that signs service-account tokens.
+                          Each token from before stops working.
                         maxLength: 64
                         type: string
                     type: object
@@ -2427,10 +2452,13 @@ spec:
                         - ReadingNewKey
                         - RewritingSecrets
                         - DroppingOldKey
+                        - ReissuingTokens
+                        - DroppingOldTokenKey
                         type: string
                       trust:
-                        description: Names the CAs that the whole control plane runs
-                          with, and that nodes may therefore take up.
+                        description: Names the CAs and the service-account key that
+                          the whole control plane runs with, and that nodes may therefore
+                          take up.
                         type: string
                     type: object
                   namespace:

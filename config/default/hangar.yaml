@@ -14,7 +14,7 @@ kind: PriorityClass
 metadata:
   labels:
     app.kubernetes.io/managed-by: hangar
-  name: hangar-datastore
+  name: hangar-hosted-datastore
 value: 100002000
 ---
 apiVersion: scheduling.k8s.io/v1
