@@ -57,7 +57,7 @@ spec:
             properties:
               ageRecipients:
                 description: Public keys of age (age1...) to encrypt to. With none,
-                  whoever reads the backup has the cluster's keys.
+                  the management side's default recipients are used.
                 items:
                   maxLength: 4096
                   type: string
@@ -91,6 +91,10 @@ spec:
                 maxLength: 1024
                 minLength: 1
                 type: string
+              unencrypted:
+                description: Writes the backup in the clear, so that whoever can read
+                  it has the cluster's keys and data.
+                type: boolean
             required:
             - clusterName
             - to
@@ -98,6 +102,9 @@ spec:
             x-kubernetes-validations:
             - message: a Backup's spec is immutable
               rule: self == oldSelf
+            - message: set ageRecipients or unencrypted, not both
+              rule: '!has(self.unencrypted) || !self.unencrypted || !has(self.ageRecipients)
+                || size(self.ageRecipients) == 0'
           status:
             description: What became of it.
             properties:

@@ -929,7 +929,7 @@ spec:
                     properties:
                       ageRecipients:
                         description: Public keys of age (age1...) to encrypt to. With
-                          none, whoever reads the backup has the cluster's keys.
+                          none, the management side's default recipients are used.
                         items:
                           maxLength: 4096
                           type: string
@@ -969,9 +969,17 @@ spec:
                         maxLength: 1024
                         minLength: 1
                         type: string
+                      unencrypted:
+                        description: Writes the backup in the clear, so that whoever
+                          can read it has the cluster's keys and data.
+                        type: boolean
                     required:
                     - to
                     type: object
+                    x-kubernetes-validations:
+                    - message: set ageRecipients or unencrypted, not both
+                      rule: '!has(self.unencrypted) || !self.unencrypted || !has(self.ageRecipients)
+                        || size(self.ageRecipients) == 0'
                   capabilities:
                     description: Switches any capability that the release knows, its
                       own included.
@@ -1288,6 +1296,11 @@ spec:
                             type: string
                         type: object
                         x-kubernetes-map-type: atomic
+                      fromCluster:
+                        description: Confirms a replacement with the backup of another
+                          cluster, by naming that one as NAMESPACE/NAME.
+                        maxLength: 320
+                        type: string
                       replace:
                         description: Lets the backup replace the data of a cluster
                           that exists. Each replacement takes a new value, such as

@@ -7,14 +7,12 @@ package backup
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"time"
 
@@ -48,6 +46,9 @@ type Summary struct {
 	KubernetesVersion string `json:"kubernetesVersion"`
 	Encrypted         bool   `json:"encrypted,omitempty"`
 }
+
+// Source names the cluster that the archive is of, as NAMESPACE/NAME.
+func (s Summary) Source() string { return s.Namespace + "/" + s.Cluster }
 
 // Contents are all of a cluster apart from its snapshot.
 type Contents struct {
@@ -112,19 +113,38 @@ const (
 // ErrForeign is for a file that is no archive.
 var ErrForeign = errors.New("it is not one of Hangar's backups\n  a plain snapshot of etcd goes into spec.etcd.managed.storage.restoreSnapshotURL")
 
+// ErrEmpty is for a file with no content.
+var ErrEmpty = errors.New("it is empty\n  the copy or download that made it may have failed")
+
+// recognize tells an archive, or the beginning of one, from other files. It consumes nothing.
+func recognize(from *bufio.Reader) error {
+	start, err := from.Peek(len(opening))
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return err
+	case len(start) == 0:
+		return ErrEmpty
+	case !strings.HasPrefix(opening, string(start)):
+		return ErrForeign
+	}
+	return nil
+}
+
 // ReadSummary reads the beginning of an archive. It checks nothing that follows.
 func ReadSummary(from io.Reader) (Summary, error) {
-	return readSummary(bufio.NewReaderSize(from, maxSummary))
+	content := bufio.NewReaderSize(from, maxSummary)
+	if err := recognize(content); err != nil {
+		return Summary{}, err
+	}
+	return readSummary(content)
 }
 
 func readSummary(from *bufio.Reader) (s Summary, err error) {
 	line, err := from.ReadSlice('\n')
 	var version struct{ Format int }
-	switch ours := bytes.HasPrefix(line, []byte(opening)); {
+	switch {
 	case err != nil && !errors.Is(err, bufio.ErrBufferFull) && !errors.Is(err, io.EOF) && !errors.Is(err, ErrDamaged):
 		return s, err
-	case !ours && len(line) > 0:
-		return s, ErrForeign
 	case json.Unmarshal(line, &version) != nil || version.Format < 1:
 		return s, ErrDamaged
 	case version.Format > Format:
@@ -138,7 +158,11 @@ func readSummary(from *bufio.Reader) (s Summary, err error) {
 // Read opens an archive, and gives its snapshot to use. It returns no error only if all of the archive
 // is as it was written. The snapshot ends in an error unless that is so.
 func Read(from io.Reader, identities []age.Identity, use func(snapshot io.Reader) error) (contents Contents, err error) {
-	whole := bufio.NewReaderSize(&summed{from: bufio.NewReaderSize(from, chunk), sum: sha256.New()}, maxSummary)
+	raw := bufio.NewReaderSize(from, chunk)
+	if err := recognize(raw); err != nil {
+		return contents, err
+	}
+	whole := bufio.NewReaderSize(&summed{from: raw, sum: sha256.New()}, maxSummary)
 	summary, err := readSummary(whole)
 	if err != nil {
 		return contents, err
@@ -154,10 +178,8 @@ func Read(from io.Reader, identities []age.Identity, use func(snapshot io.Reader
 		return contents, ErrNeedsKey
 	} else if summary.Encrypted {
 		body, err = age.Decrypt(whole, identities...)
-		if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
-			return contents, errors.New("it is encrypted to another key\n  give the age identity of one of its recipients")
-		} else if err != nil {
-			return contents, ErrDamaged
+		if err != nil {
+			return contents, ErrWrongKey
 		}
 	}
 	unpacked, err := zstd.NewReader(body, zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderConcurrency(1))
@@ -182,14 +204,20 @@ func Read(from io.Reader, identities []age.Identity, use func(snapshot io.Reader
 // ReadSnapshot is Read for a plain snapshot, as `etcdctl snapshot save` writes it.
 func ReadSnapshot(from io.Reader, use func(snapshot io.Reader) error) error {
 	content := bufio.NewReader(from)
-	if start, _ := content.Peek(len(opening)); string(start) == opening {
+	err := recognize(content)
+	if err == nil {
 		return errors.New("it is one of Hangar's backups, and not a plain snapshot of etcd\n  name it in spec.hangar.restoreFrom")
+	} else if !errors.Is(err, ErrForeign) {
+		return err
 	}
 	return use(Checked(content))
 }
 
-// ErrNeedsKey is for an encrypted archive that is read with no identity.
-var ErrNeedsKey = errors.New("it is encrypted")
+// The errors for an encrypted archive that is read with no identity, and with those of other recipients.
+var (
+	ErrNeedsKey = errors.New("it is encrypted")
+	ErrWrongKey = errors.New("it is encrypted to another key")
+)
 
 // drained is empty, and fails if the rest of a reader does.
 type drained struct{ io.Reader }
@@ -203,31 +231,4 @@ func (d drained) Read([]byte) (int, error) {
 func Discard(snapshot io.Reader) error {
 	_, err := io.Copy(io.Discard, snapshot)
 	return err
-}
-
-// ParseRecipients reads age's public keys. No error quotes one, since it may be a private key.
-func ParseRecipients(keys []string) (recipients []age.Recipient, err error) {
-	for _, key := range keys {
-		parsed, err := age.ParseRecipients(strings.NewReader(key))
-		if err != nil {
-			return nil, errors.New("not a public key of age, which begins with age1\n  `age-keygen -y FILE` prints that of an identity")
-		}
-		recipients = append(recipients, parsed...)
-	}
-	return recipients, nil
-}
-
-// padding is what a key gains when it is pasted.
-var padding = regexp.MustCompile(`(?m)^[ \t]+|[ \t\r]+$`)
-
-// ParseIdentities reads a file of age's private keys, or none from no file.
-func ParseIdentities(file []byte) ([]age.Identity, error) {
-	if file == nil {
-		return nil, nil
-	}
-	identities, err := age.ParseIdentities(bytes.NewReader(padding.ReplaceAll(file, nil)))
-	if err != nil {
-		return nil, errors.New("not an identity of age, which has a line that begins with AGE-SECRET-KEY-\n  give the file that age-keygen wrote")
-	}
-	return identities, nil
 }

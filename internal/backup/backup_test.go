@@ -97,12 +97,29 @@ func TestAnArchiveAppearsOnlyWhole(t *testing.T) {
 	ErrorContains(t, put("second", snapshot[:len(snapshot)-1]), "cut short")
 	Check(t, os.WriteFile(dir+"/new/notes.txt", []byte("a note\n"), 0o600))
 	Check(t, os.WriteFile(dir+"/new/empty.hangar", nil, 0o600))
+	Check(t, os.WriteFile(dir+"/new/empty.txt", nil, 0o600))
 	found, unread, err := folder.List(t.Context())
-	if files := Must(os.ReadDir(dir + "/new"))(t); err != nil || len(files) != 3 || len(found) != 1 || found[0].URL != dir+"/new/first.hangar" || len(unread) != 1 {
-		t.Errorf("of %v it lists %+v, and not %v: %v", files, found, unread, err)
+	if files := Must(os.ReadDir(dir + "/new"))(t); err != nil || len(files) != 4 || len(found) != 1 || found[0].URL != dir+"/new/first.hangar" || len(unread) != 1 {
+		t.Fatalf("of %v it lists %+v, and not %v: %v", files, found, unread, err)
 	}
+	ErrorContains(t, unread[0], "empty.hangar: it is empty")
 	if mode := Must(os.Stat(found[0].URL))(t).Mode(); mode != 0o600 {
 		t.Errorf("its mode is %v", mode)
+	}
+}
+
+func TestWhatIsNoArchiveIsCalledWhatItIs(t *testing.T) {
+	for content, want := range map[string]string{
+		"":                       "it is empty",
+		"\n":                     "not one of Hangar's backups",
+		"404":                    "not one of Hangar's backups",
+		`{"kind":"Hang`:          "cut short",
+		`{"kind":"HangarBackup"`: "cut short",
+	} {
+		_, err := backup.Read(strings.NewReader(content), nil, backup.Discard)
+		ErrorContains(t, err, want)
+		_, err = backup.ReadSummary(strings.NewReader(content))
+		ErrorContains(t, err, want)
 	}
 }
 

@@ -33,25 +33,12 @@ func (d disk) put(_ context.Context, name string, content io.Reader) error {
 	path := filepath.Join(string(d), name)
 	err := os.MkdirAll(filepath.Dir(path), 0o700)
 	if err == nil {
-		err = statefile.Stream(path, sparing{content, filepath.Dir(path)}, statefile.Durable)
+		err = statefile.StreamSparing(path, content, statefile.Durable)
 	}
 	if errors.Is(err, syscall.ENOSPC) {
 		return errors.New("the disk is full\n  make room there; the earlier backups are untouched")
 	}
 	return err
-}
-
-// sparing ends a write before that fills a disk, which may be etcd's too.
-type sparing struct {
-	io.Reader
-	dir string
-}
-
-func (s sparing) Read(p []byte) (int, error) {
-	if size, free, err := statefile.Room(s.dir); err == nil && free < min(size/20, 256<<20) {
-		return 0, syscall.ENOSPC
-	}
-	return s.Reader.Read(p)
 }
 
 func (d disk) open(_ context.Context, name string) (io.ReadCloser, int64, error) {

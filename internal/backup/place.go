@@ -17,6 +17,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/background"
 )
 
 // A Place is where one archive lies or, if it ends in "/", a folder of them.
@@ -161,7 +162,7 @@ func (p Place) Put(ctx context.Context, write func(io.Writer) error) error {
 		written := make(chan error, 1)
 		go func() {
 			buffered := bufio.NewWriterSize(writing, chunk)
-			err := cmp.Or(write(buffered), buffered.Flush())
+			err := background.Recover(ctx, func() error { return cmp.Or(write(buffered), buffered.Flush()) })
 			if written <- err; err != nil {
 				err = errAbandoned // an uploader would take some errors, such as io.ErrUnexpectedEOF, for the end
 			}
@@ -219,13 +220,16 @@ func (p Place) Describe(ctx context.Context) (Stored, error) {
 // List describes the archives in a folder, oldest first, and says what is wrong with those that cannot be read.
 func (p Place) List(ctx context.Context) (found []Stored, unread []error, err error) {
 	names := []string{p.path}
-	if p.IsFolder() {
+	folder := p.IsFolder()
+	if folder {
 		err = p.do(func(m medium) (err error) { names, err = m.list(ctx, p.path); return err })
 	}
 	for _, p.path = range names {
-		if stored, err := p.Describe(ctx); err == nil {
+		stored, err := p.Describe(ctx)
+		otherFile := errors.Is(err, ErrForeign) || errors.Is(err, ErrEmpty)
+		if err == nil {
 			found = append(found, stored)
-		} else if !errors.Is(err, ErrForeign) || strings.HasSuffix(p.path, Suffix) {
+		} else if !otherFile || !folder || strings.HasSuffix(p.path, Suffix) {
 			unread = append(unread, err)
 		}
 	}

@@ -57,7 +57,12 @@ func newBucket(name string, a Access) (*bucket, error) {
 func (b *bucket) put(ctx context.Context, name string, content io.Reader) error {
 	// A writer that was killed has left its parts. The credential need not allow looking for them.
 	_ = b.client.RemoveIncompleteUpload(ctx, b.name, name)
-	_, err := b.client.PutObject(ctx, b.name, name, content, -1, minio.PutObjectOptions{PartSize: partSize, ContentType: "application/octet-stream"})
+	_, err := b.client.PutObject(ctx, b.name, name, content, -1, minio.PutObjectOptions{
+		PartSize:    partSize,
+		ContentType: "application/octet-stream",
+		// A bucket with Object Lock refuses a part that has no checksum. Every S3 server knows this kind.
+		SendContentMd5: true,
+	})
 	return explain(err)
 }
 

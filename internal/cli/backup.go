@@ -24,9 +24,10 @@ import (
 type backupOptions struct {
 	target
 	placeFlags
-	to         string
-	recipients []string
-	timeout    time.Duration
+	to          string
+	recipients  []string
+	unencrypted bool
+	timeout     time.Duration
 }
 
 func backupCommand() *cobra.Command {
@@ -35,8 +36,9 @@ func backupCommand() *cobra.Command {
 		Use:   "backup NAME",
 		Short: "Back a cluster up, and print where the archive is",
 		Long: `Write one archive with a cluster's data, its keys and the objects that declare it, and print where that is.
-It appears only once it is whole, and nothing is overwritten. Whoever can read it has the cluster's keys,
-unless it is encrypted. What the flags leave out comes from the cluster's spec.hangar.backup.`,
+It appears only once it is whole, and nothing is overwritten. What the flags leave out comes from the
+cluster's spec.hangar.backup. If neither names a recipient, the archive is encrypted to the management
+side's default recipients and to your own backup key.`,
 		Example:           "  hangar backup demo --to demo.hangar\n  hangar backup demo --to s3://my-bucket/clusters/ --age-recipient age1...",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: o.completeNames,
@@ -46,6 +48,8 @@ unless it is encrypted. What the flags leave out comes from the cluster's spec.h
 	o.addPlaceFlags(cmd)
 	cmd.Flags().StringVar(&o.to, "to", "", "a file, a folder or s3://BUCKET/KEY; in a folder, Hangar names the archive (default: the present folder)")
 	cmd.Flags().StringArrayVar(&o.recipients, "age-recipient", nil, "a public `key` of age to encrypt to; repeatable")
+	cmd.Flags().BoolVar(&o.unencrypted, "unencrypted", false, "write the archive in the clear, with the cluster's keys and data")
+	cmd.MarkFlagsMutuallyExclusive("age-recipient", "unencrypted")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
 	return cmd
 }
@@ -66,6 +70,9 @@ func (o *backupOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := o.chooseRecipients(ctx, m, &target, p); err != nil {
+		return err
+	}
 	var stored backup.Stored
 	if place, _ := backup.Parse(target.To, nil); place.IsPath() && m.home == "" {
 		stored, err = o.takeThroughPod(ctx, m, hc, target, place, p)
@@ -76,8 +83,8 @@ func (o *backupOptions) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("cluster %s is not backed up: %w", hc.Name, err)
 	}
 	p.done("backed up cluster %s, in %s", hc.Name, size(stored.Size))
-	if len(target.AgeRecipients) == 0 {
-		p.warn("the archive holds the cluster's keys, and is not encrypted; --age-recipient does that")
+	if target.Unencrypted {
+		p.warn("the archive holds the cluster's keys and data, and is not encrypted")
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), stored.URL)
 	return err
@@ -91,8 +98,6 @@ func (o *backupOptions) destination(ctx context.Context, hc *v1beta1.HostedClust
 	}
 	if target.To, err = placeName("--to", cmp.Or(o.to, target.To, ".")); err != nil {
 		return target, err
-	} else if len(o.recipients) > 0 {
-		target.AgeRecipients = o.recipients
 	}
 	switch {
 	case !isS3(target.To):
@@ -106,6 +111,37 @@ func (o *backupOptions) destination(ctx context.Context, hc *v1beta1.HostedClust
 		}
 	}
 	return target, err
+}
+
+// chooseRecipients settles who can read the archive. With no word from the flags or the spec, that includes whoever asks for it.
+func (o *backupOptions) chooseRecipients(ctx context.Context, m *management, target *v1beta1.BackupTarget, p *progress) error {
+	if len(o.recipients) > 0 || o.unencrypted {
+		target.AgeRecipients, target.Unencrypted = o.recipients, o.unencrypted
+		return nil
+	}
+	// The spec vouches only for its own place.
+	target.Unencrypted = target.Unencrypted && o.to == ""
+	if target.Unencrypted || len(target.AgeRecipients) > 0 {
+		return nil
+	}
+	defaults, err := m.defaultRecipients(ctx)
+	if err != nil {
+		return err
+	}
+	target.AgeRecipients = defaults.Keys
+	if defaults.Given {
+		return nil
+	}
+	keys, err := withOwnKey(defaults.Keys, p)
+	switch {
+	case err == nil:
+		target.AgeRecipients = keys
+	case len(defaults.Keys) > 0:
+		p.warn("the archive is encrypted only to the management side's default recipients: %v", err)
+	default:
+		return fmt.Errorf("there is no key to encrypt the backup to: %w\n  give --age-recipient, or --unencrypted", err)
+	}
+	return nil
 }
 
 // take has the operator do it. A Backup that fails is withdrawn, so that it is not tried on unseen.
@@ -141,7 +177,7 @@ func (o *backupOptions) take(ctx context.Context, m *management, hc *v1beta1.Hos
 
 // takeThroughPod fetches the archive from the operator's scratch space. No Backup stays, since the cluster cannot reach the file.
 func (o *backupOptions) takeThroughPod(ctx context.Context, m *management, hc *v1beta1.HostedCluster, target v1beta1.BackupTarget, file backup.Place, p *progress) (stored backup.Stored, err error) {
-	file = file.Named(fmt.Sprintf("%s-%s-%s", hc.Namespace, hc.Name, time.Now().UTC().Format(backup.TimeLayout)))
+	file = file.Named(fmt.Sprintf("%s-%.150s-%s", hc.Namespace, hc.Name, time.Now().UTC().Format(backup.TimeLayout)))
 	if _, err := os.Lstat(file.String()); err == nil {
 		return stored, backup.Exists(file)
 	}

@@ -103,7 +103,7 @@ func (o *getBackupsOptions) printStored(cmd *cobra.Command) error {
 	}
 	table := [][]string{{"CLUSTER", "TAKEN", "VERSION", "SIZE", "ENCRYPTED", "URL"}}
 	for _, b := range found {
-		row := []string{b.Namespace + "/" + b.Cluster, b.Taken.Format(time.RFC3339), b.Version, size(b.Size), strconv.FormatBool(b.Encrypted), b.URL}
+		row := []string{b.Source(), b.Taken.Format(time.RFC3339), b.Version, size(b.Size), strconv.FormatBool(b.Encrypted), b.URL}
 		for i, cell := range row { // whoever can write there chose these
 			row[i] = strings.Join(strings.FieldsFunc(cell, unicode.IsControl), "?")
 		}

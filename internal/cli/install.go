@@ -32,11 +32,14 @@ type installFlags struct {
 	gateway          string
 	private, allowed []string
 	egress           cidrList
+	recipients       recipientsFlag
 }
 
 func (f *installFlags) addSettings(cmd *cobra.Command) {
 	f.addFlags(cmd)
 	f.flags.StringSliceVar(&f.allowed, "allowed-releases", nil, "all that clusters may run: builtin, builtin:VERSION, registries, repositories, or images by digest")
+	f.recipients.addTo(f.flags)
+	f.flags.StringVar(&f.given.PriorityClass, "control-plane-priority-class", "", "the PriorityClass of control planes' pods, apart from etcd (default: one that evicts nothing)")
 	f.flags.Var(&f.egress, egressFlag, "the ranges that a cluster's spec.hangar.egress may name (default: none)")
 	f.flags.StringVar(&f.given.GatewayDomain, "gateway-domain", "", "a `domain` whose wildcard record leads to the gateway; clusters are then published under it")
 	f.flags.StringSliceVar(&f.private, "private-cidrs", nil, "ranges that no control plane may call, such as the management cluster's pods and nodes")
@@ -77,6 +80,13 @@ func (f *installFlags) change(s *install.Settings) (err error) {
 			return misuse("--private-cidrs: %w", err)
 		}
 	}
+	if err := f.recipients.check(); err != nil {
+		return err
+	}
+	f.recipients.apply(&s.BackupRecipients)
+	if has("control-plane-priority-class") {
+		s.PriorityClass = f.given.PriorityClass
+	}
 	if has(egressFlag) {
 		s.AllowedEgress = f.egress
 	}
@@ -97,8 +107,8 @@ var errNoImage = misuse("name Hangar's image with --image; `hangar install image
 type kubernetesFlags struct{ kubeconfig, context string }
 
 func (k *kubernetesFlags) addKubeconfig(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&k.kubeconfig, "kubeconfig", "", "the cluster's kubeconfig (default: kubectl's)")
-	cmd.Flags().StringVar(&k.context, "context", "", "the context in that kubeconfig")
+	cmd.Flags().Var((*nonEmpty)(&k.kubeconfig), "kubeconfig", "the cluster's kubeconfig (default: kubectl's)")
+	cmd.Flags().Var((*nonEmpty)(&k.context), "context", "the context in that kubeconfig")
 }
 
 func (k kubernetesFlags) config() (*rest.Config, error) {
@@ -114,13 +124,15 @@ func (k kubernetesFlags) config() (*rest.Config, error) {
 	return config, nil
 }
 
-func (k kubernetesFlags) cluster() (install.Cluster, error) {
+// cluster connects, and says how messages name that cluster.
+func (k kubernetesFlags) cluster() (c install.Cluster, side string, err error) {
 	config, err := k.config()
 	if err != nil {
-		return install.Cluster{}, err
+		return c, "", err
 	}
 	config.Timeout = requestTimeout
-	return install.On(config)
+	c, err = install.On(config)
+	return c, describeContext(k.kubeconfig, k.context, config.Host), err
 }
 
 func installCommand() *cobra.Command {
@@ -138,7 +150,7 @@ them in place. Each setting is remembered until it is given again; an empty valu
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
 			defer p.stop()
-			c, err := where.cluster()
+			c, side, err := where.cluster()
 			if err := cmp.Or(f.change(&install.Settings{}), err); err != nil {
 				return err
 			}
@@ -147,7 +159,10 @@ them in place. Each setting is remembered until it is given again; an empty valu
 				return err
 			} else if s.Image == "" {
 				return errNoImage
-			} else if err := c.Install(ctx, s); err != nil {
+			}
+			announce(cmd.ErrOrStderr(), side)
+			settleInstallKey(&s.BackupRecipients, p)
+			if err := c.Install(ctx, s); err != nil {
 				return err
 			}
 			if await {
@@ -181,6 +196,9 @@ func installRenderCommand() *cobra.Command {
 				return err
 			} else if s.Image == "" {
 				return errNoImage
+			}
+			if len(s.BackupRecipients.Keys) == 0 {
+				newProgress(cmd.ErrOrStderr()).warn("with no --backup-recipient, backups that name no recipient of their own will fail")
 			}
 			var all []client.Object
 			definitions, definitionsErr := kinds.Definitions()
@@ -240,10 +258,15 @@ func uninstallCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			p := newProgress(cmd.ErrOrStderr())
 			defer p.stop()
-			c, err := where.cluster()
+			c, side, err := where.cluster()
 			if err != nil {
 				return err
-			} else if err := c.Uninstall(cmd.Context(), p.step); err != nil {
+			}
+			announce(cmd.ErrOrStderr(), side)
+			if err := c.Uninstall(cmd.Context(), p.step); errors.Is(err, install.ErrNotInstalled) {
+				p.done("Hangar is not installed there, so there was nothing to remove")
+				return nil
+			} else if err != nil {
 				return err
 			}
 			p.done("Hangar is uninstalled")

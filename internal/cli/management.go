@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,13 +43,16 @@ type target struct {
 	namespace, name     string
 	// noun is what the name is of, if not a cluster.
 	noun string
+	// stderr, if not nil, is where the management side is named before it is changed.
+	stderr func() io.Writer
 }
 
 func (t *target) addFlags(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&t.kubeconfig, "kubeconfig", "", "the management side's kubeconfig (default: the embedded side if it is up, else kubectl's)")
-	flags.StringVar(&t.context, "context", "", "the context in that kubeconfig")
-	flags.StringVarP(&t.namespace, "namespace", "n", defaultNamespace, "the cluster's namespace")
+	t.namespace, t.stderr = defaultNamespace, cmd.ErrOrStderr
+	flags.Var((*nonEmpty)(&t.kubeconfig), "kubeconfig", "the management side's kubeconfig (default: the embedded side if this home was ever up, else kubectl's)")
+	flags.Var((*nonEmpty)(&t.context), "context", "the context in that kubeconfig")
+	flags.VarP((*nonEmpty)(&t.namespace), "namespace", "n", "the cluster's namespace")
 	flags.StringVar(&t.name, "name", "", "the cluster's name, in place of the argument")
 }
 
@@ -109,24 +115,28 @@ type management struct {
 	config  *rest.Config
 	// home is empty unless this is the embedded side.
 	home home.Home
+	// announce names the side, the first time that it is called. Each write calls it.
+	announce func()
 }
 
 func (t *target) connect(ctx context.Context) (*management, error) {
-	var err error
-	own, h := embeddedConfig()
-	config := own
-	if t.kubeconfig != "" || t.context != "" || own == nil || !listens(ctx, own.Host) {
-		config, err = kubectlConfig(t.kubeconfig, t.context)
-		if clientcmd.IsEmptyConfig(err) {
-			return nil, errors.New("no management side: Hangar is not up here, and there is no kubeconfig\n  run `hangar up`, or give --kubeconfig")
-		} else if err != nil {
-			return nil, fmt.Errorf("the management side's kubeconfig: %w", err)
-		}
+	config, err := t.chooseSide(ctx)
+	if err != nil {
+		return nil, err
 	}
 	m := &management{server: config.Host, config: config}
-	if own != nil && own.Host == config.Host {
+	if own, h := embeddedConfig(); own != nil && own.Host == config.Host {
 		m.home = h
 	}
+	m.announce = sync.OnceFunc(func() {
+		switch {
+		case t.stderr == nil:
+		case m.home != "":
+			announce(t.stderr(), "embedded, in "+string(m.home))
+		default:
+			announce(t.stderr(), describeContext(t.kubeconfig, t.context, m.server))
+		}
+	})
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	var mirrorKinds []schema.GroupVersionKind
 	for _, kind := range mirrorset.Kinds() {
@@ -138,6 +148,7 @@ func (t *target) connect(ctx context.Context) (*management, error) {
 	}
 	config = rest.CopyConfig(config)
 	config.Timeout = requestTimeout
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return announcer{next, m.announce} })
 	m.Client, err = client.New(config, options)
 	return m, err
 }

@@ -23,7 +23,7 @@ import (
 type restoreOptions struct {
 	clusterFlags
 	placeFlags
-	from, identityFile                                  string
+	from, identityFile, fromCluster                     string
 	replace, render, renderSensitive, offline, takeOver bool
 	timeout                                             time.Duration
 }
@@ -35,10 +35,12 @@ func restoreCommand() *cobra.Command {
 		Short: "Make a cluster from a backup, or put a backup's data into one",
 		Long: `Read all of a backup, and only then make its cluster, with its pools and the Secrets that it names, on this
 management side or another. Every object keeps its UID, and the credentials of that time work. The name and
-the namespace are the backup's, unless they are given.
+the namespace are the backup's, unless they are given. Under another of either it is a copy, which has its
+own keys and clusterID, and no backup schedule.
 
 With --replace, a cluster that exists keeps its spec, and gets the backup's data and keys. Its old data is
-kept until the new serves, and is put back if that fails.`,
+kept until the new serves, and is put back if that fails. Another cluster's backup takes --from-cluster too,
+and brings only its data.`,
 		Example: "  hangar restore --from demo.hangar\n  hangar restore demo --from s3://my-bucket/demo.hangar --age-identity key.txt --replace",
 		Args:    cobra.MaximumNArgs(1),
 		RunE:    o.run,
@@ -47,9 +49,10 @@ kept until the new serves, and is put back if that fails.`,
 	o.addPlaceFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.from, "from", "", "a file, s3://BUCKET/KEY or an https URL")
-	flags.StringVar(&o.identityFile, "age-identity", "", "the `file` with the private key of an encrypted backup")
+	flags.StringVar(&o.identityFile, "age-identity", "", "the `file` with the private key of an encrypted backup (default: your own backup key)")
 	flags.BoolVar(&o.takeOver, "take-infrastructure", false, "let a cluster on OpenStack take over the original's servers and networks")
 	flags.BoolVar(&o.replace, "replace", false, "replace the data of the cluster, if that exists")
+	flags.StringVar(&o.fromCluster, "from-cluster", "", "confirm that --replace may use the backup of this other cluster, as `[NAMESPACE/]NAME`")
 	addReleaseFlag(flags, &o.releaseImage, "the release to run, of the backup's minor or the next (default: the backup's)")
 	o.addPublishingFlags(flags)
 	flags.StringVar(&o.storageClass, "etcd-storage-class", "", "the storage class of etcd's volume (default: the backup's)")
@@ -64,19 +67,35 @@ kept until the new serves, and is put back if that fails.`,
 // An opened backup was read to its end.
 type opened struct {
 	backup.Contents
-	name     string
-	place    backup.Place
-	access   backup.Access
-	identity []byte
+	name   string
+	place  backup.Place
+	access backup.Access
+	// fileKey opens this archive alone. It is nil for one that is not encrypted.
+	fileKey []byte
+}
+
+// identities are those of --age-identity, or else the user's own backup key. source says which, for an error.
+func (o *restoreOptions) identities() (identities []age.Identity, source string, err error) {
+	if o.identityFile != "" {
+		err = withFile("--age-identity", o.identityFile, func(data []byte) (err error) {
+			identities, err = backup.ParseIdentities(append([]byte{}, data...))
+			return err
+		})
+		return identities, "tried " + o.identityFile, err
+	}
+	// An archive in the clear needs no key, so the lack of one is no error yet.
+	file, missing := backup.UserKeyFile()
+	if missing == nil {
+		identities, missing = file.Identities()
+	}
+	if missing != nil {
+		return nil, "you have no backup key: " + missing.Error(), nil //nolint:nilerr // see above
+	}
+	return identities, "tried " + string(file), nil
 }
 
 func (o *restoreOptions) read(ctx context.Context, p *progress) (b opened, err error) {
-	var identities []age.Identity
-	err = withFile("--age-identity", o.identityFile, func(data []byte) (err error) {
-		b.identity = append([]byte{}, data...)
-		identities, err = backup.ParseIdentities(b.identity)
-		return err
-	})
+	identities, source, err := o.identities()
 	if err != nil {
 		return b, err
 	} else if b.name, err = placeName("--from", o.from); err != nil {
@@ -89,9 +108,15 @@ func (o *restoreOptions) read(ctx context.Context, p *progress) (b opened, err e
 		b.Contents, err = backup.Read(content, identities, backup.Discard)
 		return err
 	})
-	if errors.Is(err, backup.ErrNeedsKey) {
-		err = fmt.Errorf("%w\n  give its key with --age-identity", err)
+	if errors.Is(err, backup.ErrNeedsKey) || errors.Is(err, backup.ErrWrongKey) {
+		return b, fmt.Errorf("%w (%s)\n  give the key of one of its recipients with --age-identity", err, source)
+	} else if err != nil || !b.Summary.Encrypted {
+		return b, err
 	}
+	_, err = b.place.Get(ctx, func(content io.Reader) (err error) {
+		b.fileKey, err = backup.FileKey(content, identities)
+		return err
+	})
 	return b, err
 }
 
@@ -108,12 +133,17 @@ func (o *restoreOptions) run(cmd *cobra.Command, args []string) error {
 	if o.name = cmp.Or(o.name, b.Summary.Cluster); !cmd.Flags().Changed("namespace") {
 		o.namespace = b.Summary.Namespace
 	}
+	if o.fromCluster != "" && o.fromCluster != b.Summary.Source() && o.fromCluster != b.Summary.Cluster {
+		return fmt.Errorf("--from-cluster: the backup is of %s, not of %s, and nothing was changed", b.Summary.Source(), o.fromCluster)
+	}
 	if o.render || o.renderSensitive {
 		objects, err := o.objectsOf(&b, false, p)
 		if err != nil {
 			return err
-		} else if objects.cluster.Spec.Hangar.RestoreFrom = o.named(&b); b.Summary.Encrypted {
-			p.warn("add spec.hangar.restoreFrom.ageIdentity, with a Secret that holds the key")
+		}
+		objects.cluster.Spec.Hangar.RestoreFrom = o.named(&b)
+		if b.Summary.Encrypted {
+			addFileKey(objects, b.fileKey)
 		}
 		render := createClusterOptions{renderSensitive: o.renderSensitive}
 		return cmp.Or(presentable(objects.all()...), render.renderObjects(cmd, objects, p))
@@ -136,13 +166,32 @@ func (o *restoreOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	p.done("cluster %s is restored to %s, and is at %s", hc.Name, b.Summary.Taken.Format(time.RFC3339), endpoint(hc))
+	taken := b.Summary.Taken.Format(time.RFC3339)
+	if resolve.IsCopy(hc, &b.Contents) {
+		p.done("cluster %s has the data of %s from %s, with keys of its own, and is at %s", hc.Name, b.Summary.Source(), taken, endpoint(hc))
+	} else {
+		p.done("cluster %s is restored to %s, and is at %s", hc.Name, taken, endpoint(hc))
+	}
 	return refreshKubeconfig(ctx, m, hc)
+}
+
+// addFileKey gives rendered objects the Secret that opens their archive.
+func addFileKey(objects *clusterObjects, key []byte) {
+	hc := objects.cluster
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: hc.Namespace, Name: hc.Name + "-restore-key"},
+		Data:       map[string][]byte{v1beta1.AgeIdentityKey: key},
+	}
+	objects.inputs = append(objects.inputs, secret)
+	hc.Spec.Hangar.RestoreFrom.AgeIdentity = &corev1.LocalObjectReference{Name: secret.Name}
 }
 
 // named is the source as the flags name it.
 func (o *restoreOptions) named(b *opened) *v1beta1.RestoreSource {
 	source := &v1beta1.RestoreSource{URL: b.name}
+	if o.fromCluster != "" {
+		source.FromCluster = b.Summary.Source()
+	}
 	if o.credentials != "" {
 		source.Credentials = &corev1.LocalObjectReference{Name: o.credentials}
 	}
@@ -156,7 +205,7 @@ func (o *restoreOptions) handOver(ctx context.Context, lent *loans, b *opened, p
 		source.Credentials, err = lent.lend(ctx, o.namespace, o.name+"-restore", b.access)
 	}
 	if b.Summary.Encrypted && err == nil {
-		source.AgeIdentity, err = lent.lend(ctx, o.namespace, o.name+"-restore", map[string][]byte{v1beta1.AgeIdentityKey: b.identity})
+		source.AgeIdentity, err = lent.lend(ctx, o.namespace, o.name+"-restore", map[string][]byte{v1beta1.AgeIdentityKey: b.fileKey})
 	}
 	if err != nil || !b.place.IsPath() || lent.m.home != "" {
 		return source, done, err
@@ -218,11 +267,15 @@ func (o *restoreOptions) replaceData(ctx context.Context, cmd *cobra.Command, m 
 			return nil, misuse("--%s: cluster %s exists, and keeps its spec", flag, before.Name)
 		}
 	}
+	if resolve.IsCopy(before, &b.Contents) && o.fromCluster == "" {
+		return nil, fmt.Errorf("the backup is of %s, and nothing was changed\n  to replace all data of %s with that one's, confirm with --from-cluster %s",
+			resolve.DescribeSource(before, &b.Contents), before.Name, b.Summary.Source())
+	}
 	var version string
 	if running := before.Status.Hangar.Running; running != nil {
 		version = running.Release.KubernetesVersion
 	}
-	if err := resolve.CheckRestore(&before.Spec, version, &b.Contents).Err(); err != nil {
+	if err := resolve.CheckRestore(before, version, &b.Contents).Err(); err != nil {
 		return nil, fmt.Errorf("the backup does not suit cluster %s, and nothing was changed\n%w", before.Name, err)
 	}
 	lent := &loans{m: m}

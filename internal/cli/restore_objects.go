@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -19,35 +20,36 @@ import (
 
 // objectsOf turns a backup's objects into those of the cluster to make. pods says that the management side is Kubernetes.
 func (o *restoreOptions) objectsOf(b *opened, pods bool, p *progress) (*clusterObjects, error) {
-	if err := o.checkNames(); err != nil {
+	if err := o.checkRestoredNames(); err != nil {
 		return nil, err
 	}
 	hc, was := b.Cluster.DeepCopy(), b.Summary.Cluster
 	objects, spec := &clusterObjects{cluster: hc}, &hc.Spec
-	if hc.Name = o.name; o.name != was {
-		spec.InfraID = "" // a copy must not take the original's infrastructure for its own
-	}
-	if same := o.name == was && o.namespace == b.Summary.Namespace; spec.Platform.Type == v1beta1.OpenStackPlatform && same != o.takeOver {
+	hc.Name, hc.Namespace = o.name, o.namespace
+	isCopy := resolve.IsCopy(hc, &b.Contents)
+	if spec.Platform.Type == v1beta1.OpenStackPlatform && isCopy == o.takeOver {
 		return nil, misuse("under its own name and namespace, and only so, this cluster takes over the original's servers: it may replace them, and deletes them with itself\n" +
 			"  pause or remove the original and give --take-infrastructure, or give another name to make a copy")
 	}
 	delete(hc.Annotations, v1beta1.KeepInfrastructureAnnotation)
 	spec.PausedUntil, spec.Hangar.Power = "", v1beta1.PowerRequest{}
-	if ttl := spec.Hangar.TTL; ttl != nil {
-		p.warn("the cluster has a ttl, and is deleted %s from now", ttl.Duration)
+	if isCopy {
+		dropIdentity(spec, p)
 	}
 	if policy := spec.Hangar.Backup; policy != nil && pods && filepath.IsAbs(policy.To) {
 		p.warn("spec.hangar.backup is left out, since Kubernetes has no folder %s; give the cluster a place in S3", policy.To)
-		if spec.Hangar.Backup = nil; spec.Hangar.DeletionPolicy == v1beta1.DeletionBackupFirst {
-			p.warn("until then its deletionPolicy is Protect, in place of BackupFirst, and it has no ttl")
-			spec.Hangar.DeletionPolicy, spec.Hangar.TTL = v1beta1.DeletionProtect, nil
-		}
+		dropBackupPolicy(&spec.Hangar, p)
+	}
+	if ttl := spec.Hangar.TTL; ttl != nil {
+		p.warn("the cluster has a ttl, and is deleted %s from now", ttl.Duration)
 	}
 	if err := o.override(hc); err != nil {
 		return nil, err
 	}
 	for _, secret := range b.Secrets {
-		objects.inputs = append(objects.inputs, &secret)
+		if namesSecret(spec, secret.Name) || !namesSecret(&b.Cluster.Spec, secret.Name) {
+			objects.inputs = append(objects.inputs, &secret)
+		}
 	}
 	for _, configMap := range b.ConfigMaps {
 		objects.inputs = append(objects.inputs, &configMap)
@@ -67,6 +69,48 @@ func (o *restoreOptions) objectsOf(b *opened, pods bool, p *progress) (*clusterO
 		object.SetNamespace(o.namespace)
 	}
 	return objects, nil
+}
+
+// dropIdentity takes out of a copy's spec what belongs to the original alone. The operator makes new IDs and keys.
+func dropIdentity(spec *v1beta1.HostedClusterSpec, p *progress) {
+	spec.ClusterID, spec.InfraID = "", ""
+	if spec.ServiceAccountSigningKey != nil {
+		p.warn("spec.serviceAccountSigningKey is left out: the copy signs its tokens with a new key")
+		spec.ServiceAccountSigningKey = nil
+	}
+	if spec.SecretEncryption != nil {
+		p.warn("spec.secretEncryption is left out: the copy encrypts its Secrets with a new key")
+		spec.SecretEncryption = nil
+	}
+	if spec.Hangar.Backup != nil {
+		p.warn("spec.hangar.backup is left out, since %s is the original's; give the copy a place of its own", spec.Hangar.Backup.To)
+		dropBackupPolicy(&spec.Hangar, p)
+	}
+}
+
+func dropBackupPolicy(spec *v1beta1.HangarSpec, p *progress) {
+	spec.Backup = nil
+	if spec.DeletionPolicy == v1beta1.DeletionBackupFirst {
+		p.warn("until then its deletionPolicy is Protect, in place of BackupFirst, and it has no ttl")
+		spec.DeletionPolicy, spec.TTL = v1beta1.DeletionProtect, nil
+	}
+}
+
+func namesSecret(spec *v1beta1.HostedClusterSpec, name string) bool {
+	return slices.ContainsFunc(resolve.References(spec), func(ref resolve.Reference) bool {
+		return ref.Kind == resolve.Secret && ref.Name == name
+	})
+}
+
+// checkRestoredNames takes every name that the API does, which is more than `create cluster` takes.
+func (o *restoreOptions) checkRestoredNames() error {
+	if faults := validation.IsDNS1123Subdomain(o.name); len(faults) > 0 {
+		return misuse("the cluster's name %q is not a DNS name: use lower-case letters, digits, '-' and '.'", o.name)
+	}
+	if faults := validation.IsDNS1123Label(o.namespace); len(faults) > 0 {
+		return misuse("the namespace %q is not a DNS label: use up to 63 lower-case letters, digits and '-'", o.namespace)
+	}
+	return nil
 }
 
 // override applies the flags that change what the backup says.

@@ -31,6 +31,7 @@ type upOptions struct {
 	standbys       uint8
 	standbyRelease string
 	egress         cidrList
+	recipients     recipientsFlag
 }
 
 func upCommand() *cobra.Command {
@@ -41,11 +42,15 @@ func upCommand() *cobra.Command {
 		Long: `Start the embedded management side, and every cluster that it had before. Running it again is safe:
 it starts only what is not running. All state is under $HANGAR_HOME, by default $XDG_DATA_HOME/hangar.
 The registry flags apply to every pull of the management side. Each is remembered until it is given
-again; an empty value clears it.`,
+again; an empty value clears it.
+
+It prints a line for the shell's eval, which sets KUBECONFIG or, after a failure, fails too.`,
 		Example: "  hangar up --cluster demo",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+		Args:    func(cmd *cobra.Command, args []string) error { return o.failEval(cmd, cobra.NoArgs(cmd, args)) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.failEval(cmd, o.run(cmd)) },
 	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return o.failEval(cmd, err) })
+	o.recipients.addTo(cmd.Flags())
 	o.registry.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.cluster.name, "cluster", "", "also create this cluster unless it exists, and wait until it is usable")
@@ -60,7 +65,19 @@ again; an empty value clears it.`,
 	return cmd
 }
 
+// failEval passes an error on, and has `eval "$(hangar up)"` fail with it. An eval of nothing would succeed, and the
+// script would go on with whatever cluster KUBECONFIG named before.
+func (o upOptions) failEval(cmd *cobra.Command, err error) error {
+	if out := cmd.OutOrStdout(); err != nil && !o.foreground && terminalWidth(out) == 0 {
+		fmt.Fprintln(out, "false")
+	}
+	return err
+}
+
 func (o upOptions) run(cmd *cobra.Command) error {
+	if err := o.recipients.check(); err != nil {
+		return err
+	}
 	var objects *clusterObjects
 	builtin, err := o.cluster.release()
 	if err != nil {
@@ -79,11 +96,12 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	p := newProgress(cmd.ErrOrStderr())
 	defer p.stop()
 	options := embedded.Options{BindAddress: o.bind.Unmap(), KubernetesVersion: o.cluster.kubernetesVersion, Registry: o.registry.update, Progress: p.step}
-	options.Policy = func(policy *embedded.Policy) error {
+	options.Policy = func(policy *embedded.Policy) {
 		if o.egress != nil {
 			policy.AllowedEgress = o.egress
 		}
-		return nil
+		o.recipients.apply(&policy.BackupRecipients)
+		addOwnKey(&policy.BackupRecipients, p)
 	}
 	if cmd.Flags().Changed("metrics-address") {
 		options.MetricsAddress = &o.metrics
@@ -131,7 +149,7 @@ func (o upOptions) run(cmd *cobra.Command) error {
 }
 
 func (o upOptions) start(ctx context.Context, h home.Home, options embedded.Options, p *progress) error {
-	troubled, err := embedded.Up(ctx, h, options)
+	outcome, err := embedded.Up(ctx, h, options)
 	if err != nil {
 		return err
 	}
@@ -140,10 +158,28 @@ func (o upOptions) start(ctx context.Context, h home.Home, options embedded.Opti
 		return err
 	}
 	p.done("Hangar is up, with Kubernetes %s from %s", settings.Release.Version, settings.Release.Program(v1beta1.KubeAPIServer).Source)
-	if len(troubled) > 0 {
-		p.warn("%d of the clusters did not come back; `hangar get clusters -A` says why", len(troubled))
+	if len(outcome.Troubled) > 0 {
+		p.warn("%d of the clusters did not come back; `hangar get clusters -A` says why", len(outcome.Troubled))
+	}
+	if err := refreshMoved(ctx, h, outcome.Moved); err != nil {
+		p.warn("a kubeconfig from an earlier `up --cluster` still names the old address: %v", err)
 	}
 	return nil
+}
+
+// refreshMoved puts clusters' new address into the kubeconfigs that `up --cluster` wrote.
+func refreshMoved(ctx context.Context, h home.Home, moved []v1beta1.HostedCluster) error {
+	if len(moved) == 0 {
+		return nil
+	}
+	m, err := (&target{kubeconfig: h.Kubeconfig()}).connect(ctx)
+	if err != nil {
+		return err
+	}
+	for _, hc := range moved {
+		err = errors.Join(err, refreshKubeconfig(ctx, m, &hc))
+	}
+	return err
 }
 
 // offer prints the line that points kubectl at the cluster, or with none, at the management API.

@@ -1,6 +1,8 @@
 package controlplane
 
 import (
+	"cmp"
+	"path"
 	"strings"
 	"time"
 
@@ -59,6 +61,12 @@ func (c Cluster) Etcd() datastore.Access {
 	return datastore.Access{Endpoint: c.Topology.Internal[EtcdPort()].URL(), CA: c.PKI.Trust(pki.EtcdCA), Client: c.PKI.Certificates[pki.APIServerToEtcd]}
 }
 
+// StoragePrefix is where the API server keeps its objects in that etcd.
+func (c Cluster) StoragePrefix() string {
+	prefix := cmp.Or(c.tuning(v1beta1.KubeAPIServer).ExtraArgs["etcd-prefix"], "/kubernetes.io")
+	return strings.TrimSuffix(path.Join("/", prefix), "/")
+}
+
 // etcdMembers describes one port of each member.
 func (c Cluster) etcdMembers(port string, describe func(replica int, a workload.Address) string) (all []string) {
 	for replica := range c.replicas() {
@@ -73,7 +81,6 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 	const memberName = "etcd-" + workload.Ordinal
 	flags := workload.Flags{
 		"data-dir":              workload.DataDir,
-		"quota-backend-bytes":   workload.Int(min(resolve.EtcdVolume(&c.Spec.ClusterSettings).Size.Value(), maxEtcdQuota)),
 		"log-level":             "warn",
 		"enable-grpc-gateway":   workload.Bool(false),
 		"health-address":        c.listenAddress(etcdPort("health")).String(),
@@ -92,6 +99,7 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 			return workload.ForReplica(memberName, replica) + "=" + a.URL()
 		}), ","),
 	}
+	c.addQuota(flags)
 	if c.replicas() == 1 {
 		// A lone member elects itself at once, and each tick would only wake it.
 		flags["heartbeat-interval"], flags["election-timeout"] = "500", "2500"
@@ -137,6 +145,17 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 	order, err := statefile.Encode(c.Restore)
 	w.Files["restore.json"], flags["restore"] = workload.Reloaded(order), workload.File("restore.json")
 	return w, err
+}
+
+// addQuota leaves room on a volume that is no larger than the spec says. On a shared disk that size is the quota itself.
+func (c Cluster) addQuota(flags workload.Flags) {
+	const name = "quota-backend-bytes"
+	size := resolve.EtcdVolume(&c.Spec.ClusterSettings).Size.Value()
+	flags[name] = workload.Int(min(size, maxEtcdQuota))
+	if _, own := c.tuning(v1beta1.Etcd).ExtraArgs[name]; c.Topology.SizedVolumes && !own {
+		flags["quota-limit"] = flags[name]
+		flags[name] = workload.Int(min(datastore.QuotaFor(size), maxEtcdQuota))
+	}
 }
 
 // addJoining has members find their own way in, so that a cluster can grow and replace one that lost its data.

@@ -63,6 +63,7 @@ func RunOperator(ctx context.Context, h home.Home, healthAddress, ignitionAddres
 	rt := local.New(h, bind)
 	return operator.Run(ctx, operator.Options{
 		Config: config, Runtime: rt, Resolver: resolver, Log: logger, Ready: ready, IgnitionListen: ignitionAddress, Ignition: ignition, MetricsAddress: metricsAddress,
-		Standbys: &standby.Pool{Settings: standbys, Home: h, Runtime: rt, Resolver: resolver, Ignition: ignition, Log: log},
+		BackupRecipients: policy.BackupRecipients.Keys,
+		Standbys:         &standby.Pool{Settings: standbys, Home: h, Runtime: rt, Resolver: resolver, Ignition: ignition, Log: log},
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/standby"
@@ -40,6 +41,8 @@ type Settings struct {
 type Policy struct {
 	// AllowedEgress is nil until it has been given. An empty list allows nothing.
 	AllowedEgress []netip.Prefix `json:"allowedEgress,omitzero"`
+	// BackupRecipients are public keys. The private ones are never under the home.
+	BackupRecipients backup.DefaultRecipients `json:"backupRecipients,omitzero"`
 }
 
 // Egress returns the ranges that a spec may open to its control plane. By default that is all of them:

@@ -59,8 +59,8 @@ func startSupervisor(ctx context.Context, h home.Home, program string, o Options
 // clusterPatience is how long `up` waits for clusters once the management side is ready.
 const clusterPatience = 2 * time.Minute
 
-// await returns when the management side is ready and each cluster is ready, failing or overdue.
-func await(ctx context.Context, h home.Home, s Settings, ended <-chan struct{}, progress func(string)) (troubled []string, err error) {
+// await returns when the management side is ready and each of the pending control planes is ready, failing or overdue.
+func await(ctx context.Context, h home.Home, s Settings, pending []string, ended <-chan struct{}, progress func(string)) (troubled []string, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	rt, news, watchErr := local.New(h, s.BindAddress), make(chan string, 64), make(chan error, 1)
@@ -72,10 +72,6 @@ func await(ctx context.Context, h home.Home, s Settings, ended <-chan struct{}, 
 			}
 		})
 	}()
-	pending, err := supervisor.Groups(h).IDs()
-	if err != nil {
-		return nil, err
-	}
 	var overdue <-chan time.Time
 	for len(pending) > 0 {
 		select {

@@ -38,84 +38,103 @@ type Options struct {
 	// Standbys, if not nil, does so too.
 	Standbys func(*standby.Settings)
 	// Policy, if not nil, does so too.
-	Policy func(*Policy) error
+	Policy func(*Policy)
 	// Supervise, if not nil, is called in place of starting a supervisor in the background. It
 	// starts one in this process, and returns a channel that is closed when that has ended.
 	Supervise func() <-chan struct{}
 	Progress  func(message string)
 }
 
-// Up starts what is not running. It returns when the management side is ready, with the clusters
-// that did not come back.
-func Up(ctx context.Context, h home.Home, o Options) (troubled []string, err error) {
+// An Outcome is what became of the clusters.
+type Outcome struct {
+	// Troubled has the IDs of those that did not come back.
+	Troubled []string
+	// Moved are those that have a new address.
+	Moved []v1beta1.HostedCluster
+}
+
+// Up starts what is not running. It returns when the management side and its clusters are ready.
+func Up(ctx context.Context, h home.Home, o Options) (Outcome, error) {
 	if err := h.Create(); err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
 	unlock, err := lock(ctx, h, o.Progress)
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
 	defer unlock()
 	settings, err := readOrMakeSettings(h)
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
 	running, err := h.SupervisorLock().Holder()
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	} else if running != 0 && o.Supervise != nil {
-		return nil, fmt.Errorf("a supervisor (pid %d) already runs for %s\n  run `hangar down` first", running, h)
+		return Outcome{}, fmt.Errorf("a supervisor (pid %d) already runs for %s\n  run `hangar down` first", running, h)
 	}
 	if o.BindAddress.IsValid() {
 		settings.BindAddress = o.BindAddress
 	}
 	if err := checkBindAddress(settings.BindAddress); err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
 	if address := o.MetricsAddress; address != nil && *address != settings.MetricsAddress {
 		if err := checkMetricsAddress(*address); err != nil {
-			return nil, err
+			return Outcome{}, err
 		}
 		settings.MetricsAddress = *address
 	}
 	if o.Registry != nil {
 		if err := o.Registry(&settings.Registry); err != nil {
-			return nil, err
+			return Outcome{}, err
 		}
 	}
 	if o.Policy != nil {
-		if err := o.Policy(&settings.Policy); err != nil {
-			return nil, err
-		}
+		o.Policy(&settings.Policy)
 	}
 	resolver, err := ownResolver(h, settings.Registry)
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
 	if o.Standbys != nil {
 		if o.Standbys(&settings.Standbys); settings.Standbys.Count > 0 {
 			if _, err := standby.Pin(ctx, resolver, settings.Standbys.Release, o.Progress); err != nil {
-				return nil, err
+				return Outcome{}, err
 			}
 		}
 	}
 	if settings.Release, err = pinManagement(ctx, resolver, settings.Release, o); err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
 	if err := statefile.Write(h.Settings(), settings); err != nil {
-		return nil, err
+		return Outcome{}, err
+	}
+	// This comes before any operator knows of a new address.
+	moving, staying, err := splitMoving(h, settings.BindAddress)
+	if err != nil {
+		return Outcome{}, err
 	}
 	if err := recordManagement(ctx, h, settings, resolver.Self); err != nil {
-		return nil, err
+		return Outcome{}, err
+	}
+	if !slices.Contains(staying, settings.ID) {
+		staying = append(staying, settings.ID)
 	}
 
 	ended, err := startSupervisor(ctx, h, resolver.Store.Path(resolver.Self), o)
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
-	if troubled, err = await(ctx, h, settings, ended, o.Progress); err != nil {
-		return nil, err
+	troubled, err := await(ctx, h, settings, staying, ended, o.Progress)
+	if err != nil {
+		return Outcome{}, err
 	}
+	outcome, err := awaitMoves(ctx, h, settings.BindAddress, moving, o.Progress)
+	if err != nil {
+		return Outcome{}, err
+	}
+	outcome.Troubled = append(outcome.Troubled, troubled...)
 	inUse, err := supervisor.Programs(h)
 	if err == nil {
 		// Each build of hangar that was ever up has left a copy.
@@ -124,7 +143,7 @@ func Up(ctx context.Context, h home.Home, o Options) (troubled []string, err err
 	if err != nil {
 		o.Progress("old copies of hangar stay in the store: " + err.Error())
 	}
-	return troubled, nil
+	return outcome, nil
 }
 
 // Down stops everything and keeps all data. It reports whether anything was running.

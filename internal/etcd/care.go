@@ -76,6 +76,9 @@ func (c *carer) tend(ctx context.Context) error {
 		}
 		fmt.Fprintf(os.Stderr, "defragmented the store from %d to %d bytes\n", before, store.Size())
 	}
+	if disk, free, err := statefile.Room(c.server.Cfg.DataDir); err == nil && crowdsDisk(store.Size(), disk, free, full) {
+		return c.stopWrites(ctx, full)
+	}
 	for _, a := range alarms {
 		if store.Size() < c.quota-c.quota/20 {
 			if _, err := c.server.Alarm(ctx, &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_DEACTIVATE, MemberID: a.MemberID, Alarm: a.Alarm}); err != nil {
@@ -85,6 +88,33 @@ func (c *carer) tend(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// stopWrites does what etcd does at its quota.
+func (c *carer) stopWrites(ctx context.Context, stopped bool) error {
+	if stopped {
+		return nil
+	}
+	fmt.Fprintln(os.Stderr, "the disk is nearly full, so this large store takes no writes but deletions")
+	_, err := c.server.Alarm(ctx, &etcdserverpb.AlarmRequest{
+		Action:   etcdserverpb.AlarmRequest_ACTIVATE,
+		MemberID: uint64(c.server.MemberID()),
+		Alarm:    etcdserverpb.AlarmType_NOSPACE,
+	})
+	return err
+}
+
+// largeStore is one that has a part in filling a disk. Smaller ones, such as the management API's, get what is left.
+const largeStore = 256 << 20
+
+// crowdsDisk reports whether a store has to leave the rest of its disk to others, whatever its quota. It stops below the
+// reserve, which a backup that is cut short never enters, and goes on only once the whole reserve is free again.
+func crowdsDisk(store, disk, free int64, stopped bool) bool {
+	least := statefile.Reserve(disk)
+	if !stopped {
+		least -= least / 4
+	}
+	return store > largeStore && free < least
 }
 
 // wasteful reports whether defragmenting would free enough. The closer a store is to its quota, the less that takes.

@@ -24,6 +24,8 @@ type options struct {
 	// health is where probes are answered, and restore a file with a RestoreOrder.
 	health, restore string
 	join            joiner
+	// quotaLimit, if not 0, is how far the quota may be raised for a store that is too large for it already.
+	quotaLimit int64
 }
 
 // Run takes etcd's own flags, and those of options. It serves until ctx ends.
@@ -48,6 +50,9 @@ func Run(ctx context.Context, args []string) error {
 	if ctx.Err() != nil {
 		return nil // It was asked to stop.
 	} else if err != nil {
+		return err
+	}
+	if err := o.fitQuota(config); err != nil {
 		return err
 	}
 	member, err := embed.StartEtcd(config)
@@ -116,6 +121,22 @@ func (o options) findData(ctx context.Context, config *embed.Config, receiving f
 	return o.join.prepare(ctx, config)
 }
 
+// fitQuota keeps a lower quota from locking a cluster out of writes.
+func (o options) fitQuota(config *embed.Config) error {
+	if o.quotaLimit == 0 {
+		return nil
+	}
+	data := volume(config.Dir)
+	if config.ClusterState == embed.ClusterStateFlagExisting && !data.hasData() {
+		// It is yet to be sent the store. Until its next start, the other members' quotas bound that.
+		config.QuotaBackendBytes = o.quotaLimit
+		return nil
+	}
+	least, err := data.leastQuota(o.quotaLimit)
+	config.QuotaBackendBytes = max(config.QuotaBackendBytes, least)
+	return err
+}
+
 func parse(args []string) (config *embed.Config, o options, _ error) {
 	config = embed.NewConfig()
 	set := flag.NewFlagSet("etcd", flag.ContinueOnError)
@@ -124,6 +145,7 @@ func parse(args []string) (config *embed.Config, o options, _ error) {
 	set.StringVar(&config.ClusterState, "initial-cluster-state", embed.ClusterStateFlagNew, "")
 	set.StringVar(&o.health, "health-address", "", "")
 	set.StringVar(&o.restore, "restore", "", "")
+	set.Int64Var(&o.quotaLimit, "quota-limit", 0, "")
 	set.StringVar(&o.join.endpoint, "join", "", "")
 	set.StringVar(&o.join.credential, "join-credential", "", "")
 	set.StringVar(&o.join.founder, "join-founder", "", "")

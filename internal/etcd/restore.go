@@ -21,6 +21,7 @@ import (
 
 	"go.etcd.io/etcd/etcdutl/v3/snapshot"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -125,6 +126,7 @@ func (v volume) receive(ctx context.Context, config *embed.Config, listening fun
 			err = v.load(config, r.Body, bump)
 		}
 		if err != nil {
+			_, _ = io.Copy(io.Discard, r.Body) // a client that is still sending would see a broken pipe, and not the cause
 			http.Error(w, err.Error(), http.StatusUnprocessableEntity)
 			return
 		}
@@ -149,7 +151,15 @@ func (v volume) load(config *embed.Config, content io.Reader, bump uint64) (err 
 	work := v.path("incoming")
 	defer os.RemoveAll(work)
 	file, restored := filepath.Join(work, "snapshot.db"), filepath.Join(work, "restored")
-	if err := cmp.Or(os.RemoveAll(work), os.Mkdir(work, 0o700), statefile.Stream(file, content, statefile.Volatile)); err != nil {
+	if err := cmp.Or(os.RemoveAll(work), os.Mkdir(work, 0o700), statefile.StreamSparing(file, content, statefile.Volatile)); err != nil {
+		return err
+	}
+	// etcd's tool copies the file, and sets room aside for a log.
+	info, err := os.Stat(file)
+	if err != nil {
+		return err
+	}
+	if err := statefile.CheckSpare(string(v), info.Size()+wal.SegmentSizeBytes); err != nil {
 		return err
 	}
 	peer := config.AdvertisePeerUrls[0].String()

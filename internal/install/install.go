@@ -13,6 +13,7 @@ import (
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -101,6 +102,11 @@ func (c Cluster) Install(ctx context.Context, s Settings) error {
 	} else if resolve.Minor(version.GitVersion) < oldestManagement {
 		return fmt.Errorf("the cluster runs Kubernetes %s, and Hangar needs 1.%d or newer", version.GitVersion, oldestManagement)
 	}
+	if s.PriorityClass != "" && s.PriorityClass != kube.Priority {
+		if err := c.Get(ctx, client.ObjectKey{Name: s.PriorityClass}, &schedulingv1.PriorityClass{}); err != nil {
+			return fmt.Errorf("--control-plane-priority-class: %w\n  create that class first: no pod could be made without it", err)
+		}
+	}
 	// A namespace that was there before stays its owner's, and so outlasts an uninstall.
 	if ours, exists, err := c.namespace(ctx); err != nil {
 		return err
@@ -178,6 +184,9 @@ func (c Cluster) rollout(ctx context.Context, name string) (corev1.PodTemplateSp
 	return d.Spec.Template, err == nil && s.ObservedGeneration == d.Generation && s.UpdatedReplicas == *d.Spec.Replicas && s.AvailableReplicas == s.Replicas && s.Replicas == s.UpdatedReplicas, err
 }
 
+// ErrNotInstalled says that there was nothing to remove.
+var ErrNotInstalled = errors.New("Hangar is not installed")
+
 // Uninstall removes all of an installation, and waits until it is gone.
 func (c Cluster) Uninstall(ctx context.Context, progress func(string)) error {
 	definitions, err := c.ownDefinitions(ctx)
@@ -205,10 +214,16 @@ func (c Cluster) Uninstall(ctx context.Context, progress func(string)) error {
 	} else if !ours {
 		objects = objects[1:]
 	}
+	found := false
 	for _, object := range slices.Backward(objects) {
-		if err := c.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
+		err := c.Delete(ctx, object)
+		if client.IgnoreNotFound(err) != nil {
 			return err
 		}
+		found = found || err == nil
+	}
+	if !found {
+		return ErrNotInstalled
 	}
 	for _, object := range objects {
 		err := wait.PollUntilContextCancel(ctx, poll, true, func(ctx context.Context) (bool, error) {

@@ -11,9 +11,11 @@ import (
 	lua "github.com/yuin/gopher-lua"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/internal/install"
+	"github.com/hangar-project/hangar/internal/runtime/kube"
 	. "github.com/hangar-project/hangar/internal/testenv"
 )
 
@@ -29,6 +31,29 @@ func TestNoRoleHasAWildcard(t *testing.T) {
 	}
 	if text := fmt.Sprint(rules); len(rules) < 20 || regexp.MustCompile(`\*|escalate|bind |impersonate`).MatchString(text) {
 		t.Error(text)
+	}
+}
+
+func TestATeamsPodsEvictNoOthers(t *testing.T) {
+	classes := map[string]*schedulingv1.PriorityClass{}
+	for _, object := range Must(install.Objects(install.Defaults()))(t) {
+		if class, ok := object.(*schedulingv1.PriorityClass); ok {
+			classes[class.Name] = class
+		}
+	}
+	for _, name := range []string{kube.HostedPriority, kube.DatastorePriority} {
+		if policy := classes[name].PreemptionPolicy; policy == nil || *policy != corev1.PreemptNever {
+			t.Errorf("%s preempts", name)
+		}
+	}
+	if classes[kube.HostedPriority].Value > 0 {
+		t.Error("a release's programs outrank ordinary pods")
+	}
+	// The API refuses to change these on a cluster that has them.
+	for name, value := range map[string]int32{"hangar-control-plane": 100_000_000, "hangar-datastore": 100_002_000} {
+		if class := classes[name]; class.Value != value || class.PreemptionPolicy != nil {
+			t.Errorf("a released installation cannot be upgraded to %+v", class)
+		}
 	}
 }
 

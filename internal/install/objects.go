@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,6 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/health"
 	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/registry"
@@ -41,8 +41,12 @@ type Settings struct {
 	GatewayDomain   string             `json:"gatewayDomain,omitempty"`
 	GatewayService  corev1.ServiceType `json:"gatewayService"`
 	PrivateRanges   []netip.Prefix     `json:"privateRanges,omitempty"`
+	// PriorityClass, if set, is that of the pods that run a release's programs.
+	PriorityClass string `json:"priorityClass,omitempty"`
 	// AllowedEgress has the ranges that a spec may open to its control plane.
 	AllowedEgress []netip.Prefix `json:"allowedEgress,omitempty"`
+	// BackupRecipients are public keys. The private ones never reach the cluster.
+	BackupRecipients backup.DefaultRecipients `json:"backupRecipients,omitzero"`
 }
 
 // PlaceholderImage stands for Hangar's image in the Kustomize base.
@@ -103,11 +107,7 @@ func Objects(s Settings) ([]client.Object, error) {
 	front.Labels[kube.PlaneLabel], front.Spec.Type, front.Spec.ExternalTrafficPolicy = kube.GatewayID, s.GatewayService, corev1.ServiceExternalTrafficPolicyLocal
 	detours := kube.Ports(corev1.ProtocolTCP, kube.FirstDetourPort)
 	detours[0].EndPort = new(int32(kube.LastDetourPort))
-	objects := slices.Concat([]client.Object{
-		namespace,
-		&schedulingv1.PriorityClass{ObjectMeta: clusterWide(kube.DatastorePriority), Value: 100_002_000, Description: "The etcd of hosted clusters"},
-		&schedulingv1.PriorityClass{ObjectMeta: clusterWide(kube.Priority), Value: 100_000_000, Description: "Hangar, and the control planes that it hosts"},
-	}, operator.Policies(), roles(), []client.Object{
+	objects := slices.Concat([]client.Object{namespace}, priorityClasses(), operator.Policies(), roles(), []client.Object{
 		&corev1.Secret{ObjectMeta: named(settingsName), Data: map[string][]byte{settingsKey: encoded}},
 		&corev1.Secret{ObjectMeta: named(pullSecretName), Type: corev1.SecretTypeDockerConfigJson, Data: map[string][]byte{corev1.DockerConfigJsonKey: s.Registry.Credentials.PullSecret()}},
 		service(Operator, corev1.ServicePort{Name: "ignition", Port: kube.IgnitionPort, TargetPort: intstr.FromInt32(kube.IgnitionPort)}, corev1.ServicePort{Name: "metrics", Port: metricsPort, TargetPort: intstr.FromInt32(metricsPort)}),

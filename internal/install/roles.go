@@ -46,6 +46,8 @@ func roles() []client.Object {
 			rule("", "pods", read+" create patch delete"),
 			rule("", "pods/exec", "get create"),
 			rule("", "nodes events", "list"),
+			// With the nodes' ranges, these say what a tenant's webhook may not call.
+			rule("networking.k8s.io", "servicecidrs", "list"),
 			rule("events.k8s.io", "events", "create patch"),
 			rule("storage.k8s.io", "storageclasses", "get"),
 			// A slice leads a sleeping cluster's clients to the gateway.

@@ -77,6 +77,7 @@ func RunOperator(ctx context.Context, o OperatorOptions) error {
 	}
 	pods, err := kube.New(ctx, o.Config, kube.Options{
 		Self: resolver.Self, Architecture: resolver.Architecture, Credentials: s.Registry.Credentials, GatewayDomain: s.GatewayDomain, Private: s.PrivateRanges,
+		PriorityClass: s.PriorityClass,
 	})
 	if err != nil {
 		return err
@@ -84,6 +85,7 @@ func RunOperator(ctx context.Context, o OperatorOptions) error {
 	options := operator.Options{
 		Config: o.Config, Runtime: pods, Resolver: resolver, Log: logger, Ready: ready, MetricsAddress: o.MetricsAddress,
 		IgnitionListen: fmt.Sprint(":", kube.IgnitionPort), Ignition: workload.Address{Host: Operator + "." + kube.Namespace + ".svc", Port: kube.IgnitionPort},
+		BackupRecipients: s.BackupRecipients.Keys,
 	}
 	if o.LeaderElection {
 		options.LeaseNamespace = kube.Namespace

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,10 +29,43 @@ type RestoreOrder struct {
 	Access   backup.Access `json:"access,omitempty"`
 	Identity []byte        `json:"identity,omitempty"`
 	State    backup.State  `json:"state"`
+	// Copy is nil unless the archive is another cluster's.
+	Copy *Copy `json:"copy,omitempty"`
 }
 
-// Deliver gives etcd the snapshot, unless it has it.
-func (o *RestoreOrder) Deliver(ctx context.Context, to etcd.Access) error {
+// Deliver gives etcd the snapshot, and makes its data fit this cluster. It can be cut short anywhere and run again.
+func (o *RestoreOrder) Deliver(ctx context.Context, to etcd.Access, into Import) error {
+	if err := o.load(ctx, to); err != nil {
+		return err
+	}
+	store, err := to.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	prefix, found, err := into.findPrefix(ctx, store)
+	plain := o.Backup == ""
+	switch {
+	case err != nil:
+		return err
+	case found:
+		if err := into.move(ctx, store, prefix); err != nil {
+			return err
+		}
+	case plain: // an archive may be of a cluster that never ran
+		return fmt.Errorf("%w: it holds no Kubernetes cluster\n  use a snapshot of the etcd that the cluster's API server ran on", ErrUnusable)
+	}
+	if o.Copy != nil {
+		into.Keyring = slices.Concat(into.Keyring, o.Copy.Keyring)
+		into.KeepTokens = false
+	} else if !plain {
+		return nil
+	}
+	return store.Rewrite(ctx, "/", into.adopt)
+}
+
+// load gives etcd the snapshot, unless it has it.
+func (o *RestoreOrder) load(ctx context.Context, to etcd.Access) error {
 	if loaded, err := to.Loaded(ctx); loaded || err != nil {
 		return err
 	}
@@ -92,7 +126,7 @@ func (k *Keys) AdvanceRestore(order *RestoreOrder, deadline time.Duration, f Res
 	left := deadline - f.Now.Sub(r.Since.Time)
 	switch {
 	case r.Stage == v1beta1.RestoreStopping && f.Stopped && order != nil:
-		if r.Before, err = k.Portable(); err == nil && order.State.Keys != nil {
+		if r.Before, err = k.Portable(); err == nil && order.State.Keys != nil && order.Copy == nil {
 			err = k.swap(order.State.Keys)
 		}
 		enter(v1beta1.RestoreLoading)

@@ -48,6 +48,8 @@ type Options struct {
 	Ignition       workload.Address
 	// LeaseNamespace, if set, has replicas elect one that reconciles. MetricsAddress, if set, has metrics served.
 	LeaseNamespace, MetricsAddress string
+	// BackupRecipients are the public keys for backups that name none.
+	BackupRecipients []string
 	// Standbys may be nil.
 	Standbys *standby.Pool
 	// Ready is called once the caches are filled.
@@ -85,7 +87,13 @@ func Run(ctx context.Context, o Options) error {
 	o.Resolver.ClusterMirrors = func(ctx context.Context) (registry.Mirrors, error) { return mirrorset.FromCluster(ctx, live) }
 	platforms := Platforms()
 	demands, stores := &hostedcontrolplane.Demands{}, &metrics.Stores{}
-	taker := backups.Taker{Client: mgr.GetClient(), Live: live, Rouse: demands.Rouse, Pods: o.Resolver.Pods}
+	taker := backups.Taker{
+		Client:            mgr.GetClient(),
+		Live:              live,
+		Rouse:             demands.Rouse,
+		Pods:              o.Resolver.Pods,
+		DefaultRecipients: o.BackupRecipients,
+	}
 	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Taker: taker, Platforms: platforms, Standbys: o.Standbys})
 	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, hostedcontrolplane.Options{Runtime: o.Runtime, Resolver: o.Resolver, Ignition: o.Ignition, Demands: demands, Stores: stores})
 	supplies, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Platforms: platforms})

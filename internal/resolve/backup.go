@@ -105,9 +105,9 @@ func RestoreSource(spec *v1beta1.HostedClusterSpec) (source *v1beta1.RestoreSour
 	return spec.Hangar.RestoreFrom, RestoreField
 }
 
-// CheckRestore lists what keeps a backup's data from running under a spec, whose release has that version of Kubernetes.
-func CheckRestore(spec *v1beta1.HostedClusterSpec, version string, from *backup.Contents) (found problem.List) {
-	was := &from.Cluster.Spec
+// CheckRestore lists what keeps a backup's data from running in a cluster, whose release has that version of Kubernetes.
+func CheckRestore(hc *v1beta1.HostedCluster, version string, from *backup.Contents) (found problem.List) {
+	spec, was := &hc.Spec, &from.Cluster.Spec
 	if have, need := Minor(version), Minor(from.Summary.KubernetesVersion); version != "" && (have < need || have > need+1) {
 		found.Add("spec.release.image", fmt.Sprintf("the backup is of Kubernetes %s, whose data %s cannot run on", from.Summary.KubernetesVersion, version),
 			fmt.Sprintf("use a release of 1.%d or 1.%d, such as %s", need, need+1, was.Release.Image))
@@ -122,7 +122,7 @@ func CheckRestore(spec *v1beta1.HostedClusterSpec, version string, from *backup.
 			found.Add(fixed[0], fmt.Sprintf("it is %s, and the backup's data is for %s", fixed[2], fixed[1]), "restore into a cluster that has the backup's; `hangar restore` makes one")
 		}
 	}
-	if was.ServiceAccountSigningKey != nil && spec.ServiceAccountSigningKey == nil {
+	if was.ServiceAccountSigningKey != nil && spec.ServiceAccountSigningKey == nil && !IsCopy(hc, from) {
 		found.Add("spec.serviceAccountSigningKey", "the backup's tokens are signed with a key of your own", "name that key; `hangar restore` makes its Secret from the backup")
 	}
 	return found

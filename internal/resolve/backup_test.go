@@ -39,9 +39,9 @@ func TestABackupHasToSuitItsCluster(t *testing.T) {
 	const ranges = "networking: {serviceNetwork: [{cidr: 10.0.0.0/16}]}"
 	from := &backup.Contents{Summary: backup.Summary{KubernetesVersion: "1.33.4"}, Cluster: *cluster(t, ranges)}
 	for version, suits := range map[string]bool{"1.32.9": false, "1.33.0": true, "1.34.3": true, "1.35.0": false} {
-		if found := resolve.CheckRestore(&from.Cluster.Spec, version, from); (len(found) == 0) != suits {
+		if found := resolve.CheckRestore(&from.Cluster, version, from); (len(found) == 0) != suits {
 			t.Errorf("%s: %v", version, found)
 		}
 	}
-	ErrorContains(t, resolve.CheckRestore(&cluster(t, strings.Replace(ranges, "10.0", "10.1", 1)).Spec, "1.33.4", from).Err(), "spec.networking.serviceNetwork", "10.0.0.0/16")
+	ErrorContains(t, resolve.CheckRestore(cluster(t, strings.Replace(ranges, "10.0", "10.1", 1)), "1.33.4", from).Err(), "spec.networking.serviceNetwork", "10.0.0.0/16")
 }

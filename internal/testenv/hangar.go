@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/home"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/supervisor"
@@ -75,7 +76,9 @@ func (s *Suite) Close() {
 type Hangar struct {
 	Binary string
 	Home   home.Home
-	// Env is the whole environment of its commands, apart from HANGAR_HOME.
+	// Config is its user's configuration directory, which has the key for backups.
+	Config string
+	// Env is the whole environment of its commands, apart from HANGAR_HOME and XDG_CONFIG_HOME.
 	Env []string
 	// Kubeconfig, if set, is that of a Kubernetes management side, which Env then names too.
 	Kubeconfig string
@@ -92,8 +95,9 @@ func (s *Suite) Lasting(t testing.TB) *Hangar {
 	h := &Hangar{
 		Binary: filepath.Join(s.Dir, "hangar"),
 		// The space keeps every user of the path honest.
-		Home: home.Home(filepath.Join(parent, "hangar home")),
-		Env:  []string{"HOME=" + parent, AllKubernetes(t)},
+		Home:   home.Home(filepath.Join(parent, "hangar home")),
+		Config: filepath.Join(parent, "config"),
+		Env:    []string{"HOME=" + parent, AllKubernetes(t)},
 	}
 	s.homes.Store(h.Home, h)
 	return h
@@ -125,6 +129,8 @@ func (h *Hangar) discard() {
 
 func (h *Hangar) prepare(cmd *exec.Cmd) {
 	cmd.Env = append([]string{"HANGAR_HOME=" + string(h.Home)}, h.Env...)
+	// The last value counts, so no test can reach the real user's key.
+	cmd.Env = append(cmd.Env, "XDG_CONFIG_HOME="+h.Config)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: h.User}
 }
 
@@ -145,6 +151,11 @@ func (h *Hangar) Run(t testing.TB, args ...string) Result {
 func (h *Hangar) OK(t testing.TB, args ...string) string {
 	t.Helper()
 	return h.Run(t, args...).OK(t)
+}
+
+// BackupKey is the file with the key that `up` or `install` made.
+func (h *Hangar) BackupKey() backup.KeyFile {
+	return backup.KeyFile(filepath.Join(h.Config, "hangar", "backup-key.txt"))
 }
 
 // Management is kubectl for the management API.

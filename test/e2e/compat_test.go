@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,9 +30,17 @@ func TestWhatAnOlderHangarStored(t *testing.T) {
 	uids, management, before := UIDs(t, guest), UIDs(t, old.Management()), declared()
 	identity, keyFile := newAgeKey(t)
 	file := filepath.Join(t.TempDir(), "old.hangar")
+	scheduled := t.TempDir()
+	plain := filepath.Join(t.TempDir(), "clear.hangar")
 	hasBackups := strings.Contains(old.OK(t, "--help"), "\n  backup ")
 	if hasBackups {
 		old.OK(t, "backup", "demo", "--to", file, "--age-recipient", identity.Recipient().String())
+		args := []string{"backup", "demo", "--to", plain}
+		if strings.Contains(old.OK(t, "backup", "--help"), "--unencrypted") {
+			args = append(args, "--unencrypted")
+		}
+		old.OK(t, args...)
+		c.patch(t, fmt.Sprintf("{hangar: {backup: {to: %q, schedule: '@every 5s', keep: 1}}}", scheduled+"/"))
 	}
 	old.OK(t, "down")
 	requireWhole := func(t *testing.T) {
@@ -49,15 +58,26 @@ func TestWhatAnOlderHangarStored(t *testing.T) {
 		RequireUIDs(t, today.Management(), management)
 		c.patch(t, "{channel: today}")
 		requireWhole(t)
+		if hasBackups {
+			Eventually(t, func() error {
+				if listed := today.OK(t, "get", "backups", "--from", scheduled, "-o=yaml"); !strings.Contains(listed, "encrypted: true") {
+					return fmt.Errorf("its schedule has made no encrypted backup:\n%s", listed)
+				}
+				return nil
+			})
+		}
 		today.OK(t, "down")
 	})
-	t.Run("its backup", func(t *testing.T) {
+	t.Run("its backups, encrypted and in the clear", func(t *testing.T) {
 		if !hasBackups {
 			t.Skip("that commit makes no backups")
 		}
 		c.Hangar = suite.New(t)
 		c.OK(t, "up")
 		c.OK(t, "restore", "--from", file, "--age-identity", keyFile)
+		requireWhole(t)
+		c.OK(t, "destroy", "cluster", "demo")
+		c.OK(t, "restore", "--from", plain)
 		requireWhole(t)
 	})
 }

@@ -39,7 +39,7 @@ func moveFromOneMachine(t *testing.T) {
 		file := strings.TrimSpace(from.hangar(t, "backup", "--to", t.TempDir()).OK(t))
 		from.hangar(t, "destroy", "cluster").OK(t)
 		lab.Name(t, address, []string{name}, machine)
-		to.hangar(t, "restore", "--from", file).OK(t)
+		to.hangar(t, "restore", "--from", file, "--age-identity", string(from.BackupKey())).OK(t)
 		to.callFromPod(t, guest)
 		RequireUIDs(t, guest, uids)
 		to.AwaitPool(t, to.namespace, "workers", v1beta1.Ready, metav1.ConditionTrue, "Ready nodes: 1")

@@ -274,5 +274,7 @@ func uninstallLeavesNothing(t *testing.T) {
 	if left := pods.OK(t, "get", "crds,namespaces,clusterroles,clusterrolebindings,priorityclasses,validatingadmissionpolicies,validatingadmissionpolicybindings", "-o=name", "-l=app.kubernetes.io/managed-by=hangar"); left != "" {
 		t.Errorf("left %s", left)
 	}
-	running.OK(t, "uninstall")
+	again := running.Run(t, "uninstall")
+	again.OK(t)
+	Contains(t, again.Stderr, "nothing to remove")
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/gateway"
 	. "github.com/hangar-project/hangar/internal/testenv"
 )
 
@@ -207,6 +209,7 @@ func TestForegroundAndANewBinary(t *testing.T) {
 	h := suite.New(t)
 	h.OK(t, "up", "--cluster", "demo")
 	c := cluster{h, "clusters", "demo"}
+	id := c.id(t)
 	guest, before, oldSupervisor := c.guest(t), h.PIDs(t, c.id(t)), Must(h.Home.SupervisorLock().Holder())(t)
 	h.Run(t, "up", "--foreground").Fails(t, "already runs", "hangar down")
 
@@ -232,6 +235,19 @@ func TestForegroundAndANewBinary(t *testing.T) {
 		t.Errorf("up in a moved home:\n%s", up.Stderr)
 	}
 	guest.OK(t, "get", "namespaces")
+	h.OK(t, "down")
+
+	// The machine's address changes: the old one can no longer be listened on.
+	routes := Must(gateway.Table(h.Home).Get(id))(t)
+	for _, route := range *routes {
+		taken := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", route.Listen.String()))(t)
+		defer taken.Close()
+	}
+	if up := h.Run(t, "up", "--bind-address", "127.0.0.3"); up.Code != 0 || strings.Contains(up.Stderr, "warning") {
+		t.Errorf("up on a new address:\n%s", up.Stderr)
+	}
+	Contains(t, h.OK(t, "get", "clusters", "-A"), "Available", "127.0.0.3")
+	Contains(t, Kubectl{Kubeconfig: filepath.Join(h.Home.Plane(id), "kubeconfig")}.OK(t, "cluster-info"), "127.0.0.3")
 	h.OK(t, "down")
 
 	foreground := h.Command(t, "up", "--foreground", "--bind-address", "127.0.0.2")

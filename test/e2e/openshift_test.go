@@ -236,7 +236,7 @@ configuration:
 		c.hangar(t, "rotate", "encryption-key").OK(t)
 		oc.Login(t, kubeadmin.name, kubeadmin.password).OK(t) // OpenShift takes any write of that user's Secret for a new password
 		stillWorks(t)
-		if _, snapshot := unpack(t, saved); bytes.Contains(snapshot, []byte("a-secret-host")) || !bytes.Contains(snapshot, []byte("/openshift.io/routes/kept/kept")) {
+		if _, snapshot := c.unpack(t, saved); bytes.Contains(snapshot, []byte("a-secret-host")) || !bytes.Contains(snapshot, []byte("/openshift.io/routes/kept/kept")) {
 			t.Error("etcd does not have the Route, or has it in the clear")
 		}
 		c.hangar(t, "rotate", "ca").OK(t)
@@ -250,10 +250,8 @@ configuration:
 	t.Run("restored under another name, on other ports", func(t *testing.T) {
 		again := declare(t, h, "again")
 		again.hangar(t, "restore", "--from", saved).OK(t)
-		if again.settled(t); again.kubeadmin(t) != kubeadmin {
-			t.Error("kubeadmin has another password")
-		}
-		Contains(t, again.useOpenShift(t, kubeadmin).OK(t, "get", "route/kept", "-n=kept"), "a-secret-host")
+		NewOC(t, again.settled(t)).Login(t, kubeadmin.name, kubeadmin.password).Fails(t, "401")
+		Contains(t, again.useOpenShift(t, again.kubeadmin(t)).OK(t, "get", "route/kept", "-n=kept"), "a-secret-host")
 		again.hangar(t, "destroy", "cluster").OK(t)
 	})
 	c.hangar(t, "destroy", "cluster").OK(t)

@@ -1,8 +1,10 @@
 package soak
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/runtime/local"
 	. "github.com/hangar-project/hangar/internal/testenv"
 	"github.com/hangar-project/hangar/test/lab"
 )
@@ -40,6 +44,10 @@ func TestAFullVolumeIsNamedAndLosesNothing(t *testing.T) {
 	}
 
 	shrink(t, volume, 1<<20)
+	// The snapshot before an upgrade stops short, and does not run into the end of the disk.
+	plane := runtime.Plane{ID: h.Cluster(t, "clusters", "demo").Status.Hangar.ID}
+	_, err := local.New(h.Home, netip.Addr{}).Keep(t.Context(), plane, "etcd/data/before-upgrade.db", bytes.NewReader(make([]byte, 2<<20)))
+	ErrorContains(t, err, "too full")
 	h.Run(t, "backup", "demo", "--to", backups).Fails(t, "the disk is full")
 	configMaps := guest.Clientset(t).CoreV1().ConfigMaps("default")
 	Eventually(t, func() error {

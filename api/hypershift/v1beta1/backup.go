@@ -6,6 +6,8 @@ import (
 )
 
 // BackupTarget says where a backup goes, and who can read it.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.unencrypted) || !self.unencrypted || !has(self.ageRecipients) || size(self.ageRecipients) == 0",message="set ageRecipients or unencrypted, not both"
 type BackupTarget struct {
 	// s3://BUCKET/KEY or, on the local runtime, an absolute path. One that ends in "/" is a folder,
 	// in which each backup gets a name of its own. An existing backup is never overwritten.
@@ -16,10 +18,12 @@ type BackupTarget struct {
 	// A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY and, where needed,
 	// AWS_SESSION_TOKEN, AWS_ENDPOINT_URL, AWS_REGION and ca-bundle.crt.
 	Credentials *corev1.LocalObjectReference `json:"credentials,omitempty"`
-	// Public keys of age (age1...) to encrypt to. With none, whoever reads the backup has the cluster's keys.
+	// Public keys of age (age1...) to encrypt to. With none, the management side's default recipients are used.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=4096
 	AgeRecipients []string `json:"ageRecipients,omitempty"`
+	// Writes the backup in the clear, so that whoever can read it has the cluster's keys and data.
+	Unencrypted bool `json:"unencrypted,omitempty"`
 }
 
 // BackupPolicy says how a cluster is backed up unasked.
@@ -60,6 +64,9 @@ type RestoreSource struct {
 	// Lets the backup replace the data of a cluster that exists. Each replacement takes a new value, such as the date.
 	// +kubebuilder:validation:MaxLength=64
 	Replace string `json:"replace,omitempty"`
+	// Confirms a replacement with the backup of another cluster, by naming that one as NAMESPACE/NAME.
+	// +kubebuilder:validation:MaxLength=320
+	FromCluster string `json:"fromCluster,omitempty"`
 }
 
 // RestoreStage is a step of a restore.

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"time"
 
+	"filippo.io/age"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -28,6 +29,8 @@ type Taker struct {
 	Rouse func(id string) (done func())
 	// Pods says that the operator runs in one.
 	Pods bool
+	// DefaultRecipients are the public keys for a target that names none.
+	DefaultRecipients []string
 }
 
 // A Request is for one archive. Asking twice makes one.
@@ -52,6 +55,10 @@ func (t Taker) Take(ctx context.Context, r Request) (backup.Stored, error) {
 	} else if r.Cluster.Spec.Etcd.Unmanaged != nil {
 		return backup.Stored{}, resolve.ErrOwnEtcd
 	}
+	recipients, err := t.recipients(r.Target)
+	if err != nil {
+		return backup.Stored{}, err
+	}
 	plane, err := t.plane(ctx, id)
 	if err != nil {
 		return backup.Stored{}, err
@@ -64,16 +71,30 @@ func (t Taker) Take(ctx context.Context, r Request) (backup.Stored, error) {
 	place = place.Named(r.name())
 	if found, err := place.Describe(ctx); err == nil && found.ID == r.ID {
 		return found, nil
-	} else if err == nil || errors.Is(err, backup.ErrForeign) || errors.Is(err, backup.ErrDamaged) {
+	} else if err == nil || errors.Is(err, backup.ErrForeign) || errors.Is(err, backup.ErrDamaged) || errors.Is(err, backup.ErrEmpty) {
 		return backup.Stored{}, backup.Exists(place)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return backup.Stored{}, err
 	}
 	defer t.Rouse(id)()
-	if err := t.write(ctx, r, plane, place); err != nil {
+	if err := t.write(ctx, r, plane, place, recipients); err != nil {
 		return backup.Stored{}, err
 	}
 	return place.Describe(ctx)
+}
+
+// recipients returns none only for a target that asks for that.
+func (t Taker) recipients(target v1beta1.BackupTarget) ([]age.Recipient, error) {
+	switch {
+	case len(target.AgeRecipients) > 0:
+		return backup.ParseRecipients(target.AgeRecipients)
+	case target.Unencrypted:
+		return nil, nil
+	case len(t.DefaultRecipients) > 0:
+		return backup.ParseRecipients(t.DefaultRecipients)
+	}
+	return nil, errors.New("there is no key to encrypt the backup to, and nothing was written\n" +
+		"  name one in ageRecipients, or give the management side a default with --backup-recipient; unencrypted: true writes it in the clear")
 }
 
 // errNotYet is for a cluster that will soon be fit for a backup.
@@ -103,11 +124,7 @@ func (t Taker) place(ctx context.Context, namespace string, target v1beta1.Backu
 	return resolve.Place(target.To, access, t.Pods)
 }
 
-func (t Taker) write(ctx context.Context, r Request, before *provisioning.Plane, place backup.Place) error {
-	recipients, err := backup.ParseRecipients(r.Target.AgeRecipients)
-	if err != nil {
-		return err
-	}
+func (t Taker) write(ctx context.Context, r Request, before *provisioning.Plane, place backup.Place, recipients []age.Recipient) error {
 	return before.Cluster.Etcd().Snapshot(ctx, func(snapshot io.Reader, revision int64) error {
 		// The snapshot is fixed by now. If the keys are still the same, they are those that it was written with.
 		plane, err := t.plane(ctx, before.ID())

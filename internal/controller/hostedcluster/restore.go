@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -105,7 +106,7 @@ func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, 
 	outcome := p.backups.Get(p.id, owned.Digest(input), func(ctx context.Context, _ func(string)) (verified, error) {
 		return verify(ctx, asked, field == resolve.SnapshotField)
 	})
-	if err := cmp.Or(outcome.Err, outcome.Value.Refusal); errors.Is(err, backup.ErrNeedsKey) {
+	if err := cmp.Or(outcome.Err, outcome.Value.Refusal); errors.Is(err, backup.ErrNeedsKey) || errors.Is(err, backup.ErrWrongKey) {
 		return refuse(fmt.Errorf("%s: %w\n  name a Secret with its identity in spec.hangar.restoreFrom.ageIdentity", field, err))
 	} else if err != nil {
 		return refuse(fmt.Errorf("%s: %w", field, err))
@@ -113,19 +114,43 @@ func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, 
 		return &report.Waiting{Condition: v1beta1.HostedClusterRestoredFromBackup, Reason: v1beta1.ReasonRestoring, Message: "checking " + backup.Redact(source.URL)}
 	}
 	if from := outcome.Value.Contents; from != nil {
-		release := p.release
-		if running := p.running(); running != nil {
-			release = running.Release
+		if err := p.admitArchive(ctx, &order, source, from); err != nil {
+			return err
 		}
-		if err := resolve.CheckRestore(&p.hc.Spec, release.KubernetesVersion, from).Err(); err != nil {
-			return refuse(err)
-		} else if p.hc.Spec.ClusterID == "" {
-			return p.takeClusterID(ctx, from.Cluster.Spec.ClusterID)
-		}
-		order.Backup, order.State = from.Summary.ID, from.State
 	}
 	order.ID = strings.ToLower(rand.Text()[:12])
 	p.order = &order
+	return nil
+}
+
+// admitArchive checks that an archive suits the cluster, and puts into the order what the cluster takes of it.
+func (p *pass) admitArchive(ctx context.Context, order *operation.RestoreOrder, source *v1beta1.RestoreSource, from *backup.Contents) error {
+	release := p.release
+	if running := p.running(); running != nil {
+		release = running.Release
+	}
+	isCopy := resolve.IsCopy(p.hc, from)
+	found := resolve.CheckRestore(p.hc, release.KubernetesVersion, from)
+	if isCopy {
+		found = append(found, resolve.CheckCopy(p.hc, p.inputs, from)...)
+	}
+	if isCopy && !p.hc.Status.Hangar.FirstAvailable.IsZero() && source.FromCluster != from.Summary.Source() {
+		found.Add("spec.hangar.restoreFrom.fromCluster", "the backup is of "+resolve.DescribeSource(p.hc, from)+", and nothing was changed",
+			"to replace this cluster's data with that one's, set this field to "+from.Summary.Source())
+	}
+	if err := found.Err(); err != nil {
+		return refuse(err)
+	}
+	order.Backup, order.State = from.Summary.ID, from.State
+	switch {
+	case p.hc.Spec.ClusterID == "" && isCopy:
+		return p.takeClusterID(ctx, uuid.NewString())
+	case p.hc.Spec.ClusterID == "":
+		return p.takeClusterID(ctx, from.Cluster.Spec.ClusterID)
+	case isCopy:
+		own := operation.OwnKeys{Encryption: p.inputs.EncryptionKey, Signing: p.inputs.SigningKey}
+		return order.MakeCopy(p.id, p.hc.Spec.Hangar.Rotate, own, time.Now())
+	}
 	return nil
 }
 
@@ -134,7 +159,7 @@ func (p *pass) takeClusterID(ctx context.Context, id string) error {
 	changed := p.hc.DeepCopy()
 	changed.Spec.ClusterID = id
 	err := p.client.Patch(ctx, changed, client.MergeFromWithOptions(p.hc, client.MergeFromWithOptimisticLock{}))
-	return cmp.Or[error](err, &report.Waiting{Reason: v1beta1.ReasonRestoring, Message: "taking the backup's clusterID"})
+	return cmp.Or[error](err, &report.Waiting{Reason: v1beta1.ReasonRestoring, Message: "setting the clusterID"})
 }
 
 func verify(ctx context.Context, order operation.RestoreOrder, plain bool) (found verified, err error) {

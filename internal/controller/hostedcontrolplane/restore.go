@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -12,7 +13,9 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/etcd"
 	"github.com/hangar-project/hangar/internal/operation"
+	"github.com/hangar-project/hangar/internal/pki"
 	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/workload"
 )
@@ -58,6 +61,21 @@ func (p *pass) reportRestore(f *findings) {
 	}
 }
 
+// importSettings describe this cluster to a restore of data that may be another's.
+func (p *pass) importSettings() operation.Import {
+	into := operation.Import{
+		Prefix:       p.cluster.StoragePrefix(),
+		Keyring:      slices.Clone(p.keys.Keyring),
+		ServiceRange: resolve.ParseNetworks(p.hcp.Spec.Networking).Services[0],
+		KeepTokens:   p.cluster.Inputs.SigningKey != nil,
+	}
+	// A key that was named after a refusal joins the keyring only once the restore has ended.
+	if key := p.cluster.Inputs.EncryptionKey; key != nil {
+		into.Keyring = append(into.Keyring, pki.EncryptionKey{Secret: key})
+	}
+	return into
+}
+
 // advanceRestore moves the keys on to the next stage, and returns what is under way.
 func (p *pass) advanceRestore(state runtime.State, f *findings) (report.Verdict, error) {
 	r := p.keys.Restore
@@ -79,12 +97,13 @@ func (p *pass) advanceRestore(state runtime.State, f *findings) (report.Verdict,
 	case failing:
 		facts.Trouble, facts.Fatal = f.broken.Message, true
 	case r.Stage == v1beta1.RestoreLoading && p.component(v1beta1.Etcd).Serves():
-		store := p.cluster.Etcd()
-		delivery := p.deliveries.Get(p.plane().ID, digest(order)+p.credential(), func(ctx context.Context, _ func(string)) (struct{}, error) {
-			return struct{}{}, order.Deliver(ctx, store)
+		store, into := p.cluster.Etcd(), p.importSettings()
+		delivery := p.deliveries.Get(p.plane().ID, digest(order)+digest(into)+p.credential(), func(ctx context.Context, _ func(string)) (struct{}, error) {
+			return struct{}{}, order.Deliver(ctx, store, into)
 		})
 		if facts.Loaded = delivery.Done; delivery.Err != nil {
-			facts.Trouble, facts.Fatal = problem.OneLine(delivery.Err), errors.Is(delivery.Err, etcd.ErrRefused) || errors.Is(delivery.Err, backup.ErrDamaged)
+			facts.Trouble = problem.OneLine(delivery.Err)
+			facts.Fatal = errors.Is(delivery.Err, etcd.ErrRefused) || errors.Is(delivery.Err, backup.ErrDamaged) || errors.Is(delivery.Err, operation.ErrUnusable)
 			underway.Message += "; trying again after: " + facts.Trouble
 		}
 	}

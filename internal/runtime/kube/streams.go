@@ -68,7 +68,7 @@ func Receive(file string, from io.Reader) error {
 	if err != nil {
 		return err
 	}
-	return statefile.Stream(file, content, statefile.Durable)
+	return statefile.StreamSparing(file, content, statefile.Durable)
 }
 
 // Execute runs one of Hangar's internal commands in a container whose program is Hangar.
