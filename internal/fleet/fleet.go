@@ -20,6 +20,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/hangar-project/hangar/internal/background"
 )
 
 // A Cluster is how one is reached, and what its nodes may not claim.
@@ -209,7 +211,11 @@ func (f *Fleets) run(ctx context.Context, cluster Cluster, c *fleet) {
 			p.note(err)
 			enforced = err == nil
 		}
-		reports := p.run(bounded, listed[*certificatesv1.CertificateSigningRequest](requests))
+		var reports map[string]Report
+		p.note(background.Recover(ctx, func() error {
+			reports = p.run(bounded, listed[*certificatesv1.CertificateSigningRequest](requests))
+			return nil
+		}))
 		cancel()
 		for key, pool := range pools {
 			f.publish(c, key, reports[pool.Name])

@@ -33,15 +33,12 @@ func startConfined(ports []int32, start func() error) error {
 	return <-started
 }
 
-// The kernel's landlock_ruleset_attr and landlock_net_port_attr.
-type (
-	landlockRuleset struct{ files, network uint64 }
-	landlockPort    struct{ access, port uint64 }
-)
+// landlockPort is the kernel's landlock_net_port_attr.
+type landlockPort struct{ access, port uint64 }
 
 func confineThread(ports []int32) error {
 	const ruleForPort = 2
-	handled := landlockRuleset{network: unix.LANDLOCK_ACCESS_NET_CONNECT_TCP}
+	handled := unix.LandlockRulesetAttr{Handled_access_net: unix.LANDLOCK_ACCESS_NET_CONNECT_TCP}
 	rules, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&handled)), unsafe.Sizeof(handled), 0)
 	if errno != 0 {
 		return errno

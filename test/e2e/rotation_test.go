@@ -116,8 +116,6 @@ metadata: {name: lasting, annotations: {kubernetes.io/service-account.name: defa
 type: kubernetes.io/service-account-token
 `
 
-func deafWebhookFor(resource string) string { return strings.Replace(deafWebhook, "*/*", resource, 1) }
-
 // requireNoExemption waits until the deaf webhook is as its user wrote it.
 func requireNoExemption(t *testing.T, guest Kubectl) {
 	t.Helper()
@@ -204,8 +202,8 @@ func TestRotations(t *testing.T) {
 		c.hangar(t, "rotate", "service-account-key").Fails(t, "a key of your own", "the Secret signing")
 	})
 
-	t.Run("the encryption key, past a webhook that refuses every Secret", func(t *testing.T) {
-		guest.Apply(t, deafWebhookFor("secrets"))
+	t.Run("the encryption key, past a webhook that refuses to update a Secret", func(t *testing.T) {
+		guest.Apply(t, strings.Replace(deafWebhook, `["*/*"], operations: ["*"]`, "[secrets], operations: [UPDATE]", 1))
 		old, writer := keys(t).Keyring[0], StartWriter(t, guest)
 		c.hangar(t, "rotate", "encryption-key").OK(t)
 		if ring := keys(t).Keyring; len(ring) != 1 || ring[0].Name == old.Name {

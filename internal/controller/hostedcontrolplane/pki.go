@@ -49,6 +49,9 @@ func (p *pass) loadKeys(ctx context.Context) (err error) {
 	if err := keys.Rotate(spec.ID, spec.Rotate, own, operation.Upgrading(p.hcp), now); err != nil {
 		return err
 	}
+	if keys.Rotating() || operation.Upgrading(p.hcp) {
+		keys.AskExemption(now)
+	}
 	if err := p.prepareSignIn(keys, now); err != nil {
 		return err
 	}

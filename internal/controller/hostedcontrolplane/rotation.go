@@ -24,6 +24,7 @@ const tokenReload = 150 * time.Second
 // It returns what is under way.
 func (p *pass) advanceRotation(f *findings) (report.Verdict, error) {
 	keys, status := &p.keys, &p.hcp.Status
+	p.keepExemption(f)
 	settled := status.Ready && len(f.short) == 0 && p.cluster.Runs == controlplane.Everything && !keys.Restoring()
 	if settled {
 		status.Hangar.Keys.Trust = p.cluster.Workers(false).Trust()
