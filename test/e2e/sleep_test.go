@@ -129,7 +129,7 @@ func TestSleep(t *testing.T) {
 	})
 
 	t.Run("it is backed up and upgraded in its sleep, whatever its webhooks", func(t *testing.T) {
-		if _, snapshot := unpack(t, strings.TrimSpace(c.hangar(t, "backup", "--to", t.TempDir()).OK(t))); !bytes.Contains(snapshot, []byte("/widgets/default/kept")) {
+		if _, snapshot := c.unpack(t, strings.TrimSpace(c.hangar(t, "backup", "--to", t.TempDir()).OK(t))); !bytes.Contains(snapshot, []byte("/widgets/default/kept")) {
 			t.Error("the backup lacks the cluster's data")
 		}
 		if pods == nil {
