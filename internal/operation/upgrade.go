@@ -73,11 +73,17 @@ func Release(hcp *v1beta1.HostedControlPlane) (release v1beta1.PinnedRelease, em
 			want.Release.Programs[i] = running.Release.Program(p.Name)
 		}
 	}
-	if old := resolve.Minor(running.Release.KubernetesVersion); old < resolve.Minor(want.Release.KubernetesVersion) {
-		// A gate that the older minor lacks would be refused.
-		emulate, want.Release.FeatureSets = fmt.Sprintf("1.%d", old), running.Release.FeatureSets
+	// The gates are the new release's too. The old one may have had some that were backported to its minor, which a
+	// new program refuses while it emulates that.
+	return want.Release, Emulation(running.Release, want.Release)
+}
+
+// Emulation is the version that a release's programs emulate in their trial, or "" within one minor.
+func Emulation(from, to v1beta1.PinnedRelease) string {
+	if old := resolve.Minor(from.KubernetesVersion); old < resolve.Minor(to.KubernetesVersion) {
+		return fmt.Sprintf("1.%d", old)
 	}
-	return want.Release, emulate
+	return ""
 }
 
 // Facts are what was seen after the plan of the stored stage was applied.

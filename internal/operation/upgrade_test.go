@@ -15,6 +15,7 @@ func want(hcp *v1beta1.HostedControlPlane, version string) {
 	hcp.Generation++
 	hcp.Spec.ReleaseImage = "builtin:" + version
 	hcp.Spec.Hangar.Release = v1beta1.PinnedRelease{Version: version, KubernetesVersion: version, Programs: []v1beta1.Program{{Name: v1beta1.HangarProgram, Version: version}}}
+	hcp.Spec.Hangar.Release.FeatureSets = map[string]string{"Default": "GatesOf" + version}
 }
 
 // Whatever the programs, the clock and the user do, the old release is never put back on data that
@@ -37,6 +38,8 @@ func TestAnUpgradeIsAlwaysSafe(t *testing.T) {
 			switch {
 			case release.Version == old && committed:
 				r.Fatal("went back past the commit point")
+			case release.FeatureSets["Default"] != "GatesOf"+release.Version:
+				r.Fatalf("%s runs with the gates of another release: %v", release.Version, release.FeatureSets)
 			case release.Version == next && !snapshot:
 				r.Fatal("ran the new programs with no snapshot")
 			case onTrial && (emulate != "1.33" || release.Program(v1beta1.HangarProgram).Version != old || failedAt == hcp.Generation):
