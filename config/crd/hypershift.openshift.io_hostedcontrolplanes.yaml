@@ -818,8 +818,9 @@ spec:
                                 - type: integer
                                 - type: string
                                 default: 8Gi
-                                description: The volume's size. It is also etcd's
-                                  quota, up to 8Gi. Immutable.
+                                description: The volume's size. etcd's quota is a
+                                  little under a quarter of it or, on the local runtime,
+                                  all of it, up to 8Gi. Immutable.
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
                                 x-kubernetes-validations:
@@ -924,6 +925,50 @@ spec:
               hangar:
                 description: What Hangar adds, and what it resolved.
                 properties:
+                  apiServer:
+                    description: Files and issuers for the API server.
+                    properties:
+                      additionalIssuers:
+                        description: |-
+                          Further issuers whose service-account tokens are accepted, if they are signed with one of the cluster's keys.
+                          New tokens are from issuerURL.
+                        items:
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: set
+                      admissionConfig:
+                        description: An AdmissionConfiguration of apiserver.config.k8s.io/v1,
+                          with each plugin's configuration inline.
+                        properties:
+                          key:
+                            default: config.yaml
+                            description: The key that holds the file.
+                            type: string
+                          name:
+                            description: The ConfigMap.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      auditPolicy:
+                        description: |-
+                          A Policy of audit.k8s.io/v1, in place of the profiles of configuration.apiServer.audit. The bodies of Secrets and
+                          tokens are never recorded.
+                        properties:
+                          key:
+                            default: config.yaml
+                            description: The key that holds the file.
+                            type: string
+                          name:
+                            description: The ConfigMap.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
                   backup:
                     description: Where backups go and, with a schedule, when.
                     properties:
@@ -1022,8 +1067,8 @@ spec:
                           additionalProperties:
                             type: string
                           description: |-
-                            Flags, without their leading dashes. They replace Hangar's own, except those that wire the
-                            control plane together, which are refused.
+                            Flags, without their leading dashes. They replace Hangar's own, but add to its lists. Those that
+                            wire the control plane together or name a file are refused, and so is what the component would not start with.
                           type: object
                         name:
                           description: The component.
@@ -1344,6 +1389,25 @@ spec:
                         maxLength: 64
                         type: string
                     type: object
+                  scheduler:
+                    description: A file for the scheduler.
+                    properties:
+                      config:
+                        description: |-
+                          A KubeSchedulerConfiguration of kubescheduler.config.k8s.io/v1, without extenders. Hangar sets its kubeconfig and
+                          leader election.
+                        properties:
+                          key:
+                            default: config.yaml
+                            description: The key that holds the file.
+                            type: string
+                          name:
+                            description: The ConfigMap.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
                   sleepAfter:
                     description: The cluster goes to sleep when no client has been
                       connected for this long.
@@ -1541,7 +1605,9 @@ spec:
                               or fd01::/48
                             rule: isCIDR(self)
                         hostPrefix:
-                          description: The prefix length of each node's part.
+                          description: |-
+                            The prefix length of each node's part. If unset, 23 for IPv4 and 64 for IPv6, or a longer one in an IPv6 range
+                            that is smaller than a /56.
                           format: int32
                           maximum: 128
                           minimum: 0

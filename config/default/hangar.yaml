@@ -9,22 +9,43 @@ metadata:
 spec: {}
 ---
 apiVersion: scheduling.k8s.io/v1
-description: The etcd of hosted clusters
-kind: PriorityClass
-metadata:
-  labels:
-    app.kubernetes.io/managed-by: hangar
-  name: hangar-hosted-datastore
-value: 100002000
----
-apiVersion: scheduling.k8s.io/v1
-description: Hangar, and the control planes that it hosts
+description: Hangar's operator and gateway
 kind: PriorityClass
 metadata:
   labels:
     app.kubernetes.io/managed-by: hangar
   name: hangar-control-plane
 value: 100000000
+---
+apiVersion: scheduling.k8s.io/v1
+description: The etcd of hosted clusters, which runs Hangar's own image
+kind: PriorityClass
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-hosted-datastore
+preemptionPolicy: Never
+value: 100002000
+---
+apiVersion: scheduling.k8s.io/v1
+description: The programs of hosted control planes, whose images their owners choose
+kind: PriorityClass
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-hosted-control-plane
+preemptionPolicy: Never
+value: 0
+---
+apiVersion: scheduling.k8s.io/v1
+description: The etcd of hosted clusters that an earlier Hangar started, until they
+  are restarted
+kind: PriorityClass
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-datastore
+value: 100002000
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -227,6 +248,12 @@ rules:
   resources:
   - nodes
   - events
+  verbs:
+  - list
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - servicecidrs
   verbs:
   - list
 - apiGroups:

@@ -40,7 +40,7 @@ rest, and puts the old programs back if the new ones do not become healthy.`,
 	o.addFlags(cmd)
 	flags := cmd.Flags()
 	addReleaseFlag(flags, &o.releaseImage, "the release to move to")
-	flags.StringVar(&o.kubernetesVersion, "kubernetes-version", "", "the built-in release to move to")
+	addKubernetesVersionFlag(flags, &o.kubernetesVersion, "the built-in release to move to")
 	flags.BoolVar(&o.wait, "wait", false, "show each step, and fail if the upgrade is refused or rolled back")
 	flags.DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "show what would change, and the removed APIs that are still used")
@@ -123,7 +123,7 @@ func (o *upgradeOptions) check(ctx context.Context, m *management, hc *v1beta1.H
 	if p.stop(); len(errs) > 0 {
 		return errors.Join(errs...)
 	}
-	refusals, running := resolve.CheckAgainst(&hc.Spec, *next), hc.Status.Hangar.Running
+	refusals, running := append(resolve.CheckAgainst(&hc.Spec, *next), resolve.CheckRanges(hc, *next)...), hc.Status.Hangar.Running
 	if running == nil {
 		if o.dryRun {
 			fmt.Fprintf(out, "cluster %s has never been usable, and would simply start on %s\n", hc.Name, next.Version)

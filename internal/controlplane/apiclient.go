@@ -17,7 +17,7 @@ type apiClient struct {
 	usualPort       int32
 	client, serving pki.Identity
 	// add supplies what is the program's own.
-	add func(c Cluster, p *workload.Process, files workload.Files)
+	add func(c Cluster, p *workload.Process, files workload.Files) error
 }
 
 func (a apiClient) component() component {
@@ -57,7 +57,7 @@ func (a apiClient) workload(c Cluster) (workload.Workload, error) {
 		Live:      &workload.Probe{Port: "https", Path: "/healthz", TLS: true},
 		StopGrace: 5 * time.Second,
 	}
-	a.add(c, &p, files)
+	addErr := a.add(c, &p, files)
 	return workload.Workload{
 		Name:      a.name,
 		After:     []string{v1beta1.KubeAPIServer},
@@ -67,5 +67,5 @@ func (a apiClient) workload(c Cluster) (workload.Workload, error) {
 		Ports:     []workload.Port{c.port(httpsPort(a.name))},
 		Files:     files,
 		Processes: []workload.Process{p},
-	}, errors.Join(flagsErr, filesErr)
+	}, errors.Join(flagsErr, filesErr, addErr)
 }

@@ -135,13 +135,36 @@ func apiServerWorkload(c Cluster) (workload.Workload, error) {
 	if managesEtcd(c.Spec) {
 		w.After = []string{v1beta1.Etcd}
 	}
-	for _, add := range []func(workload.Flags, workload.Files) error{c.addStorage, c.addEncryption, c.addTokens, c.addAuthentication, c.addServing, c.addAudit, c.addEgress} {
+	for _, add := range []func(workload.Flags, workload.Files) error{
+		c.addStorage, c.addEncryption, c.addTokens, c.addAuthentication, c.addServing, c.addAudit, c.addAdmissionConfig, c.addEgress,
+	} {
 		err = errors.Join(err, add(flags, w.Files))
 	}
+	c.addDiscovery(flags)
 	if isOpenShift(c.Spec) {
 		err = errors.Join(err, c.addOpenShift(&w))
 	}
 	return w, err
+}
+
+func (c Cluster) issuers() []string {
+	return resolve.Issuers(&c.Spec.ClusterSettings, &c.Spec.Hangar.HangarSpec)
+}
+
+// addDiscovery sets what the API server says of itself. Left alone it would name its private port, which no client reaches.
+func (c Cluster) addDiscovery(flags workload.Flags) {
+	if published, ok := c.Topology.Published[APIPort()]; ok {
+		flags["external-hostname"] = published.String()
+	} else {
+		flags["external-hostname"] = c.Topology.Internal[APIPort()].String()
+	}
+	flags["service-account-issuer"] = workload.Repeated(c.issuers()...)
+	// Whoever can ask the issuer for its discovery document can also ask it for the keys.
+	keysAt := strings.TrimSuffix(c.Spec.IssuerURL, "/")
+	if !strings.HasPrefix(keysAt, "https://") {
+		keysAt = "https://kubernetes.default.svc" // the API server would not start with another scheme
+	}
+	flags["service-account-jwks-uri"] = keysAt + "/openid/v1/jwks"
 }
 
 func (c Cluster) addStorage(flags workload.Flags, files workload.Files) error {

@@ -2,7 +2,6 @@ package controlplane
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -59,17 +58,17 @@ func (c Cluster) addOpenShift(w *workload.Workload) error {
 		Arguments: map[string][]string{}, Images: imagePolicy{InternalRegistry: c.internalRegistry(), ExternalRegistries: settings.Image.ExternalHostnames},
 	}
 	config.Admission.Plugins = c.admissionPlugins(settings.Network)
-	var err error
+	err := c.addPluginConfigs(config.Admission.Plugins)
 	if UsesOAuth(c.Spec) {
 		config.Auth.OAuthMetadata = "oauth-metadata.json"
-		_, err = addJSON(w.Files, config.Auth.OAuthMetadata, c.OAuthServer().Metadata())
-		err = errors.Join(err, c.addTokenWebhook(flags, w.Files))
+		_, metadataErr := addJSON(w.Files, config.Auth.OAuthMetadata, c.OAuthServer().Metadata())
+		err = errors.Join(err, metadataErr, c.addTokenWebhook(flags, w.Files))
 	} else {
 		// It looks up users and groups, which no server has then.
 		flags["disable-admission-plugins"] = "authorization.openshift.io/RestrictSubjectBindings"
 	}
 	// Unless the config has these, its defaults replace the flags or are added to them.
-	maps.Copy(flags, c.tuning(p.Name).ExtraArgs)
+	c.addExtraArgs(p.Name, flags)
 	for _, name := range []string{"bind-address", "secure-port", "service-account-key-file", "service-cluster-ip-range", "tls-cipher-suites", "tls-min-version", "admission-control-config-file"} {
 		if value, set := flags[name]; set {
 			config.Arguments[name] = []string{value}

@@ -18,10 +18,10 @@ func controllerManager() component {
 	return apiClient{
 		name: v1beta1.KubeControllerManager, usualPort: 10257,
 		client: pki.ControllerManager, serving: pki.ControllerManagerServing,
-		add: func(c Cluster, p *workload.Process, files workload.Files) {
+		add: func(c Cluster, p *workload.Process, files workload.Files) error {
 			files["service-account.key"] = workload.Static(c.signingKey())
 			maps.Copy(p.Flags, workload.Flags{
-				"controllers":                      "*,bootstrapsigner,tokencleaner",
+				"controllers":                      c.controllers(),
 				"use-service-account-credentials":  workload.Bool(true),
 				"service-account-private-key-file": workload.File("service-account.key"),
 				"root-ca-file":                     workload.File("ca.crt"),
@@ -36,6 +36,7 @@ func controllerManager() component {
 				// Any config has its garbage collector leave OpenShift's tokens and stand-ins for other kinds alone.
 				p.Flags["openshift-config"], _ = addJSON(files, configFile, metav1.TypeMeta{APIVersion: "kubecontrolplane.config.openshift.io/v1", Kind: "KubeControllerManagerConfig"})
 			}
+			return nil
 		},
 	}.component()
 }
@@ -54,10 +55,22 @@ func (c Cluster) addSigners(flags workload.Flags, files workload.Files) {
 	}
 }
 
-func (c Cluster) addNodeRanges(flags workload.Flags) {
+// controllers are all that a cluster needs. The management API has no workers, and only has to finish deletions.
+func (c Cluster) controllers() string {
+	if !takesWorkers(c.Spec) {
+		return "namespace-controller,garbage-collector-controller"
+	}
+	return "*,bootstrapsigner,tokencleaner"
+}
+
+func (c Cluster) allocatesNodeRanges() bool {
 	// OpenShift's own networks give out the nodes' ranges themselves.
 	own := resolve.BringsOwnNetwork(&c.Spec.ClusterSettings) || isOpenShift(c.Spec) && !slices.Contains(c.Release.Capabilities, addons.PodNetwork)
-	if c.Spec.Networking.AllocateNodeCIDRs != "Enabled" && (!takesWorkers(c.Spec) || own) {
+	return c.Spec.Networking.AllocateNodeCIDRs == "Enabled" || takesWorkers(c.Spec) && !own
+}
+
+func (c Cluster) addNodeRanges(flags workload.Flags) {
+	if !c.allocatesNodeRanges() {
 		return
 	}
 	nets := c.networks()

@@ -1,17 +1,21 @@
 package controlplane
 
 import (
+	"strings"
+
 	"github.com/hangar-project/hangar/internal/pki"
+	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/workload"
 )
 
 const etcdCAFile, etcdClientFile = "etcd-ca.crt", "etcd-client.pem"
 
-// addEtcdClient adds the files with which a server reaches the cluster's etcd, and returns where that is.
+// addEtcdClient adds the files with which a server reaches the cluster's etcd, and returns where that is:
+// one URL, or several with commas between.
 func (c Cluster) addEtcdClient(files workload.Files, id pki.Identity) (endpoint string) {
 	if own := c.Spec.Etcd.Unmanaged; own != nil {
 		files[etcdCAFile], files[etcdClientFile] = workload.Static(c.Inputs.EtcdCA), workload.Reloaded(c.Inputs.EtcdClient.PEM())
-		return own.Endpoint
+		return strings.Join(resolve.EtcdEndpoints(own), ",")
 	}
 	files[etcdCAFile], files[etcdClientFile] = workload.Static(c.PKI.Trust(pki.EtcdCA)), c.certificate(id)
 	return c.Topology.Internal[EtcdPort()].URL()

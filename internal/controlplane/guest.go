@@ -76,7 +76,11 @@ func (c Cluster) openShiftConfig() openshift.Config {
 		Proxy: openshift.Proxy{HTTP: proxy.HTTPProxy, HTTPS: proxy.HTTPSProxy, NoProxy: proxy.NoProxy}, Except: c.proxy().Except, FeatureSet: c.featureSet(),
 	}
 	for i, pods := range nets.Pods {
-		config.Pods = append(config.Pods, openshift.PodRange{CIDR: pods.String(), HostPrefix: nets.NodePrefixes[i]})
+		hostPrefix := nets.NodePrefixes[i]
+		if !c.allocatesNodeRanges() && c.Spec.Networking.ClusterNetwork[i].HostPrefix == 0 {
+			hostPrefix = resolve.UsualNodePrefix(pods)
+		}
+		config.Pods = append(config.Pods, openshift.PodRange{CIDR: pods.String(), HostPrefix: hostPrefix})
 	}
 	if c.trustBundle() != nil {
 		config.Proxy.TrustedCA.Name = openshift.TrustBundleName

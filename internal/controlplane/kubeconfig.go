@@ -2,9 +2,12 @@ package controlplane
 
 import (
 	"net"
+	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpproxy"
 	"k8s.io/client-go/rest"
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	"k8s.io/client-go/util/cert"
@@ -41,7 +44,8 @@ func (c Cluster) AdminKubeconfig(name string, at workload.Address) ([]byte, erro
 		clientcmdv1.AuthInfo{ClientCertificateData: admin.Cert, ClientKeyData: admin.Key})
 }
 
-// trustFor adds the chain of each named certificate that the API server may present for a host.
+// trustFor adds the CA of each named certificate that the API server may present for a host, so that a client
+// outlives a renewal. Where the CA is not known, the chain has to do.
 func (c Cluster) trustFor(host string) []byte {
 	trust := c.PKI.Trust(pki.ServingCA)
 	if net.ParseIP(host) != nil {
@@ -53,7 +57,12 @@ func (c Cluster) trustFor(host string) []byte {
 		if parsed, err := cert.ParseCertsPEM(chain); err == nil && len(names) == 0 {
 			names = parsed[0].DNSNames
 		}
-		if slices.Contains(names, host) || slices.Contains(names, "*."+parent) {
+		if !slices.Contains(names, host) && !slices.Contains(names, "*."+parent) {
+			continue
+		}
+		if issuers, known := c.Inputs.NamedIssuers[i]; known {
+			trust = append(trust, issuers...)
+		} else {
 			trust = append(trust, chain...)
 		}
 	}
@@ -63,11 +72,19 @@ func (c Cluster) trustFor(host string) []byte {
 // OperatorConfig is how Hangar itself reaches the API server.
 func (c Cluster) OperatorConfig() *rest.Config {
 	operator := c.PKI.Certificates[pki.Operator]
-	return &rest.Config{
+	config := &rest.Config{
 		Host:            c.Topology.Internal[APIPort()].URL(),
 		UserAgent:       "hangar",
 		TLSClientConfig: rest.TLSClientConfig{CAData: c.PKI.Trust(pki.ServingCA), CertData: operator.Cert, KeyData: operator.Key},
 	}
+	// The control plane is never behind the operator's proxy. A Proxy is set only where one would be used, since
+	// client-go shares no transport between configurations that have one.
+	if server, err := url.Parse(config.Host); err == nil {
+		if proxy, _ := httpproxy.FromEnvironment().ProxyFunc()(server); proxy != nil {
+			config.Proxy = http.ProxyURL(nil)
+		}
+	}
+	return config
 }
 
 func kubeconfig(name string, cluster clientcmdv1.Cluster, user clientcmdv1.AuthInfo) ([]byte, error) {

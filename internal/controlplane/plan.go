@@ -134,9 +134,12 @@ func (c Cluster) finish(w *workload.Workload) {
 		w.Files["epoch"] = workload.Static([]byte(workload.Int(epoch)))
 	}
 	for i := range w.Processes {
-		p, tuning := &w.Processes[i], c.tuning(w.Processes[i].Name)
-		maps.Copy(p.Flags, tuning.ExtraArgs)
-		p.Resources, p.TimerSlack = resources(p.Name, tuning.Resources), timerSlack
+		p := &w.Processes[i]
+		// OpenShift's API server has them already, some of them in its config.
+		if p.Name != v1beta1.KubeAPIServer || !isOpenShift(c.Spec) {
+			c.addExtraArgs(p.Name, p.Flags)
+		}
+		p.Resources, p.TimerSlack = resources(p.Name, c.tuning(p.Name).Resources), timerSlack
 	}
 	for i, p := range w.Before {
 		w.Before[i].Resources = resources(p.Name, v1beta1.Resources{})

@@ -119,6 +119,9 @@ func TestPlans(t *testing.T) {
 						if file, _, _ = strings.Cut(file, ","); isFile && w.Files[file].Data == nil && name != "tls-sni-cert-key" {
 							t.Errorf("%s --%s names a file that is not there", p.Name, name)
 						}
+						if name == "service-account-jwks-uri" {
+							continue // it is only told to clients, and the keys may be published anywhere
+						}
 						if wires := isFile || strings.Contains(value, "://") || strings.Contains(value, "0.0.0.0"); wires && p.Name != v1beta1.KonnectivityServer && w.Name != v1beta1.OLM && !resolve.ReservedFlag(p.Name, name) {
 							t.Errorf("extraArgs could replace %s --%s", p.Name, name)
 						}

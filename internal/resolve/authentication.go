@@ -87,8 +87,8 @@ func validateAuthentication(spec *v1beta1.HostedClusterSpec, found *problem.List
 	}
 	for i, c := range spec.Hangar.Components {
 		for _, flag := range slices.Sorted(maps.Keys(c.ExtraArgs)) {
-			if c.Name == v1beta1.KubeAPIServer && (strings.HasPrefix(flag, "oidc-") || flag == "authentication-config") {
-				found.Add(fmt.Sprintf("spec.hangar.components[%d].extraArgs[%s]", i, flag), "the API server does not take this flag beside oidcProviders", "remove it")
+			if c.Name == v1beta1.KubeAPIServer && strings.HasPrefix(flag, "oidc-") && !ReservedFlag(c.Name, flag) {
+				found.Add(flagField(i, flag), "the API server does not take this flag beside oidcProviders", "remove it")
 			}
 		}
 	}
@@ -97,7 +97,7 @@ func validateAuthentication(spec *v1beta1.HostedClusterSpec, found *problem.List
 		found.Add(field, err.Error(), "")
 	}
 	rename := strings.NewReplacer("jwt[", field+".oidcProviders[", ".issuer.url", ".issuer.issuerURL")
-	for _, wrong := range authnvalidation.ValidateAuthenticationConfiguration(authncel.NewDefaultCompiler(), &config, []string{spec.IssuerURL}) {
+	for _, wrong := range authnvalidation.ValidateAuthenticationConfiguration(authncel.NewDefaultCompiler(), &config, Issuers(&spec.ClusterSettings, &spec.Hangar)) {
 		cause, _, _ := strings.Cut(cmp.Or(wrong.Detail, wrong.Type.String()), "\n")
 		found.Add(rename.Replace(wrong.Field), cause, "the rules are those of Kubernetes' structured authentication configuration")
 	}

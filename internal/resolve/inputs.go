@@ -41,6 +41,9 @@ type Inputs struct {
 	EtcdCA            []byte     `json:"etcdCA,omitempty"`
 	EtcdClient        pki.Pair   `json:"etcdClient,omitzero"`
 	NamedCertificates []pki.Pair `json:"namedCertificates,omitempty"`
+	// NamedIssuers has the CAs of those NamedCertificates, by index, whose CA is known.
+	NamedIssuers map[int][]byte `json:"namedIssuers,omitempty"`
+	Files        ComponentFiles `json:"files,omitzero"`
 	// IssuerCAs are by the name of their OIDC provider.
 	IssuerCAs    map[string][]byte `json:"issuerCAs,omitempty"`
 	BackupAccess backup.Access     `json:"backupAccess,omitempty"`

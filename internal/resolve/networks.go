@@ -28,10 +28,7 @@ func ParseNetworks(n v1beta1.ClusterNetworking) Networks {
 	for _, e := range n.ClusterNetwork {
 		p, bits := parse(e.CIDR), int(e.HostPrefix)
 		if bits == 0 {
-			if bits = 64; p.Addr().Is4() {
-				bits = 23
-			}
-			bits = min(max(bits, p.Bits()), p.Bits()+maxNodeBits)
+			bits = defaultNodePrefix(p)
 		}
 		nets.Pods, nets.NodePrefixes = append(nets.Pods, p), append(nets.NodePrefixes, bits)
 	}
@@ -55,6 +52,26 @@ func ParseNetworks(n v1beta1.ClusterNetworking) Networks {
 	}
 	nets.Advertised = netip.AddrPortFrom(address, port)
 	return nets
+}
+
+// UsualNodePrefix is the length of a node's part as OpenShift's own networks expect it: 23 for IPv4, and 64 for IPv6.
+func UsualNodePrefix(pods netip.Prefix) int {
+	bits := 64
+	if pods.Addr().Is4() {
+		bits = 23
+	}
+	return min(max(bits, pods.Bits()), pods.Bits()+maxNodeBits)
+}
+
+// defaultNodePrefix divides an IPv6 range more finely if it has fewer than 256 parts of the usual size. A node that got
+// a larger part earlier keeps it: the controller manager counts all of that part as taken.
+func defaultNodePrefix(pods netip.Prefix) int {
+	if pods.Addr().Is4() || pods.Bits() <= 56 {
+		return UsualNodePrefix(pods)
+	}
+	hostBits := pods.Addr().BitLen() - pods.Bits()
+	// A node has at least 256 addresses for its pods.
+	return pods.Bits() + max(0, min(maxNodeBits, hostBits/2, hostBits-8))
 }
 
 // DNS is where kubelets send pods for names: the tenth address of the first Service range.

@@ -52,6 +52,7 @@ func inputReferences(spec *v1beta1.HostedClusterSpec) (refs references) {
 	refs.addOne("auditWebhook", Secret, optional(spec.AuditWebhook), v1beta1.AuditWebhookKey, checkKubeconfig, func(in *Inputs) *[]byte { return &in.AuditWebhook })
 	refs.addKeys(spec)
 	refs.addServing(spec)
+	refs.addComponentFiles(&spec.Hangar)
 	refs.addCloud(spec)
 	if u := spec.Etcd.Unmanaged; u != nil {
 		refs.add("etcd.unmanaged.tls.clientSecret", Secret, &u.TLS.ClientSecret, func(e entries, in *Inputs) (err error) {
@@ -109,14 +110,7 @@ func (refs *references) addServing(spec *v1beta1.HostedClusterSpec) {
 	api := spec.APIServer()
 	refs.addOne("configuration.apiServer.clientCA", ConfigMap, optional(&api.ClientCA), v1beta1.CABundleKey, pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.ClientCA })
 	for i, c := range api.ServingCerts.NamedCertificates {
-		field := fmt.Sprintf("configuration.apiServer.servingCerts.namedCertificates[%d].servingCertificate", i)
-		refs.add(field, Secret, &c.ServingCertificate, func(e entries, in *Inputs) error {
-			pair, err := e.pair(corev1.TLSCertKey, corev1.TLSPrivateKeyKey)
-			in.NamedCertificates = append(in.NamedCertificates, pair)
-			return err
-		}, func(in *Inputs) data {
-			return data{corev1.TLSCertKey: pairCert(in.NamedCertificates[i]), corev1.TLSPrivateKeyKey: in.NamedCertificates[i].Key}
-		})
+		refs.addNamedCertificate(i, c)
 	}
 	for i, p := range spec.OIDCProviders() {
 		field := fmt.Sprintf("configuration.authentication.oidcProviders[%d].issuer.issuerCertificateAuthority", i)

@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -52,6 +51,7 @@ func Validate(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 	for _, check := range []func(*v1beta1.HostedClusterSpec, *problem.List){
 		validateNetworks, validateServices, validateStorage, validateAPIServer, validateFeatureGates, validateComponents, validateMirrors,
 		validateCapabilities, validateProxy, validatePlacement, validateAuthentication, validateOpenStack,
+		validateEtcdEndpoints, validateAPIServerOptions,
 	} {
 		check(spec, &found)
 	}
@@ -100,8 +100,11 @@ func validateAPIServer(spec *v1beta1.HostedClusterSpec, found *problem.List) {
 	config := spec.APIServer()
 	for i, c := range config.ServingCerts.NamedCertificates {
 		for j, name := range c.Names {
+			nameField := fmt.Sprintf("%s.servingCerts.namedCertificates[%d].names[%d]", field, i, j)
 			if !hostPattern.MatchString(name) {
-				found.Add(fmt.Sprintf("%s.servingCerts.namedCertificates[%d].names[%d]", field, i, j), fmt.Sprintf("%q is not a DNS name", name), "write it as in api.example.com or *.example.com")
+				found.Add(nameField, fmt.Sprintf("%q is not a DNS name", name), "write it as in api.example.com or *.example.com")
+			} else if isInternalName(name) {
+				found.Add(nameField, name+" is "+internalNameCause, "list only DNS names that clients outside dial")
 			}
 		}
 	}
@@ -158,29 +161,6 @@ func validateFeatureGates(spec *v1beta1.HostedClusterSpec, found *problem.List) 
 			if slices.Contains(custom.Disabled, gate) {
 				found.Add(field, gate+" is both enabled and disabled", "remove one")
 			}
-		}
-	}
-}
-
-var flagPattern = regexp.MustCompile(`^[a-z0-9][-a-z0-9]*$`)
-
-func validateComponents(spec *v1beta1.HostedClusterSpec, found *problem.List) {
-	for i, c := range spec.Hangar.Components {
-		for _, flag := range slices.Sorted(maps.Keys(c.ExtraArgs)) {
-			field := fmt.Sprintf("spec.hangar.components[%d].extraArgs[%s]", i, flag)
-			switch {
-			case !flagPattern.MatchString(flag):
-				found.Add(field, fmt.Sprintf("%q is not a flag's name", flag), `leave out the dashes in front, as in v: "4"`)
-			case flag == "feature-gates" && c.Name != v1beta1.Etcd:
-				found.Add(field, "feature gates are set for all components together", "use spec.hangar.featureGates")
-			case ReservedFlag(c.Name, flag):
-				found.Add(field, "Hangar needs this flag to wire or guard the control plane", "remove it")
-			case strings.ContainsRune(c.ExtraArgs[flag], 0):
-				found.Add(field, "the value holds a NUL character", "remove that")
-			}
-		}
-		if c.Name == v1beta1.Etcd && spec.Etcd.ManagementType == v1beta1.Unmanaged {
-			found.Add(fmt.Sprintf("spec.hangar.components[%d]", i), "Hangar runs no etcd for this cluster", "remove the entry")
 		}
 	}
 }

@@ -4,6 +4,7 @@ package runtime
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -73,6 +74,22 @@ type Pending struct {
 }
 
 func (p *Pending) Error() string { return p.Message }
+
+// ExitError is the error of a Run in which a step ended in failure.
+type ExitError struct {
+	Step string
+	// Status is its exit status. A signal is -1 for a process, and 128 and its number for a container.
+	Status int
+	// Message is the line of its output that best says why.
+	Message string
+}
+
+func (e *ExitError) Error() string {
+	return fmt.Sprintf("%s ended (exit status %d); its last words: %q", e.Step, e.Status, e.Message)
+}
+
+// Killed reports whether the step did not end by itself. 255 is how Kubernetes' binaries end on a fatal error.
+func (e *ExitError) Killed() bool { return e.Status < 0 || e.Status >= 128 && e.Status != 255 }
 
 // State is what a plane is doing.
 type State struct {

@@ -14,8 +14,10 @@ type Task struct {
 	Name string
 	// Files are laid out below SocketDir, by their paths.
 	Files map[string][]byte
-	Steps []Process
-	// Result is the folder, below SocketDir, whose files are the outcome.
+	// Config are files that the steps find where a workload finds its own, at File(name).
+	Config Files
+	Steps  []Process
+	// Result is the folder, below SocketDir, whose files are the outcome. It is "" if there are none.
 	Result string
 }
 

@@ -76,6 +76,7 @@ func TestRefusedClustersMakeNothingAndCanBeDestroyed(t *testing.T) {
 	h := shared(t)
 	for _, tc := range []struct{ name, spec, condition, cause string }{
 		{"overlap", "networking: {serviceNetwork: [{cidr: 10.132.0.0/16}]}", v1beta1.ValidConfiguration, "spec.networking.serviceNetwork[0]: 10.132.0.0/16 overlaps clusterNetwork[0] 10.132.0.0/14"},
+		{"wide", "release: {image: 'builtin:" + OlderKubernetes + "'}\nnetworking: {serviceNetwork: [{cidr: 172.31.0.0/16}, {cidr: 'fd02::/64'}]}", v1beta1.ValidConfiguration, "spec.networking.serviceNetwork[1]"},
 		{"platform", "platform: {type: AWS, aws: {region: nowhere}}", v1beta1.SupportedHostedCluster, "does not support the platform AWS"},
 		{"fips", "fips: true", v1beta1.SupportedHostedCluster, "spec.fips"},
 		{"short-name", "release: {image: 'release:1'}", v1beta1.ValidReleaseImage, "does not name both a registry and a repository"},

@@ -59,6 +59,17 @@ func TestUpgradesLoseNothing(t *testing.T) {
 	c.await(t, v1beta1.ClusterVersionUpgradeable, metav1.ConditionTrue)
 	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", OldestKubernetes, "--force").Fails(t, "cannot go back")
 
+	// This gate is locked in the next minor, which only shows once the emulation ends.
+	c.patch(t, "{hangar: {featureGates: {JobPodReplacementPolicy: false}}}")
+	c.settled(t)
+	before = c.instances(t)
+	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--wait").Fails(t, "spec.hangar.featureGates[JobPodReplacementPolicy]", "locked to true")
+	if before != c.instances(t) {
+		t.Error("an upgrade with a locked gate restarted something")
+	}
+	c.patch(t, "{release: {image: 'builtin:"+OlderKubernetes+"'}, hangar: {featureGates: null}}")
+	c.settled(t)
+
 	guest.OK(t, "get", "--raw=/apis/admissionregistration.k8s.io/v1beta1/validatingadmissionpolicies")
 	Contains(t, c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--dry-run").OK(t),
 		OlderKubernetes+" -> "+Kubernetes, "still used: validatingadmissionpolicies in admissionregistration.k8s.io/v1beta1, removed in 1.34")

@@ -66,7 +66,7 @@ type EtcdStorageSpec struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)",message="storageClassName is immutable"
 type EtcdVolumeSpec struct {
-	// The volume's size. It is also etcd's quota, up to 8Gi. Immutable.
+	// The volume's size. etcd's quota is a little under a quarter of it or, on the local runtime, all of it, up to 8Gi. Immutable.
 	// +kubebuilder:default="8Gi"
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="size is immutable"
 	Size *resource.Quantity `json:"size,omitempty"`

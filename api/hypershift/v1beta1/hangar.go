@@ -42,6 +42,10 @@ type HangarSpec struct {
 	Egress EgressSpec `json:"egress,omitzero"`
 	// Further settings for OpenStack.
 	OpenStack OpenStackOptions `json:"openstack,omitzero"`
+	// Files and issuers for the API server.
+	APIServer APIServerOptions `json:"apiServer,omitzero"`
+	// A file for the scheduler.
+	Scheduler SchedulerOptions `json:"scheduler,omitzero"`
 	// Settings for single components.
 	// +listType=map
 	// +listMapKey=name
@@ -68,8 +72,8 @@ type ComponentSpec struct {
 	// +required
 	// +kubebuilder:validation:Enum=etcd;kube-apiserver;kube-controller-manager;kube-scheduler;openshift-apiserver;oauth-apiserver;oauth-server;cluster-policy-controller;openshift-controller-manager
 	Name string `json:"name"`
-	// Flags, without their leading dashes. They replace Hangar's own, except those that wire the
-	// control plane together, which are refused.
+	// Flags, without their leading dashes. They replace Hangar's own, but add to its lists. Those that
+	// wire the control plane together or name a file are refused, and so is what the component would not start with.
 	ExtraArgs map[string]string `json:"extraArgs,omitempty"`
 	// CPU and memory. For a local process the limits become GOMAXPROCS and GOMEMLIMIT.
 	Resources Resources `json:"resources,omitzero"`

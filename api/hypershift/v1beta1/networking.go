@@ -89,7 +89,8 @@ type ClusterNetworkEntry struct {
 	// The range.
 	// +required
 	CIDR CIDR `json:"cidr"`
-	// The prefix length of each node's part.
+	// The prefix length of each node's part. If unset, 23 for IPv4 and 64 for IPv6, or a longer one in an IPv6 range
+	// that is smaller than a /56.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=128
 	HostPrefix int32 `json:"hostPrefix,omitempty"`

@@ -24,6 +24,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/backups"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/dryrun"
 	"github.com/hangar-project/hangar/internal/machines"
 	"github.com/hangar-project/hangar/internal/operation"
 	"github.com/hangar-project/hangar/internal/platform"
@@ -51,11 +52,13 @@ type reconciler struct {
 	Options
 	client   client.Client
 	recorder events.EventRecorder
+	checker  *dryrun.Checker
 	// All of these are keyed by ID.
 	releases *background.Jobs[v1beta1.PinnedRelease]
 	backups  *background.Jobs[verified]
 	finals   *background.Jobs[backup.Stored]
 	issuers  *background.Jobs[map[string]signin.Issuer]
+	dryRuns  *background.Jobs[dryrun.Result]
 
 	infrastructure *background.Loops[machines.Need, machines.Outcome]
 }
@@ -70,9 +73,14 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 	}
 	nudges := &report.Nudges{}
 	changed = func(id string) { nudges.Add(clusters(ctx, client.MatchingFields{owned.ByID: id})...) }
+	maxReplicas := 1
+	if o.Resolver.Pods {
+		maxReplicas = 3
+	}
 	r := &reconciler{Options: o, client: mgr.GetClient(), recorder: mgr.GetEventRecorder("hangar"),
 		releases: background.New[v1beta1.PinnedRelease](ctx, changed), backups: background.New[verified](ctx, changed), finals: background.New[backup.Stored](ctx, changed),
 		issuers: background.New[map[string]signin.Issuer](ctx, changed), infrastructure: machines.NewClusters(ctx, changed),
+		dryRuns: background.New[dryrun.Result](ctx, changed), checker: dryrun.NewChecker(o.Runtime, maxReplicas),
 	}
 
 	for name, keys := range map[string]func(*v1beta1.HostedCluster) []string{
@@ -129,8 +137,10 @@ type pass struct {
 	release v1beta1.PinnedRelease
 	// order is the restore that is asked for or under way, or nil.
 	order *operation.RestoreOrder
-	// signInTrouble is what is wrong with the identity providers.
-	signInTrouble report.Verdict
+	// admitted is what the control plane is made from: hc or, while its settings are refused, a copy with the last ones.
+	admitted *v1beta1.HostedCluster
+	// signInTrouble is what is wrong with the identity providers, and settingsTrouble with the gates, flags and files.
+	signInTrouble, settingsTrouble report.Verdict
 	// spared says that the cluster was deleted, and runs on.
 	spared bool
 	// next is how long until something falls due.
@@ -146,7 +156,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return report.Result(client.IgnoreNotFound(err), 0)
 	}
 	stored := hc.DeepCopy()
-	p := &pass{reconciler: r, hc: hc, id: resolve.ID(hc), conditions: report.Conditions{List: &hc.Status.Conditions, Generation: hc.Generation}}
+	p := &pass{reconciler: r, hc: hc, admitted: hc, id: resolve.ID(hc), conditions: report.Conditions{List: &hc.Status.Conditions, Generation: hc.Generation}}
 	err := p.run(ctx)
 	if report.Raced(err) || !controllerutil.ContainsFinalizer(hc, v1beta1.Finalizer) {
 		return report.Result(err, 0)
@@ -191,7 +201,9 @@ func (p *pass) run(ctx context.Context) error {
 }
 
 func (p *pass) carryOut(ctx context.Context) error {
-	return report.InTurn(ctx, p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.takeStandby, p.ensureNamespace, p.admitSignIn, p.writeOrder, p.writeControlPlane, p.provide)
+	return report.InTurn(ctx,
+		p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.takeStandby, p.ensureNamespace,
+		p.admitSignIn, p.admitSettings, p.writeOrder, p.writeControlPlane, p.provide)
 }
 
 func (p *pass) pools(ctx context.Context) ([]v1beta1.NodePool, error) {

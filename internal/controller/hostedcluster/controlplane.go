@@ -104,7 +104,7 @@ func (p *pass) writeControlPlane(ctx context.Context) error {
 		return &report.Waiting{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for the control plane to take up its release"}
 	}
 	if p.hcp != nil {
-		spec := resolve.ControlPlane(p.hc, p.release, p.inputs.SignIn, owned.Digest(inputs), resolve.ManagementDomain(p.hc, &p.hcp.Spec))
+		spec := resolve.ControlPlane(p.admitted, p.release, p.inputs.SignIn, owned.Digest(inputs), resolve.ManagementDomain(p.hc, &p.hcp.Spec))
 		spec.Hangar.Initialized = p.hcp.Spec.Hangar.Initialized
 		return p.updateControlPlane(ctx, spec)
 	}

@@ -137,7 +137,7 @@ func (p *pass) admitRelease(ctx context.Context) error {
 	}
 	p.releaseIsValid(p.release)
 	p.judgeIgnored()
-	if err := resolve.CheckAgainst(&p.hc.Spec, p.release).Err(); err != nil {
+	if err := append(resolve.CheckAgainst(&p.hc.Spec, p.release), resolve.CheckRanges(p.hc, p.release)...).Err(); err != nil {
 		return &report.Stalled{Condition: v1beta1.ValidConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err}
 	}
 	return nil

@@ -50,7 +50,7 @@ func (p *pass) deriveStatus(err error) {
 		status.Hangar.FirstAvailable = metav1.Now()
 	}
 	cloudBroken, cloudUnderway := p.platformVerdicts()
-	p.conditions.Conclude(err, cmp.Or(broken, p.signInTrouble, cloudBroken), cmp.Or(underway, cloudUnderway))
+	p.conditions.Conclude(err, cmp.Or(broken, p.settingsTrouble, p.signInTrouble, cloudBroken), cmp.Or(underway, cloudUnderway))
 }
 
 // mirror copies the control plane's status, and returns what it finds broken or under way.

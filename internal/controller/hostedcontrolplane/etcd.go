@@ -3,11 +3,13 @@ package hostedcontrolplane
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/etcd"
 	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/resolve"
 )
 
 // judgeOwnEtcd asks the user's etcd only while the API server is not ready: the API server takes
@@ -18,9 +20,9 @@ func (p *pass) judgeOwnEtcd(f *findings) {
 		return
 	}
 	if !p.component(v1beta1.KubeAPIServer).Serves() {
-		in := p.cluster.Inputs
+		in, endpoints := p.cluster.Inputs, strings.Join(resolve.EtcdEndpoints(own), ",")
 		reached := p.ownEtcd.Get(id, own.Endpoint+p.hcp.Spec.Hangar.InputsDigest, func(ctx context.Context, _ func(string)) (struct{}, error) {
-			return struct{}{}, etcd.Access{Endpoint: own.Endpoint, CA: in.EtcdCA, Client: in.EtcdClient}.Reach(ctx)
+			return struct{}{}, etcd.Access{Endpoint: endpoints, CA: in.EtcdCA, Client: in.EtcdClient}.Reach(ctx)
 		})
 		if reached.Err != nil {
 			message := problem.OneLine(fmt.Errorf("spec.etcd.unmanaged.endpoint: %w\n  check that etcd runs there, and the certificates in its clientSecret", reached.Err))
@@ -56,7 +58,7 @@ func (p *pass) judgeStore(f *findings) {
 		return usage.Full, err
 	})
 	if full.Value {
-		f.breaks(v1beta1.ReasonEtcdQuotaExceeded, "etcd has used up its quota, and takes no writes but deletions -> delete objects, and it goes on by itself; "+
+		f.breaks(v1beta1.ReasonEtcdQuotaExceeded, "etcd has used up its quota or its disk, and takes no writes but deletions -> delete objects, and it goes on by itself; "+
 			"or raise quota-backend-bytes in etcd's extraArgs, in spec.hangar.components")
 	}
 }

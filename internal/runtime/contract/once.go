@@ -1,8 +1,10 @@
 package contract
 
 import (
+	"errors"
 	"testing"
 
+	"github.com/hangar-project/hangar/internal/runtime"
 	. "github.com/hangar-project/hangar/internal/testenv"
 	"github.com/hangar-project/hangar/internal/workload"
 )
@@ -23,13 +25,17 @@ func task(t *testing.T, s *stage) {
 	s.ready(t)
 	job := workload.Task{
 		Name: "job", Files: map[string][]byte{"kept/notes": []byte("0"), "other": nil}, Result: "kept",
-		Steps: []workload.Process{s.step("one", "note", "1"), s.step("two", "note", "$(HOME)")},
+		Config: workload.Files{"note": workload.Static([]byte("!"))},
+		Steps:  []workload.Process{s.step("one", "note", "1"), s.step("two", "note", "$(HOME)")},
 	}
-	if result := Must(s.Runtime.Run(t.Context(), s.plane, job))(t); len(result) != 1 || string(result["notes"]) != "01$(HOME)" {
+	if result := Must(s.Runtime.Run(t.Context(), s.plane, job))(t); len(result) != 1 || string(result["notes"]) != "01!$(HOME)!" {
 		t.Errorf("the result is %q", result)
 	}
 	job.Steps[1] = s.step("two", "die", "out of cheese")
 	_, err := s.Runtime.Run(t.Context(), s.plane, job)
 	ErrorContains(t, err, "two ended", "3", "out of cheese")
+	if exit, ok := errors.AsType[*runtime.ExitError](err); !ok || exit.Killed() {
+		t.Errorf("%v is not a step's own exit", err)
+	}
 	s.ready(t)
 }

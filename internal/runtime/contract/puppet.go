@@ -43,7 +43,7 @@ func RunPuppet(args []string) {
 	}
 	if *note != "" {
 		_ = os.MkdirAll(path.Dir(notes), 0o700)
-		_ = os.WriteFile(notes, []byte(read(notes)+*note), 0o600)
+		_ = os.WriteFile(notes, []byte(read(notes)+*note+read(workload.File("note"))), 0o600)
 		os.Exit(0)
 	}
 	const tally = workload.DataDir + "/tally"

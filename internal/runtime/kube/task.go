@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/statefile"
 	"github.com/hangar-project/hangar/internal/supervisor"
@@ -40,13 +41,14 @@ func (r *Runtime) Run(ctx context.Context, plane runtime.Plane, task workload.Ta
 	if err != nil {
 		return nil, err
 	}
-	packed, err := statefile.Pack(task.Files)
+	pod := r.taskPod(plane, task)
+	secrets, err := taskSecrets(plane, task, pod.Name)
 	if err != nil {
 		return nil, err
 	}
 	pods := core.Pods(plane.Namespace)
 	sweepTasks(ctx, pods)
-	pod, err := pods.Create(ctx, r.taskPod(plane, task), metav1.CreateOptions{})
+	pod, err = pods.Create(ctx, pod, metav1.CreateOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("making a pod for %s: %w", task.Name, err)
 	}
@@ -55,13 +57,13 @@ func (r *Runtime) Run(ctx context.Context, plane runtime.Plane, task workload.Ta
 		defer cancel()
 		_ = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{}) // or the next task sweeps it up
 	}()
-	files := &corev1.Secret{Data: map[string][]byte{taskFiles: packed}, ObjectMeta: metav1.ObjectMeta{
-		Name: filesName(workload.Workload{Name: pod.Name}), OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}},
-	}}
-	if _, err := core.Secrets(plane.Namespace).Create(ctx, files, metav1.CreateOptions{}); err != nil {
-		return nil, fmt.Errorf("handing %s its files: %w", task.Name, err)
+	for _, secret := range secrets {
+		secret.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}}
+		if _, err := core.Secrets(plane.Namespace).Create(ctx, secret, metav1.CreateOptions{}); err != nil {
+			return nil, fmt.Errorf("handing %s its files: %w", task.Name, err)
+		}
 	}
-	if err := awaitSteps(ctx, pods, pod); err != nil {
+	if err := awaitSteps(ctx, pods, pod); err != nil || task.Result == "" {
 		return nil, err
 	}
 	var result bytes.Buffer
@@ -81,7 +83,34 @@ func (r *Runtime) taskPod(plane runtime.Plane, task workload.Task) *corev1.Pod {
 	}, nil)
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(plane.Labels, labels.Set{taskLabel: task.Name})}, Spec: template.Spec}
 	pod.Spec.RestartPolicy, pod.Spec.ActiveDeadlineSeconds, pod.Spec.Affinity = corev1.RestartPolicyNever, new(int64(taskDeadline.Seconds())), nil
+	if plane.PullSecret != nil {
+		pod.Spec.ImagePullSecrets[0].Name = taskPullSecretName(name)
+	}
 	return pod
+}
+
+func taskPullSecretName(pod string) string { return pod + "-" + pullSecretName }
+
+// taskSecrets has the files last, since the pod starts as soon as they are there. The task has its own copy of the pull
+// secret: for the dry run before an upgrade, that may be newer than the one that the plane's workloads have.
+func taskSecrets(plane runtime.Plane, task workload.Task, pod string) (secrets []*corev1.Secret, err error) {
+	if plane.PullSecret != nil {
+		credentials, err := registry.ParseCredentials(plane.PullSecret)
+		if err != nil {
+			return nil, err
+		}
+		secrets = append(secrets, &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Name: taskPullSecretName(pod)},
+			Type:       corev1.SecretTypeDockerConfigJson,
+			Data:       map[string][]byte{corev1.DockerConfigJsonKey: credentials.PullSecret()},
+		})
+	}
+	files := map[string][]byte{}
+	for name, content := range task.Config {
+		files[name] = content.Data
+	}
+	files[taskFiles], err = statefile.Pack(task.Files)
+	return append(secrets, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: filesName(workload.Workload{Name: pod})}, Data: files}), err
 }
 
 // sweepTasks deletes those that an operator left behind as it ended.
@@ -109,7 +138,7 @@ func awaitSteps(ctx context.Context, pods corev1client.PodInterface, pod *corev1
 		}
 		for _, c := range now.Status.InitContainerStatuses {
 			if ended := c.State.Terminated; ended != nil && ended.ExitCode != 0 {
-				return fmt.Errorf("%s ended (exit status %d); its last words: %q", c.Name, ended.ExitCode, supervisor.LastWords(ended.Message))
+				return &runtime.ExitError{Step: c.Name, Status: int(ended.ExitCode), Message: supervisor.LastWords(ended.Message)}
 			}
 		}
 		message, patience := Trouble(now)

@@ -1,10 +1,13 @@
 package local
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -23,13 +26,34 @@ func (r *Runtime) Run(ctx context.Context, _ runtime.Plane, task workload.Task) 
 	if err := workload.LayOut(dir, task.Files); err != nil {
 		return nil, err
 	}
+	if err := writeConfig(dir, task.Config); err != nil {
+		return nil, err
+	}
 	for _, step := range task.Steps {
 		cmd := exec.CommandContext(ctx, r.store.Path(step.Program), step.Args(0)...)
 		cmd.Dir, cmd.Env, cmd.WaitDelay = dir, append([]string{}, environment(step)...), time.Second
 		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-		if said, err := cmd.CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("%s ended (%w); its last words: %q", step.Name, err, supervisor.LastWords(string(said)))
+		said, err := cmd.CombinedOutput()
+		if exit, exited := errors.AsType[*exec.ExitError](err); exited && ctx.Err() == nil {
+			return nil, &runtime.ExitError{Step: step.Name, Status: exit.ExitCode(), Message: supervisor.LastWords(string(said))}
+		} else if err != nil {
+			return nil, fmt.Errorf("running %s: %w", step.Name, cmp.Or(ctx.Err(), err))
 		}
 	}
+	if task.Result == "" {
+		return nil, nil
+	}
 	return workload.Gather(dir, task.Result)
+}
+
+func writeConfig(dir string, files workload.Files) error {
+	if err := os.Mkdir(filepath.Join(dir, workload.FilesDir), 0o700); err != nil {
+		return err
+	}
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(dir, workload.File(name)), content.Data, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
 }
