@@ -120,6 +120,7 @@ func (k kubernetesFlags) config() (*rest.Config, error) {
 	} else if own, _ := embeddedConfig(); own != nil && own.Host == config.Host {
 		return nil, errors.New("that kubeconfig is the embedded side's, which has its operator and no nodes\n  name a Kubernetes cluster with --kubeconfig")
 	}
+	bypassProxyIfLocal(config)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	return config, nil
 }

@@ -137,6 +137,7 @@ func (t *target) connect(ctx context.Context) (*management, error) {
 			announce(t.stderr(), describeContext(t.kubeconfig, t.context, m.server))
 		}
 	})
+	bypassProxyIfLocal(config)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	var mirrorKinds []schema.GroupVersionKind
 	for _, kind := range mirrorset.Kinds() {

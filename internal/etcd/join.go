@@ -15,6 +15,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/hangar-project/hangar/internal/splice"
@@ -49,7 +50,13 @@ func (j joiner) connect(ctx context.Context, config *embed.Config) (*clientv3.Cl
 	if err != nil {
 		return nil, err
 	}
-	return clientv3.New(clientv3.Config{Endpoints: []string{j.endpoint}, TLS: secure, Logger: zap.NewNop(), Context: ctx})
+	return clientv3.New(clientv3.Config{
+		Endpoints:   []string{j.endpoint},
+		TLS:         secure,
+		Logger:      zap.NewNop(),
+		Context:     ctx,
+		DialOptions: []grpc.DialOption{grpc.WithNoProxy()},
+	})
 }
 
 // retry tells of each new reason once.

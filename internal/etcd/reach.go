@@ -12,6 +12,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/transport"
 
@@ -77,5 +78,6 @@ func (a Access) connect(ctx context.Context) (*clientv3.Client, error) {
 	}
 	return clientv3.New(clientv3.Config{
 		Endpoints: []string{a.Endpoint}, TLS: config, Logger: zap.NewNop(), Context: ctx, DialKeepAliveTime: 30 * time.Second, DialKeepAliveTimeout: time.Minute,
+		DialOptions: []grpc.DialOption{grpc.WithNoProxy()},
 	})
 }
