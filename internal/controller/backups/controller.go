@@ -30,16 +30,14 @@ type reconciler struct {
 	Taker
 	client client.Client
 	// jobs is keyed by namespace/name.
-	jobs *background.Jobs[backup.Stored]
-	// slots keeps a schedule that many clusters share from starting all their snapshots at once.
-	slots chan struct{}
+	jobs  *background.Jobs[backup.Stored]
+	slots *slots
 }
 
 // Setup adds the controllers of Backups and of schedules to a manager.
 func Setup(ctx context.Context, mgr manager.Manager, t Taker) error {
-	const atOnce = 4
 	nudges := &report.Nudges{}
-	r := &reconciler{Taker: t, client: mgr.GetClient(), jobs: background.New[backup.Stored](ctx, nudges.AddKey), slots: make(chan struct{}, atOnce)}
+	r := &reconciler{Taker: t, client: mgr.GetClient(), jobs: background.New[backup.Stored](ctx, nudges.AddKey), slots: newSlots()}
 	err := mgr.GetFieldIndexer().IndexField(ctx, &hangarv1.Backup{}, owned.ByCluster, func(o client.Object) []string { return []string{o.(*hangarv1.Backup).Spec.ClusterName} })
 	if err != nil {
 		return err
@@ -101,13 +99,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 func (r *reconciler) take(b *hangarv1.Backup, hc *v1beta1.HostedCluster, conditions report.Conditions) {
 	request := Request{ID: string(b.UID), Cluster: hc, Target: b.Spec.BackupTarget, At: b.CreationTimestamp.Time}
 	taken := r.jobs.Get(client.ObjectKeyFromObject(b).String(), request.ID+string(hc.UID), func(ctx context.Context, _ func(string)) (backup.Stored, error) {
-		select {
-		case r.slots <- struct{}{}:
-			defer func() { <-r.slots }()
-			return r.Take(ctx, request)
-		case <-ctx.Done():
-			return backup.Stored{}, ctx.Err()
+		release, err := r.slots.acquire(ctx, request.Cluster.Namespace)
+		if err != nil {
+			return backup.Stored{}, err
 		}
+		defer release()
+		return r.Take(ctx, request)
 	})
 	switch found := taken.Value; {
 	case taken.Done:

@@ -1,0 +1,28 @@
+package backups
+
+import (
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+)
+
+func TestOneNamespaceCannotHoldEverySlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSlots()
+		running := func(namespace string, asked int) int32 {
+			var count atomic.Int32
+			for range asked {
+				go func() {
+					if _, err := s.acquire(t.Context(), namespace); err == nil {
+						count.Add(1)
+					}
+				}()
+			}
+			synctest.Wait()
+			return count.Load()
+		}
+		if slow, other := running("slow", 100), running("other", 1); slow != slotsPerNamespace || other != 1 {
+			t.Errorf("%d backups of the slow namespace run, and %d of the other", slow, other)
+		}
+	})
+}
