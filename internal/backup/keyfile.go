@@ -10,6 +10,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/hangar-project/hangar/internal/statefile"
+	"github.com/hangar-project/hangar/internal/userfile"
 )
 
 // A KeyFile is the path of a user's own age identity. It lies outside HANGAR_HOME, which a backup has to outlive.
@@ -24,13 +25,13 @@ func UserKeyFile() (KeyFile, error) {
 	return KeyFile(filepath.Join(dir, "hangar", "backup-key.txt")), nil
 }
 
-// Identities gives an error that matches fs.ErrNotExist if there is no such file.
+// Identities reads the file, which may have been pasted into an editor on another machine.
 func (f KeyFile) Identities() ([]age.Identity, error) {
-	content, err := os.ReadFile(string(f))
+	content, err := userfile.Read(string(f))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", f, err)
 	}
-	identities, err := ParseIdentities(content)
+	identities, err := ParseIdentities(append([]byte{}, content...))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"syscall"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -38,7 +39,7 @@ func (t *target) chooseSide(ctx context.Context) (*rest.Config, error) {
 // hasBeenUp is also true of a home that cannot be read, or that has lost its settings.
 func hasBeenUp(h home.Home) bool {
 	for _, path := range []string{h.Settings(), h.Planes()} {
-		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 			return true
 		}
 	}

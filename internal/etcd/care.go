@@ -67,6 +67,9 @@ func (c *carer) tend(ctx context.Context) error {
 	}
 	store := c.server.Backend()
 	store.ForceCommit()
+	if !full && c.crowdsDisk(false) {
+		return c.stopWrites(ctx)
+	}
 	if turn := int(time.Now().UnixNano()/int64(slot))%max(len(members), 1) == own; (full || turn) && wasteful(store.Size(), store.SizeInUse(), c.quota, full) {
 		before := store.Size()
 		if _, free, err := statefile.Room(c.server.Cfg.DataDir); err == nil && free < store.SizeInUse()+leastWaste {
@@ -76,11 +79,8 @@ func (c *carer) tend(ctx context.Context) error {
 		}
 		fmt.Fprintf(os.Stderr, "defragmented the store from %d to %d bytes\n", before, store.Size())
 	}
-	if disk, free, err := statefile.Room(c.server.Cfg.DataDir); err == nil && crowdsDisk(store.Size(), disk, free, full) {
-		return c.stopWrites(ctx, full)
-	}
 	for _, a := range alarms {
-		if store.Size() < c.quota-c.quota/20 {
+		if store.Size() < c.quota-c.quota/20 && !c.crowdsDisk(true) {
 			if _, err := c.server.Alarm(ctx, &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_DEACTIVATE, MemberID: a.MemberID, Alarm: a.Alarm}); err != nil {
 				return err
 			}
@@ -91,10 +91,7 @@ func (c *carer) tend(ctx context.Context) error {
 }
 
 // stopWrites does what etcd does at its quota.
-func (c *carer) stopWrites(ctx context.Context, stopped bool) error {
-	if stopped {
-		return nil
-	}
+func (c *carer) stopWrites(ctx context.Context) error {
 	fmt.Fprintln(os.Stderr, "the disk is nearly full, so this large store takes no writes but deletions")
 	_, err := c.server.Alarm(ctx, &etcdserverpb.AlarmRequest{
 		Action:   etcdserverpb.AlarmRequest_ACTIVATE,
@@ -102,6 +99,11 @@ func (c *carer) stopWrites(ctx context.Context, stopped bool) error {
 		Alarm:    etcdserverpb.AlarmType_NOSPACE,
 	})
 	return err
+}
+
+func (c *carer) crowdsDisk(stopped bool) bool {
+	disk, free, err := statefile.Room(c.server.Cfg.DataDir)
+	return err == nil && crowdsDisk(c.server.Backend().Size(), disk, free, stopped)
 }
 
 // largeStore is one that has a part in filling a disk. Smaller ones, such as the management API's, get what is left.

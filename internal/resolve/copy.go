@@ -30,9 +30,13 @@ func DescribeSource(hc *v1beta1.HostedCluster, from *backup.Contents) string {
 
 // CheckCopy lists what a copy's spec shares with the original, and must not.
 func CheckCopy(hc *v1beta1.HostedCluster, in Inputs, from *backup.Contents) (found problem.List) {
-	// One that has data keeps its clusterID, which cannot be changed.
-	if !hc.Status.Hangar.Initialized && hc.Spec.ClusterID == from.Cluster.Spec.ClusterID {
+	// A cluster whose data is only replaced keeps the clusterID and the backups that it had.
+	was, isNew := &from.Cluster.Spec, !hc.Status.Hangar.Initialized
+	if isNew && hc.Spec.ClusterID == was.ClusterID {
 		found.Add("spec.clusterID", "it is that of "+from.Summary.Source()+", and a copy needs its own", "create the cluster without this field")
+	}
+	if own, theirs := hc.Spec.Hangar.Backup, was.Hangar.Backup; isNew && own != nil && theirs != nil && own.To == theirs.To {
+		found.Add("spec.hangar.backup.to", "the backups of "+from.Summary.Source()+" go there", "give the copy a place of its own, such as "+own.To+hc.Name+"/")
 	}
 	theirs := tokenKeys(from)
 	if slices.ContainsFunc(publicKeys(in.SigningKey, in.OldSigningKey), func(key string) bool { return slices.Contains(theirs, key) }) {

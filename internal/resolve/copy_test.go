@@ -47,6 +47,7 @@ func TestACopySharesNoIdentity(t *testing.T) {
 	theirs, own := Must(pki.New("a", time.Now()))(t).SigningKey, Must(pki.New("b", time.Now()))(t).SigningKey
 	from := backupOf(identified("team", "demo", "one"))
 	from.Cluster.Spec.ServiceAccountSigningKey = &corev1.LocalObjectReference{Name: "signing"}
+	from.Cluster.Spec.Hangar.Backup = &v1beta1.BackupPolicy{BackupTarget: v1beta1.BackupTarget{To: "s3://bucket/"}}
 	from.Secrets = []corev1.Secret{{ObjectMeta: metav1.ObjectMeta{Name: "signing"}, Data: map[string][]byte{"key": theirs}}}
 	for name, tc := range map[string]struct {
 		clusterID string
@@ -68,4 +69,14 @@ func TestACopySharesNoIdentity(t *testing.T) {
 			}
 		})
 	}
+	t.Run("the original's backup schedule", func(t *testing.T) {
+		hc := identified("team", "copy", "")
+		hc.Spec.Hangar.Backup = from.Cluster.Spec.Hangar.Backup
+		ErrorContains(t, resolve.CheckCopy(hc, resolve.Inputs{}, from).Err(), "spec.hangar.backup.to", "s3://bucket/copy/")
+	})
+	t.Run("a cluster that has data keeps its clusterID and its schedule", func(t *testing.T) {
+		hc := identified("team", "copy", "one")
+		hc.Spec.Hangar.Backup, hc.Status.Hangar.Initialized = from.Cluster.Spec.Hangar.Backup, true
+		Check(t, resolve.CheckCopy(hc, resolve.Inputs{}, from).Err())
+	})
 }
