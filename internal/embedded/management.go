@@ -39,13 +39,7 @@ const (
 // manager only finishes deletions: without it a deleted namespace would stay for ever.
 func managementSpec(s Settings) *v1beta1.HostedControlPlaneSpec {
 	return &v1beta1.HostedControlPlaneSpec{
-		Hangar: v1beta1.ControlPlaneHangarSpec{
-			ID: s.ID,
-			HangarSpec: v1beta1.HangarSpec{Components: []v1beta1.ComponentSpec{{
-				Name:      v1beta1.KubeControllerManager,
-				ExtraArgs: map[string]string{"controllers": "namespace-controller,garbage-collector-controller"},
-			}}},
-		},
+		Hangar: v1beta1.ControlPlaneHangarSpec{ID: s.ID},
 		ClusterSettings: v1beta1.ClusterSettings{
 			IssuerURL:  "https://kubernetes.default.svc",
 			Networking: v1beta1.ClusterNetworking{ServiceNetwork: []v1beta1.NetworkEntry{{CIDR: v1beta1.DefaultServiceCIDR}}},

@@ -26,6 +26,8 @@ type options struct {
 	join            joiner
 	// quotaLimit, if not 0, is how far the quota may be raised for a store that is too large for it already.
 	quotaLimit int64
+	// dryRun has the member stop as soon as it is ready, which shows that its flags are in order.
+	dryRun bool
 }
 
 // Run takes etcd's own flags, and those of options. It serves until ctx ends.
@@ -72,6 +74,9 @@ func Run(ctx context.Context, args []string) error {
 		return errors.New("etcd stopped while starting")
 	case <-ctx.Done():
 		member.Server.HardStop()
+		return nil
+	}
+	if o.dryRun {
 		return nil
 	}
 	if o.join.endpoint != "" && o.join.promote(ctx, config, member) != nil {
@@ -144,6 +149,7 @@ func parse(args []string) (config *embed.Config, o options, _ error) {
 	config.AddFlags(set)
 	set.StringVar(&config.ClusterState, "initial-cluster-state", embed.ClusterStateFlagNew, "")
 	set.StringVar(&o.health, "health-address", "", "")
+	set.BoolVar(&o.dryRun, "dry-run", false, "")
 	set.StringVar(&o.restore, "restore", "", "")
 	set.Int64Var(&o.quotaLimit, "quota-limit", 0, "")
 	set.StringVar(&o.join.endpoint, "join", "", "")

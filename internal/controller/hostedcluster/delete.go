@@ -31,6 +31,7 @@ func (p *pass) finalize(ctx context.Context) error {
 	p.backups.Forget(p.id)
 	p.finals.Forget(p.id)
 	p.issuers.Forget(p.id)
+	p.dryRuns.Forget(p.id)
 	if err := report.InTurn(ctx, p.deletePools, p.deleteInfrastructure, p.deleteControlPlane, p.deleteBesideCluster); err != nil {
 		return err
 	}
