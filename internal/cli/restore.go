@@ -109,7 +109,7 @@ func (o *restoreOptions) read(ctx context.Context, p *progress) (b opened, err e
 		return err
 	})
 	if errors.Is(err, backup.ErrNeedsKey) || errors.Is(err, backup.ErrWrongKey) {
-		return b, fmt.Errorf("%w (%s)\n  give the key of one of its recipients with --age-identity", err, source)
+		return b, fmt.Errorf("%w\n  %s\n  give the key of one of its recipients with --age-identity", err, source)
 	} else if err != nil || !b.Summary.Encrypted {
 		return b, err
 	}
