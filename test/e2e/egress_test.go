@@ -80,7 +80,7 @@ func webhooksStayOutside(t *testing.T, c cluster, proxy *forwardProxy) {
 	ca, pair := Certificate(t, "", "127.0.0.1", "localhost")
 	var connections atomic.Int32
 	hook := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "the webhook was called", http.StatusTeapot)
+		w.WriteHeader(http.StatusTeapot)
 	}))
 	hook.Config.ConnState = func(net.Conn, http.ConnState) { connections.Add(1) }
 	hook.TLS = &tls.Config{Certificates: []tls.Certificate{Must(tls.X509KeyPair(pair.Cert, pair.Key))(t)}}
@@ -115,7 +115,7 @@ func webhooksStayOutside(t *testing.T, c cluster, proxy *forwardProxy) {
 
 	c.patch(t, "{hangar: {egress: {allowedCIDRs: [127.0.0.1/32]}}}")
 	c.settled(t)
-	failsWith(service, "the webhook was called")
+	failsWith(service, "status code 418")
 	if strings.Contains(proxy.requests(), hook.Listener.Addr().String()) {
 		t.Error("a webhook went through the proxy, which may reach what the control plane may not")
 	}
