@@ -35,31 +35,32 @@ linters:
           files: ["!$test", "!**/internal/testenv/**", "!**/test/lab/**", "!**/internal/runtime/contract/**"]
           deny: [{pkg: github.com/hangar-project/hangar/internal/testenv, desc: only tests may use it}]
         below-cli:
-          files: ["**/internal/{embedded,install,operator,controller,metrics,dump,olm,standby,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{embedded,install,operator,controller,metrics,dump,olm,standby,dryrun,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,egress,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/cli, desc: it lies in a higher layer}
         below-embedded:
-          files: ["**/internal/{operator,controller,metrics,dump,olm,standby,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{operator,controller,metrics,dump,olm,standby,dryrun,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,egress,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/embedded, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/install, desc: it lies in a higher layer}
         below-operator:
-          files: ["**/internal/{controller,metrics,dump,olm,standby,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{controller,metrics,dump,olm,standby,dryrun,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,egress,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/operator, desc: it lies in a higher layer}
         below-controller:
-          files: ["**/internal/{metrics,dump,olm,standby,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{metrics,dump,olm,standby,dryrun,guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,egress,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/controller, desc: it lies in a higher layer}
         below-metrics:
-          files: ["**/internal/{guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{guest,operation,node,machines,preflight,runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,egress,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/metrics, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/dump, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/olm, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/standby, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/dryrun, desc: it lies in a higher layer}
         below-guest:
-          files: ["**/internal/{runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{runtime,platform,konnectivity,controlplane,resolve,fleet,supervisor,gateway,egress,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/guest, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/operation, desc: it lies in a higher layer}
@@ -67,17 +68,17 @@ linters:
             - {pkg: github.com/hangar-project/hangar/internal/machines, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/preflight, desc: it lies in a higher layer}
         below-runtime:
-          files: ["**/internal/{controlplane,resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{controlplane,resolve,fleet,supervisor,gateway,egress,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/runtime, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/platform, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/konnectivity, desc: it lies in a higher layer}
         below-controlplane:
-          files: ["**/internal/{resolve,fleet,supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{resolve,fleet,supervisor,gateway,egress,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/controlplane, desc: it lies in a higher layer}
         below-resolve:
-          files: ["**/internal/{supervisor,gateway,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
+          files: ["**/internal/{supervisor,gateway,egress,etcd,backup,catalog,machineconfig,ignition,payload,openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/resolve, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/fleet, desc: it lies in a higher layer}
@@ -86,6 +87,7 @@ linters:
           deny:
             - {pkg: github.com/hangar-project/hangar/internal/supervisor, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/gateway, desc: it lies in a higher layer}
+            - {pkg: github.com/hangar-project/hangar/internal/egress, desc: it lies in a higher layer}
             - {pkg: github.com/hangar-project/hangar/internal/etcd, desc: it lies in a higher layer}
         below-ignition:
           files: ["**/internal/{openshift,signin,clouds,release,mirrorset,registry,pki,workload,store,kinds,addons,background,health,home,idle,problem,splice,statefile,userfile,version}/**"]

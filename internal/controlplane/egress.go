@@ -127,8 +127,8 @@ func hostPort(address *url.URL) string {
 func (c Cluster) ownEndpoints() (endpoints []workload.Address) {
 	endpoints = slices.Collect(maps.Values(c.Topology.Internal))
 	if own := c.Spec.Etcd.Unmanaged; own != nil {
-		for member := range strings.SplitSeq(own.Endpoint, ",") {
-			if address, err := url.Parse(strings.TrimSpace(member)); err == nil {
+		for _, member := range resolve.ListEntries(own.Endpoint) {
+			if address, err := url.Parse(member); err == nil {
 				endpoint, _ := workload.ParseAddress(hostPort(address))
 				endpoints = append(endpoints, endpoint)
 			}

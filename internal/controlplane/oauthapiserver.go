@@ -1,7 +1,6 @@
 package controlplane
 
 import (
-	"cmp"
 	"maps"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -21,7 +20,7 @@ func oauthAPIServer() component {
 			maps.Copy(p.Flags, workload.Flags{
 				"kubeconfig": workload.File(KubeconfigFile),
 				// With another audience than the API server's, every token is refused.
-				"api-audiences": cmp.Or(c.tuning(v1beta1.KubeAPIServer).ExtraArgs["api-audiences"], c.Spec.IssuerURL),
+				"api-audiences": c.withExtraArg("api-audiences", "", c.tuning(v1beta1.KubeAPIServer).ExtraArgs["api-audiences"]),
 				// The API server has queued each request already.
 				"enable-priority-and-fairness":            workload.Bool(false),
 				"shutdown-watch-termination-grace-period": "1s",

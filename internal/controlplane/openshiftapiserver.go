@@ -8,6 +8,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/openshift"
+	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/workload"
 )
 
@@ -62,7 +63,7 @@ func (c Cluster) openShiftAPIServerConfig(w *workload.Workload) (openShiftAPISer
 	}
 	config.Routing.Subdomain = cmp.Or(settings.Ingress.AppsDomain, settings.Ingress.Domain)
 	endpoint, prefix := c.openShiftStorage(w)
-	config.Storage.URLs, config.Storage.Prefix, config.Storage.CA, config.Storage.keyPair = []string{endpoint}, prefix, etcdCAFile, keyPair{etcdClientFile, etcdClientFile}
+	config.Storage.URLs, config.Storage.Prefix, config.Storage.CA, config.Storage.keyPair = resolve.ListEntries(endpoint), prefix, etcdCAFile, keyPair{etcdClientFile, etcdClientFile}
 	if bundle := c.trustBundle(); bundle != nil {
 		config.Images.TrustedCA = "trust-bundle.crt"
 		w.Files[config.Images.TrustedCA] = workload.Static(bundle)
