@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -28,13 +29,15 @@ type operatorTarget struct {
 	kubeconfig, context string
 	cluster, namespace  string
 	timeout             time.Duration
+	stderr              func() io.Writer
 }
 
 func (t *operatorTarget) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&t.cluster, "cluster", "", "the hosted cluster, as `[NAMESPACE/]NAME`")
-	flags.StringVar(&t.kubeconfig, "kubeconfig", "", "any cluster with OLM; with --cluster, the management side")
-	flags.StringVar(&t.context, "context", "", "the context in that kubeconfig")
+	t.stderr = cmd.ErrOrStderr
+	flags.Var((*nonEmpty)(&t.cluster), "cluster", "the hosted cluster, as `[NAMESPACE/]NAME`")
+	flags.Var((*nonEmpty)(&t.kubeconfig), "kubeconfig", "any cluster with OLM; with --cluster, the management side")
+	flags.Var((*nonEmpty)(&t.context), "context", "the context in that kubeconfig")
 	flags.StringVarP(&t.namespace, "namespace", "n", "", "the operator's namespace (default: the kubeconfig's, else default)")
 	flags.DurationVar(&t.timeout, "timeout", 2*time.Minute, "how long to wait at most (0 means no limit)")
 	_ = cmd.RegisterFlagCompletionFunc("cluster", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -96,7 +99,7 @@ func (t *operatorTarget) other(_ context.Context, site *operatorSite) (*rest.Con
 }
 
 func (t *operatorTarget) hosted(ctx context.Context, site *operatorSite) (*rest.Config, error) {
-	at := &target{kubeconfig: t.kubeconfig, context: t.context, namespace: defaultNamespace, name: t.cluster}
+	at := &target{kubeconfig: t.kubeconfig, context: t.context, namespace: defaultNamespace, name: t.cluster, stderr: t.stderr}
 	if namespace, name, ok := strings.Cut(t.cluster, "/"); ok {
 		at.namespace, at.name = namespace, name
 	}
@@ -104,6 +107,7 @@ func (t *operatorTarget) hosted(ctx context.Context, site *operatorSite) (*rest.
 	if err != nil {
 		return nil, err
 	}
+	m.announce()
 	site.Relayed = hc.Status.Hangar.HostsOLM && hc.Spec.OLMCatalogPlacement != v1beta1.GuestCatalogs
 	site.noOLM = fmt.Sprintf("give the cluster a release with the component %s, and leave the capability %s on", v1beta1.OLM, openshift.OLMCapability)
 	if m.home == "" {
