@@ -16,7 +16,6 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
@@ -28,7 +27,7 @@ import (
 // A schema judges objects of one kind from its CRD, with the API server's own code.
 type schema struct {
 	structure *structural.Structural
-	values    validation.SchemaValidator
+	values    *valueValidator
 	rules     *cel.Validator
 }
 
@@ -40,7 +39,7 @@ func newSchema(definition *apiextensionsv1.CustomResourceDefinition) (s schema, 
 	if s.structure, err = structural.NewStructural(&props); err != nil {
 		return s, err
 	}
-	s.values, _, err = validation.NewSchemaValidator(&props)
+	s.values, err = newValueValidator(props)
 	s.rules = cel.NewValidator(s.structure, true, celconfig.PerCallLimit)
 	return s, err
 }
@@ -65,7 +64,7 @@ func (s schema) admit(ctx context.Context, data []byte, namespace string, into a
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, s.structure)
 	defaulting.Default(object, s.structure)
-	errs = slices.Concat(errs, validation.ValidateCustomResource(nil, object, s.values), listtype.ValidateListSetsAndMaps(nil, s.structure, object))
+	errs = slices.Concat(errs, s.values.validate(nil, object), listtype.ValidateListSetsAndMaps(nil, s.structure, object))
 
 	// The API server skips the rules once the shape is wrong. Here they run all the same, so that
 	// everything is told at once, and those that trip over the wrong shape are left out.
@@ -89,7 +88,7 @@ func (s schema) admit(ctx context.Context, data []byte, namespace string, into a
 }
 
 func describe(e *field.Error) (cause, fix string) {
-	detail := strings.TrimPrefix(e.Detail, e.Field+" in body ")
+	detail := strings.TrimPrefix(e.Detail, " in body ")
 	value, isText := e.BadValue.(string)
 	switch {
 	case e.Type == field.ErrorTypeRequired:
