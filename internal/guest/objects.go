@@ -149,9 +149,7 @@ func (o *objects) write(ctx context.Context, api dynamic.ResourceInterface, want
 	status := want.Object["status"]
 	unstructured.RemoveNestedField(want.Object, "status")
 	unstructured.RemoveNestedField(want.Object, "metadata", "creationTimestamp")
-	if want.GetKind() == "ClusterOperator" && want.Object["spec"] == nil {
-		want.Object["spec"] = map[string]any{} // its CRD demands one, which some manifests leave out
-	}
+	addRequiredFields(want)
 	labels := map[string]string{payloadLabel: "true"}
 	maps.Copy(labels, want.GetLabels())
 	want.SetLabels(labels)

@@ -130,18 +130,22 @@ func (s *syncer) judgeCluster(r *Report, o outcome) {
 	set(&r.Conditions, ConditionPrefix+"RetrievedUpdates", false, "NoUpdateService", "Hangar asks no update service")
 }
 
-// list names the first few in a fixed order, failures first.
+// list names as many as a condition has room for, in a fixed order, failures first.
 func list(holdups []holdup) string {
-	const most = 10
+	const room = 7000
 	slices.SortFunc(holdups, func(a, b holdup) int {
 		return cmp.Or(cmp.Compare(fmt.Sprint(b.failed), fmt.Sprint(a.failed)), cmp.Compare(a.id.String(), b.id.String()), cmp.Compare(a.why, b.why))
 	})
 	var names []string
-	for _, h := range holdups[:min(len(holdups), most)] {
-		names = append(names, fmt.Sprintf("%s (%.300s)", h.id, h.why))
-	}
-	if len(holdups) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(holdups)-most))
+	size := 0
+	for i, h := range holdups {
+		name := fmt.Sprintf("%s (%.300s)", h.id, h.why)
+		size += len(name) + len(", ")
+		if size > room {
+			names = append(names, fmt.Sprintf("and %d more", len(holdups)-i))
+			break
+		}
+		names = append(names, name)
 	}
 	return strings.Join(names, ", ")
 }

@@ -2,6 +2,8 @@ package guest
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,6 +45,16 @@ func TestAnyStoredReportIsTakenUp(t *testing.T) {
 				t.Errorf("got %+v, want the reason %s", got, tc.reason)
 			}
 		})
+	}
+}
+
+func TestAllThatWaitAreNamedWhileThereIsRoom(t *testing.T) {
+	for count, cut := range map[int]bool{50: false, 5000: true} {
+		got := list(slices.Repeat([]holdup{{id: payload.ID{Kind: "ClusterOperator", Name: "console"}, why: "it is not Available"}}, count))
+		named := strings.Count(got, "console")
+		if len(got) > 8000 || (named < count) != cut || cut && !strings.HasSuffix(got, fmt.Sprintf("and %d more", count-named)) {
+			t.Errorf("of %d, it names %d in %d bytes", count, named, len(got))
+		}
 	}
 }
 

@@ -7,10 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/payload"
@@ -35,24 +37,33 @@ func selectedManifests(t *testing.T, h *Hangar, image string) (selected payload.
 	return selected
 }
 
-// unservedManifests requires every other manifest's object to exist.
-func unservedManifests(t *testing.T, guest Kubectl, selected payload.Manifests) (unserved payload.Manifests) {
-	t.Helper()
-	config := guest.Config(t)
-	config.QPS = -1
-	api := Must(client.New(config, client.Options{}))(t)
-	for _, m := range selected {
-		err := api.Get(t.Context(), client.ObjectKeyFromObject(m), m.DeepCopy())
-		switch {
-		case meta.IsNoMatchError(err):
-			unserved = append(unserved, m)
-		case apierrors.IsNotFound(err):
-			t.Errorf("%s of %s is not applied", m.ID(), filepath.Base(m.File))
-		default:
-			Check(t, err)
-		}
+// checkApplied requires that each manifest's object exists, unless the status says that its API is missing. It
+// returns how many exist.
+func checkApplied(t *testing.T, config *rest.Config, selected payload.Manifests, status string) (applied int, err error) {
+	resources, err := restmapper.GetAPIGroupResources(Must(discovery.NewDiscoveryClientForConfig(config))(t))
+	if err != nil {
+		return 0, err
 	}
-	return unserved
+	api, served := Must(dynamic.NewForConfig(config))(t), restmapper.NewDiscoveryRESTMapper(resources)
+	for _, m := range selected {
+		kind := m.GroupVersionKind()
+		mapping, err := served.RESTMapping(kind.GroupKind(), kind.Version)
+		unserved := fmt.Sprintf("%s (its API %s is not served)", m.ID(), m.GetAPIVersion())
+		if named := strings.Contains(status, unserved); named != (err != nil) {
+			return 0, fmt.Errorf("the API of %s is served: %t, and the status says: %s", m.ID(), err == nil, status)
+		} else if named {
+			continue
+		}
+		namespace := m.GetNamespace()
+		if mapping.Scope.Name() == meta.RESTScopeNameRoot {
+			namespace = ""
+		}
+		if _, err := api.Resource(mapping.Resource).Namespace(namespace).Get(t.Context(), m.GetName(), metav1.GetOptions{}); err != nil {
+			return 0, fmt.Errorf("%s of %s is not applied: %w", m.ID(), filepath.Base(m.File), err)
+		}
+		applied++
+	}
+	return applied, nil
 }
 
 func TestARealPayload(t *testing.T) {
@@ -72,16 +83,25 @@ func TestARealPayload(t *testing.T) {
 			Contains(t, h.OK(t, "check", "-f", WriteFile(t, "cluster.yaml", rendered)), "no problem")
 
 			c.hangar(t, "create", "cluster", "--wait", "--release-image", image).OK(t)
-			waiting := c.await(t, v1beta1.ClusterVersionProgressing, metav1.ConditionTrue, "waiting for")
-			c.await(t, v1beta1.ClusterVersionSucceeding, metav1.ConditionTrue)
-			selected := selectedManifests(t, h, image)
-			unserved := unservedManifests(t, c.guest(t), selected)
-			t.Logf("%d selected, %d applied; the status says: %s", len(selected), len(selected)-len(unserved), waiting.Message)
-			if len(selected) < 500 || len(unserved) == 0 {
-				t.Errorf("%d manifests are selected, of which %d have no API", len(selected), len(unserved))
+			selected, operators := selectedManifests(t, h, image), []string{}
+			for _, m := range selected {
+				if m.GetKind() == "ClusterOperator" {
+					operators = append(operators, m.ID().String()+" (it is not Available)")
+				}
 			}
-			for _, m := range unserved {
-				Contains(t, waiting.Message, strings.TrimPrefix(m.GetNamespace()+"/"+m.GetName(), "/"), fmt.Sprintf("its API %s is not served", m.GetAPIVersion()))
+			config := c.guest(t).Config(t)
+			config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+			var waiting string
+			var applied int
+			Eventually(t, func() (err error) {
+				waiting = c.await(t, v1beta1.ClusterVersionProgressing, metav1.ConditionTrue, operators...).Message
+				applied, err = checkApplied(t, config, selected, waiting)
+				return err
+			})
+			c.await(t, v1beta1.ClusterVersionSucceeding, metav1.ConditionTrue)
+			t.Logf("%d selected, %d applied; the status says: %s", len(selected), applied, waiting)
+			if applied < 500 || len(operators) < 10 {
+				t.Errorf("only %d manifests are applied, with %d operators", applied, len(operators))
 			}
 
 			// With no operators running, the payload stays Partial, and so it is in the backup.
@@ -89,7 +109,7 @@ func TestARealPayload(t *testing.T) {
 			c.hangar(t, "backup", "--to", archive).OK(t)
 			c.hangar(t, "destroy", "cluster").OK(t)
 			c.hangar(t, "restore", "--from", archive).OK(t)
-			c.await(t, v1beta1.ClusterVersionProgressing, metav1.ConditionTrue, waiting.Message)
+			c.await(t, v1beta1.ClusterVersionProgressing, metav1.ConditionTrue, operators...)
 		})
 	}
 }
