@@ -92,6 +92,7 @@ func (c *checker) checkClusters(ctx context.Context) error {
 		if c.Problems = append(c.Problems, problems...); pinned != nil {
 			c.Problems = append(c.Problems, d.locate(resolve.CheckAgainst(&hc.Spec, *pinned)...)...)
 		}
+		c.Problems = append(c.Problems, d.locate(resolve.CheckRanges(hc, *cmp.Or(pinned, &v1beta1.PinnedRelease{}))...)...)
 		ignored := resolve.Ignored(hc, *cmp.Or(pinned, &v1beta1.PinnedRelease{}), c.Resolver.Pods)
 		if pinned == nil && !strings.HasPrefix(request.Image, release.BuiltinPrefix) {
 			c.qualify(hc, ignored)
