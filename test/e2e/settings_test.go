@@ -180,11 +180,11 @@ hangar:
 		Contains(t, guest.OK(t, "get", "-n=kube-system", "configmap/extension-apiserver-authentication", "-o=yaml"), "requestheader-client-ca-file", "front-proxy-client")
 	})
 	t.Run("files and further plugins take effect beside Hangar's", func(t *testing.T) {
-		guest.Run(t, "run", "host", "--image=a", "--privileged").Fails(t, "baseline")
+		guest.Run(t, "", "run", "host", "--image=a", "--privileged").Fails(t, "baseline")
 		guest.Apply(t, "{apiVersion: v1, kind: Pod, metadata: {name: packed}, spec: {schedulerName: packer, containers: [{name: a, image: 'a:1'}]}}")
 		guest.OK(t, "wait", "--for=condition=PodScheduled=false", "pod/packed")
 		Contains(t, guest.OK(t, "get", "pod/packed", "-o=yaml"), "imagePullPolicy: Always")
-		guest.Run(t, "--as=system:node:paper", "--as-group=system:nodes", "label", "node/paper", "node-restriction.kubernetes.io/trusted=yes").Fails(t, "not allowed to modify labels")
+		guest.Run(t, "", "--as=system:node:paper", "--as-group=system:nodes", "label", "node/paper", "node-restriction.kubernetes.io/trusted=yes").Fails(t, "not allowed to modify labels")
 	})
 	t.Run("a refused setting restarts nothing, and holds up no renewal", func(t *testing.T) {
 		before := c.instances(t)
