@@ -151,6 +151,8 @@ func (k *Checker) objection(ctx context.Context, plane runtime.Plane, change Cha
 	return message, nil
 }
 
+var errorPrefix = regexp.MustCompile(`^([Ee]rror|hangar): `)
+
 // start returns a component's termination message, or "" if it got to the end of its dry run.
 func (k *Checker) start(ctx context.Context, plane runtime.Plane, cluster controlplane.Cluster, component string) (string, error) {
 	if err := k.slots.Acquire(ctx, 1); err != nil {
@@ -180,7 +182,7 @@ func (k *Checker) start(ctx context.Context, plane runtime.Plane, cluster contro
 	if unquoted, err := strconv.Unquote(exit.Message); err == nil {
 		return unquoted, nil
 	}
-	return exit.Message, nil
+	return errorPrefix.ReplaceAllString(exit.Message, ""), nil
 }
 
 // freePort finds one that is free on this machine. In a pod, any is.

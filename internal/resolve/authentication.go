@@ -35,9 +35,33 @@ func Authentication(providers []v1beta1.OIDCProvider, cas map[string][]byte) *au
 		for _, rule := range p.UserValidationRules {
 			jwt.UserValidationRules = append(jwt.UserValidationRules, authnv1.UserValidationRule(rule))
 		}
+		jwt.UserValidationRules = append(jwt.UserValidationRules, systemNameRules(jwt.ClaimMappings)...)
 		config.JWT = append(config.JWT, jwt)
 	}
 	return config
+}
+
+// systemNameRules keep an issuer from naming a node, a ServiceAccount or system:masters, unless a mapping itself does.
+func systemNameRules(m authnv1.ClaimMappings) (rules []authnv1.UserValidationRule) {
+	upToIssuer := func(mapping authnv1.PrefixedClaimOrExpression) bool {
+		if mapping.Expression != "" {
+			return !strings.Contains(mapping.Expression, "system:")
+		}
+		return mapping.Claim != "" && (mapping.Prefix == nil || *mapping.Prefix == "")
+	}
+	if upToIssuer(m.Username) {
+		rules = append(rules, authnv1.UserValidationRule{
+			Expression: "!user.username.startsWith('system:')",
+			Message:    "the issuer may not name a user that begins with system:",
+		})
+	}
+	if upToIssuer(m.Groups) {
+		rules = append(rules, authnv1.UserValidationRule{
+			Expression: "!has(user.groups) || user.groups.all(group, !group.startsWith('system:'))",
+			Message:    "the issuer may not name a group that begins with system:",
+		})
+	}
+	return rules
 }
 
 func claimMappings(p v1beta1.OIDCProvider) (m authnv1.ClaimMappings) {
