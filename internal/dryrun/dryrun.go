@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/background"
 	"github.com/hangar-project/hangar/internal/controlplane"
 	"github.com/hangar-project/hangar/internal/operation"
 	"github.com/hangar-project/hangar/internal/problem"
@@ -110,9 +111,11 @@ func (k *Checker) Check(ctx context.Context, plane runtime.Plane, change Change)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxRunsOfCluster)
 	for i, run := range runs {
-		group.Go(func() (err error) {
-			messages[i], err = k.objection(ctx, plane, change, run)
-			return err
+		group.Go(func() error {
+			return background.Recover(ctx, func() (err error) {
+				messages[i], err = k.objection(ctx, plane, change, run)
+				return err
+			})
 		})
 	}
 	if err := group.Wait(); err != nil {

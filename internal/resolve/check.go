@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/background"
 	"github.com/hangar-project/hangar/internal/machineconfig"
 	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/release"
@@ -130,7 +131,10 @@ func checkImages(ctx context.Context, client *registry.Client, rel *release.Rele
 	for i, c := range rel.Components {
 		if wanted(c) {
 			checks.Go(func() error {
-				_, errs[i] = componentImage(ctx, client, rel, c, architecture, where)
+				errs[i] = background.Recover(ctx, func() error {
+					_, err := componentImage(ctx, client, rel, c, architecture, where)
+					return err
+				})
 				return nil
 			})
 		}
