@@ -106,6 +106,22 @@ func TestSignInWithOIDC(t *testing.T) {
 		}
 	}
 
+	t.Run("an issuer cannot name system:masters, and need name no group", func(t *testing.T) {
+		anyone, _, _ := strings.Cut(spec("claims.sub == 'id2' ? ['system' + ':masters'] : []"), "\n      claimValidationRules")
+		c.apply(t, anyone)
+		c.settled(t)
+		groupless := provider.signIn(t, "kubectl", "test-user@127.0.0.1")
+		Eventually(t, func() error {
+			if r := as(groupless, "auth", "whoami"); r.Code != 0 {
+				return errors.New(r.Stderr)
+			}
+			return nil
+		})
+		if status := request(t, server+"/api", credential{token: token}); status != http.StatusUnauthorized {
+			t.Errorf("a token for system:masters is answered %d", status)
+		}
+	})
+
 	proxy := startProxy(t, provider.Listener.Addr().String())
 	t.Run("an issuer behind the spec's proxy", func(t *testing.T) {
 		discovery := `discoveryURL: "https://` + proxiedHost + `/.well-known/openid-configuration", audiences:`
