@@ -1,12 +1,14 @@
 package resolve
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/problem"
 	"github.com/hangar-project/hangar/internal/release"
 )
 
@@ -101,4 +103,27 @@ func (s Settings) gates() (all []Setting) {
 		all = append(all, Setting{"spec.configuration.featureGate.featureSet", "featureSet", set.FeatureSet})
 	}
 	return all
+}
+
+// CheckDataKept refuses a change of settings after which the API server would start on an empty part of etcd.
+func CheckDataKept(before, after Settings) (found problem.List) {
+	was, want := before.storagePrefix(), after.storagePrefix()
+	if was.Value == want.Value {
+		return nil
+	}
+	fix := "remove the flag"
+	if was.Value != "" {
+		fix = fmt.Sprintf("set etcd-prefix to %q again", was.Value)
+	}
+	found.Add(cmp.Or(want.Field, "spec.hangar.components"), "with another etcd-prefix the cluster would be empty", fix)
+	return found
+}
+
+func (s Settings) storagePrefix() Setting {
+	for _, setting := range s.For(v1beta1.KubeAPIServer) {
+		if setting.Name == "etcd-prefix" {
+			return setting
+		}
+	}
+	return Setting{}
 }

@@ -265,6 +265,9 @@ func TestUnmanagedEtcd(t *testing.T) {
 	if pids := c.PIDs(t, c.id(t)); len(pids) != 4 || pids[v1beta1.Etcd] != 0 {
 		t.Errorf("want no etcd of Hangar's, have %v", pids)
 	}
+	c.patch(t, "{hangar: {components: [{name: kube-apiserver, extraArgs: {etcd-prefix: /elsewhere}}]}}")
+	c.await(t, v1beta1.ValidConfiguration, metav1.ConditionFalse, "extraArgs[etcd-prefix]", "would be empty")
+	c.guest(t).OK(t, "get", "configmap/kept")
 	c.hangar(t, "destroy", "cluster").OK(t)
 }
 

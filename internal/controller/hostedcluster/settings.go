@@ -23,6 +23,12 @@ func (p *pass) admitSettings(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if p.hcp != nil && p.running() != nil {
+		wanted := resolve.SettingsOf(&p.hc.Spec.ClusterSettings, &p.hc.Spec.Hangar, p.inputs)
+		if err := resolve.CheckDataKept(change.Before, wanted).Err(); err != nil {
+			return p.refuseSettings(change, v1beta1.ReasonInvalidConfiguration, err)
+		}
+	}
 	if len(change.Runs()) == 0 {
 		p.dryRuns.Forget(p.id)
 		return nil
