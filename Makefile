@@ -33,9 +33,9 @@ lab: ## Install containerd and the rest of what the labs need; takes root and ap
 	test/lab/worker-lab.sh install
 	test/lab/openstack-lab.sh install
 
-test: test-unit test-e2e test-openstack test-kube ## Install what the tests need, and run them all
+test: programs test-unit test-e2e test-openstack test-kube ## Install what the tests need, and run them all
 
-test-unit: ## Run the tests that need no other program
+test-unit: ## Run the tests beside the code
 	go test ./api/... ./cmd/... ./internal/...
 
 test-e2e: programs ## Run the tests against real Kubernetes; RUN=regexp picks some
