@@ -58,23 +58,23 @@ type bundleReader struct {
 	problems problem.List
 }
 
-func (reader Reader) readBundle(files fs.FS, source, image string) (*Addition, error) {
-	r := &bundleReader{files: files, warn: reader.warn, Addition: &Addition{Source: source, Bundle: &Bundle{Schema: bundleSchema, Image: image}}}
-	objects := r.readManifests(r.readAnnotations())
-	if r.problems != nil {
-		return nil, r.problems
+func (r Reader) readBundle(files fs.FS, source, image string) (*Addition, error) {
+	b := &bundleReader{files: files, warn: r.warn, Addition: &Addition{Source: source, Bundle: &Bundle{Schema: bundleSchema, Image: image}}}
+	objects := b.readManifests(b.readAnnotations())
+	if b.problems != nil {
+		return nil, b.problems
 	}
-	r.describe(objects)
-	r.readMetadata()
-	slices.SortFunc(r.Properties, func(a, b Property) int { return cmp.Or(cmp.Compare(a.Type, b.Type), bytes.Compare(a.Value, b.Value)) })
-	r.Properties = slices.CompactFunc(r.Properties, Property.equal)
+	b.describe(objects)
+	b.readMetadata()
+	slices.SortFunc(b.Properties, func(a, b Property) int { return cmp.Or(cmp.Compare(a.Type, b.Type), bytes.Compare(a.Value, b.Value)) })
+	b.Properties = slices.CompactFunc(b.Properties, Property.equal)
 	for _, object := range objects {
-		r.Properties = append(r.Properties, property(hasObject, objectData{object.JSON}))
+		b.Properties = append(b.Properties, property(hasObject, objectData{object.JSON}))
 	}
-	if err := r.checkProperties(); err != nil {
-		r.wrong("", err.Error(), "mend its metadata")
+	if err := b.checkProperties(); err != nil {
+		b.wrong("", err.Error(), "mend its metadata")
 	}
-	return r.Addition, r.problems.Err()
+	return b.Addition, b.problems.Err()
 }
 
 func (r *bundleReader) wrong(file, cause, fix string) {

@@ -39,7 +39,8 @@ func (f *installFlags) addSettings(cmd *cobra.Command) {
 	f.addFlags(cmd)
 	f.flags.StringSliceVar(&f.allowed, "allowed-releases", nil, "all that clusters may run: builtin, builtin:VERSION, registries, repositories, or images by digest")
 	f.recipients.addTo(f.flags)
-	f.flags.StringVar(&f.given.PriorityClass, "control-plane-priority-class", "", "the PriorityClass of control planes' pods, apart from etcd (default: one that evicts nothing)")
+	f.flags.StringVar(&f.given.PriorityClass, "control-plane-priority-class", "",
+		"the PriorityClass of control planes' pods, apart from etcd (default: one that evicts nothing)")
 	f.flags.Var(&f.egress, egressFlag, "the ranges that a cluster's spec.hangar.egress may name (default: none)")
 	f.flags.StringVar(&f.given.GatewayDomain, "gateway-domain", "", "a `domain` whose wildcard record leads to the gateway; clusters are then published under it")
 	f.flags.StringSliceVar(&f.private, "private-cidrs", nil, "ranges that no control plane may call, such as the management cluster's pods and nodes")

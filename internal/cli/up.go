@@ -55,7 +55,8 @@ It prints a line for the shell's eval, which sets KUBECONFIG or, after a failure
 	flags := cmd.Flags()
 	flags.StringVar(&o.cluster.name, "cluster", "", "also create this cluster unless it exists, and wait until it is usable")
 	flags.StringVarP(&o.cluster.namespace, "namespace", "n", defaultNamespace, "that cluster's namespace")
-	addKubernetesVersionFlag(flags, &o.cluster.kubernetesVersion, "the built-in release for that cluster, and for a new home's management API (default "+release.DefaultVersion+")")
+	addKubernetesVersionFlag(flags, &o.cluster.kubernetesVersion,
+		"the built-in release for that cluster, and for a new home's management API (default "+release.DefaultVersion+")")
 	flags.TextVar(&o.bind, "bind-address", netip.Addr{}, "the `IP` address to publish clusters on; it is remembered (at first 127.0.0.1)")
 	flags.TextVar(&o.metrics, "metrics-address", netip.AddrPort{}, "serve Prometheus metrics at this `IP:PORT`; it is remembered, and an empty value clears it")
 	flags.Uint8Var(&o.standbys, "standby", 0, "keep this `number` of control planes started, for new clusters to take; it is remembered")

@@ -63,7 +63,8 @@ func (c Cluster) openShiftAPIServerConfig(w *workload.Workload) (openShiftAPISer
 	}
 	config.Routing.Subdomain = cmp.Or(settings.Ingress.AppsDomain, settings.Ingress.Domain)
 	endpoint, prefix := c.openShiftStorage(w)
-	config.Storage.URLs, config.Storage.Prefix, config.Storage.CA, config.Storage.keyPair = resolve.ListEntries(endpoint), prefix, etcdCAFile, keyPair{etcdClientFile, etcdClientFile}
+	config.Storage.URLs, config.Storage.Prefix = resolve.ListEntries(endpoint), prefix
+	config.Storage.CA, config.Storage.keyPair = etcdCAFile, keyPair{etcdClientFile, etcdClientFile}
 	if bundle := c.trustBundle(); bundle != nil {
 		config.Images.TrustedCA = "trust-bundle.crt"
 		w.Files[config.Images.TrustedCA] = workload.Static(bundle)

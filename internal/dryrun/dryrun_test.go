@@ -150,9 +150,10 @@ func TestTheRealBinariesDecide(t *testing.T) {
 			t.Run(component+" "+version+" gets to the end", func(t *testing.T) {
 				c, last := change(t, "apiServer: {additionalIssuers: [old]}, "+flags(component, extraArgs), pinned), &recorder{Runtime: processes}
 				c.Before.APIServer = c.Spec.Hangar.APIServer
-				if component == v1beta1.KubeAPIServer {
+				switch component {
+				case v1beta1.KubeAPIServer:
 					c.Inputs.Files.AdmissionConfig = fmt.Appendf(nil, admission, "baseline")
-				} else if component == v1beta1.KubeScheduler {
+				case v1beta1.KubeScheduler:
 					c.Inputs.Files.SchedulerConfig = fmt.Appendf(nil, scheduler, "ImageLocality")
 				}
 				Check(t, Must(dryrun.NewChecker(last, 1).Check(t.Context(), runtime.Plane{}, c))(t).Problems.Err())

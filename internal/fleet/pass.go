@@ -40,7 +40,8 @@ type pass struct {
 	again bool
 }
 
-func newPass(records Records, reserved Reserved, pools map[string]Pool, nodes []*corev1.Node, tokens []*corev1.Secret, claims, registrations []*corev1.ConfigMap) *pass {
+func newPass(records Records, reserved Reserved, pools map[string]Pool, nodes []*corev1.Node,
+	tokens []*corev1.Secret, claims, registrations []*corev1.ConfigMap) *pass {
 	p := &pass{Records: records, Reserved: reserved, pools: map[string]Pool{}, nodes: map[string]*corev1.Node{}, claims: map[string]*corev1.ConfigMap{}, tokens: tokens}
 	for _, pool := range pools {
 		p.pools[pool.Name] = pool

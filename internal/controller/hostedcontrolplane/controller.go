@@ -265,7 +265,11 @@ func (p *pass) finalize(ctx context.Context) error {
 
 func (p *pass) stop(ctx context.Context) (done bool, err error) {
 	id := p.plane().ID
-	for _, jobs := range []interface{ Forget(id string) }{p.usable, p.aggregation, p.ownEtcd, p.answers, p.deliveries, p.chores, p.exemptions, p.snapshots, p.nodes, p.fullStores, p.Stores} {
+	all := []interface{ Forget(id string) }{
+		p.usable, p.aggregation, p.ownEtcd, p.answers, p.deliveries, p.chores,
+		p.exemptions, p.snapshots, p.nodes, p.fullStores, p.Stores,
+	}
+	for _, jobs := range all {
 		jobs.Forget(id)
 	}
 	p.payloads.Stop(id)
