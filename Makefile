@@ -74,11 +74,11 @@ lint: programs ## Run go vet and golangci-lint
 
 generate: programs ## Write the CRDs, the deep-copy and gRPC code, and the reference pages
 	go -C tools build -o ../bin/ tool
-	"$(HANGAR_TEST_PROGRAMS)/bin/buf" generate --template internal/catalog/api/buf.gen.yaml
+	"$(HANGAR_TEST_PROGRAMS)/bin/buf" generate --template internal/olm/catalog/api/buf.gen.yaml
 	bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
 	go run ./hack/reference docs config/default/hangar.yaml
 
-GENERATED = api internal/catalog/api config/crd config/default docs/cli.md docs/api.md
+GENERATED = api internal/olm/catalog/api config/crd config/default docs/cli.md docs/api.md
 checksums = find $(GENERATED) -type f | sort | xargs sha256sum
 
 check-generated: ## Fail if a generated file or go.mod is out of date
@@ -90,8 +90,8 @@ bench: programs ## Measure Hangar beside its baselines; RUN=regexp picks some
 	go test -count=1 -timeout=0 -run '^$$' -bench '$(or $(RUN),.)' -benchtime=1x -p=1 ./bench/...
 
 fuzz: ## Fuzz each reader of untrusted input for FUZZTIME (30s)
-	@for target in release/FuzzRelease mirrorset/FuzzMirrorSets registry/FuzzPullSecret registry/FuzzReference; do \
-		go test -run '^$$' -fuzz "^$${target#*/}$$" -fuzztime $(or $(FUZZTIME),30s) ./internal/$${target%/*} || exit; done
+	@for target in release/FuzzRelease release/mirrorset/FuzzMirrorSets release/registry/FuzzPullSecret release/registry/FuzzReference; do \
+		go test -run '^$$' -fuzz "^$${target##*/}$$" -fuzztime $(or $(FUZZTIME),30s) ./internal/$${target%/*} || exit; done
 
 EXAMPLE ?= config/examples
 KUBECTL ?= kubectl

@@ -16,9 +16,9 @@ import (
 	"go.etcd.io/etcd/etcdutl/v3/snapshot"
 	"go.uber.org/zap"
 
-	"github.com/hangar-project/hangar/internal/embedded"
-	. "github.com/hangar-project/hangar/internal/testenv"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 func (r recipe) etcdFlag(name string) string {

@@ -15,10 +15,10 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/hangar-project/hangar/internal/gateway"
-	"github.com/hangar-project/hangar/internal/supervisor"
-	. "github.com/hangar-project/hangar/internal/testenv"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/daemon/gateway"
+	"github.com/hangar-project/hangar/internal/daemon/supervisor"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // A recipe is what Hangar ran for a cluster that is gone again, whose ports are thus free.

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/hangar-project/hangar/internal/catalog/api"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/olm/catalog/api"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // BenchmarkCatalog times `catalog serve` from its start to its first answer, on a file-based catalog of bundles of

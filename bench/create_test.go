@@ -7,7 +7,7 @@ import (
 	"time"
 
 	hangarguest "github.com/hangar-project/hangar/internal/guest"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // create returns when the cluster is usable.

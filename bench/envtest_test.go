@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // newEnvtest has the same etcd and API server, and as always neither fsync nor any controller.

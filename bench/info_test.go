@@ -3,7 +3,7 @@ package bench
 import (
 	"testing"
 
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // BenchmarkReleaseInfo times whole commands on a real release's list, from a registry with TLS and a password.

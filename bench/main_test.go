@@ -5,7 +5,7 @@ package bench
 import (
 	"testing"
 
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 var suite *Suite

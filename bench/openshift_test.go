@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // BenchmarkOpenShift times a new OpenShift cluster, with its programs in the store, and then a wake.

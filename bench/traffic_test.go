@@ -14,8 +14,8 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/hangar-project/hangar/internal/embedded"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 func coreOf(b *testing.B, config *rest.Config) corev1client.CoreV1Interface {

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hangar-project/hangar/internal/fleet"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/nodepool/rollout"
+	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
 )
 
@@ -41,7 +41,7 @@ func BenchmarkJoin(b *testing.B) {
 		ready.Measure(func() {
 			m.Join(b, h.Binary, userData)
 			for event := range changes.ResultChan() {
-				if node, ok := event.Object.(*corev1.Node); ok && fleet.Unready(node) == "" {
+				if node, ok := event.Object.(*corev1.Node); ok && rollout.Unready(node) == "" {
 					return
 				}
 			}

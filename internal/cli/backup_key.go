@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/hangar-project/hangar/internal/backup"
-	"github.com/hangar-project/hangar/internal/embedded"
-	"github.com/hangar-project/hangar/internal/install"
+	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
+	"github.com/hangar-project/hangar/internal/bootstrap/install"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
 )
 
 // recipientsFlag is --backup-recipient. It is nil until it is given, and an empty value leaves it empty.

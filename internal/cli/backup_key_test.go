@@ -8,12 +8,12 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/hangar-project/hangar/internal/backup"
-	"github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/test/framework"
 )
 
 func TestWhoCanReadAManagementSidesBackups(t *testing.T) {
-	other := testenv.Must(age.GenerateX25519Identity())(t).Recipient().String()
+	other := framework.Must(age.GenerateX25519Identity())(t).Recipient().String()
 	inherited := backup.DefaultRecipients{Keys: []string{other}}
 	given := backup.DefaultRecipients{Keys: []string{other}, Given: true}
 	const own, keep = "own", "Keep a copy"
@@ -48,12 +48,12 @@ func TestWhoCanReadAManagementSidesBackups(t *testing.T) {
 			tc.command(&got, newProgress(&said))
 
 			if i := slices.Index(tc.want, own); i >= 0 {
-				tc.want[i] = testenv.Must(testenv.Must(backup.UserKeyFile())(t).Recipients())(t)[0]
+				tc.want[i] = framework.Must(framework.Must(backup.UserKeyFile())(t).Recipients())(t)[0]
 			}
 			if !slices.Equal(got.Keys, tc.want) {
 				t.Errorf("got %v, want %v", got.Keys, tc.want)
 			}
-			testenv.Contains(t, said.String(), tc.says)
+			framework.Contains(t, said.String(), tc.says)
 			if tc.says == "" && said.Len() > 0 || strings.Count(said.String(), keep) > 1 {
 				t.Errorf("it says too much:\n%s", &said)
 			}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hangar-project/hangar/internal/catalog"
-	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/olm/catalog"
+	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 // catalogFlags are those of each command that reads bundles and indexes.

@@ -11,11 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/mirrorset"
-	"github.com/hangar-project/hangar/internal/pki"
-	"github.com/hangar-project/hangar/internal/registry"
-	"github.com/hangar-project/hangar/internal/resolve"
-	"github.com/hangar-project/hangar/internal/userfile"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/userfile"
+	"github.com/hangar-project/hangar/internal/release/mirrorset"
+	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 // readFiles turns the files that the flags name into objects that go when the cluster does.

@@ -19,10 +19,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/userfile"
 	"github.com/hangar-project/hangar/internal/operator"
-	"github.com/hangar-project/hangar/internal/preflight"
-	"github.com/hangar-project/hangar/internal/resolve"
-	"github.com/hangar-project/hangar/internal/userfile"
+	"github.com/hangar-project/hangar/internal/validation/preflight"
 )
 
 type createClusterOptions struct {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
-	"github.com/hangar-project/hangar/internal/controller/provisioning"
-	"github.com/hangar-project/hangar/internal/ignition"
-	"github.com/hangar-project/hangar/internal/node"
+	"github.com/hangar-project/hangar/internal/daemon/nodeagent"
+	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
 func createIgnitionCommand() *cobra.Command {
@@ -49,7 +49,7 @@ use it. It holds a token, which lasts for 5.5 to 11 hours, and at most 2 after t
 			if whole {
 				bounded, cancel := context.WithTimeout(ctx, 5*time.Minute)
 				defer cancel()
-				data, err = node.Preview(bounded, data, p.step)
+				data, err = nodeagent.Preview(bounded, data, p.step)
 			} else if ttl > 0 {
 				data, err = m.lastingUserData(ctx, pool, secret, ttl, p)
 			}
@@ -90,7 +90,7 @@ func (m *management) userData(ctx context.Context, pool *v1beta1.NodePool, p *pr
 
 func (m *management) lastingUserData(ctx context.Context, pool *v1beta1.NodePool, usual *corev1.Secret, ttl time.Duration, p *progress) ([]byte, error) {
 	until := time.Now().Add(ttl)
-	token, secret := provisioning.Lasting(pool, owned.ID(usual), until)
+	token, secret := bootstrap.Lasting(pool, owned.ID(usual), until)
 	data, err := ignition.WithToken(usual.Data[v1beta1.UserDataKey], token)
 	if err != nil {
 		return nil, err

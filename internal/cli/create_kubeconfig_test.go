@@ -8,7 +8,7 @@ import (
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/test/framework"
 )
 
 func TestKubeconfigsOfOneClusterMergeWithEachIdentity(t *testing.T) {
@@ -22,10 +22,10 @@ func TestKubeconfigsOfOneClusterMergeWithEachIdentity(t *testing.T) {
 		if user != "" {
 			nameForUser(&config, user, groups)
 		}
-		return testenv.WriteFile(t, "kubeconfig", testenv.Must(yaml.Marshal(config))(t))
+		return framework.WriteFile(t, "kubeconfig", framework.Must(yaml.Marshal(config))(t))
 	}
 	rules := clientcmd.ClientConfigLoadingRules{Precedence: []string{file("1", ""), file("2", "viewer"), file("3", "viewer", "b", "a")}}
-	merged, got := testenv.Must(rules.Load())(t), map[string]string{}
+	merged, got := framework.Must(rules.Load())(t), map[string]string{}
 	for name, context := range merged.Contexts {
 		got[name] = merged.AuthInfos[context.AuthInfo].Token
 	}

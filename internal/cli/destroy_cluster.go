@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
 type destroyOptions struct {

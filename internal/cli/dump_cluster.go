@@ -26,13 +26,13 @@ import (
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/backup"
-	"github.com/hangar-project/hangar/internal/controlplane"
-	"github.com/hangar-project/hangar/internal/dump"
+	"github.com/hangar-project/hangar/internal/cli/dump"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/release"
-	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/statefile"
 )
 
 func dumpClusterCommand() *cobra.Command {
@@ -158,11 +158,11 @@ func (d dumper) addControlPlane(ctx context.Context, api dynamic.Interface) {
 		if slices.Contains(release.OpenShiftPrograms(), c.Name) {
 			names = append(names, c.Name)
 		} else if c.Name == v1beta1.OLM {
-			names = append(names, controlplane.OLMProcesses()...)
+			names = append(names, plan.OLMProcesses()...)
 		}
 	}
 	for _, name := range names {
-		if name != controlplane.AuditLog && (name != v1beta1.Etcd || d.hc.Spec.Etcd.Unmanaged == nil) {
+		if name != plan.AuditLog && (name != v1beta1.Etcd || d.hc.Spec.Etcd.Unmanaged == nil) {
 			d.Add("logs/"+name+".log", func(w io.Writer) error {
 				return d.m.printLog(ctx, d.hc, logOf(name, runtime.LogOptions{Tail: d.tail}), w)
 			})

@@ -15,7 +15,7 @@ import (
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
 )
 
 type getBackupsOptions struct {

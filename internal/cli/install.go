@@ -14,15 +14,15 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hangar-project/hangar/internal/gateway"
-	"github.com/hangar-project/hangar/internal/idle"
-	"github.com/hangar-project/hangar/internal/install"
+	"github.com/hangar-project/hangar/internal/bootstrap/install"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/daemon/gateway"
 	"github.com/hangar-project/hangar/internal/kinds"
-	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/lib/idle"
+	"github.com/hangar-project/hangar/internal/lib/version"
 	"github.com/hangar-project/hangar/internal/release"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/release/registry"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
-	"github.com/hangar-project/hangar/internal/version"
 )
 
 // installFlags are the settings of an installation. Each is remembered until it is given again.

@@ -11,15 +11,15 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hangar-project/hangar/internal/embedded"
-	"github.com/hangar-project/hangar/internal/etcd"
-	"github.com/hangar-project/hangar/internal/gateway"
+	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
+	"github.com/hangar-project/hangar/internal/bootstrap/install"
+	"github.com/hangar-project/hangar/internal/daemon/etcd"
+	"github.com/hangar-project/hangar/internal/daemon/gateway"
+	"github.com/hangar-project/hangar/internal/daemon/home"
+	"github.com/hangar-project/hangar/internal/daemon/konnectivity"
+	"github.com/hangar-project/hangar/internal/daemon/nodeagent"
 	"github.com/hangar-project/hangar/internal/guest"
-	"github.com/hangar-project/hangar/internal/home"
-	"github.com/hangar-project/hangar/internal/idle"
-	"github.com/hangar-project/hangar/internal/install"
-	"github.com/hangar-project/hangar/internal/konnectivity"
-	"github.com/hangar-project/hangar/internal/node"
+	"github.com/hangar-project/hangar/internal/lib/idle"
 	"github.com/hangar-project/hangar/internal/olm"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
@@ -59,7 +59,7 @@ func internalCommand() *cobra.Command {
 		&cobra.Command{Use: "konnectivity", DisableFlagParsing: true, RunE: func(cmd *cobra.Command, args []string) error {
 			return konnectivity.Run(cmd.Context(), args, serverLog(cmd))
 		}},
-		&cobra.Command{Use: "node", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return node.RunAgent(cmd.Context(), serverLog(cmd)) }},
+		&cobra.Command{Use: "node", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return nodeagent.RunAgent(cmd.Context(), serverLog(cmd)) }},
 		&cobra.Command{Use: "name-gateway", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return install.RunGateway(cmd.Context(), serverLog(cmd)) }},
 		&cobra.Command{Use: "guard", RunE: func(cmd *cobra.Command, rules []string) error {
 			return gateway.Guard(cmd.Context(), rules, serverLog(cmd))

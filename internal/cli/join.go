@@ -11,13 +11,13 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/hangar-project/hangar/internal/ignition"
-	"github.com/hangar-project/hangar/internal/node"
-	"github.com/hangar-project/hangar/internal/userfile"
+	"github.com/hangar-project/hangar/internal/daemon/nodeagent"
+	"github.com/hangar-project/hangar/internal/lib/userfile"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
 func joinCommand() *cobra.Command {
-	var o node.Options
+	var o nodeagent.Options
 	var file string
 	var addresses []string
 	cmd := &cobra.Command{
@@ -56,7 +56,7 @@ root, and containerd or CRI-O. Where there is no systemd, the kubelet runs for a
 			defer p.stop()
 			o.Progress, o.Warn, o.Joined = p.step, func(text string) { p.warn("%s", text) }, func(text string) { p.done("%s", text) }
 			o.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-			if err = node.Join(cmd.Context(), o); errors.Is(err, node.ErrUserData) {
+			if err = nodeagent.Join(cmd.Context(), o); errors.Is(err, nodeagent.ErrUserData) {
 				return fmt.Errorf("%s: %w", file, err)
 			}
 			return err
@@ -82,7 +82,7 @@ replaced. The pods are not evicted first; "kubectl drain" does that.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			p := newProgress(cmd.ErrOrStderr())
 			defer p.stop()
-			joined, err := node.Leave(cmd.Context(), p.step, func(text string) { p.warn("%s", text) })
+			joined, err := nodeagent.Leave(cmd.Context(), p.step, func(text string) { p.warn("%s", text) })
 			if err == nil && joined {
 				p.done("this machine has left its cluster")
 			} else if err == nil {

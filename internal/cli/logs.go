@@ -15,10 +15,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane"
-	"github.com/hangar-project/hangar/internal/embedded"
-	"github.com/hangar-project/hangar/internal/home"
-	"github.com/hangar-project/hangar/internal/install"
+	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
+	"github.com/hangar-project/hangar/internal/bootstrap/install"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
@@ -32,11 +32,11 @@ type logsOptions struct {
 }
 
 func clusterLogs() []string {
-	return []string{v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler, v1beta1.KonnectivityServer, controlplane.AuditLog}
+	return []string{v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler, v1beta1.KonnectivityServer, plan.AuditLog}
 }
 
 func systemLogs() []string {
-	return []string{embedded.Operator, embedded.Gateway, "supervisor", v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, controlplane.AuditLog}
+	return []string{embedded.Operator, embedded.Gateway, "supervisor", v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, plan.AuditLog}
 }
 
 func logsCommand() *cobra.Command {
@@ -46,7 +46,7 @@ func logsCommand() *cobra.Command {
 		Short: "Print a component's log",
 		Long: "Print the log of one of a cluster's components: " + strings.Join(clusterLogs(), ", ") + ".\n" +
 			"OpenShift also has " + strings.Join(release.OpenShiftPrograms(), ", ") + ".\n" +
-			"OLM is " + strings.Join(controlplane.OLMProcesses(), ", ") + ".\n" +
+			"OLM is " + strings.Join(plan.OLMProcesses(), ", ") + ".\n" +
 			"With --system and no NAME, print one of the embedded side's own: " + strings.Join(systemLogs(), ", ") + ".",
 		Example: "  hangar logs demo kube-apiserver --tail 20\n  hangar logs --system operator -f",
 		Args:    cobra.RangeArgs(1, 2),
@@ -69,7 +69,7 @@ func (o *logsOptions) known() []string {
 	if o.system {
 		return systemLogs()
 	}
-	return slices.Concat(clusterLogs(), release.OpenShiftPrograms(), controlplane.OLMProcesses())
+	return slices.Concat(clusterLogs(), release.OpenShiftPrograms(), plan.OLMProcesses())
 }
 
 func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
@@ -96,9 +96,9 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 
 // logOf picks a log by the name that users know it by.
 func logOf(name string, o runtime.LogOptions) runtime.LogOptions {
-	if o.Workload, o.Log = name, name; name == controlplane.AuditLog || name == v1beta1.KonnectivityServer {
+	if o.Workload, o.Log = name, name; name == plan.AuditLog || name == v1beta1.KonnectivityServer {
 		o.Workload = v1beta1.KubeAPIServer
-	} else if slices.Contains(controlplane.OLMProcesses(), name) {
+	} else if slices.Contains(plan.OLMProcesses(), name) {
 		o.Workload = v1beta1.OLM
 	}
 	return o

@@ -22,14 +22,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
+	"github.com/hangar-project/hangar/internal/bootstrap/install"
 	"github.com/hangar-project/hangar/internal/controller/owned"
-	"github.com/hangar-project/hangar/internal/embedded"
-	"github.com/hangar-project/hangar/internal/home"
-	"github.com/hangar-project/hangar/internal/install"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/kinds"
-	"github.com/hangar-project/hangar/internal/mirrorset"
-	"github.com/hangar-project/hangar/internal/resolve"
-	"github.com/hangar-project/hangar/internal/statefile"
+	"github.com/hangar-project/hangar/internal/lib/statefile"
+	"github.com/hangar-project/hangar/internal/release/mirrorset"
 )
 
 const (

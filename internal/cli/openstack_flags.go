@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/clouds"
+	"github.com/hangar-project/hangar/internal/platform/openstack/clouds"
 )
 
 // openStackFlags are hcp's, and a few for what only Hangar has.

@@ -17,11 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/bootstrap/install"
+	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/guest"
-	"github.com/hangar-project/hangar/internal/install"
 	"github.com/hangar-project/hangar/internal/olm"
-	"github.com/hangar-project/hangar/internal/openshift"
-	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 // An operatorTarget is the flags that say where an operator is, or is to be.

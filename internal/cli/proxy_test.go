@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/home"
-	"github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/daemon/home"
+	"github.com/hangar-project/hangar/test/framework"
 )
 
 // route says how a configuration would reach its server. It dials nothing.
@@ -22,15 +22,15 @@ func route(t *testing.T, config *rest.Config) string {
 	if config.Proxy == nil {
 		return "environment"
 	}
-	if proxy := testenv.Must(config.Proxy(&http.Request{}))(t); proxy != nil {
+	if proxy := framework.Must(config.Proxy(&http.Request{}))(t); proxy != nil {
 		return proxy.Host
 	}
 	return "direct"
 }
 
 func TestAServerOnThisMachineIsReachedDirectly(t *testing.T) {
-	want := map[string]string{"elsewhere.invalid": "environment", testenv.Must(os.Hostname())(t): "direct"}
-	for _, address := range testenv.Must(net.InterfaceAddrs())(t) {
+	want := map[string]string{"elsewhere.invalid": "environment", framework.Must(os.Hostname())(t): "direct"}
+	for _, address := range framework.Must(net.InterfaceAddrs())(t) {
 		want[address.(*net.IPNet).IP.String()] = "direct"
 	}
 	for host, want := range want {
@@ -54,7 +54,7 @@ func TestAnEmbeddedClusterIsReachedDirectlyUnderAnyName(t *testing.T) {
 	hc.Status.Kubeconfig = &corev1.LocalObjectReference{Name: "a"}
 	for dir, want := range map[string]string{t.TempDir(): "direct", "": "environment"} {
 		m := &management{Client: fake.NewClientBuilder().WithObjects(secret).Build(), home: home.Home(dir)}
-		if got := route(t, testenv.Must(m.guestConfig(t.Context(), hc))(t)); got != want {
+		if got := route(t, framework.Must(m.guestConfig(t.Context(), hc))(t)); got != want {
 			t.Errorf("with the home %q: got %s, want %s", dir, got, want)
 		}
 	}

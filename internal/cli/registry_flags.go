@@ -10,14 +10,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/hangar-project/hangar/internal/embedded"
-	"github.com/hangar-project/hangar/internal/home"
-	"github.com/hangar-project/hangar/internal/mirrorset"
-	"github.com/hangar-project/hangar/internal/pki"
-	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/daemon/home"
+	"github.com/hangar-project/hangar/internal/lib/userfile"
 	"github.com/hangar-project/hangar/internal/release"
-	"github.com/hangar-project/hangar/internal/resolve"
-	"github.com/hangar-project/hangar/internal/userfile"
+	"github.com/hangar-project/hangar/internal/release/mirrorset"
+	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 // registryFlags say how registries are reached. Every command that pulls or pushes has them all.

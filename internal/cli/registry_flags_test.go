@@ -6,12 +6,12 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/test/framework"
 )
 
 func TestOnlyCommandsThatActForTheirUserSendThatUsersLogins(t *testing.T) {
 	var sent atomic.Value
-	host := testenv.StartQuickRegistry(t, func(w http.ResponseWriter, r *http.Request) bool {
+	host := framework.StartQuickRegistry(t, func(w http.ResponseWriter, r *http.Request) bool {
 		if user, _, ok := r.BasicAuth(); ok {
 			sent.Store(user)
 		}
@@ -23,7 +23,7 @@ func TestOnlyCommandsThatActForTheirUserSendThatUsersLogins(t *testing.T) {
 		t.Setenv(variable, t.TempDir())
 	}
 	login := func(key, user string) string {
-		return testenv.WriteFile(t, "auth.json", testenv.PullSecret(key, user, "example"))
+		return framework.WriteFile(t, "auth.json", framework.PullSecret(key, user, "example"))
 	}
 	t.Setenv("REGISTRY_AUTH_FILE", login(host, "own"))
 	image := host + "/release:1"
@@ -43,7 +43,7 @@ func TestOnlyCommandsThatActForTheirUserSendThatUsersLogins(t *testing.T) {
 			sent.Store("")
 			var out strings.Builder
 			Run(t.Context(), tc.args, strings.NewReader(cluster), &out, &out)
-			testenv.Contains(t, out.String(), "answered 401")
+			framework.Contains(t, out.String(), "answered 401")
 			if got := sent.Load(); got != tc.want {
 				t.Errorf("it signed in as %q, want %q", got, tc.want)
 			}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 type releaseBuildOptions struct {

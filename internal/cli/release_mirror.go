@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hangar-project/hangar/internal/mirrorset"
-	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/lib/version"
 	"github.com/hangar-project/hangar/internal/release"
-	"github.com/hangar-project/hangar/internal/version"
+	"github.com/hangar-project/hangar/internal/release/mirrorset"
+	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 func releaseMirrorCommand() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/payload"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/release"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
 // selection is the flags that describe a cluster to `release extract`.
@@ -26,7 +26,7 @@ func (s *selection) addSelectionFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&s.included, "included", false, "only the objects that a cluster would get")
 	flags.BoolVar(&s.explain, "explain", false, "print why each object is in or out; implies --included")
-	flags.StringVar(&s.profile, "profile", payload.HostedProfile, "that cluster's profile")
+	flags.StringVar(&s.profile, "profile", manifests.HostedProfile, "that cluster's profile")
 	flags.StringVar(&s.featureSet, "feature-set", "", "its feature set")
 	flags.StringVar(&s.exclude, "exclude", "", "honour exclude.release.openshift.io/`ID`, which hosted clusters do not")
 	flags.StringSliceVar(&s.capabilities.Enabled, "enable-cluster-capabilities", nil, "capabilities to add")
@@ -44,7 +44,7 @@ func (s *selection) checkSelectionFlags(cmd *cobra.Command) error {
 
 // choose returns the release's files with only the objects that are in.
 func (s *selection) choose(r *release.Release, out io.Writer) (map[string][]byte, error) {
-	files, err := payload.Render(r, s.profile)
+	files, err := manifests.Render(r, s.profile)
 	if err != nil {
 		return nil, err
 	}

@@ -9,13 +9,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/backup"
-	"github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/test/framework"
 )
 
 func TestOnlyTheOriginalKeepsItsIdentity(t *testing.T) {
 	b := &opened{Contents: backup.Contents{Summary: backup.Summary{Namespace: "team", Cluster: "ci-1.34"}}}
-	testenv.Check(t, yaml.UnmarshalStrict([]byte(`
+	framework.Check(t, yaml.UnmarshalStrict([]byte(`
 clusterID: id
 infraID: infra
 pullSecret: {name: pull}
@@ -36,7 +36,7 @@ hangar: {deletionPolicy: BackupFirst, backup: {to: "s3://bucket/", credentials: 
 		t.Run(name, func(t *testing.T) {
 			o := &restoreOptions{}
 			o.namespace, o.name = tc.namespace, tc.name
-			objects := testenv.Must(o.objectsOf(b, false, newProgress(io.Discard)))(t)
+			objects := framework.Must(o.objectsOf(b, false, newProgress(io.Discard)))(t)
 			spec := objects.cluster.Spec
 			for what, kept := range map[string]bool{
 				"clusterID":       spec.ClusterID != "",

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/hangar-project/hangar/internal/version"
+	"github.com/hangar-project/hangar/internal/lib/version"
 )
 
 // Run carries out one command line, and returns the exit status: 0, 1 for a failure, or 2 for wrong usage.

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hangar-project/hangar/internal/catalog"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/olm"
-	"github.com/hangar-project/hangar/internal/pki"
-	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/olm/catalog"
+	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 // bundleOptions are those that installing and upgrading share.

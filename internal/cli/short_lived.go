@@ -16,9 +16,9 @@ import (
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane"
-	"github.com/hangar-project/hangar/internal/pki"
-	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
 // shortLived are the flags that ask for a credential of one's own.
@@ -43,10 +43,10 @@ func (s *shortLived) wanted(cmd *cobra.Command, name string) (bool, error) {
 		return false, misuse("--ttl, --user and --group take the name of one cluster")
 	case s.user == "" && (flags.Changed("user") || flags.Changed("group")):
 		return false, misuse("name the user with --user")
-	case s.ttl < 5*time.Second || s.ttl > controlplane.DefaultLifetime:
+	case s.ttl < 5*time.Second || s.ttl > plan.DefaultLifetime:
 		return false, misuse("--ttl: give a duration from 5s to 8760h")
 	case s.user == "":
-		s.user, s.groups = controlplane.AdminUser, []string{controlplane.AdminGroup}
+		s.user, s.groups = plan.AdminUser, []string{plan.AdminGroup}
 	}
 	return true, nil
 }

@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/hangar-project/hangar/internal/home"
-	"github.com/hangar-project/hangar/internal/statefile"
+	"github.com/hangar-project/hangar/internal/daemon/home"
+	"github.com/hangar-project/hangar/internal/lib/statefile"
 )
 
 // chooseSide picks the management side: the one that the flags name, else the embedded one if this home has ever been

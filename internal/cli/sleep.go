@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
 func askFor(state v1beta1.PowerState) func(*v1beta1.HangarSpec, string) {

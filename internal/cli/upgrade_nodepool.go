@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/machines"
+	"github.com/hangar-project/hangar/internal/nodepool/machines"
 )
 
 func upgradeNodePoolCommand() *cobra.Command {

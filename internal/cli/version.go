@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hangar-project/hangar/internal/lib/version"
 	"github.com/hangar-project/hangar/internal/release"
-	"github.com/hangar-project/hangar/internal/version"
 )
 
 func versionCommand() *cobra.Command {

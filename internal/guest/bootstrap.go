@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/payload"
+	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
 // clusterVersion is the part of OpenShift's kind that Hangar reads or writes.
@@ -30,7 +30,7 @@ type clusterVersion struct {
 			Enabled  []string `json:"additionalEnabledCapabilities,omitempty"`
 		} `json:"capabilities"`
 		// These two are the tenant's.
-		Overrides     []payload.Override      `json:"overrides,omitempty"`
+		Overrides     []manifests.Override    `json:"overrides,omitempty"`
 		DesiredUpdate *v1beta1.ReleaseVersion `json:"desiredUpdate,omitempty"`
 	} `json:"spec"`
 	Status clusterVersionStatus `json:"status,omitzero"`
@@ -40,7 +40,7 @@ type clusterVersion struct {
 }
 
 func clusterVersions() schema.GroupVersionResource {
-	return schema.GroupVersionResource{Group: payload.ConfigGroup, Version: "v1", Resource: "clusterversions"}
+	return schema.GroupVersionResource{Group: manifests.ConfigGroup, Version: "v1", Resource: "clusterversions"}
 }
 
 // only drops a release's own capabilities where the CRD is OpenShift's, which would refuse them.
@@ -61,7 +61,7 @@ func (s *syncer) bootstrap(ctx context.Context) (*clusterVersion, []holdup, erro
 		if err != nil {
 			return nil, nil, err
 		}
-		m := payload.Manifest{Unstructured: &unstructured.Unstructured{Object: content}}
+		m := manifests.Manifest{Unstructured: &unstructured.Unstructured{Object: content}}
 		if own, ok := s.Selector.Foundation(s.all, m.ID()); ok {
 			m = own
 		}
@@ -74,7 +74,7 @@ func (s *syncer) bootstrap(ctx context.Context) (*clusterVersion, []holdup, erro
 			return nil, []holdup{*h}, nil
 		}
 	}
-	operators := payload.DefinitionID(clusterOperators().GroupResource().String())
+	operators := manifests.DefinitionID(clusterOperators().GroupResource().String())
 	if m, ok := s.Selector.Foundation(s.all, operators); ok {
 		if _, err := s.objects.ensure(ctx, m); err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", operators, err)
@@ -85,7 +85,7 @@ func (s *syncer) bootstrap(ctx context.Context) (*clusterVersion, []holdup, erro
 		return nil, nil, fmt.Errorf("reading the ClusterVersion: %w", err)
 	}
 	version.Generation = live.GetGeneration()
-	if payload.Field(live, &version.Status, "status"); !payload.Field(live, &version.Spec, "spec") {
+	if manifests.Field(live, &version.Status, "status"); !manifests.Field(live, &version.Spec, "spec") {
 		return nil, nil, errors.New("the ClusterVersion's spec is malformed")
 	}
 	return version, nil, nil
@@ -109,9 +109,9 @@ func ownDefinition() *apiextensionsv1.CustomResourceDefinition {
 func standIn(kind, plural string, columns ...apiextensionsv1.CustomResourceColumnDefinition) *apiextensionsv1.CustomResourceDefinition {
 	return &apiextensionsv1.CustomResourceDefinition{
 		TypeMeta:   metav1.TypeMeta{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"},
-		ObjectMeta: metav1.ObjectMeta{Name: plural + "." + payload.ConfigGroup},
+		ObjectMeta: metav1.ObjectMeta{Name: plural + "." + manifests.ConfigGroup},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
-			Group: payload.ConfigGroup,
+			Group: manifests.ConfigGroup,
 			Scope: apiextensionsv1.ClusterScoped,
 			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind, Plural: plural},
 			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{

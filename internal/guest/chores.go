@@ -22,7 +22,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hangar-project/hangar/internal/ignition"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
 // withMetadata gives work a client that never reads a Secret's data.

@@ -9,11 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/hangar-project/hangar/internal/addons"
-	"github.com/hangar-project/hangar/internal/fleet"
-	"github.com/hangar-project/hangar/internal/payload"
-	"github.com/hangar-project/hangar/internal/pki"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	"github.com/hangar-project/hangar/internal/nodepool/rollout"
+	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
 // workersFoundation is what workers need of a cluster whatever its release.
@@ -26,7 +26,7 @@ func workersFoundation(nets resolve.Networks) []any {
 	return []any{
 		addons.Binding("hangar:kube-apiserver", "system:kubelet-api-admin", rbacv1.UserKind, pki.APIServerUser),
 		addons.Binding("hangar:konnectivity-server", "system:auth-delegator", rbacv1.UserKind, pki.KonnectivityUser),
-		addons.Binding("hangar:node-bootstrapper", "system:node-bootstrapper", rbacv1.GroupKind, fleet.BootstrapGroup),
+		addons.Binding("hangar:node-bootstrapper", "system:node-bootstrapper", rbacv1.GroupKind, rollout.BootstrapGroup),
 		&corev1.ConfigMap{
 			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: addons.Facts},
 			Data: map[string]string{
@@ -51,9 +51,9 @@ func workersFoundation(nets resolve.Networks) []any {
 }
 
 // placeDNS gives the DNS Service, unless its manifest names one, the address that kubelets are told.
-func placeDNS(all payload.Manifests, nets resolve.Networks) {
+func placeDNS(all manifests.Manifests, nets resolve.Networks) {
 	for _, m := range all {
-		if m.ID() != (payload.ID{Kind: "Service", Namespace: metav1.NamespaceSystem, Name: addons.DNSService}) {
+		if m.ID() != (manifests.ID{Kind: "Service", Namespace: metav1.NamespaceSystem, Name: addons.DNSService}) {
 			continue
 		}
 		if given, _, _ := unstructured.NestedString(m.Object, "spec", "clusterIP"); given == "" {

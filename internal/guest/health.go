@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hangar-project/hangar/internal/payload"
+	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
 func clusterOperators() schema.GroupVersionResource {
-	return schema.GroupVersionResource{Group: payload.ConfigGroup, Version: "v1", Resource: "clusteroperators"}
+	return schema.GroupVersionResource{Group: manifests.ConfigGroup, Version: "v1", Resource: "clusteroperators"}
 }
 
 // observed is the part of any object's status that its health is judged by.
@@ -30,7 +30,7 @@ type operandVersion struct {
 }
 
 func observe(object *unstructured.Unstructured) (o observed) {
-	payload.Field(object, &o, "status")
+	manifests.Field(object, &o, "status")
 	return o
 }
 
@@ -45,12 +45,12 @@ func (o observed) says(kind string) string {
 }
 
 // judge says why an applied object is not done, or "".
-func judge(m payload.Manifest, live *unstructured.Unstructured, mode mode) (why string, failed, blocks bool) {
+func judge(m manifests.Manifest, live *unstructured.Unstructured, mode mode) (why string, failed, blocks bool) {
 	status, kind := observe(live), m.GroupVersionKind().GroupKind().String()
 	switch {
 	case kind == "CustomResourceDefinition.apiextensions.k8s.io" && !status.is("Established"):
 		return "it is not established" + status.says("NamesAccepted"), false, true
-	case kind == "ClusterOperator."+payload.ConfigGroup:
+	case kind == "ClusterOperator."+manifests.ConfigGroup:
 		return judgeOperator(observe(m.Unstructured), status, mode)
 	case mode == installing:
 	case live.GetDeletionTimestamp() != nil:
@@ -83,10 +83,10 @@ func judgeOperator(expected, status observed, mode mode) (why string, failed, bl
 
 // objections are the guest's reasons not to move to the next minor.
 func (s *syncer) objections(ctx context.Context, version *clusterVersion) (found []string, err error) {
-	if slices.ContainsFunc(version.Spec.Overrides, func(o payload.Override) bool { return o.Unmanaged }) {
+	if slices.ContainsFunc(version.Spec.Overrides, func(o manifests.Override) bool { return o.Unmanaged }) {
 		found = append(found, "the ClusterVersion's overrides leave objects unmanaged")
 	}
-	if !slices.ContainsFunc(s.all, func(m payload.Manifest) bool {
+	if !slices.ContainsFunc(s.all, func(m manifests.Manifest) bool {
 		return m.GetKind() == "ClusterOperator" || m.GetName() == clusterOperators().GroupResource().String()
 	}) {
 		return found, nil

@@ -3,14 +3,14 @@ package guest
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/hangar-project/hangar/internal/openshift"
-	"github.com/hangar-project/hangar/internal/payload"
+	"github.com/hangar-project/hangar/internal/distro/openshift"
+	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
 // assumedNamespaces returns the namespaces of a standalone control plane that some manifests use and none makes.
 // Any other missing namespace is left to the operator that brings it.
-func assumedNamespaces(selected payload.Manifests) (assumed payload.Manifests) {
-	used, declared := map[string]bool{}, map[payload.ID]bool{}
+func assumedNamespaces(selected manifests.Manifests) (assumed manifests.Manifests) {
+	used, declared := map[string]bool{}, map[manifests.ID]bool{}
 	for _, m := range selected {
 		declared[m.ID()] = true
 		if !m.Deletes() {
@@ -18,7 +18,7 @@ func assumedNamespaces(selected payload.Manifests) (assumed payload.Manifests) {
 		}
 	}
 	for _, name := range openshift.ControlPlaneNamespaces() {
-		m := payload.Manifest{File: ownFile, Unstructured: &unstructured.Unstructured{}}
+		m := manifests.Manifest{File: ownFile, Unstructured: &unstructured.Unstructured{}}
 		m.SetAPIVersion("v1")
 		m.SetKind("Namespace")
 		m.SetName(name)

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/hangar-project/hangar/internal/payload"
+	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
 func TestAssumedNamespaces(t *testing.T) {
@@ -21,7 +21,7 @@ func TestAssumedNamespaces(t *testing.T) {
 		"the release's own wins":            {role("namespace: openshift") + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: openshift}}", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			selected, err := payload.Files{"a.yaml": []byte(tc.manifests)}.Parse()
+			selected, err := manifests.Files{"a.yaml": []byte(tc.manifests)}.Parse()
 			if err != nil {
 				t.Fatal(err)
 			}

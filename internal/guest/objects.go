@@ -26,7 +26,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/hangar-project/hangar/internal/payload"
+	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
 const (
@@ -48,7 +48,7 @@ type objects struct {
 
 	mu      sync.Mutex
 	watches map[schema.GroupVersionResource]cache.Store
-	known   map[payload.ID]*unstructured.Unstructured
+	known   map[manifests.ID]*unstructured.Unstructured
 	strays  map[holdup]bool
 }
 
@@ -61,7 +61,7 @@ func newObjects(ctx context.Context, config *rest.Config, wake chan<- struct{}) 
 	}
 	context.AfterFunc(ctx, func() { utilnet.CloseIdleConnectionsFor(patient.Transport) })
 	bounded := &http.Client{Transport: patient.Transport, Timeout: requestTimeout}
-	o := &objects{stop: ctx.Done(), wake: wake, watches: map[schema.GroupVersionResource]cache.Store{}, known: map[payload.ID]*unstructured.Unstructured{}, strays: map[holdup]bool{}}
+	o := &objects{stop: ctx.Done(), wake: wake, watches: map[schema.GroupVersionResource]cache.Store{}, known: map[manifests.ID]*unstructured.Unstructured{}, strays: map[holdup]bool{}}
 	var errs [3]error
 	o.dynamic, errs[0] = dynamic.NewForConfigAndClient(config, bounded)
 	o.metadata, errs[1] = metadata.NewForConfigAndClient(config, patient)
@@ -97,7 +97,7 @@ func (o *objects) watch(resource schema.GroupVersionResource) cache.Store {
 }
 
 // ensure returns the object as the guest has it, or nil for a manifest that deletes.
-func (o *objects) ensure(ctx context.Context, m payload.Manifest) (*unstructured.Unstructured, error) {
+func (o *objects) ensure(ctx context.Context, m manifests.Manifest) (*unstructured.Unstructured, error) {
 	if err := m.Validate(); err != nil {
 		return nil, err
 	}
@@ -140,7 +140,7 @@ func (o *objects) ensure(ctx context.Context, m payload.Manifest) (*unstructured
 
 var undeclaredField = regexp.MustCompile(`: ((?:\.\w+)+): field not declared in schema`)
 
-func (o *objects) write(ctx context.Context, api dynamic.ResourceInterface, want *unstructured.Unstructured, m payload.Manifest) (*unstructured.Unstructured, error) {
+func (o *objects) write(ctx context.Context, api dynamic.ResourceInterface, want *unstructured.Unstructured, m manifests.Manifest) (*unstructured.Unstructured, error) {
 	if m.CreateOnly() {
 		if live, err := api.Get(ctx, want.GetName(), metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			return live, err

@@ -6,8 +6,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/hangar-project/hangar/internal/addons"
-	"github.com/hangar-project/hangar/internal/openshift"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	"github.com/hangar-project/hangar/internal/distro/openshift"
 )
 
 // olmFoundation gives a control plane's OLM its rights. OLM takes any cluster with a ClusterVersion for OpenShift,

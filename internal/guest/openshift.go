@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
-	"github.com/hangar-project/hangar/internal/openshift"
-	"github.com/hangar-project/hangar/internal/payload"
+	"github.com/hangar-project/hangar/internal/distro/openshift"
+	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
 // ownFile puts Hangar's own objects into the first run level.
@@ -18,19 +18,19 @@ const ownFile = "0000_00_hangar_own.yaml"
 
 // own turns typed objects into manifests. A release's own manifest for the same object wins, unless it
 // is only the empty one that stands in where no installer has made any.
-func (s *syncer) own(objects []metav1.Object) (manifests payload.Manifests) {
+func (s *syncer) own(objects []metav1.Object) (all manifests.Manifests) {
 	for _, object := range objects {
-		m := payload.Manifest{File: ownFile, Unstructured: &unstructured.Unstructured{}, OwnsStatus: true}
+		m := manifests.Manifest{File: ownFile, Unstructured: &unstructured.Unstructured{}, OwnsStatus: true}
 		data, _ := json.Marshal(object) // they are typed, and have their kinds
 		_ = m.UnmarshalJSON(data)
 		if theirs, ok := s.Selector.Foundation(s.all, m.ID()); ok && (!theirs.CreateOnly() || theirs.IsFoundation()) {
 			m = theirs
 		}
 		// Kubernetes' own kinds have an empty status even where none is meant.
-		m.OwnsStatus = m.OwnsStatus && m.ID().Group == payload.ConfigGroup
-		manifests = append(manifests, m)
+		m.OwnsStatus = m.OwnsStatus && m.ID().Group == manifests.ConfigGroup
+		all = append(all, m)
 	}
-	return manifests
+	return all
 }
 
 // prepareOpenShift works out the manifests that Hangar adds to an OpenShift release's.
@@ -39,21 +39,21 @@ func (s *syncer) prepareOpenShift() {
 		return
 	}
 	for _, name := range openshift.NeededDefinitions() {
-		if m, ok := s.Selector.Foundation(s.all, payload.DefinitionID(name)); ok {
+		if m, ok := s.Selector.Foundation(s.all, manifests.DefinitionID(name)); ok {
 			s.definitions = append(s.definitions, m)
 		}
 	}
 	defined := s.Selector.Select(s.all).Kinds()
 	s.foundation = s.own(s.OpenShift.Foundation)
-	s.others = slices.DeleteFunc(s.own(s.OpenShift.Others), func(m payload.Manifest) bool {
+	s.others = slices.DeleteFunc(s.own(s.OpenShift.Others), func(m manifests.Manifest) bool {
 		kind := m.GroupVersionKind().GroupKind()
-		return (kind.Group == payload.ConfigGroup || kind.Group == "operator.openshift.io") && !slices.Contains(defined, kind)
+		return (kind.Group == manifests.ConfigGroup || kind.Group == "operator.openshift.io") && !slices.Contains(defined, kind)
 	})
 }
 
 // applyAll tries each manifest in order. With stop it ends at the first that is not done.
-func (s *syncer) applyAll(ctx context.Context, manifests payload.Manifests, stop bool) (left []holdup, _ error) {
-	for _, m := range manifests {
+func (s *syncer) applyAll(ctx context.Context, all manifests.Manifests, stop bool) (left []holdup, _ error) {
+	for _, m := range all {
 		if h, _, err := s.applyOne(ctx, m, installing); err != nil {
 			return nil, err
 		} else if h != nil {

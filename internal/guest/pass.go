@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/background"
-	"github.com/hangar-project/hangar/internal/payload"
+	"github.com/hangar-project/hangar/internal/lib/async"
+	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
 // A mode says how strict a pass is.
@@ -30,7 +30,7 @@ const parallelGroups = 16
 
 // A holdup is a manifest that is not done.
 type holdup struct {
-	id  payload.ID
+	id  manifests.ID
 	why string
 	// failed is false for one that only waits.
 	failed bool
@@ -69,14 +69,14 @@ func (s *syncer) pass(ctx context.Context) (result outcome, err error) {
 	}
 	selector, mode := s.Selector, s.mode()
 	selector.Overrides = result.version.Spec.Overrides
-	selected := append(slices.Clone(s.others), slices.DeleteFunc(selector.Select(s.all), func(m payload.Manifest) bool {
-		return m.Deletes() && mode != updating || slices.ContainsFunc(s.others, func(own payload.Manifest) bool { return own.GetName() == m.GetName() && own.ID() == m.ID() })
+	selected := append(slices.Clone(s.others), slices.DeleteFunc(selector.Select(s.all), func(m manifests.Manifest) bool {
+		return m.Deletes() && mode != updating || slices.ContainsFunc(s.others, func(own manifests.Manifest) bool { return own.GetName() == m.GetName() && own.ID() == m.ID() })
 	})...)
 	selected = append(assumedNamespaces(selected), selected...)
 	result.total = len(selected)
 	levels := selected.Levels()
 	if mode != updating {
-		levels = []payload.Level{slices.Concat(levels...)}
+		levels = []manifests.Level{slices.Concat(levels...)}
 	}
 	for _, level := range levels {
 		if held, err := s.applyLevel(ctx, level, mode, &result); err != nil {
@@ -90,12 +90,12 @@ func (s *syncer) pass(ctx context.Context) (result outcome, err error) {
 }
 
 // applyLevel does namespaces and CRDs first. It reports whether later levels have to wait.
-func (s *syncer) applyLevel(ctx context.Context, level payload.Level, mode mode, result *outcome) (held bool, err error) {
+func (s *syncer) applyLevel(ctx context.Context, level manifests.Level, mode mode, result *outcome) (held bool, err error) {
 	var mu sync.Mutex
 	for _, foundations := range []bool{true, false} {
 		groups, ctx := errgroup.WithContext(ctx)
 		groups.SetLimit(parallelGroups)
-		apply := func(group payload.Manifests) error {
+		apply := func(group manifests.Manifests) error {
 			for _, m := range group {
 				if m.IsFoundation() != foundations {
 					continue
@@ -117,7 +117,7 @@ func (s *syncer) applyLevel(ctx context.Context, level payload.Level, mode mode,
 		}
 		for _, group := range level {
 			groups.Go(func() error {
-				return background.Recover(ctx, func() error { return apply(group) })
+				return async.Recover(ctx, func() error { return apply(group) })
 			})
 		}
 		if err := groups.Wait(); err != nil || held {
@@ -140,7 +140,7 @@ func (o *outcome) note(h *holdup, blocks bool, mode mode) {
 
 // applyOne returns an error only when the guest cannot be reached. A missing API or namespace blocks
 // nothing, since a later level or an operator may bring it.
-func (s *syncer) applyOne(ctx context.Context, m payload.Manifest, mode mode) (_ *holdup, blocks bool, _ error) {
+func (s *syncer) applyOne(ctx context.Context, m manifests.Manifest, mode mode) (_ *holdup, blocks bool, _ error) {
 	live, err := s.objects.ensure(ctx, m)
 	switch {
 	case unreachable(err):

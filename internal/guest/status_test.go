@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/payload"
+	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
 func TestAnyStoredReportIsTakenUp(t *testing.T) {
@@ -50,7 +50,7 @@ func TestAnyStoredReportIsTakenUp(t *testing.T) {
 
 func TestAllThatWaitAreNamedWhileThereIsRoom(t *testing.T) {
 	for count, cut := range map[int]bool{50: false, 5000: true} {
-		got := list(slices.Repeat([]holdup{{id: payload.ID{Kind: "ClusterOperator", Name: "console"}, why: "it is not Available"}}, count))
+		got := list(slices.Repeat([]holdup{{id: manifests.ID{Kind: "ClusterOperator", Name: "console"}, why: "it is not Available"}}, count))
 		named := strings.Count(got, "console")
 		if len(got) > 8000 || (named < count) != cut || cut && !strings.HasSuffix(got, fmt.Sprintf("and %d more", count-named)) {
 			t.Errorf("of %d, it names %d in %d bytes", count, named, len(got))
@@ -60,7 +60,7 @@ func TestAllThatWaitAreNamedWhileThereIsRoom(t *testing.T) {
 
 func TestAPanicOfASyncerIsItsClustersFailure(t *testing.T) {
 	changed := make(chan string, 1)
-	load := func(context.Context, string) (payload.Manifests, error) { panic("out of range") }
+	load := func(context.Context, string) (manifests.Manifests, error) { panic("out of range") }
 	syncers, target := NewSyncers(t.Context(), load, func(id string) { changed <- id }), Target{Config: &rest.Config{}}
 	syncers.Ensure("a", target, Report{})
 	<-changed

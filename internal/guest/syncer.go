@@ -13,11 +13,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/background"
-	"github.com/hangar-project/hangar/internal/controlplane"
-	"github.com/hangar-project/hangar/internal/openshift"
-	"github.com/hangar-project/hangar/internal/payload"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/distro/openshift"
+	"github.com/hangar-project/hangar/internal/lib/async"
+	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
 // A Target is what a cluster's payload should be.
@@ -26,7 +26,7 @@ type Target struct {
 	Release v1beta1.ReleaseVersion
 	// Payload is the SHA-256 of the release's manifests, or "".
 	Payload            string
-	Selector           payload.Selector
+	Selector           manifests.Selector
 	ClusterID, Channel string
 	Networks           resolve.Networks
 	// OLM says that the control plane runs it.
@@ -36,7 +36,7 @@ type Target struct {
 }
 
 // TargetOf is that of a cluster that is committed to a release.
-func TargetOf(c controlplane.Cluster, running v1beta1.RunningRelease) Target {
+func TargetOf(c plan.Cluster, running v1beta1.RunningRelease) Target {
 	spec, release := c.Spec, running.Release
 	return Target{
 		Config: c.OperatorConfig(), Release: running.Named(), Payload: release.Payload,
@@ -57,7 +57,7 @@ type Report struct {
 // Syncers keep each cluster's payload applied, from a goroutine and narrow watches of its own.
 type Syncers struct {
 	ctx     context.Context //nolint:containedctx // syncers outlive the reconcile that asks for them
-	load    func(ctx context.Context, sha256 string) (payload.Manifests, error)
+	load    func(ctx context.Context, sha256 string) (manifests.Manifests, error)
 	changed func(id string)
 
 	mu      sync.Mutex
@@ -72,7 +72,7 @@ type handle struct {
 }
 
 // NewSyncers returns syncers that end with ctx. It calls changed when one has a new report.
-func NewSyncers(ctx context.Context, load func(context.Context, string) (payload.Manifests, error), changed func(id string)) *Syncers {
+func NewSyncers(ctx context.Context, load func(context.Context, string) (manifests.Manifests, error), changed func(id string)) *Syncers {
 	return &Syncers{ctx: ctx, load: load, changed: changed, running: map[string]*handle{}}
 }
 
@@ -120,16 +120,16 @@ func (s *Syncers) Stop(id string) {
 // A syncer works for one cluster and one target. It never changes a report that it has published.
 type syncer struct {
 	Target
-	load    func(context.Context, string) (payload.Manifests, error)
+	load    func(context.Context, string) (manifests.Manifests, error)
 	publish func(Report)
 	report  Report
 
 	objects *objects
-	all     payload.Manifests
+	all     manifests.Manifests
 	// known are the release's capabilities and wanted those that the spec asks for; the selector has all that are on.
 	known, wanted []string
 	// These are what OpenShift needs: some of its own CRDs before all else, and the two parts of Target.OpenShift.
-	definitions, foundation, others payload.Manifests
+	definitions, foundation, others manifests.Manifests
 }
 
 const (
@@ -145,7 +145,7 @@ func (s *syncer) run(ctx context.Context) {
 	wake := make(chan struct{}, 1)
 	for retry := minRetry; ctx.Err() == nil; {
 		var result outcome
-		err := background.Recover(ctx, func() (err error) {
+		err := async.Recover(ctx, func() (err error) {
 			if err := s.prepare(ctx, wake); err != nil {
 				return err
 			}
@@ -154,7 +154,7 @@ func (s *syncer) run(ctx context.Context) {
 		})
 		// While the API server restarts there is nothing new to say.
 		if ctx.Err() == nil && !unreachable(err) {
-			err = background.Recover(ctx, func() error { return s.conclude(ctx, result, err) })
+			err = async.Recover(ctx, func() error { return s.conclude(ctx, result, err) })
 		}
 		pause := resync
 		if result.progressed {
@@ -188,13 +188,13 @@ func (s *syncer) prepare(ctx context.Context, wake chan<- struct{}) (err error) 
 	}
 	placeDNS(s.all, s.Networks)
 	selector, before := s.Selector.WithGatesOf(s.all), s.report.Payload
-	selector.Capabilities = payload.Union(selector.Capabilities, before.EnabledCapabilities)
+	selector.Capabilities = manifests.Union(selector.Capabilities, before.EnabledCapabilities)
 	if before.SHA256 != s.Payload {
 		// If the old payload is lost, nothing is implied: that switches on no more than was asked for.
 		old, _ := s.load(ctx, before.SHA256)
 		then := s.Selector.WithGatesOf(old)
 		then.Capabilities = before.EnabledCapabilities
-		selector.Capabilities = payload.Union(selector.Capabilities, payload.Implied(then.Select(old), s.all, selector))
+		selector.Capabilities = manifests.Union(selector.Capabilities, manifests.Implied(then.Select(old), s.all, selector))
 	}
 	objects, err := newObjects(ctx, s.Config, wake)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hangar-project/hangar/internal/catalog"
+	"github.com/hangar-project/hangar/internal/olm/catalog"
 )
 
 // ErrNothing is for a package of which a namespace has no trace.

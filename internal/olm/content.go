@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hangar-project/hangar/internal/catalog"
+	"github.com/hangar-project/hangar/internal/olm/catalog"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/catalog"
+	"github.com/hangar-project/hangar/internal/olm/catalog"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 )
 

@@ -10,9 +10,9 @@ import (
 	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hangar-project/hangar/internal/catalog"
-	"github.com/hangar-project/hangar/internal/openshift"
-	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/distro/openshift"
+	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/olm/catalog"
 )
 
 // A Request is a bundle to install, or to upgrade to.

@@ -16,10 +16,10 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hangar-project/hangar/internal/catalog"
-	"github.com/hangar-project/hangar/internal/health"
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/splice"
+	"github.com/hangar-project/hangar/internal/lib/health"
+	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/lib/splice"
+	"github.com/hangar-project/hangar/internal/olm/catalog"
 )
 
 // relayDomain has the names that only a Relay knows: CONTENT.NAMESPACE below it.

@@ -7,7 +7,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/hangar-project/hangar/internal/splice"
+	"github.com/hangar-project/hangar/internal/lib/splice"
 )
 
 const socksVersion = 5

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hangar-project/hangar/internal/catalog"
-	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/olm/catalog"
+	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 // The annotations that operator-sdk's commands keep on a CatalogSource.

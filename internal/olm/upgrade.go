@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hangar-project/hangar/internal/catalog"
+	"github.com/hangar-project/hangar/internal/olm/catalog"
 )
 
 // An upgrade moves one Subscription to a new bundle, and remembers how to move it back.

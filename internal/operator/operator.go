@@ -22,19 +22,19 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/clientcertificate"
 	"github.com/hangar-project/hangar/internal/controller/hostedcluster"
 	"github.com/hangar-project/hangar/internal/controller/hostedcontrolplane"
+	"github.com/hangar-project/hangar/internal/controller/metrics"
 	"github.com/hangar-project/hangar/internal/controller/nodepool"
 	"github.com/hangar-project/hangar/internal/controller/openshiftcluster"
-	"github.com/hangar-project/hangar/internal/controller/provisioning"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/standby"
 	"github.com/hangar-project/hangar/internal/kinds"
-	"github.com/hangar-project/hangar/internal/metrics"
-	"github.com/hangar-project/hangar/internal/mirrorset"
+	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/platform/openstack"
-	"github.com/hangar-project/hangar/internal/registry"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/release/mirrorset"
+	"github.com/hangar-project/hangar/internal/release/registry"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/standby"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // Options are what the operator works with.
@@ -97,7 +97,7 @@ func Run(ctx context.Context, o Options) error {
 	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Taker: taker, Platforms: platforms, Standbys: o.Standbys})
 	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, hostedcontrolplane.Options{Runtime: o.Runtime, Resolver: o.Resolver, Ignition: o.Ignition, Demands: demands, Stores: stores})
 	supplies, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Platforms: platforms})
-	ignition := &provisioning.Server{Address: o.IgnitionListen, Client: mgr.GetClient(), Resolver: o.Resolver, Supplies: supplies, Ready: o.Ready, Log: o.Log.WithName("ignition")}
+	ignition := &bootstrap.Server{Address: o.IgnitionListen, Client: mgr.GetClient(), Resolver: o.Resolver, Supplies: supplies, Ready: o.Ready, Log: o.Log.WithName("ignition")}
 	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
 		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })
 	})

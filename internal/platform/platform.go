@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/ignition"
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
 // A Platform is a kind of place where machines run. None is no such place: there users bring them.

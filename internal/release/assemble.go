@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/userfile"
+	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/lib/userfile"
 )
 
 // templatedComponent's manifests go into /manifests, the one folder whose files are Go templates.

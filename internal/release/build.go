@@ -11,8 +11,8 @@ import (
 
 	"github.com/blang/semver/v4"
 
-	"github.com/hangar-project/hangar/internal/registry"
-	"github.com/hangar-project/hangar/internal/store"
+	"github.com/hangar-project/hangar/internal/release/registry"
+	"github.com/hangar-project/hangar/internal/release/store"
 )
 
 // A Recipe says what a release is built from.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hangar-project/hangar/internal/addons"
-	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hangar-project/hangar/internal/userfile"
+	"github.com/hangar-project/hangar/internal/lib/userfile"
 )
 
 // ImageStream is the part of OpenShift's kind that image-references uses.

@@ -14,8 +14,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/registry"
-	"github.com/hangar-project/hangar/internal/store"
+	"github.com/hangar-project/hangar/internal/release/registry"
+	"github.com/hangar-project/hangar/internal/release/store"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 // Mirrored says where a release now is, and how its images are found there.

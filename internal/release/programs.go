@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/registry"
-	"github.com/hangar-project/hangar/internal/store"
+	"github.com/hangar-project/hangar/internal/release/registry"
+	"github.com/hangar-project/hangar/internal/release/store"
 )
 
 const kubernetesKey = "kubernetes"

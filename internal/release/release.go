@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 // The folders of a release image, and the two files that describe it.

@@ -16,9 +16,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/hangar-project/hangar/internal/registry"
 	"github.com/hangar-project/hangar/internal/release"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/release/registry"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 func newClient(t testing.TB) *registry.Client {

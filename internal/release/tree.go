@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 // ReadTree returns the files below a folder of an image, by their paths from there. It reads down to the first layer that has any.

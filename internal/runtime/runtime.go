@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/gateway"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/daemon/gateway"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // A Plane names a control plane to a runtime.

@@ -28,8 +28,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/backup"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 func newAgeKey(t *testing.T) (identity *age.X25519Identity, file string) {

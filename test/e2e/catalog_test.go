@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // serveCatalog runs `catalog serve` until the test ends, and returns a function that has the real grpcurl call it.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 func TestWhatAnOlderHangarStored(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/hangar-project/hangar/internal/splice"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/lib/splice"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // proxiedHost is known only to a forwardProxy.

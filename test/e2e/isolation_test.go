@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 type credential struct {

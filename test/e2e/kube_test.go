@@ -16,12 +16,12 @@ import (
 	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/install"
+	"github.com/hangar-project/hangar/internal/bootstrap/install"
 	hangarruntime "github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/contract"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
-	. "github.com/hangar-project/hangar/internal/testenv"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
+	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
 )
 

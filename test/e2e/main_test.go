@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/embedded"
+	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
 	"github.com/hangar-project/hangar/internal/runtime/contract"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
 )
 

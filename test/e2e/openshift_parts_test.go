@@ -14,11 +14,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/ignition"
-	"github.com/hangar-project/hangar/internal/openshift"
+	"github.com/hangar-project/hangar/internal/daemon/supervisor"
+	"github.com/hangar-project/hangar/internal/distro/openshift"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/release"
-	"github.com/hangar-project/hangar/internal/supervisor"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 func configurationIsKept(t *testing.T, admin Kubectl) {

@@ -15,9 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/payload"
-	. "github.com/hangar-project/hangar/internal/testenv"
-	"github.com/hangar-project/hangar/internal/userfile"
+	"github.com/hangar-project/hangar/internal/lib/userfile"
+	"github.com/hangar-project/hangar/internal/release/manifests"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // assemble builds a release from one version of OpenShift's own manifests.
@@ -54,14 +54,14 @@ func TestSelectionEqualsOCs(t *testing.T) {
 	for _, minor := range []string{"4.19", "4.20"} {
 		image := assemble(t, h, minor, append(registry.Flags(), "--to", registry.Host+"/release", "--component=side="+side)...)
 		for _, tc := range []struct{ profile, featureSet, disabled string }{
-			{payload.HostedProfile, "", ""},
-			{payload.HostedProfile, "", "ImageRegistry"},
-			{payload.HostedProfile, "TechPreviewNoUpgrade", "Console,marketplace,Ingress"},
+			{manifests.HostedProfile, "", ""},
+			{manifests.HostedProfile, "", "ImageRegistry"},
+			{manifests.HostedProfile, "TechPreviewNoUpgrade", "Console,marketplace,Ingress"},
 			{"self-managed-high-availability", "", "Insights"},
 			{"hypershift", "DevPreviewNoUpgrade", ""},
 		} {
 			known := strings.Split("ImageRegistry,Console,marketplace,Ingress,Insights,Build", ",")
-			enabled := Must(json.Marshal(payload.Wanted(known, nil, strings.Split(tc.disabled, ","))))(t)
+			enabled := Must(json.Marshal(manifests.Wanted(known, nil, strings.Split(tc.disabled, ","))))(t)
 			h.Management().Apply(t, fmt.Sprintf(`---
 {apiVersion: config.openshift.io/v1, kind: FeatureGate, metadata: {name: cluster}, spec: {featureSet: %q}}
 ---

@@ -15,14 +15,14 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/payload"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/release/manifests"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // selectedManifests are those that a new cluster gets from a release.
-func selectedManifests(t *testing.T, h *Hangar, image string) (selected payload.Manifests) {
+func selectedManifests(t *testing.T, h *Hangar, image string) (selected manifests.Manifests) {
 	t.Helper()
-	dir, files := t.TempDir(), payload.Files{}
+	dir, files := t.TempDir(), manifests.Files{}
 	h.OK(t, "release", "extract", image, "--included", "--to", dir)
 	for _, pattern := range []string{"0000_*", "*/0000_*"} {
 		for _, path := range Must(filepath.Glob(filepath.Join(dir, pattern)))(t) {
@@ -39,7 +39,7 @@ func selectedManifests(t *testing.T, h *Hangar, image string) (selected payload.
 
 // checkApplied requires that each manifest's object exists, unless the status says that its API is missing. It
 // returns how many exist.
-func checkApplied(t *testing.T, config *rest.Config, selected payload.Manifests, status string) (applied int, err error) {
+func checkApplied(t *testing.T, config *rest.Config, selected manifests.Manifests, status string) (applied int, err error) {
 	resources, err := restmapper.GetAPIGroupResources(Must(discovery.NewDiscoveryClientForConfig(config))(t))
 	if err != nil {
 		return 0, err

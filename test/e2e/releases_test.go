@@ -17,8 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/addons"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 func decode(t *testing.T, text string) (value map[string]any) {

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 const monitoring = "../../config/monitoring/"

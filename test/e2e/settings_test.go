@@ -28,8 +28,8 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/pki"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // stored returns all that etcd has written for a cluster.

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // deafWebhook would stop every write that it is asked about.

@@ -13,12 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // faultyHangar is a build whose plan gives the scheduler a flag that it does not start with.
 func faultyHangar(t *testing.T) string {
-	source := Must(filepath.Abs("../../internal/controlplane/scheduler.go"))(t)
+	source := Must(filepath.Abs("../../internal/controlplane/plan/scheduler.go"))(t)
 	changed := strings.Replace(string(Must(os.ReadFile(source))(t)), "p.Ready.Path =", `p.Flags["v"] = "loud"; p.Ready.Path =`, 1)
 	binary := filepath.Join(t.TempDir(), "hangar")
 	build := Command(t, "go", "build", "-o", binary, "-overlay", WriteFile(t, "overlay.json", fmt.Sprintf(`{"Replace": {%q: %q}}`, source, WriteFile(t, "scheduler.go", changed))), "../../cmd/hangar")

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // A Front puts TLS before each of the cloud's services, at an address that lab machines reach. It can spoil calls.

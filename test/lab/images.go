@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hangar-project/hangar/internal/addons"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // ProbeImage is the image of the program in ./probe, by a name that only a mirror can answer for.

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 //go:embed worker-lab.sh

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hangar-project/hangar/internal/store"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/release/store"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // A Management is a Kubernetes cluster to install Hangar on: itself a hosted cluster of the local

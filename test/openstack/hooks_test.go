@@ -16,11 +16,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/clouds"
-	"github.com/hangar-project/hangar/internal/ignition"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/platform"
 	provider "github.com/hangar-project/hangar/internal/platform/openstack"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/platform/openstack/clouds"
+	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
 )
 

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
 )
 

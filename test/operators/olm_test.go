@@ -11,10 +11,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/addons"
-	"github.com/hangar-project/hangar/internal/controlplane"
-	"github.com/hangar-project/hangar/internal/openshift"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	"github.com/hangar-project/hangar/internal/distro/openshift"
+	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
 )
 
@@ -44,7 +44,7 @@ func newWorld(t *testing.T) *world {
 	lab.Add(t, suite, 1).Join(t, w.Binary, w.OK(t, "create", "ignition", "--nodepool=demo"))()
 	t.Cleanup(func() {
 		if t.Failed() {
-			for _, name := range controlplane.OLMProcesses() {
+			for _, name := range plan.OLMProcesses() {
 				t.Log(w.Run(t, "logs", "demo", name, "--tail=8").Stdout)
 			}
 		}

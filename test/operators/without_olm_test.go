@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/hangar-project/hangar/internal/catalog/api"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/olm/catalog/api"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // TestUpToOLM has OLM's APIs and nothing behind them, which shows all that Hangar does before OLM answers.

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/embedded"
-	"github.com/hangar-project/hangar/internal/statefile"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
+	"github.com/hangar-project/hangar/internal/lib/statefile"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // A fault is thrown at a cluster, or at what it shares with the others. It says what it did.

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // certify gets a node's certificate as a new machine's kubelet does.

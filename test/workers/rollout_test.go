@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/embedded"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // rolls counts how often each node is cordoned.

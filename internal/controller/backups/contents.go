@@ -11,15 +11,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/controller/owned"
-	"github.com/hangar-project/hangar/internal/controller/provisioning"
-	"github.com/hangar-project/hangar/internal/operation"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 )
 
 // gather describes the cluster as it runs, which a spec that was refused, or an input that was deleted, does not.
-func (t Taker) gather(ctx context.Context, r Request, plane *provisioning.Plane) (c backup.Contents, err error) {
+func (t Taker) gather(ctx context.Context, r Request, plane *bootstrap.Plane) (c backup.Contents, err error) {
 	hcp, running := plane.Object, plane.Object.Status.Hangar.Running
 	c.Summary = backup.Summary{
 		ID: r.ID, Namespace: r.Cluster.Namespace, Cluster: r.Cluster.Name, Taken: time.Now().UTC().Truncate(time.Second),
@@ -34,7 +34,7 @@ func (t Taker) gather(ctx context.Context, r Request, plane *provisioning.Plane)
 	for port, address := range plane.Cluster.Topology.Published {
 		c.State.Ports[port.String()] = address.Port
 	}
-	if c.State.Keys, err = (operation.Keys{PKI: plane.Cluster.PKI, Ledger: plane.Ledger}).Portable(); err != nil {
+	if c.State.Keys, err = (lifecycle.Keys{PKI: plane.Cluster.PKI, Ledger: plane.Ledger}).Portable(); err != nil {
 		return c, err
 	}
 	for _, ref := range resolve.References(&c.Cluster.Spec) {

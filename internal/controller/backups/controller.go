@@ -18,26 +18,26 @@ import (
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/background"
-	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/async"
+	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
 type reconciler struct {
 	Taker
 	client client.Client
 	// jobs is keyed by namespace/name.
-	jobs  *background.Jobs[backup.Stored]
+	jobs  *async.Jobs[backup.Stored]
 	slots *slots
 }
 
 // Setup adds the controllers of Backups and of schedules to a manager.
 func Setup(ctx context.Context, mgr manager.Manager, t Taker) error {
 	nudges := &report.Nudges{}
-	r := &reconciler{Taker: t, client: mgr.GetClient(), jobs: background.New[backup.Stored](ctx, nudges.AddKey), slots: newSlots()}
+	r := &reconciler{Taker: t, client: mgr.GetClient(), jobs: async.New[backup.Stored](ctx, nudges.AddKey), slots: newSlots()}
 	err := mgr.GetFieldIndexer().IndexField(ctx, &hangarv1.Backup{}, owned.ByCluster, func(o client.Object) []string { return []string{o.(*hangarv1.Backup).Spec.ClusterName} })
 	if err != nil {
 		return err

@@ -18,12 +18,12 @@ import (
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/background"
-	"github.com/hangar-project/hangar/internal/backup"
+	"github.com/hangar-project/hangar/internal/controller/metrics"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/metrics"
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/async"
+	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
 // A scheduler makes and expires one cluster's Backups. All that it knows is in those, so an outage loses nothing.
@@ -32,7 +32,7 @@ type scheduler struct {
 	client   client.Client
 	recorder events.EventRecorder
 	// removals is keyed by the cluster's namespace/name.
-	removals *background.Jobs[struct{}]
+	removals *async.Jobs[struct{}]
 }
 
 func setupSchedules(ctx context.Context, mgr manager.Manager, t Taker) error {
@@ -41,7 +41,7 @@ func setupSchedules(ctx context.Context, mgr manager.Manager, t Taker) error {
 		For(&v1beta1.HostedCluster{}).
 		Watches(&hangarv1.Backup{}, ToCluster()).
 		WatchesRawSource(nudges).
-		Complete(&scheduler{Taker: t, client: mgr.GetClient(), recorder: mgr.GetEventRecorder("hangar"), removals: background.New[struct{}](ctx, nudges.AddKey)})
+		Complete(&scheduler{Taker: t, client: mgr.GetClient(), recorder: mgr.GetEventRecorder("hangar"), removals: async.New[struct{}](ctx, nudges.AddKey)})
 }
 
 // ToCluster routes the events of a Backup to its cluster.

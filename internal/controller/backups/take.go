@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/controller/owned"
-	"github.com/hangar-project/hangar/internal/controller/provisioning"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 )
 
 // A Taker writes archives.
@@ -100,8 +100,8 @@ func (t Taker) recipients(target v1beta1.BackupTarget) ([]age.Recipient, error) 
 // errNotYet is for a cluster that will soon be fit for a backup.
 var errNotYet = errors.New("waiting for the control plane")
 
-func (t Taker) plane(ctx context.Context, id string) (*provisioning.Plane, error) {
-	plane, err := provisioning.FindPlane(ctx, t.Client, id)
+func (t Taker) plane(ctx context.Context, id string) (*bootstrap.Plane, error) {
+	plane, err := bootstrap.FindPlane(ctx, t.Client, id)
 	if err == nil && (plane == nil || plane.Object.Status.Hangar.Running == nil) {
 		return nil, errNotYet
 	} else if err == nil && plane.Ledger.Restoring() {
@@ -111,7 +111,7 @@ func (t Taker) plane(ctx context.Context, id string) (*provisioning.Plane, error
 }
 
 // place falls back on the control plane's copy of its own credentials, whose original may have been deleted along with the cluster.
-func (t Taker) place(ctx context.Context, namespace string, target v1beta1.BackupTarget, plane *provisioning.Plane) (backup.Place, error) {
+func (t Taker) place(ctx context.Context, namespace string, target v1beta1.BackupTarget, plane *bootstrap.Plane) (backup.Place, error) {
 	access, err := resolve.ReadSecret(ctx, resolve.LookupIn(t.Live, namespace), "credentials", target.Credentials, resolve.CheckAccess)
 	if err != nil && plane != nil {
 		if policy := plane.Object.Spec.Hangar.Backup; policy != nil && ptr.Equal(policy.Credentials, target.Credentials) {
@@ -124,7 +124,7 @@ func (t Taker) place(ctx context.Context, namespace string, target v1beta1.Backu
 	return resolve.Place(target.To, access, t.Pods)
 }
 
-func (t Taker) write(ctx context.Context, r Request, before *provisioning.Plane, place backup.Place, recipients []age.Recipient) error {
+func (t Taker) write(ctx context.Context, r Request, before *bootstrap.Plane, place backup.Place, recipients []age.Recipient) error {
 	return before.Cluster.Etcd().Snapshot(ctx, func(snapshot io.Reader, revision int64) error {
 		// The snapshot is fixed by now. If the keys are still the same, they are those that it was written with.
 		plane, err := t.plane(ctx, before.ID())

@@ -7,7 +7,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	. "github.com/hangar-project/hangar/internal/testenv"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 func TestNothingIsWrittenInTheClearUnasked(t *testing.T) {

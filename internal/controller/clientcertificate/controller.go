@@ -16,10 +16,10 @@ import (
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controller/provisioning"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/pki"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 )
 
 type reconciler struct{ client client.Client }
@@ -59,7 +59,7 @@ func (r reconciler) sign(ctx context.Context, c *hangarv1.ClientCertificate) ([]
 	} else if err != nil {
 		return nil, err
 	}
-	plane, err := provisioning.FindPlane(ctx, r.client, resolve.ID(&hc))
+	plane, err := bootstrap.FindPlane(ctx, r.client, resolve.ID(&hc))
 	if err != nil {
 		return nil, err
 	} else if plane == nil || plane.Ledger.Restoring() {

@@ -19,19 +19,19 @@ import (
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/background"
-	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/controller/backups"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/dryrun"
-	"github.com/hangar-project/hangar/internal/machines"
-	"github.com/hangar-project/hangar/internal/operation"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/dryrun"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/standby"
+	"github.com/hangar-project/hangar/internal/distro/openshift/signin"
+	"github.com/hangar-project/hangar/internal/lib/async"
+	"github.com/hangar-project/hangar/internal/nodepool/machines"
 	"github.com/hangar-project/hangar/internal/platform"
-	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/signin"
-	"github.com/hangar-project/hangar/internal/standby"
 )
 
 // Options are what the controller works with.
@@ -54,13 +54,13 @@ type reconciler struct {
 	recorder events.EventRecorder
 	checker  *dryrun.Checker
 	// All of these are keyed by ID.
-	releases *background.Jobs[v1beta1.PinnedRelease]
-	backups  *background.Jobs[verified]
-	finals   *background.Jobs[backup.Stored]
-	issuers  *background.Jobs[map[string]signin.Issuer]
-	dryRuns  *background.Jobs[dryrun.Result]
+	releases *async.Jobs[v1beta1.PinnedRelease]
+	backups  *async.Jobs[verified]
+	finals   *async.Jobs[backup.Stored]
+	issuers  *async.Jobs[map[string]signin.Issuer]
+	dryRuns  *async.Jobs[dryrun.Result]
 
-	infrastructure *background.Loops[machines.Need, machines.Outcome]
+	infrastructure *async.Loops[machines.Need, machines.Outcome]
 }
 
 // byReference indexes clusters by Kind/name of each object that they name.
@@ -78,9 +78,9 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 		maxReplicas = 3
 	}
 	r := &reconciler{Options: o, client: mgr.GetClient(), recorder: mgr.GetEventRecorder("hangar"),
-		releases: background.New[v1beta1.PinnedRelease](ctx, changed), backups: background.New[verified](ctx, changed), finals: background.New[backup.Stored](ctx, changed),
-		issuers: background.New[map[string]signin.Issuer](ctx, changed), infrastructure: machines.NewClusters(ctx, changed),
-		dryRuns: background.New[dryrun.Result](ctx, changed), checker: dryrun.NewChecker(o.Runtime, maxReplicas),
+		releases: async.New[v1beta1.PinnedRelease](ctx, changed), backups: async.New[verified](ctx, changed), finals: async.New[backup.Stored](ctx, changed),
+		issuers: async.New[map[string]signin.Issuer](ctx, changed), infrastructure: machines.NewClusters(ctx, changed),
+		dryRuns: async.New[dryrun.Result](ctx, changed), checker: dryrun.NewChecker(o.Runtime, maxReplicas),
 	}
 
 	for name, keys := range map[string]func(*v1beta1.HostedCluster) []string{
@@ -136,7 +136,7 @@ type pass struct {
 	inputs  resolve.Inputs
 	release v1beta1.PinnedRelease
 	// order is the restore that is asked for or under way, or nil.
-	order *operation.RestoreOrder
+	order *lifecycle.RestoreOrder
 	// admitted is what the control plane is made from: hc or, while its settings are refused, a copy with the last ones.
 	admitted *v1beta1.HostedCluster
 	// signInTrouble is what is wrong with the identity providers, and settingsTrouble with the gates, flags and files.

@@ -15,8 +15,8 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/resolve"
-	"github.com/hangar-project/hangar/internal/statefile"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/statefile"
 )
 
 // namespaceNames are HyperShift's name for the control plane's namespace, if that fits, and one

@@ -11,8 +11,8 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/machines"
-	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/nodepool/machines"
 )
 
 // provide has the platform make what the cluster's machines share. The control plane does not wait for that.

@@ -12,9 +12,9 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/operation"
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
 // validate reports every fault of the spec at once.
@@ -102,7 +102,7 @@ func (p *pass) running() *v1beta1.RunningRelease {
 	if p.hcp == nil || p.hcp.Status.Hangar.Running == nil {
 		return p.hc.Status.Hangar.Running
 	}
-	return operation.Committed(p.hcp)
+	return lifecycle.Committed(p.hcp)
 }
 
 // pinnedBefore finds the spec's release where it is being moved to or, after a rollback, running.

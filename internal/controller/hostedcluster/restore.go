@@ -16,13 +16,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/operation"
-	"github.com/hangar-project/hangar/internal/pki"
-	"github.com/hangar-project/hangar/internal/resolve"
-	"github.com/hangar-project/hangar/internal/statefile"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/statefile"
 )
 
 // A verified backup was read to its end. Refusal is set for one that no further try would mend.
@@ -94,7 +94,7 @@ func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, 
 	if p.upgradeGoesOn() {
 		return &report.Waiting{Reason: v1beta1.ReasonUpgrading, Message: "waiting for the upgrade to end, before the restore"}
 	}
-	order := operation.RestoreOrder{URL: source.URL, Replace: source.Replace}
+	order := lifecycle.RestoreOrder{URL: source.URL, Replace: source.Replace}
 	if order.Access, order.Identity, err = p.restoreSecrets(ctx, source); err != nil {
 		return refuse(err)
 	}
@@ -124,7 +124,7 @@ func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, 
 }
 
 // admitArchive checks that an archive suits the cluster, and puts into the order what the cluster takes of it.
-func (p *pass) admitArchive(ctx context.Context, order *operation.RestoreOrder, source *v1beta1.RestoreSource, from *backup.Contents) error {
+func (p *pass) admitArchive(ctx context.Context, order *lifecycle.RestoreOrder, source *v1beta1.RestoreSource, from *backup.Contents) error {
 	release := p.release
 	if running := p.running(); running != nil {
 		release = running.Release
@@ -148,7 +148,7 @@ func (p *pass) admitArchive(ctx context.Context, order *operation.RestoreOrder, 
 	case p.hc.Spec.ClusterID == "":
 		return p.takeClusterID(ctx, from.Cluster.Spec.ClusterID)
 	case isCopy:
-		own := operation.OwnKeys{Encryption: p.inputs.EncryptionKey, Signing: p.inputs.SigningKey}
+		own := lifecycle.OwnKeys{Encryption: p.inputs.EncryptionKey, Signing: p.inputs.SigningKey}
 		return order.MakeCopy(p.id, p.hc.Spec.Hangar.Rotate, own, time.Now())
 	}
 	return nil
@@ -162,7 +162,7 @@ func (p *pass) takeClusterID(ctx context.Context, id string) error {
 	return cmp.Or[error](err, &report.Waiting{Reason: v1beta1.ReasonRestoring, Message: "setting the clusterID"})
 }
 
-func verify(ctx context.Context, order operation.RestoreOrder, plain bool) (found verified, err error) {
+func verify(ctx context.Context, order lifecycle.RestoreOrder, plain bool) (found verified, err error) {
 	place, placeErr := backup.Parse(order.URL, order.Access)
 	identities, identityErr := backup.ParseIdentities(order.Identity)
 	if err := errors.Join(placeErr, identityErr); err != nil {
@@ -174,7 +174,7 @@ func verify(ctx context.Context, order operation.RestoreOrder, plain bool) (foun
 		}
 		contents, err := backup.Read(content, identities, backup.Discard)
 		if found.Contents = &contents; err == nil {
-			_, err = operation.LoadKeys(pki.Stored{Roots: contents.State.Keys})
+			_, err = lifecycle.LoadKeys(pki.Stored{Roots: contents.State.Keys})
 		}
 		return err
 	})

@@ -8,9 +8,9 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/dryrun"
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/dryrun"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
 // admitSettings lets gates, flags and files reach a control plane only once its own binaries have taken them. A new

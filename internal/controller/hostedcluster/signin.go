@@ -12,12 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/background"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/resolve"
-	"github.com/hangar-project/hangar/internal/signin"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/distro/openshift/signin"
+	"github.com/hangar-project/hangar/internal/lib/async"
+	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
 // admitSignIn takes the spec's identity providers if all are in order. If not, people go on signing in
@@ -63,7 +63,7 @@ func (p *pass) admitSignIn(ctx context.Context) error {
 }
 
 // askIssuers asks only those that have not answered before, so that a running cluster does not depend on them.
-func (p *pass) askIssuers(config, last signin.Config) background.Outcome[map[string]signin.Issuer] {
+func (p *pass) askIssuers(config, last signin.Config) async.Outcome[map[string]signin.Issuer] {
 	var open []signin.Question
 	known := map[string]signin.Issuer{}
 	for _, q := range config.Questions() {
@@ -75,7 +75,7 @@ func (p *pass) askIssuers(config, last signin.Config) background.Outcome[map[str
 	}
 	if open == nil {
 		p.issuers.Forget(p.id)
-		return background.Outcome[map[string]signin.Issuer]{Done: true, Value: known}
+		return async.Outcome[map[string]signin.Issuer]{Done: true, Value: known}
 	}
 	proxy := resolve.SignInProxy(&p.hc.Spec.ClusterSettings, *httpproxy.FromEnvironment())
 	input, _ := json.Marshal([]any{open, known, proxy})

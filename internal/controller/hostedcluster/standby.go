@@ -9,7 +9,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 )
 
 // takeStandby gives a cluster that has nothing yet the ID of a control plane that already runs.

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/guest"
-	"github.com/hangar-project/hangar/internal/operation"
 )
 
 // exemptionPeriod is how soon an exemption is put back. Many operators rewrite their webhooks' configurations.
@@ -23,7 +23,7 @@ func (p *pass) keepExemption(f *findings) {
 	exempt, period := guest.ExemptNobody, time.Duration(0)
 	if p.keys.Rotating() {
 		exempt, period = guest.ExemptControlPlaneAndNodes, exemptionPeriod
-	} else if operation.Upgrading(p.hcp) || p.payloadDue() {
+	} else if lifecycle.Upgrading(p.hcp) || p.payloadDue() {
 		exempt, period = guest.ExemptControlPlane, exemptionPeriod
 	}
 	var done, failed bool

@@ -19,17 +19,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/background"
+	"github.com/hangar-project/hangar/internal/controller/metrics"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/guest"
-	"github.com/hangar-project/hangar/internal/metrics"
-	"github.com/hangar-project/hangar/internal/operation"
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/lib/async"
+	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // recheck paces the tries after a failure that no watch would see mended.
@@ -51,12 +51,12 @@ type reconciler struct {
 	client client.Client
 	turns  *turns
 	// All of these are keyed by ID.
-	usable, aggregation, ownEtcd, answers, deliveries, chores *background.Jobs[struct{}]
-	snapshots                                                 *background.Jobs[string]
-	nodes                                                     *background.Jobs[guest.Census]
-	fullStores                                                *background.Jobs[bool]
+	usable, aggregation, ownEtcd, answers, deliveries, chores *async.Jobs[struct{}]
+	snapshots                                                 *async.Jobs[string]
+	nodes                                                     *async.Jobs[guest.Census]
+	fullStores                                                *async.Jobs[bool]
 	payloads                                                  *guest.Syncers
-	exemptions                                                *background.Jobs[struct{}]
+	exemptions                                                *async.Jobs[struct{}]
 }
 
 // Setup adds the controller to a manager. It returns the function to call when the runtime has news of a plane.
@@ -67,11 +67,11 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 	nudges := &report.Nudges{}
 	changed = func(id string) { nudges.Add(byID(ctx, id)...) }
 	r := &reconciler{Options: o, client: mgr.GetClient(), turns: &turns{changed: changed, granted: map[string]bool{}, waiting: map[string]bool{}},
-		usable: background.New[struct{}](ctx, changed), aggregation: background.New[struct{}](ctx, changed), ownEtcd: background.New[struct{}](ctx, changed),
-		answers: background.New[struct{}](ctx, changed), deliveries: background.New[struct{}](ctx, changed), chores: background.New[struct{}](ctx, changed),
-		nodes: background.New[guest.Census](ctx, changed), fullStores: background.New[bool](ctx, changed),
-		snapshots: background.New[string](ctx, changed), payloads: guest.NewSyncers(ctx, o.Resolver.Payload, changed),
-		exemptions: background.New[struct{}](ctx, changed),
+		usable: async.New[struct{}](ctx, changed), aggregation: async.New[struct{}](ctx, changed), ownEtcd: async.New[struct{}](ctx, changed),
+		answers: async.New[struct{}](ctx, changed), deliveries: async.New[struct{}](ctx, changed), chores: async.New[struct{}](ctx, changed),
+		nodes: async.New[guest.Census](ctx, changed), fullStores: async.New[bool](ctx, changed),
+		snapshots: async.New[string](ctx, changed), payloads: guest.NewSyncers(ctx, o.Resolver.Payload, changed),
+		exemptions: async.New[struct{}](ctx, changed),
 	}
 	o.Demands.changed = changed
 	err = mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.HostedControlPlane{}, owned.ByID, func(o client.Object) []string { return []string{owned.ID(o)} })
@@ -94,10 +94,10 @@ type pass struct {
 	// stored is the object as the API has it.
 	stored     *v1beta1.HostedControlPlane
 	conditions report.Conditions
-	cluster    controlplane.Cluster
+	cluster    plan.Cluster
 	// keys hold cluster.PKI, once they are loaded. order is nil unless a restore is asked for.
-	keys  operation.Keys
-	order *operation.RestoreOrder
+	keys  lifecycle.Keys
+	order *lifecycle.RestoreOrder
 	// counted says that this pass needs to know of the nodes.
 	counted bool
 	// wasBusy is what busy said when the pass began.
@@ -118,7 +118,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	p := &pass{
 		reconciler: r, hcp: hcp, stored: hcp.DeepCopy(),
 		conditions: report.Conditions{List: &hcp.Status.Conditions, Generation: hcp.Generation},
-		cluster:    controlplane.Cluster{Spec: &hcp.Spec, Used: hcp.Status.Initialized || hcp.Spec.Hangar.Initialized},
+		cluster:    plan.Cluster{Spec: &hcp.Spec, Used: hcp.Status.Initialized || hcp.Spec.Hangar.Initialized},
 	}
 	if hcp.DeletionTimestamp != nil {
 		return report.Result(p.finalize(ctx), 0)
@@ -151,7 +151,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 func (p *pass) plane() runtime.Plane {
 	plane := owned.Plane(p.hcp, p.cluster.Inputs)
-	plane.Hold, plane.Heartbeat = p.hold(), operation.Heartbeat(&p.hcp.Spec.Hangar.HangarSpec)
+	plane.Hold, plane.Heartbeat = p.hold(), lifecycle.Heartbeat(&p.hcp.Spec.Hangar.HangarSpec)
 	if plane.Priority = workload.Start; p.hcp.Status.Hangar.Power.State == v1beta1.PowerWaking {
 		plane.Priority = workload.Wake
 	}
@@ -179,7 +179,7 @@ func (p *pass) readInputs(ctx context.Context) error {
 }
 
 func (p *pass) expose(ctx context.Context) (err error) {
-	plane, needs := p.plane(), controlplane.Needs(&p.hcp.Spec)
+	plane, needs := p.plane(), plan.Needs(&p.hcp.Spec)
 	p.exposeForRestore(&plane, needs)
 	p.cluster.Topology, err = p.Runtime.Expose(ctx, plane, needs)
 	switch pending, isPending := errors.AsType[*runtime.Pending](err); {
@@ -197,11 +197,11 @@ func (p *pass) expose(ctx context.Context) (err error) {
 	status, topology := &p.hcp.Status, &p.cluster.Topology
 	topology.Operator, status.RoutedByName = p.Ignition, topology.ByName
 	topology.AllowedEgress, topology.Proxy = p.Resolver.AllowedEgress, *httpproxy.FromEnvironment()
-	status.ControlPlaneEndpoint = v1beta1.APIEndpoint(topology.Published[controlplane.APIPort()])
-	status.InternalEndpoint = v1beta1.APIEndpoint(topology.Internal[controlplane.APIPort()])
-	status.EtcdEndpoint = v1beta1.APIEndpoint(topology.Internal[controlplane.EtcdPort()])
-	status.KonnectivityEndpoint = v1beta1.APIEndpoint(topology.Published[controlplane.KonnectivityPort()])
-	status.IgnitionEndpoint = topology.Published[controlplane.IgnitionPort()].String()
+	status.ControlPlaneEndpoint = v1beta1.APIEndpoint(topology.Published[plan.APIPort()])
+	status.InternalEndpoint = v1beta1.APIEndpoint(topology.Internal[plan.APIPort()])
+	status.EtcdEndpoint = v1beta1.APIEndpoint(topology.Internal[plan.EtcdPort()])
+	status.KonnectivityEndpoint = v1beta1.APIEndpoint(topology.Published[plan.KonnectivityPort()])
+	status.IgnitionEndpoint = topology.Published[plan.IgnitionPort()].String()
 	p.reportOAuthEndpoint()
 	return nil
 }
@@ -227,24 +227,24 @@ func (p *pass) commit(ctx context.Context, change func(*v1beta1.HangarStatus)) e
 }
 
 func (p *pass) apply(ctx context.Context) error {
-	p.cluster.Release, p.cluster.Emulate = operation.Release(p.hcp)
+	p.cluster.Release, p.cluster.Emulate = lifecycle.Release(p.hcp)
 	// The plan is this build's, and a release that was pinned earlier may hold a Hangar that cannot run it.
 	p.cluster.Release, _ = p.Resolver.Keep(p.cluster.Release, false)
 	p.cluster.Runs, p.cluster.Disabled, p.cluster.GivenKubeadmin = p.extent(), resolve.Disabled(p.hcp), p.hcp.Status.Hangar.Payload.Kubeadmin
 	p.cluster.Restore.ID, p.cluster.Restore.Step = p.keys.EtcdStep()
 	p.hcp.Status.Hangar.HostsOLM = p.cluster.RunsOLM()
-	plan, err := controlplane.Plan(p.cluster)
+	workloads, err := plan.Plan(p.cluster)
 	if err != nil {
 		return &report.Stalled{Condition: v1beta1.ValidHostedControlPlaneConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err}
 	}
 	p.conditions.Fine(v1beta1.ValidHostedControlPlaneConfiguration, "the keys and certificates are in order")
-	record, err := p.awaitTurn(ctx, plan)
+	record, err := p.awaitTurn(ctx, workloads)
 	if err != nil {
 		return err
 	}
 	// It is on record even if it is applied only in part.
 	p.tookTurn, p.hcp.Status.Plan = record.Rolling, record
-	err = p.Runtime.Apply(ctx, p.plane(), plan)
+	err = p.Runtime.Apply(ctx, p.plane(), workloads)
 	p.applied = err == nil
 	return err
 }

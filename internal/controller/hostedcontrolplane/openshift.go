@@ -7,9 +7,9 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/guest"
-	"github.com/hangar-project/hangar/internal/operation"
 )
 
 // unfounded reports whether a new OpenShift cluster still lacks what all but its API server need in order to start.
@@ -18,8 +18,8 @@ func (p *pass) unfounded() bool {
 }
 
 // prepareSignIn keeps kubeadmin only while there is no identity provider.
-func (p *pass) prepareSignIn(keys operation.Keys, now time.Time) error {
-	if !controlplane.UsesOAuth(&p.hcp.Spec) {
+func (p *pass) prepareSignIn(keys lifecycle.Keys, now time.Time) error {
+	if !plan.UsesOAuth(&p.hcp.Spec) {
 		return nil
 	}
 	return keys.PrepareSignIn(p.cluster.Inputs.SignIn.Providers() == nil, now)
@@ -27,7 +27,7 @@ func (p *pass) prepareSignIn(keys operation.Keys, now time.Time) error {
 
 func (p *pass) publishKubeadmin(ctx context.Context) error {
 	key := p.key(owned.KubeadminPassword)
-	if !controlplane.UsesOAuth(&p.hcp.Spec) || p.keys.SignIn.Kubeadmin == "" {
+	if !plan.UsesOAuth(&p.hcp.Spec) || p.keys.SignIn.Kubeadmin == "" {
 		return owned.DeleteSecret(ctx, p.client, p.plane().ID, key)
 	}
 	return owned.PutSecret(ctx, p.client, p.plane().ID, key, map[string][]byte{v1beta1.PasswordKey: []byte(p.keys.SignIn.Kubeadmin)})
@@ -35,7 +35,7 @@ func (p *pass) publishKubeadmin(ctx context.Context) error {
 
 // kubeadminUnderway lasts until the OAuth server runs with the kubeadmin, or the lack of one, that the keys have.
 func (p *pass) kubeadminUnderway() report.Verdict {
-	if p.cluster.Runs != controlplane.Everything || p.cluster.GivenKubeadmin == p.cluster.Kubeadmin() {
+	if p.cluster.Runs != plan.Everything || p.cluster.GivenKubeadmin == p.cluster.Kubeadmin() {
 		return report.Verdict{}
 	}
 	return report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "adding, changing or removing kubeadmin"}
@@ -43,8 +43,8 @@ func (p *pass) kubeadminUnderway() report.Verdict {
 
 func (p *pass) reportOAuthEndpoint() {
 	status := &p.hcp.Status
-	status.OAuthEndpoint, status.OAuthCallbackURLTemplate = v1beta1.APIEndpoint(p.cluster.Topology.Published[controlplane.OAuthPort()]), ""
-	if controlplane.UsesOAuth(&p.hcp.Spec) {
+	status.OAuthEndpoint, status.OAuthCallbackURLTemplate = v1beta1.APIEndpoint(p.cluster.Topology.Published[plan.OAuthPort()]), ""
+	if plan.UsesOAuth(&p.hcp.Spec) {
 		status.OAuthCallbackURLTemplate = string(p.cluster.OAuthServer()) + "/oauth2callback/[identity-provider-name]"
 	}
 	status.Hangar.DNSRecords = p.cluster.DNSRecords()
@@ -62,7 +62,7 @@ func (p *pass) judgeAggregation(f *findings) {
 		return // as when it is paused: only the components can tell
 	} else if p.applied {
 		config, groups, implicit := p.cluster.OperatorConfig(), p.cluster.AggregatedAPIs(), ""
-		if controlplane.UsesOAuth(&p.hcp.Spec) {
+		if plan.UsesOAuth(&p.hcp.Spec) {
 			implicit = p.cluster.OAuthServer().Implicit()
 		}
 		if p.aggregation.Get(id, digest([]any{groups, implicit})+p.credential(), func(ctx context.Context, _ func(string)) (struct{}, error) {

@@ -10,7 +10,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/guest"
 )
 
@@ -18,7 +18,7 @@ import (
 // the control plane has ended.
 func (p *pass) syncPayload(ctx context.Context) {
 	status, spec := &p.hcp.Status, &p.hcp.Spec
-	if p.cluster.Runs != controlplane.Everything && p.cluster.Runs != controlplane.OnlyAPIServer || p.keys.Restoring() {
+	if p.cluster.Runs != plan.Everything && p.cluster.Runs != plan.OnlyAPIServer || p.keys.Restoring() {
 		p.payloads.Stop(p.plane().ID)
 		return
 	} else if status.Hangar.Upgrade.Underway() || !p.component(v1beta1.KubeAPIServer).Serves() {
@@ -46,7 +46,7 @@ func (p *pass) syncPayload(ctx context.Context) {
 	status.Version, status.Hangar.Payload = latest.Version.DeepCopy(), *latest.Payload.DeepCopy()
 	status.Version.ObservedGeneration = p.hcp.Generation
 	// These two are inputs to the plan.
-	if p.cluster.Runs == controlplane.OnlyAPIServer && !p.unfounded() || p.cluster.GivenKubeadmin != latest.Payload.Kubeadmin {
+	if p.cluster.Runs == plan.OnlyAPIServer && !p.unfounded() || p.cluster.GivenKubeadmin != latest.Payload.Kubeadmin {
 		p.due(time.Millisecond)
 	}
 	for _, c := range latest.Conditions {

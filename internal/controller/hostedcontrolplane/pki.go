@@ -12,27 +12,27 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane"
-	"github.com/hangar-project/hangar/internal/operation"
-	"github.com/hangar-project/hangar/internal/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
 )
 
 // loadKeys finds the keys, or makes those of a new control plane, and takes up what is asked of them.
 func (p *pass) loadKeys(ctx context.Context) (err error) {
 	spec, now := &p.hcp.Spec.Hangar, time.Now()
-	own := operation.OwnKeys{Encryption: p.cluster.Inputs.EncryptionKey, Signing: p.cluster.Inputs.SigningKey}
+	own := lifecycle.OwnKeys{Encryption: p.cluster.Inputs.EncryptionKey, Signing: p.cluster.Inputs.SigningKey}
 	stored, storedErr := owned.ReadPKI(ctx, p.client, p.hcp.Namespace)
 	if p.order, err = owned.ReadOrder(ctx, p.client, p.hcp.Namespace); err != nil || storedErr != nil {
 		return errors.Join(err, storedErr)
 	}
-	keys, err := operation.LoadKeys(stored)
+	keys, err := lifecycle.LoadKeys(stored)
 	whole := err == nil
 	switch {
 	case whole:
 	case p.order != nil && p.order.State.Keys != nil:
-		keys, err = operation.LoadKeys(pki.Stored{Roots: p.order.State.Keys})
+		keys, err = lifecycle.LoadKeys(pki.Stored{Roots: p.order.State.Keys})
 	case stored.Roots == nil && !p.plane().Initialized:
-		keys, err = operation.NewKeys(spec.ID, spec.Rotate, own.Encryption, now)
+		keys, err = lifecycle.NewKeys(spec.ID, spec.Rotate, own.Encryption, now)
 		if err == nil && own.Signing != nil {
 			keys.SigningKey = own.Signing
 		}
@@ -46,10 +46,10 @@ func (p *pass) loadKeys(ctx context.Context) (err error) {
 		infrastructure := meta.FindStatusCondition(p.hcp.Status.Conditions, v1beta1.InfrastructureReady)
 		keys.BeginRestore(p.order, whole && p.cluster.Used && (infrastructure == nil || infrastructure.Reason != v1beta1.ReasonDataLost), now)
 	}
-	if err := keys.Rotate(spec.ID, spec.Rotate, own, operation.Upgrading(p.hcp), now); err != nil {
+	if err := keys.Rotate(spec.ID, spec.Rotate, own, lifecycle.Upgrading(p.hcp), now); err != nil {
 		return err
 	}
-	if keys.Rotating() || operation.Upgrading(p.hcp) {
+	if keys.Rotating() || lifecycle.Upgrading(p.hcp) {
 		keys.AskExemption(now)
 	}
 	if err := p.prepareSignIn(keys, now); err != nil {
@@ -76,7 +76,7 @@ func (p *pass) keysLost(stored pki.Stored, err error) error {
 
 // issue makes and renews the certificates, and stores the keys before anything runs with them.
 func (p *pass) issue(ctx context.Context) error {
-	renewal, err := p.keys.Issue(controlplane.Certificates(p.cluster), time.Now(), controlplane.Lifetime(&p.hcp.Spec.Hangar.HangarSpec))
+	renewal, err := p.keys.Issue(plan.Certificates(p.cluster), time.Now(), plan.Lifetime(&p.hcp.Spec.Hangar.HangarSpec))
 	if err != nil {
 		return err
 	} else if err := p.storeKeys(ctx); err != nil {
@@ -101,7 +101,7 @@ func (p *pass) storeKeys(ctx context.Context) error {
 }
 
 func (p *pass) publishKubeconfigs(ctx context.Context) error {
-	cluster, published := owned.Cluster(p.hcp), p.cluster.Topology.Published[controlplane.APIPort()]
+	cluster, published := owned.Cluster(p.hcp), p.cluster.Topology.Published[plan.APIPort()]
 	for name, host := range map[string]string{owned.AdminKubeconfig: published.Host, owned.CustomAdminKubeconfig: string(p.hcp.Spec.KubeAPIServerDNSName)} {
 		if published.Host = host; host == "" {
 			if err := owned.DeleteSecret(ctx, p.client, p.plane().ID, p.key(name)); err != nil {

@@ -11,13 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/background"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/guest"
-	"github.com/hangar-project/hangar/internal/operation"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // Demands keep the etcd of a sleeping cluster running, for a backup. They end with the process, as their work does.
@@ -63,24 +63,24 @@ func (p *pass) hold() string {
 }
 
 // busy reports whether something is under way that takes a running control plane.
-func (p *pass) busy() bool { return operation.Upgrading(p.hcp) || p.keys.Busy() || p.payloadDue() }
+func (p *pass) busy() bool { return lifecycle.Upgrading(p.hcp) || p.keys.Busy() || p.payloadDue() }
 
 // extent is how much has to run. A sleeping cluster is upgraded, restored or given new keys behind its closed door.
-func (p *pass) extent() controlplane.Extent {
+func (p *pass) extent() plan.Extent {
 	switch {
 	case p.keys.Restoring() && p.keys.Restore.Stage == v1beta1.RestoreLoading:
-		return controlplane.OneMember
+		return plan.OneMember
 	case p.keys.Restoring() && p.keys.Restore.Stage != v1beta1.RestoreStarting:
-		return controlplane.Nothing
+		return plan.Nothing
 	case p.hcp.Status.Hangar.Power.State != v1beta1.PowerAsleep || p.busy():
 		if p.unfounded() {
-			return controlplane.OnlyAPIServer
+			return plan.OnlyAPIServer
 		}
-		return controlplane.Everything
+		return plan.Everything
 	case p.Demands.any(p.plane().ID):
-		return controlplane.OnlyEtcd
+		return plan.OnlyEtcd
 	}
-	return controlplane.Nothing
+	return plan.Nothing
 }
 
 // resting reports whether the API server is off because the cluster sleeps.
@@ -93,22 +93,22 @@ func (p *pass) resting() bool {
 func (p *pass) advancePower(ctx context.Context) error {
 	spec, power := &p.hcp.Spec.Hangar.HangarSpec, p.hcp.Status.Hangar.Power
 	p.wasBusy = p.busy()
-	facts := operation.PowerFacts{Now: time.Now(), Busy: p.wasBusy}
-	if power.State != "" && power.State != v1beta1.PowerAwake || operation.WantsSleep(spec, power) {
+	facts := lifecycle.PowerFacts{Now: time.Now(), Busy: p.wasBusy}
+	if power.State != "" && power.State != v1beta1.PowerAwake || lifecycle.WantsSleep(spec, power) {
 		state, err := p.Runtime.Observe(ctx, p.plane())
 		if err != nil {
 			return err
 		}
 		p.hcp.Status.Hangar.Components = state.Workloads
 		facts.Knocked, facts.Stopping, facts.LastClient = state.Knocked, state.Stopping, state.LastClient
-		facts.Serving = p.hcp.Status.Initialized && p.component(v1beta1.KubeAPIServer).Serves() && !slices.ContainsFunc(state.Workloads, func(c v1beta1.ComponentStatus) bool { return !c.Serves() && !controlplane.IsAuxiliary(c.Name) })
+		facts.Serving = p.hcp.Status.Initialized && p.component(v1beta1.KubeAPIServer).Serves() && !slices.ContainsFunc(state.Workloads, func(c v1beta1.ComponentStatus) bool { return !c.Serves() && !plan.IsAuxiliary(c.Name) })
 		// This comes before Expose, whose answer is the same as last time.
 		p.cluster.Topology.Internal = map[workload.PortID]workload.Address{
-			controlplane.APIPort(): workload.Address(p.hcp.Status.InternalEndpoint), controlplane.EtcdPort(): workload.Address(p.hcp.Status.EtcdEndpoint),
+			plan.APIPort(): workload.Address(p.hcp.Status.InternalEndpoint), plan.EtcdPort(): workload.Address(p.hcp.Status.EtcdEndpoint),
 		}
 		facts.Answering, facts.Nodes = p.answering(), p.nodesInTheWay(facts)
 	}
-	p.due(operation.AdvancePower(spec, &power, !p.cluster.Used, facts))
+	p.due(lifecycle.AdvancePower(spec, &power, !p.cluster.Used, facts))
 	if p.hcp.Status.Hangar.Power.State == v1beta1.PowerAwake && power.State == v1beta1.PowerAsleep {
 		return p.commit(ctx, func(s *v1beta1.HangarStatus) { s.Power = power })
 	}
@@ -134,7 +134,7 @@ func (p *pass) answering() bool {
 }
 
 // census has the nodes looked at for as long as each pass asks for that. No outcome is older than its reason.
-func (p *pass) census(reason string, period time.Duration) background.Outcome[guest.Census] {
+func (p *pass) census(reason string, period time.Duration) async.Outcome[guest.Census] {
 	config := p.cluster.OperatorConfig()
 	p.counted = true
 	return p.nodes.Poll(p.plane().ID, reason+p.credential(), period, func(ctx context.Context, _ func(string)) (guest.Census, error) {
@@ -143,11 +143,11 @@ func (p *pass) census(reason string, period time.Duration) background.Outcome[gu
 }
 
 // nodesInTheWay is how many nodes keep the cluster from a sleep, or nil if that is not asked or not known.
-func (p *pass) nodesInTheWay(facts operation.PowerFacts) *int {
+func (p *pass) nodesInTheWay(facts lifecycle.PowerFacts) *int {
 	spec := &p.hcp.Spec.Hangar.HangarSpec
-	if !operation.WantsSleep(spec, p.hcp.Status.Hangar.Power) || facts.Busy || !facts.Serving {
+	if !lifecycle.WantsSleep(spec, p.hcp.Status.Hangar.Power) || facts.Busy || !facts.Serving {
 		return nil
-	} else if found := p.census(fmt.Sprint(p.hcp.Generation), cmp.Or(operation.Heartbeat(spec), time.Second)); found.Done {
+	} else if found := p.census(fmt.Sprint(p.hcp.Generation), cmp.Or(lifecycle.Heartbeat(spec), time.Second)); found.Done {
 		return new(len(found.Value))
 	}
 	return nil
@@ -184,7 +184,7 @@ func (p *pass) judgePower(state runtime.State) (underway report.Verdict) {
 	power, spec := p.hcp.Status.Hangar.Power, &p.hcp.Spec.Hangar
 	// What this pass found after it had decided is for the next to act on, and no watch would bring that.
 	if p.applied && (p.wasBusy != p.busy() || p.stored.Status.Initialized != p.hcp.Status.Initialized || p.stored.Status.Ready != p.hcp.Status.Ready) &&
-		(power.State != v1beta1.PowerAwake || operation.WantsSleep(&spec.HangarSpec, power)) {
+		(power.State != v1beta1.PowerAwake || lifecycle.WantsSleep(&spec.HangarSpec, power)) {
 		p.due(time.Millisecond)
 	}
 	switch {

@@ -8,16 +8,16 @@ import (
 	"time"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/backup"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/etcd"
-	"github.com/hangar-project/hangar/internal/operation"
-	"github.com/hangar-project/hangar/internal/pki"
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/daemon/etcd"
+	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // exposeForRestore lets a restore have a volume in place of one that is lost, and the ports that its cluster had.
@@ -62,8 +62,8 @@ func (p *pass) reportRestore(f *findings) {
 }
 
 // importSettings describe this cluster to a restore of data that may be another's.
-func (p *pass) importSettings() operation.Import {
-	into := operation.Import{
+func (p *pass) importSettings() lifecycle.Import {
+	into := lifecycle.Import{
 		Prefix:       p.cluster.StoragePrefix(),
 		Keyring:      slices.Clone(p.keys.Keyring),
 		ServiceRange: resolve.ParseNetworks(p.hcp.Spec.Networking).Services[0],
@@ -86,7 +86,7 @@ func (p *pass) advanceRestore(state runtime.State, f *findings) (report.Verdict,
 		return report.Verdict{}, nil
 	}
 	underway := report.Verdict{Reason: v1beta1.ReasonRestoring, Message: r.Describe() + f.delay}
-	facts := operation.RestoreFacts{Now: time.Now(), Stopped: len(state.Workloads) == 0 && !state.Stopping, Serving: p.component(v1beta1.KubeAPIServer).Serves()}
+	facts := lifecycle.RestoreFacts{Now: time.Now(), Stopped: len(state.Workloads) == 0 && !state.Stopping, Serving: p.component(v1beta1.KubeAPIServer).Serves()}
 	order := p.order
 	if order != nil && order.ID != r.ID {
 		order = nil
@@ -103,7 +103,7 @@ func (p *pass) advanceRestore(state runtime.State, f *findings) (report.Verdict,
 		})
 		if facts.Loaded = delivery.Done; delivery.Err != nil {
 			facts.Trouble = problem.OneLine(delivery.Err)
-			facts.Fatal = errors.Is(delivery.Err, etcd.ErrRefused) || errors.Is(delivery.Err, backup.ErrDamaged) || errors.Is(delivery.Err, operation.ErrUnusable)
+			facts.Fatal = errors.Is(delivery.Err, etcd.ErrRefused) || errors.Is(delivery.Err, backup.ErrDamaged) || errors.Is(delivery.Err, lifecycle.ErrUnusable)
 			underway.Message += "; trying again after: " + facts.Trouble
 		}
 	}
@@ -113,7 +113,7 @@ func (p *pass) advanceRestore(state runtime.State, f *findings) (report.Verdict,
 	} else if facts.Fatal {
 		f.broken = report.Verdict{Reason: v1beta1.ReasonRestoreFailed, Message: fmt.Sprintf("the restore of %s cannot go on: %s", r.URL, facts.Trouble)}
 	}
-	due, err := p.keys.AdvanceRestore(order, operation.Deadline(p.hcp), facts)
+	due, err := p.keys.AdvanceRestore(order, lifecycle.Deadline(p.hcp), facts)
 	p.due(due)
 	return underway, err
 }

@@ -10,10 +10,10 @@ import (
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/guest"
-	"github.com/hangar-project/hangar/internal/operation"
-	"github.com/hangar-project/hangar/internal/problem"
+	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
 // tokenReload is how long pods get to read their new tokens. A kubelet refreshes a Secret's volume within a minute and
@@ -25,7 +25,7 @@ const tokenReload = 150 * time.Second
 func (p *pass) advanceRotation(f *findings) (report.Verdict, error) {
 	keys, status := &p.keys, &p.hcp.Status
 	p.keepExemption(f)
-	settled := status.Ready && len(f.short) == 0 && p.cluster.Runs == controlplane.Everything && !keys.Restoring()
+	settled := status.Ready && len(f.short) == 0 && p.cluster.Runs == plan.Everything && !keys.Restoring()
 	if settled {
 		status.Hangar.Keys.Trust = p.cluster.Workers(false).Trust()
 	}
@@ -71,7 +71,7 @@ func (p *pass) pendingRotation(f *findings) report.Verdict {
 			" -> put a new key into the Secret "+own.Name)
 		return report.Verdict{}
 	}
-	if !p.keys.Pending(asked) || operation.Upgrading(p.hcp) {
+	if !p.keys.Pending(asked) || lifecycle.Upgrading(p.hcp) {
 		return report.Verdict{}
 	}
 	p.due(time.Second)

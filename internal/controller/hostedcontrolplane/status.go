@@ -10,15 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/addons"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/guest"
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // findings are what the parts of a status have to say to its summary.
@@ -131,7 +131,7 @@ func (p *pass) judgeEndpoints(endpoints []runtime.Endpoint, f *findings) {
 			f.unready = append(f.unready, "its address")
 			return
 		}
-		if serving = serving && e.Serving; e.Note != "" && e.PortID == controlplane.APIPort() {
+		if serving = serving && e.Serving; e.Note != "" && e.PortID == plan.APIPort() {
 			message += "; " + e.Note
 		}
 	}
@@ -157,7 +157,7 @@ func (p *pass) judgeComponents(f *findings) {
 		f.unready = append(f.unready, "the components")
 	}
 	for _, c := range p.hcp.Status.Hangar.Components {
-		if controlplane.IsAuxiliary(c.Name) {
+		if plan.IsAuxiliary(c.Name) {
 			if c.State == v1beta1.ComponentFailing {
 				f.auxiliary = report.Verdict{Reason: v1beta1.ReasonComponentFailing, Message: p.describe(c)}
 			}
@@ -191,7 +191,7 @@ func (p *pass) describe(c v1beta1.ComponentStatus) string {
 	}
 	text := c.Name + " " + c.Message
 	if cluster := owned.Cluster(p.hcp); c.State == v1beta1.ComponentFailing {
-		text += fmt.Sprintf("\n  see `hangar logs -n %s %s %s`", cluster.Namespace, cluster.Name, controlplane.LogOf(c))
+		text += fmt.Sprintf("\n  see `hangar logs -n %s %s %s`", cluster.Namespace, cluster.Name, plan.LogOf(c))
 	}
 	return problem.OneLine(errors.New(text))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // maxRolling is how many control planes a new build of Hangar restarts at once.

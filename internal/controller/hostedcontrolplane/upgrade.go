@@ -10,7 +10,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/operation"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 )
 
 const snapshotFile = "before-upgrade.db"
@@ -18,13 +18,13 @@ const snapshotFile = "before-upgrade.db"
 // advanceUpgrade only changes the status. A new stage is acted on by the next pass, once it is stored.
 func (p *pass) advanceUpgrade(f *findings) {
 	status := &p.hcp.Status
-	facts := operation.Facts{Now: time.Now(), Components: status.Hangar.Components, Busy: p.keys.Busy()}
+	facts := lifecycle.Facts{Now: time.Now(), Components: status.Hangar.Components, Busy: p.keys.Busy()}
 	if u := status.Hangar.Upgrade; u != nil && u.Stage == v1beta1.UpgradeSnapshot {
 		p.takeSnapshot(u, &facts, f)
 	} else {
 		p.snapshots.Forget(p.plane().ID)
 	}
-	due := operation.Advance(p.hcp, facts)
+	due := lifecycle.Advance(p.hcp, facts)
 	if was, now := p.stored.Status.Hangar.Upgrade, status.Hangar.Upgrade; now != nil && (was == nil || was.Stage != now.Stage) {
 		due = time.Millisecond
 	}
@@ -42,7 +42,7 @@ func (p *pass) advanceUpgrade(f *findings) {
 	}
 }
 
-func (p *pass) takeSnapshot(u *v1beta1.UpgradeStatus, facts *operation.Facts, f *findings) {
+func (p *pass) takeSnapshot(u *v1beta1.UpgradeStatus, facts *lifecycle.Facts, f *findings) {
 	if facts.SnapshotTaken = p.hcp.Spec.Etcd.Unmanaged != nil; facts.SnapshotTaken || !p.component(v1beta1.Etcd).Serves() {
 		return
 	}
@@ -66,7 +66,7 @@ func (p *pass) judgeUpgrade(f *findings) report.Verdict {
 	was := p.stored.Status.Hangar.Upgrade
 	failing := f.broken.Reason == v1beta1.ReasonComponentFailing
 	switch {
-	case !u.Underway() && operation.Upgrading(p.hcp) && p.applied:
+	case !u.Underway() && lifecycle.Upgrading(p.hcp) && p.applied:
 		return report.Verdict{Reason: v1beta1.ReasonUpgrading, Message: "the upgrade waits for what is under way"}
 	case u == nil, u.Stage == v1beta1.UpgradeCompleted:
 		return report.Verdict{}
@@ -85,5 +85,5 @@ func (p *pass) judgeUpgrade(f *findings) report.Verdict {
 	case failing && (u.Stage != v1beta1.UpgradeRollingBack || was.Stage != u.Stage):
 		f.broken = report.Verdict{}
 	}
-	return report.Verdict{Reason: v1beta1.ReasonUpgrading, Message: operation.Describe(p.hcp)}
+	return report.Verdict{Reason: v1beta1.ReasonUpgrading, Message: lifecycle.Describe(p.hcp)}
 }

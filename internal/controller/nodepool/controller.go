@@ -24,14 +24,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/background"
 	"github.com/hangar-project/hangar/internal/controller/owned"
-	"github.com/hangar-project/hangar/internal/controller/provisioning"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/fleet"
-	"github.com/hangar-project/hangar/internal/machines"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/async"
+	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
+	"github.com/hangar-project/hangar/internal/nodepool/machines"
+	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 	"github.com/hangar-project/hangar/internal/platform"
-	"github.com/hangar-project/hangar/internal/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
 )
 
@@ -49,25 +49,25 @@ type reconciler struct {
 	Options
 	client client.Client
 	// All of these are keyed by namespace/name.
-	releases *background.Jobs[resolve.PoolRelease]
-	supplies *provisioning.Supplies
-	fleets   *fleet.Fleets
-	keepers  *background.Loops[machines.Want, machines.Report]
+	releases *async.Jobs[resolve.PoolRelease]
+	supplies *bootstrap.Supplies
+	fleets   *rollout.Fleets
+	keepers  *async.Loops[machines.Want, machines.Report]
 }
 
 // byConfig indexes pools by the ConfigMaps that they name.
 const byConfig = "config"
 
 // Setup adds the controller to a manager. It returns the supplies, which the ignition server hands out.
-func Setup(ctx context.Context, mgr manager.Manager, o Options) (*provisioning.Supplies, error) {
+func Setup(ctx context.Context, mgr manager.Manager, o Options) (*bootstrap.Supplies, error) {
 	nudges := &report.Nudges{}
 	changed := nudges.AddKey
 	r := &reconciler{Options: o, client: mgr.GetClient(),
-		releases: background.New[resolve.PoolRelease](ctx, changed), supplies: provisioning.NewSupplies(ctx, o.Resolver, o.Runtime, changed), fleets: fleet.New(ctx, changed),
+		releases: async.New[resolve.PoolRelease](ctx, changed), supplies: bootstrap.NewSupplies(ctx, o.Resolver, o.Runtime, changed), fleets: rollout.New(ctx, changed),
 		keepers: machines.NewPools(ctx, changed),
 	}
 	err := errors.Join(
-		provisioning.Index(ctx, mgr.GetFieldIndexer()),
+		bootstrap.Index(ctx, mgr.GetFieldIndexer()),
 		mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.NodePool{}, owned.ByCluster, func(o client.Object) []string { return []string{o.(*v1beta1.NodePool).Spec.ClusterName} }),
 		mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.NodePool{}, byConfig, func(o client.Object) (names []string) {
 			for _, ref := range o.(*v1beta1.NodePool).Spec.Config {
@@ -91,7 +91,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (*provisioning.S
 			return pools(ctx, owned.ByCluster, owned.Cluster(o))
 		})).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) (requests []reconcile.Request) {
-			if pool := provisioning.PoolOf(o); pool.Name != "" {
+			if pool := bootstrap.PoolOf(o); pool.Name != "" {
 				return []reconcile.Request{{NamespacedName: pool}}
 			}
 			for _, cluster := range owned.Requests(ctx, mgr.GetCache(), &v1beta1.HostedClusterList{}, client.MatchingFields{owned.ByID: owned.ID(o)}) {
@@ -125,10 +125,10 @@ type pass struct {
 	platform platform.Platform
 	// cluster and plane are nil until they exist.
 	cluster *v1beta1.HostedCluster
-	plane   *provisioning.Plane
-	secrets *provisioning.Secrets
+	plane   *bootstrap.Plane
+	secrets *bootstrap.Secrets
 	// served begins as what was last valid, and takes each part of the spec that is valid now.
-	served  provisioning.Served
+	served  bootstrap.Served
 	serving bool
 	// next is how long until something falls due.
 	next time.Duration
@@ -190,11 +190,11 @@ func (p *pass) find(ctx context.Context) (err error) {
 		return err
 	} else if err == nil {
 		p.cluster = &hc
-		if p.plane, err = provisioning.FindPlane(ctx, p.client, resolve.ID(&hc)); err != nil {
+		if p.plane, err = bootstrap.FindPlane(ctx, p.client, resolve.ID(&hc)); err != nil {
 			return err
 		}
 	}
-	if p.secrets, err = provisioning.SecretsOf(ctx, p.client, p.pool, p.plane); err == nil {
+	if p.secrets, err = bootstrap.SecretsOf(ctx, p.client, p.pool, p.plane); err == nil {
 		p.served, p.serving = p.secrets.Served()
 	}
 	return err

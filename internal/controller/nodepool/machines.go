@@ -12,12 +12,12 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/fleet"
-	"github.com/hangar-project/hangar/internal/ignition"
-	"github.com/hangar-project/hangar/internal/machines"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+	"github.com/hangar-project/hangar/internal/nodepool/machines"
+	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 	"github.com/hangar-project/hangar/internal/platform"
-	"github.com/hangar-project/hangar/internal/resolve"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // throughGlance reports whether the pool's machines never talk to the ignition server.
@@ -26,23 +26,23 @@ func (p *pass) throughGlance() bool {
 }
 
 // listedMachines is what the fleet is told of them, or nil for machines that are the user's.
-func (p *pass) listedMachines() *fleet.Machines {
+func (p *pass) listedMachines() *rollout.Machines {
 	if p.platform == nil {
 		return nil
 	}
 	last := p.keepers.Last(p.key)
-	listed := &fleet.Machines{Gone: last.Orphans}
+	listed := &rollout.Machines{Gone: last.Orphans}
 	if last.Listed {
-		listed.ByName = map[string]fleet.Machine{}
+		listed.ByName = map[string]rollout.Machine{}
 	}
 	for _, m := range last.Machines {
-		listed.ByName[m.Name] = fleet.Machine{ProviderID: m.ProviderID, Addresses: m.Addresses, Leaving: m.Leaving}
+		listed.ByName[m.Name] = rollout.Machine{ProviderID: m.ProviderID, Addresses: m.Addresses, Leaving: m.Leaving}
 	}
 	return listed
 }
 
 // tendMachines tells the pool's loop what they should be, and reports what they are. nodes is nil while those are not known.
-func (p *pass) tendMachines(nodes *fleet.Report, deliverable bool) {
+func (p *pass) tendMachines(nodes *rollout.Report, deliverable bool) {
 	unfit := p.unfitForPlatform()
 	if unfit != nil || p.cluster.Status.Hangar.Infrastructure.NetworkID == "" {
 		p.keepers.Forget(p.key)

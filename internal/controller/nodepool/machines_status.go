@@ -11,11 +11,11 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/fleet"
-	"github.com/hangar-project/hangar/internal/machines"
+	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/nodepool/machines"
+	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 	"github.com/hangar-project/hangar/internal/platform"
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // judgeWithoutMachines is for a pool whose machines cannot be looked after yet.
@@ -31,7 +31,7 @@ func (p *pass) judgeWithoutMachines(unfit error) {
 	p.conditions.Set(v1beta1.AllMachinesReady, false, reason, message)
 }
 
-func (p *pass) judgeMachines(last machines.Report, nodes *fleet.Report, hindrance string) {
+func (p *pass) judgeMachines(last machines.Report, nodes *rollout.Report, hindrance string) {
 	if last.Generation != p.pool.Generation {
 		// After a restart of the operator the status stands until the platform has answered.
 		for _, kind := range []string{v1beta1.ValidPlatformConfig, v1beta1.AllMachinesReady} {
@@ -45,7 +45,7 @@ func (p *pass) judgeMachines(last machines.Report, nodes *fleet.Report, hindranc
 	if status.Size, status.Repairs = last.Size, last.Repairs; last.Listed {
 		status.Machines = nil
 		for _, m := range last.Machines {
-			status.Machines = append(status.Machines, p.describe(m, last, cmp.Or(nodes, &fleet.Report{})))
+			status.Machines = append(status.Machines, p.describe(m, last, cmp.Or(nodes, &rollout.Report{})))
 		}
 	}
 	if wrong := cmp.Or(last.Unprepared, last.Failure); wrong.Reason == v1beta1.ReasonValidationFailed || wrong.Reason == v1beta1.ReasonInvalidCredentials {
@@ -110,12 +110,12 @@ func (p *pass) machinesVerdict(last machines.Report, hindrance string) report.Ve
 	return report.Verdict{Reason: v1beta1.ReasonProvisioning, Message: some(waiting)}
 }
 
-func (p *pass) describe(m platform.Machine, last machines.Report, nodes *fleet.Report) v1beta1.MachineStatus {
+func (p *pass) describe(m platform.Machine, last machines.Report, nodes *rollout.Report) v1beta1.MachineStatus {
 	s := v1beta1.MachineStatus{
 		Name: m.Name, ProviderID: m.ProviderID, Addresses: m.Addresses, FloatingIP: last.FloatingIPs[m.Name], Outdated: m.OtherTemplate || m.OtherConfig, Created: metav1.NewTime(m.Created),
 	}
-	var node fleet.Node
-	if i := slices.IndexFunc(nodes.Nodes, func(n fleet.Node) bool { return n.Name == m.Name }); i >= 0 {
+	var node rollout.Node
+	if i := slices.IndexFunc(nodes.Nodes, func(n rollout.Node) bool { return n.Name == m.Name }); i >= 0 {
 		node = nodes.Nodes[i]
 	}
 	switch trouble := last.Troubles[m.Name]; {
@@ -136,10 +136,10 @@ func (p *pass) describe(m platform.Machine, last machines.Report, nodes *fleet.R
 }
 
 // howFar tells a machine that never asked from one that asked and never came.
-func (p *pass) howFar(machine string, arrivals []fleet.Arrival) string {
+func (p *pass) howFar(machine string, arrivals []rollout.Arrival) string {
 	status := &p.plane.Object.Status
 	api := workload.Address(status.ControlPlaneEndpoint).String()
-	switch i := slices.IndexFunc(arrivals, func(a fleet.Arrival) bool { return a.Name == machine }); {
+	switch i := slices.IndexFunc(arrivals, func(a rollout.Arrival) bool { return a.Name == machine }); {
 	case i >= 0 && arrivals[i].Refusal != "":
 		return "was refused: " + problem.OneLine(errors.New(arrivals[i].Refusal))
 	case p.throughGlance():

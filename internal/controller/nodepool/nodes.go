@@ -12,17 +12,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controller/provisioning"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/fleet"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
+	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 )
 
 // tendNodes tells the cluster's fleet what the nodes should be, and reports what they are. It returns nil while the cluster has not said.
-func (p *pass) tendNodes(deliverable bool) *fleet.Report {
+func (p *pass) tendNodes(deliverable bool) *rollout.Report {
 	if !p.inUse() || p.asleep() {
 		p.fleets.Drop(p.key)
-		p.judgeNodes(fleet.Report{})
+		p.judgeNodes(rollout.Report{})
 		return nil
 	}
 	want := p.wantedNodes()
@@ -40,9 +40,9 @@ func (p *pass) tendNodes(deliverable bool) *fleet.Report {
 	return &latest
 }
 
-func (p *pass) wantedNodes() fleet.Pool {
+func (p *pass) wantedNodes() rollout.Pool {
 	spec := &p.pool.Spec
-	want := fleet.Pool{Name: p.pool.Name, Labels: map[string]string{}, Taints: provisioning.Taints(p.pool), Hash: p.pool.Status.Hangar.ConfigHash, MaxUnavailable: intstr.FromInt32(1), Machines: p.listedMachines()}
+	want := rollout.Pool{Name: p.pool.Name, Labels: map[string]string{}, Taints: bootstrap.Taints(p.pool), Hash: p.pool.Status.Hangar.ConfigHash, MaxUnavailable: intstr.FromInt32(1), Machines: p.listedMachines()}
 	want.Paused = p.paused || !p.serving || len(resolve.ValidatePool(spec)) > 0
 	if maps.Copy(want.Labels, spec.NodeLabels); len(validation.IsValidLabelValue(p.pool.Name)) == 0 {
 		want.Labels[v1beta1.NodePoolLabel] = p.pool.Name
@@ -112,7 +112,7 @@ func (p *pass) finalize(ctx context.Context) error {
 }
 
 func (p *pass) removeNodes() error {
-	var latest fleet.Report
+	var latest rollout.Report
 	if p.plane != nil {
 		want := p.wantedNodes()
 		want.Remove, want.Paused, want.Labels, want.Taints, want.Machines = true, false, nil, p.served.Taints, nil

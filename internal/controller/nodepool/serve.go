@@ -16,11 +16,11 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
-	"github.com/hangar-project/hangar/internal/controller/provisioning"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/operation"
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 )
 
 // serve has the spec's configuration served. Where a part of the spec is wrong, the last good one stays.
@@ -46,14 +46,14 @@ func (p *pass) serve(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) readConfig(ctx context.Context, into *provisioning.Served) (bool, error) {
+func (p *pass) readConfig(ctx context.Context, into *bootstrap.Served) (bool, error) {
 	custom, found, err := resolve.ReadPoolConfig(ctx, p.pool, resolve.LookupIn(p.Live, p.pool.Namespace))
 	if err != nil {
 		return false, err
 	}
 	wrong := slices.Concat(resolve.ValidatePool(&p.pool.Spec), found.Malformed, found.Absent)
 	if len(wrong) == 0 {
-		into.Custom, into.Taints = custom, provisioning.Taints(p.pool)
+		into.Custom, into.Taints = custom, bootstrap.Taints(p.pool)
 	} else if p.serving {
 		wrong.Add("", "machines go on getting the last configuration that was valid", "")
 	}
@@ -62,13 +62,13 @@ func (p *pass) readConfig(ctx context.Context, into *provisioning.Served) (bool,
 }
 
 // admitRelease takes the spec's release if it can be had, and its kubelet suits the API server.
-func (p *pass) admitRelease(into *provisioning.Served) bool {
+func (p *pass) admitRelease(into *bootstrap.Served) bool {
 	if !p.pinRelease() {
 		p.conditions.Unknown(v1beta1.SupportedVersionSkew, "the release is not known yet")
 		return false
 	}
 	release, hcp := p.pool.Status.Hangar.Release, p.plane.Object
-	apiServer := cmp.Or(operation.Committed(hcp), &v1beta1.RunningRelease{Release: hcp.Spec.Hangar.Release}).Release.KubernetesVersion
+	apiServer := cmp.Or(lifecycle.Committed(hcp), &v1beta1.RunningRelease{Release: hcp.Spec.Hangar.Release}).Release.KubernetesVersion
 	var err error
 	if release.OpenShift && !hcp.Spec.Hangar.Release.IsOpenShift() {
 		err = errors.New("the pool's release is OpenShift, and the cluster's is not\n  name a release of plain Kubernetes")

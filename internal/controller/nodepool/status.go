@@ -13,10 +13,10 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/fleet"
-	"github.com/hangar-project/hangar/internal/problem"
-	"github.com/hangar-project/hangar/internal/resolve"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/nodepool/rollout"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // judgeSpec reports what needs no cluster to be known.
@@ -42,7 +42,7 @@ func some(findings []string) string {
 	return problem.OneLine(errors.New(strings.Join(findings, "\n")))
 }
 
-func (p *pass) judgeNodes(latest fleet.Report) {
+func (p *pass) judgeNodes(latest rollout.Report) {
 	status := &p.pool.Status
 	status.Replicas, status.Hangar.Nodes, status.NodesInfo = 0, int32(len(latest.Nodes)), v1beta1.NodesInfo{}
 	var sick []string
@@ -94,7 +94,7 @@ func (p *pass) isPoolsKubelet(version string) bool {
 }
 
 // judgeArrivals tells a machine that never asked from one that asked and never came.
-func (p *pass) judgeArrivals(arrivals []fleet.Arrival) {
+func (p *pass) judgeArrivals(arrivals []rollout.Arrival) {
 	command := "hangar create ignition --nodepool " + p.pool.Name
 	if p.pool.Namespace != "clusters" {
 		command += " -n " + p.pool.Namespace
@@ -126,7 +126,7 @@ func (p *pass) judgeArrivals(arrivals []fleet.Arrival) {
 	}
 }
 
-func (p *pass) judgeRollout(nodes []fleet.Node) {
+func (p *pass) judgeRollout(nodes []rollout.Node) {
 	status, reason := &p.pool.Status, v1beta1.ReasonUpdating
 	status.Hangar.UpdatedNodes = 0
 	var news []string

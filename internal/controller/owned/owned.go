@@ -18,11 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/operation"
-	"github.com/hangar-project/hangar/internal/pki"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/statefile"
 	hangarruntime "github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/statefile"
 )
 
 // The Secrets in a control plane's namespace.
@@ -67,12 +67,12 @@ func LastInputs(ctx context.Context, c client.Reader, namespace string) (inputs 
 }
 
 // ReadOrder returns the restore that is ordered in a control plane's namespace, or nil.
-func ReadOrder(ctx context.Context, c client.Reader, namespace string) (*operation.RestoreOrder, error) {
+func ReadOrder(ctx context.Context, c client.Reader, namespace string) (*lifecycle.RestoreOrder, error) {
 	data, err := SecretData(ctx, c, client.ObjectKey{Namespace: namespace, Name: Order})
 	if data == nil {
 		return nil, err
 	}
-	order, err := statefile.Decode[operation.RestoreOrder](data[OrderKey])
+	order, err := statefile.Decode[lifecycle.RestoreOrder](data[OrderKey])
 	if err != nil {
 		return nil, fmt.Errorf("the Secret %s/%s: %w", namespace, Order, err)
 	}

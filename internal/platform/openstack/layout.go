@@ -15,8 +15,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/platform"
-	"github.com/hangar-project/hangar/internal/resolve"
 )
 
 // A layout is where a cluster's machines lie. Until Hangar has made them, its network and subnets have no IDs.

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/clouds"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/platform"
-	"github.com/hangar-project/hangar/internal/resolve"
+	"github.com/hangar-project/hangar/internal/platform/openstack/clouds"
 )
 
 // Platform keeps its sessions, so that Keystone is asked once for each set of credentials.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/platform"
-	"github.com/hangar-project/hangar/internal/resolve"
 )
 
 // An owner is a cluster or one of its pools. What it has made bears its mark, as a tag and as a word

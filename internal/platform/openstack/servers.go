@@ -14,8 +14,8 @@ import (
 	servertags "github.com/gophercloud/gophercloud/v2/openstack/compute/v2/tags"
 	"github.com/gophercloud/gophercloud/v2/pagination"
 
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/platform"
-	"github.com/hangar-project/hangar/internal/resolve"
 )
 
 // A server has the fields that matter here. Its user data, which an administrator is sent, is not among them.

@@ -18,8 +18,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/pagination"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/clouds"
 	"github.com/hangar-project/hangar/internal/platform"
+	"github.com/hangar-project/hangar/internal/platform/openstack/clouds"
 )
 
 // A session has a token that renews itself, and the services of one region.

@@ -19,10 +19,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/background"
-	"github.com/hangar-project/hangar/internal/ignition"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/async"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/platform"
-	"github.com/hangar-project/hangar/internal/resolve"
 )
 
 const (
@@ -51,7 +51,7 @@ func (p *pool) Ignition(ctx context.Context, name string, boot platform.Boot) ([
 	content, into := io.Pipe()
 	defer content.Close()
 	go func() {
-		into.CloseWithError(background.Recover(ctx, func() error { return write(into) }))
+		into.CloseWithError(async.Recover(ctx, func() error { return write(into) }))
 	}()
 	id, err := p.upload(ctx, images.CreateOpts{Name: name + configSuffix, DiskFormat: "raw", Tags: append(p.mine.allTags(), configTag)}, content)
 	if err != nil {

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/hangar-project/hangar/internal/runtime"
-	. "github.com/hangar-project/hangar/internal/testenv"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 func (s *stage) step(name, flag, value string) workload.Process {

@@ -9,7 +9,7 @@ import (
 	"path"
 	"time"
 
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // PuppetCommand is the first argument with which the contract's workloads start their program.

@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 
-	"github.com/hangar-project/hangar/internal/gateway"
-	"github.com/hangar-project/hangar/internal/splice"
-	"github.com/hangar-project/hangar/internal/statefile"
+	"github.com/hangar-project/hangar/internal/daemon/gateway"
+	"github.com/hangar-project/hangar/internal/lib/splice"
+	"github.com/hangar-project/hangar/internal/lib/statefile"
 )
 
 // newsAnnotation, on a route's ConfigMap, has what a gateway last told of its clients. Hangar's own

@@ -15,7 +15,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hangar-project/hangar/internal/egress"
+	"github.com/hangar-project/hangar/internal/daemon/egress"
 )
 
 // managementPeriod is how often the management cluster's ranges are listed. A watch would cache every Node.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 const proxyPatience = 3 * time.Second

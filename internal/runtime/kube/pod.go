@@ -18,7 +18,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 const (

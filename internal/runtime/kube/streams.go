@@ -25,9 +25,9 @@ import (
 	"k8s.io/client-go/tools/remotecommand"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/statefile"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // Keep implements runtime.Runtime. Only a pod can write to its volume, so the file goes through one.

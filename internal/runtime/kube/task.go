@@ -17,11 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/hangar-project/hangar/internal/registry"
+	"github.com/hangar-project/hangar/internal/daemon/supervisor"
+	"github.com/hangar-project/hangar/internal/lib/statefile"
+	"github.com/hangar-project/hangar/internal/release/registry"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/statefile"
-	"github.com/hangar-project/hangar/internal/supervisor"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // A task is a pod whose init containers are its steps. Hangar lays out the files before them, and afterwards

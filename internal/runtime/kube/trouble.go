@@ -14,8 +14,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/supervisor"
 )
 
 // How long some troubles are taken for a cluster's ordinary delay.

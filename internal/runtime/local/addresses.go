@@ -13,9 +13,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/statefile"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // addresses are one plane's, for its whole life. Each plane listens on a loopback address of its

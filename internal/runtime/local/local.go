@@ -20,13 +20,13 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/hangar-project/hangar/internal/gateway"
-	"github.com/hangar-project/hangar/internal/home"
+	"github.com/hangar-project/hangar/internal/daemon/gateway"
+	"github.com/hangar-project/hangar/internal/daemon/home"
+	"github.com/hangar-project/hangar/internal/daemon/supervisor"
+	"github.com/hangar-project/hangar/internal/lib/statefile"
+	"github.com/hangar-project/hangar/internal/release/store"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/statefile"
-	"github.com/hangar-project/hangar/internal/store"
-	"github.com/hangar-project/hangar/internal/supervisor"
-	"github.com/hangar-project/hangar/internal/workload"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // Runtime is the local runtime of one home.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
+	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/supervisor"
 )
 
 // Logs implements runtime.Runtime.

@@ -1,0 +1,69 @@
+package embedded
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/standby"
+	"github.com/hangar-project/hangar/internal/daemon/home"
+	"github.com/hangar-project/hangar/internal/lib/statefile"
+	"github.com/hangar-project/hangar/internal/release/registry"
+)
+
+// Settings are what a home remembers from one `up` to the next.
+type Settings struct {
+	// ID is the management API's control plane.
+	ID          string     `json:"id"`
+	BindAddress netip.Addr `json:"bindAddress"`
+	// MetricsAddress, if valid, is where the operator serves its metrics.
+	MetricsAddress netip.AddrPort `json:"metricsAddress,omitzero"`
+	// Registry holds the mirrors, CAs and credentials of the management side itself.
+	Registry registry.Settings `json:"registry,omitzero"`
+	// Standbys are the control planes to keep started for new clusters.
+	Standbys standby.Settings `json:"standbys,omitzero"`
+	// Policy is what the operator applies to every cluster.
+	Policy Policy `json:"policy,omitzero"`
+	// Release runs the management API.
+	Release v1beta1.PinnedRelease `json:"release,omitzero"`
+	// Initialized says that the management API's keys and data have been made, and must be found.
+	Initialized bool `json:"initialized,omitempty"`
+}
+
+// Policy holds the choices that the owner of a home makes for all its clusters.
+type Policy struct {
+	// AllowedEgress is nil until it has been given. An empty list allows nothing.
+	AllowedEgress []netip.Prefix `json:"allowedEgress,omitzero"`
+	// BackupRecipients are public keys. The private ones are never under the home.
+	BackupRecipients backup.DefaultRecipients `json:"backupRecipients,omitzero"`
+}
+
+// Egress returns the ranges that a spec may open to its control plane. By default that is all of them:
+// whoever can create a cluster here can run code as this user anyway.
+func (p Policy) Egress() []netip.Prefix {
+	if p.AllowedEgress == nil {
+		return []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}
+	}
+	return p.AllowedEgress
+}
+
+// ReadSettings gives an error that matches fs.ErrNotExist for a home that has never been up.
+func ReadSettings(h home.Home) (Settings, error) { return statefile.Read[Settings](h.Settings()) }
+
+func readOrMakeSettings(h home.Home) (Settings, error) {
+	s, err := ReadSettings(h)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return s, err
+	}
+	if planes, _ := os.ReadDir(h.Planes()); len(planes) > 0 {
+		return s, fmt.Errorf("%s is missing, although %s holds control planes\n  put the file back, or choose another HANGAR_HOME", h.Settings(), filepath.Base(h.Planes()))
+	}
+	return Settings{ID: "m" + strings.ToLower(rand.Text()[:11]), BindAddress: netip.AddrFrom4([4]byte{127, 0, 0, 1})}, nil
+}

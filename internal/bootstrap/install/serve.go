@@ -1,0 +1,138 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	goruntime "runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/health"
+	"github.com/hangar-project/hangar/internal/operator"
+	"github.com/hangar-project/hangar/internal/release/registry"
+	"github.com/hangar-project/hangar/internal/release/store"
+	"github.com/hangar-project/hangar/internal/runtime/kube"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
+)
+
+// podVariable has the name of the operator's own pod.
+const podVariable = "POD_NAME"
+
+// OperatorOptions are the operator's flags.
+type OperatorOptions struct {
+	Config         *rest.Config
+	LeaderElection bool
+	MetricsAddress string
+	HealthAddress  string
+	// Change lets further flags replace what was installed.
+	Change func(*Settings) error
+	Log    *slog.Logger
+}
+
+// RunOperator is the operator of a Kubernetes management side, in its pod or outside.
+func RunOperator(ctx context.Context, o OperatorOptions) error {
+	logger := logr.FromSlogHandler(o.Log.Handler())
+	controllerlog.SetLogger(logger)
+	o.Config.QPS = -1 // the API server's own fairness is the limit
+	ready, err := health.ServeStarting(ctx, o.HealthAddress)
+	if err != nil {
+		return err
+	}
+	c, err := On(o.Config)
+	if err != nil {
+		return err
+	}
+	s, err := ReadSettings(ctx, c)
+	if err := cmp.Or(err, o.Change(&s)); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "hangar-store-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	resolver := &resolve.Resolver{
+		Architecture: goruntime.GOARCH, Registry: s.Registry.All(), Store: store.At(dir),
+		Pods: true, Allowed: s.AllowedReleases, Shelf: &resolve.Shelf{Client: c, Namespace: kube.Namespace},
+		AllowedEgress: s.AllowedEgress,
+	}
+	if err := resolver.StoreSelf(plan.Revision); err != nil {
+		return err
+	} else if resolver.Self.Image, err = c.ownImage(ctx); err != nil {
+		return fmt.Errorf("finding Hangar's own image, which every control plane runs too: %w", err)
+	}
+	pods, err := kube.New(ctx, o.Config, kube.Options{
+		Self: resolver.Self, Architecture: resolver.Architecture, Credentials: s.Registry.Credentials, GatewayDomain: s.GatewayDomain, Private: s.PrivateRanges,
+		PriorityClass: s.PriorityClass,
+	})
+	if err != nil {
+		return err
+	}
+	options := operator.Options{
+		Config: o.Config, Runtime: pods, Resolver: resolver, Log: logger, Ready: ready, MetricsAddress: o.MetricsAddress,
+		IgnitionListen: fmt.Sprint(":", kube.IgnitionPort), Ignition: workload.Address{Host: Operator + "." + kube.Namespace + ".svc", Port: kube.IgnitionPort},
+		BackupRecipients: s.BackupRecipients.Keys,
+	}
+	if o.LeaderElection {
+		options.LeaseNamespace = kube.Namespace
+	}
+	return operator.Run(ctx, options)
+}
+
+// ownImage is that of this pod, by the digest that its node found. Outside a pod it is the installed one.
+func (c Cluster) ownImage(ctx context.Context) (image string, err error) {
+	name := os.Getenv(podVariable)
+	if name == "" {
+		var d appsv1.Deployment
+		if err := c.Get(ctx, client.ObjectKey{Namespace: kube.Namespace, Name: Operator}, &d); err != nil {
+			return "", err
+		}
+		return d.Spec.Template.Spec.Containers[0].Image, nil
+	}
+	err = wait.PollUntilContextTimeout(ctx, poll, time.Minute, true, func(ctx context.Context) (bool, error) {
+		var pod corev1.Pod
+		if err := c.Get(ctx, client.ObjectKey{Namespace: kube.Namespace, Name: name}, &pod); err != nil {
+			return false, err
+		}
+		image = pod.Spec.Containers[0].Image
+		i := slices.IndexFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == pod.Spec.Containers[0].Name && s.ImageID != "" })
+		if strings.Contains(image, "@") || i < 0 {
+			return strings.Contains(image, "@"), nil
+		}
+		// An image that was loaded onto its node has no digest in any registry.
+		if _, digest, pulled := strings.Cut(pod.Status.ContainerStatuses[i].ImageID, "@"); pulled {
+			if ref, err := registry.ParseRef(image); err == nil && strings.Contains(pod.Status.ContainerStatuses[i].ImageID, ref.Repository+"@") {
+				image = ref.WithDigest(digest).String()
+			}
+		}
+		return true, nil
+	})
+	return image, err
+}
+
+// RunGateway is the gateway's pod.
+func RunGateway(ctx context.Context, log *slog.Logger) error {
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return err
+	}
+	ready, err := health.ServeStarting(ctx, fmt.Sprint(":", healthPort))
+	if err != nil {
+		return err
+	}
+	return kube.RunGateway(ctx, config, fmt.Sprint(":", gatewayPort), log, ready)
+}

@@ -1,0 +1,34 @@
+package plan
+
+import (
+	"maps"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
+)
+
+// oauthAPIServer keeps users, groups and tokens, and tells the API server whose a token is.
+func oauthAPIServer() component {
+	return openShiftProgram{
+		port: httpsPort(v1beta1.OAuthAPIServer), usual: 8443, after: v1beta1.KubeAPIServer,
+		add: func(c Cluster, w *workload.Workload, p *workload.Process) error {
+			c.addDelegation(w, p)
+			serving, err := c.servingFlags(httpsPort(w.Name))
+			endpoint, prefix := c.openShiftStorage(w)
+			maps.Copy(p.Flags, serving)
+			maps.Copy(p.Flags, etcdFlags(endpoint, prefix))
+			maps.Copy(p.Flags, workload.Flags{
+				"kubeconfig": workload.File(KubeconfigFile),
+				// With another audience than the API server's, every token is refused.
+				"api-audiences": c.withExtraArg("api-audiences", "", c.tuning(v1beta1.KubeAPIServer).ExtraArgs["api-audiences"]),
+				// The API server has queued each request already.
+				"enable-priority-and-fairness":            workload.Bool(false),
+				"shutdown-watch-termination-grace-period": "1s",
+			})
+			if idle := c.Inputs.SignIn.Server().Tokens.Inactivity; idle != nil {
+				p.Flags["accesstoken-inactivity-timeout"] = idle.Duration.String()
+			}
+			return err
+		},
+	}.component()
+}

@@ -1,0 +1,107 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/lib/userfile"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+)
+
+// ValidatePool lists the faults of a pool's spec that its schema cannot see.
+func ValidatePool(spec *v1beta1.NodePoolSpec) (found problem.List) {
+	checkLabels("spec.nodeLabels", spec.NodeLabels, &found)
+	for i, t := range spec.Taints {
+		if len(t.Value) > validation.LabelValueMaxLength || slices.ContainsFunc(spec.Taints[:i], func(o v1beta1.Taint) bool { return o.Key == t.Key && o.Effect == t.Effect }) {
+			found.Add(fmt.Sprintf("spec.taints[%d]", i), "a node cannot have this taint", "give each key and effect once, with a value of up to 63 characters")
+		}
+	}
+	if inPlace := spec.Management.InPlace; inPlace != nil && inPlace.MaxUnavailable != nil {
+		if n, err := intstr.GetScaledValueFromIntOrPercent(inPlace.MaxUnavailable, 100, true); err != nil || n < 1 {
+			found.Add("spec.management.inPlace.maxUnavailable", fmt.Sprintf("%q lets no node be updated", inPlace.MaxUnavailable), `write a number from 1, or a percentage such as "25%"`)
+		}
+	}
+	return found
+}
+
+// ValidateMachines is ValidatePool for what is about the machines that Hangar makes.
+func ValidateMachines(spec *v1beta1.NodePoolSpec) (found problem.List) {
+	if spec.Platform.Type != v1beta1.OpenStackPlatform {
+		return nil
+	}
+	validateOpenStackPool(spec, &found)
+	if replace := spec.Management.Replace; replace != nil && replace.RollingUpdate != nil && spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace {
+		const field = "spec.management.replace.rollingUpdate"
+		room := 0
+		for i, value := range []*intstr.IntOrString{cmp.Or(replace.RollingUpdate.MaxSurge, new(intstr.FromInt32(1))), cmp.Or(replace.RollingUpdate.MaxUnavailable, new(intstr.FromInt32(0)))} {
+			n, err := intstr.GetScaledValueFromIntOrPercent(value, 100, true)
+			if room += n; err != nil || n < 0 {
+				found.Add(field+[]string{".maxSurge", ".maxUnavailable"}[i], fmt.Sprintf("%q is no number of machines", value), `write a number from 0, or a percentage such as "25%"`)
+				return found
+			}
+		}
+		if room == 0 {
+			found.Add(field, "with no surge and no machine unavailable, none can be replaced", "raise maxSurge or maxUnavailable")
+		}
+	}
+	return found
+}
+
+// CheckSamePlatform refuses a pool whose machines its cluster has no place for. Machines of the user's own can join any.
+func CheckSamePlatform(pool *v1beta1.NodePoolSpec, cluster *v1beta1.HostedClusterSpec) (found problem.List) {
+	if pool.Platform.Type == v1beta1.OpenStackPlatform && cluster.Platform.Type != pool.Platform.Type {
+		found.Add("spec.platform.type", fmt.Sprintf("the pool is on OpenStack, and its cluster on %s", cluster.Platform.Type), "create the pool anew with type None")
+	}
+	return found
+}
+
+// ReadPoolConfig reads and checks the ConfigMaps that a pool's spec.config names.
+func ReadPoolConfig(ctx context.Context, pool *v1beta1.NodePool, lookup Lookup) (custom ignition.Custom, problems InputProblems, err error) {
+	var documents []userfile.Document
+	for i, ref := range pool.Spec.Config {
+		field, object := fmt.Sprintf("spec.config[%d]", i), fmt.Sprintf("ConfigMap %s/%s", pool.Namespace, ref.Name)
+		if len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
+			problems.Malformed.Add(field, fmt.Sprintf("%q is not the name of a ConfigMap", ref.Name), "name one in the pool's own namespace")
+			continue
+		}
+		var text []byte
+		data, err := lookup(ctx, ConfigMap, ref.Name)
+		if errors.Is(err, ErrAbsent) {
+			problems.Absent.Add(field, object+" does not exist", "create it, or name another")
+			continue
+		} else if err != nil {
+			return custom, problems, fmt.Errorf("reading %s: %w", object, err)
+		} else if err := entries(data).copy(v1beta1.MachineConfigKey, &text, func([]byte) error { return nil }); err != nil {
+			problems.Malformed.Add(field, object+": "+err.Error(), "")
+			continue
+		}
+		if text, err = userfile.Text(text); err != nil {
+			problems.Malformed.Add(field, object+": "+err.Error(), "")
+			continue
+		}
+		more, wrong := userfile.Documents(object, text)
+		if documents = append(documents, more...); len(more)+len(wrong) == 0 {
+			problems.Malformed.Add(field, object+": its key config holds no object", "put a MachineConfig or a KubeletConfig there")
+		}
+		addAll(&problems.Malformed, field, wrong)
+	}
+	custom, wrong := ignition.ReadCustom(documents)
+	addAll(&problems.Malformed, "spec.config", wrong)
+	return custom, problems, nil
+}
+
+// addAll puts problems inside a ConfigMap under the field that names it.
+func addAll(to *problem.List, field string, problems problem.List) {
+	for _, p := range problems {
+		to.Add(field, strings.TrimPrefix(p.Error(), field+": "), "")
+	}
+}

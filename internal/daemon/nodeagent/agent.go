@@ -1,0 +1,187 @@
+package nodeagent
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/hangar-project/hangar/internal/daemon/home"
+	"github.com/hangar-project/hangar/internal/lib/splice"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+	"github.com/hangar-project/hangar/internal/release/registry"
+)
+
+// An agent does on a node what the kubelet does not: it leads pods to the control plane, answers for
+// the mirrors, makes the pods' routes, and applies new configurations.
+type agent struct {
+	disk     Disk
+	log      *slog.Logger
+	services services
+	// ready is called when the kubelet may start.
+	ready func(ignition.Settings)
+}
+
+// agentLock is held by the agent, and by a join or leave.
+const agentLock = home.Lock("/run/hangar-node.lock")
+
+// RunAgent is the agent as systemd runs it.
+func RunAgent(ctx context.Context, log *slog.Logger) error {
+	unlock, err := agentLock.Take(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	a := &agent{disk: "/", log: log, services: systemd{}, ready: func(ignition.Settings) { _, _ = daemon.SdNotify(false, daemon.SdNotifyReady) }}
+	// systemd starts it again, from the program that came with the new configuration.
+	if err := a.serve(ctx); !errors.Is(err, errUpdated) && ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+var errUpdated = errors.New("the configuration has changed")
+
+// serve works by the machine's settings until they change.
+func (a *agent) serve(ctx context.Context) error {
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s, err := a.disk.Settings()
+	if err != nil {
+		return err
+	}
+	runtime, err := a.disk.runtime(ctx, s)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(a.disk.describeMachine(runtime), a.listen(ctx, s, &background)); err != nil {
+		return err
+	}
+	a.ready(s)
+	api, name, err := a.disk.connect(ctx, s)
+	if err != nil {
+		return err
+	}
+	if len(s.PodNetwork) > 0 {
+		background.Go(func() { a.keepPodNetwork(ctx, api, name, s, runtime) })
+	}
+	return a.follow(ctx, api, name, s)
+}
+
+func (a *agent) listen(ctx context.Context, s ignition.Settings, background *sync.WaitGroup) error {
+	var listen net.ListenConfig
+	for _, forward := range s.Forwards {
+		if err := ownAddress(forward.Listen.Addr(), true); err != nil {
+			return fmt.Errorf("taking the address %s: %w", forward.Listen.Addr(), err)
+		}
+		socket, err := listen.Listen(ctx, "tcp", forward.Listen.String())
+		if err != nil {
+			return err
+		}
+		background.Go(func() { splice.Serve(ctx, socket, a.log, a.disk.dialer(forward)) })
+	}
+	if len(s.Mirrors) == 0 {
+		return nil
+	}
+	options := registry.Options{Mirrors: s.Mirrors}
+	options.TrustBundle, _ = os.ReadFile(a.disk.path(ignition.TrustFile))
+	if secret, err := os.ReadFile(a.disk.path(ignition.PullSecretFile)); err == nil {
+		if options.Credentials, err = registry.ParseCredentials(secret); err != nil {
+			a.log.Error("the mirrors are asked with no credential", "file", ignition.PullSecretFile, "error", err)
+		}
+	}
+	mirrors, err := registry.NewClient(options)
+	if err != nil {
+		return err
+	}
+	socket, err := listen.Listen(ctx, "tcp", ignition.MirrorAddress)
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Handler: mirrors.MirrorServer(), ReadHeaderTimeout: 10 * time.Second}
+	context.AfterFunc(ctx, func() { _ = server.Close(); mirrors.Close() })
+	background.Go(func() { _ = server.Serve(socket) })
+	return nil
+}
+
+func (d Disk) dialer(forward ignition.Forward) splice.Dialer {
+	ca, _ := os.ReadFile(d.path(ignition.CAFile)) // without it no certificate is trusted
+	wrapped := tls.Dialer{NetDialer: &net.Dialer{Timeout: 10 * time.Second}, Config: &tls.Config{RootCAs: x509.NewCertPool(), NextProtos: []string{forward.Carries}}}
+	wrapped.Config.RootCAs.AppendCertsFromPEM(ca)
+	return func(ctx context.Context, _ net.Conn) (net.Conn, error) {
+		if forward.Carries == "" {
+			return splice.Dial(ctx, forward.To)
+		}
+		return wrapped.DialContext(ctx, "tcp", forward.To)
+	}
+}
+
+// connect waits for the kubelet to have its certificate, and speaks as the same node.
+func (d Disk) connect(ctx context.Context, s ignition.Settings) (api kubernetes.Interface, name string, err error) {
+	err = wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(context.Context) (bool, error) {
+		certificate, err := d.credential()
+		if err == nil {
+			name = strings.TrimPrefix(certificate.Leaf.Subject.CommonName, "system:node:")
+		}
+		return err == nil, nil
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	api, err = kubernetes.NewForConfig(&rest.Config{
+		Host: "https://" + s.API, UserAgent: "hangar-node", Proxy: http.ProxyURL(nil), WarningHandler: rest.NoWarnings{},
+		TLSClientConfig: rest.TLSClientConfig{CAFile: d.path(ignition.CAFile), CertFile: d.path(ignition.NodeCredential), KeyFile: d.path(ignition.NodeCredential)},
+	})
+	return api, name, err
+}
+
+// watchNodes keeps the Node of that name, or with none all of them, and tells of each change.
+func watchNodes(ctx context.Context, api kubernetes.Interface, name string) (nodes func() []*corev1.Node, changed <-chan struct{}) {
+	news := make(chan struct{}, 1)
+	nudge := func(any) {
+		select {
+		case news <- struct{}{}:
+		default:
+		}
+	}
+	informer := cache.NewSharedInformer(cache.NewFilteredListWatchFromClient(api.CoreV1().RESTClient(), "nodes", "", func(o *metav1.ListOptions) {
+		if name != "" {
+			o.FieldSelector = "metadata.name=" + name
+		}
+	}), &corev1.Node{}, 0)
+	_ = informer.SetWatchErrorHandler(func(*cache.Reflector, error) {}) // the kubelet logs the same
+	_ = informer.SetTransform(func(item any) (any, error) {
+		if node, ok := item.(*corev1.Node); ok {
+			node.ManagedFields, node.Status.Images = nil, nil
+		}
+		return item, nil
+	})
+	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: nudge, DeleteFunc: nudge, UpdateFunc: func(_, now any) { nudge(now) }})
+	go informer.Run(ctx.Done())
+	// An empty cache would pass for a cluster with no nodes.
+	cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
+	return func() (all []*corev1.Node) {
+		for _, item := range informer.GetStore().List() {
+			all = append(all, item.(*corev1.Node))
+		}
+		return all
+	}, news
+}

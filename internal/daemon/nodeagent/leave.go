@@ -1,0 +1,125 @@
+package nodeagent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+)
+
+// Leave undoes a join: it ends the pods, deletes the Node, and removes what was put on the machine.
+// It reports whether there was anything to undo, and can be run again if it is cut short.
+func Leave(ctx context.Context, progress, warn func(string)) (bool, error) {
+	const disk = Disk("/")
+	if os.Geteuid() != 0 {
+		return false, errors.New("leaving changes this machine, and needs root\n  run it with sudo")
+	}
+	s, err := disk.Settings()
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	progress("stopping the kubelet")
+	unlock, err := disk.stopServices(ctx, s)
+	if err != nil {
+		return true, err
+	}
+	defer unlock()
+	if from, err := disk.ownServer(s); err == nil {
+		progress("deleting the Node")
+		body, err := from.ask(ctx, http.MethodDelete, "https://"+s.Ignition+ignition.NodePath, nil)
+		if no, answered := errors.AsType[*answer](err); err == nil {
+			_ = body.Close()
+		} else if cause, _, _ := strings.Cut(err.Error(), "\n"); !answered || no.status != http.StatusForbidden {
+			warn("the Node stays until `kubectl delete node` removes it: " + cause)
+		}
+	}
+	progress("removing the pods")
+	runtime, err := disk.runtime(ctx, s)
+	if err == nil {
+		err = runtime.removePods(ctx)
+	}
+	if err != nil {
+		return true, fmt.Errorf("the pods cannot be removed: %w\nrun `hangar leave` again once that is mended", err)
+	}
+	for _, step := range []func() error{
+		func() error { return disk.removeNetwork(ctx, s, runtime) },
+		disk.removeKubeletDir,
+		func() error { return disk.installKeys(disk.choices().SSHUser, nil, warn) },
+		func() error { return os.RemoveAll(disk.path(ignition.StateDir)) },
+		func() error { return disk.Undo(s) },
+	} {
+		if err := step(); err != nil {
+			return true, err
+		}
+	}
+	if disk.hasSystemd() {
+		return true, systemctl(ctx, "daemon-reload")
+	}
+	return true, nil
+}
+
+func (d Disk) stopServices(ctx context.Context, s ignition.Settings) (unlock func(), err error) {
+	if d.hasSystemd() {
+		for _, name := range s.Units {
+			_ = systemctl(ctx, "disable", "--now", "--", name) // a join that was cut short may not have written it
+		}
+	}
+	if pid, _ := agentLock.Holder(); pid > 1 {
+		_ = syscall.Kill(pid, syscall.SIGTERM)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("the node agent does not stop"))
+	defer cancel()
+	return agentLock.Take(ctx)
+}
+
+func (d Disk) removeNetwork(ctx context.Context, s ignition.Settings, r containerRuntime) error {
+	err := errors.Join(setRoutes(nil), os.RemoveAll(d.path(path.Join(r.cniConfig, cniFile))), os.RemoveAll(d.path(leaseDir)))
+	for _, forward := range s.Forwards {
+		err = errors.Join(err, ownAddress(forward.Listen.Addr(), false))
+	}
+	for _, pods := range s.PodNetwork {
+		err = errors.Join(err, firewall(ctx, pods, false))
+	}
+	return err
+}
+
+// removeKubeletDir deletes nothing while a volume is mounted there, since that would delete the volume's data.
+func (d Disk) removeKubeletDir() error {
+	dir, err := filepath.EvalSymlinks(d.path(ignition.KubeletDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for {
+		mounts, err := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) { return !strings.HasPrefix(m.Mountpoint, dir+"/"), false })
+		if err != nil {
+			return err
+		} else if len(mounts) == 0 {
+			break
+		}
+		if last := mounts[len(mounts)-1].Mountpoint; unix.Unmount(last, 0) != nil {
+			return fmt.Errorf("the volume at %s cannot be unmounted\n  unmount it, and run `hangar leave` again", last)
+		}
+	}
+	// The folder itself may be a mount point.
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+	}
+	return err
+}

@@ -1,0 +1,207 @@
+package nodeagent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+)
+
+// routeOwner marks Hangar's routes. The kernel leaves the number free for a routing daemon's use.
+const routeOwner = 104
+
+func ipNet(p netip.Prefix) *net.IPNet {
+	return &net.IPNet{IP: p.Addr().AsSlice(), Mask: net.CIDRMask(p.Bits(), p.Addr().BitLen())}
+}
+
+// ownAddress adds to the loopback interface, or removes from it, the address at which pods reach the control plane.
+func ownAddress(address netip.Addr, wanted bool) error {
+	loopback, err := netlink.LinkByName("lo")
+	if err != nil {
+		return err
+	}
+	a := &netlink.Addr{IPNet: ipNet(netip.PrefixFrom(address, address.BitLen())), Scope: int(netlink.SCOPE_HOST), Flags: unix.IFA_F_NODAD}
+	if wanted {
+		return netlink.AddrReplace(loopback, a)
+	} else if err := netlink.AddrDel(loopback, a); !errors.Is(err, unix.EADDRNOTAVAIL) {
+		return err
+	}
+	return nil
+}
+
+// firewall lets pods' packets be forwarded, under the node's address when they leave the cluster. It adds or removes the rules.
+func firewall(ctx context.Context, pods netip.Prefix, wanted bool) error {
+	program, forwarding := "ip6tables", "/proc/sys/net/ipv6/conf/all/forwarding"
+	if pods.Addr().Is4() {
+		program, forwarding = "iptables", "/proc/sys/net/ipv4/ip_forward"
+	}
+	var err error
+	if wanted {
+		err = os.WriteFile(forwarding, []byte("1"), 0)
+	}
+	for _, rule := range [][]string{
+		{"nat", "POSTROUTING", "-s", pods.String(), "!", "-d", pods.String(), "-j", "MASQUERADE"},
+		{"filter", "FORWARD", "-s", pods.String(), "-j", "ACCEPT"},
+		{"filter", "FORWARD", "-d", pods.String(), "-j", "ACCEPT"},
+	} {
+		do := func(verb string) error {
+			return run(ctx, program, slices.Concat([]string{"-w", "-t", rule[0], verb}, rule[1:], []string{"-m", "comment", "--comment", "hangar"})...)
+		}
+		if there := do("-C") == nil; wanted && !there {
+			err = errors.Join(err, do("-A"))
+		} else if !wanted && there {
+			err = errors.Join(err, do("-D"))
+		}
+	}
+	return err
+}
+
+// podRoutes has, for the pods of each other node, that node's address.
+func podRoutes(nodes []*corev1.Node, own string) map[netip.Prefix]netip.Addr {
+	routes := map[netip.Prefix]netip.Addr{}
+	for _, node := range nodes {
+		for _, pods := range podRanges(node) {
+			if via := internalAddress(node, pods.Addr().Is4()); via.IsValid() && node.Name != own {
+				routes[pods] = via
+			}
+		}
+	}
+	return routes
+}
+
+func podRanges(node *corev1.Node) (ranges []netip.Prefix) {
+	for _, text := range node.Spec.PodCIDRs {
+		if p, err := netip.ParsePrefix(text); err == nil {
+			ranges = append(ranges, p)
+		}
+	}
+	return ranges
+}
+
+func internalAddress(node *corev1.Node, v4 bool) netip.Addr {
+	for _, a := range node.Status.Addresses {
+		if address, err := netip.ParseAddr(a.Address); err == nil && a.Type == corev1.NodeInternalIP && address.Is4() == v4 {
+			return address
+		}
+	}
+	return netip.Addr{}
+}
+
+// setRoutes makes these Hangar's only routes.
+func setRoutes(want map[netip.Prefix]netip.Addr) error {
+	have, err := netlink.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{Protocol: routeOwner}, netlink.RT_FILTER_PROTOCOL)
+	want = maps.Clone(want)
+	for _, route := range have {
+		if to, _ := netip.ParsePrefix(route.Dst.String()); want[to].String() == route.Gw.String() {
+			delete(want, to)
+		} else {
+			err = errors.Join(err, netlink.RouteDel(&route))
+		}
+	}
+	for to, via := range want {
+		if failure := netlink.RouteReplace(&netlink.Route{Dst: ipNet(to), Gw: via.AsSlice(), Protocol: routeOwner}); failure != nil {
+			err = errors.Join(err, fmt.Errorf("no route to the pods %s on the node %s, which has to be in this one's subnet: %w", to, via, failure))
+		}
+	}
+	return err
+}
+
+// cniFile sorts before the sample networks that container runtimes come with.
+const cniFile = "05-hangar.conflist"
+
+// cniConfig joins each pod to its node by a link of its own. With no bridge, all its packets pass kube-proxy's rules.
+func cniConfig(node *corev1.Node) ([]byte, error) {
+	type subnet struct {
+		Subnet netip.Prefix `json:"subnet"`
+	}
+	type route struct {
+		To netip.Prefix `json:"dst"`
+	}
+	type ipam struct {
+		Type    string     `json:"type"`
+		DataDir string     `json:"dataDir"`
+		Ranges  [][]subnet `json:"ranges"`
+		Routes  []route    `json:"routes"`
+	}
+	type plugin struct {
+		Type         string          `json:"type"`
+		MTU          int             `json:"mtu,omitempty"`
+		IPAM         *ipam           `json:"ipam,omitempty"`
+		Capabilities map[string]bool `json:"capabilities,omitempty"`
+	}
+	addresses := &ipam{Type: "host-local", DataDir: leaseDir}
+	for _, pods := range podRanges(node) {
+		addresses.Ranges, addresses.Routes = append(addresses.Ranges, []subnet{{pods}}), append(addresses.Routes, route{netip.PrefixFrom(pods.Addr(), 0).Masked()})
+	}
+	return json.MarshalIndent(struct {
+		Version string   `json:"cniVersion"`
+		Name    string   `json:"name"`
+		Plugins []plugin `json:"plugins"`
+	}{"0.4.0", "hangar", []plugin{{Type: "ptp", MTU: mtu(node), IPAM: addresses}, {Type: "portmap", Capabilities: map[string]bool{"portMappings": true}}}}, "", "  ")
+}
+
+// leaseDir is emptied by a reboot, as the pods are.
+const leaseDir = "/run/hangar-pod-addresses"
+
+// mtu is that of the interface with the node's address, or 0.
+func mtu(node *corev1.Node) int {
+	interfaces, _ := net.Interfaces()
+	for _, i := range interfaces {
+		addresses, _ := i.Addrs()
+		for _, a := range addresses {
+			if ip, _, _ := strings.Cut(a.String(), "/"); slices.Contains(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip}) {
+				return i.MTU
+			}
+		}
+	}
+	return 0
+}
+
+// keepPodNetwork runs Hangar's own pod network until ctx ends.
+func (a *agent) keepPodNetwork(ctx context.Context, api kubernetes.Interface, name string, s ignition.Settings, r containerRuntime) {
+	// A firewall that is reloaded, or a link that goes down, takes rules and routes with it unannounced.
+	const mend = time.Minute
+	nodes, changed := watchNodes(ctx, api, "")
+	var lastRoutes map[netip.Prefix]netip.Addr
+	var lastFailure string
+	for due := time.Now(); ; {
+		var err error
+		all := nodes()
+		routes := podRoutes(all, name)
+		if mending := !time.Now().Before(due); mending || !maps.Equal(routes, lastRoutes) {
+			for _, pods := range s.PodNetwork {
+				err = errors.Join(err, firewall(ctx, pods, true))
+			}
+			err, lastRoutes, due = errors.Join(err, setRoutes(routes)), routes, time.Now().Add(mend)
+		}
+		if i := slices.IndexFunc(all, func(n *corev1.Node) bool { return n.Name == name && len(n.Spec.PodCIDRs) > 0 }); i >= 0 {
+			config, configErr := cniConfig(all[i])
+			err = errors.Join(err, configErr, a.disk.write(path.Join(r.cniConfig, cniFile), 0o644, config))
+		}
+		if err != nil && ctx.Err() == nil && err.Error() != lastFailure {
+			lastFailure = err.Error()
+			a.log.Error("the pod network is not whole", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		case <-time.After(time.Until(due)):
+		}
+	}
+}

@@ -1,0 +1,162 @@
+package nodeagent
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
+
+	"github.com/hangar-project/hangar/internal/lib/splice"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+)
+
+// A server is the ignition server, with a credential for it.
+type server struct {
+	client *http.Client
+	// address is HOST:PORT.
+	address string
+	header  http.Header
+	// ahead is how far this machine's clock was ahead of the server's at the last answer.
+	ahead time.Duration
+	// whole, if not nil, is the configuration with its programs, and stands in for the server.
+	whole []byte
+}
+
+func newServer(address string, ca []byte, certificates ...tls.Certificate) *server {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca)
+	return &server{address: address, header: http.Header{}, client: &http.Client{Transport: &http.Transport{
+		DialContext:     func(ctx context.Context, _, address string) (net.Conn, error) { return splice.Dial(ctx, address) },
+		TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: certificates}, TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: time.Minute,
+		DisableKeepAlives: true,
+	}}}
+}
+
+// ownServer is the server as a node that has joined reaches it: with the kubelet's certificate.
+func (d Disk) ownServer(s ignition.Settings) (*server, error) {
+	ca, caErr := os.ReadFile(d.path(ignition.CAFile))
+	certificate, err := d.credential()
+	return newServer(s.Ignition, ca, certificate), errors.Join(caErr, err)
+}
+
+func (d Disk) credential() (tls.Certificate, error) {
+	return tls.LoadX509KeyPair(d.path(ignition.NodeCredential), d.path(ignition.NodeCredential))
+}
+
+// An answer is a refusal by the server.
+type answer struct {
+	status int
+	text   string
+	// passing says that asking again will help.
+	passing bool
+}
+
+func (a *answer) Error() string { return a.text }
+
+func (s *server) ask(ctx context.Context, method, address string, header http.Header) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(request.Header, s.header)
+	maps.Copy(request.Header, header)
+	response, err := s.client.Do(request)
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return nil, fmt.Errorf("this machine's clock says %s, when the ignition server's certificate is not valid\n  set the clock, as with chrony or systemd-timesyncd", time.Now().UTC().Format(time.RFC3339))
+	} else if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return nil, fmt.Errorf("%s is not the ignition server of the cluster that the user data is for\n  if that cluster was made anew, get new user data with `hangar create ignition`", s.address)
+	} else if failed, ok := errors.AsType[*url.Error](err); ok {
+		return nil, s.unreachable(failed.Err)
+	}
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		s.ahead = time.Since(date)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 1000))
+	return nil, &answer{response.StatusCode, strings.TrimSpace(string(text)), response.Header.Get("Retry-After") != ""}
+}
+
+func (s *server) unreachable(cause error) error {
+	fix := "check that Hangar is up, and that a route and the firewalls let this machine reach that port"
+	if host, _, _ := net.SplitHostPort(s.address); net.ParseIP(host).IsLoopback() {
+		fix = "that is a loopback address: run `hangar up --bind-address IP` on the management side, and get new user data"
+	}
+	return fmt.Errorf("cannot reach the ignition server at %s: %w\n  %s", s.address, cause, fix)
+}
+
+func (s *server) open(ctx context.Context, r igntypes.Resource, progress func(string)) (io.ReadCloser, error) {
+	if ignition.IsInline(r) {
+		content, err := ignition.Open(r)
+		return io.NopCloser(content), err
+	} else if !strings.HasPrefix(*r.Source, "https://"+s.address+"/") {
+		return nil, fmt.Errorf("it is not on the ignition server at %s", s.address)
+	}
+	return s.get(ctx, *r.Source, nil, progress)
+}
+
+// newTokenLag covers the moment between a token's Secret being made and the server's seeing it.
+const newTokenLag = 2 * time.Second
+
+func (s *server) payload(ctx context.Context, header http.Header, progress func(string)) ([]byte, error) {
+	if s.whole != nil {
+		return s.whole, nil
+	}
+	body, err := s.get(ctx, "https://"+s.address+ignition.PayloadPath, header, progress)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(body)
+}
+
+// get waits for as long as the server says that waiting will help.
+func (s *server) get(ctx context.Context, address string, header http.Header, progress func(string)) (io.ReadCloser, error) {
+	for began := time.Now(); ; {
+		body, err := s.ask(ctx, http.MethodGet, address, header)
+		if err == nil {
+			return body, nil
+		}
+		no, answered := errors.AsType[*answer](err)
+		switch {
+		case !answered || no.status != http.StatusNetworkAuthenticationRequired:
+			return nil, err
+		case no.passing:
+			progress("waiting: " + no.text)
+		case time.Since(began) > newTokenLag:
+			namespace, pool, _ := strings.Cut(s.header.Get("NodePool"), "/")
+			return nil, fmt.Errorf("%w\n  get new user data with `hangar create ignition -n %s --nodepool %s`; --ttl makes it last longer", err, namespace, pool)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("%w: %w", context.Cause(ctx), err)
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}
+
+// Preview returns the configuration that some user data leads to, with no bootstrap credential in it.
+func Preview(ctx context.Context, userData []byte, progress func(string)) ([]byte, error) {
+	u, err := readUserData(userData)
+	if err != nil {
+		return nil, err
+	}
+	s, err := u.server(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.payload(ctx, http.Header{ignition.PreviewHeader: {"true"}}, progress)
+}

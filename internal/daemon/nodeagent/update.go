@@ -1,0 +1,123 @@
+package nodeagent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+)
+
+// follow reports the machine's configuration on its Node, and applies the one that the Node asks for.
+func (a *agent) follow(ctx context.Context, api kubernetes.Interface, name string, s ignition.Settings) error {
+	const afterFailure, afterRefusal = 15 * time.Second, 2 * time.Second
+	nodes, changed := watchNodes(ctx, api, name)
+	var failed, failure string
+	var notBefore time.Time
+	for ctx.Err() == nil {
+		var again <-chan time.Time
+		for _, node := range nodes() {
+			desired := node.Annotations[ignition.DesiredAnnotation]
+			if desired != failed {
+				failure, notBefore = "", time.Time{}
+			}
+			if desired != "" && desired != s.Hash && !time.Now().Before(notBefore) {
+				a.log.Info("applying a configuration", "hash", desired)
+				err := a.update(ctx, api, s, desired)
+				if err == nil {
+					return errUpdated
+				} else if errors.Is(err, errOvertaken) {
+					failed, notBefore = desired, time.Now().Add(afterRefusal)
+				} else {
+					a.log.Error("cannot apply the configuration", "error", err)
+					failed, failure, notBefore = desired, err.Error(), time.Now().Add(afterFailure)
+				}
+				if s, err = a.disk.Settings(); err != nil {
+					return err
+				}
+			}
+			if desired != "" && desired != s.Hash {
+				again = time.After(time.Until(notBefore))
+			}
+			if report(ctx, api, node, s, failure) != nil {
+				again = time.After(afterRefusal)
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-again:
+		}
+	}
+	return ctx.Err()
+}
+
+func report(ctx context.Context, api kubernetes.Interface, node *corev1.Node, s ignition.Settings, failure string) error {
+	if s.Hash == ignition.Partial {
+		s.Shape, s.Trust = "", ""
+	}
+	want := node.DeepCopy()
+	for key, value := range map[string]string{ignition.CurrentAnnotation: s.Hash, ignition.ShapeAnnotation: s.Shape, ignition.TrustAnnotation: s.Trust, ignition.FailureAnnotation: failure} {
+		if metav1.SetMetaDataAnnotation(&want.ObjectMeta, key, value); value == "" {
+			delete(want.Annotations, key)
+		}
+	}
+	if maps.Equal(want.Annotations, node.Annotations) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	patch, err := client.MergeFrom(node).Data(want)
+	if err == nil {
+		_, err = api.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	return err
+}
+
+var errOvertaken = errors.New("the pool has moved on to another configuration")
+
+// update fetches the configuration with the node's own certificate, and applies it.
+func (a *agent) update(ctx context.Context, api kubernetes.Interface, s ignition.Settings, desired string) error {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
+	defer cancel()
+	progress := func(message string) { a.log.Info(message) }
+	from, err := a.disk.ownServer(s)
+	if err != nil {
+		return err
+	}
+	payload, err := from.payload(ctx, nil, progress)
+	if err != nil {
+		return err
+	}
+	change, err := a.disk.Read(payload)
+	if err != nil {
+		return err
+	} else if change.Settings.Hash != desired {
+		return errOvertaken
+	}
+	defer change.discard()
+	if err := change.stage(ctx, from, progress); err != nil {
+		return err
+	} else if err := a.disk.renew(ctx, api, change.Settings.Issuer); err != nil {
+		return fmt.Errorf("getting a certificate of the new CA: %w", err)
+	} else if err := change.Apply(); err != nil {
+		return err
+	} else if err := a.disk.pointKubelet(change.Settings.API); err != nil {
+		return err
+	} else if err := a.disk.installKeys(a.disk.choices().SSHUser, change.sshKeys, func(message string) { a.log.Warn(message) }); err != nil {
+		return err
+	} else if err := a.services.activate(ctx, change); err != nil {
+		return err
+	} else if err := awaitKubelet(ctx, a.services); err != nil {
+		return err
+	}
+	return change.Commit()
+}

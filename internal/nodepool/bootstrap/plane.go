@@ -1,0 +1,101 @@
+// Package bootstrap is what machines are given: the tokens in their user data, and the ignition
+// server that trades a token for a pool's configuration.
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+	"github.com/hangar-project/hangar/internal/nodepool/rollout"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
+)
+
+// A Plane is a control plane that is far enough along to take workers.
+type Plane struct {
+	Object  *v1beta1.HostedControlPlane
+	Cluster plan.Cluster
+	Ledger  lifecycle.Ledger
+}
+
+// FindPlane returns the control plane with that ID, or nil if it does not have its keys and addresses yet.
+func FindPlane(ctx context.Context, c client.Reader, id string) (*Plane, error) {
+	var planes v1beta1.HostedControlPlaneList
+	if err := c.List(ctx, &planes, client.MatchingFields{owned.ByID: id}); err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(planes.Items, func(hcp v1beta1.HostedControlPlane) bool { return owned.AtHome(ctx, c, &hcp) })
+	if i < 0 {
+		return nil, nil
+	}
+	hcp := &planes.Items[i]
+	inputs, found, inputsErr := owned.ReadInputs(ctx, c, hcp)
+	stored, storedErr := owned.ReadPKI(ctx, c, hcp.Namespace)
+	if err := errors.Join(inputsErr, storedErr); err != nil {
+		return nil, err
+	}
+	keys, keysErr := lifecycle.LoadKeys(stored)
+	ignitionAddress, addressErr := workload.ParseAddress(hcp.Status.IgnitionEndpoint)
+	if !found || keysErr != nil || addressErr != nil || keys.Certificates[pki.IgnitionServing].Cert == nil {
+		return nil, nil //nolint:nilerr // the control plane's own status tells of those
+	}
+	plane := &Plane{Object: hcp, Ledger: keys.Ledger, Cluster: plan.Cluster{Spec: &hcp.Spec, Inputs: inputs, PKI: keys.PKI, Topology: workload.Topology{
+		ByName:   hcp.Status.RoutedByName,
+		Internal: map[workload.PortID]workload.Address{plan.APIPort(): workload.Address(hcp.Status.InternalEndpoint), plan.EtcdPort(): workload.Address(hcp.Status.EtcdEndpoint)},
+		Published: map[workload.PortID]workload.Address{
+			plan.APIPort():          workload.Address(hcp.Status.ControlPlaneEndpoint),
+			plan.KonnectivityPort(): workload.Address(hcp.Status.KonnectivityEndpoint),
+			plan.IgnitionPort():     ignitionAddress,
+		},
+	}}}
+	if oauth := hcp.Status.OAuthEndpoint; oauth.Port != 0 {
+		plane.Cluster.Topology.Published[plan.OAuthPort()] = workload.Address(oauth)
+	}
+	return plane, nil
+}
+
+// ID is the control plane's.
+func (p *Plane) ID() string { return p.Object.Spec.Hangar.ID }
+
+// Config joins the cluster's part of a configuration with a pool's.
+func (p *Plane) Config(own Served) ignition.Config {
+	config := ignition.Config{
+		Cluster: p.Cluster.Workers(resolve.ProvidesPodNetwork(p.Object)),
+		Kubelet: ignition.Kubelet{Version: own.Release.KubernetesVersion, Image: own.Release.KubeletImage},
+		Custom:  own.Custom,
+	}
+	if own.Release.OpenShift {
+		config.OpenShift = p.Cluster.OpenShiftWorkers(own.Release.Image)
+	}
+	return config
+}
+
+// Fleet is how the cluster's nodes are reached.
+func (p *Plane) Fleet() rollout.Cluster {
+	nets := resolve.ParseNetworks(p.Object.Spec.Networking)
+	return rollout.Cluster{Config: p.Cluster.OperatorConfig(), Reserved: rollout.Reserved{Hosts: p.Cluster.APIHosts(), Ranges: slices.Concat(nets.Pods, nets.Services)}}
+}
+
+// Request asks for a release with the cluster's credentials and mirrors.
+func (p *Plane) Request(image string) resolve.Request {
+	in := p.Cluster.Inputs
+	return resolve.Request{Image: image, PullSecret: in.PullSecret, TrustBundle: in.TrustBundle, Mirrors: resolve.Mirrors(&p.Object.Spec.ClusterSettings)}
+}
+
+// Taints are a pool's as a Node has them.
+func Taints(pool *v1beta1.NodePool) (taints []corev1.Taint) {
+	for _, t := range pool.Spec.Taints {
+		taints = append(taints, corev1.Taint{Key: string(t.Key), Value: t.Value, Effect: t.Effect})
+	}
+	return taints
+}

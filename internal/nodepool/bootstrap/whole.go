@@ -1,0 +1,53 @@
+package bootstrap
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+	"github.com/hangar-project/hangar/internal/nodepool/rollout"
+)
+
+// Whole returns what writes all of one machine's configuration, with its programs and a credential to join with.
+func (s *Supplies) Whole(plane *Plane, pool *v1beta1.NodePool, served Served) func(ctx context.Context, machine string, to io.Writer) error {
+	return func(ctx context.Context, machine string, to io.Writer) error {
+		supply, config, agent := s.Get(plane, pool, served), plane.Config(served), s.agent(pool)
+		if !supply.Done {
+			return cmp.Or(supply.Err, errors.New("the pool's release is not at hand yet"))
+		}
+		rendered, renderErr := supply.Value.render(config, client.ObjectKeyFromObject(pool).String())
+		records, err := rollout.Connect(plane.Cluster.OperatorConfig())
+		if err := errors.Join(renderErr, err); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+		defer cancel()
+		delivery := ignition.Delivery{Kubelet: supply.Value.Kubelet.SHA256, Agent: agent.SHA256, Taints: served.Taints}
+		if delivery.BootstrapToken, err = records.Mint(ctx, pool.Name, machine); err != nil {
+			return fmt.Errorf("making the machine's credential in the cluster: %w", err)
+		}
+		return delivery.WriteWhole(to, rendered, config.Cluster, map[string]string{delivery.Kubelet: s.resolver.Store.Path(supply.Value.Kubelet), delivery.Agent: s.resolver.Store.Path(agent)})
+	}
+}
+
+// agent is Hangar itself, if the pool's machines can run that.
+func (s *Supplies) agent(pool *v1beta1.NodePool) (agent v1beta1.Program) {
+	if pool.Spec.Arch == s.resolver.Architecture {
+		return s.resolver.Self
+	}
+	return agent
+}
+
+func (s Supply) render(config ignition.Config, pool string) (ignition.Rendered, error) {
+	if config.OpenShift != nil {
+		return ignition.RenderOpenShift(config, pool, s.MachineConfig)
+	}
+	return ignition.Render(config, pool)
+}

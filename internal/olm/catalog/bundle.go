@@ -1,0 +1,306 @@
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
+
+	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/lib/userfile"
+)
+
+// An Addition is a bundle as its authors made it, before it has a place in a catalog.
+type Addition struct {
+	*Bundle
+	// Source is the image or folder that it came from.
+	Source string
+	CSV    *operatorsv1alpha1.ClusterServiceVersion
+	// Channels may be empty until the bundle is added to a catalog.
+	Channels []string
+
+	defaultChannel string
+	entry          Entry
+}
+
+// fallbackChannel is for a bundle that names none, of a package that has none.
+const fallbackChannel = "stable"
+
+// Channel is the one to subscribe to, once the bundle is in a catalog.
+func (a *Addition) Channel() string {
+	if slices.Contains(a.Channels, a.defaultChannel) {
+		return a.defaultChannel
+	}
+	return a.Channels[0]
+}
+
+const (
+	annotationsFile = "metadata/annotations.yaml"
+	bundleKey       = "operators.operatorframework.io.bundle."
+	csvKind         = operatorsv1alpha1.ClusterServiceVersionKind
+	crdKind         = "CustomResourceDefinition"
+)
+
+// A bundleReader collects all that is wrong with one bundle. What opm passes over is only a warning, since
+// whoever installs a bundle cannot edit it.
+type bundleReader struct {
+	*Addition
+	files    fs.FS
+	warn     func(...problem.Problem)
+	problems problem.List
+}
+
+func (r Reader) readBundle(files fs.FS, source, image string) (*Addition, error) {
+	b := &bundleReader{files: files, warn: r.warn, Addition: &Addition{Source: source, Bundle: &Bundle{Schema: bundleSchema, Image: image}}}
+	objects := b.readManifests(b.readAnnotations())
+	if b.problems != nil {
+		return nil, b.problems
+	}
+	b.describe(objects)
+	b.readMetadata()
+	slices.SortFunc(b.Properties, func(a, b Property) int { return cmp.Or(cmp.Compare(a.Type, b.Type), bytes.Compare(a.Value, b.Value)) })
+	b.Properties = slices.CompactFunc(b.Properties, Property.equal)
+	for _, object := range objects {
+		b.Properties = append(b.Properties, property(hasObject, objectData{object.JSON}))
+	}
+	if err := b.checkProperties(); err != nil {
+		b.wrong("", err.Error(), "mend its metadata")
+	}
+	return b.Addition, b.problems.Err()
+}
+
+func (r *bundleReader) wrong(file, cause, fix string) {
+	r.problems = append(r.problems, problem.Problem{File: path.Join(r.Source, file), Cause: cause, Fix: fix})
+}
+
+// passOver warns of problems, and says what becomes of them.
+func (r *bundleReader) passOver(outcome string, problems ...problem.Problem) {
+	for _, p := range problems {
+		p.Cause += "; " + outcome
+		r.warn(p)
+	}
+}
+
+// documents returns none for a file that is not there.
+func (r *bundleReader) documents(name string) ([]userfile.Document, problem.List) {
+	file, err := r.files.Open(name)
+	var text []byte
+	if err == nil {
+		defer file.Close()
+		text, err = userfile.ReadFrom(file)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, problem.List{{File: path.Join(r.Source, name), Cause: err.Error()}}
+	}
+	documents, warnings, problems := userfile.Published(path.Join(r.Source, name), text)
+	r.warn(warnings...)
+	return documents, problems
+}
+
+// filesIn lists a folder's files, whatever their endings. A folder that is not there has none.
+func (r *bundleReader) filesIn(dir string) (names []string) {
+	entries, _ := fs.ReadDir(r.files, dir)
+	for _, entry := range entries {
+		if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, path.Join(dir, entry.Name()))
+		}
+	}
+	return names
+}
+
+// decode passes over fields that it does not know, as OLM does.
+func (r *bundleReader) decode(d userfile.Document, into any) bool {
+	err := json.Unmarshal(d.JSON, into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		r.problems = append(r.problems, d.Problem(wrong.Field, "a value of the type "+wrong.Value+" does not belong here", "")...)
+	} else if err != nil {
+		r.problems = append(r.problems, d.Problem("", err.Error(), "")...)
+	}
+	return err == nil
+}
+
+// readAnnotations returns the folder of the manifests.
+func (r *bundleReader) readAnnotations() string {
+	var file struct {
+		Annotations map[string]json.RawMessage `json:"annotations"`
+	}
+	documents, problems := r.documents(annotationsFile)
+	r.problems = append(r.problems, problems...)
+	for _, d := range documents {
+		r.decode(d, &file)
+	}
+	// A channel such as 4.12 may be written without quotes.
+	value := func(key string) string {
+		var text string
+		if raw := file.Annotations[bundleKey+key]; json.Unmarshal(raw, &text) != nil {
+			text = string(raw)
+		}
+		return strings.TrimSpace(text)
+	}
+	r.Package, r.defaultChannel = value("package.v1"), value("channel.default.v1")
+	for name := range strings.SplitSeq(value("channels.v1"), ",") {
+		if name = strings.TrimSpace(name); name != "" && !slices.Contains(r.Channels, name) {
+			r.Channels = append(r.Channels, name)
+		}
+	}
+	switch kind := value("mediatype.v1"); {
+	case r.problems != nil:
+	case kind != "" && kind != "registry+v1":
+		r.wrong(annotationsFile, fmt.Sprintf("the bundle's media type is %q", kind), "OLM installs only registry+v1")
+	case r.Package == "":
+		r.wrong(annotationsFile, "it names no package", "set "+bundleKey+"package.v1")
+	case r.Channels == nil:
+		r.passOver("it goes into its package's default channel, or else "+fallbackChannel,
+			problem.Problem{File: path.Join(r.Source, annotationsFile), Cause: "it names no channel"})
+	}
+	return path.Clean(strings.TrimPrefix(cmp.Or(value("manifests.v1"), "manifests"), "/"))
+}
+
+func (r *bundleReader) readManifests(dir string) (objects []userfile.Document) {
+	var csvFile string
+	for _, name := range r.filesIn(dir) {
+		documents, problems := r.documents(name)
+		r.passOver("it is left out", problems...)
+		for _, d := range documents {
+			switch {
+			case d.Kind == "":
+				r.passOver("it is left out", d.Problem("kind", "is missing", "")...)
+				continue
+			case d.Kind == csvKind && csvFile != "":
+				r.passOver("it is left out", d.Problem("", "the bundle has a ClusterServiceVersion already, in "+csvFile, "")...)
+				continue
+			case d.Kind == csvKind:
+				r.CSV, csvFile = &operatorsv1alpha1.ClusterServiceVersion{}, path.Base(name)
+				r.readCSV(d)
+			default:
+				for _, p := range d.RequireIdentity() {
+					p.Fix = ""
+					r.passOver("OLM gets the object as it is", p)
+				}
+			}
+			objects = append(objects, d)
+		}
+	}
+	if csvFile == "" && r.problems == nil {
+		r.wrong(dir, "it has no ClusterServiceVersion that can be read", "add one: it says what OLM is to run")
+	}
+	return objects
+}
+
+func (r *bundleReader) readCSV(d userfile.Document) {
+	var plain struct {
+		Spec struct {
+			Version string `json:"version"`
+		} `json:"spec"`
+	}
+	if d.Name == "" {
+		r.problems = append(r.problems, d.Problem("metadata.name", "is missing, or is not text", "name it as in PACKAGE.v1.2.3")...)
+		return
+	} else if !r.decode(d, &plain) {
+		return
+	} else if _, err := semver.Parse(plain.Spec.Version); err != nil {
+		r.problems = append(r.problems, d.Problem("spec.version", fmt.Sprintf("%q is not a version", plain.Spec.Version), "write it as 1.2.3")...)
+		return
+	}
+	r.decode(d, r.CSV)
+}
+
+// describe works out the bundle's name, edges, APIs and images from its objects.
+func (r *bundleReader) describe(objects []userfile.Document) {
+	spec := r.CSV.Spec
+	r.Name, r.entry = r.CSV.Name, Entry{r.CSV.Name, spec.Replaces, spec.Skips, r.CSV.Annotations[operatorsv1alpha1.SkipRangeAnnotationKey]}
+	r.warn(r.entry.dropMalformedRange(r.Source)...)
+	r.Properties = append(apisOf(r.CSV), property(isPackage, packageVersion{r.Package, spec.Version.String()}))
+	defined := map[string]bool{}
+	for _, d := range objects {
+		var crd definition
+		if d.Kind == crdKind && r.decode(d, &crd) {
+			defined[d.Name], r.Properties = true, append(r.Properties, crd.provides()...)
+		}
+	}
+	for _, owned := range spec.CustomResourceDefinitions.Owned {
+		if !defined[owned.Name] {
+			r.wrong("", r.Name+" owns the CRD "+owned.Name+", which is not among the bundle's manifests", "add it")
+		}
+	}
+	related := func(name, image string) {
+		if image != "" && !slices.ContainsFunc(r.RelatedImages, func(i RelatedImage) bool { return i.Image == image }) {
+			r.RelatedImages = append(r.RelatedImages, RelatedImage{name, image})
+		}
+	}
+	related("", r.Image)
+	for _, i := range spec.RelatedImages {
+		related(i.Name, i.Image)
+	}
+	for _, d := range spec.InstallStrategy.StrategySpec.DeploymentSpecs {
+		for _, c := range slices.Concat(d.Spec.Template.Spec.InitContainers, d.Spec.Template.Spec.Containers) {
+			related("", c.Image)
+		}
+	}
+}
+
+// definition is what a CRD of either API version says of the kinds that it serves.
+type definition struct {
+	Spec struct {
+		Group, Version string
+		Names          struct{ Kind string }
+		Versions       []struct{ Name string }
+	}
+}
+
+func (d definition) provides() (all []Property) {
+	for _, v := range append(d.Spec.Versions, struct{ Name string }{d.Spec.Version}) {
+		if v.Name != "" {
+			all = append(all, property(providesAPI, API{d.Spec.Group, d.Spec.Names.Kind, v.Name}))
+		}
+	}
+	return all
+}
+
+// readMetadata adds the dependencies and properties that the authors declared.
+func (r *bundleReader) readMetadata() {
+	var declared []Property
+	if text := r.CSV.Annotations["olm.properties"]; text != "" && json.Unmarshal([]byte(text), &declared) != nil {
+		declared = nil
+		r.passOver("it is ignored", problem.Problem{File: r.Source, Cause: "the annotation olm.properties of " + r.Name + " is not a JSON list of properties"})
+	}
+	for _, name := range r.filesIn("metadata") {
+		if name == annotationsFile {
+			continue
+		}
+		documents, problems := r.documents(name)
+		r.passOver("it is ignored", problems...)
+		for _, d := range documents {
+			declared = append(declared, r.readDeclared(d)...)
+		}
+	}
+	r.Properties = append(r.Properties, slices.DeleteFunc(declared, func(p Property) bool { return p.Type == isPackage })...)
+}
+
+// readDeclared returns the properties and dependencies in one document under metadata/.
+func (r *bundleReader) readDeclared(d userfile.Document) []Property {
+	var file struct{ Dependencies, Properties []Property }
+	if json.Unmarshal(d.JSON, &file) != nil {
+		r.passOver("it is ignored", d.Problem("", "it is no list of dependencies or properties", "")...)
+		return nil
+	}
+	declared := file.Properties
+	for i, dependency := range file.Dependencies {
+		need, err := asNeed(dependency)
+		if err != nil {
+			r.problems = append(r.problems, d.Problem(fmt.Sprintf("dependencies[%d]", i), err.Error(), "use olm.package, olm.gvk, olm.label or olm.constraint")...)
+		}
+		declared = append(declared, need)
+	}
+	return declared
+}
+
+func (p Property) equal(q Property) bool { return p.Type == q.Type && bytes.Equal(p.Value, q.Value) }

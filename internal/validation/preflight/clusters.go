@@ -1,0 +1,193 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/release"
+)
+
+const releaseField = "spec.release.image"
+
+// A fieldSet has some fields as true, and their parents as false.
+type fieldSet map[string]bool
+
+func fieldsOf(problems problem.List) fieldSet {
+	fields := fieldSet{}
+	for _, p := range problems {
+		fields[p.Field] = true
+		for _, parent := range parentsOf(p.Field) {
+			if _, listed := fields[parent]; !listed {
+				fields[parent] = false
+			}
+		}
+	}
+	return fields
+}
+
+func parentsOf(field string) (parents []string) {
+	for i := range len(field) {
+		if field[i] == '.' {
+			parents = append(parents, field[:i])
+		}
+	}
+	return parents
+}
+
+// isFaulty reports whether the schema objects to a field, to a part of it or to one of its parents.
+func (d *declared[T]) isFaulty(field string) bool {
+	_, listed := d.faulty[field]
+	return listed || slices.ContainsFunc(parentsOf(field), func(parent string) bool { return d.faulty[parent] })
+}
+
+// locate drops what only repeats the schema's objection to the same field.
+func (d *declared[T]) locate(problems ...problem.Problem) (located problem.List) {
+	for _, p := range problems {
+		if p.Field, p.Cause = d.rename.Replace(p.Field), d.rename.Replace(p.Cause); !d.isFaulty(p.Field) {
+			located = append(located, d.from.Locate(p)...)
+		}
+	}
+	return located
+}
+
+func (d *declared[T]) errors(field string, errs ...error) problem.List {
+	var found problem.List
+	for _, err := range errs {
+		if list, isList := err.(problem.List); isList { //nolint:errorlint // a wrapped list has words in front that must stay
+			for _, p := range list {
+				found.Add(field, p.Error(), "")
+			}
+		} else if err != nil {
+			found.Add(field, err.Error(), "")
+		}
+	}
+	return d.locate(found...)
+}
+
+func (c *checker) checkClusters(ctx context.Context) error {
+	requests, all := map[string]resolve.Request{}, make([]resolve.Inputs, len(c.clusters))
+	for i, d := range c.clusters {
+		hc := d.object
+		inputs, found, err := resolve.ReadInputs(ctx, hc, c.lookup(hc.Namespace))
+		if err != nil {
+			return err
+		}
+		c.Problems = append(c.Problems, d.locate(slices.Concat(resolve.Unsupported(&hc.Spec), resolve.Validate(&hc.Spec), resolve.ValidateBackups(&hc.Spec, c.Resolver.Pods), found.Malformed)...)...)
+		c.checkEgress(d)
+		request := resolve.NewRequest(hc, inputs)
+		requests[identity("", hc.Namespace, hc.Name)], all[i] = request, inputs
+		var pinned *v1beta1.PinnedRelease
+		ok, problems := mayResolve(c, d, request.Image)
+		if ok {
+			var errs []error
+			pinned, errs = c.Resolver.CheckRelease(ctx, request, c.Progress)
+			problems = d.errors(releaseField, errs...)
+		}
+		if c.Problems = append(c.Problems, problems...); pinned != nil {
+			c.Problems = append(c.Problems, d.locate(resolve.CheckAgainst(&hc.Spec, *pinned)...)...)
+		}
+		c.Problems = append(c.Problems, d.locate(resolve.CheckRanges(hc, *cmp.Or(pinned, &v1beta1.PinnedRelease{}))...)...)
+		ignored := resolve.Ignored(hc, *cmp.Or(pinned, &v1beta1.PinnedRelease{}), c.Resolver.Pods)
+		if pinned == nil && !strings.HasPrefix(request.Image, release.BuiltinPrefix) {
+			c.qualify(hc, ignored)
+		} else if pinned != nil && resolve.UsesOAuth(&hc.Spec.ClusterSettings, *pinned) {
+			_, signIn, _ := resolve.ReadSignIn(ctx, hc, c.lookup(hc.Namespace)) // this lookup cannot fail
+			c.Problems, found.Absent = append(c.Problems, d.locate(signIn.Malformed...)...), append(found.Absent, signIn.Absent...)
+		}
+		remark(c, d, found.Absent, ignored)
+	}
+	releases := map[*v1beta1.NodePool]v1beta1.WorkerRelease{}
+	for _, d := range c.pools {
+		releases[d.object] = c.checkPool(ctx, d, requests)
+	}
+	for i, d := range c.clusters {
+		c.checkPlatform(ctx, d, all[i], releases)
+	}
+	return nil
+}
+
+// checkEgress holds the ranges that a spec opens to what the management side allows, where that is known.
+func (c *checker) checkEgress(d *declared[v1beta1.HostedCluster]) {
+	spec := &d.object.Spec
+	if c.KnowsEgress {
+		c.Problems = append(c.Problems, d.locate(resolve.ValidateEgress(spec, c.Resolver.AllowedEgress)...)...)
+	} else if len(spec.Hangar.Egress.AllowedCIDRs) > 0 {
+		unknown := problem.Problem{Field: "spec.hangar.egress.allowedCIDRs", Cause: "the management side's --allowed-egress-cidrs are not known here"}
+		c.Unchecked = append(c.Unchecked, d.locate(unknown)...)
+	}
+}
+
+// qualify marks the ignored fields that a release which has not been read may yet give a meaning to.
+func (c *checker) qualify(hc *v1beta1.HostedCluster, ignored []string) {
+	var openShift v1beta1.PinnedRelease
+	for _, name := range append(release.OpenShiftPrograms(), release.OLMPrograms()...) {
+		openShift.Programs = append(openShift.Programs, v1beta1.Program{Name: name})
+	}
+	anyway := resolve.Ignored(hc, openShift, c.Resolver.Pods)
+	for i, field := range ignored {
+		if !slices.Contains(anyway, field) {
+			ignored[i] += " unless the release is OpenShift"
+		}
+	}
+}
+
+// mayResolve reports whether a release can be looked up, and else what is wrong with its name.
+func mayResolve[T any](c *checker, d *declared[T], image string) (bool, problem.List) {
+	if _, err := release.ParseSource(image); err != nil || c.Offline || d.isFaulty(releaseField) {
+		return false, d.errors(releaseField, err)
+	}
+	c.Progress("checking " + image)
+	return true, nil
+}
+
+// checkPool returns its release, if that was read.
+func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], requests map[string]resolve.Request) (read v1beta1.WorkerRelease) {
+	pool := d.object
+	_, inputs, _ := resolve.ReadPoolConfig(ctx, pool, c.lookup(pool.Namespace)) // this lookup cannot fail
+	problems := d.locate(slices.Concat(resolve.UnsupportedPool(&pool.Spec), resolve.ValidatePool(&pool.Spec), resolve.ValidateMachines(&pool.Spec), inputs.Malformed)...)
+	remark(c, d, inputs.Absent, resolve.IgnoredOfPool(&pool.Spec))
+	request, hasCluster := requests[identity("", pool.Namespace, pool.Spec.ClusterName)]
+	if !hasCluster {
+		c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: "spec.clusterName", Cause: fmt.Sprintf("HostedCluster %s/%s is not among these objects", pool.Namespace, pool.Spec.ClusterName)})...)
+	}
+	request.Image = pool.Spec.Release.Image
+	ok, wrongName := mayResolve(c, d, request.Image)
+	if problems = append(problems, wrongName...); ok {
+		found := c.Resolver.CheckPool(ctx, request, &pool.Spec)
+		read, problems = found.Release, slices.Concat(problems, d.errors("spec.arch", found.Architecture), d.errors(releaseField, found.Images...))
+	}
+	// A pool that shares its cluster's release need not repeat what is wrong with that.
+	for _, p := range problems {
+		if p.Field != releaseField || !slices.ContainsFunc(c.Problems, func(told problem.Problem) bool { return told.Cause == p.Cause && told.File == p.File }) {
+			c.Problems = append(c.Problems, p)
+		}
+	}
+	return read
+}
+
+// lookup finds Secrets and ConfigMaps among the objects that are being checked.
+func (c *checker) lookup(namespace string) resolve.Lookup {
+	return func(_ context.Context, kind, name string) (map[string][]byte, error) {
+		if data, ok := c.data[identity(kind, namespace, name)]; ok {
+			return data, nil
+		}
+		return nil, resolve.ErrAbsent
+	}
+}
+
+// remark notes what is not wrong, but should be known.
+func remark[T any](c *checker, d *declared[T], absent problem.List, ignored []string) {
+	for _, p := range absent {
+		c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: p.Field, Cause: strings.Replace(p.Cause, "does not exist", "is not among these objects", 1)})...)
+	}
+	for _, one := range ignored {
+		field, why, _ := strings.Cut(one, " ")
+		c.Ignored = append(c.Ignored, d.locate(problem.Problem{Field: field, Cause: strings.TrimSpace("Hangar does not act on it " + why)})...)
+	}
+}

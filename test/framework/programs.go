@@ -1,0 +1,125 @@
+// Package framework gives tests and benchmarks real parts: programs, data, a registry and a running Hangar.
+package framework
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// The versions of Kubernetes that `make programs` installs, newest first.
+const (
+	Kubernetes      = "1.34.3"
+	OlderKubernetes = "1.33.4"
+	// OldestKubernetes is also the oldest minor that Hangar accepts.
+	OldestKubernetes = "1.32.3"
+)
+
+func programsDir() string {
+	if dir := os.Getenv("HANGAR_TEST_PROGRAMS"); dir != "" {
+		return dir
+	}
+	cache, _ := os.UserCacheDir()
+	return filepath.Join(cache, "hangar-test")
+}
+
+// Missing skips a test, except in CI, where nothing may be missing.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("%s is missing", what)
+	}
+	t.Skipf("%s is missing; see CONTRIBUTING.md", what)
+}
+
+// Program returns the path of a program that the tests run.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	for _, candidate := range []string{filepath.Join(programsDir(), "bin", name), name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	Missing(t, name)
+	return ""
+}
+
+// KubernetesDir returns the folder with one version's servers.
+func KubernetesDir(t testing.TB, version string) string {
+	t.Helper()
+	dir := filepath.Join(programsDir(), "kubernetes-"+version, "bin")
+	if _, err := os.Stat(filepath.Join(dir, "kube-apiserver")); err != nil {
+		Missing(t, "Kubernetes "+version)
+	}
+	return dir
+}
+
+// Data returns the paths that match a pattern under HANGAR_TEST_DATA, the upstream projects' own files.
+func Data(t testing.TB, pattern string) []string {
+	t.Helper()
+	dir := os.Getenv("HANGAR_TEST_DATA")
+	if dir == "" {
+		t.Skip("HANGAR_TEST_DATA is not set")
+	}
+	paths := Must(filepath.Glob(filepath.Join(dir, pattern)))(t)
+	if len(paths) == 0 {
+		t.Fatalf("nothing in %s matches %s", dir, pattern)
+	}
+	return paths
+}
+
+// Must fails the test on an error, and else gives the value: Must(os.ReadFile(name))(t).
+func Must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		Check(t, err)
+		return value
+	}
+}
+
+// Check fails the test on an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Eventually calls try until it returns nil. Its limit only ends a test that would hang.
+func Eventually(t testing.TB, try func() error) {
+	t.Helper()
+	deadline := time.Now().Add(3 * time.Minute)
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		err := try()
+		if err == nil {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting: %v", err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// WriteFile puts a file into a new temporary folder, and returns its path.
+func WriteFile[T string | []byte](t testing.TB, name string, content T) string {
+	t.Helper()
+	// t.TempDir keeps the commas of a test's name, at which kubectl splits a path.
+	dir := Must(os.MkdirTemp("", "hangar-file-"))(t)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	path := filepath.Join(dir, name)
+	Check(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+// Soaking reports whether the tests that are too long for CI are wanted.
+func Soaking() bool { return os.Getenv("HANGAR_TEST_SOAK") != "" }
+
+// Long skips a test that is too long for CI, unless such tests are wanted.
+func Long(t testing.TB) {
+	t.Helper()
+	if !Soaking() {
+		t.Skip("`make soak` runs this")
+	}
+}
