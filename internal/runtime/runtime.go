@@ -38,6 +38,8 @@ type Plane struct {
 // A Runtime runs control planes. Every method may be killed at any point and called again, and
 // none waits for a workload.
 type Runtime interface {
+	// Capabilities never change.
+	Capabilities() Capabilities
 	// Expose makes or finds addresses and volumes. The same needs always get the same answer.
 	Expose(ctx context.Context, plane Plane, needs workload.Needs) (workload.Topology, error)
 	// Apply makes these the plane's workloads. It restarts only those that changed. It is called again
