@@ -32,8 +32,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Backup asks for one backup of a cluster, and then records it.
-          Deleting it, or the cluster, leaves the archive.
+        description: |-
+          Backup requests one backup of a cluster, and records the result. The archive is kept when the Backup or the
+          cluster is deleted.
         properties:
           apiVersion:
             description: |-
@@ -86,14 +87,14 @@ spec:
                 x-kubernetes-map-type: atomic
               to:
                 description: |-
-                  s3://BUCKET/KEY or, on the local runtime, an absolute path. One that ends in "/" is a folder,
+                  s3://BUCKET/KEY or, on the local runtime, an absolute path. One that ends in "/" is a directory,
                   in which each backup gets a name of its own. An existing backup is never overwritten.
                 maxLength: 1024
                 minLength: 1
                 type: string
               unencrypted:
-                description: Writes the backup in the clear, so that whoever can read
-                  it has the cluster's keys and data.
+                description: Writes the backup unencrypted. Anyone who can read it
+                  then has the cluster's keys and data.
                 type: boolean
             required:
             - clusterName
@@ -106,11 +107,11 @@ spec:
               rule: '!has(self.unencrypted) || !self.unencrypted || !has(self.ageRecipients)
                 || size(self.ageRecipients) == 0'
           status:
-            description: What became of it.
+            description: The result of the backup.
             properties:
               conditions:
-                description: Ready is true once the archive is whole. Until then its
-                  message says what is wrong, and Hangar keeps trying.
+                description: Ready is true once the archive is complete. Otherwise
+                  its message says what is wrong.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -171,14 +172,15 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               encrypted:
-                description: True if it takes an age identity to read.
+                description: True if the archive is encrypted, and needs an age identity
+                  to read.
                 type: boolean
               size:
                 description: Its size in bytes.
                 format: int64
                 type: integer
               taken:
-                description: The moment whose data it holds.
+                description: The time of the snapshot.
                 format: date-time
                 type: string
               url:

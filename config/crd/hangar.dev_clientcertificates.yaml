@@ -33,8 +33,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          ClientCertificate has a short-lived credential for a cluster signed, and records that until it expires.
-          Whoever may create one can be anyone in that cluster.
+          ClientCertificate requests a short-lived client certificate for a cluster, and holds it until it expires.
+          Anyone who may create one can act as any user of that cluster.
         properties:
           apiVersion:
             description: |-
@@ -75,7 +75,7 @@ spec:
                 maxLength: 8192
                 type: string
               ttl:
-                description: How long it lasts, from this object's creation.
+                description: The certificate's lifetime, from this object's creation.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:

@@ -38,6 +38,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Progressing")].status
       name: Progressing
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Degraded")].status
+      name: Degraded
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Available")].message
       name: Message
       type: string
@@ -73,11 +76,11 @@ spec:
           metadata:
             type: object
           spec:
-            description: What the cluster should be.
+            description: The desired state of the cluster.
             properties:
               additionalTrustBundle:
-                description: A ConfigMap whose key ca-bundle.crt holds further CAs
-                  to trust.
+                description: A ConfigMap whose key ca-bundle.crt holds additional
+                  CAs to trust.
                 properties:
                   name:
                     default: ""
@@ -306,7 +309,7 @@ spec:
                             type: string
                         type: object
                       clientCA:
-                        description: A ConfigMap whose key ca-bundle.crt holds further
+                        description: A ConfigMap whose key ca-bundle.crt holds additional
                           CAs for client certificates.
                         properties:
                           name:
@@ -334,7 +337,7 @@ spec:
                             type: string
                         type: object
                       servingCerts:
-                        description: Certificates for further host names.
+                        description: Certificates for additional host names.
                         properties:
                           namedCertificates:
                             description: The certificates.
@@ -421,7 +424,7 @@ spec:
                         type: object
                     type: object
                   authentication:
-                    description: How people sign in.
+                    description: How users authenticate.
                     properties:
                       oauthMetadata:
                         description: A ConfigMap with the discovery document of an
@@ -448,10 +451,10 @@ spec:
                               description: Which claims say who the user is.
                               properties:
                                 extra:
-                                  description: Further facts about the user.
+                                  description: Extra attributes of the user.
                                   items:
-                                    description: ExtraMapping gives one further fact
-                                      about a user.
+                                    description: ExtraMapping gives one extra attribute
+                                      of a user.
                                     properties:
                                       key:
                                         description: A domain and a path, such as
@@ -479,8 +482,8 @@ spec:
                                       description: A CEL expression over claims.
                                       type: string
                                     prefix:
-                                      description: Goes in front of each group from
-                                        a claim.
+                                      description: A prefix for each group that comes
+                                        from a claim.
                                       type: string
                                   type: object
                                 uid:
@@ -503,10 +506,10 @@ spec:
                                       description: A CEL expression over claims.
                                       type: string
                                     prefix:
-                                      description: Goes with the policy Prefix.
+                                      description: The prefix, for the policy Prefix.
                                       properties:
                                         prefixString:
-                                          description: The text.
+                                          description: The prefix.
                                           minLength: 1
                                           type: string
                                       required:
@@ -523,10 +526,10 @@ spec:
                                   type: object
                               type: object
                             claimValidationRules:
-                              description: What a token has to hold.
+                              description: Rules that a token's claims must satisfy.
                               items:
-                                description: TokenClaimValidationRule is one demand
-                                  on a token.
+                                description: TokenClaimValidationRule is one requirement
+                                  on a token's claims.
                                 properties:
                                   cel:
                                     description: An expression over claims that has
@@ -536,14 +539,14 @@ spec:
                                         description: The expression, in CEL.
                                         type: string
                                       message:
-                                        description: What the API server logs when
-                                          it is not.
+                                        description: The message that the API server
+                                          logs when the expression is false.
                                         type: string
                                     required:
                                     - expression
                                     type: object
                                   requiredClaim:
-                                    description: A claim that has to have a value.
+                                    description: A claim that must have a given value.
                                     properties:
                                       claim:
                                         description: Its name.
@@ -564,10 +567,11 @@ spec:
                                 type: object
                               type: array
                             issuer:
-                              description: Who signs the tokens.
+                              description: The issuer of the tokens.
                               properties:
                                 audiences:
-                                  description: A token has to be for one of these.
+                                  description: The accepted audiences. A token must
+                                    have one of them.
                                   items:
                                     type: string
                                   maxItems: 10
@@ -602,7 +606,7 @@ spec:
                               - issuerURL
                               type: object
                             name:
-                              description: Tells it from the others.
+                              description: A unique name for the provider.
                               minLength: 1
                               type: string
                             oidcClients:
@@ -613,8 +617,7 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               type: array
                             userValidationRules:
-                              description: What has to hold of the user that it maps
-                                to.
+                              description: Rules that the mapped user must satisfy.
                               items:
                                 description: ValidationExpression has to be true.
                                 properties:
@@ -622,8 +625,8 @@ spec:
                                     description: The expression, in CEL.
                                     type: string
                                   message:
-                                    description: What the API server logs when it
-                                      is not.
+                                    description: The message that the API server logs
+                                      when the expression is false.
                                     type: string
                                 required:
                                 - expression
@@ -643,7 +646,8 @@ spec:
                           instead.
                         type: string
                       type:
-                        description: OIDC has the API server take the tokens of oidcProviders.
+                        description: |-
+                          With OIDC, the API server accepts the tokens of oidcProviders.
                           With OIDC or None, OpenShift's OAuth server does not run.
                         enum:
                         - ""
@@ -670,12 +674,12 @@ spec:
                         nullable: true
                         properties:
                           disabled:
-                            description: Gates to switch off.
+                            description: Feature gates to disable.
                             items:
                               type: string
                             type: array
                           enabled:
-                            description: Gates to switch on.
+                            description: Feature gates to enable.
                             items:
                               type: string
                             type: array
@@ -721,8 +725,8 @@ spec:
                         description: The proxy for https URLs.
                         type: string
                       noProxy:
-                        description: Hosts and ranges to reach directly, with commas
-                          between.
+                        description: A comma-separated list of hosts and CIDR ranges
+                          to reach without the proxy.
                         type: string
                       readinessEndpoints:
                         description: URLs that test the proxy.
@@ -833,7 +837,7 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       shards:
-                        description: Further etcd clusters for chosen resources.
+                        description: Additional etcd clusters for chosen resources.
                         items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -849,9 +853,9 @@ spec:
                                 - type: integer
                                 - type: string
                                 default: 8Gi
-                                description: The volume's size. etcd's quota is a
-                                  little under a quarter of it or, on the local runtime,
-                                  all of it, up to 8Gi. Immutable.
+                                description: |-
+                                  The volume's size. etcd's quota is a little under a quarter of it, or all of it on the local runtime, and at
+                                  most 8Gi. Immutable.
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
                                 x-kubernetes-validations:
@@ -906,13 +910,13 @@ spec:
                     description: How to reach the user's etcd.
                     properties:
                       endpoint:
-                        description: The https URL of etcd, or several with commas
-                          between.
+                        description: The https URL of etcd, or a comma-separated list
+                          of them.
                         maxLength: 255
                         pattern: ^https://
                         type: string
                       shards:
-                        description: Further etcd clusters for chosen resources.
+                        description: Additional etcd clusters for chosen resources.
                         items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -957,11 +961,12 @@ spec:
                 description: Settings that only Hangar has.
                 properties:
                   apiServer:
-                    description: Files and issuers for the API server.
+                    description: Configuration files and additional token issuers
+                      for the API server.
                     properties:
                       additionalIssuers:
                         description: |-
-                          Further issuers whose service-account tokens are accepted, if they are signed with one of the cluster's keys.
+                          Additional issuers whose service-account tokens are accepted, if they are signed with one of the cluster's keys.
                           New tokens are from issuerURL.
                         items:
                           maxLength: 2048
@@ -1034,20 +1039,20 @@ spec:
                         minimum: 1
                         type: integer
                       schedule:
-                        description: 'When, in UTC: five fields as in cron, @hourly,
-                          @daily, or "@every 6h". One that was missed is taken afterwards.'
+                        description: 'The schedule, in UTC: five cron fields, @hourly,
+                          @daily, or "@every 6h". A missed backup is taken late.'
                         maxLength: 128
                         type: string
                       to:
                         description: |-
-                          s3://BUCKET/KEY or, on the local runtime, an absolute path. One that ends in "/" is a folder,
+                          s3://BUCKET/KEY or, on the local runtime, an absolute path. One that ends in "/" is a directory,
                           in which each backup gets a name of its own. An existing backup is never overwritten.
                         maxLength: 1024
                         minLength: 1
                         type: string
                       unencrypted:
-                        description: Writes the backup in the clear, so that whoever
-                          can read it has the cluster's keys and data.
+                        description: Writes the backup unencrypted. Anyone who can
+                          read it then has the cluster's keys and data.
                         type: boolean
                     required:
                     - to
@@ -1057,8 +1062,8 @@ spec:
                       rule: '!has(self.unencrypted) || !self.unencrypted || !has(self.ageRecipients)
                         || size(self.ageRecipients) == 0'
                   capabilities:
-                    description: Switches any capability that the release knows, its
-                      own included.
+                    description: Enables or disables capabilities of the release,
+                      including those that only this release defines.
                     properties:
                       disabled:
                         description: Capabilities to leave out.
@@ -1079,8 +1084,8 @@ spec:
                     description: Settings for certificates.
                     properties:
                       lifetime:
-                        description: How long those of the control plane last. Each
-                          is renewed after two thirds of that. 8760h if unset.
+                        description: The lifetime of the control plane's certificates.
+                          Each is renewed after two thirds of it. 8760h if unset.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -1089,7 +1094,7 @@ spec:
                             <= duration('43800h')
                     type: object
                   components:
-                    description: Settings for single components.
+                    description: Flags and resources of individual components.
                     items:
                       description: ComponentSpec tunes one component of the control
                         plane.
@@ -1125,7 +1130,7 @@ spec:
                                 - type: string
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
-                              description: What it may use.
+                              description: The resource limits.
                               type: object
                             requests:
                               additionalProperties:
@@ -1134,7 +1139,7 @@ spec:
                                 - type: string
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
-                              description: What it asks for.
+                              description: The resource requests.
                               type: object
                           type: object
                       required:
@@ -1146,8 +1151,8 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   deletionPolicy:
-                    description: Protect refuses the cluster's deletion, and BackupFirst
-                      holds that up until a backup is whole. Delete if unset.
+                    description: Protect refuses the cluster's deletion. BackupFirst
+                      delays it until a backup is complete. Delete if unset.
                     enum:
                     - Delete
                     - Protect
@@ -1159,7 +1164,7 @@ spec:
                     properties:
                       allowedCIDRs:
                         description: |-
-                          Further ranges, such as 127.0.0.1/32 for a webhook on the same machine. Each must lie within the
+                          Additional CIDR ranges, such as 127.0.0.1/32 for a webhook on the same machine. Each must lie within the
                           installation's --allowed-egress-cidrs.
                         items:
                           description: CIDR is a range of addresses.
@@ -1176,11 +1181,11 @@ spec:
                   featureGates:
                     additionalProperties:
                       type: boolean
-                    description: Kubernetes feature gates, given to each of Kubernetes'
-                      programs in the control plane.
+                    description: Kubernetes feature gates, passed to the API server,
+                      the controller manager and the scheduler.
                     type: object
                   openstack:
-                    description: Further settings for OpenStack.
+                    description: Additional settings for OpenStack.
                     properties:
                       apiFloatingIP:
                         description: An existing, free floating IP for the API's VIP.
@@ -1195,7 +1200,7 @@ spec:
                         maxItems: 2
                         type: array
                       ingressVIPs:
-                        description: The same for ingress. If unset, ingressFloatingIP
+                        description: Like apiVIPs, for ingress. If unset, ingressFloatingIP
                           leads to an address that Neutron picks.
                         items:
                           maxLength: 45
@@ -1239,8 +1244,9 @@ spec:
                     description: A backup to start from.
                     properties:
                       ageIdentity:
-                        description: A Secret whose key "key" holds the age identity
-                          of an encrypted backup. It too is needed only until then.
+                        description: |-
+                          A Secret whose key "key" holds the age identity of an encrypted backup. It is needed only until the restore
+                          has ended.
                         properties:
                           name:
                             default: ""
@@ -1289,7 +1295,8 @@ spec:
                     - url
                     type: object
                   rotate:
-                    description: Replaces keys, once for each new value.
+                    description: Rotates keys and certificates, once for each new
+                      value.
                     properties:
                       adminKubeconfigs:
                         description: Revokes every kubeconfig that Hangar has issued
@@ -1297,13 +1304,12 @@ spec:
                         maxLength: 64
                         type: string
                       ca:
-                        description: Replaces every CA. Each certificate from before
-                          stops working.
+                        description: Replaces every CA. All earlier certificates stop
+                          working.
                         maxLength: 64
                         type: string
                       certs:
-                        description: Issues every certificate of the control plane
-                          anew.
+                        description: Reissues every certificate of the control plane.
                         maxLength: 64
                         type: string
                       encryptionKey:
@@ -1312,12 +1318,12 @@ spec:
                         type: string
                       serviceAccountKey:
                         description: Replaces the key that signs service-account tokens.
-                          Each token from before stops working.
+                          All earlier tokens stop working.
                         maxLength: 64
                         type: string
                     type: object
                   scheduler:
-                    description: A file for the scheduler.
+                    description: A configuration file for the scheduler.
                     properties:
                       config:
                         description: |-
@@ -1354,7 +1360,7 @@ spec:
                     description: Settings for upgrades.
                     properties:
                       deadline:
-                        description: How long the new programs, or the data of a restore,
+                        description: How long the new binaries, or the data of a restore,
                           have to become healthy before they are rolled back. 5m if
                           unset.
                         maxLength: 32
@@ -1427,7 +1433,7 @@ spec:
                 - message: issuerURL is immutable
                   rule: self == oldSelf
               kubeAPIServerDNSName:
-                description: A further DNS name for the API server, with a kubeconfig
+                description: An additional DNS name for the API server, with a kubeconfig
                   of its own in status.customKubeconfig.
                 maxLength: 253
                 type: string
@@ -1746,7 +1752,8 @@ spec:
                             allocationPools:
                               description: The addresses that it hands out.
                               items:
-                                description: OpenStackAllocationPool is a run of addresses.
+                                description: OpenStackAllocationPool is a range of
+                                  addresses.
                                 properties:
                                   end:
                                     description: The last address.
@@ -2001,7 +2008,7 @@ spec:
                         type: object
                         x-kubernetes-map-type: atomic
                       backupKey:
-                        description: The Secret with a further key that only decrypts.
+                        description: The Secret with an additional key that only decrypts.
                         properties:
                           name:
                             default: ""
@@ -2234,10 +2241,10 @@ spec:
                 !has(c.names) || !(s.servicePublishingStrategy.loadBalancer.hostname
                 in c.names)))'
           status:
-            description: What the cluster is.
+            description: The observed state of the cluster.
             properties:
               conditions:
-                description: What holds and what is wrong.
+                description: The conditions of the object.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -2312,7 +2319,7 @@ spec:
                 - port
                 type: object
               controlPlaneVersion:
-                description: The version of the control plane's programs.
+                description: The version of the control plane's binaries.
                 properties:
                   desired:
                     description: The release being run or moved to.
@@ -2374,7 +2381,7 @@ spec:
                 - desired
                 type: object
               customKubeconfig:
-                description: The same for spec.kubeAPIServerDNSName.
+                description: The Secret with an administrator's kubeconfig for spec.kubeAPIServerDNSName.
                 properties:
                   name:
                     default: ""
@@ -2388,7 +2395,7 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               hangar:
-                description: What only Hangar reports.
+                description: Status that only Hangar reports.
                 properties:
                   components:
                     description: Each component, in the order they start.
@@ -2396,7 +2403,8 @@ spec:
                       description: ComponentStatus is the state of one component.
                       properties:
                         message:
-                          description: What it waits for, or its last words.
+                          description: What it is waiting for, or its termination
+                            message.
                           type: string
                         name:
                           description: The component.
@@ -2411,7 +2419,7 @@ spec:
                           format: int32
                           type: integer
                         restarts:
-                          description: How often it ended unasked.
+                          description: How many times it exited unexpectedly.
                           format: int32
                           type: integer
                         serving:
@@ -2441,7 +2449,7 @@ spec:
                           description: The name, which may be a wildcard.
                           type: string
                         target:
-                          description: What it has to lead to, as a host or in words.
+                          description: 'What it must resolve to: a host, or a description.'
                           type: string
                       required:
                       - name
@@ -2513,7 +2521,7 @@ spec:
                     description: The state of its certificates and keys.
                     properties:
                       authoritiesExpire:
-                        description: When the first of its CAs does.
+                        description: When the first of its CAs expires.
                         format: date-time
                         type: string
                       certificatesExpire:
@@ -2557,8 +2565,8 @@ spec:
                           roles and APIServices that its control plane needs.
                         type: boolean
                       kubeadmin:
-                        description: Tells one kubeadmin that the cluster has been
-                          given from another. Empty if it has none.
+                        description: Identifies the kubeadmin password that the cluster
+                          has been given. Empty if it has none.
                         type: string
                       sha256:
                         description: The payload that the capabilities were last worked
@@ -2598,7 +2606,7 @@ spec:
                         format: date-time
                         type: string
                       sleeps:
-                        description: How often it has gone to sleep.
+                        description: How many times it has gone to sleep.
                         format: int32
                         type: integer
                       state:
@@ -2615,21 +2623,21 @@ spec:
                         description: Why it was rolled back.
                         type: string
                       id:
-                        description: Tells one restore from another.
+                        description: Identifies the restore.
                         type: string
                       replace:
                         description: The value of restoreFrom.replace that asked for
                           it.
                         type: string
                       reversible:
-                        description: True if there is older data to go back to.
+                        description: True if there is earlier data to roll back to.
                         type: boolean
                       since:
                         description: When it entered that stage.
                         format: date-time
                         type: string
                       stage:
-                        description: How far it is.
+                        description: The current stage.
                         enum:
                         - Stopping
                         - Loading
@@ -2651,7 +2659,7 @@ spec:
                     description: The release that the control plane is committed to.
                     properties:
                       release:
-                        description: The same, pinned.
+                        description: The release, pinned.
                         properties:
                           architectures:
                             description: The architectures that it has images for.
@@ -2666,8 +2674,8 @@ spec:
                           featureSets:
                             additionalProperties:
                               type: string
-                            description: The gates of each of an OpenShift release's
-                              feature sets, as NAME=true,NAME=false.
+                            description: The feature gates of each of an OpenShift
+                              release's feature sets, as NAME=true,NAME=false.
                             type: object
                           image:
                             description: The release image by digest, or builtin:VERSION.
@@ -2675,8 +2683,8 @@ spec:
                           images:
                             additionalProperties:
                               type: string
-                            description: The images of the components that the control
-                              plane has workers run, by name.
+                            description: The images of the components that run on
+                              workers, by name.
                             type: object
                           kubernetesVersion:
                             description: The version of Kubernetes in it.
@@ -2687,7 +2695,7 @@ spec:
                             pattern: ^[0-9a-f]{64}$
                             type: string
                           programs:
-                            description: The programs of the control plane.
+                            description: The binaries of the control plane.
                             items:
                               description: Program is one executable, pinned.
                               properties:
@@ -2702,9 +2710,8 @@ spec:
                                   description: Its path in that image.
                                   type: string
                                 revision:
-                                  description: For Hangar's own program, how many
-                                    times its internal commands had grown when it
-                                    was built.
+                                  description: For Hangar's own binary, the revision
+                                    of its internal commands.
                                   format: int32
                                   type: integer
                                 sha256:
@@ -2756,7 +2763,7 @@ spec:
                         format: int64
                         type: integer
                       healthySince:
-                        description: Since when the programs on trial have been ready
+                        description: Since when the binaries on trial have been ready
                           without a break.
                         format: date-time
                         type: string
@@ -2769,7 +2776,7 @@ spec:
                           lies.
                         type: string
                       stage:
-                        description: How far it is.
+                        description: The current stage.
                         enum:
                         - Snapshot
                         - Trial
@@ -2801,8 +2808,8 @@ spec:
                 description: Where workers fetch their configuration, as HOST:PORT.
                 type: string
               kubeadminPassword:
-                description: The Secret whose key password holds kubeadmin's, in an
-                  OpenShift cluster with no identity provider.
+                description: The Secret whose key password holds kubeadmin's password,
+                  in an OpenShift cluster with no identity provider.
                 properties:
                   name:
                     default: ""
@@ -2831,7 +2838,8 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               oauthCallbackURLTemplate:
-                description: Where an identity provider has to send people back to.
+                description: The template of the redirect URL to register with an
+                  identity provider.
                 type: string
               observedGeneration:
                 description: The generation that this status describes.

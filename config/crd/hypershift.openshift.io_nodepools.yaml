@@ -50,7 +50,7 @@ spec:
     name: v1beta1
     schema:
       openAPIV3Schema:
-        description: NodePool is a set of like workers of one HostedCluster.
+        description: NodePool is a set of identically configured workers of one HostedCluster.
         properties:
           apiVersion:
             description: |-
@@ -70,7 +70,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: What the pool should be.
+            description: The desired state of the pool.
             properties:
               arch:
                 default: amd64
@@ -89,12 +89,12 @@ spec:
                   Hangar runs no autoscaler.
                 properties:
                   max:
-                    description: The most machines.
+                    description: The maximum number of machines.
                     format: int32
                     minimum: 1
                     type: integer
                   min:
-                    description: The fewest machines.
+                    description: The minimum number of machines.
                     format: int32
                     minimum: 0
                     type: integer
@@ -134,7 +134,7 @@ spec:
                 maxItems: 10
                 type: array
               hangar:
-                description: What only Hangar has.
+                description: Settings that only Hangar has.
                 properties:
                   joinTimeout:
                     description: How long a new machine may take to become a node.
@@ -249,7 +249,7 @@ spec:
                     description: Settings for Replace.
                     properties:
                       rollingUpdate:
-                        description: The pace.
+                        description: Settings for the rolling update.
                         properties:
                           maxSurge:
                             anyOf:
@@ -262,12 +262,13 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
-                            description: How many may be missing.
+                            description: How many machines may be unavailable, as
+                              a number or a percentage.
                             x-kubernetes-int-or-string: true
                         type: object
                       strategy:
-                        description: Replace machines in turn, or only when they are
-                          deleted.
+                        description: Replace machines in a rolling update, or only
+                          when they are deleted.
                         enum:
                         - RollingUpdate
                         - OnDelete
@@ -278,8 +279,8 @@ spec:
                       rule: '!has(self.rollingUpdate) || self.?strategy.orValue(''unset'')
                         == ''RollingUpdate'''
                   upgradeType:
-                    description: Whether machines are replaced or changed where they
-                      stand. Immutable.
+                    description: Whether machines are replaced or updated in place.
+                      Immutable.
                     enum:
                     - Replace
                     - InPlace
@@ -356,16 +357,16 @@ spec:
                     description: Settings for OpenStack.
                     properties:
                       additionalPorts:
-                        description: Further ports of each server.
+                        description: Additional ports of each server.
                         items:
-                          description: OpenStackPortSpec describes a further port
+                          description: OpenStackPortSpec describes an additional port
                             of a server.
                           properties:
                             allowedAddressPairs:
-                              description: Further addresses that it may use.
+                              description: Additional addresses that it may use.
                               items:
-                                description: OpenStackAddressPair is a further address
-                                  of a port.
+                                description: OpenStackAddressPair is an additional
+                                  address of a port.
                                 properties:
                                   ipAddress:
                                     description: An address or a range.
@@ -563,10 +564,10 @@ spec:
               rule: '!has(oldSelf.osImageStream) || has(self.osImageStream) && (oldSelf.osImageStream.name
                 != ''rhel-10'' || self.osImageStream.name == ''rhel-10'')'
           status:
-            description: What the pool is.
+            description: The observed state of the pool.
             properties:
               conditions:
-                description: What holds and what is wrong.
+                description: The conditions of the object.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -626,11 +627,11 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               hangar:
-                description: What only Hangar reports.
+                description: Status that only Hangar reports.
                 properties:
                   configHash:
-                    description: Names the content of the configuration that the nodes
-                      should have.
+                    description: A hash of the configuration that the nodes should
+                      have.
                     type: string
                   kubernetesVersion:
                     description: The version of Kubernetes in the release that the
@@ -708,7 +709,7 @@ spec:
                         description: The version of its kubelet, if the release says.
                         type: string
                       openShift:
-                        description: True if the release is OpenShift, whose own programs
+                        description: True if the release is OpenShift, whose own binaries
                           render its machines' configuration.
                         type: boolean
                       releaseImage:

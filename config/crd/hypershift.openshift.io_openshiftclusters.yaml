@@ -54,7 +54,7 @@ spec:
             type: object
           spec:
             default: {}
-            description: What the cluster should be.
+            description: The desired state of the cluster.
             properties:
               initialComputeReplicas:
                 description: The size that the first pool starts with. Later, scale
@@ -130,10 +130,10 @@ spec:
                 x-kubernetes-map-type: atomic
             type: object
           status:
-            description: What the cluster is.
+            description: The observed state of the cluster.
             properties:
               conditions:
-                description: What holds and what is wrong.
+                description: The conditions of the object.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -6,7 +6,8 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 )
 
-// Backup asks for one backup of a cluster, and then records it. Deleting it, or the cluster, leaves the archive.
+// Backup requests one backup of a cluster, and records the result. The archive is kept when the Backup or the
+// cluster is deleted.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -22,7 +23,7 @@ type Backup struct {
 	// +required
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a Backup's spec is immutable"
 	Spec BackupSpec `json:"spec"`
-	// What became of it.
+	// The result of the backup.
 	Status BackupStatus `json:"status,omitzero"`
 }
 
@@ -46,9 +47,9 @@ type BackupSpec struct {
 	v1beta1.BackupTarget `json:",inline"`
 }
 
-// BackupStatus is what became of a Backup.
+// BackupStatus is the result of a Backup.
 type BackupStatus struct {
-	// Ready is true once the archive is whole. Until then its message says what is wrong, and Hangar keeps trying.
+	// Ready is true once the archive is complete. Otherwise its message says what is wrong.
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=8
@@ -57,11 +58,11 @@ type BackupStatus struct {
 	URL string `json:"url,omitempty"`
 	// Its size in bytes.
 	Size int64 `json:"size,omitempty"`
-	// The moment whose data it holds.
+	// The time of the snapshot.
 	Taken metav1.Time `json:"taken,omitzero"`
 	// The version of the release that the cluster ran.
 	Version string `json:"version,omitempty"`
-	// True if it takes an age identity to read.
+	// True if the archive is encrypted, and needs an age identity to read.
 	Encrypted bool `json:"encrypted,omitempty"`
 }
 

@@ -2,8 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// ClientCertificate has a short-lived credential for a cluster signed, and records that until it expires.
-// Whoever may create one can be anyone in that cluster.
+// ClientCertificate requests a short-lived client certificate for a cluster, and holds it until it expires.
+// Anyone who may create one can act as any user of that cluster.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -49,7 +49,7 @@ type ClientCertificateSpec struct {
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=256
 	Groups []string `json:"groups,omitempty"`
-	// How long it lasts, from this object's creation.
+	// The certificate's lifetime, from this object's creation.
 	// +required
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32

@@ -38,10 +38,10 @@ type OpenShiftCluster struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// What the cluster should be.
+	// The desired state of the cluster.
 	// +kubebuilder:default={}
 	Spec OpenShiftClusterSpec `json:"spec,omitzero"`
-	// What the cluster is.
+	// The observed state of the cluster.
 	Status OpenShiftClusterStatus `json:"status,omitzero"`
 }
 
@@ -87,7 +87,7 @@ type Release struct {
 	Channel string `json:"channel,omitempty"`
 }
 
-// OpenShiftClusterStatus repeats the HostedCluster's.
+// OpenShiftClusterStatus mirrors the status of the HostedCluster.
 type OpenShiftClusterStatus struct {
 	// The generation that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
@@ -97,7 +97,7 @@ type OpenShiftClusterStatus struct {
 	Kubeconfig *corev1.LocalObjectReference `json:"kubeconfig,omitempty"`
 	// The cluster's version.
 	Version *v1beta1.VersionStatus `json:"version,omitempty"`
-	// What holds and what is wrong.
+	// The conditions of the object.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

@@ -5,9 +5,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// AuthenticationConfig says how people sign in, in the form of OpenShift's Authentication config.
+// AuthenticationConfig says how users authenticate, in the form of OpenShift's Authentication config.
 type AuthenticationConfig struct {
-	// OIDC has the API server take the tokens of oidcProviders. With OIDC or None, OpenShift's OAuth server does not run.
+	// With OIDC, the API server accepts the tokens of oidcProviders.
+	// With OIDC or None, OpenShift's OAuth server does not run.
 	// +kubebuilder:validation:Enum="";None;IntegratedOAuth;OIDC
 	Type string `json:"type,omitempty"`
 	// The issuers whose ID tokens are accepted.
@@ -43,20 +44,20 @@ func (s *ClusterSettings) OIDCProviders() []OIDCProvider {
 
 // OIDCProvider is one issuer, and how its tokens become users.
 type OIDCProvider struct {
-	// Tells it from the others.
+	// A unique name for the provider.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	Name string `json:"name"`
-	// Who signs the tokens.
+	// The issuer of the tokens.
 	// +required
 	Issuer TokenIssuer `json:"issuer"`
 	// The clients of OpenShift's console and CLI.
 	OIDCClients []runtime.RawExtension `json:"oidcClients,omitempty"`
 	// Which claims say who the user is.
 	ClaimMappings TokenClaimMappings `json:"claimMappings,omitzero"`
-	// What a token has to hold.
+	// Rules that a token's claims must satisfy.
 	ClaimValidationRules []TokenClaimValidationRule `json:"claimValidationRules,omitempty"`
-	// What has to hold of the user that it maps to.
+	// Rules that the mapped user must satisfy.
 	UserValidationRules []ValidationExpression `json:"userValidationRules,omitempty"`
 }
 
@@ -65,7 +66,7 @@ type TokenIssuer struct {
 	// Its https URL, exactly as in the claim iss.
 	// +required
 	URL string `json:"issuerURL"`
-	// A token has to be for one of these.
+	// The accepted audiences. A token must have one of them.
 	// +required
 	// +listType=set
 	// +kubebuilder:validation:MinItems=1
@@ -85,7 +86,7 @@ type TokenClaimMappings struct {
 	Groups GroupsClaimMapping `json:"groups,omitzero"`
 	// The user's UID.
 	UID *ClaimOrExpression `json:"uid,omitempty"`
-	// Further facts about the user.
+	// Extra attributes of the user.
 	// +listType=map
 	// +listMapKey=key
 	// +kubebuilder:validation:MaxItems=32
@@ -106,13 +107,13 @@ type UsernameClaimMapping struct {
 	// If unset, any claim but email gets the issuer's URL and "#" in front.
 	// +kubebuilder:validation:Enum="";NoPrefix;Prefix
 	PrefixPolicy string `json:"prefixPolicy,omitempty"`
-	// Goes with the policy Prefix.
+	// The prefix, for the policy Prefix.
 	Prefix *UsernamePrefix `json:"prefix,omitempty"`
 }
 
 // UsernamePrefix goes in front of each user's name.
 type UsernamePrefix struct {
-	// The text.
+	// The prefix.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	PrefixString string `json:"prefixString"`
@@ -121,11 +122,11 @@ type UsernamePrefix struct {
 // GroupsClaimMapping gives a user's groups.
 type GroupsClaimMapping struct {
 	ClaimOrExpression `json:",inline"`
-	// Goes in front of each group from a claim.
+	// A prefix for each group that comes from a claim.
 	Prefix string `json:"prefix,omitempty"`
 }
 
-// ExtraMapping gives one further fact about a user.
+// ExtraMapping gives one extra attribute of a user.
 type ExtraMapping struct {
 	// A domain and a path, such as example.com/team.
 	// +required
@@ -135,12 +136,12 @@ type ExtraMapping struct {
 	ValueExpression string `json:"valueExpression"`
 }
 
-// TokenClaimValidationRule is one demand on a token.
+// TokenClaimValidationRule is one requirement on a token's claims.
 type TokenClaimValidationRule struct {
 	// Which of the two fields is set.
 	// +kubebuilder:validation:Enum=RequiredClaim;CEL
 	Type string `json:"type,omitempty"`
-	// A claim that has to have a value.
+	// A claim that must have a given value.
 	RequiredClaim *TokenRequiredClaim `json:"requiredClaim,omitempty"`
 	// An expression over claims that has to be true.
 	CEL *ValidationExpression `json:"cel,omitempty"`
@@ -161,6 +162,6 @@ type ValidationExpression struct {
 	// The expression, in CEL.
 	// +required
 	Expression string `json:"expression"`
-	// What the API server logs when it is not.
+	// The message that the API server logs when the expression is false.
 	Message string `json:"message,omitempty"`
 }

@@ -9,7 +9,7 @@ import (
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.unencrypted) || !self.unencrypted || !has(self.ageRecipients) || size(self.ageRecipients) == 0",message="set ageRecipients or unencrypted, not both"
 type BackupTarget struct {
-	// s3://BUCKET/KEY or, on the local runtime, an absolute path. One that ends in "/" is a folder,
+	// s3://BUCKET/KEY or, on the local runtime, an absolute path. One that ends in "/" is a directory,
 	// in which each backup gets a name of its own. An existing backup is never overwritten.
 	// +required
 	// +kubebuilder:validation:MinLength=1
@@ -22,14 +22,14 @@ type BackupTarget struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=4096
 	AgeRecipients []string `json:"ageRecipients,omitempty"`
-	// Writes the backup in the clear, so that whoever can read it has the cluster's keys and data.
+	// Writes the backup unencrypted. Anyone who can read it then has the cluster's keys and data.
 	Unencrypted bool `json:"unencrypted,omitempty"`
 }
 
-// BackupPolicy says how a cluster is backed up unasked.
+// BackupPolicy configures a cluster's automatic backups.
 type BackupPolicy struct {
 	BackupTarget `json:",inline"`
-	// When, in UTC: five fields as in cron, @hourly, @daily, or "@every 6h". One that was missed is taken afterwards.
+	// The schedule, in UTC: five cron fields, @hourly, @daily, or "@every 6h". A missed backup is taken late.
 	// +kubebuilder:validation:MaxLength=128
 	Schedule string `json:"schedule,omitempty"`
 	// How many of the scheduled backups are kept.
@@ -59,7 +59,8 @@ type RestoreSource struct {
 	URL string `json:"url"`
 	// A Secret like that of backup.credentials. It is needed only until the restore has ended.
 	Credentials *corev1.LocalObjectReference `json:"credentials,omitempty"`
-	// A Secret whose key "key" holds the age identity of an encrypted backup. It too is needed only until then.
+	// A Secret whose key "key" holds the age identity of an encrypted backup. It is needed only until the restore
+	// has ended.
 	AgeIdentity *corev1.LocalObjectReference `json:"ageIdentity,omitempty"`
 	// Lets the backup replace the data of a cluster that exists. Each replacement takes a new value, such as the date.
 	// +kubebuilder:validation:MaxLength=64
@@ -86,7 +87,7 @@ const (
 
 // RestoreStatus describes the latest restore.
 type RestoreStatus struct {
-	// Tells one restore from another.
+	// Identifies the restore.
 	// +required
 	ID string `json:"id"`
 	// The backup, without its URL's query.
@@ -94,13 +95,13 @@ type RestoreStatus struct {
 	URL string `json:"url"`
 	// The value of restoreFrom.replace that asked for it.
 	Replace string `json:"replace,omitempty"`
-	// How far it is.
+	// The current stage.
 	// +required
 	Stage RestoreStage `json:"stage"`
 	// When it entered that stage.
 	// +required
 	Since metav1.Time `json:"since"`
-	// True if there is older data to go back to.
+	// True if there is earlier data to roll back to.
 	Reversible bool `json:"reversible,omitempty"`
 	// Why it was rolled back.
 	Cause string `json:"cause,omitempty"`

@@ -7,7 +7,7 @@ type APIServerOptions struct {
 	AuditPolicy *ConfigMapKey `json:"auditPolicy,omitempty"`
 	// An AdmissionConfiguration of apiserver.config.k8s.io/v1, with each plugin's configuration inline.
 	AdmissionConfig *ConfigMapKey `json:"admissionConfig,omitempty"`
-	// Further issuers whose service-account tokens are accepted, if they are signed with one of the cluster's keys.
+	// Additional issuers whose service-account tokens are accepted, if they are signed with one of the cluster's keys.
 	// New tokens are from issuerURL.
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=8

@@ -6,7 +6,7 @@ const (
 	Available = "Available"
 	// Progressing is true while Hangar is working towards the spec.
 	Progressing = "Progressing"
-	// Degraded is true when something is wrong that a person has to mend.
+	// Degraded is true when something is wrong that needs a person to fix it.
 	Degraded = "Degraded"
 	// ReconciliationActive is false while spec.pausedUntil holds.
 	ReconciliationActive = "ReconciliationActive"
@@ -34,7 +34,7 @@ const (
 	KubeAPIServerAvailable = "KubeAPIServerAvailable"
 	// Asleep is true while the control plane is stopped, and waits for a client. If false, it may say why.
 	Asleep = "Asleep"
-	// EtcdBackupSucceeded says what became of the latest Backup.
+	// EtcdBackupSucceeded reports the result of the latest Backup.
 	EtcdBackupSucceeded = "EtcdBackupSucceeded"
 	// HostedClusterRestoredFromBackup is true once a restore has completed, and false if it is under way or was refused.
 	HostedClusterRestoredFromBackup = "HostedClusterRestoredFromBackup"
@@ -83,7 +83,7 @@ const (
 	ValidArchPlatform = "ValidArchPlatform"
 	// ValidPlatformConfig is false when Hangar does not support a NodePool's platform, or that lacks what the pool names.
 	ValidPlatformConfig = "ValidPlatformConfig"
-	// Ready is true when a NodePool has all its nodes, a Backup is whole, or a ClientCertificate is signed.
+	// Ready is true when a NodePool has all its nodes, a Backup is complete, or a ClientCertificate is signed.
 	Ready = "Ready"
 )
 
@@ -143,7 +143,4 @@ const (
 	ReasonMachineFailed          = "MachineFailed"
 	ReasonJoinTimeout            = "JoinTimeout"
 	ReasonRepairHalted           = "RepairHalted"
-
-	// Deprecated: Hangar does not give this reason.
-	ReasonWorkersUnsupported = "WorkersUnsupported"
 )

@@ -13,7 +13,7 @@ type ClusterConfiguration struct {
 	FeatureGate *FeatureGateConfig `json:"featureGate,omitempty"`
 	// The cluster's HTTP proxy.
 	Proxy *ProxyConfig `json:"proxy,omitempty"`
-	// How people sign in.
+	// How users authenticate.
 	Authentication *AuthenticationConfig `json:"authentication,omitempty"`
 	// The spec of OpenShift's Image config.
 	Image *runtime.RawExtension `json:"image,omitempty"`
@@ -39,9 +39,9 @@ func (s *ClusterSettings) APIServer() APIServerConfig {
 
 // APIServerConfig holds the API server's settings.
 type APIServerConfig struct {
-	// Certificates for further host names.
+	// Certificates for additional host names.
 	ServingCerts ServingCerts `json:"servingCerts,omitzero"`
-	// A ConfigMap whose key ca-bundle.crt holds further CAs for client certificates.
+	// A ConfigMap whose key ca-bundle.crt holds additional CAs for client certificates.
 	ClientCA corev1.LocalObjectReference `json:"clientCA,omitzero"`
 	// Regular expressions for the origins that browsers may call the API from.
 	AdditionalCORSAllowedOrigins []string `json:"additionalCORSAllowedOrigins,omitempty"`
@@ -158,11 +158,11 @@ type FeatureGateConfig struct {
 	CustomNoUpgrade *CustomFeatureGates `json:"customNoUpgrade,omitempty"`
 }
 
-// CustomFeatureGates lists gates to switch.
+// CustomFeatureGates lists feature gates to enable and to disable.
 type CustomFeatureGates struct {
-	// Gates to switch on.
+	// Feature gates to enable.
 	Enabled []string `json:"enabled,omitempty"`
-	// Gates to switch off.
+	// Feature gates to disable.
 	Disabled []string `json:"disabled,omitempty"`
 }
 
@@ -172,7 +172,7 @@ type ProxyConfig struct {
 	HTTPProxy string `json:"httpProxy,omitempty"`
 	// The proxy for https URLs.
 	HTTPSProxy string `json:"httpsProxy,omitempty"`
-	// Hosts and ranges to reach directly, with commas between.
+	// A comma-separated list of hosts and CIDR ranges to reach without the proxy.
 	NoProxy string `json:"noProxy,omitempty"`
 	// URLs that test the proxy.
 	ReadinessEndpoints []string `json:"readinessEndpoints,omitempty"`

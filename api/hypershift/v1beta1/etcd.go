@@ -41,7 +41,7 @@ type ManagedEtcdSpec struct {
 	Backup *runtime.RawExtension `json:"backup,omitempty"`
 	// Placement of etcd's pods.
 	Scheduling *runtime.RawExtension `json:"scheduling,omitempty"`
-	// Further etcd clusters for chosen resources.
+	// Additional etcd clusters for chosen resources.
 	Shards []runtime.RawExtension `json:"shards,omitempty"`
 }
 
@@ -66,7 +66,8 @@ type EtcdStorageSpec struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)",message="storageClassName is immutable"
 type EtcdVolumeSpec struct {
-	// The volume's size. etcd's quota is a little under a quarter of it or, on the local runtime, all of it, up to 8Gi. Immutable.
+	// The volume's size. etcd's quota is a little under a quarter of it, or all of it on the local runtime, and at
+	// most 8Gi. Immutable.
 	// +kubebuilder:default="8Gi"
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="size is immutable"
 	Size *resource.Quantity `json:"size,omitempty"`
@@ -77,7 +78,7 @@ type EtcdVolumeSpec struct {
 
 // UnmanagedEtcdSpec says how to reach the user's etcd.
 type UnmanagedEtcdSpec struct {
-	// The https URL of etcd, or several with commas between.
+	// The https URL of etcd, or a comma-separated list of them.
 	// +required
 	// +kubebuilder:validation:MaxLength=255
 	// +kubebuilder:validation:Pattern=`^https://`
@@ -85,7 +86,7 @@ type UnmanagedEtcdSpec struct {
 	// The client's credentials.
 	// +required
 	TLS EtcdTLSConfig `json:"tls"`
-	// Further etcd clusters for chosen resources.
+	// Additional etcd clusters for chosen resources.
 	Shards []runtime.RawExtension `json:"shards,omitempty"`
 }
 

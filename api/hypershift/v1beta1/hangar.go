@@ -10,9 +10,9 @@ import (
 // +kubebuilder:validation:XValidation:rule="!has(self.deletionPolicy) || self.deletionPolicy != 'BackupFirst' || has(self.backup)",message="BackupFirst needs spec.hangar.backup, which says where the backup goes",fieldPath=".deletionPolicy"
 // +kubebuilder:validation:XValidation:rule="!has(self.deletionPolicy) || self.deletionPolicy != 'Protect' || !has(self.ttl)",message="a protected cluster cannot have a ttl",fieldPath=".ttl"
 type HangarSpec struct {
-	// Kubernetes feature gates, given to each of Kubernetes' programs in the control plane.
+	// Kubernetes feature gates, passed to the API server, the controller manager and the scheduler.
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
-	// Switches any capability that the release knows, its own included.
+	// Enables or disables capabilities of the release, including those that only this release defines.
 	Capabilities ReleaseCapabilities `json:"capabilities,omitzero"`
 	// Settings for upgrades.
 	Upgrade UpgradeSpec `json:"upgrade,omitzero"`
@@ -20,7 +20,7 @@ type HangarSpec struct {
 	Backup *BackupPolicy `json:"backup,omitempty"`
 	// A backup to start from.
 	RestoreFrom *RestoreSource `json:"restoreFrom,omitempty"`
-	// Protect refuses the cluster's deletion, and BackupFirst holds that up until a backup is whole. Delete if unset.
+	// Protect refuses the cluster's deletion. BackupFirst delays it until a backup is complete. Delete if unset.
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 	// The cluster is deleted this long after its creation.
 	// +kubebuilder:validation:Type=string
@@ -36,24 +36,24 @@ type HangarSpec struct {
 	SleepAfter *metav1.Duration `json:"sleepAfter,omitempty"`
 	// Settings for certificates.
 	Certificates CertificatesSpec `json:"certificates,omitzero"`
-	// Replaces keys, once for each new value.
+	// Rotates keys and certificates, once for each new value.
 	Rotate Rotations `json:"rotate,omitzero"`
 	// What the control plane may call on behalf of the cluster's users.
 	Egress EgressSpec `json:"egress,omitzero"`
-	// Further settings for OpenStack.
+	// Additional settings for OpenStack.
 	OpenStack OpenStackOptions `json:"openstack,omitzero"`
-	// Files and issuers for the API server.
+	// Configuration files and additional token issuers for the API server.
 	APIServer APIServerOptions `json:"apiServer,omitzero"`
-	// A file for the scheduler.
+	// A configuration file for the scheduler.
 	Scheduler SchedulerOptions `json:"scheduler,omitzero"`
-	// Settings for single components.
+	// Flags and resources of individual components.
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=32
 	Components []ComponentSpec `json:"components,omitempty"`
 }
 
-// ReleaseCapabilities switches optional parts of a release. All are on by default, apart from
+// ReleaseCapabilities enables or disables optional parts of a release. All are on by default, apart from
 // baremetal, ClusterAPI and CompatibilityRequirements. One that has been on stays on.
 type ReleaseCapabilities struct {
 	// Capabilities to add.
@@ -79,10 +79,10 @@ type ComponentSpec struct {
 	Resources Resources `json:"resources,omitzero"`
 }
 
-// Resources is what a component asks for and may use.
+// Resources are a component's requests and limits.
 type Resources struct {
-	// What it asks for.
+	// The resource requests.
 	Requests corev1.ResourceList `json:"requests,omitempty"`
-	// What it may use.
+	// The resource limits.
 	Limits corev1.ResourceList `json:"limits,omitempty"`
 }

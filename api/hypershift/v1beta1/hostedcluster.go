@@ -19,6 +19,7 @@ import (
 // +kubebuilder:printcolumn:name="Progress",type=string,JSONPath=`.status.version.history[?(@.state!="")].state`
 // +kubebuilder:printcolumn:name="Available",type=string,JSONPath=`.status.conditions[?(@.type=="Available")].status`
 // +kubebuilder:printcolumn:name="Progressing",type=string,JSONPath=`.status.conditions[?(@.type=="Progressing")].status`
+// +kubebuilder:printcolumn:name="Degraded",type=string,JSONPath=`.status.conditions[?(@.type=="Degraded")].status`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Available")].message`
 // +kubebuilder:printcolumn:name="CP Progress",type=string,priority=1,JSONPath=`.status.controlPlaneVersion.history[0].state`
 // +kubebuilder:printcolumn:name="DP Progress",type=string,priority=1,JSONPath=`.status.version.history[0].state`
@@ -26,10 +27,10 @@ type HostedCluster struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// What the cluster should be.
+	// The desired state of the cluster.
 	// +required
 	Spec HostedClusterSpec `json:"spec"`
-	// What the cluster is.
+	// The observed state of the cluster.
 	Status HostedClusterStatus `json:"status,omitzero"`
 }
 
@@ -86,7 +87,7 @@ type ClusterSettings struct {
 	// Where the workers run.
 	// +kubebuilder:default={type: None}
 	Platform PlatformSpec `json:"platform,omitzero"`
-	// A further DNS name for the API server, with a kubeconfig of its own in status.customKubeconfig.
+	// An additional DNS name for the API server, with a kubeconfig of its own in status.customKubeconfig.
 	KubeAPIServerDNSName Hostname `json:"kubeAPIServerDNSName,omitempty"`
 	// How many replicas the control plane has. It can be raised, never lowered.
 	// +kubebuilder:default=HighlyAvailable
@@ -128,7 +129,7 @@ type ClusterSettings struct {
 	// Mirrors for images that are named by digest.
 	// +kubebuilder:validation:MaxItems=255
 	ImageContentSources []ImageContentSource `json:"imageContentSources,omitempty"`
-	// A ConfigMap whose key ca-bundle.crt holds further CAs to trust.
+	// A ConfigMap whose key ca-bundle.crt holds additional CAs to trust.
 	AdditionalTrustBundle *corev1.LocalObjectReference `json:"additionalTrustBundle,omitempty"`
 	// How Secrets are encrypted in etcd. If unset, with a generated aescbc key.
 	SecretEncryption *SecretEncryptionSpec `json:"secretEncryption,omitempty"`
@@ -211,7 +212,7 @@ type AESCBCSpec struct {
 	// The Secret with the key that encrypts. When that changes, Hangar rewrites every Secret and then drops the earlier key.
 	// +required
 	ActiveKey corev1.LocalObjectReference `json:"activeKey"`
-	// The Secret with a further key that only decrypts.
+	// The Secret with an additional key that only decrypts.
 	BackupKey *corev1.LocalObjectReference `json:"backupKey,omitempty"`
 }
 

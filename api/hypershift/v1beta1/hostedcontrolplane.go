@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// HostedControlPlane is a HostedCluster made complete, with every program pinned. Hangar writes it.
+// HostedControlPlane is a HostedCluster with its defaults filled in and every binary pinned. Hangar writes it.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=hcp;hcps
@@ -20,10 +20,10 @@ type HostedControlPlane struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// What the control plane should be.
+	// The desired state of the control plane.
 	// +required
 	Spec HostedControlPlaneSpec `json:"spec"`
-	// What the control plane is.
+	// The observed state of the control plane.
 	Status HostedControlPlaneStatus `json:"status,omitzero"`
 }
 
@@ -88,11 +88,11 @@ type PinnedRelease struct {
 	Payload string `json:"payload,omitempty"`
 	// The capabilities that it knows.
 	Capabilities []string `json:"capabilities,omitempty"`
-	// The gates of each of an OpenShift release's feature sets, as NAME=true,NAME=false.
+	// The feature gates of each of an OpenShift release's feature sets, as NAME=true,NAME=false.
 	FeatureSets map[string]string `json:"featureSets,omitempty"`
-	// The images of the components that the control plane has workers run, by name.
+	// The images of the components that run on workers, by name.
 	Images map[string]string `json:"images,omitempty"`
-	// The programs of the control plane.
+	// The binaries of the control plane.
 	// +listType=map
 	// +listMapKey=name
 	Programs []Program `json:"programs,omitempty"`
@@ -127,7 +127,7 @@ type Program struct {
 	Name string `json:"name"`
 	// Its version.
 	Version string `json:"version,omitempty"`
-	// For Hangar's own program, how many times its internal commands had grown when it was built.
+	// For Hangar's own binary, the revision of its internal commands.
 	Revision int32 `json:"revision,omitempty"`
 	// The image that holds it.
 	Image string `json:"image,omitempty"`
@@ -140,7 +140,7 @@ type Program struct {
 	Source string `json:"source,omitempty"`
 }
 
-// HostedControlPlaneStatus is what a control plane is now.
+// HostedControlPlaneStatus is the observed state of a control plane.
 type HostedControlPlaneStatus struct {
 	ControlPlaneStatus `json:",inline"`
 

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// NodePool is a set of like workers of one HostedCluster.
+// NodePool is a set of identically configured workers of one HostedCluster.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=np;nps
@@ -26,10 +26,10 @@ type NodePool struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// What the pool should be.
+	// The desired state of the pool.
 	// +required
 	Spec NodePoolSpec `json:"spec"`
-	// What the pool is.
+	// The observed state of the pool.
 	Status NodePoolStatus `json:"status,omitzero"`
 }
 
@@ -94,7 +94,7 @@ type NodePoolSpec struct {
 	Arch string `json:"arch,omitempty"`
 	// The machines' operating system.
 	OSImageStream *OSImageStream `json:"osImageStream,omitempty"`
-	// What only Hangar has.
+	// Settings that only Hangar has.
 	Hangar NodePoolHangarSpec `json:"hangar,omitzero"`
 }
 
@@ -102,22 +102,22 @@ type NodePoolSpec struct {
 //
 // +kubebuilder:validation:XValidation:rule="self.max >= self.min",message="max must be at least min"
 type NodePoolAutoScaling struct {
-	// The fewest machines.
+	// The minimum number of machines.
 	// +required
 	// +kubebuilder:validation:Minimum=0
 	Min int32 `json:"min"`
-	// The most machines.
+	// The maximum number of machines.
 	// +required
 	// +kubebuilder:validation:Minimum=1
 	Max int32 `json:"max"`
 }
 
-// UpgradeType says how machines take a change.
+// UpgradeType says how machines are updated.
 //
 // +kubebuilder:validation:Enum=Replace;InPlace
 type UpgradeType string
 
-// How machines take a change.
+// The ways to update machines.
 const (
 	UpgradeTypeReplace UpgradeType = "Replace"
 	UpgradeTypeInPlace UpgradeType = "InPlace"
@@ -127,7 +127,7 @@ const (
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.inPlace) || self.upgradeType == 'InPlace'",message="inPlace needs upgradeType: InPlace"
 type NodePoolManagement struct {
-	// Whether machines are replaced or changed where they stand. Immutable.
+	// Whether machines are replaced or updated in place. Immutable.
 	// +required
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="upgradeType is immutable"
 	UpgradeType UpgradeType `json:"upgradeType"`
@@ -145,10 +145,10 @@ type NodePoolManagement struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.rollingUpdate) || self.?strategy.orValue('unset') == 'RollingUpdate'",message="rollingUpdate needs strategy: RollingUpdate"
 type ReplaceUpgrade struct {
-	// Replace machines in turn, or only when they are deleted.
+	// Replace machines in a rolling update, or only when they are deleted.
 	// +kubebuilder:validation:Enum=RollingUpdate;OnDelete
 	Strategy string `json:"strategy,omitempty"`
-	// The pace.
+	// Settings for the rolling update.
 	RollingUpdate *RollingUpdate `json:"rollingUpdate,omitempty"`
 }
 
@@ -156,11 +156,11 @@ type ReplaceUpgrade struct {
 type RollingUpdate struct {
 	// How many extra machines may exist, as a number or a percentage.
 	MaxSurge *intstr.IntOrString `json:"maxSurge,omitempty"`
-	// How many may be missing.
+	// How many machines may be unavailable, as a number or a percentage.
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 }
 
-// InPlaceUpgrade paces changes to standing machines.
+// InPlaceUpgrade configures in-place updates.
 type InPlaceUpgrade struct {
 	// How many may be out of service at once, as a number or a percentage.
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`

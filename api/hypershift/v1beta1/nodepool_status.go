@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// NodePoolStatus is what a pool is now.
+// NodePoolStatus is the observed state of a pool.
 type NodePoolStatus struct {
 	// The number of nodes that are Ready.
 	Replicas int32 `json:"replicas"`
@@ -13,9 +13,9 @@ type NodePoolStatus struct {
 	Version string `json:"version,omitempty"`
 	// The nodes, by version.
 	NodesInfo NodesInfo `json:"nodesInfo,omitzero"`
-	// What only Hangar reports.
+	// Status that only Hangar reports.
 	Hangar NodePoolHangarStatus `json:"hangar,omitzero"`
-	// What holds and what is wrong.
+	// The conditions of the object.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -45,7 +45,7 @@ type NodePoolHangarStatus struct {
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
 	// The release that the spec names, pinned.
 	Release WorkerRelease `json:"release,omitzero"`
-	// Names the content of the configuration that the nodes should have.
+	// A hash of the configuration that the nodes should have.
 	ConfigHash string `json:"configHash,omitempty"`
 	// The Secret beside the pool whose key value holds a machine's user data.
 	UserData *corev1.LocalObjectReference `json:"userData,omitempty"`
@@ -73,7 +73,7 @@ type WorkerRelease struct {
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
 	// The digest or tag of the image that holds the kubelet. Empty means upstream's own build.
 	KubeletImage string `json:"kubeletImage,omitempty"`
-	// True if the release is OpenShift, whose own programs render its machines' configuration.
+	// True if the release is OpenShift, whose own binaries render its machines' configuration.
 	OpenShift bool `json:"openShift,omitempty"`
 	// The release's own disk image for the pool's platform, if it has one.
 	BootImage *BootImage `json:"bootImage,omitempty"`

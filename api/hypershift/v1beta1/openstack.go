@@ -52,7 +52,7 @@ type OpenStackSubnetSpec struct {
 	AllocationPools []OpenStackAllocationPool `json:"allocationPools,omitempty"`
 }
 
-// OpenStackAllocationPool is a run of addresses.
+// OpenStackAllocationPool is a range of addresses.
 type OpenStackAllocationPool struct {
 	// The first address.
 	// +required
@@ -123,12 +123,12 @@ type OpenStackNodePoolPlatform struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[^: ]*$`
 	AvailabilityZone string `json:"availabilityZone,omitempty"`
-	// Further ports of each server.
+	// Additional ports of each server.
 	// +kubebuilder:validation:MaxItems=10
 	AdditionalPorts []OpenStackPortSpec `json:"additionalPorts,omitempty"`
 }
 
-// OpenStackPortSpec describes a further port of a server.
+// OpenStackPortSpec describes an additional port of a server.
 type OpenStackPortSpec struct {
 	// Its network.
 	Network *OpenStackResource `json:"network,omitempty"`
@@ -139,12 +139,12 @@ type OpenStackPortSpec struct {
 	// Whether port security is on. If unset, as on the network.
 	// +kubebuilder:validation:Enum=Enabled;Disabled;""
 	PortSecurityPolicy string `json:"portSecurityPolicy,omitempty"`
-	// Further addresses that it may use.
+	// Additional addresses that it may use.
 	// +kubebuilder:validation:MaxItems=10
 	AllowedAddressPairs []OpenStackAddressPair `json:"allowedAddressPairs,omitempty"`
 }
 
-// OpenStackAddressPair is a further address of a port.
+// OpenStackAddressPair is an additional address of a port.
 type OpenStackAddressPair struct {
 	// An address or a range.
 	// +required

@@ -12,7 +12,7 @@ type OpenStackOptions struct {
 	// +kubebuilder:validation:MaxItems=2
 	// +kubebuilder:validation:items:MaxLength=45
 	APIVIPs []string `json:"apiVIPs,omitempty"`
-	// The same for ingress. If unset, ingressFloatingIP leads to an address that Neutron picks.
+	// Like apiVIPs, for ingress. If unset, ingressFloatingIP leads to an address that Neutron picks.
 	// +kubebuilder:validation:MaxItems=2
 	// +kubebuilder:validation:items:MaxLength=45
 	IngressVIPs []string `json:"ingressVIPs,omitempty"`

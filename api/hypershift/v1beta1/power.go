@@ -31,7 +31,7 @@ type PowerStatus struct {
 	// Since when.
 	// +required
 	Since metav1.Time `json:"since"`
-	// How often it has gone to sleep.
+	// How many times it has gone to sleep.
 	Sleeps int32 `json:"sleeps,omitempty"`
 	// True while it is waking, and its clients are already let through.
 	Answering bool `json:"answering,omitempty"`

@@ -4,7 +4,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // CertificatesSpec tunes the certificates that Hangar renews by itself.
 type CertificatesSpec struct {
-	// How long those of the control plane last. Each is renewed after two thirds of that. 8760h if unset.
+	// The lifetime of the control plane's certificates. Each is renewed after two thirds of it. 8760h if unset.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1m') && duration(self) <= duration('43800h')",message="must be a duration from 1m to 43800h, such as 720h"
@@ -13,16 +13,16 @@ type CertificatesSpec struct {
 
 // Rotations ask for keys to be replaced. Each takes any text, such as the date, and is acted on once for each new value.
 type Rotations struct {
-	// Issues every certificate of the control plane anew.
+	// Reissues every certificate of the control plane.
 	// +kubebuilder:validation:MaxLength=64
 	Certs string `json:"certs,omitempty"`
-	// Replaces every CA. Each certificate from before stops working.
+	// Replaces every CA. All earlier certificates stop working.
 	// +kubebuilder:validation:MaxLength=64
 	CA string `json:"ca,omitempty"`
 	// Replaces the key that encrypts Secrets.
 	// +kubebuilder:validation:MaxLength=64
 	EncryptionKey string `json:"encryptionKey,omitempty"`
-	// Replaces the key that signs service-account tokens. Each token from before stops working.
+	// Replaces the key that signs service-account tokens. All earlier tokens stop working.
 	// +kubebuilder:validation:MaxLength=64
 	ServiceAccountKey string `json:"serviceAccountKey,omitempty"`
 	// Revokes every kubeconfig that Hangar has issued to people, by replacing their signer.
@@ -52,7 +52,7 @@ const (
 type KeysStatus struct {
 	// When the first of the control plane's certificates expires, unless it is renewed.
 	CertificatesExpire metav1.Time `json:"certificatesExpire,omitzero"`
-	// When the first of its CAs does.
+	// When the first of its CAs expires.
 	AuthoritiesExpire metav1.Time `json:"authoritiesExpire,omitzero"`
 	// The stage of the rotation under way, if there is one.
 	Rotation RotationStage `json:"rotation,omitempty"`

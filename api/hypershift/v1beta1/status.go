@@ -5,13 +5,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// HostedClusterStatus is what a cluster is now.
+// HostedClusterStatus is the observed state of a cluster.
 type HostedClusterStatus struct {
 	// The Secret whose key kubeconfig holds an administrator's kubeconfig.
 	Kubeconfig *corev1.LocalObjectReference `json:"kubeconfig,omitempty"`
-	// The same for spec.kubeAPIServerDNSName.
+	// The Secret with an administrator's kubeconfig for spec.kubeAPIServerDNSName.
 	CustomKubeconfig *corev1.LocalObjectReference `json:"customKubeconfig,omitempty"`
-	// The Secret whose key password holds kubeadmin's, in an OpenShift cluster with no identity provider.
+	// The Secret whose key password holds kubeadmin's password, in an OpenShift cluster with no identity provider.
 	KubeadminPassword *corev1.LocalObjectReference `json:"kubeadminPassword,omitempty"`
 	// The release's architecture, or Multi.
 	// +kubebuilder:validation:Enum=Multi;ARM64;AMD64;PPC64LE;S390X
@@ -24,22 +24,22 @@ type HostedClusterStatus struct {
 type ControlPlaneStatus struct {
 	// The generation that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// What holds and what is wrong.
+	// The conditions of the object.
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=100
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// The version of the release's manifests in the cluster, as its ClusterVersion has it.
 	Version *VersionStatus `json:"version,omitempty"`
-	// The version of the control plane's programs.
+	// The version of the control plane's binaries.
 	ControlPlaneVersion *VersionStatus `json:"controlPlaneVersion,omitempty"`
 	// Where the API server is published.
 	ControlPlaneEndpoint APIEndpoint `json:"controlPlaneEndpoint,omitzero"`
 	// Where workers fetch their configuration, as HOST:PORT.
 	IgnitionEndpoint string `json:"ignitionEndpoint,omitempty"`
-	// Where an identity provider has to send people back to.
+	// The template of the redirect URL to register with an identity provider.
 	OAuthCallbackURLTemplate string `json:"oauthCallbackURLTemplate,omitempty"`
-	// What only Hangar reports.
+	// Status that only Hangar reports.
 	Hangar HangarStatus `json:"hangar,omitzero"`
 }
 
@@ -163,7 +163,7 @@ type DNSRecord struct {
 	// The name, which may be a wildcard.
 	// +required
 	Name string `json:"name"`
-	// What it has to lead to, as a host or in words.
+	// What it must resolve to: a host, or a description.
 	// +required
 	Target string `json:"target"`
 }
@@ -195,9 +195,9 @@ type ComponentStatus struct {
 	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
 	// True if it is not Ready, and enough of its pods are for it to do its work.
 	Serving bool `json:"serving,omitempty"`
-	// How often it ended unasked.
+	// How many times it exited unexpectedly.
 	Restarts int32 `json:"restarts,omitempty"`
-	// What it waits for, or its last words.
+	// What it is waiting for, or its termination message.
 	Message string `json:"message,omitempty"`
 }
 

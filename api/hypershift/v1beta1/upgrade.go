@@ -4,7 +4,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // UpgradeSpec tunes upgrades of the control plane.
 type UpgradeSpec struct {
-	// How long the new programs, or the data of a restore, have to become healthy before they are rolled back. 5m if unset.
+	// How long the new binaries, or the data of a restore, have to become healthy before they are rolled back. 5m if unset.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('10s')",message="must be a duration of at least 10s, such as 5m"
@@ -16,7 +16,7 @@ type RunningRelease struct {
 	// The release, as the spec named it.
 	// +required
 	ReleaseImage string `json:"releaseImage"`
-	// The same, pinned.
+	// The release, pinned.
 	// +required
 	Release PinnedRelease `json:"release"`
 }
@@ -46,13 +46,13 @@ type UpgradeStatus struct {
 	// The release that it moves to.
 	// +required
 	To ReleaseVersion `json:"to"`
-	// How far it is.
+	// The current stage.
 	// +required
 	Stage UpgradeStage `json:"stage"`
 	// When it entered that stage.
 	// +required
 	Since metav1.Time `json:"since"`
-	// Since when the programs on trial have been ready without a break.
+	// Since when the binaries on trial have been ready without a break.
 	HealthySince *metav1.Time `json:"healthySince,omitempty"`
 	// Why it was rolled back.
 	Cause string `json:"cause,omitempty"`
@@ -75,6 +75,6 @@ type PayloadStatus struct {
 	EnabledCapabilities []string `json:"enabledCapabilities,omitempty"`
 	// True once an OpenShift cluster has the CRDs, roles and APIServices that its control plane needs.
 	Founded bool `json:"founded,omitempty"`
-	// Tells one kubeadmin that the cluster has been given from another. Empty if it has none.
+	// Identifies the kubeadmin password that the cluster has been given. Empty if it has none.
 	Kubeadmin string `json:"kubeadmin,omitempty"`
 }
