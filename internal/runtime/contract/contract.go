@@ -30,6 +30,16 @@ type Subject struct {
 	Puppet v1beta1.Program
 	// Prepare, if not nil, makes what a plane has before a runtime sees it.
 	Prepare func(*testing.T, runtime.Plane)
+	// Model is set, in place of Puppet, for a runtime that runs no processes. It is spared the tests of their output.
+	Model Model
+}
+
+// A Model stands in for the puppets of a runtime that runs none.
+type Model interface {
+	// Ask returns what a workload's puppet would see, or an error if it would not answer.
+	Ask(id, name string) (Sight, error)
+	// Crash has a workload end unasked.
+	Crash(id, name string)
 }
 
 // A stage is one plane with two puppets: "front", which is published, waits for "back", which has a volume.
@@ -65,7 +75,8 @@ func newStage(t *testing.T, subject Subject) *stage {
 			}},
 		})
 	}
-	s.plan[0].Volume, s.plan[0].Exclusive, s.plan[1].After = true, true, []string{"back"}
+	s.plan[0].Volume, s.plan[0].Exclusive = true, true
+	s.plan[1].After = []string{"back"}
 	t.Cleanup(func() { s.remove(t) })
 	return s
 }
@@ -91,7 +102,22 @@ func (s *stage) ready(t *testing.T) {
 	s.apply(t, v1beta1.ComponentReady, v1beta1.ComponentReady)
 }
 
-func (s *stage) ask(name, path string) (seen sight, err error) {
+func (s *stage) ask(name string) (Sight, error) {
+	if s.Model != nil {
+		return s.Model.Ask(s.plane.ID, name)
+	}
+	return s.get(name, "/")
+}
+
+func (s *stage) crash(name string) {
+	if s.Model != nil {
+		s.Model.Crash(s.plane.ID, name)
+		return
+	}
+	_, _ = s.get(name, "/exit") // it ends before it answers
+}
+
+func (s *stage) get(name, path string) (seen Sight, err error) {
 	request, err := http.NewRequestWithContext(context.Background(), http.MethodGet, "http://"+s.topology.Published[port(name)].String()+path, nil)
 	if err != nil {
 		return seen, err
@@ -107,9 +133,9 @@ func (s *stage) ask(name, path string) (seen sight, err error) {
 }
 
 // see waits for the first answer, since a route may be a moment behind its backend.
-func (s *stage) see(t *testing.T, name string) (seen sight) {
+func (s *stage) see(t *testing.T, name string) (seen Sight) {
 	t.Helper()
-	Eventually(t, func() (err error) { seen, err = s.ask(name, "/"); return err })
+	Eventually(t, func() (err error) { seen, err = s.ask(name); return err })
 	return seen
 }
 
@@ -128,19 +154,25 @@ func Test(t *testing.T, subject Subject) {
 }
 
 func testAll(t *testing.T, subject Subject) {
-	for name, test := range map[string]func(*testing.T, *stage){
+	tests := map[string]func(*testing.T, *stage){
 		"addresses never change, and are each plane's own": stableAddresses,
 		"a change restarts only what needs it":             minimalRestarts,
 		"a process that ends is restarted on its data":     restartOnData,
-		"a crash loop has last words, and holds others up": crashLoop,
-		"logs can be tailed":                               logs,
+		"a crash loop says why, and holds others up":       crashLoop,
 		"removal leaves nothing, not even data":            removal,
 		"keeping a file says where, or why not":            keep,
-		"what comes first has ended before a start":        before,
-		"a task's steps run in order, or it says why not":  task,
 		"news arrives by watch":                            news,
-	} {
-		t.Run(name, func(t *testing.T) { t.Parallel(); test(t, newStage(t, subject)) })
+	}
+	if subject.Model == nil {
+		tests["logs can be tailed"] = logs
+		tests["what comes first has ended before a start"] = before
+		tests["a task's steps run in order, or it says why not"] = task
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, newStage(t, subject))
+		})
 	}
 }
 
@@ -187,9 +219,9 @@ func minimalRestarts(t *testing.T, s *stage) {
 func restartOnData(t *testing.T, s *stage) {
 	s.ready(t)
 	s.see(t, "back")
-	_, _ = s.ask("back", "/exit")
+	s.crash("back")
 	Eventually(t, func() error {
-		if seen, err := s.ask("back", "/"); seen.Runs < 2 {
+		if seen, err := s.ask("back"); seen.Runs < 2 {
 			return errors.Join(errors.New("no second run on the volume"), err)
 		}
 		return nil
@@ -222,7 +254,7 @@ func logs(t *testing.T, s *stage) {
 func removal(t *testing.T, s *stage) {
 	s.ready(t)
 	s.remove(t)
-	if _, err := s.ask("front", "/"); err == nil {
+	if _, err := s.ask("front"); err == nil {
 		t.Error("it still answers")
 	}
 	if state := Must(s.Runtime.Observe(t.Context(), s.plane))(t); len(state.Workloads)+len(state.Endpoints) > 0 {

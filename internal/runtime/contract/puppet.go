@@ -17,8 +17,8 @@ const PuppetCommand = "puppet"
 
 const notes = workload.SocketDir + "/kept/notes"
 
-// sight is what a puppet sees.
-type sight struct {
+// A Sight is what a puppet sees.
+type Sight struct {
 	// Born tells one run from another.
 	Born                          int64
 	Text, Reloaded, Static, Notes string
@@ -49,7 +49,7 @@ func RunPuppet(args []string) {
 	const tally = workload.DataDir + "/tally"
 	runs := read(tally) + "|"
 	_ = os.WriteFile(tally, []byte(runs), 0o600)
-	seen := sight{Born: time.Now().UnixNano(), Text: *text, Notes: read(notes), Static: read(workload.File("static")), Runs: len(runs)}
+	seen := Sight{Born: time.Now().UnixNano(), Text: *text, Notes: read(notes), Static: read(workload.File("static")), Runs: len(runs)}
 	fmt.Print("first line\nsecond line\n")
 	fmt.Println(http.ListenAndServe(*listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/exit" {
