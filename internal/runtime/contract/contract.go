@@ -157,6 +157,7 @@ func testAll(t *testing.T, subject Subject) {
 	tests := map[string]func(*testing.T, *stage){
 		"addresses never change, and are each plane's own": stableAddresses,
 		"a change restarts only what needs it":             minimalRestarts,
+		"a refresh changes only reloaded files":            refresh,
 		"a process that ends is restarted on its data":     restartOnData,
 		"a crash loop says why, and holds others up":       crashLoop,
 		"removal leaves nothing, not even data":            removal,
@@ -214,6 +215,27 @@ func minimalRestarts(t *testing.T, s *stage) {
 	if front.Static != "2" || front.Text != text || s.see(t, "back") != back {
 		t.Errorf("front sees %+v; back was %+v and is %+v", front, back, s.see(t, "back"))
 	}
+}
+
+func refresh(t *testing.T, s *stage) {
+	refresher, ok := s.Runtime.(interface {
+		Refresh(context.Context, runtime.Plane, []workload.Workload) error
+	})
+	if !ok {
+		t.Skip("the runtime has no Refresh")
+	}
+	s.ready(t)
+	want := s.see(t, "front")
+	want.Reloaded = "2"
+	s.plan[1].Files = workload.Files{"static": workload.Static([]byte("2")), "reloaded": workload.Reloaded([]byte("2"))}
+	s.plan[1].Processes[0].Flags["text"] = "changed"
+	Check(t, refresher.Refresh(t.Context(), s.plane, s.plan))
+	Eventually(t, func() error {
+		if now := s.see(t, "front"); now != want {
+			return fmt.Errorf("want %+v, have %+v", want, now)
+		}
+		return nil
+	})
 }
 
 func restartOnData(t *testing.T, s *stage) {

@@ -45,7 +45,7 @@ func (r *Runtime) Expose(_ context.Context, spec runtime.Plane, needs workload.N
 
 func (r *Runtime) allocate(p *plane, listeners []workload.Listener) (workload.Topology, error) {
 	topology := workload.Topology{
-		MaxReplicas: r.options.MaxReplicas,
+		MaxReplicas: r.Capabilities().MaxReplicas,
 		BindIP:      "0.0.0.0",
 		Internal:    map[workload.PortID]workload.Address{},
 		Replica:     map[workload.PortID]workload.Address{},

@@ -22,8 +22,8 @@ import (
 // Options say what a Runtime is like. The zero value is one machine, on the real clock.
 type Options struct {
 	Clock clock.PassiveClock
-	// MaxReplicas is the most replicas of a workload that it runs. The default is 1.
-	MaxReplicas int
+	// Capabilities default to one replica, and file paths.
+	Capabilities runtime.Capabilities
 	// Boot stands for what a workload does to its volume when it starts. An error is its termination message.
 	// The default gives an empty volume new data. It must not call the runtime.
 	Boot func(workload.Workload, *Volume) error
@@ -76,7 +76,9 @@ func New(options Options) *Runtime {
 			return nil
 		}
 	}
-	options.MaxReplicas = max(options.MaxReplicas, 1)
+	if options.Capabilities == (runtime.Capabilities{}) {
+		options.Capabilities = runtime.Capabilities{MaxReplicas: 1, FilePaths: true}
+	}
 	return &Runtime{
 		options:  options,
 		planes:   map[string]*plane{},
@@ -84,6 +86,9 @@ func New(options Options) *Runtime {
 		lastPort: 40000,
 	}
 }
+
+// Capabilities implements runtime.Runtime.
+func (r *Runtime) Capabilities() runtime.Capabilities { return r.options.Capabilities }
 
 func (r *Runtime) find(id string) (*plane, error) {
 	p := r.planes[id]
@@ -189,7 +194,7 @@ func (r *Runtime) IDs() []string {
 	return slices.Sorted(maps.Keys(r.planes))
 }
 
-// Changes counts the calls of Expose, Apply, Keep and Remove that changed something.
+// Changes counts the calls of Expose, Apply, Refresh, Keep and Remove that changed something.
 func (r *Runtime) Changes() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -14,6 +14,7 @@ type Method string
 const (
 	Expose  Method = "Expose"
 	Apply   Method = "Apply"
+	Refresh Method = "Refresh"
 	Observe Method = "Observe"
 	Remove  Method = "Remove"
 	Keep    Method = "Keep"

@@ -55,6 +55,37 @@ func (r *Runtime) Apply(_ context.Context, spec runtime.Plane, workloads []workl
 	return nil
 }
 
+// Refresh implements runtime.Runtime.
+func (r *Runtime) Refresh(_ context.Context, spec runtime.Plane, workloads []workload.Workload) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.injected(Refresh, spec.ID); err != nil {
+		return err
+	}
+	p := r.planes[spec.ID]
+	if p == nil {
+		return nil
+	}
+	refreshed, err := deepCopy(p.applied)
+	if err != nil {
+		return err
+	}
+	for _, w := range workloads {
+		i := slices.IndexFunc(refreshed, func(applied workload.Workload) bool { return applied.Name == w.Name })
+		for name, content := range w.Files {
+			if i >= 0 && content.Reloads && refreshed[i].Files[name].Reloads {
+				refreshed[i].Files[name] = workload.Reloaded(slices.Clone(content.Data))
+			}
+		}
+	}
+	if !reflect.DeepEqual(refreshed, p.applied) {
+		p.applied = refreshed
+		r.changes++
+		r.converge(p)
+	}
+	return nil
+}
+
 func deepCopy(workloads []workload.Workload) (copied []workload.Workload, _ error) {
 	data, err := json.Marshal(workloads)
 	if err != nil {
@@ -156,7 +187,7 @@ func (r *Runtime) statuses(p *plane) (all []v1beta1.ComponentStatus) {
 			status.State = v1beta1.ComponentWaiting
 			status.Message = "waits for " + strings.Join(p.awaited(w), ", ")
 		}
-		if r.options.MaxReplicas > 1 {
+		if r.Capabilities().MaxReplicas > 1 {
 			status.Replicas = int32(w.Replicas)
 			if status.State == v1beta1.ComponentReady {
 				status.ReadyReplicas = status.Replicas
