@@ -137,6 +137,24 @@ rules:
   verbs:
   - update
 - apiGroups:
+  - hangar.dev
+  resources:
+  - machines
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - hangar.dev
+  resources:
+  - machines/status
+  verbs:
+  - patch
+- apiGroups:
   - hypershift.openshift.io
   resources:
   - hostedclusters/status
@@ -475,6 +493,15 @@ rules:
   - create
   - update
   - patch
+  - delete
+- apiGroups:
+  - hangar.dev
+  resources:
+  - machines
+  verbs:
+  - get
+  - list
+  - watch
   - delete
 - apiGroups:
   - ""

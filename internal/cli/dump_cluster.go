@@ -129,7 +129,12 @@ func core(resource string) schema.GroupVersionResource {
 // addOwn adds what lies beside the cluster and is about it.
 func (d dumper) addOwn(ctx context.Context, api dynamic.Interface) {
 	names := []string{d.hc.Name}
-	for _, resource := range []schema.GroupVersionResource{v1beta1.GroupVersion.WithResource("nodepools"), hangarv1.GroupVersion.WithResource("backups")} {
+	resources := []schema.GroupVersionResource{
+		v1beta1.GroupVersion.WithResource("nodepools"),
+		hangarv1.GroupVersion.WithResource("machines"),
+		hangarv1.GroupVersion.WithResource("backups"),
+	}
+	for _, resource := range resources {
 		d.addList(ctx, "", api, resource, d.hc.Namespace, func(item unstructured.Unstructured) bool {
 			cluster, _, _ := unstructured.NestedString(item.Object, "spec", "clusterName")
 			if cluster == d.hc.Name {

@@ -47,7 +47,7 @@ func mapper(clusterKinds []schema.GroupVersionKind) meta.RESTMapper {
 	for _, kind := range []string{"HostedCluster", "HostedControlPlane", "NodePool"} {
 		mapper.Add(v1beta1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
-	for _, kind := range []string{"Backup", "ClientCertificate"} {
+	for _, kind := range []string{"Backup", "ClientCertificate", "Machine"} {
 		mapper.Add(hangarv1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
 	return mapper

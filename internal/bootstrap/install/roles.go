@@ -33,6 +33,8 @@ func roles() []client.Object {
 			rule(own, "openshiftclusters", read),
 			rule(hangarv1.GroupVersion.Group, "backups clientcertificates", read+" create delete"),
 			rule(hangarv1.GroupVersion.Group, "backups/status clientcertificates/status", "update"),
+			rule(hangarv1.GroupVersion.Group, "machines", write),
+			rule(hangarv1.GroupVersion.Group, "machines/status", "patch"),
 			rule(own, "hostedclusters/status hostedcontrolplanes/status nodepools/status openshiftclusters/status hostedclusters/finalizers nodepools/finalizers openshiftclusters/finalizers", "update"),
 			// Clusters name Secrets and ConfigMaps in any namespace, and each gets a namespace of its own.
 			rule("", "secrets", write),
@@ -76,6 +78,7 @@ func roles() []client.Object {
 		&rbacv1.ClusterRole{ObjectMeta: clusterWide(TeamRole), Rules: []rbacv1.PolicyRule{
 			rule(own, "hostedclusters nodepools openshiftclusters", write), rule(own, "nodepools/scale", "get update patch"),
 			rule(hangarv1.GroupVersion.Group, "backups clientcertificates", write),
+			rule(hangarv1.GroupVersion.Group, "machines", read+" delete"),
 			rule("", "secrets configmaps", write), rule("", "events", read), rule("events.k8s.io", "events", read),
 		}},
 		&rbacv1.ClusterRole{ObjectMeta: clusterWide("hangar-metrics-reader"), Rules: []rbacv1.PolicyRule{{NonResourceURLs: []string{"/metrics"}, Verbs: []string{"get"}}}},

@@ -50,6 +50,8 @@ type Result[T any] struct {
 	Value T
 	// Err is that of the last attempt. It stays while the next one runs.
 	Err error
+	// Failures counts the attempts in a row that have failed.
+	Failures int
 }
 
 type permanentError struct{ error }
@@ -118,7 +120,7 @@ func Do[T any](tasks *Tasks, task Task[T]) Result[T] {
 		},
 	})
 	value, _ := result.Value.(T)
-	return Result[T]{Done: result.Done, Value: value, Err: result.Err}
+	return Result[T]{Done: result.Done, Value: value, Err: result.Err, Failures: result.Failures}
 }
 
 // Action turns work that has no value into a task's Run.
@@ -232,7 +234,13 @@ func (r *Runner) attempt(ctx context.Context, owner string, w *worker) error {
 		value, err = task.Run(limited, publish)
 		return err
 	})
-	r.update(ctx, owner, w, func(result *Result[any]) { *result = Result[any]{Done: err == nil, Value: value, Err: err} })
+	r.update(ctx, owner, w, func(result *Result[any]) {
+		if err != nil {
+			*result = Result[any]{Value: value, Err: err, Failures: result.Failures + 1}
+			return
+		}
+		*result = Result[any]{Done: true, Value: value}
+	})
 	return err
 }
 
@@ -243,17 +251,10 @@ func (r *Runner) update(ctx context.Context, owner string, w *worker, change fun
 	change(&w.result)
 	after := w.result
 	r.mu.Unlock()
-	same := before.Done == after.Done && sameError(before.Err, after.Err) && reflect.DeepEqual(before.Value, after.Value)
+	same := before.Done == after.Done && before.Failures == after.Failures && reflect.DeepEqual(before.Value, after.Value)
 	if !same && ctx.Err() == nil {
 		r.wake(owner)
 	}
-}
-
-func sameError(a, b error) bool {
-	if a == nil || b == nil {
-		return a == nil && b == nil
-	}
-	return a.Error() == b.Error()
 }
 
 func (r *Runner) taskOf(w *worker) Task[any] {
