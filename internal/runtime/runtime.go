@@ -21,7 +21,10 @@ type Plane struct {
 	// Namespace is the control plane's own, on the management side.
 	Namespace string
 	// Initialized says that its addresses and volumes were made before. They must then be found.
+	// A plane that has run is refused without it.
 	Initialized bool
+	// Restoring says that its data is being replaced. What is missing is made, and what a volume holds is not checked.
+	Restoring bool
 
 	// Hold, if not empty, keeps the clients of its published ports waiting. Each sleep has its own.
 	Hold string
@@ -66,6 +69,8 @@ type Runtime interface {
 var (
 	ErrDataLost     = errors.New("the control plane's data is gone")
 	ErrAddressTaken = errors.New("the address is taken")
+	// ErrUnexpectedData is for a plane that has run, and is neither Initialized nor Restoring.
+	ErrUnexpectedData = errors.New("the control plane has data, but no record that it was initialized")
 )
 
 // Pending is the error of an Expose that has asked for an address, and has none yet.

@@ -26,7 +26,7 @@ func (p *pass) exposeForRestore(plane *runtime.Plane, needs workload.Needs) {
 		return
 	}
 	if stage := p.keys.Restore.Stage; stage == v1beta1.RestoreStopping || stage == v1beta1.RestoreLoading {
-		plane.Initialized = false
+		plane.Restoring = true
 	}
 	for _, l := range needs.Listeners {
 		if l.Publish != nil {

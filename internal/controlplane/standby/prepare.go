@@ -64,7 +64,8 @@ func (p *Pool) prepare(ctx context.Context, r *record) error {
 	if err != nil {
 		return err
 	}
-	plane := runtime.Plane{ID: r.Spec.Hangar.ID, Priority: workload.Spare}
+	// Certificates are stored between the first Expose and the first Apply.
+	plane := runtime.Plane{ID: r.Spec.Hangar.ID, Initialized: len(r.Keys.Leaves) > 0, Priority: workload.Spare}
 	c := plan.Cluster{Spec: &r.Spec, PKI: keys.PKI, Release: r.Spec.Hangar.Release}
 	if c.Topology, err = p.Runtime.Expose(ctx, plane, plan.Needs(c.Spec)); err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"go.etcd.io/etcd/pkg/v3/flags"
 	"go.etcd.io/etcd/server/v3/embed"
 
+	"github.com/hangar-project/hangar/internal/daemon/etcd/datadir"
 	"github.com/hangar-project/hangar/internal/lib/health"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 )
@@ -67,6 +68,11 @@ func Run(ctx context.Context, args []string) error {
 			fmt.Fprintln(os.Stderr, "the log keeps its spare room:", err)
 		}
 	}()
+	if o.join.endpoint != "" {
+		if err := datadir.StoreIn(config.Dir).Claim(config.InitialClusterToken); err != nil {
+			return err
+		}
+	}
 	go leadIfAlone(ctx, member.Server)
 	select {
 	case <-member.Server.ReadyNotify():
@@ -116,7 +122,7 @@ func (o options) findData(ctx context.Context, config *embed.Config, receiving f
 				return err
 			}
 		} else if o.join.endpoint == "" && !data.hasData() {
-			return errors.New("its volume holds no data; Hangar does not start an empty cluster in its place -> restore a backup, or destroy the cluster")
+			return errors.New("its volume holds no data; " + datadir.NeverEmpty + " -> restore a backup, or destroy the cluster")
 		}
 	}
 	if o.join.endpoint == "" {
@@ -155,6 +161,7 @@ func parse(args []string) (config *embed.Config, o options, _ error) {
 	set.StringVar(&o.join.endpoint, "join", "", "")
 	set.StringVar(&o.join.credential, "join-credential", "", "")
 	set.StringVar(&o.join.founder, "join-founder", "", "")
+	o.join.timeout = joinTimeout
 	if err := set.Parse(args); err != nil {
 		return nil, o, err
 	}

@@ -1,7 +1,6 @@
 package etcd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/hangar-project/hangar/internal/daemon/etcd/datadir"
 	"github.com/hangar-project/hangar/internal/lib/splice"
 )
 
@@ -29,15 +29,21 @@ type joiner struct {
 	// credential is a file with a client's certificate and key. founder is one that names the member
 	// which may found the cluster, and is empty once that has held data.
 	credential, founder string
+	// timeout is how long a member with no data looks for another, in a cluster that has held some.
+	timeout time.Duration
 }
 
 const (
-	joinPause = 500 * time.Millisecond
-	// alonePatience is how long a member with no data looks for another, in a cluster that has held some.
-	alonePatience = 15 * time.Second
+	joinPause   = 500 * time.Millisecond
+	joinTimeout = 15 * time.Second
 )
 
-var errAlone = errors.New("its volume holds no data, and no other member answers; Hangar does not start an empty cluster in its place -> put the volume back, restore a backup, or destroy the cluster")
+var errAlone = errors.New("no other member answers")
+
+// refuse is one line, since a pod's termination message is reduced to that.
+func refuse(cause error) error {
+	return fmt.Errorf("%w; %s -> put the volume back, restore a backup with --replace, or destroy the cluster", cause, datadir.NeverEmpty)
+}
 
 func (j joiner) connect(ctx context.Context, config *embed.Config) (*clientv3.Client, error) {
 	// The client would wait for an endpoint that refuses it.
@@ -77,35 +83,61 @@ func retry(ctx context.Context, doing string, try func(context.Context) error) e
 	})
 }
 
-// prepare sets how a member starts. One that has data needs nothing.
+// prepare sets how a member starts. One whose store is whole needs nothing.
 func (j joiner) prepare(ctx context.Context, config *embed.Config) error {
-	own := config.AdvertisePeerUrls[0].String()
-	if volume(config.Dir).hasData() {
+	// The plan uses the control plane's ID as the token.
+	store, id := datadir.StoreIn(config.Dir), config.InitialClusterToken
+	if err := store.CheckOwner(id); err != nil {
+		return refuse(err)
+	}
+	damage := store.Check(id)
+	if damage == nil {
 		return nil
+	}
+	if !store.Initialized() {
+		damage = errors.New("its volume holds no data")
 	}
 	began := time.Now()
 	return retry(ctx, "this member has no data, and waits to join the others", func(ctx context.Context) error {
 		c, err := j.connect(ctx, config)
-		if founder, _ := os.ReadFile(j.founder); err != nil && string(founder) == config.Name {
-			config.InitialCluster = config.Name + "=" + own
+		if err == nil {
+			defer c.Close()
+			return join(ctx, c, config)
+		}
+		founder, _ := os.ReadFile(j.founder)
+		switch {
+		case string(founder) == config.Name && !store.Initialized():
+			config.InitialCluster = config.Name + "=" + config.AdvertisePeerUrls[0].String()
 			return nil
-		} else if err != nil && len(founder) == 0 && time.Since(began) > alonePatience {
-			return errAlone
-		} else if err != nil {
+		case (len(founder) == 0 || store.Initialized()) && time.Since(began) > j.timeout:
+			return refuse(fmt.Errorf("%w, and %w", damage, errAlone))
+		default:
 			return err
 		}
-		defer c.Close()
-		members, err := enlist(ctx, c, own)
-		var known []string
-		for _, m := range members {
-			if slices.Contains(m.PeerURLs, own) {
-				m.Name = config.Name
-			}
-			known = append(known, cmp.Or(m.Name, fmt.Sprint(m.ID))+"="+m.PeerURLs[0])
-		}
-		config.InitialCluster, config.ClusterState = strings.Join(known, ","), embed.ClusterStateFlagExisting
-		return err
 	})
+}
+
+// join has a member start as a new learner of a running cluster.
+func join(ctx context.Context, c *clientv3.Client, config *embed.Config) error {
+	own := config.AdvertisePeerUrls[0].String()
+	members, err := enlist(ctx, c, own)
+	if err != nil {
+		return err
+	}
+	var known []string
+	for _, m := range members {
+		name := m.Name
+		if slices.Contains(m.PeerURLs, own) {
+			name = config.Name
+		} else if name == "" {
+			name = fmt.Sprint(m.ID)
+		}
+		known = append(known, name+"="+m.PeerURLs[0])
+	}
+	config.InitialCluster = strings.Join(known, ",")
+	config.ClusterState = embed.ClusterStateFlagExisting
+	// A quorum has accepted the learner, and so holds all that is left of a damaged store.
+	return os.RemoveAll(string(datadir.StoreIn(config.Dir)))
 }
 
 // enlist has the cluster expect a new learner at a peer URL, in place of any member that ran there before.

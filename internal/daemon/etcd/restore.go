@@ -25,34 +25,26 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/hangar-project/hangar/internal/daemon/etcd/datadir"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 )
 
-// A RestoreOrder tells the members of the latest restore. It stays in their plan for good, since a
-// member may be away for all of it.
-type RestoreOrder struct {
-	// ID tells one restore from another.
-	ID   string      `json:"id"`
-	Step RestoreStep `json:"step"`
-	// Receiver names the member that is given the snapshot. The others join it.
-	Receiver string `json:"receiver"`
-}
+// The order of a restore, as plans write it.
+type (
+	RestoreOrder = datadir.RestoreOrder
+	RestoreStep  = datadir.RestoreStep
+)
 
-// A RestoreStep says which of the two stores a member runs on, and whether it keeps the other.
-type RestoreStep string
-
-// The steps.
+// The steps of a restore.
 const (
-	Try      RestoreStep = "try"
-	Commit   RestoreStep = "commit"
-	RollBack RestoreStep = "roll-back"
+	Try      = datadir.Try
+	Commit   = datadir.Commit
+	RollBack = datadir.RollBack
 )
 
 // A volume is a member's data folder. Its store is the folder "member", which a restore sets aside
 // under the restore's ID. That folder, emptied at the commit, remains as the sign that this was done.
 type volume string
-
-const asidePrefix = "replaced-"
 
 func (v volume) path(name string) string { return filepath.Join(string(v), name) }
 
@@ -63,7 +55,7 @@ func (v volume) hasData() bool {
 
 // obey readies the store that an order asks for. It can be killed at any point.
 func (v volume) obey(o RestoreOrder, member string) error {
-	store, aside := v.path("member"), v.path(asidePrefix+o.ID)
+	store, aside := v.path("member"), v.path(datadir.AsidePrefix+o.ID)
 	_, err := os.Stat(aside)
 	switch done := err == nil; {
 	case o.Step == RollBack && done:
@@ -90,9 +82,9 @@ func (v volume) dropReplaced(ctx context.Context, file string) {
 		}
 		entries, err := os.ReadDir(string(v))
 		for _, entry := range entries {
-			if name := entry.Name(); name == asidePrefix+o.ID {
+			if name := entry.Name(); name == datadir.AsidePrefix+o.ID {
 				err = errors.Join(err, os.RemoveAll(v.path(name+"/wal")), os.RemoveAll(v.path(name+"/snap")))
-			} else if strings.HasPrefix(name, asidePrefix) {
+			} else if strings.HasPrefix(name, datadir.AsidePrefix) {
 				err = errors.Join(err, os.RemoveAll(v.path(name)))
 			}
 		}

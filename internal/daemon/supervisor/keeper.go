@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -80,16 +81,30 @@ func (k *keeper) keep(ctx context.Context) {
 			return
 		}
 		k.process = nil
-		k.group.log.Warn("failed", "id", k.group.id, "command", k.command.Name, "error", err)
-		k.failures++
-		k.failure = err.Error()
-		k.set(func(r *ProcessReport) { r.PID, r.Restarts = 0, r.Restarts+1; k.notReady(r, Starting, k.failure) })
+		k.recordFailure(err)
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(min(policy.MinBackoff<<min(k.failures-1, 20), policy.MaxBackoff) - time.Since(began)):
 		}
 	}
+}
+
+func (k *keeper) recordFailure(err error) {
+	k.group.log.Warn("failed", "id", k.group.id, "command", k.command.Name, "error", err)
+	k.failures++
+	k.failure = err.Error()
+	dataLost := ""
+	if _, lost := errors.AsType[lostError](err); lost {
+		dataLost = err.Error()
+		k.failure = "is not started, because its data is gone: " + dataLost
+		k.failures = max(k.failures, crashLoop)
+	}
+	k.set(func(r *ProcessReport) {
+		r.PID, r.DataLost = 0, dataLost
+		r.Restarts++
+		k.notReady(r, Starting, k.failure)
+	})
 }
 
 // notReady keeps a crash loop, with its cause, in view while the next try runs.
@@ -125,11 +140,8 @@ func (k *keeper) launch(ctx context.Context) error {
 	if k.process != nil {
 		return nil
 	}
-	if k.unit.Volume {
-		if err := checkVolume(k.dir()); err != nil {
-			k.failures = max(k.failures, crashLoop)
-			return err
-		}
+	if err := k.checkVolume(); err != nil {
+		return err
 	}
 	log, err := os.OpenFile(k.logPath(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
@@ -148,7 +160,13 @@ func (k *keeper) launch(ctx context.Context) error {
 		return fmt.Errorf("cannot be started: %w", err)
 	}
 	k.group.log.Info("started", "id", k.group.id, "command", k.command.Name, "pid", k.process.pid)
-	k.set(func(r *ProcessReport) { r.PID = k.process.pid; k.notReady(r, Starting, k.failure) })
+	if k.report.DataLost != "" {
+		k.failures, k.failure = 0, "" // The data is back, and the process was never at fault.
+	}
+	k.set(func(r *ProcessReport) {
+		r.PID, r.DataLost = k.process.pid, ""
+		k.notReady(r, Starting, k.failure)
+	})
 	return nil
 }
 

@@ -69,11 +69,7 @@ func (k *keeper) becameReady() {
 	if k.report.Phase == Ready {
 		return
 	}
-	if k.unit.Volume {
-		if err := markVolumeUsed(k.dir()); err != nil {
-			k.group.log.Error("cannot mark a volume as used", "id", k.group.id, "error", err)
-		}
-	}
+	k.markVolumeUsed()
 	k.set(func(r *ProcessReport) { r.Phase, r.Message = Ready, "" })
 }
 
@@ -86,6 +82,7 @@ func (k *keeper) probeAdopted(ctx context.Context) {
 	phase := Starting
 	if probes.ready(ctx, k.command.ReadyURL) == nil {
 		phase = Ready
+		k.markVolumeUsed()
 	}
 	k.group.state.Lock()
 	defer k.group.state.Unlock()

@@ -122,6 +122,8 @@ type ProcessReport struct {
 	PID         int    `json:"pid,omitempty"`
 	Restarts    int32  `json:"restarts,omitempty"`
 	Message     string `json:"message,omitempty"`
+	// DataLost says what is wrong with its volume, if that keeps it from starting.
+	DataLost string `json:"dataLost,omitempty"`
 }
 
 // Groups is the table that the supervisor carries out.

@@ -157,18 +157,22 @@ func TestRotatesLogs(t *testing.T) {
 	}
 }
 
-func TestDoesNotStartOnAnEmptiedVolume(t *testing.T) {
-	r, unit := newRig(t), shell("a", "touch data/store; exec sleep 1000")
+func TestDoesNotRestartEtcdOnAnEmptiedVolume(t *testing.T) {
+	r, unit := newRig(t), shell("etcd", "echo started >> starts; exec sleep 1000")
 	unit.Volume = true
-	store := filepath.Join(supervisor.UnitDir(r.home, "g", "a"), "data", "store")
-	Check(t, os.MkdirAll(filepath.Dir(store), 0o700))
+	Check(t, supervisor.Volume{Home: r.home, Group: "g", Unit: "etcd"}.Create())
+	starts := filepath.Join(supervisor.UnitDir(r.home, "g", "etcd"), "starts")
 	r.record(t, unit)
 	r.run(t, nil)
 	pid := r.await(t, isReady).PID
-	awaitFile(t, store)
-	Check(t, os.Remove(store))
+	awaitFile(t, starts)
+	Check(t, os.Remove(starts))
 	Check(t, syscall.Kill(pid, syscall.SIGKILL))
-	Contains(t, r.await(t, func(p supervisor.ProcessReport) bool { return p.Phase == supervisor.Failing }).Message, "is gone")
+	report := r.await(t, func(p supervisor.ProcessReport) bool { return p.Phase == supervisor.Failing })
+	Contains(t, report.DataLost, "member/wal is missing")
+	if _, err := os.Stat(starts); err == nil {
+		t.Error("it was started again")
+	}
 }
 
 func TestARecordFromTheFutureLeavesItsProcessesAlone(t *testing.T) {

@@ -32,6 +32,9 @@ func (r *Runtime) Expose(ctx context.Context, plane runtime.Plane, needs workloa
 	}
 	var services []string
 	for _, v := range needs.Volumes {
+		if err := r.checkData(ctx, plane, v.Workload); err != nil {
+			return topology, err
+		}
 		if err := r.claim(ctx, plane, v); err != nil {
 			return topology, err
 		}
@@ -98,7 +101,7 @@ func claimName(name string, replica int) string {
 func (r *Runtime) claim(ctx context.Context, plane runtime.Plane, v workload.Volume) error {
 	if have, err := r.anyClaim(ctx, plane, v.Workload); have != nil || err != nil {
 		return err
-	} else if plane.Initialized {
+	} else if plane.Initialized && !plane.Restoring {
 		return fmt.Errorf("%w: the PersistentVolumeClaim %s/%s is missing, and Hangar does not start an empty cluster in its place\n  bind a claim of that name, with the label %s=%s, to the old volume, restore a backup with --replace, or destroy the cluster",
 			runtime.ErrDataLost, plane.Namespace, claimName(v.Workload, 0), PlaneLabel, plane.ID)
 	}

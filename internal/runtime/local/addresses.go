@@ -60,8 +60,8 @@ func (a addresses) covers(l workload.Listener) bool {
 func (r *Runtime) allocate(plane runtime.Plane, listeners []workload.Listener) (addresses, error) {
 	a, err := r.readAddresses(plane.ID)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && plane.Initialized:
-		return a, lost(r.addressesPath(plane.ID))
+	case errors.Is(err, fs.ErrNotExist) && plane.Initialized && !plane.Restoring:
+		return a, dataLost(fmt.Errorf("%s is missing", r.addressesPath(plane.ID)))
 	case errors.Is(err, fs.ErrNotExist):
 		a = addresses{Internal: map[string]uint16{}, Published: map[string]uint16{}}
 	case err != nil, !slices.ContainsFunc(listeners, func(l workload.Listener) bool { return !a.covers(l) }):

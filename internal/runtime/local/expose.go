@@ -2,16 +2,11 @@ package local
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"net/netip"
 	"os"
-	"path/filepath"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/daemon/gateway"
-	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
@@ -19,8 +14,10 @@ import (
 // Expose implements runtime.Runtime.
 func (r *Runtime) Expose(_ context.Context, plane runtime.Plane, needs workload.Needs) (workload.Topology, error) {
 	topology := workload.Topology{MaxReplicas: 1, Internal: map[workload.PortID]workload.Address{}, Published: map[workload.PortID]workload.Address{}}
-	if err := r.volumes(plane, needs.Volumes); err != nil {
-		return topology, err
+	for _, volume := range needs.Volumes {
+		if err := r.ensureVolume(plane, volume.Workload); err != nil {
+			return topology, err
+		}
 	}
 	addrs, err := r.allocate(plane, needs.Listeners)
 	if err != nil {
@@ -45,26 +42,6 @@ func (r *Runtime) Expose(_ context.Context, plane runtime.Plane, needs workload.
 		return topology, gateway.Table(r.home).Delete(plane.ID)
 	}
 	return topology, gateway.Table(r.home).Put(plane.ID, routes)
-}
-
-func (r *Runtime) volumes(plane runtime.Plane, volumes []workload.Volume) error {
-	for _, v := range volumes {
-		dir := filepath.Join(supervisor.UnitDir(r.home, plane.ID, v.Workload), workload.DataDir)
-		_, err := os.Stat(dir)
-		if errors.Is(err, fs.ErrNotExist) && plane.Initialized {
-			return lost(dir)
-		} else if !plane.Initialized {
-			err = supervisor.MakeVolume(filepath.Dir(dir))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func lost(path string) error {
-	return fmt.Errorf("%w: %s is missing, and Hangar does not start an empty cluster in its place\n  put it back, restore a backup with --replace, or destroy the cluster", runtime.ErrDataLost, path)
 }
 
 // PublishedHost is the name that the user gave, else one that leads to the gateway. On one machine

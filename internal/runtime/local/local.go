@@ -76,6 +76,26 @@ func (r *Runtime) Apply(_ context.Context, plane runtime.Plane, workloads []work
 	return supervisor.Groups(r.home).Put(plane.ID, group)
 }
 
+// Refresh implements runtime.Runtime.
+func (r *Runtime) Refresh(_ context.Context, plane runtime.Plane, workloads []workload.Workload) error {
+	group, err := supervisor.Groups(r.home).Get(plane.ID)
+	if group == nil || group.Remove {
+		return err
+	}
+	files := map[string]workload.Files{}
+	for _, w := range workloads {
+		files[w.Name] = w.Files
+	}
+	for _, unit := range group.Units {
+		for name, content := range files[unit.Name] {
+			if content.Reloads && unit.Files[name].Reloads {
+				unit.Files[name] = content
+			}
+		}
+	}
+	return supervisor.Groups(r.home).Put(plane.ID, *group)
+}
+
 func (r *Runtime) command(p workload.Process) supervisor.Command {
 	return supervisor.Command{Name: p.Name, Path: strings.TrimPrefix(r.store.Path(p.Program), string(r.home)+"/"), Args: p.Args(0), Env: environment(p), StopGrace: p.StopGrace, TimerSlack: p.TimerSlack}
 }
