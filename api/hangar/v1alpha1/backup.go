@@ -66,6 +66,12 @@ type BackupStatus struct {
 	Encrypted bool `json:"encrypted,omitempty"`
 }
 
+// BackupFailed is the condition of a Backup that has met an error. It is false, for ReasonRetrying, until Hangar gives up.
+const (
+	BackupFailed   = "Failed"
+	ReasonRetrying = "Retrying"
+)
+
 // ScheduledLabel is on the Backups that a schedule made, which alone are subject to its retention. Its value is the ID
 // of the cluster's control plane.
 const ScheduledLabel = "hangar.dev/scheduled"

@@ -21,6 +21,10 @@ const (
 	PodSecurityLabel = "pod-security.kubernetes.io/enforce"
 	// ControlPlaneLabel holds the ID of the control plane that an object was made for.
 	ControlPlaneLabel = "hangar.dev/control-plane"
+	// ProtectedLabel is on each namespace that holds a protected HostedCluster, and has its deletion refused.
+	ProtectedLabel = "hangar.dev/protected"
+	// AllowDeletionAnnotation, set to "true" on a control plane's namespace, lets it and its keys be deleted.
+	AllowDeletionAnnotation = "hangar.dev/allow-deletion"
 )
 
 // Keys in the Secrets and ConfigMaps that a cluster names or publishes.

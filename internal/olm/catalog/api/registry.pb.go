@@ -1278,7 +1278,7 @@ const file_registry_proto_rawDesc = "" +
 	"\x1cGetDefaultBundleThatProvides\x12\x1e.api.GetDefaultProviderRequest\x1a\v.api.Bundle\x12S\n" +
 	"\x1cGetChannelEntriesThatReplace\x12\x1e.api.GetAllReplacementsRequest\x1a\x11.api.ChannelEntry0\x01\x12P\n" +
 	"\x1cGetChannelEntriesThatProvide\x12\x1b.api.GetAllProvidersRequest\x1a\x11.api.ChannelEntry0\x01\x12Y\n" +
-	"\"GetLatestChannelEntriesThatProvide\x12\x1e.api.GetLatestProvidersRequest\x1a\x11.api.ChannelEntry0\x01B7Z5github.com/hangar-project/hangar/internal/catalog/apib\x06proto3"
+	"\"GetLatestChannelEntriesThatProvide\x12\x1e.api.GetLatestProvidersRequest\x1a\x11.api.ChannelEntry0\x01B;Z9github.com/hangar-project/hangar/internal/olm/catalog/apib\x06proto3"
 
 var (
 	file_registry_proto_rawDescOnce sync.Once
