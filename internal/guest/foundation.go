@@ -12,7 +12,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
-	"github.com/hangar-project/hangar/internal/nodepool/rollout"
+	"github.com/hangar-project/hangar/internal/guest/csrapprover"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
@@ -26,7 +26,7 @@ func workersFoundation(nets resolve.Networks) []any {
 	return []any{
 		addons.Binding("hangar:kube-apiserver", "system:kubelet-api-admin", rbacv1.UserKind, pki.APIServerUser),
 		addons.Binding("hangar:konnectivity-server", "system:auth-delegator", rbacv1.UserKind, pki.KonnectivityUser),
-		addons.Binding("hangar:node-bootstrapper", "system:node-bootstrapper", rbacv1.GroupKind, rollout.BootstrapGroup),
+		addons.Binding("hangar:node-bootstrapper", "system:node-bootstrapper", rbacv1.GroupKind, csrapprover.BootstrapGroup),
 		&corev1.ConfigMap{
 			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: addons.Facts},
 			Data: map[string]string{

@@ -27,6 +27,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/openshiftcluster"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
+	guestcache "github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 	"github.com/hangar-project/hangar/internal/platform"
@@ -86,6 +87,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	o.Resolver.ClusterMirrors = func(ctx context.Context) (registry.Mirrors, error) { return mirrorset.FromCluster(ctx, live) }
 	platforms := Platforms()
+	guests := &guestcache.Cache{}
 	demands, stores := &hostedcontrolplane.Demands{}, &metrics.Stores{}
 	taker := backups.Taker{
 		Client:            mgr.GetClient(),
@@ -96,7 +98,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Taker: taker, Platforms: platforms, Standbys: o.Standbys})
 	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, hostedcontrolplane.Options{Runtime: o.Runtime, Resolver: o.Resolver, Ignition: o.Ignition, Demands: demands, Stores: stores})
-	supplies, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Platforms: platforms})
+	supplies, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Platforms: platforms, Guests: guests})
 	ignition := &bootstrap.Server{Address: o.IgnitionListen, Client: mgr.GetClient(), Resolver: o.Resolver, Supplies: supplies, Ready: o.Ready, Log: o.Log.WithName("ignition")}
 	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
 		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })

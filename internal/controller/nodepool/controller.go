@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,6 +28,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	guestcache "github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 	"github.com/hangar-project/hangar/internal/nodepool/machines"
@@ -40,6 +42,7 @@ type Options struct {
 	Runtime   runtime.Runtime
 	Resolver  *resolve.Resolver
 	Platforms platform.Platforms
+	Guests    *guestcache.Cache
 	// Live reaches the ConfigMaps that pools name, and Names watches their metadata.
 	Live  client.Client
 	Names cache.Cache
@@ -51,7 +54,7 @@ type reconciler struct {
 	// All of these are keyed by namespace/name.
 	releases *async.Jobs[resolve.PoolRelease]
 	supplies *bootstrap.Supplies
-	fleets   *rollout.Fleets
+	nodes    *rollout.Manager
 	keepers  *async.Loops[machines.Want, machines.Report]
 }
 
@@ -63,7 +66,8 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (*bootstrap.Supp
 	nudges := &report.Nudges{}
 	changed := nudges.AddKey
 	r := &reconciler{Options: o, client: mgr.GetClient(),
-		releases: async.New[resolve.PoolRelease](ctx, changed), supplies: bootstrap.NewSupplies(ctx, o.Resolver, o.Runtime, changed), fleets: rollout.New(ctx, changed),
+		releases: async.New[resolve.PoolRelease](ctx, changed), supplies: bootstrap.NewSupplies(ctx, o.Resolver, o.Runtime, o.Guests, changed),
+		nodes:   rollout.NewManager(ctx, o.Guests, clock.RealClock{}, changed),
 		keepers: machines.NewPools(ctx, changed),
 	}
 	err := errors.Join(
@@ -139,7 +143,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := r.client.Get(ctx, request.NamespacedName, pool); apierrors.IsNotFound(err) {
 		r.releases.Forget(request.String())
 		r.supplies.Forget(request.String())
-		r.fleets.Drop(request.String())
+		r.nodes.Drop(request.String())
 		r.keepers.Forget(request.String())
 		return reconcile.Result{}, nil
 	} else if err != nil {
@@ -171,7 +175,7 @@ func (p *pass) run(ctx context.Context) error {
 	if p.plane == nil {
 		waiting := &report.Waiting{Reason: v1beta1.ReasonWaitingForAvailable, Message: fmt.Sprintf("waiting for the HostedCluster %s", p.pool.Spec.ClusterName)}
 		if p.cluster == nil {
-			p.fleets.Drop(p.key)
+			p.nodes.Drop(p.key)
 		}
 		p.keepers.Forget(p.key)
 		return waiting

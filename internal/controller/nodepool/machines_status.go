@@ -140,8 +140,8 @@ func (p *pass) howFar(machine string, arrivals []rollout.Arrival) string {
 	status := &p.plane.Object.Status
 	api := workload.Address(status.ControlPlaneEndpoint).String()
 	switch i := slices.IndexFunc(arrivals, func(a rollout.Arrival) bool { return a.Name == machine }); {
-	case i >= 0 && arrivals[i].Refusal != "":
-		return "was refused: " + problem.OneLine(errors.New(arrivals[i].Refusal))
+	case i >= 0 && arrivals[i].Denial != "":
+		return "was refused: " + problem.OneLine(errors.New(arrivals[i].Denial))
 	case p.throughGlance():
 		return "is no node yet -> it has to reach Glance and " + api + "; see `openstack console log show " + machine + "`"
 	case i >= 0:

@@ -18,10 +18,10 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 )
 
-// tendNodes tells the cluster's fleet what the nodes should be, and reports what they are. It returns nil while the cluster has not said.
+// tendNodes says what the nodes should be, and reports what they are. It returns nil while the cluster has not said.
 func (p *pass) tendNodes(deliverable bool) *rollout.Report {
 	if !p.inUse() || p.asleep() {
-		p.fleets.Drop(p.key)
+		p.nodes.Drop(p.key)
 		p.judgeNodes(rollout.Report{})
 		return nil
 	}
@@ -32,7 +32,7 @@ func (p *pass) tendNodes(deliverable bool) *rollout.Report {
 		want.Shape, want.Refresh = config.Shape(), deliverable && config.Cluster.Trust() == p.plane.Object.Status.Hangar.Keys.Trust
 	}
 	// Until the report is about this spec, the status stays as it was.
-	latest := p.fleets.Ensure(p.key, p.plane.ID(), p.plane.Fleet(), want)
+	latest := p.nodes.Ensure(p.key, p.plane.ID(), p.plane.Nodes(), want)
 	if latest.Of.Name == "" {
 		return nil
 	}
@@ -98,7 +98,7 @@ func (p *pass) finalize(ctx context.Context) error {
 			return err
 		}
 	}
-	p.fleets.Drop(p.key)
+	p.nodes.Drop(p.key)
 	if err := p.secrets.Delete(ctx); err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (p *pass) removeNodes() error {
 	if p.plane != nil {
 		want := p.wantedNodes()
 		want.Remove, want.Paused, want.Labels, want.Taints, want.Machines = true, false, nil, p.served.Taints, nil
-		latest = p.fleets.Ensure(p.key, p.plane.ID(), p.plane.Fleet(), want)
+		latest = p.nodes.Ensure(p.key, p.plane.ID(), p.plane.Nodes(), want)
 	}
 	switch {
 	case !latest.Of.Remove:

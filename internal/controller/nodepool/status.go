@@ -63,8 +63,8 @@ func (p *pass) judgeNodes(latest rollout.Report) {
 			sick = append(sick, node.Name+" is not Ready: "+node.Unready)
 			(*counts)[i].UnreadyNodeCount++
 		}
-		if node.Refusal != "" {
-			sick = append(sick, node.Name+" was refused a serving certificate, so logs and exec may fail: "+node.Refusal)
+		if node.Denial != "" {
+			sick = append(sick, node.Name+" was refused a serving certificate, so logs and exec may fail: "+node.Denial)
 		}
 	}
 	if latest.Failure != "" {
@@ -108,8 +108,8 @@ func (p *pass) judgeArrivals(arrivals []rollout.Arrival) {
 	reason, missing := v1beta1.ReasonWaitingForNodes, []string(nil)
 	for _, a := range arrivals {
 		finding := fmt.Sprintf("%s fetched the configuration at %s, and", cmp.Or(a.Name, "a machine"), a.Since.UTC().Format(time.RFC3339))
-		if a.Refusal != "" {
-			reason, missing = v1beta1.ReasonJoinRefused, append(missing, finding+" was refused: "+a.Refusal)
+		if a.Denial != "" {
+			reason, missing = v1beta1.ReasonJoinRefused, append(missing, finding+" was refused: "+a.Denial)
 		} else {
 			missing = append(missing, finding+" has not joined\n  see its kubelet's log; it has to reach "+workload.Address(p.plane.Object.Status.ControlPlaneEndpoint).String())
 		}

@@ -16,6 +16,8 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/guest/cache"
+	"github.com/hangar-project/hangar/internal/guest/csrapprover"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
@@ -80,10 +82,20 @@ func (p *Plane) Config(own Served) ignition.Config {
 	return config
 }
 
-// Fleet is how the cluster's nodes are reached.
-func (p *Plane) Fleet() rollout.Cluster {
+// Nodes is how the cluster's nodes are reached.
+func (p *Plane) Nodes() rollout.Cluster {
 	nets := resolve.ParseNetworks(p.Object.Spec.Networking)
-	return rollout.Cluster{Config: p.Cluster.OperatorConfig(), Reserved: rollout.Reserved{Hosts: p.Cluster.APIHosts(), Ranges: slices.Concat(nets.Pods, nets.Services)}}
+	reserved := csrapprover.Reserved{Hosts: p.Cluster.APIHosts(), Ranges: slices.Concat(nets.Pods, nets.Services)}
+	return rollout.Cluster{Config: p.Cluster.OperatorConfig(), Reserved: reserved}
+}
+
+// Records says who may be which node. It can be used until ctx ends.
+func (p *Plane) Records(ctx context.Context, guests *cache.Cache) (csrapprover.Records, error) {
+	cluster, err := guests.Get(ctx, p.ID(), p.Cluster.OperatorConfig())
+	if err != nil {
+		return csrapprover.Records{}, err
+	}
+	return csrapprover.RecordsOf(cluster)
 }
 
 // Request asks for a release with the cluster's credentials and mirrors.

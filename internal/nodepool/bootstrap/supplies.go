@@ -11,6 +11,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/distro/openshift/machineconfig"
+	"github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/runtime"
@@ -27,13 +28,14 @@ type Supply struct {
 type Supplies struct {
 	resolver *resolve.Resolver
 	runtime  runtime.Runtime
+	guests   *cache.Cache
 	// jobs is keyed by namespace/name.
 	jobs *async.Jobs[Supply]
 }
 
 // NewSupplies calls changed when there is news of a pool's supply.
-func NewSupplies(ctx context.Context, resolver *resolve.Resolver, r runtime.Runtime, changed func(pool string)) *Supplies {
-	return &Supplies{resolver: resolver, runtime: r, jobs: async.New[Supply](ctx, changed)}
+func NewSupplies(ctx context.Context, resolver *resolve.Resolver, r runtime.Runtime, guests *cache.Cache, changed func(pool string)) *Supplies {
+	return &Supplies{resolver: resolver, runtime: r, guests: guests, jobs: async.New[Supply](ctx, changed)}
 }
 
 // Get says how far the work is, and starts it if need be.

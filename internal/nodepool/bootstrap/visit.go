@@ -15,8 +15,8 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/guest/csrapprover"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
-	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 )
 
 // A visit is one request whose credential has been accepted.
@@ -25,7 +25,7 @@ type visit struct {
 	plane   *Plane
 	pool    *v1beta1.NodePool
 	secrets *Secrets
-	records rollout.Records
+	records csrapprover.Records
 	// node is set if the credential was a node's certificate.
 	node string
 }
@@ -38,7 +38,7 @@ func (s *Server) admit(r *http.Request) (v *visit, err error) {
 	v = &visit{Server: s}
 	if v.plane, err = s.planeOf(ctx); err != nil {
 		return nil, err
-	} else if v.records, err = rollout.Connect(v.plane.Cluster.OperatorConfig()); err != nil {
+	} else if v.records, err = v.plane.Records(ctx, s.Supplies.guests); err != nil {
 		return nil, err
 	}
 	if chains := r.TLS.VerifiedChains; len(chains) > 0 {
@@ -150,12 +150,12 @@ func (v *visit) payload(w http.ResponseWriter, r *http.Request) error {
 func (v *visit) checkName(ctx context.Context, name string) error {
 	if name == "" {
 		return nil
-	} else if why := v.plane.Fleet().Reserved.CheckName(name); why != "" {
+	} else if why := v.plane.Nodes().Reserved.CheckName(name); why != "" {
 		return &refusal{status: http.StatusConflict, text: why}
 	}
 	taken, err := v.records.Taken(ctx, name)
 	if taken && err == nil {
-		return &refusal{status: http.StatusConflict, text: rollout.NameTaken(name)}
+		return &refusal{status: http.StatusConflict, text: csrapprover.NameTaken(name)}
 	}
 	return err
 }
@@ -190,5 +190,5 @@ func (v *visit) leave(_ http.ResponseWriter, r *http.Request) error {
 	if v.node == "" {
 		return &refusal{status: http.StatusForbidden, text: "only a node can leave"}
 	}
-	return v.records.Dismiss(r.Context(), v.node)
+	return v.records.DeleteNode(r.Context(), v.node)
 }

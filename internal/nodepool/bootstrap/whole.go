@@ -12,7 +12,6 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
-	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 )
 
 // Whole returns what writes all of one machine's configuration, with its programs and a credential to join with.
@@ -23,12 +22,12 @@ func (s *Supplies) Whole(plane *Plane, pool *v1beta1.NodePool, served Served) fu
 			return cmp.Or(supply.Err, errors.New("the pool's release is not at hand yet"))
 		}
 		rendered, renderErr := supply.Value.render(config, client.ObjectKeyFromObject(pool).String())
-		records, err := rollout.Connect(plane.Cluster.OperatorConfig())
+		ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+		defer cancel()
+		records, err := plane.Records(ctx, s.guests)
 		if err := errors.Join(renderErr, err); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-		defer cancel()
 		delivery := ignition.Delivery{Kubelet: supply.Value.Kubelet.SHA256, Agent: agent.SHA256, Taints: served.Taints}
 		if delivery.BootstrapToken, err = records.Mint(ctx, pool.Name, machine); err != nil {
 			return fmt.Errorf("making the machine's credential in the cluster: %w", err)
