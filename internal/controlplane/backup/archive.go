@@ -7,7 +7,6 @@ package backup
 
 import (
 	"bufio"
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -75,7 +74,9 @@ type State struct {
 
 // Write streams an archive. It is encrypted if there are recipients.
 func Write(to io.Writer, contents Contents, snapshot io.Reader, recipients []age.Recipient) error {
-	contents.Summary.Kind, contents.Summary.Format, contents.Summary.Encrypted = kind, Format, len(recipients) > 0
+	contents.Summary.Kind = kind
+	contents.Summary.Format = Format
+	contents.Summary.Encrypted = len(recipients) > 0
 	sum := sha256.New()
 	body := io.MultiWriter(to, sum)
 	if err := json.NewEncoder(body).Encode(contents.Summary); err != nil {
@@ -93,10 +94,17 @@ func Write(to io.Writer, contents Contents, snapshot io.Reader, recipients []age
 	if err != nil {
 		return err
 	}
-	if err = json.NewEncoder(packed).Encode(contents); err == nil {
-		_, err = io.Copy(packed, Checked(snapshot))
+	defer packed.Close()
+	if err := json.NewEncoder(packed).Encode(contents); err != nil {
+		return err
 	}
-	if err := cmp.Or(err, packed.Close(), seal()); err != nil {
+	if _, err := io.Copy(packed, Checked(snapshot)); err != nil {
+		return err
+	}
+	if err := packed.Close(); err != nil {
+		return err
+	}
+	if err := seal(); err != nil {
 		return err
 	}
 	_, err = to.Write(sum.Sum(nil))
@@ -111,7 +119,8 @@ const (
 )
 
 // ErrForeign is for a file that is no archive.
-var ErrForeign = errors.New("it is not one of Hangar's backups\n  a plain snapshot of etcd goes into spec.etcd.managed.storage.restoreSnapshotURL")
+var ErrForeign = errors.New("it is not one of Hangar's backups\n" +
+	"  a plain snapshot of etcd goes into spec.etcd.managed.storage.restoreSnapshotURL")
 
 // ErrEmpty is for a file with no content.
 var ErrEmpty = errors.New("it is empty\n  the copy or download that made it may have failed")
@@ -176,7 +185,8 @@ func Read(from io.Reader, identities []age.Identity, use func(snapshot io.Reader
 	var body io.Reader = whole
 	if summary.Encrypted && len(identities) == 0 {
 		return contents, ErrNeedsKey
-	} else if summary.Encrypted {
+	}
+	if summary.Encrypted {
 		body, err = age.Decrypt(whole, identities...)
 		if err != nil {
 			return contents, ErrWrongKey
@@ -192,9 +202,11 @@ func Read(from io.Reader, identities []age.Identity, use func(snapshot io.Reader
 		return contents, ErrDamaged
 	}
 	snapshot := io.MultiReader(decoder.Buffered(), unpacked)
-	if summary.Taken = contents.Summary.Taken; contents.Summary != summary {
+	summary.Taken = contents.Summary.Taken // equal times may differ in their location
+	if contents.Summary != summary {
 		return contents, ErrDamaged
-	} else if _, err := io.ReadFull(snapshot, make([]byte, len("\n"))); err != nil {
+	}
+	if _, err := io.ReadFull(snapshot, make([]byte, len("\n"))); err != nil {
 		return contents, ErrDamaged
 	}
 	// Write has checked the snapshot's own checksum, and the archive's covers that.
@@ -207,7 +219,8 @@ func ReadSnapshot(from io.Reader, use func(snapshot io.Reader) error) error {
 	err := recognize(content)
 	if err == nil {
 		return errors.New("it is one of Hangar's backups, and not a plain snapshot of etcd\n  name it in spec.hangar.restoreFrom")
-	} else if !errors.Is(err, ErrForeign) {
+	}
+	if !errors.Is(err, ErrForeign) {
 		return err
 	}
 	return use(Checked(content))
@@ -224,7 +237,10 @@ type drained struct{ io.Reader }
 
 func (d drained) Read([]byte) (int, error) {
 	_, err := io.Copy(io.Discard, d.Reader)
-	return 0, cmp.Or(err, io.EOF)
+	if err != nil {
+		return 0, err
+	}
+	return 0, io.EOF
 }
 
 // Discard is the use of a snapshot that only has it checked.

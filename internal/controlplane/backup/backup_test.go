@@ -88,9 +88,9 @@ func TestNoDamagePasses(t *testing.T) {
 
 func TestAnArchiveAppearsOnlyWhole(t *testing.T) {
 	dir := t.TempDir()
-	folder := Must(backup.Parse(dir+"/new/", nil))(t)
+	directory := Must(backup.Parse(dir+"/new/", nil))(t)
 	put := func(name string, snapshot []byte) error {
-		return folder.Named(name).Put(t.Context(), func(w io.Writer) error { return backup.Write(w, contents(), bytes.NewReader(snapshot), nil) })
+		return directory.Named(name).Put(t.Context(), func(w io.Writer) error { return backup.Write(w, contents(), bytes.NewReader(snapshot), nil) })
 	}
 	snapshot := snapshotOf([]byte(strings.Repeat(rand.Text(), 1e5)))
 	Check(t, put("first", snapshot))
@@ -98,7 +98,7 @@ func TestAnArchiveAppearsOnlyWhole(t *testing.T) {
 	Check(t, os.WriteFile(dir+"/new/notes.txt", []byte("a note\n"), 0o600))
 	Check(t, os.WriteFile(dir+"/new/empty.hangar", nil, 0o600))
 	Check(t, os.WriteFile(dir+"/new/empty.txt", nil, 0o600))
-	found, unread, err := folder.List(t.Context())
+	found, unread, err := directory.List(t.Context())
 	if files := Must(os.ReadDir(dir + "/new"))(t); err != nil || len(files) != 4 || len(found) != 1 || found[0].URL != dir+"/new/first.hangar" || len(unread) != 1 {
 		t.Fatalf("of %v it lists %+v, and not %v: %v", files, found, unread, err)
 	}

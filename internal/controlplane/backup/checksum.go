@@ -30,7 +30,8 @@ func Checked(from io.Reader) io.Reader {
 func (s *summed) Read(p []byte) (int, error) {
 	if s.verified && s.keep {
 		return s.from.Read(p)
-	} else if s.verified {
+	}
+	if s.verified {
 		return 0, io.EOF
 	}
 	ahead, err := s.from.Peek(max(s.from.Buffered(), sha256.Size+1))

@@ -14,7 +14,7 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 )
 
-// disk holds archives as files below a folder, or anywhere if that is "".
+// disk holds archives as files below a directory, or anywhere if that is "".
 type disk string
 
 // transfers is the operator's scratch space. What a command left there is removed after a day.
@@ -46,19 +46,20 @@ func (d disk) open(_ context.Context, name string) (io.ReadCloser, int64, error)
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, 0, errors.Unwrap(err) // the caller names the path
-	} else if !info.Mode().IsRegular() {
-		return nil, 0, errors.New("it is not a file\n  a folder's name ends in /")
+	}
+	if !info.Mode().IsRegular() {
+		return nil, 0, errors.New("it is not a file\n  a directory's name ends in /")
 	}
 	file, err := os.Open(path)
 	return file, info.Size(), err
 }
 
-func (d disk) list(_ context.Context, folder string) (names []string, err error) {
-	entries, err := os.ReadDir(filepath.Join(string(d), folder))
+func (d disk) list(_ context.Context, directory string) (names []string, err error) {
+	entries, err := os.ReadDir(filepath.Join(string(d), directory))
 	for _, entry := range entries {
 		// Those that are being written begin with a dot.
 		if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
-			names = append(names, folder+entry.Name())
+			names = append(names, directory+entry.Name())
 		}
 	}
 	return names, err

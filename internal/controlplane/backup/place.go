@@ -2,7 +2,6 @@ package backup
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -20,7 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/async"
 )
 
-// A Place is where one archive lies or, if it ends in "/", a folder of them.
+// A Place is where one archive lies or, if it ends in "/", a directory of them.
 type Place struct {
 	// scheme is "" for a path. host is a bucket, or a whole https URL.
 	scheme, host, path string
@@ -46,7 +45,7 @@ type medium interface {
 	put(ctx context.Context, name string, content io.Reader) error
 	// open gives an error that matches fs.ErrNotExist if there is no such archive.
 	open(ctx context.Context, name string) (content io.ReadCloser, size int64, err error)
-	list(ctx context.Context, folder string) (names []string, err error)
+	list(ctx context.Context, directory string) (names []string, err error)
 	remove(ctx context.Context, name string) error
 }
 
@@ -66,9 +65,9 @@ func Parse(text string, access Access) (Place, error) {
 		if s3utils.CheckValidBucketName(bucket) != nil {
 			return Place{}, errors.New("it does not begin with the name of a bucket\n  write it as in s3://my-bucket/backups/")
 		}
-		return Place{s3Scheme, bucket, key, access}, nil
+		return Place{scheme: s3Scheme, host: bucket, path: key, access: access}, nil
 	} else if u, err := url.Parse(text); err == nil && strings.HasPrefix(text, webScheme) && u.Host != "" {
-		return Place{webScheme, text, "", access}, nil
+		return Place{scheme: webScheme, host: text, access: access}, nil
 	} else if name, ok := strings.CutPrefix(text, transferScheme); ok && transferName.MatchString(name) {
 		return Place{scheme: transferScheme, path: name}, nil
 	} else if filepath.IsAbs(text) {
@@ -82,7 +81,8 @@ func Redact(text string) string {
 	u, err := url.Parse(text)
 	if !strings.HasPrefix(text, "http") {
 		return text
-	} else if err != nil {
+	}
+	if err != nil {
 		return "http..."
 	}
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
@@ -121,10 +121,10 @@ const (
 
 // Exists is the error for a place that is taken.
 func Exists(p Place) error {
-	return fmt.Errorf("%s exists, and Hangar overwrites nothing\n  choose another name, or a folder, which ends in /", p)
+	return fmt.Errorf("%s exists, and Hangar overwrites nothing\n  choose another name, or a directory, which ends in /", p)
 }
 
-// Named is the place itself or, in a folder, the archive with that name.
+// Named is the place itself or, in a directory, the archive with that name.
 func (p Place) Named(name string) Place {
 	if p.IsFolder() {
 		p.path += name + Suffix
@@ -162,8 +162,14 @@ func (p Place) Put(ctx context.Context, write func(io.Writer) error) error {
 		written := make(chan error, 1)
 		go func() {
 			buffered := bufio.NewWriterSize(writing, chunk)
-			err := async.Recover(ctx, func() error { return cmp.Or(write(buffered), buffered.Flush()) })
-			if written <- err; err != nil {
+			err := async.Recover(ctx, func() error {
+				if err := write(buffered); err != nil {
+					return err
+				}
+				return buffered.Flush()
+			})
+			written <- err
+			if err != nil {
 				err = errAbandoned // an uploader would take some errors, such as io.ErrUnexpectedEOF, for the end
 			}
 			writing.CloseWithError(err)
@@ -183,12 +189,13 @@ var errAbandoned = errors.New("the archive is abandoned")
 func (p Place) Get(ctx context.Context, read func(io.Reader) error) (size int64, err error) {
 	err = p.do(func(m medium) error {
 		if p.IsFolder() {
-			return errors.New("it is a folder\n  name one backup; `hangar get backups --from FOLDER` lists them")
+			return errors.New("it is a directory\n  name one backup; `hangar get backups --from DIRECTORY` lists them")
 		}
-		var content io.ReadCloser
-		if content, size, err = m.open(ctx, p.path); err != nil {
+		content, length, err := m.open(ctx, p.path)
+		if err != nil {
 			return err
 		}
+		size = length
 		defer content.Close()
 		return read(content)
 	})
@@ -214,22 +221,26 @@ func (p Place) Describe(ctx context.Context) (Stored, error) {
 		summary, err = ReadSummary(content)
 		return err
 	})
-	return Stored{summary, p.String(), size}, err
+	return Stored{Summary: summary, URL: p.String(), Size: size}, err
 }
 
-// List describes the archives in a folder, oldest first, and says what is wrong with those that cannot be read.
+// List describes the archives in a directory, oldest first, and says what is wrong with those that cannot be read.
 func (p Place) List(ctx context.Context) (found []Stored, unread []error, err error) {
 	names := []string{p.path}
-	folder := p.IsFolder()
-	if folder {
-		err = p.do(func(m medium) (err error) { names, err = m.list(ctx, p.path); return err })
+	directory := p.IsFolder()
+	if directory {
+		err = p.do(func(m medium) (err error) {
+			names, err = m.list(ctx, p.path)
+			return err
+		})
 	}
-	for _, p.path = range names {
+	for _, name := range names {
+		p.path = name
 		stored, err := p.Describe(ctx)
 		otherFile := errors.Is(err, ErrForeign) || errors.Is(err, ErrEmpty)
 		if err == nil {
 			found = append(found, stored)
-		} else if !otherFile || !folder || strings.HasSuffix(p.path, Suffix) {
+		} else if !otherFile || !directory || strings.HasSuffix(p.path, Suffix) {
 			unread = append(unread, err)
 		}
 	}

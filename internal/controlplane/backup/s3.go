@@ -40,7 +40,7 @@ func (a Access) Check() error {
 // newBucket uses no credential but the one given: the operator's own identity is not a tenant's to borrow.
 func newBucket(name string, a Access) (*bucket, error) {
 	endpoint, err := url.Parse(cmp.Or(a.text(Endpoint), "https://s3.amazonaws.com"))
-	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" || strings.Trim(endpoint.Path, "/") != "" {
+	if err != nil || !isServer(endpoint) {
 		return nil, fmt.Errorf("%s is not the URL of a server\n  write it as in https://s3.example.com", Endpoint)
 	}
 	transport, err := a.transport()
@@ -48,10 +48,17 @@ func newBucket(name string, a Access) (*bucket, error) {
 		return nil, err
 	}
 	client, err := minio.New(endpoint.Host, &minio.Options{
-		Creds:  credentials.NewStaticV4(a.text(AccessKeyID), a.text(SecretAccessKey), a.text(SessionToken)),
-		Secure: endpoint.Scheme == "https", Region: a.text(Region), Transport: transport, MaxRetries: 3,
+		Creds:      credentials.NewStaticV4(a.text(AccessKeyID), a.text(SecretAccessKey), a.text(SessionToken)),
+		Secure:     endpoint.Scheme == "https",
+		Region:     a.text(Region),
+		Transport:  transport,
+		MaxRetries: 3,
 	})
 	return &bucket{client, name}, err
+}
+
+func isServer(u *url.URL) bool {
+	return (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && strings.Trim(u.Path, "/") == ""
 }
 
 func (b *bucket) put(ctx context.Context, name string, content io.Reader) error {
@@ -71,11 +78,12 @@ func (b *bucket) open(ctx context.Context, name string) (io.ReadCloser, int64, e
 	return content, info.Size, explain(err)
 }
 
-func (b *bucket) list(ctx context.Context, folder string) (names []string, err error) {
-	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: folder, Recursive: true}) {
+func (b *bucket) list(ctx context.Context, directory string) (names []string, err error) {
+	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: directory, Recursive: true}) {
 		if object.Err != nil {
 			return nil, explain(object.Err)
-		} else if !strings.HasSuffix(object.Key, "/") {
+		}
+		if !strings.HasSuffix(object.Key, "/") {
 			names = append(names, object.Key)
 		}
 	}
@@ -93,7 +101,8 @@ func explain(err error) error {
 	case answer.Code == minio.NoSuchBucket:
 		return errors.New("there is no such bucket\n  create it, or check " + Endpoint)
 	case answer.StatusCode == http.StatusForbidden:
-		return fmt.Errorf("the storage refuses (%s)\n  check %s and %s, and that they may list, read and write the bucket", answer.Code, AccessKeyID, SecretAccessKey)
+		return fmt.Errorf("the storage refuses (%s)\n  check %s and %s, and that they may list, read and write the bucket",
+			answer.Code, AccessKeyID, SecretAccessKey)
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Errorf("cannot reach the storage: %w\n  check %s; the operator has to reach it too", failed.Err, Endpoint)

@@ -20,8 +20,8 @@ type web struct {
 	url    string
 }
 
-// patience is how long a server may be silent.
-const patience = 2 * time.Minute
+// idleTimeout is how long a server may be silent.
+const idleTimeout = 2 * time.Minute
 
 func (a Access) transport() (*http.Transport, error) {
 	roots, err := x509.SystemCertPool()
@@ -32,24 +32,27 @@ func (a Access) transport() (*http.Transport, error) {
 		return nil, fmt.Errorf("%s is not PEM certificates\n  store text that begins with -----BEGIN CERTIFICATE-----", CABundle)
 	}
 	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableCompression: true, IdleConnTimeout: 5 * time.Second,
+		Proxy:              http.ProxyFromEnvironment,
+		TLSClientConfig:    &tls.Config{RootCAs: roots},
+		DisableCompression: true,
+		IdleConnTimeout:    5 * time.Second,
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
 			conn, err := splice.Dial(ctx, address)
-			return impatient{conn}, err
+			return idleLimited{conn}, err
 		},
 	}, nil
 }
 
-// impatient gives up on a connection over which nothing moves. An archive's size has no limit, so its time has none.
-type impatient struct{ net.Conn }
+// idleLimited gives up on a connection over which nothing moves. An archive's size has no limit, so its time has none.
+type idleLimited struct{ net.Conn }
 
-func (c impatient) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(patience))
+func (c idleLimited) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(idleTimeout))
 	return c.Conn.Read(p)
 }
 
-func (c impatient) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(patience))
+func (c idleLimited) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(idleTimeout))
 	return c.Conn.Write(p)
 }
 
@@ -66,7 +69,8 @@ func (w web) open(ctx context.Context, _ string) (io.ReadCloser, int64, error) {
 	response, err := w.client.Do(request)
 	if err != nil {
 		return nil, 0, errors.Unwrap(err) // the URL itself may be a credential
-	} else if response.StatusCode != http.StatusOK {
+	}
+	if response.StatusCode != http.StatusOK {
 		_ = response.Body.Close()
 		return nil, 0, fmt.Errorf("the server answers %s\n  check the URL; a presigned one may have expired", response.Status)
 	}

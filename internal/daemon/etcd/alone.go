@@ -15,10 +15,13 @@ import (
 func leadIfAlone(ctx context.Context, server *etcdserver.EtcdServer) {
 	own := uint64(server.MemberID())
 	for ticks := time.Tick(5 * time.Millisecond); server.Lead() == 0; {
-		if members := server.Cluster().Members(); len(members) > 1 {
+		members := server.Cluster().Members()
+		if len(members) > 1 {
 			return
-		} else if len(members) == 1 && uint64(members[0].ID) == own && hasAppliedItsLog() {
-			_ = server.Process(ctx, &raftpb.Message{Type: raftpb.MsgTimeoutNow.Enum(), From: &own, To: &own}) // the timeout remains
+		}
+		if len(members) == 1 && uint64(members[0].ID) == own && hasAppliedItsLog() {
+			// If this fails, the election timeout still applies.
+			_ = server.Process(ctx, &raftpb.Message{Type: raftpb.MsgTimeoutNow.Enum(), From: &own, To: &own})
 		}
 		select {
 		case <-ticks:

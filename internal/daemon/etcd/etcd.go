@@ -45,14 +45,16 @@ func Run(ctx context.Context, args []string) error {
 		}
 		return errors.New("starting")
 	})
-	if err == nil {
-		// A large snapshot takes longer to arrive than a runtime waits for a start.
-		err = o.findData(ctx, config, func() { ready.Store(new(func(context.Context) error { return nil })) })
-		ready.Store(nil)
+	if err != nil {
+		return err
 	}
+	// A large snapshot takes longer to arrive than a runtime waits for a start.
+	err = o.findData(ctx, config, func() { ready.Store(new(func(context.Context) error { return nil })) })
+	ready.Store(nil)
 	if ctx.Err() != nil {
 		return nil // It was asked to stop.
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if err := o.fitQuota(config); err != nil {
@@ -94,7 +96,7 @@ func Run(ctx context.Context, args []string) error {
 		_, err := member.Server.Range(ctx, &etcdserverpb.RangeRequest{Key: []byte("health")})
 		return err
 	}))
-	go (&carer{server: member.Server, quota: config.QuotaBackendBytes}).run(ctx)
+	go (&maintainer{server: member.Server, quota: config.QuotaBackendBytes}).run(ctx)
 	if o.restore != "" {
 		go volume(config.Dir).dropReplaced(ctx, o.restore)
 	}
@@ -110,19 +112,9 @@ func Run(ctx context.Context, args []string) error {
 
 // findData sees to it that a member has its store, or knows where to get it.
 func (o options) findData(ctx context.Context, config *embed.Config, receiving func()) error {
-	if data := volume(config.Dir); o.restore != "" {
-		order, err := statefile.Read[RestoreOrder](o.restore)
-		if err != nil {
+	if o.restore != "" {
+		if err := o.followRestore(ctx, config, receiving); err != nil {
 			return err
-		} else if err := data.obey(order, config.Name); err != nil {
-			return err
-		}
-		if order.Step == Try && order.Receiver == config.Name && !data.hasData() {
-			if err := data.receive(ctx, config, receiving); err != nil {
-				return err
-			}
-		} else if o.join.endpoint == "" && !data.hasData() {
-			return errors.New("its volume holds no data; " + datadir.NeverEmpty + " -> restore a backup, or destroy the cluster")
 		}
 	}
 	if o.join.endpoint == "" {
@@ -130,6 +122,27 @@ func (o options) findData(ctx context.Context, config *embed.Config, receiving f
 	}
 	config.InitialCluster = config.InitialClusterFromName(config.Name)
 	return o.join.prepare(ctx, config)
+}
+
+func (o options) followRestore(ctx context.Context, config *embed.Config, receiving func()) error {
+	order, err := statefile.Read[RestoreOrder](o.restore)
+	if err != nil {
+		return err
+	}
+	data := volume(config.Dir)
+	if err := data.obey(order, config.Name); err != nil {
+		return err
+	}
+	switch {
+	case data.hasData():
+		return nil
+	case order.Step == Try && order.Receiver == config.Name:
+		return data.receive(ctx, config, receiving)
+	case o.join.endpoint == "":
+		return refuse(errNoData)
+	default:
+		return nil
+	}
 }
 
 // fitQuota keeps a lower quota from locking a cluster out of writes.

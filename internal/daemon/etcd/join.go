@@ -21,13 +21,13 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/splice"
 )
 
-// A joiner lets a member find its own way into a cluster. Every cluster is founded by its first member
+// A joiner lets a member find its own way into a cluster. Every cluster is initialized by its first member
 // alone; the others, and any that lost its data, come in as learners, so the quorum is never at risk.
 type joiner struct {
 	// endpoint leads to the members that are ready.
 	endpoint string
 	// credential is a file with a client's certificate and key. founder is one that names the member
-	// which may found the cluster, and is empty once that has held data.
+	// which may initialize the cluster, and is empty once that has held data.
 	credential, founder string
 	// timeout is how long a member with no data looks for another, in a cluster that has held some.
 	timeout time.Duration
@@ -38,11 +38,15 @@ const (
 	joinTimeout = 15 * time.Second
 )
 
-var errAlone = errors.New("no other member answers")
+var (
+	errNoData = errors.New("its volume holds no data")
+	errAlone  = errors.New("no other member answers")
+)
 
 // refuse is one line, since a pod's termination message is reduced to that.
 func refuse(cause error) error {
-	return fmt.Errorf("%w; %s -> put the volume back, restore a backup with --replace, or destroy the cluster", cause, datadir.NeverEmpty)
+	return fmt.Errorf("%w; %s -> put the volume back, restore a backup with --replace, or destroy the cluster",
+		cause, datadir.NeverEmpty)
 }
 
 func (j joiner) connect(ctx context.Context, config *embed.Config) (*clientv3.Client, error) {
@@ -52,7 +56,11 @@ func (j joiner) connect(ctx context.Context, config *embed.Config) (*clientv3.Cl
 		return nil, err
 	}
 	_ = conn.Close()
-	secure, err := transport.TLSInfo{CertFile: j.credential, KeyFile: j.credential, TrustedCAFile: config.ClientTLSInfo.TrustedCAFile}.ClientConfig()
+	secure, err := transport.TLSInfo{
+		CertFile:      j.credential,
+		KeyFile:       j.credential,
+		TrustedCAFile: config.ClientTLSInfo.TrustedCAFile,
+	}.ClientConfig()
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +73,7 @@ func (j joiner) connect(ctx context.Context, config *embed.Config) (*clientv3.Cl
 	})
 }
 
-// retry tells of each new reason once.
+// retry logs each new reason once.
 func retry(ctx context.Context, doing string, try func(context.Context) error) error {
 	var last string
 	return wait.PollUntilContextCancel(ctx, joinPause, true, func(ctx context.Context) (bool, error) {
@@ -95,7 +103,7 @@ func (j joiner) prepare(ctx context.Context, config *embed.Config) error {
 		return nil
 	}
 	if !store.Initialized() {
-		damage = errors.New("its volume holds no data")
+		damage = errNoData
 	}
 	began := time.Now()
 	return retry(ctx, "this member has no data, and waits to join the others", func(ctx context.Context) error {
@@ -149,9 +157,11 @@ func enlist(ctx context.Context, c *clientv3.Client, own string) ([]*etcdserverp
 	for _, m := range listed.Members {
 		if !slices.Contains(m.PeerURLs, own) {
 			continue
-		} else if m.Name == "" {
+		}
+		if m.Name == "" {
 			return listed.Members, nil // it was added, and never started
-		} else if _, err := c.MemberRemove(ctx, m.ID); err != nil {
+		}
+		if _, err := c.MemberRemove(ctx, m.ID); err != nil {
 			return nil, err
 		}
 	}

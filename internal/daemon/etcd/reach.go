@@ -38,7 +38,8 @@ func (a Access) version(ctx context.Context) (status int, err error) {
 	for endpoint := range strings.SplitSeq(a.Endpoint, ",") {
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 		response, failure := a.call(ctx, http.MethodGet, strings.TrimRight(endpoint, "/")+"/version", nil)
-		if cancel(); failure == nil {
+		cancel()
+		if failure == nil {
 			return response.StatusCode, response.Body.Close()
 		}
 		err = errors.Join(err, failure)
@@ -64,11 +65,13 @@ func (a Access) call(ctx context.Context, method, address string, body io.Reader
 	if err := errors.Join(tlsErr, err); err != nil {
 		return nil, err
 	}
-	return (&http.Transport{TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second, DisableKeepAlives: true}).RoundTrip(request)
+	once := &http.Transport{TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second, DisableKeepAlives: true}
+	return once.RoundTrip(request)
 }
 
 func (a Access) tls() (*tls.Config, error) {
-	return transport.TLSConfigFor(&transport.Config{TLS: transport.TLSConfig{CAData: a.CA, CertData: a.Client.Cert, KeyData: a.Client.Key}})
+	config := transport.TLSConfig{CAData: a.CA, CertData: a.Client.Cert, KeyData: a.Client.Key}
+	return transport.TLSConfigFor(&transport.Config{TLS: config})
 }
 
 func (a Access) connect(ctx context.Context) (*clientv3.Client, error) {
@@ -77,7 +80,12 @@ func (a Access) connect(ctx context.Context) (*clientv3.Client, error) {
 		return nil, err
 	}
 	return clientv3.New(clientv3.Config{
-		Endpoints: []string{a.Endpoint}, TLS: config, Logger: zap.NewNop(), Context: ctx, DialKeepAliveTime: 30 * time.Second, DialKeepAliveTimeout: time.Minute,
-		DialOptions: []grpc.DialOption{grpc.WithNoProxy()},
+		Endpoints:            []string{a.Endpoint},
+		TLS:                  config,
+		Logger:               zap.NewNop(),
+		Context:              ctx,
+		DialKeepAliveTime:    30 * time.Second,
+		DialKeepAliveTimeout: time.Minute,
+		DialOptions:          []grpc.DialOption{grpc.WithNoProxy()},
 	})
 }

@@ -2,7 +2,6 @@ package etcd
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -42,8 +41,8 @@ const (
 	RollBack = datadir.RollBack
 )
 
-// A volume is a member's data folder. Its store is the folder "member", which a restore sets aside
-// under the restore's ID. That folder, emptied at the commit, remains as the sign that this was done.
+// A volume is a member's data directory. Its store is the directory "member", which a restore sets aside
+// under the restore's ID. That directory, emptied at the commit, remains as the sign that this was done.
 type volume string
 
 func (v volume) path(name string) string { return filepath.Join(string(v), name) }
@@ -57,16 +56,19 @@ func (v volume) hasData() bool {
 func (v volume) obey(o RestoreOrder, member string) error {
 	store, aside := v.path("member"), v.path(datadir.AsidePrefix+o.ID)
 	_, err := os.Stat(aside)
-	switch done := err == nil; {
-	case o.Step == RollBack && done:
-		if err = os.RemoveAll(store); err == nil {
-			err = os.Rename(aside, store)
+	setAside := err == nil
+	switch {
+	case o.Step == RollBack && setAside:
+		if err := os.RemoveAll(store); err != nil {
+			return err
 		}
+		err = os.Rename(aside, store)
 	// The receiver had no part in a commit unless it had set its store aside, so what it has is the only copy.
-	case done, o.Step == RollBack, o.Step == Commit && member == o.Receiver:
+	case setAside, o.Step == RollBack, o.Step == Commit && member == o.Receiver:
 		return nil
 	default:
-		if err = os.Rename(store, aside); errors.Is(err, fs.ErrNotExist) {
+		err = os.Rename(store, aside)
+		if errors.Is(err, fs.ErrNotExist) {
 			err = os.Mkdir(aside, 0o700)
 		}
 	}
@@ -107,7 +109,11 @@ func (v volume) receive(ctx context.Context, config *embed.Config, listening fun
 	}
 	var one sync.Mutex
 	mux := http.NewServeMux()
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
+	server := &http.Server{
+		Handler:           mux,
+		ReadHeaderTimeout: 10 * time.Second,
+		ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+	}
 	stopped := make(chan struct{})
 	stop := sync.OnceFunc(func() { _ = server.Shutdown(ctx); close(stopped) })
 	mux.HandleFunc("PUT "+snapshotPath, func(w http.ResponseWriter, r *http.Request) {
@@ -143,7 +149,13 @@ func (v volume) load(config *embed.Config, content io.Reader, bump uint64) (err 
 	work := v.path("incoming")
 	defer os.RemoveAll(work)
 	file, restored := filepath.Join(work, "snapshot.db"), filepath.Join(work, "restored")
-	if err := cmp.Or(os.RemoveAll(work), os.Mkdir(work, 0o700), statefile.StreamSparing(file, content, statefile.Volatile)); err != nil {
+	if err := os.RemoveAll(work); err != nil {
+		return err
+	}
+	if err := os.Mkdir(work, 0o700); err != nil {
+		return err
+	}
+	if err := statefile.StreamSparing(file, content, statefile.Volatile); err != nil {
 		return err
 	}
 	// etcd's tool copies the file, and sets room aside for a log.
@@ -157,13 +169,25 @@ func (v volume) load(config *embed.Config, content io.Reader, bump uint64) (err 
 	peer := config.AdvertisePeerUrls[0].String()
 	// Marking the bumped revision compacted fails every watch from before, so that its client lists anew.
 	err = snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
-		SnapshotPath: file, OutputDataDir: restored, RevisionBump: bump, MarkCompacted: true,
-		Name: config.Name, PeerURLs: []string{peer}, InitialCluster: config.Name + "=" + peer, InitialClusterToken: rand.Text(),
+		SnapshotPath:        file,
+		OutputDataDir:       restored,
+		RevisionBump:        bump,
+		MarkCompacted:       true,
+		Name:                config.Name,
+		PeerURLs:            []string{peer},
+		InitialCluster:      config.Name + "=" + peer,
+		InitialClusterToken: rand.Text(),
 	})
 	if err != nil {
 		return err
 	}
-	return cmp.Or(os.RemoveAll(v.path("member")), os.Rename(filepath.Join(restored, "member"), v.path("member")), statefile.SyncDir(string(v)))
+	if err := os.RemoveAll(v.path("member")); err != nil {
+		return err
+	}
+	if err := os.Rename(filepath.Join(restored, "member"), v.path("member")); err != nil {
+		return err
+	}
+	return statefile.SyncDir(string(v))
 }
 
 // Loaded waits for the receiver of a restore to listen, and reports whether it has its snapshot already.
@@ -182,8 +206,9 @@ func (a Access) Load(ctx context.Context, content io.Reader, revision int64) err
 		return err
 	}
 	defer response.Body.Close()
-	if said, _ := io.ReadAll(io.LimitReader(response.Body, 1000)); response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%w: %s", ErrRefused, bytes.TrimSpace(said))
+	if response.StatusCode != http.StatusOK {
+		body, _ := io.ReadAll(io.LimitReader(response.Body, 1000))
+		return fmt.Errorf("%w: %s", ErrRefused, bytes.TrimSpace(body))
 	}
 	return nil
 }

@@ -48,8 +48,10 @@ func punchTail(path string) error {
 	}
 	if end == size {
 		return nil
-	} else if err := unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, end, size-end); !errors.Is(err, unix.EOPNOTSUPP) {
-		return err
 	}
-	return nil
+	err = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, end, size-end)
+	if errors.Is(err, unix.EOPNOTSUPP) {
+		return nil
+	}
+	return err
 }

@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 )
 
-// A Home is the absolute path of the folder that holds all of one embedded Hangar's state.
+// A Home is the absolute path of the directory that holds all of one embedded Hangar's state.
 type Home string
 
-// FromEnv returns $HANGAR_HOME, which defaults to hangar under the user's data folder.
+// FromEnv returns $HANGAR_HOME, which defaults to hangar under the user's data directory.
 func FromEnv() (Home, error) {
 	dir := os.Getenv("HANGAR_HOME")
 	if dir == "" {
@@ -20,7 +20,7 @@ func FromEnv() (Home, error) {
 		if data == "" {
 			user, err := os.UserHomeDir()
 			if err != nil {
-				return "", fmt.Errorf("%w\n  set HANGAR_HOME to a folder for Hangar's state", err)
+				return "", fmt.Errorf("%w\n  set HANGAR_HOME to a directory for Hangar's state", err)
 			}
 			data = filepath.Join(user, ".local", "share")
 		}
@@ -41,7 +41,7 @@ func withoutLinks(path string) string {
 	return path
 }
 
-// Create makes the folder, for its owner alone. A folder that holds other things keeps its mode:
+// Create makes the directory, for its owner alone. A directory that holds other things keeps its mode:
 // all that Hangar puts into it is private anyway.
 func (h Home) Create() error {
 	entries, err := os.ReadDir(string(h))
@@ -54,29 +54,29 @@ func (h Home) Create() error {
 		err = os.MkdirAll(h.Run(), 0o700)
 	}
 	if err != nil {
-		return fmt.Errorf("HANGAR_HOME: %w\n  set HANGAR_HOME to a folder that you own", err)
+		return fmt.Errorf("HANGAR_HOME: %w\n  set HANGAR_HOME to a directory that you own", err)
 	}
 	return nil
 }
 
 func (h Home) join(elem ...string) string { return filepath.Join(string(h), filepath.Join(elem...)) }
 
-// Settings is the file that makes a folder a home.
+// Settings is the file that makes a directory a home.
 func (h Home) Settings() string { return h.join("home.json") }
 
 // Kubeconfig is the management API's kubeconfig.
 func (h Home) Kubeconfig() string { return h.join("kubeconfig") }
 
-// Store holds programs by their checksums.
+// Store holds binaries by their checksums.
 func (h Home) Store() string { return h.join("store") }
 
 // Cache holds image layers, and can be deleted at any time.
 func (h Home) Cache() string { return h.join("cache") }
 
-// Planes holds a folder for each control plane.
+// Planes holds a directory for each control plane.
 func (h Home) Planes() string { return h.join("planes") }
 
-// Plane holds one control plane's data, files and logs, with a folder for each workload.
+// Plane holds one control plane's data, files and logs, with a directory for each workload.
 func (h Home) Plane(id string) string { return filepath.Join(h.Planes(), id) }
 
 // Workloads holds what the supervisor is to keep running.

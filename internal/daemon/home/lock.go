@@ -60,7 +60,8 @@ func (l Lock) Holder() (int, error) {
 	f, err := os.Open(string(l))
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, err
 	}
 	defer f.Close()

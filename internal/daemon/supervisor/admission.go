@@ -51,16 +51,18 @@ func (a *admission) enter(priority workload.Priority, memory int64) *ticket {
 }
 
 func (a *admission) leave(t *ticket) {
-	isIt := func(other *ticket) bool { return other == t }
+	isSame := func(other *ticket) bool { return other == t }
 	a.change(func() {
-		a.waiting, a.starting = slices.DeleteFunc(a.waiting, isIt), slices.DeleteFunc(a.starting, isIt)
+		a.waiting = slices.DeleteFunc(a.waiting, isSame)
+		a.starting = slices.DeleteFunc(a.starting, isSame)
 	})
 }
 
 func (a *admission) change(edit func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if edit(); a.recheck != nil {
+	edit()
+	if a.recheck != nil {
 		a.recheck.Stop()
 	}
 	if len(a.waiting) == 0 {
@@ -69,8 +71,9 @@ func (a *admission) change(edit func()) {
 	free := a.policy.FreeMemory()
 	slices.SortStableFunc(a.waiting, func(x, y *ticket) int { return cmp.Compare(x.priority, y.priority) })
 	a.waiting = slices.DeleteFunc(a.waiting, func(t *ticket) bool {
-		why := a.judge(t, free)
-		if t.tell(why); why == "" {
+		why := a.reasonToWait(t, free)
+		t.tell(why)
+		if why == "" {
 			a.starting = append(a.starting, t)
 		}
 		return why == ""
@@ -80,23 +83,26 @@ func (a *admission) change(edit func()) {
 
 const waitsForMemory = "waits for memory"
 
-// WaitsForMemory reports whether a process's message is that, which no patience mends.
+// WaitsForMemory reports whether a process's message is that, which waiting is unlikely to fix.
 func WaitsForMemory(message string) bool { return strings.HasPrefix(message, waitsForMemory) }
 
-// judge says why a group may not start now, or "". A wake waits only for other wakes, since it has clients at the door.
-func (a *admission) judge(t *ticket, free int64) string {
-	need, limit, ahead, promised := t.memory, a.policy.Starts, 0, int64(0)
+// reasonToWait is "" for a group that may start. A wake waits only for other wakes, since its clients are waiting.
+func (a *admission) reasonToWait(t *ticket, free int64) string {
+	need, limit := t.memory, a.policy.Starts
 	if t.priority == workload.Spare {
 		need, limit = 2*need, 1 // it leaves room for a cluster that somebody asks for
 	}
+	ahead, promised := 0, int64(0)
 	for _, other := range a.starting {
-		if promised += other.memory; t.priority != workload.Wake || other.priority == workload.Wake {
+		promised += other.memory
+		if t.priority != workload.Wake || other.priority == workload.Wake {
 			ahead++
 		}
 	}
 	switch {
 	case need > free:
-		return fmt.Sprintf(waitsForMemory+": the control plane asks for %d MiB, and this machine has less free\n  put a cluster to sleep, destroy one, or keep fewer standbys; it then starts by itself", need>>20)
+		return fmt.Sprintf(waitsForMemory+": the control plane asks for %d MiB, and this machine has less free\n"+
+			"  put a cluster to sleep, destroy one, or keep fewer standbys; it then starts by itself", need>>20)
 	case ahead >= limit || need > free-promised:
 		return "waits its turn, while other control planes start"
 	}
@@ -123,7 +129,8 @@ func (g *group) queue(ctx context.Context, record Group) {
 				g.update(func() { g.held = why })
 			}
 		}
-		for overdue := time.After(g.policy.Turn); ; {
+		overdue := time.After(g.policy.Turn)
+		for {
 			started, changed := g.started()
 			if started {
 				return

@@ -14,7 +14,9 @@ func (k *keeper) runBefore(ctx context.Context, log *os.File) error {
 	defer cancel()
 	for _, c := range k.command.Before {
 		cmd := exec.CommandContext(ctx, c.program(k.group.home), c.Args...)
-		cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = k.dir(), append([]string{}, c.Env...), log, log
+		cmd.Dir = k.dir()
+		cmd.Env = append([]string{}, c.Env...) // nil would pass on this process's own
+		cmd.Stdout, cmd.Stderr = log, log
 		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		if err := cmd.Run(); err != nil {
 			return k.ended(fmt.Sprintf("did not start, because %s ended (%v)", c.Name, err))

@@ -11,7 +11,7 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// A group carries out one record. Only its own goroutine changes which keepers it has.
+// A group applies one record. Only its own goroutine changes which keepers it has.
 type group struct {
 	*supervisor
 	id        string
@@ -31,7 +31,14 @@ type group struct {
 }
 
 func newGroup(s *supervisor, id string, survivors []survivor) *group {
-	return &group{supervisor: s, id: id, survivors: survivors, leaveQueue: func() {}, notice: make(chan struct{}, 1), changed: make(chan struct{})}
+	return &group{
+		supervisor: s,
+		id:         id,
+		survivors:  survivors,
+		leaveQueue: func() {},
+		notice:     make(chan struct{}, 1),
+		changed:    make(chan struct{}),
+	}
 }
 
 // poke has the group read its record again.
@@ -58,7 +65,7 @@ func (g *group) run(ctx context.Context) {
 		}
 		retry = nil
 		if err != nil {
-			g.log.Error("cannot carry out a record", "id", g.id, "error", err)
+			g.log.Error("cannot apply a record", "id", g.id, "error", err)
 			g.update(func() { g.failure = err.Error() })
 			retry = time.After(g.policy.Probe)
 		}
@@ -75,11 +82,13 @@ func (g *group) sync(ctx context.Context) (gone bool, err error) {
 		return false, g.apply(ctx, *record)
 	}
 	g.shutDown()
-	if record != nil {
-		if err = os.RemoveAll(g.home.Plane(g.id)); err == nil {
-			err = Groups(g.home).Delete(g.id)
-		}
+	if record == nil {
+		return true, nil
 	}
+	if err := os.RemoveAll(g.home.Plane(g.id)); err != nil {
+		return false, err
+	}
+	err = Groups(g.home).Delete(g.id)
 	return err == nil, err
 }
 
@@ -93,7 +102,8 @@ func (g *group) apply(ctx context.Context, record Group) error {
 			if i := slices.IndexFunc(g.keepers, func(old *keeper) bool { return old.mark == k.mark }); i >= 0 {
 				k = g.keepers[i]
 			}
-			if wanted = append(wanted, k); k.cancel == nil {
+			wanted = append(wanted, k)
+			if k.cancel == nil {
 				fresh = append(fresh, k)
 			}
 		}
@@ -108,7 +118,8 @@ func (g *group) apply(ctx context.Context, record Group) error {
 		g.leaveQueue()
 	}
 	g.state.Lock()
-	if g.keepers = wanted; cold {
+	g.keepers = wanted
+	if cold {
 		g.held = ""
 	}
 	g.state.Unlock()
@@ -204,7 +215,7 @@ func (g *group) update(change func()) {
 	}
 }
 
-// obstacle says why a unit that comes after some others may not start yet, or "". The channel says when to ask again.
+// obstacle says why a unit that comes after others may not start yet, or "". The channel says when to ask again.
 func (g *group) obstacle(units []string) (Phase, string, <-chan struct{}) {
 	g.state.Lock()
 	defer g.state.Unlock()

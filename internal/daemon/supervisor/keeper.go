@@ -32,9 +32,11 @@ type keeper struct {
 
 func newKeeper(g *group, u Unit, c Command) *keeper {
 	return &keeper{
-		group: g, unit: u, command: c,
-		mark:   mark{Home: g.home, Group: g.id, Unit: u.Name, Command: c.Name, Fingerprint: u.fingerprint(c)},
-		report: ProcessReport{Unit: u.Name, Command: c.Name, Phase: Waiting},
+		group:   g,
+		unit:    u,
+		command: c,
+		mark:    mark{Home: g.home, Group: g.id, Unit: u.Name, Command: c.Name, Fingerprint: u.fingerprint(c)},
+		report:  ProcessReport{Unit: u.Name, Command: c.Name, Phase: Waiting},
 	}
 }
 
@@ -82,10 +84,11 @@ func (k *keeper) keep(ctx context.Context) {
 		}
 		k.process = nil
 		k.recordFailure(err)
+		backoff := min(policy.MinBackoff<<min(k.failures-1, 20), policy.MaxBackoff)
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(min(policy.MinBackoff<<min(k.failures-1, 20), policy.MaxBackoff) - time.Since(began)):
+		case <-time.After(backoff - time.Since(began)):
 		}
 	}
 }
@@ -109,7 +112,8 @@ func (k *keeper) recordFailure(err error) {
 
 // notReady keeps a crash loop, with its cause, in view while the next try runs.
 func (k *keeper) notReady(r *ProcessReport, phase Phase, message string) {
-	if r.Phase, r.Message = phase, message; k.failures >= crashLoop && phase != Waiting {
+	r.Phase, r.Message = phase, message
+	if k.failures >= crashLoop && phase != Waiting {
 		r.Phase, r.Message = Failing, k.failure
 	}
 }
@@ -156,7 +160,8 @@ func (k *keeper) launch(ctx context.Context) error {
 		return err
 	}
 	env := slices.Concat(k.command.Env, []string{k.mark.variable()})
-	if k.process, err = spawn(k.command.program(k.group.home), k.command, k.dir(), env, log); err != nil {
+	k.process, err = spawn(k.command.program(k.group.home), k.command, k.dir(), env, log)
+	if err != nil {
 		return fmt.Errorf("cannot be started: %w", err)
 	}
 	k.group.log.Info("started", "id", k.group.id, "command", k.command.Name, "pid", k.process.pid)

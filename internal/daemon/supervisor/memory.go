@@ -30,7 +30,10 @@ func freeMemory(root fs.FS) int64 {
 	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
 	for line := range strings.Lines(string(groups)) {
 		own, unified := strings.CutPrefix(strings.TrimSpace(line), "0::")
-		for dir := path.Join("sys/fs/cgroup", own); unified && strings.HasPrefix(dir, "sys/fs/cgroup"); dir = path.Dir(dir) {
+		if !unified {
+			continue
+		}
+		for dir := path.Join("sys/fs/cgroup", own); strings.HasPrefix(dir, "sys/fs/cgroup"); dir = path.Dir(dir) {
 			if limit, limited := number(dir+"/memory.max", ""); limited {
 				used, _ := number(dir+"/memory.current", "")
 				idle, _ := number(dir+"/memory.stat", "inactive_file")

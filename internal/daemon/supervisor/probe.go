@@ -114,7 +114,8 @@ func (p prober) ready(ctx context.Context, url string) error {
 	status, body, err := p.get(ctx, url)
 	if err != nil {
 		return errors.New("it does not answer")
-	} else if status == http.StatusOK {
+	}
+	if status == http.StatusOK {
 		return nil
 	}
 	// Kubernetes lists every check, and marks those that fail.

@@ -73,7 +73,8 @@ func open(pid int) (*process, error) {
 	fd, err := unix.PidfdOpen(pid, 0)
 	if errors.Is(err, unix.ESRCH) {
 		return nil, errGone
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("pidfd_open, which needs Linux 5.3: %w", err)
 	}
 	if err := unix.SetNonblock(fd, true); err != nil {

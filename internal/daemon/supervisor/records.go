@@ -20,12 +20,12 @@ type Group struct {
 	// Priority and Memory, in bytes, decide when it may start from nothing.
 	Priority workload.Priority `json:"priority,omitempty"`
 	Memory   int64             `json:"memory,omitempty"`
-	// Remove asks for the group's folder, data included, and then this record to be deleted.
+	// Remove asks for the group's directory, data included, and then this record to be deleted.
 	// A record that merely vanishes only stops its processes.
 	Remove bool `json:"remove,omitempty"`
 }
 
-// A Unit is some commands that share a working folder.
+// A Unit is some commands that share a working directory.
 type Unit struct {
 	Name         string         `json:"name"`
 	After        []string       `json:"after,omitempty"`
@@ -144,7 +144,8 @@ func CurrentReport(h home.Home, id string) (*Report, error) {
 	pid, err := h.SupervisorLock().Holder()
 	if err != nil {
 		return nil, err
-	} else if pid == 0 {
+	}
+	if pid == 0 {
 		return nil, ErrNotRunning
 	}
 	report, err := Reports(h).Get(id)
@@ -154,7 +155,7 @@ func CurrentReport(h home.Home, id string) (*Report, error) {
 	return report, nil
 }
 
-// UnitDir is a unit's working folder.
+// UnitDir is a unit's working directory.
 func UnitDir(h home.Home, id, unit string) string { return filepath.Join(h.Plane(id), unit) }
 
 // LogPath is the file that a command's output goes to.

@@ -33,15 +33,22 @@ type Policy struct {
 	FreeMemory func() int64
 }
 
-// DefaultPolicy suits control-plane programs on a machine that may be busy.
+// DefaultPolicy suits control-plane binaries on a machine that may be busy.
 func DefaultPolicy() Policy {
 	return Policy{
-		StartProbe: 25 * time.Millisecond, Probe: 5 * time.Second, ProbeTimeout: 10 * time.Second,
-		StartDeadline: 3 * time.Minute, LiveDeadline: 45 * time.Second,
-		MinBackoff: 100 * time.Millisecond, MaxBackoff: 10 * time.Second, Stable: 30 * time.Second,
-		LogSize: 10 << 20,
+		StartProbe:    25 * time.Millisecond,
+		Probe:         5 * time.Second,
+		ProbeTimeout:  10 * time.Second,
+		StartDeadline: 3 * time.Minute,
+		LiveDeadline:  45 * time.Second,
+		MinBackoff:    100 * time.Millisecond,
+		MaxBackoff:    10 * time.Second,
+		Stable:        30 * time.Second,
+		LogSize:       10 << 20,
 		// An API server spends much of its start asleep, so one for each processor would leave them idle.
-		Starts: 3 * runtime.GOMAXPROCS(0), Turn: time.Minute, FreeMemory: func() int64 { return freeMemory(os.DirFS("/")) },
+		Starts:     3 * runtime.GOMAXPROCS(0),
+		Turn:       time.Minute,
+		FreeMemory: func() int64 { return freeMemory(os.DirFS("/")) },
 	}
 }
 
@@ -72,7 +79,13 @@ func Run(ctx context.Context, h home.Home, policy Policy, log *slog.Logger) erro
 		return err
 	}
 
-	s := &supervisor{home: h, policy: policy, log: log, admission: admission{policy: policy}, groups: map[string]*group{}}
+	s := &supervisor{
+		home:      h,
+		policy:    policy,
+		log:       log,
+		admission: admission{policy: policy},
+		groups:    map[string]*group{},
+	}
 	for id, found := range survivors {
 		s.notify(ctx, id, found)
 	}
@@ -176,7 +189,8 @@ func Ended(h home.Home) (<-chan struct{}, error) {
 	p, err := openSupervisor(h)
 	if err != nil {
 		return nil, err
-	} else if p == nil {
+	}
+	if p == nil {
 		return nil, ErrNotRunning
 	}
 	return p.exited, nil
@@ -190,7 +204,8 @@ func Programs(h home.Home) ([]string, error) {
 		g, err := Groups(h).Get(id)
 		if err != nil {
 			return nil, err
-		} else if g == nil {
+		}
+		if g == nil {
 			continue
 		}
 		for _, u := range g.Units {

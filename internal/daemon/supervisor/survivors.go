@@ -55,7 +55,8 @@ func findSurvivors(h home.Home) (map[string][]survivor, error) {
 		p, err := adopt(pid, func() bool { return readMark(pid) == m })
 		if errors.Is(err, errGone) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		found[m.Group] = append(found[m.Group], survivor{m, p})

@@ -50,7 +50,8 @@ func (a addresses) probeURL(unit string, p *workload.Probe) string {
 	if p.TLS {
 		scheme = "https://"
 	}
-	return scheme + netip.AddrPortFrom(a.IP, a.Internal[workload.PortID{Workload: unit, Port: p.Port}.String()]).String() + p.Path
+	port := a.Internal[workload.PortID{Workload: unit, Port: p.Port}.String()]
+	return scheme + netip.AddrPortFrom(a.IP, port).String() + p.Path
 }
 
 func (a addresses) covers(l workload.Listener) bool {
@@ -64,33 +65,33 @@ func (r *Runtime) allocate(plane runtime.Plane, listeners []workload.Listener) (
 		return a, dataLost(fmt.Errorf("%s is missing", r.addressesPath(plane.ID)))
 	case errors.Is(err, fs.ErrNotExist):
 		a = addresses{Internal: map[string]uint16{}, Published: map[string]uint16{}}
-	case err != nil, !slices.ContainsFunc(listeners, func(l workload.Listener) bool { return !a.covers(l) }):
+	case err != nil:
 		return a, err
+	case !slices.ContainsFunc(listeners, func(l workload.Listener) bool { return !a.covers(l) }):
+		return a, nil
 	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	ips, ports := r.taken()
-	for seed := sha256.Sum256([]byte(plane.ID)); !a.IP.IsValid(); seed = sha256.Sum256(seed[:]) {
-		// 127.0.x.x is left to the conventions that use it.
-		if ip := netip.AddrFrom4([4]byte{127, 1 + seed[0]%254, seed[1], 1 + seed[2]%254}); !ips[ip] {
-			a.IP = ip
-		}
+	if !a.IP.IsValid() {
+		a.IP = loopbackIP(plane.ID, ips)
 	}
 	for _, l := range listeners {
-		for port := uint16(firstInternalPort); a.Internal[l.String()] == 0; port++ {
-			if port == firstPublishedPort {
-				return a, fmt.Errorf("no port on %s can be listened on\n  check that the loopback interface is up", a.IP)
-			}
-			if !slices.Contains(slices.Collect(maps.Values(a.Internal)), port) && free(a.IP, port) {
-				a.Internal[l.String()] = port
-			}
-		}
-		if l.Publish != nil && a.Published[l.String()] == 0 {
-			if a.Published[l.String()], err = r.publishedPort(l.Publish, ports); err != nil {
+		if a.Internal[l.String()] == 0 {
+			port, err := a.freeInternalPort()
+			if err != nil {
 				return a, err
 			}
-			ports[a.Published[l.String()]] = true
+			a.Internal[l.String()] = port
+		}
+		if l.Publish != nil && a.Published[l.String()] == 0 {
+			port, err := r.publishedPort(l.Publish, ports)
+			if err != nil {
+				return a, err
+			}
+			a.Published[l.String()] = port
+			ports[port] = true
 		}
 	}
 	if err := statefile.Write(r.addressesPath(plane.ID), a); err != nil {
@@ -98,6 +99,26 @@ func (r *Runtime) allocate(plane runtime.Plane, listeners []workload.Listener) (
 	}
 	r.allocated[plane.ID] = a
 	return a, nil
+}
+
+// loopbackIP leaves 127.0.x.x to the conventions that use it.
+func loopbackIP(id string, taken map[netip.Addr]bool) netip.Addr {
+	for seed := sha256.Sum256([]byte(id)); ; seed = sha256.Sum256(seed[:]) {
+		ip := netip.AddrFrom4([4]byte{127, 1 + seed[0]%254, seed[1], 1 + seed[2]%254})
+		if !taken[ip] {
+			return ip
+		}
+	}
+}
+
+func (a addresses) freeInternalPort() (uint16, error) {
+	taken := slices.Collect(maps.Values(a.Internal))
+	for port := uint16(firstInternalPort); port < firstPublishedPort; port++ {
+		if !slices.Contains(taken, port) && free(a.IP, port) {
+			return port, nil
+		}
+	}
+	return 0, fmt.Errorf("no port on %s can be listened on\n  check that the loopback interface is up", a.IP)
 }
 
 func (r *Runtime) taken() (map[netip.Addr]bool, map[uint16]bool) {
@@ -125,7 +146,8 @@ func (r *Runtime) taken() (map[netip.Addr]bool, map[uint16]bool) {
 func (r *Runtime) publishedPort(p *workload.Publishing, taken map[uint16]bool) (uint16, error) {
 	if fixed := p.Strategy.NodePort; fixed != nil && fixed.Port != 0 {
 		if taken[uint16(fixed.Port)] {
-			return 0, fmt.Errorf("%w: port %d is published for another cluster\n  destroy that one, or create this one with another port", runtime.ErrAddressTaken, fixed.Port)
+			return 0, fmt.Errorf("%w: port %d is published for another cluster\n"+
+				"  destroy that one, or create this one with another port", runtime.ErrAddressTaken, fixed.Port)
 		}
 		return uint16(fixed.Port), nil
 	}
@@ -138,7 +160,8 @@ func (r *Runtime) publishedPort(p *workload.Publishing, taken map[uint16]bool) (
 			return port, nil
 		}
 	}
-	return 0, fmt.Errorf("%w: no port from %d to %d is free on %s\n  check that `hangar up --bind-address` names an address of this machine",
+	return 0, fmt.Errorf("%w: no port from %d to %d is free on %s\n"+
+		"  check that `hangar up --bind-address` names an address of this machine",
 		runtime.ErrAddressTaken, firstPublishedPort, firstPublishedPort+publishedPorts-1, r.bind)
 }
 

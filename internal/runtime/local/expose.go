@@ -13,7 +13,11 @@ import (
 
 // Expose implements runtime.Runtime.
 func (r *Runtime) Expose(_ context.Context, plane runtime.Plane, needs workload.Needs) (workload.Topology, error) {
-	topology := workload.Topology{MaxReplicas: 1, Internal: map[workload.PortID]workload.Address{}, Published: map[workload.PortID]workload.Address{}}
+	topology := workload.Topology{
+		MaxReplicas: 1,
+		Internal:    map[workload.PortID]workload.Address{},
+		Published:   map[workload.PortID]workload.Address{},
+	}
 	for _, volume := range needs.Volumes {
 		if err := r.ensureVolume(plane, volume.Workload); err != nil {
 			return topology, err
@@ -31,12 +35,19 @@ func (r *Runtime) Expose(_ context.Context, plane runtime.Plane, needs workload.
 		if l.Publish == nil {
 			continue
 		}
-		route := gateway.Route{Listen: netip.AddrPortFrom(r.bind, addrs.Published[l.String()]), Backend: netip.AddrPortFrom(addrs.IP, internal), Hold: plane.Hold, Heartbeat: plane.Heartbeat}
-		if route.Allow, err = gateway.ParseRanges(l.Publish.Allow); err != nil {
+		allow, err := gateway.ParseRanges(l.Publish.Allow)
+		if err != nil {
 			return topology, err
 		}
-		routes[l.String()] = route
-		topology.Published[l.PortID] = workload.Address{Host: r.PublishedHost(l.Publish.Strategy), Port: int32(route.Listen.Port())}
+		published := addrs.Published[l.String()]
+		routes[l.String()] = gateway.Route{
+			Listen:    netip.AddrPortFrom(r.bind, published),
+			Backend:   netip.AddrPortFrom(addrs.IP, internal),
+			Allow:     allow,
+			Hold:      plane.Hold,
+			Heartbeat: plane.Heartbeat,
+		}
+		topology.Published[l.PortID] = workload.Address{Host: r.PublishedHost(l.Publish.Strategy), Port: int32(published)}
 	}
 	if len(routes) == 0 {
 		return topology, gateway.Table(r.home).Delete(plane.ID)

@@ -58,20 +58,10 @@ func (r *Runtime) Apply(_ context.Context, plane runtime.Plane, workloads []work
 		if w.Replicas == 0 {
 			continue
 		}
-		unit := supervisor.Unit{Name: w.Name, After: w.After, Volume: w.Volume, RestartToken: w.RestartToken, Files: w.Files}
+		group.Units = append(group.Units, r.unit(w, addrs))
 		for _, p := range w.Processes {
-			c := r.command(p)
-			c.Connects = p.Connects
-			for _, name := range slices.Sorted(maps.Keys(p.SecretEnv)) {
-				c.Env = append(c.Env, name+"="+string(w.Files[p.SecretEnv[name]].Data))
-			}
-			c.ReadyURL, c.LiveURL = addrs.probeURL(w.Name, p.Ready), addrs.probeURL(w.Name, p.Live)
-			for _, first := range w.Before {
-				c.Before = append(c.Before, r.command(first))
-			}
-			unit.Commands, group.Memory = append(unit.Commands, c), group.Memory+p.Resources.Requests.Memory().Value()
+			group.Memory += p.Resources.Requests.Memory().Value()
 		}
-		group.Units = append(group.Units, unit)
 	}
 	return supervisor.Groups(r.home).Put(plane.ID, group)
 }
@@ -96,8 +86,39 @@ func (r *Runtime) Refresh(_ context.Context, plane runtime.Plane, workloads []wo
 	return supervisor.Groups(r.home).Put(plane.ID, *group)
 }
 
+func (r *Runtime) unit(w workload.Workload, addrs addresses) supervisor.Unit {
+	unit := supervisor.Unit{
+		Name:         w.Name,
+		After:        w.After,
+		Volume:       w.Volume,
+		RestartToken: w.RestartToken,
+		Files:        w.Files,
+	}
+	for _, p := range w.Processes {
+		c := r.command(p)
+		c.Connects = p.Connects
+		c.ReadyURL = addrs.probeURL(w.Name, p.Ready)
+		c.LiveURL = addrs.probeURL(w.Name, p.Live)
+		for _, name := range slices.Sorted(maps.Keys(p.SecretEnv)) {
+			c.Env = append(c.Env, name+"="+string(w.Files[p.SecretEnv[name]].Data))
+		}
+		for _, first := range w.Before {
+			c.Before = append(c.Before, r.command(first))
+		}
+		unit.Commands = append(unit.Commands, c)
+	}
+	return unit
+}
+
 func (r *Runtime) command(p workload.Process) supervisor.Command {
-	return supervisor.Command{Name: p.Name, Path: strings.TrimPrefix(r.store.Path(p.Program), string(r.home)+"/"), Args: p.Args(0), Env: environment(p), StopGrace: p.StopGrace, TimerSlack: p.TimerSlack}
+	return supervisor.Command{
+		Name:       p.Name,
+		Path:       strings.TrimPrefix(r.store.Path(p.Program), string(r.home)+"/"),
+		Args:       p.Args(0),
+		Env:        environment(p),
+		StopGrace:  p.StopGrace,
+		TimerSlack: p.TimerSlack,
+	}
 }
 
 // environment stands in for the cgroup limits that an ordinary user cannot set.
@@ -119,12 +140,13 @@ func (r *Runtime) Remove(_ context.Context, plane runtime.Plane) (bool, error) {
 	if err := gateway.Table(r.home).Delete(plane.ID); err != nil {
 		return false, err
 	}
-	// The supervisor deletes the folder first and the record last, so they are looked at in reverse.
+	// The supervisor deletes the directory first and the record last, so they are looked at in reverse.
 	record, recordErr := supervisor.Groups(r.home).Get(plane.ID)
 	if record != nil && record.Remove {
-		return false, r.supervisorTrouble(plane.ID)
+		return false, r.supervisorError(plane.ID)
 	}
-	if _, err := os.Stat(r.home.Plane(plane.ID)); record != nil || recordErr != nil || !errors.Is(err, fs.ErrNotExist) {
+	_, dirErr := os.Stat(r.home.Plane(plane.ID))
+	if record != nil || recordErr != nil || !errors.Is(dirErr, fs.ErrNotExist) {
 		return false, supervisor.Groups(r.home).Put(plane.ID, supervisor.Group{Remove: true})
 	}
 	r.mu.Lock()
@@ -134,7 +156,7 @@ func (r *Runtime) Remove(_ context.Context, plane runtime.Plane) (bool, error) {
 	return stillPublished == nil && err == nil, err
 }
 
-func (r *Runtime) supervisorTrouble(id string) error {
+func (r *Runtime) supervisorError(id string) error {
 	report, err := supervisor.CurrentReport(r.home, id)
 	if report != nil && report.Error != "" {
 		return fmt.Errorf("the supervisor: %s", report.Error)
@@ -159,25 +181,25 @@ func (r *Runtime) Watch(ctx context.Context, changed func(id string)) error {
 	return watches.Wait()
 }
 
-// watchRoom tells of every plane when the home's disk fills, and when it has room again. The kernel has no event for that.
+// watchRoom reports every plane when the home's disk fills or has room again. The kernel has no event for that.
 func (r *Runtime) watchRoom(ctx context.Context, changed func(id string)) {
 	wasFull := false
 	wait.UntilWithContext(ctx, func(context.Context) {
 		if full := statefile.CheckRoom(string(r.home)) != nil; full != wasFull {
 			wasFull = full
-			r.tellOfAll(changed)
+			r.reportAll(changed)
 		}
 	}, 2*time.Second)
 }
 
-func (r *Runtime) tellOfAll(changed func(id string)) {
+func (r *Runtime) reportAll(changed func(id string)) {
 	ids, _ := supervisor.Groups(r.home).IDs()
 	for _, id := range ids {
 		changed(id)
 	}
 }
 
-// watchSupervisor tells of every plane when the supervisor ends, since its reports then prove nothing.
+// watchSupervisor reports every plane when the supervisor ends, since its reports then prove nothing.
 // The next one makes itself known by writing new ones.
 func (r *Runtime) watchSupervisor(ctx context.Context, changed func(id string)) {
 	for {
@@ -191,7 +213,7 @@ func (r *Runtime) watchSupervisor(ctx context.Context, changed func(id string)) 
 			return
 		case <-retry:
 		case <-ended:
-			r.tellOfAll(changed)
+			r.reportAll(changed)
 		}
 	}
 }

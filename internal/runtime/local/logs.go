@@ -26,7 +26,8 @@ func PrintLog(ctx context.Context, path string, o runtime.LogOptions, to io.Writ
 	current, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s has logged nothing yet", o.Workload)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	text := current
@@ -51,7 +52,7 @@ func lastLines(text []byte, n int) []byte {
 	return text[start:]
 }
 
-// follow ends when the log's folder goes, with its cluster.
+// follow ends when the log's directory goes, with its cluster.
 func follow(ctx context.Context, path string, offset int64, to io.Writer) error {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
@@ -62,7 +63,8 @@ func follow(ctx context.Context, path string, offset int64, to io.Writer) error 
 		return err
 	}
 	for {
-		if offset, err = copyFrom(path, offset, to); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		offset, err = copyFrom(path, offset, to)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		select {

@@ -18,7 +18,7 @@ import (
 
 // Observe implements runtime.Runtime.
 func (r *Runtime) Observe(_ context.Context, plane runtime.Plane) (state runtime.State, err error) {
-	if err = r.observeRoutes(plane, &state); err != nil {
+	if err := r.observeRoutes(plane, &state); err != nil {
 		return state, err
 	}
 	record, err := supervisor.Groups(r.home).Get(plane.ID)
@@ -57,7 +57,9 @@ func unitStatus(unit supervisor.Unit, report *supervisor.Report) v1beta1.Compone
 		status.State, status.Message = v1beta1.ComponentFailing, report.Error
 		return status
 	}
-	order := []v1beta1.ComponentState{v1beta1.ComponentReady, v1beta1.ComponentWaiting, v1beta1.ComponentStarting, v1beta1.ComponentFailing}
+	order := []v1beta1.ComponentState{
+		v1beta1.ComponentReady, v1beta1.ComponentWaiting, v1beta1.ComponentStarting, v1beta1.ComponentFailing,
+	}
 	for _, command := range unit.Commands {
 		process, current := report.Process(unit, command)
 		state := v1beta1.ComponentState(process.Phase)
@@ -88,7 +90,8 @@ func (r *Runtime) observeRoutes(plane runtime.Plane, state *runtime.State) error
 		switch {
 		case !outcome.Route.SameWay(route):
 		case outcome.Error != "":
-			e.Problem = fmt.Sprintf("the gateway cannot publish %s: %s\n  free the port; `ss -ltnp 'sport = %d'` shows who has it", e.Workload, outcome.Error, route.Listen.Port())
+			e.Problem = fmt.Sprintf("the gateway cannot publish %s: %s\n  free the port; `ss -ltnp 'sport = %d'` shows who has it",
+				e.Workload, outcome.Error, route.Listen.Port())
 		default:
 			e.Serving = true
 		}

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,13 +30,20 @@ func (r *Runtime) Run(ctx context.Context, _ runtime.Plane, task workload.Task) 
 	}
 	for _, step := range task.Steps {
 		cmd := exec.CommandContext(ctx, r.store.Path(step.Program), step.Args(0)...)
-		cmd.Dir, cmd.Env, cmd.WaitDelay = dir, append([]string{}, environment(step)...), time.Second
+		cmd.Dir = dir
+		cmd.Env = append([]string{}, environment(step)...) // nil would pass on this process's own
+		cmd.WaitDelay = time.Second
 		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-		said, err := cmd.CombinedOutput()
-		if exit, exited := errors.AsType[*exec.ExitError](err); exited && ctx.Err() == nil {
-			return nil, &runtime.ExitError{Step: step.Name, Status: exit.ExitCode(), Message: supervisor.LastWords(string(said))}
-		} else if err != nil {
-			return nil, fmt.Errorf("running %s: %w", step.Name, cmp.Or(ctx.Err(), err))
+		output, err := cmd.CombinedOutput()
+		if err != nil && ctx.Err() != nil {
+			err = ctx.Err()
+		}
+		if exit, exited := errors.AsType[*exec.ExitError](err); exited {
+			message := supervisor.LastWords(string(output))
+			return nil, &runtime.ExitError{Step: step.Name, Status: exit.ExitCode(), Message: message}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("running %s: %w", step.Name, err)
 		}
 	}
 	if task.Result == "" {
