@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build image install uninstall run-local programs lab test test-unit test-e2e test-openstack test-kube soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-e2e test-lab test-workers test-openstack test-kube soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -23,41 +23,57 @@ run-local: build ## Stop that cluster's operator, and run one from this checkout
 	$(KUBECTL) scale -n hangar-system deployment/hangar-operator --replicas=0
 	bin/hangar operator --enable-leader-election --health-addr 127.0.0.1:8081 $(FLAGS)
 
-programs: ## Install the real programs that the tests use
-	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)"
-	@# The tests build Hangar inside labs, which have no network.
-	go mod download
-	go build -o "$(HANGAR_TEST_PROGRAMS)/bin/proxy-agent" sigs.k8s.io/apiserver-network-proxy/cmd/agent
+programs: ## Get Kubernetes and the other real programs that the tests run
+	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" tests
+
+lab-programs: programs
+	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" lab
+
+check-programs:
+	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" checks
 
 lab: ## Install containerd and the rest of what the labs need; takes root and apt-get
 	test/lab/worker-lab.sh install
 	test/lab/openstack-lab.sh install
 
-test: programs test-unit test-e2e test-openstack test-kube ## Install what the tests need, and run them all
+# This is `go test`, and ends with a list of what was skipped and why.
+GO_TEST = "$(HANGAR_TEST_PROGRAMS)/bin/gotestsum" --format-hide-empty-pkg --format=pkgname --
+UNIT = ./api/... ./cmd/... ./config/... ./internal/...
 
-test-unit: ## Run the tests beside the code
-	go test ./api/... ./cmd/... ./internal/...
+test: test-unit test-e2e ## Run all the tests that an ordinary user can
+	@echo "Not run: the suites that need root and a lab (make lab test-lab), and the long tests (make soak)."
 
-test-e2e: programs ## Run the tests against real Kubernetes; RUN=regexp picks some
-	go test -count=1 -timeout=30m -p=2 -parallel=3 -run '$(RUN)' ./test/e2e ./test/soak ./test/operators
+test-unit: programs ## Run the tests beside the code, with the controller tests; RUN=regexp picks some
+	$(GO_TEST) $(UNIT_FLAGS) -run '$(RUN)' $(UNIT)
+
+compile-unit:
+	go list -export -test $(UNIT_FLAGS) $(UNIT) >/dev/null
+
+test-e2e: programs ## Run the installed binary against real Kubernetes; RUN=regexp picks some
+	$(GO_TEST) -count=1 -timeout=30m -parallel=3 -run '$(RUN)' ./test/e2e
+
+test-lab: test-workers test-openstack test-kube ## Run the suites that need root and a lab
+
+test-workers: lab-programs ## Run the tests of kubelets, operators and full disks, in the worker lab; RUN=regexp picks some
+	$(GO_TEST) -count=1 -timeout=30m -p=2 -parallel=3 -run '$(RUN)' ./test/soak ./test/operators
 	@# These run alone: on a saturated machine a kubelet that restarts may report NotReady for a moment.
-	go test -count=1 -timeout=30m -run '$(RUN)' ./test/workers
+	$(GO_TEST) -count=1 -timeout=30m -run '$(RUN)' ./test/workers
 
-test-openstack: programs ## Run the tests against a real OpenStack, in the labs; RUN=regexp picks some
-	go test -count=1 -timeout=40m -parallel=4 -run '$(RUN)' ./test/openstack
+test-openstack: lab-programs ## Run the tests against a real OpenStack, in the labs; RUN=regexp picks some
+	$(GO_TEST) -count=1 -timeout=40m -parallel=4 -run '$(RUN)' ./test/openstack
 
-test-kube: programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
-	HANGAR_TEST_RUNTIME=kube go test -count=1 -timeout=60m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
+test-kube: lab-programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
+	HANGAR_TEST_RUNTIME=kube $(GO_TEST) -count=1 -timeout=60m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
 
 soak: soak-e2e soak-faults soak-openstack soak-kube ## Run the long tests
 
-soak-e2e: ## Run test-e2e with certificates that renew, an upgrade that loses its operator, and a new build's rollout
-	HANGAR_TEST_SOAK=true $(MAKE) test-e2e
+soak-e2e: ## Run test-e2e and test-workers with their long tests, such as certificates that renew under load
+	HANGAR_TEST_SOAK=true $(MAKE) test-e2e test-workers
 
 soak-openstack: ## Kill the operator after each call to OpenStack
 	HANGAR_TEST_SOAK=true $(MAKE) test-openstack RUN=TestTheOperatorIsKilled
 
-soak-faults: programs ## Throw random faults at several clusters, in the worker lab; FOR=10m and SEED=1 vary that
+soak-faults: lab-programs ## Throw random faults at several clusters, in the worker lab; FOR=10m and SEED=1 vary that
 	HANGAR_TEST_SOAK=true HANGAR_TEST_FAULTS_FOR=$(or $(FOR),10m) HANGAR_TEST_SEED=$(SEED) go test -count=1 -timeout=0 -v -run TestFaults ./test/soak
 
 soak-kube: ## Run test-kube with add-ons, OpenShift's manifests, upgrades, rollbacks, a move, and upgrade, restore, rotation and sleep of three replicas
@@ -68,11 +84,11 @@ compat: programs ## Open a home and a backup of the commit FROM with this checko
 	@old=$$(mktemp -d) && trap 'rm -rf "$$old"' EXIT && git archive --output "$$old/source.tar" '$(FROM)' && tar -xf "$$old/source.tar" -C "$$old" && \
 		go -C "$$old" build -o hangar ./cmd/hangar && HANGAR_TEST_OLD="$$old/hangar" go test -count=1 -v -run TestWhatAnOlderHangarStored ./test/e2e
 
-lint: programs ## Run go vet and golangci-lint
+lint: check-programs ## Run go vet and golangci-lint
 	go vet ./...
 	"$(HANGAR_TEST_PROGRAMS)/bin/golangci-lint" run
 
-generate: programs ## Write the CRDs, the deep-copy and gRPC code, and the reference pages
+generate: check-programs ## Write the CRDs, the deep-copy and gRPC code, and the reference pages
 	go -C tools build -o ../bin/ tool
 	"$(HANGAR_TEST_PROGRAMS)/bin/buf" generate --template internal/olm/catalog/api/buf.gen.yaml
 	bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
@@ -86,7 +102,7 @@ check-generated: ## Fail if a generated file or go.mod is out of date
 		{ [ "$$before" = "$$($(checksums))" ] || { echo "generated files were out of date; commit what make generate wrote"; exit 1; }; }
 	go mod tidy -diff
 
-bench: programs ## Measure Hangar beside its baselines; RUN=regexp picks some
+bench: lab-programs ## Measure Hangar beside its baselines; RUN=regexp picks some
 	go test -count=1 -timeout=0 -run '^$$' -bench '$(or $(RUN),.)' -benchtime=1x -p=1 ./bench/...
 
 fuzz: ## Fuzz each reader of untrusted input for FUZZTIME (30s)

@@ -160,6 +160,7 @@ func testAll(t *testing.T, subject Subject) {
 		"a refresh changes only reloaded files":            refresh,
 		"a process that ends is restarted on its data":     restartOnData,
 		"a crash loop says why, and holds others up":       crashLoop,
+		"data is never taken for a new plane's":            unexpectedData,
 		"removal leaves nothing, not even data":            removal,
 		"keeping a file says where, or why not":            keep,
 		"news arrives by watch":                            news,
@@ -271,6 +272,15 @@ func logs(t *testing.T, s *stage) {
 			t.Errorf("tail %d gave %q", tail, text.String())
 		}
 	}
+}
+
+func unexpectedData(t *testing.T, s *stage) {
+	s.ready(t)
+	if _, err := s.Runtime.Expose(t.Context(), s.plane, s.needs); !errors.Is(err, runtime.ErrUnexpectedData) {
+		t.Errorf("exposing a plane that has run as a new one: %v", err)
+	}
+	s.plane.Restoring = true
+	Must(s.Runtime.Expose(t.Context(), s.plane, s.needs))(t)
 }
 
 func removal(t *testing.T, s *stage) {

@@ -25,7 +25,7 @@ type Options struct {
 	// Capabilities default to one replica, and file paths.
 	Capabilities runtime.Capabilities
 	// Boot stands for what a workload does to its volume when it starts. An error is its termination message.
-	// The default gives an empty volume new data. It must not call the runtime.
+	// The default is Volume.Open. It must not call the runtime.
 	Boot func(workload.Workload, *Volume) error
 	// Listen may give a port the internal address of a listener of the test's. All other addresses are under
 	// .invalid, so that nothing can be reached by mistake. It must not call the runtime.
@@ -71,10 +71,7 @@ func New(options Options) *Runtime {
 		options.Clock = clock.RealClock{}
 	}
 	if options.Boot == nil {
-		options.Boot = func(_ workload.Workload, volume *Volume) error {
-			volume.Initialize()
-			return nil
-		}
+		options.Boot = func(_ workload.Workload, volume *Volume) error { return volume.Open() }
 	}
 	if options.Capabilities == (runtime.Capabilities{}) {
 		options.Capabilities = runtime.Capabilities{MaxReplicas: 1, FilePaths: true}

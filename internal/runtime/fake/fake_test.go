@@ -54,16 +54,21 @@ func TestDataHasAnIdentity(t *testing.T) {
 		t.Errorf("the data was %q, and after a crash is %q", first, data())
 	}
 
-	putBack := rt.LoseVolume(plane.ID, "store")
-	if _, err := rt.Expose(t.Context(), plane, needs); !errors.Is(err, runtime.ErrDataLost) {
-		t.Errorf("with the volume gone: %v", err)
-	}
-	putBack()
-	if data() != first || !rt.Ready(plane.ID, "store") {
-		t.Errorf("with the volume back, the data is %q", data())
+	for name, lose := range map[string]func(id, name string) func(){"lost": rt.LoseVolume, "emptied": rt.EmptyVolume} {
+		putBack := lose(plane.ID, "store")
+		if _, err := rt.Expose(t.Context(), plane, needs); !errors.Is(err, runtime.ErrDataLost) || rt.Ready(plane.ID, "store") {
+			t.Errorf("with the volume %s, the workload is ready or Expose gives %v", name, err)
+		}
+		putBack()
+		if data() != first || !rt.Ready(plane.ID, "store") {
+			t.Errorf("with the %s volume back, the data is %q", name, data())
+		}
 	}
 
-	rt.EmptyVolume(plane.ID, "store")
+	rt.LoseVolume(plane.ID, "store")
+	plane.Initialized = false
+	Must(rt.Expose(t.Context(), plane, needs))(t)
+	Check(t, rt.Apply(t.Context(), plane, []workload.Workload{{Name: "store", Replicas: 1, Volume: true}}))
 	if data() == first || data() == "" {
 		t.Errorf("after an empty start the data is %q", data())
 	}

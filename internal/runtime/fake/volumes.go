@@ -2,6 +2,7 @@ package fake
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -15,27 +16,41 @@ type Volume struct {
 	Data string
 	// SetAside has the data that the workload has put to one side, by a name of its choice.
 	SetAside map[string]string
-	// Boots counts the starts that the volume has seen.
+	// Boots counts the starts that the volume has seen, and Used says that it has held data.
 	Boots int
+	Used  bool
 }
 
-// Initialize gives an empty volume data that no other has.
-func (v *Volume) Initialize() {
+// Open gives a new volume data that no other has, and refuses one that has lost its data.
+func (v *Volume) Open() error {
+	if v.emptied() {
+		return errors.New("its volume holds no data")
+	}
 	if v.Data == "" {
 		v.Data = "data-" + rand.Text()[:10]
 	}
+	v.Used = true
+	return nil
 }
+
+func (v *Volume) emptied() bool { return v.Used && v.Data == "" }
 
 func (r *Runtime) makeVolumes(p *plane, spec runtime.Plane, wanted []workload.Volume) error {
 	for _, volume := range wanted {
-		if p.volumes[volume.Workload] != nil {
-			continue
-		}
-		if spec.Initialized {
+		found := p.volumes[volume.Workload]
+		switch {
+		case spec.Restoring:
+		case spec.Initialized && found == nil:
 			return fmt.Errorf("%w: the volume of %s is missing", runtime.ErrDataLost, volume.Workload)
+		case spec.Initialized && found.emptied():
+			return fmt.Errorf("%w: the volume of %s is empty", runtime.ErrDataLost, volume.Workload)
+		case !spec.Initialized && found != nil && found.Used:
+			return fmt.Errorf("%w: the volume of %s has been in use", runtime.ErrUnexpectedData, volume.Workload)
 		}
-		p.volumes[volume.Workload] = &Volume{SetAside: map[string]string{}}
-		r.changes++
+		if found == nil {
+			p.volumes[volume.Workload] = &Volume{SetAside: map[string]string{}}
+			r.changes++
+		}
 	}
 	return nil
 }
@@ -55,14 +70,14 @@ func (r *Runtime) Volume(id, name string) (volume Volume) {
 func (r *Runtime) SetData(id, name, data string) {
 	r.update(id, func(p *plane) {
 		if volume := p.volumes[name]; volume != nil {
-			volume.Data = data
+			volume.Data, volume.Used = data, true
 		}
 	})
 }
 
-// EmptyVolume deletes the files in a workload's volume and leaves the volume. The workload restarts.
+// EmptyVolume deletes the files in a workload's volume and leaves the volume. The workload restarts, and fails.
 func (r *Runtime) EmptyVolume(id, name string) (putBack func()) {
-	return r.replaceVolume(id, name, &Volume{SetAside: map[string]string{}})
+	return r.replaceVolume(id, name, &Volume{SetAside: map[string]string{}, Used: true})
 }
 
 // LoseVolume deletes a workload's volume. The workload stops.
