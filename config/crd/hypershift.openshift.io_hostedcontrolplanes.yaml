@@ -2117,7 +2117,7 @@ spec:
                 x-kubernetes-map-type: atomic
               services:
                 description: How the control plane is reached from outside. If unset,
-                  Hangar picks an address. Immutable.
+                  Hangar picks an address. A change moves the cluster.
                 items:
                   description: ServicePublishingStrategyMapping says how one service
                     is published.
@@ -2286,10 +2286,6 @@ spec:
               message: dns.baseDomain is immutable
               rule: '!has(oldSelf.dns) || !has(oldSelf.dns.baseDomain) || self.?dns.baseDomain.hasValue()
                 && self.dns.baseDomain == oldSelf.dns.baseDomain'
-            - fieldPath: .services
-              message: services is immutable
-              rule: 'self.platform.type == ''IBMCloud'' || (has(self.services) ? has(oldSelf.services)
-                && self.services == oldSelf.services : !has(oldSelf.services))'
             - fieldPath: .services
               message: list APIServer among the services, or leave services out
               rule: '!has(self.services) || size(self.services) >= (self.platform.type

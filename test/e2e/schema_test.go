@@ -111,7 +111,7 @@ func TestSchemaVerdicts(t *testing.T) {
 		{"the issuer is fixed", "fips: false THEN issuerURL: 'https://a.invalid'", false},
 		{"fips is fixed", "fips: true THEN channel: a", false},
 		{"catalog placement is fixed", "fips: false THEN olmCatalogPlacement: guest", false},
-		{"services cannot be added", "fips: false THEN services: [{service: APIServer, servicePublishingStrategy: {type: Route}}]", false},
+		{"services can be changed", "fips: false THEN services: [{service: APIServer, servicePublishingStrategy: {type: Route}}]", true},
 		{"encryption cannot be removed", "secretEncryption: {type: aescbc} THEN fips: false", false},
 		{"etcd's size is fixed", "fips: false THEN " + fmt.Sprintf(volume, "persistentVolume: {size: 9Gi}"), false},
 		{"etcd's class is fixed", "fips: false THEN " + fmt.Sprintf(volume, "persistentVolume: {storageClassName: fast}"), false},

@@ -127,6 +127,7 @@ const (
 	ReasonWaking                 = "Waking"
 	ReasonHasNodes               = "HasNodes"
 	ReasonRotating               = "Rotating"
+	ReasonReaddressing           = "Readdressing"
 	ReasonBackingUp              = "BackingUp"
 	ReasonBackupFailed           = "BackupFailed"
 	ReasonRestoring              = "Restoring"

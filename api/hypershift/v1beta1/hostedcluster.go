@@ -63,7 +63,6 @@ type HostedClusterSpec struct {
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.secretEncryption) || has(self.secretEncryption)",message="secretEncryption cannot be removed once set",fieldPath=".secretEncryption"
 // +kubebuilder:validation:XValidation:rule="(has(self.fips) && self.fips) == (has(oldSelf.fips) && oldSelf.fips)",message="fips is immutable",fieldPath=".fips"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.dns) || !has(oldSelf.dns.baseDomain) || self.?dns.baseDomain.hasValue() && self.dns.baseDomain == oldSelf.dns.baseDomain",message="dns.baseDomain is immutable",fieldPath=".dns"
-// +kubebuilder:validation:XValidation:rule="self.platform.type == 'IBMCloud' || (has(self.services) ? has(oldSelf.services) && self.services == oldSelf.services : !has(oldSelf.services))",message="services is immutable",fieldPath=".services"
 // +kubebuilder:validation:XValidation:rule="!has(self.services) || size(self.services) >= (self.platform.type == 'IBMCloud' ? 3 : 4) || self.services.exists(s, s.service == 'APIServer')",message="list APIServer among the services, or leave services out",fieldPath=".services"
 // +kubebuilder:validation:XValidation:rule="!has(self.services) || self.services.all(s, s.service != 'APIServer' || !s.servicePublishingStrategy.?loadBalancer.hostname.hasValue() || !self.?configuration.apiServer.servingCerts.namedCertificates.hasValue() || self.configuration.apiServer.servingCerts.namedCertificates.all(c, !has(c.names) || !(s.servicePublishingStrategy.loadBalancer.hostname in c.names)))",message="a named certificate cannot cover the API server's loadBalancer hostname, which nodes check against the cluster's own CA",fieldPath=".services"
 type ClusterSettings struct {
@@ -104,7 +103,7 @@ type ClusterSettings struct {
 	// The cluster's datastore.
 	// +kubebuilder:default={managementType: Managed, managed: {storage: {type: PersistentVolume, persistentVolume: {size: "8Gi"}}}}
 	Etcd EtcdSpec `json:"etcd,omitzero"`
-	// How the control plane is reached from outside. If unset, Hangar picks an address. Immutable.
+	// How the control plane is reached from outside. If unset, Hangar picks an address. A change moves the cluster.
 	// +kubebuilder:validation:MaxItems=6
 	Services []ServicePublishingStrategyMapping `json:"services,omitempty"`
 	// A Secret whose key .dockerconfigjson holds registry credentials.
