@@ -114,15 +114,20 @@ type State struct {
 }
 
 // Hear takes in what the gateway tells of one port.
-func (s *State) Hear(plane Plane, news gateway.News) {
-	if s.Knocked = s.Knocked || plane.Hold != "" && news.Knocked == plane.Hold; news.LastClient.After(s.LastClient) {
+func (s *State) Hear(plane Plane, news gateway.Activity) {
+	if plane.Hold != "" && news.WakeRequest == plane.Hold {
+		s.Knocked = true
+	}
+	if news.LastClient.After(s.LastClient) {
 		s.LastClient = news.LastClient
 	}
 }
 
-// An Endpoint is a published port.
+// An Endpoint is one address of a published port.
 type Endpoint struct {
 	workload.PortID
+	// Address lacks what the runtime does not know of it.
+	Address workload.Address
 	Serving bool
 	// Problem, if not empty, says why it cannot serve and what to do.
 	Problem string

@@ -21,9 +21,9 @@ type Route struct {
 	Backend netip.AddrPort `json:"backend"`
 	// Allow lists the ranges that clients may come from. Empty allows all.
 	Allow []netip.Prefix `json:"allow,omitempty"`
-	// Hold, if not empty, keeps clients waiting. It is told back when one does.
+	// Hold, if not empty, keeps clients waiting. It is reported back as a wake request when one does.
 	Hold string `json:"hold,omitempty"`
-	// Heartbeat, if not 0, is how often it is told that clients are connected.
+	// Heartbeat, if not 0, is how often it is reported that clients are connected.
 	Heartbeat time.Duration `json:"heartbeat,omitempty"`
 }
 
@@ -42,9 +42,9 @@ type Routes map[string]Route
 
 // An Outcome says whether a route is being served.
 type Outcome struct {
-	Route Route  `json:"route"`
-	Error string `json:"error,omitempty"`
-	News  News   `json:"news,omitzero"`
+	Route    Route    `json:"route"`
+	Error    string   `json:"error,omitempty"`
+	Activity Activity `json:"news,omitzero"`
 }
 
 // A Report has the outcome of each of one control plane's routes.
@@ -63,12 +63,12 @@ func Reports(h home.Home) statefile.Table[Report] {
 // retryListen paces the tries at a taken port. The kernel has no event for a port coming free.
 const retryListen = 500 * time.Millisecond
 
-// A listener is a door with its port. Its fields are guarded by the gateway's lock.
+// A listener is a Proxy with its port. Its fields are guarded by the gateway's lock.
 type listener struct {
-	*Door
-	route Route
-	news  News
-	close func()
+	*Proxy
+	route    Route
+	activity Activity
+	close    func()
 }
 
 type gateway struct {
@@ -149,8 +149,12 @@ func (g *gateway) serve(ctx context.Context, id string) (settled bool, err error
 		outcome := Outcome{Route: route}
 		if l := open[name]; l != nil {
 			l.Set(route)
-			outcome.News = l.news
-		} else if l, err := g.listen(ctx, id, route); err != nil {
+			outcome.Activity = l.activity
+			report[name] = outcome
+			continue
+		}
+		l, err := g.listen(ctx, id, route)
+		if err != nil {
 			outcome.Error = err.Error()
 		} else {
 			open[name] = l
@@ -163,9 +167,9 @@ func (g *gateway) serve(ctx context.Context, id string) (settled bool, err error
 func (g *gateway) listen(ctx context.Context, id string, route Route) (*listener, error) {
 	l := &listener{route: route}
 	own, cancel := context.WithCancel(ctx)
-	l.Door = NewDoor(own, route, Share{Budget: g.budget, Owner: id}, func(news News) error {
+	l.Proxy = NewProxy(own, route, Share{Budget: g.budget, Owner: id}, func(activity Activity) error {
 		g.mu.Lock()
-		l.news = news
+		l.activity = activity
 		g.mu.Unlock()
 		g.sync(ctx, id) // it tries again by itself
 		return nil

@@ -19,8 +19,15 @@ const maxReplicas = 3
 // Expose implements runtime.Runtime.
 func (r *Runtime) Expose(ctx context.Context, plane runtime.Plane, needs workload.Needs) (workload.Topology, error) {
 	type addresses = map[workload.PortID]workload.Address
-	topology := workload.Topology{MaxReplicas: maxReplicas, BindIP: "0.0.0.0", Internal: addresses{}, Replica: addresses{}, Published: addresses{}}
-	topology.SizedVolumes = true
+	topology := workload.Topology{
+		MaxReplicas:  maxReplicas,
+		SizedVolumes: true,
+		BindIP:       "0.0.0.0",
+		Internal:     addresses{},
+		Replica:      addresses{},
+		Published:    addresses{},
+		Kept:         map[workload.PortID][]workload.Address{},
+	}
 	management, err := r.management(ctx)
 	if err != nil {
 		return topology, err
@@ -38,25 +45,27 @@ func (r *Runtime) Expose(ctx context.Context, plane runtime.Plane, needs workloa
 		if err := r.claim(ctx, plane, v); err != nil {
 			return topology, err
 		}
-		// Each replica has a Service of its own, since a name that leads to a pod's address is stale for a while after each restart.
+		// Each replica has a Service of its own, since the name of a pod is stale for a while after each restart.
 		for replica := range max(v.Replicas, 1) {
 			own := service(plane, fmt.Sprint(v.Workload, "-", replica), ports[v.Workload])
-			own.Spec.Selector[appsv1.PodIndexLabel], own.Spec.PublishNotReadyAddresses = workload.Int(replica), true
-			if _, err := r.putService(ctx, own); err != nil {
+			own.Spec.Selector[appsv1.PodIndexLabel] = workload.Int(replica)
+			own.Spec.PublishNotReadyAddresses = true
+			if _, err := put(ctx, r, own); err != nil {
 				return topology, err
 			}
 			services = append(services, own.Name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(ports)) {
-		stored, err := r.putService(ctx, service(plane, name, ports[name]))
+		stored, err := put(ctx, r, service(plane, name, ports[name]))
 		if err != nil {
 			return topology, err
 		}
 		services = append(services, name)
+		replicaHost := name + "-" + workload.Ordinal + "." + plane.Namespace + ".svc"
 		for _, l := range ports[name] {
 			topology.Internal[l.PortID] = workload.Address{Host: stored.Spec.ClusterIP, Port: l.Usual}
-			topology.Replica[l.PortID] = workload.Address{Host: name + "-" + workload.Ordinal + "." + plane.Namespace + ".svc", Port: l.Usual}
+			topology.Replica[l.PortID] = workload.Address{Host: replicaHost, Port: l.Usual}
 		}
 	}
 	published, err := r.publish(ctx, plane, needs.Listeners, &topology)
@@ -68,27 +77,16 @@ func (r *Runtime) Expose(ctx context.Context, plane runtime.Plane, needs workloa
 
 // service leads to ports of one workload.
 func service(plane runtime.Plane, name string, listeners []workload.Listener) *corev1.Service {
-	s := &corev1.Service{ObjectMeta: named(plane, name), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, Selector: map[string]string{}}}
+	s := &corev1.Service{
+		ObjectMeta: named(plane, name),
+		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, Selector: map[string]string{}},
+	}
 	for _, l := range listeners {
 		s.Spec.Selector = podsOf(plane, l.Workload)
-		s.Spec.Ports = append(s.Spec.Ports, corev1.ServicePort{Name: l.Port, Port: l.Usual, TargetPort: intstr.FromString(l.Port)})
+		port := corev1.ServicePort{Name: l.Port, Port: l.Usual, TargetPort: intstr.FromString(l.Port)}
+		s.Spec.Ports = append(s.Spec.Ports, port)
 	}
 	return s
-}
-
-// putService keeps the addresses and ports that the cluster has given out.
-func (r *Runtime) putService(ctx context.Context, want *corev1.Service) (*corev1.Service, error) {
-	return put(ctx, r, want, func(have *corev1.Service) bool {
-		drifted, ports := !maps.Equal(have.Spec.Selector, want.Spec.Selector) || have.Spec.Type != want.Spec.Type, slices.Clone(want.Spec.Ports)
-		for i, port := range ports {
-			if j := slices.IndexFunc(have.Spec.Ports, func(old corev1.ServicePort) bool { return old.Name == port.Name }); j >= 0 && port.NodePort == 0 && want.Spec.Type != corev1.ServiceTypeClusterIP {
-				ports[i].NodePort = have.Spec.Ports[j].NodePort
-			}
-		}
-		have.Spec.Type, have.Spec.Selector, have.Spec.Ports = want.Spec.Type, want.Spec.Selector, ports
-		have.Spec.ExternalTrafficPolicy, have.Spec.LoadBalancerSourceRanges = want.Spec.ExternalTrafficPolicy, want.Spec.LoadBalancerSourceRanges
-		return drifted
-	})
 }
 
 // claimName is the one that a StatefulSet looks for.
@@ -101,23 +99,33 @@ func claimName(name string, replica int) string {
 func (r *Runtime) claim(ctx context.Context, plane runtime.Plane, v workload.Volume) error {
 	if have, err := r.anyClaim(ctx, plane, v.Workload); have != nil || err != nil {
 		return err
-	} else if plane.Initialized && !plane.Restoring {
-		return fmt.Errorf("%w: the PersistentVolumeClaim %s/%s is missing, and Hangar does not start an empty cluster in its place\n  bind a claim of that name, with the label %s=%s, to the old volume, restore a backup with --replace, or destroy the cluster",
+	}
+	if plane.Initialized && !plane.Restoring {
+		return fmt.Errorf("%w: the PersistentVolumeClaim %s/%s is missing, "+
+			"and Hangar does not start an empty cluster in its place\n"+
+			"  bind a claim of that name, with the label %s=%s, to the old volume, "+
+			"restore a backup with --replace, or destroy the cluster",
 			runtime.ErrDataLost, plane.Namespace, claimName(v.Workload, 0), PlaneLabel, plane.ID)
 	}
-	want := &corev1.PersistentVolumeClaim{ObjectMeta: named(plane, claimName(v.Workload, 0)), Spec: corev1.PersistentVolumeClaimSpec{
+	want := &corev1.PersistentVolumeClaim{ObjectMeta: named(plane, claimName(v.Workload, 0))}
+	want.Spec = corev1.PersistentVolumeClaimSpec{
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: v.Size}},
-	}}
+	}
 	if v.StorageClass != "" {
 		want.Spec.StorageClassName = &v.StorageClass
 	}
-	return describe(r.client.Create(ctx, want), want)
+	// It is never applied: a claim is all but immutable, and may be enlarged by hand.
+	if err := r.client.Create(ctx, want); err != nil {
+		return fmt.Errorf("creating the PersistentVolumeClaim %s/%s: %w", want.Namespace, want.Name, err)
+	}
+	return nil
 }
 
 func (r *Runtime) anyClaim(ctx context.Context, plane runtime.Plane, name string) (*corev1.PersistentVolumeClaim, error) {
 	for replica := range maxReplicas {
-		if have, found, err := find(ctx, r, &corev1.PersistentVolumeClaim{ObjectMeta: named(plane, claimName(name, replica))}); found || err != nil {
+		have, found, err := find(ctx, r, &corev1.PersistentVolumeClaim{ObjectMeta: named(plane, claimName(name, replica))})
+		if found || err != nil {
 			return have, err
 		}
 	}

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -21,44 +20,55 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 )
 
-// newsAnnotation, on a route's ConfigMap, has what a gateway last told of its clients. Hangar's own
-// writes keep it, since its prefix is not theirs.
-const newsAnnotation = "gateway.hangar.dev/news"
+// activityAnnotation, on a route's ConfigMap, has what the gateway last reported of its clients.
+const activityAnnotation = "gateway.hangar.dev/news"
 
-// doors are a gateway pod's, by the name of their ConfigMap.
-type doors struct {
+// A gatewayPod serves every route.
+type gatewayPod struct {
 	routes corev1client.ConfigMapInterface
 	log    *slog.Logger
 	budget *splice.Budget
 
-	mu   sync.Mutex
-	open map[string]*door
+	mu sync.Mutex
+	// open is keyed by the name of the ConfigMap.
+	open map[string]openRoute
 }
 
-type door struct {
-	*gateway.Door
+type openRoute struct {
+	proxy *gateway.Proxy
 	route gateway.Route
 	close func()
 }
 
 // RunGateway serves the routes until ctx ends: those with a host at one address, and the others each at its port.
 func RunGateway(ctx context.Context, config *rest.Config, address string, log *slog.Logger, ready func()) error {
-	config.QPS = -1 // a knock cannot wait behind heartbeats
+	config.QPS = -1 // a wake request cannot wait behind heartbeats
 	core, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return err
 	}
-	d := &doors{routes: core.ConfigMaps(Namespace), log: log, budget: splice.NewBudget(), open: map[string]*door{}}
-	routes := toolscache.NewSharedInformer(toolscache.NewFilteredListWatchFromClient(core.RESTClient(), "configmaps", Namespace, func(o *metav1.ListOptions) { o.LabelSelector = PlaneLabel }), &corev1.ConfigMap{}, 0)
+	g := &gatewayPod{
+		routes: core.ConfigMaps(Namespace),
+		log:    log,
+		budget: splice.NewBudget(),
+		open:   map[string]openRoute{},
+	}
+	ours := func(o *metav1.ListOptions) { o.LabelSelector = PlaneLabel }
+	source := toolscache.NewFilteredListWatchFromClient(core.RESTClient(), "configmaps", Namespace, ours)
+	routes := toolscache.NewSharedInformer(source, &corev1.ConfigMap{}, 0)
 	follow := func(item any) {
 		key, _ := toolscache.DeletionHandlingMetaNamespaceKeyFunc(item)
 		record := &corev1.ConfigMap{}
 		if now, found, _ := routes.GetStore().GetByKey(key); found {
 			record = now.(*corev1.ConfigMap)
 		}
-		d.follow(ctx, path.Base(key), record.Labels[PlaneLabel], record.Data[routeKey])
+		g.sync(ctx, path.Base(key), record.Labels[PlaneLabel], record.Data[routeKey])
 	}
-	handler, err := routes.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: follow, DeleteFunc: follow, UpdateFunc: func(_, now any) { follow(now) }})
+	handler, err := routes.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc:    follow,
+		DeleteFunc: follow,
+		UpdateFunc: func(_, now any) { follow(now) },
+	})
 	if err != nil {
 		return err
 	}
@@ -68,65 +78,69 @@ func RunGateway(ctx context.Context, config *rest.Config, address string, log *s
 		return err
 	}
 	ready()
-	gateway.ServeByName(ctx, socket, d.budget, log, func(host string) *gateway.Door {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		return cmp.Or(d.open[gatewayRouteName(host)], &door{}).Door
+	gateway.ServeByName(ctx, socket, g.budget, log, func(host string) *gateway.Proxy {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		return g.open[gatewayRouteName(host)].proxy
 	})
 	return nil
 }
 
-// follow makes a door be as its record says. An empty record is one that is gone.
-func (d *doors) follow(ctx context.Context, name, id, record string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+// sync serves a route as its record says. An empty record is one that is gone.
+func (g *gatewayPod) sync(ctx context.Context, name, id, record string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	route, err := statefile.Decode[gateway.Route]([]byte(record))
-	if have := d.open[name]; have != nil && err == nil && have.route.SameWay(route) {
-		have.Set(route)
+	have, isOpen := g.open[name]
+	if isOpen && err == nil && have.route.SameWay(route) {
+		have.proxy.Set(route)
 		return
-	} else if have != nil {
+	}
+	if isOpen {
 		have.close()
-		delete(d.open, name)
+		delete(g.open, name)
 	}
 	if err != nil {
 		return
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	tell := func(news gateway.News) error { return d.tell(ctx, name, news) }
-	share := gateway.Share{Budget: d.budget, Owner: id}
-	next := &door{route: route, close: cancel, Door: gateway.NewDoor(ctx, route, share, tell)}
-	if d.open[name] = next; !route.Listen.IsValid() {
-		return
+	report := func(activity gateway.Activity) error { return g.report(ctx, name, activity) }
+	proxy := gateway.NewProxy(ctx, route, gateway.Share{Budget: g.budget, Owner: id}, report)
+	next := openRoute{proxy: proxy, route: route, close: cancel}
+	if route.Listen.IsValid() {
+		shut, err := proxy.Listen(ctx, g.log)
+		if err != nil {
+			g.log.Error("cannot serve a route", "route", name, "error", err)
+		} else {
+			next.close = func() { cancel(); shut() }
+		}
 	}
-	if shut, err := next.Listen(ctx, d.log); err != nil {
-		d.log.Error("cannot serve a route", "route", name, "error", err)
-	} else {
-		next.close = func() { cancel(); shut() }
-	}
+	g.open[name] = next
 }
 
-// tell adds this pod's news to that of the others.
-func (d *doors) tell(ctx context.Context, name string, news gateway.News) error {
+// report adds this pod's activity to that of the others.
+func (g *gatewayPod) report(ctx context.Context, name string, activity gateway.Activity) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	route, err := d.routes.Get(ctx, name, metav1.GetOptions{})
+	route, err := g.routes.Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
-	known := newsOf(route)
-	if stored, _ := statefile.Decode[gateway.Route]([]byte(route.Data[routeKey])); news.Knocked == stored.Hold {
-		known.Knocked = news.Knocked
+	known := activityOf(route)
+	stored, _ := statefile.Decode[gateway.Route]([]byte(route.Data[routeKey]))
+	if activity.WakeRequest == stored.Hold {
+		known.WakeRequest = activity.WakeRequest
 	}
-	if news.LastClient.After(known.LastClient) {
-		known.LastClient = news.LastClient
+	if activity.LastClient.After(known.LastClient) {
+		known.LastClient = activity.LastClient
 	}
 	text, _ := json.Marshal(known) // a string and a time
-	metav1.SetMetaDataAnnotation(&route.ObjectMeta, newsAnnotation, string(text))
-	_, err = d.routes.Update(ctx, route, metav1.UpdateOptions{})
+	metav1.SetMetaDataAnnotation(&route.ObjectMeta, activityAnnotation, string(text))
+	_, err = g.routes.Update(ctx, route, metav1.UpdateOptions{FieldManager: Gateway})
 	return err
 }
 
-func newsOf(route *corev1.ConfigMap) (news gateway.News) {
-	_ = json.Unmarshal([]byte(route.Annotations[newsAnnotation]), &news) // none yet
-	return news
+func activityOf(route *corev1.ConfigMap) (activity gateway.Activity) {
+	_ = json.Unmarshal([]byte(route.Annotations[activityAnnotation]), &activity) // none yet
+	return activity
 }

@@ -28,12 +28,15 @@ func Ports(protocol corev1.Protocol, numbers ...int32) (ports []networkingv1.Net
 }
 
 func hangarsPods() networkingv1.NetworkPolicyPeer {
-	return networkingv1.NetworkPolicyPeer{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: Namespace}}}
+	namespace := map[string]string{corev1.LabelMetadataName: Namespace}
+	return networkingv1.NetworkPolicyPeer{NamespaceSelector: &metav1.LabelSelector{MatchLabels: namespace}}
 }
 
 // isolate lets into a plane's pods only their own callers, Hangar, and clients of what is published.
 // It lets them call only each other, DNS, the ignition server and, where they have to, the world outside.
-func (r *Runtime) isolate(ctx context.Context, plane runtime.Plane, workloads []workload.Workload, services []corev1.Service) error {
+func (r *Runtime) isolate(
+	ctx context.Context, plane runtime.Plane, workloads []workload.Workload, published []corev1.Service,
+) error {
 	const all = "plane"
 	policies := map[string]networkingv1.NetworkPolicySpec{all: {
 		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress},
@@ -46,9 +49,12 @@ func (r *Runtime) isolate(ctx context.Context, plane runtime.Plane, workloads []
 		},
 	}}
 	for _, w := range workloads {
-		policy := networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: podsOf(plane, w.Name)}, PolicyTypes: policies[all].PolicyTypes}
+		policy := networkingv1.NetworkPolicySpec{
+			PodSelector: metav1.LabelSelector{MatchLabels: podsOf(plane, w.Name)},
+			PolicyTypes: policies[all].PolicyTypes,
+		}
 		for _, port := range w.Ports {
-			policy.Ingress = append(policy.Ingress, ingress(plane, w.Name, port, services)...)
+			policy.Ingress = append(policy.Ingress, ingress(plane, w.Name, port, published)...)
 		}
 		if w.Outbound {
 			outside, err := r.outside(ctx)
@@ -60,37 +66,53 @@ func (r *Runtime) isolate(ctx context.Context, plane runtime.Plane, workloads []
 		policies[w.Name] = policy
 	}
 	for name, spec := range policies {
-		if _, err := put(ctx, r, &networkingv1.NetworkPolicy{ObjectMeta: named(plane, name), Spec: spec}, func(have *networkingv1.NetworkPolicy) bool { have.Spec = spec; return false }); err != nil {
+		if _, err := put(ctx, r, &networkingv1.NetworkPolicy{ObjectMeta: named(plane, name), Spec: spec}); err != nil {
 			return err
 		}
 	}
 	return r.prune(ctx, plane, &networkingv1.NetworkPolicyList{}, slices.Collect(maps.Keys(policies)))
 }
 
-func ingress(plane runtime.Plane, name string, port workload.Port, services []corev1.Service) (rules []networkingv1.NetworkPolicyIngressRule) {
+func ingress(
+	plane runtime.Plane, name string, port workload.Port, published []corev1.Service,
+) (rules []networkingv1.NetworkPolicyIngressRule) {
 	for _, caller := range port.Callers {
 		rules = append(rules, networkingv1.NetworkPolicyIngressRule{
-			Ports: Ports(corev1.ProtocolTCP, port.Number), From: peers{{PodSelector: &metav1.LabelSelector{MatchLabels: podsOf(plane, caller)}}},
+			Ports: Ports(corev1.ProtocolTCP, port.Number),
+			From:  peers{{PodSelector: &metav1.LabelSelector{MatchLabels: podsOf(plane, caller)}}},
 		})
 	}
-	for _, s := range services {
-		if s.Annotations[wayAnnotation] == "" || s.Spec.Selector[workloadLabel] != name || !slices.ContainsFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == port.Name }) {
+	for _, s := range published {
+		hasPort := slices.ContainsFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == port.Name })
+		if s.Spec.Selector[workloadLabel] != name || !hasPort {
 			continue
-		} else if s.Annotations[guardAnnotation] != "" {
-			port.Number = guardedNumber(port.Number)
 		}
-		return append(rules, networkingv1.NetworkPolicyIngressRule{Ports: Ports(corev1.ProtocolTCP, port.Number)})
+		number := port.Number
+		if s.Annotations[guardAnnotation] != "" {
+			number = guardedNumber(number)
+		}
+		rules = append(rules, networkingv1.NetworkPolicyIngressRule{Ports: Ports(corev1.ProtocolTCP, number)})
 	}
 	return rules
+}
+
+// metadataRanges are where clouds have their metadata services.
+func metadataRanges() []netip.Prefix {
+	return []netip.Prefix{
+		netip.MustParsePrefix("169.254.0.0/16"),
+		netip.MustParsePrefix("fe80::/10"),
+		netip.MustParsePrefix("fd00:ec2::254/128"),
+	}
 }
 
 // outside is all but the management API, a cloud's metadata service, and the ranges that were called private.
 func (r *Runtime) outside(ctx context.Context) (peers, error) {
 	var api discoveryv1.EndpointSlice
-	if err := r.live.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "kubernetes"}, &api); client.IgnoreNotFound(err) != nil {
+	err := r.live.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "kubernetes"}, &api)
+	if client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
-	private := append([]netip.Prefix{netip.MustParsePrefix("169.254.0.0/16"), netip.MustParsePrefix("fe80::/10"), netip.MustParsePrefix("fd00:ec2::254/128")}, r.Private...)
+	private := append(metadataRanges(), r.Private...)
 	for _, endpoint := range api.Endpoints {
 		for _, text := range endpoint.Addresses {
 			if address, err := netip.ParseAddr(text); err == nil {
@@ -106,7 +128,8 @@ func (r *Runtime) outside(ctx context.Context) (peers, error) {
 				block.Except = append(block.Except, p.Masked().String())
 			}
 		}
-		if slices.Sort(block.Except); !slices.Contains(block.Except, block.CIDR) {
+		slices.Sort(block.Except)
+		if !slices.Contains(block.Except, block.CIDR) {
 			blocks = append(blocks, networkingv1.NetworkPolicyPeer{IPBlock: block})
 		}
 	}

@@ -5,6 +5,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/netip"
 	"strings"
 	"sync"
@@ -23,11 +24,13 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/release/registry"
 	"github.com/hangar-project/hangar/internal/runtime"
 )
@@ -38,7 +41,7 @@ const (
 	Gateway   = "hangar-gateway"
 	// Priority is the class of the operator and the gateway.
 	Priority = "hangar-control-plane"
-	// DatastorePriority is etcd's class, and HostedPriority that of a release's programs. Neither preempts.
+	// DatastorePriority is etcd's class, and HostedPriority that of a release's binaries. Neither preempts.
 	DatastorePriority = "hangar-hosted-datastore"
 	HostedPriority    = "hangar-hosted-control-plane"
 	// IgnitionPort is the operator's, and the one port of the management side that control planes may call.
@@ -50,7 +53,7 @@ const PlaneLabel = "hangar.dev/plane"
 
 const (
 	workloadLabel = "hangar.dev/workload"
-	// digestAnnotation names what an object was last written from, so that the same is not written again.
+	// digestAnnotation names what an object was last applied from, so that a field that is no longer wanted is noticed.
 	digestAnnotation = "hangar.dev/digest"
 )
 
@@ -61,8 +64,10 @@ type Options struct {
 	Architecture string
 	// Credentials serve the pulls of every control plane.
 	Credentials registry.Credentials
-	// GatewayDomain, if set, has a wildcard record that leads to the gateway.
-	GatewayDomain string
+	// Addressing is for the clusters that name no address.
+	Addressing Addressing
+	// SkipProbes is for an operator that cannot reach published addresses as their clients do.
+	SkipProbes bool
 	// PriorityClass, if set, replaces HostedPriority.
 	PriorityClass string
 	// Private are further ranges that no control plane may call.
@@ -81,6 +86,10 @@ type Runtime struct {
 	routes, assignsUsers bool
 	// ranges is nil until the management cluster's have been listed.
 	ranges atomic.Pointer[[]netip.Prefix]
+	probes *async.Runner
+	prober prober
+	// claiming is held while a route of the gateway's is written, so that two planes never get the same.
+	claiming sync.Mutex
 
 	mu      sync.Mutex
 	changed func(id string)
@@ -92,8 +101,14 @@ var _ runtime.Runtime = (*Runtime)(nil)
 // kinds are those of a plane's objects, in the order in which they are removed.
 func kinds() []client.ObjectList {
 	return []client.ObjectList{
-		&appsv1.DeploymentList{}, &appsv1.StatefulSetList{}, &policyv1.PodDisruptionBudgetList{}, &corev1.ServiceList{}, &corev1.ConfigMapList{},
-		&corev1.PersistentVolumeClaimList{}, &corev1.SecretList{}, &networkingv1.NetworkPolicyList{},
+		&appsv1.DeploymentList{},
+		&appsv1.StatefulSetList{},
+		&policyv1.PodDisruptionBudgetList{},
+		&corev1.ServiceList{},
+		&corev1.ConfigMapList{},
+		&corev1.PersistentVolumeClaimList{},
+		&corev1.SecretList{},
+		&networkingv1.NetworkPolicyList{},
 	}
 }
 
@@ -105,18 +120,38 @@ func New(ctx context.Context, config *rest.Config, o Options) (*Runtime, error) 
 	}
 	management, err := cluster.New(config, func(c *cluster.Options) {
 		c.Scheme = clientgoscheme.Scheme
-		c.Cache = cache.Options{DefaultLabelSelector: ours, DefaultTransform: cache.TransformStripManagedFields()}
-		c.Client = client.Options{FieldOwner: "hangar", Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}}
+		c.Cache = cache.Options{DefaultLabelSelector: ours, DefaultTransform: trimManagedFields}
+		c.Client = client.Options{
+			FieldOwner: fieldManager,
+			Cache:      &client.CacheOptions{EnableReadYourWritesConsistency: new(true), Unstructured: true},
+		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	r := &Runtime{Options: o, config: config, client: management.GetClient(), live: management.GetAPIReader(), cache: management.GetCache(), alarms: map[string]*time.Timer{}}
-	for kind, served := range map[schema.GroupKind]*bool{routeKind().GroupKind(): &r.routes, {Group: "security.openshift.io", Kind: "SecurityContextConstraints"}: &r.assignsUsers} {
-		_, err := management.GetRESTMapper().RESTMapping(kind)
-		if *served = err == nil; err != nil && !meta.IsNoMatchError(err) {
-			return nil, err
-		}
+	r := &Runtime{
+		Options: o,
+		config:  config,
+		client:  management.GetClient(),
+		live:    management.GetAPIReader(),
+		cache:   management.GetCache(),
+		// A probe's result goes onto its Service, which is watched.
+		probes: async.NewRunner(ctx, clock.RealClock{}, func(string) {}),
+		prober: prober{
+			dial:    (&net.Dialer{Control: refuseLinkLocal}).DialContext,
+			period:  probePeriod,
+			timeout: probeTimeout,
+		},
+		alarms: map[string]*time.Timer{},
+	}
+	r.routes, err = ServesRoutes(r.client.RESTMapper())
+	if err != nil {
+		return nil, err
+	}
+	constraints := schema.GroupKind{Group: "security.openshift.io", Kind: "SecurityContextConstraints"}
+	r.assignsUsers, err = serves(r.client.RESTMapper(), constraints)
+	if err != nil {
+		return nil, err
 	}
 	go func() { _ = management.Start(ctx) }()
 	if !r.cache.WaitForCacheSync(ctx) {
@@ -125,32 +160,46 @@ func New(ctx context.Context, config *rest.Config, o Options) (*Runtime, error) 
 	return r, nil
 }
 
-// Watch implements runtime.Runtime.
+func serves(mapper meta.RESTMapper, kind schema.GroupKind) (bool, error) {
+	_, err := mapper.RESTMapping(kind)
+	if meta.IsNoMatchError(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Watch implements runtime.Runtime. It watches every kind that the runtime writes.
 func (r *Runtime) Watch(ctx context.Context, changed func(id string)) error {
 	r.mu.Lock()
 	r.changed = changed
 	r.mu.Unlock()
-	tell := func(item any) {
+	notify := func(item any) {
 		if gone, ok := item.(toolscache.DeletedFinalStateUnknown); ok {
 			item = gone.Obj
 		}
-		if object, ok := item.(metav1.Object); ok && object.GetLabels()[PlaneLabel] == GatewayID {
-			for _, id := range r.detoured(ctx) {
-				changed(id)
-			}
-		} else if ok {
-			changed(object.GetLabels()[PlaneLabel])
+		for _, id := range r.planesOf(ctx, item) {
+			changed(id)
 		}
 	}
-	for _, list := range append(kinds(), &corev1.PodList{}, &discoveryv1.EndpointSliceList{}) {
-		kind, _ := r.client.GroupVersionKindFor(list)
-		informer, err := r.cache.GetInformerForKind(ctx, kind.GroupVersion().WithKind(strings.TrimSuffix(kind.Kind, "List")))
-		if ctx.Err() != nil {
-			return nil // It was asked to stop.
-		} else if err != nil {
-			return err
-		}
-		handler, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: tell, DeleteFunc: tell, UpdateFunc: func(_, now any) { tell(now) }})
+	events := toolscache.ResourceEventHandlerFuncs{
+		AddFunc:    notify,
+		DeleteFunc: notify,
+		UpdateFunc: func(before, now any) {
+			if planeOf(before) != planeOf(now) {
+				notify(before)
+			}
+			notify(now)
+		},
+	}
+	informers, err := r.informers(ctx)
+	if ctx.Err() != nil {
+		return nil // It was asked to stop.
+	}
+	if err != nil {
+		return err
+	}
+	for _, informer := range informers {
+		handler, err := informer.AddEventHandler(events)
 		if err != nil {
 			return err
 		}
@@ -160,15 +209,48 @@ func (r *Runtime) Watch(ctx context.Context, changed func(id string)) error {
 	return nil
 }
 
-// overdue reports whether something has had its time. If not, there will be news of the plane when it has.
-func (r *Runtime) overdue(id string, since metav1.Time, patience time.Duration) bool {
-	left := patience - time.Since(since.Time)
+func (r *Runtime) informers(ctx context.Context) (all []cache.Informer, err error) {
+	for _, list := range append(kinds(), &corev1.PodList{}, &discoveryv1.EndpointSliceList{}) {
+		kind, _ := r.client.GroupVersionKindFor(list)
+		kind.Kind = strings.TrimSuffix(kind.Kind, "List")
+		informer, err := r.cache.GetInformerForKind(ctx, kind)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, informer)
+	}
+	if !r.routes {
+		return all, nil
+	}
+	informer, err := r.cache.GetInformer(ctx, newRoute())
+	return append(all, informer), err
+}
+
+func planeOf(item any) string {
+	if object, ok := item.(metav1.Object); ok {
+		return object.GetLabels()[PlaneLabel]
+	}
+	return ""
+}
+
+// planesOf lists the planes that a change of an object concerns.
+func (r *Runtime) planesOf(ctx context.Context, item any) []string {
+	if id := planeOf(item); id != GatewayID {
+		return []string{id}
+	}
+	return r.interceptedPlanes(ctx)
+}
+
+// overdue reports whether something has timed out. If not, Watch reports the plane when it does.
+func (r *Runtime) overdue(id string, since metav1.Time, timeout time.Duration) bool {
+	left := timeout - time.Since(since.Time)
 	if left <= 0 {
 		return true
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if key, changed := fmt.Sprint(id, since.Unix(), patience), r.changed; changed != nil && r.alarms[key] == nil {
+	key, changed := fmt.Sprint(id, since.Unix(), timeout), r.changed
+	if changed != nil && r.alarms[key] == nil {
 		r.alarms[key] = time.AfterFunc(left, func() {
 			r.mu.Lock()
 			delete(r.alarms, key)
@@ -181,8 +263,12 @@ func (r *Runtime) overdue(id string, since metav1.Time, patience time.Duration) 
 
 // Remove implements runtime.Runtime.
 func (r *Runtime) Remove(ctx context.Context, plane runtime.Plane) (bool, error) {
-	if err := r.pruneRoutes(ctx, plane, nil, nil); err != nil || plane.Namespace == "" {
-		return err == nil, err
+	r.probes.For(plane.ID).CancelAll()
+	if err := r.pruneRoutes(ctx, plane, nil); err != nil {
+		return false, err
+	}
+	if plane.Namespace == "" {
+		return true, nil
 	}
 	left := 0
 	for _, list := range kinds() {

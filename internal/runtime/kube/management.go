@@ -70,7 +70,7 @@ func (r *Runtime) management(ctx context.Context) ([]netip.Prefix, error) {
 	return ranges, nil
 }
 
-// watchManagement tells of every plane when the ranges change, until ctx ends.
+// watchManagement reports every plane when the ranges change, until ctx ends.
 func (r *Runtime) watchManagement(ctx context.Context, changed func(id string)) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)

@@ -1,23 +1,22 @@
 package kube
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hangar-project/hangar/internal/runtime"
 )
@@ -40,54 +39,81 @@ func (r *Runtime) list(ctx context.Context, plane runtime.Plane, list client.Obj
 	return r.client.List(ctx, list, client.InNamespace(plane.Namespace), client.MatchingLabels{PlaneLabel: plane.ID})
 }
 
-// find returns a copy of want as the cluster has it, and whether it does.
+// blank returns an object with nothing but the kind and name of another.
+func blank[T client.Object](like T) T {
+	object := reflect.New(reflect.TypeOf(like).Elem()).Interface().(T)
+	object.GetObjectKind().SetGroupVersionKind(like.GetObjectKind().GroupVersionKind())
+	object.SetNamespace(like.GetNamespace())
+	object.SetName(like.GetName())
+	return object
+}
+
+// find returns want as the cache has it, and whether it does.
 func find[T client.Object](ctx context.Context, r *Runtime, want T) (T, bool, error) {
-	have := reflect.New(reflect.TypeOf(want).Elem()).Interface().(T)
+	have := blank(want)
 	err := r.client.Get(ctx, client.ObjectKeyFromObject(want), have)
 	return have, err == nil, client.IgnoreNotFound(err)
 }
 
-// put creates an object, or updates it if it was written from something else or has drifted. carry
-// copies what matters into the stored object, and says whether it had drifted.
-func put[T client.Object](ctx context.Context, r *Runtime, want T, carry func(have T) (drifted bool)) (T, error) {
-	annotations := map[string]string{digestAnnotation: digest(want)}
-	maps.Copy(annotations, want.GetAnnotations())
+// put makes an object be as it is wanted, by server-side apply, and returns it as it is stored. It sends no
+// request unless what is wanted has changed, or the object has drifted from it.
+func put[T client.Object](ctx context.Context, r *Runtime, want T) (T, error) {
 	have, found, err := find(ctx, r, want)
-	if want.SetAnnotations(annotations); err == nil && !found {
-		return want, describe(r.client.Create(ctx, want), want)
-	} else if err != nil {
+	if err != nil {
 		return have, err
-	} else if have.GetLabels()[PlaneLabel] != want.GetLabels()[PlaneLabel] {
-		return have, apierrors.NewAlreadyExists(schema.GroupResource{}, want.GetName())
 	}
-	next := have.DeepCopyObject().(T)
-	if drifted := carry(next); !drifted && have.GetAnnotations()[digestAnnotation] == annotations[digestAnnotation] {
+	kind, err := r.client.GroupVersionKindFor(want)
+	if err != nil {
+		return have, err
+	}
+	declared, err := Declared(want)
+	if err != nil {
+		return have, err
+	}
+	declared.SetAnnotations(labels.Merge(declared.GetAnnotations(), labels.Set{digestAnnotation: digest(declared.Object)}))
+	if found && matches(declared, have) {
 		return have, nil
 	}
-	// Others' annotations stay, such as those that a cloud's load balancer is tuned with.
-	for key, value := range have.GetAnnotations() {
-		if _, set := annotations[key]; !set && !strings.HasPrefix(key, "hangar.dev/") {
-			annotations[key] = value
-		}
-	}
-	next.SetAnnotations(annotations)
-	return next, describe(r.client.Update(ctx, next), want)
-}
 
-func describe(err error, object client.Object) error {
+	log.FromContext(ctx).Info("applying an object", "kind", kind.Kind, "object", client.ObjectKeyFromObject(want))
+	declared.SetGroupVersionKind(kind)
+	body, err := json.Marshal(declared)
+	if err == nil && len(have.GetManagedFields()) > 0 {
+		err = r.takeOver(ctx, blank(want))
+	}
+	stored := blank(want)
+	if err == nil {
+		err = r.client.Patch(ctx, stored, client.RawPatch(types.ApplyPatchType, body), client.ForceOwnership)
+	}
 	if err != nil {
-		return fmt.Errorf("writing the %s %s/%s: %w", reflect.TypeOf(object).Elem().Name(), object.GetNamespace(), object.GetName(), err)
+		return have, fmt.Errorf("writing the %s %s: %w", kind.Kind, client.ObjectKeyFromObject(want), err)
 	}
-	return nil
+	return stored, nil
 }
 
-func (r *Runtime) putSecret(ctx context.Context, want *corev1.Secret) error {
-	_, err := put(ctx, r, want, func(have *corev1.Secret) bool {
-		drifted := !maps.EqualFunc(have.Data, want.Data, bytes.Equal)
-		have.Data = want.Data
-		return drifted
-	})
-	return err
+// matches reports whether a cached object has all that is declared, and no field to take over.
+func matches(declared *unstructured.Unstructured, have client.Object) bool {
+	content, err := apiruntime.DefaultUnstructuredConverter.ToUnstructured(have)
+	return err == nil && len(have.GetManagedFields()) == 0 && equality.Semantic.DeepDerivative(declared.Object, content)
+}
+
+// Declared is an object without the status that its Go type gives it.
+func Declared(object client.Object) (*unstructured.Unstructured, error) {
+	content, err := apiruntime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
+	delete(content, "status")
+	return &unstructured.Unstructured{Object: content}, err
+}
+
+// annotate changes some annotations of a cached object, and nothing else.
+func (r *Runtime) annotate(
+	ctx context.Context, object client.Object, annotations map[string]string, options ...client.PatchOption,
+) error {
+	before := object.DeepCopyObject().(client.Object)
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), annotations))
+	if labels.Equals(before.GetAnnotations(), object.GetAnnotations()) {
+		return nil
+	}
+	return r.client.Patch(ctx, object, client.MergeFrom(before), options...)
 }
 
 // prune deletes a plane's objects of one kind, apart from those that keep names. list is left with all that were there.
@@ -96,9 +122,10 @@ func (r *Runtime) prune(ctx context.Context, plane runtime.Plane, list client.Ob
 		return err
 	}
 	return meta.EachListItem(list, func(item apiruntime.Object) error {
-		if object := item.(client.Object); object.GetDeletionTimestamp() == nil && !slices.Contains(keep, object.GetName()) {
-			return client.IgnoreNotFound(r.client.Delete(ctx, object, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+		object := item.(client.Object)
+		if object.GetDeletionTimestamp() != nil || slices.Contains(keep, object.GetName()) {
+			return nil
 		}
-		return nil
+		return client.IgnoreNotFound(r.client.Delete(ctx, object, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 	})
 }

@@ -3,8 +3,9 @@ package kube
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -12,80 +13,130 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// The annotations of a Service that publishes ports.
-const (
-	// hostAnnotation keeps a host that Hangar chose from changing.
-	hostAnnotation = "hangar.dev/host"
-	// guardAnnotation has the ranges that the pods' guard lets in.
-	guardAnnotation = "hangar.dev/guard"
-	// wayAnnotation is on each such Service, and has its strategy.
-	wayAnnotation = "hangar.dev/published-by"
-)
+// balancerTimeout is how long a cloud may take to give a load balancer its address.
+const balancerTimeout = 5 * time.Minute
 
-// balancerPatience is how long a cloud may take to give a load balancer its address.
-const balancerPatience = 5 * time.Minute
+// A publisher writes one plane's publications, and fills in their addresses.
+type publisher struct {
+	*Runtime
+	plane    runtime.Plane
+	topology *workload.Topology
+	// routeNames are those of the routes and EndpointSlices that are in use.
+	routeNames []string
+}
 
-// publish fills in the published addresses, and returns the names of their Services.
-func (r *Runtime) publish(ctx context.Context, plane runtime.Plane, listeners []workload.Listener, topology *workload.Topology) (services []string, err error) {
-	var doors [][]workload.Listener
-	for _, l := range listeners {
-		switch {
-		case l.Publish == nil:
-		case l.Publish.Borrowed && l.Publish.Strategy.Type == v1beta1.LoadBalancer && len(doors) > 0 && doors[0][0].Workload == l.Workload:
-			doors[0] = append(doors[0], l) // a balancer costs money, and has ports to spare
-		default:
-			doors = append(doors, []workload.Listener{l})
-		}
-	}
-	var hosts, detours []string
-	for _, door := range doors {
-		first := door[0]
-		want := service(plane, first.Workload+"-"+first.Port, door)
-		have, _, findErr := find(ctx, r, want)
-		if findErr != nil {
-			return nil, findErr
-		}
-		way := cmp.Or(first.Publish.Strategy.Type, v1beta1.PublishingStrategyType(have.Annotations[wayAnnotation]), r.usualWay())
-		want.Annotations, services = map[string]string{wayAnnotation: string(way)}, append(services, want.Name)
-		if way != v1beta1.Route || r.routes {
-			names, err := r.detour(ctx, plane, door, want, way, topology)
-			if detours = append(detours, names...); err != nil {
-				return nil, err
-			}
-		}
-		var doorErr error
-		switch chosen := have.Annotations[hostAnnotation]; way {
-		case v1beta1.LoadBalancer:
-			doorErr = r.balance(ctx, plane, door, want, topology)
-		case v1beta1.NodePort:
-			topology.Published[first.PortID], doorErr = r.openNodePort(ctx, first, want, chosen)
-		default:
-			var names []string
-			topology.Published[first.PortID], names, doorErr = r.route(ctx, plane, first, want, chosen)
-			topology.ByName, hosts = append(topology.ByName, first.String()), append(hosts, names...)
-		}
-		// All are asked for at once, since balancers take minutes.
-		err = cmp.Or(err, doorErr)
-	}
+// publish returns the names of the Services that it keeps.
+func (r *Runtime) publish(
+	ctx context.Context, plane runtime.Plane, listeners []workload.Listener, topology *workload.Topology,
+) (services []string, err error) {
+	listeners = slices.DeleteFunc(slices.Clone(listeners), func(l workload.Listener) bool { return l.Publish == nil })
+	publications, unavailable, err := r.publications(ctx, plane, listeners)
 	if err != nil {
 		return nil, err
 	}
-	return services, r.pruneRoutes(ctx, plane, hosts, detours)
+	w := &publisher{Runtime: r, plane: plane, topology: topology}
+	for _, p := range publications {
+		err := w.write(ctx, p)
+		if err != nil && !isUnavailable(err) {
+			return nil, err
+		}
+		// All are asked for at once, since balancers take minutes.
+		if unavailable == nil {
+			unavailable = err
+		}
+		services = append(services, p.name)
+	}
+	for _, l := range listeners {
+		_, published := topology.Published[l.PortID]
+		if !published && len(topology.Kept[l.PortID]) == 0 {
+			return nil, unavailable
+		}
+	}
+	topology.Unpublished = unavailable
+	return services, r.pruneRoutes(ctx, plane, w.routeNames)
 }
 
-// usualWay is for a cluster that names none: by name if names can be had, since that takes no port and no balancer.
-func (r *Runtime) usualWay() v1beta1.PublishingStrategyType {
-	if r.routes || r.GatewayDomain != "" {
-		return v1beta1.Route
+// write serves a publication's kept addresses even if the wanted one cannot be had.
+func (w *publisher) write(ctx context.Context, p *publication) error {
+	want := service(w.plane, p.name, p.listeners())
+	want.Annotations = map[string]string{strategyAnnotation: string(p.strategy), addressesAnnotation: "[]"}
+	if p.host != "" {
+		want.Annotations[hostAnnotation] = p.host
 	}
-	return v1beta1.NodePort
+	if p.chosen != "" {
+		want.Annotations[chosenAnnotation] = p.chosen
+	}
+	if p.stored != nil {
+		want.Annotations[addressesAnnotation] = p.stored.Annotations[addressesAnnotation]
+	}
+	if p.strategy != v1beta1.Route || w.routes {
+		if err := w.intercept(ctx, p, want); err != nil {
+			return err
+		}
+	}
+
+	var unavailable error
+	switch p.strategy {
+	case v1beta1.LoadBalancer:
+		unavailable = w.putBalancer(ctx, p, want)
+	case v1beta1.NodePort:
+		unavailable = w.putNodePort(ctx, p, want)
+	default:
+		unavailable = w.putRoutes(ctx, p, want)
+	}
+	if unavailable != nil && (p.stored == nil || !isUnavailable(unavailable)) {
+		return unavailable
+	}
+
+	served := w.collect(p, unavailable == nil)
+	if err := w.resetProbes(ctx, p.stored, served); err != nil {
+		return err
+	}
+	text, _ := json.Marshal(served) // strings and numbers
+	want.Annotations[addressesAnnotation] = string(text)
+	if _, err := put(ctx, w.Runtime, want); err != nil {
+		return err
+	}
+	return unavailable
+}
+
+// collect adds a publication's kept addresses to the topology, and returns all that it serves.
+func (w *publisher) collect(p *publication, published bool) []servedAddress {
+	served := []servedAddress{}
+	add := func(l workload.Listener, address workload.Address) (added bool) {
+		// The operator is not among the clients that are allowed.
+		a := servedAddress{Name: l.Port, Address: address, Probe: l.Publish.Probe && len(l.Publish.Allow) == 0}
+		if slices.Contains(served, a) {
+			return false
+		}
+		served = append(served, a)
+		return true
+	}
+	if published {
+		for _, l := range p.wanted {
+			add(l, w.topology.Published[l.PortID])
+		}
+	}
+	for _, k := range p.kept {
+		if add(k.Listener, k.address) {
+			w.topology.Kept[k.PortID] = append(w.topology.Kept[k.PortID], k.address)
+		}
+	}
+	return served
+}
+
+func (w *publisher) putService(ctx context.Context, p *publication, want *corev1.Service) error {
+	stored, err := put(ctx, w.Runtime, want)
+	if err == nil {
+		p.stored = stored
+	}
+	return err
 }
 
 func allowed(l workload.Listener) (ranges []string) {
@@ -95,70 +146,93 @@ func allowed(l workload.Listener) (ranges []string) {
 	return ranges
 }
 
-func (r *Runtime) balance(ctx context.Context, plane runtime.Plane, door []workload.Listener, want *corev1.Service, topology *workload.Topology) error {
-	var host string
-	if named := door[0].Publish.Strategy.LoadBalancer; named != nil && named.Hostname != "" {
-		if host = string(named.Hostname); door[0].Publish.Borrowed {
-			host = door[0].Port + "-" + host // the name itself leads to another balancer
-		}
-		want.Annotations["external-dns.alpha.kubernetes.io/hostname"] = host
+func balancerHosts(s *corev1.Service) (hosts []string) {
+	if s == nil {
+		return nil
 	}
-	want.Spec.Type, want.Spec.LoadBalancerSourceRanges = corev1.ServiceTypeLoadBalancer, allowed(door[0])
-	stored, err := r.putService(ctx, want)
-	if err != nil {
+	for _, ingress := range s.Status.LoadBalancer.Ingress {
+		hosts = append(hosts, cmp.Or(ingress.Hostname, ingress.IP))
+	}
+	return hosts
+}
+
+func (w *publisher) putBalancer(ctx context.Context, p *publication, want *corev1.Service) error {
+	given := balancerHosts(p.stored)
+	// An IP address that the cloud has taken back cannot be kept.
+	p.kept = slices.DeleteFunc(p.kept, func(k keptAddress) bool {
+		return net.ParseIP(k.address.Host) != nil && !slices.Contains(given, k.address.Host)
+	})
+	var names []string
+	if p.host != "" {
+		names = append(names, p.host)
+	}
+	for _, k := range p.kept {
+		if !slices.Contains(given, k.address.Host) && !slices.Contains(names, k.address.Host) {
+			names = append(names, k.address.Host)
+		}
+	}
+	if len(names) > 0 {
+		want.Annotations["external-dns.alpha.kubernetes.io/hostname"] = strings.Join(names, ",")
+	}
+	want.Spec.Type = corev1.ServiceTypeLoadBalancer
+	if all := p.listeners(); len(all) > 0 {
+		want.Spec.LoadBalancerSourceRanges = allowed(all[0])
+	}
+	if err := w.putService(ctx, p, want); err != nil {
 		return err
 	}
-	given := stored.Status.LoadBalancer.Ingress
-	if len(given) == 0 {
-		return &runtime.Pending{Overdue: r.overdue(plane.ID, stored.CreationTimestamp, balancerPatience), Message: fmt.Sprintf(
-			"the LoadBalancer Service %s/%s has no address\n  if the management cluster has no load balancers, create the cluster anew with NodePort or Route", stored.Namespace, stored.Name)}
+	if len(given) == 0 && len(p.wanted) > 0 {
+		return &runtime.Pending{
+			Overdue: w.overdue(w.plane.ID, p.stored.CreationTimestamp, balancerTimeout),
+			Message: fmt.Sprintf("the LoadBalancer Service %s/%s has no address\n"+
+				"  if the management cluster has no load balancers, use NodePort or Route in spec.services",
+				want.Namespace, want.Name),
+		}
 	}
-	for _, l := range door {
-		topology.Published[l.PortID] = workload.Address{Host: cmp.Or(host, given[0].Hostname, given[0].IP), Port: l.Usual}
+	for _, l := range p.wanted {
+		w.topology.Published[l.PortID] = workload.Address{Host: cmp.Or(p.host, given[0]), Port: l.Usual}
 	}
 	return nil
 }
 
-func (r *Runtime) openNodePort(ctx context.Context, l workload.Listener, want *corev1.Service, host string) (_ workload.Address, err error) {
-	if named := l.Publish.Strategy.NodePort; named != nil {
-		host, want.Spec.Ports[0].NodePort = named.Address, named.Port
-	} else if host == "" {
-		if host, err = r.nodeAddress(ctx); err != nil {
-			return workload.Address{}, err
-		}
-	}
-	want.Spec.Type, want.Annotations[hostAnnotation] = corev1.ServiceTypeNodePort, host
+func (w *publisher) putNodePort(ctx context.Context, p *publication, want *corev1.Service) error {
+	l, port := p.listeners()[0], &want.Spec.Ports[0]
+	want.Spec.Type = corev1.ServiceTypeNodePort
 	// Nothing in front of a node port filters, and only a pod's own node keeps the client's address.
 	if ranges := allowed(l); len(ranges) > 0 {
-		want.Spec.ExternalTrafficPolicy, want.Spec.Ports[0].TargetPort = corev1.ServiceExternalTrafficPolicyLocal, intstr.FromString(guardedName(l.Port))
+		want.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
 		want.Annotations[guardAnnotation] = strings.Join(ranges, ",")
+		port.TargetPort = intstr.FromString(guardedName(l.Port))
 	}
-	if _, exists, _ := find(ctx, r, want); !exists && want.Spec.Ports[0].NodePort == 0 && l.Publish.Wish != 0 {
-		wished := want.DeepCopy()
-		wished.Spec.Ports[0].NodePort = l.Publish.Wish
-		_, _ = r.putService(ctx, wished) // if it is refused, any port will do
+	switch {
+	case p.nodePort != 0:
+		port.NodePort = p.nodePort
+	case p.stored != nil:
+		port.NodePort = nodePortOf(p.stored)
+	case len(l.Publish.Keep) > 0:
+		port.NodePort = l.Publish.Keep[0].Port // its Service may have been deleted
+	default:
+		port.NodePort = l.Publish.Wish
 	}
-	stored, err := r.putService(ctx, want)
-	if apierrors.IsInvalid(err) && strings.Contains(err.Error(), "nodePort") {
-		return workload.Address{}, fmt.Errorf("%w: %w\n  free that port, or create the cluster anew with another", runtime.ErrAddressTaken, err)
-	} else if err != nil {
-		return workload.Address{}, err
+	err := w.putService(ctx, p, want)
+	if isPortRefused(err) && p.nodePort == 0 {
+		port.NodePort = 0
+		err = w.putService(ctx, p, want)
 	}
-	return workload.Address{Host: host, Port: stored.Spec.Ports[0].NodePort}, nil
+	if isPortRefused(err) {
+		return fmt.Errorf("%w: %w\n  free that port, or name another in spec.services", runtime.ErrAddressTaken, err)
+	}
+	if err != nil {
+		return err
+	}
+	port.NodePort = p.stored.Spec.Ports[0].NodePort
+	p.kept = slices.DeleteFunc(p.kept, func(k keptAddress) bool { return k.address.Port != port.NodePort })
+	if len(p.wanted) > 0 {
+		w.topology.Published[l.PortID] = workload.Address{Host: p.host, Port: port.NodePort}
+	}
+	return nil
 }
 
-// nodeAddress is that of the first node, its external one if it has one.
-func (r *Runtime) nodeAddress(ctx context.Context) (string, error) {
-	var nodes corev1.NodeList
-	if err := r.live.List(ctx, &nodes, client.Limit(10)); err != nil {
-		return "", err
-	}
-	for _, kind := range []corev1.NodeAddressType{corev1.NodeExternalIP, corev1.NodeInternalIP} {
-		for _, node := range nodes.Items {
-			if i := slices.IndexFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == kind }); i >= 0 {
-				return node.Status.Addresses[i].Address, nil
-			}
-		}
-	}
-	return "", errors.New("no node of the management cluster has an address")
+func isPortRefused(err error) bool {
+	return apierrors.IsInvalid(err) && strings.Contains(err.Error(), "nodePort")
 }

@@ -37,7 +37,9 @@ func (r *Runtime) Keep(ctx context.Context, plane runtime.Plane, name string, co
 		return "", err
 	}
 	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
-	i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Labels[appsv1.PodIndexLabel] != "" && isReady(&pod) })
+	i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool {
+		return pod.Labels[appsv1.PodIndexLabel] != "" && isReady(&pod)
+	})
 	if i < 0 {
 		return "", errors.New("no pod with a volume is ready")
 	}
@@ -71,22 +73,32 @@ func Receive(file string, from io.Reader) error {
 	return statefile.StreamSparing(file, content, statefile.Durable)
 }
 
-// Execute runs one of Hangar's internal commands in a container whose program is Hangar.
-func Execute(ctx context.Context, config *rest.Config, pod *corev1.Pod, c *corev1.Container, in io.Reader, out io.Writer, args ...string) error {
+// Execute runs one of Hangar's internal commands in a container whose binary is Hangar.
+func Execute(
+	ctx context.Context, config *rest.Config, pod *corev1.Pod, c *corev1.Container,
+	in io.Reader, out io.Writer, args ...string,
+) error {
 	core, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return err
 	}
-	address := core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").VersionedParams(&corev1.PodExecOptions{
-		Container: c.Name, Command: slices.Concat(c.Command, []string{"internal"}, args), Stdin: in != nil, Stdout: true, Stderr: true,
-	}, clientgoscheme.ParameterCodec).URL()
+	options := &corev1.PodExecOptions{
+		Container: c.Name,
+		Command:   slices.Concat(c.Command, []string{"internal"}, args),
+		Stdin:     in != nil,
+		Stdout:    true,
+		Stderr:    true,
+	}
+	address := core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").
+		VersionedParams(options, clientgoscheme.ParameterCodec).URL()
 	executor, err := remotecommand.NewWebSocketExecutor(config, http.MethodGet, address.String())
 	if err != nil {
 		return err
 	}
-	var said bytes.Buffer
-	if err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: in, Stdout: out, Stderr: &said}); err != nil {
-		return fmt.Errorf("in the pod %s: %w: %.300s", pod.Name, err, bytes.TrimSpace(said.Bytes()))
+	var stderr bytes.Buffer
+	err = executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: in, Stdout: out, Stderr: &stderr})
+	if err != nil {
+		return fmt.Errorf("in the pod %s: %w: %.300s", pod.Name, err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return nil
 }
@@ -102,7 +114,10 @@ func PlaneLogs(ctx context.Context, config *rest.Config, plane runtime.Plane, o 
 }
 
 // Logs writes the logs of some pods. With more than one, each line begins with its pod's name.
-func Logs(ctx context.Context, config *rest.Config, namespace string, selector map[string]string, o runtime.LogOptions, to io.Writer) error {
+func Logs(
+	ctx context.Context, config *rest.Config, namespace string, selector map[string]string,
+	o runtime.LogOptions, to io.Writer,
+) error {
 	core, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return err
@@ -129,13 +144,16 @@ func Logs(ctx context.Context, config *rest.Config, namespace string, selector m
 			defer stream.Close()
 			for lines := bufio.NewReader(stream); err == nil; {
 				var line string
-				if line, err = lines.ReadString('\n'); line != "" && len(started) > 1 {
+				line, err = lines.ReadString('\n')
+				if line != "" && len(started) > 1 {
 					line = "[" + pod.Name + "] " + line
 				}
 				mu.Lock()
 				_, writeErr := io.WriteString(to, line)
 				mu.Unlock()
-				err = cmp.Or(writeErr, err)
+				if writeErr != nil {
+					err = writeErr
+				}
 			}
 			if errors.Is(err, io.EOF) || ctx.Err() != nil {
 				return nil
@@ -146,8 +164,10 @@ func Logs(ctx context.Context, config *rest.Config, namespace string, selector m
 	return all.Wait()
 }
 
-// openLog gives a container's output or, for any other name, the file in the pod's log folder.
-func openLog(ctx context.Context, config *rest.Config, core *corev1client.CoreV1Client, pod *corev1.Pod, o runtime.LogOptions) (io.ReadCloser, error) {
+// openLog gives a container's output or, for any other name, the file in the pod's log directory.
+func openLog(
+	ctx context.Context, config *rest.Config, core *corev1client.CoreV1Client, pod *corev1.Pod, o runtime.LogOptions,
+) (io.ReadCloser, error) {
 	if slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == o.Log }) {
 		options := &corev1.PodLogOptions{Container: o.Log, Follow: o.Follow}
 		if o.Tail >= 0 {
@@ -155,14 +175,17 @@ func openLog(ctx context.Context, config *rest.Config, core *corev1client.CoreV1
 		}
 		return core.Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
 	}
-	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return slices.Equal(c.Command, []string{v1beta1.HangarProgram}) })
+	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+		return slices.Equal(c.Command, []string{v1beta1.HangarProgram})
+	})
 	if i < 0 {
 		return nil, fmt.Errorf("the pod %s has no log %s", pod.Name, o.Log)
 	}
 	stream, printing := io.Pipe()
 	go func() {
 		printing.CloseWithError(Execute(ctx, config, pod, &pod.Spec.Containers[i], nil, printing,
-			"print-log", path.Join(workload.LogDir, o.Log+".log"), "--tail="+workload.Int(o.Tail), "--follow="+workload.Bool(o.Follow)))
+			"print-log", path.Join(workload.LogDir, o.Log+".log"),
+			"--tail="+workload.Int(o.Tail), "--follow="+workload.Bool(o.Follow)))
 	}()
 	return stream, nil
 }

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -79,10 +78,18 @@ func (r *Runtime) taskPod(plane runtime.Plane, task workload.Task) *corev1.Pod {
 	}
 	name := task.Name + "-" + utilrand.String(8)
 	template := r.podTemplate(plane, workload.Workload{
-		Name: name, Exclusive: true, Before: append([]workload.Process{own("lay-out")}, task.Steps...), Processes: []workload.Process{own("wait")},
+		Name:      name,
+		Exclusive: true,
+		Before:    append([]workload.Process{own("lay-out")}, task.Steps...),
+		Processes: []workload.Process{own("wait")},
 	}, nil)
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(plane.Labels, labels.Set{taskLabel: task.Name})}, Spec: template.Spec}
-	pod.Spec.RestartPolicy, pod.Spec.ActiveDeadlineSeconds, pod.Spec.Affinity = corev1.RestartPolicyNever, new(int64(taskDeadline.Seconds())), nil
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(plane.Labels, labels.Set{taskLabel: task.Name})},
+		Spec:       template.Spec,
+	}
+	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+	pod.Spec.ActiveDeadlineSeconds = new(int64(taskDeadline.Seconds()))
+	pod.Spec.Affinity = nil
 	if plane.PullSecret != nil {
 		pod.Spec.ImagePullSecrets[0].Name = taskPullSecretName(name)
 	}
@@ -110,7 +117,8 @@ func taskSecrets(plane runtime.Plane, task workload.Task, pod string) (secrets [
 		files[name] = content.Data
 	}
 	files[taskFiles], err = statefile.Pack(task.Files)
-	return append(secrets, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: filesName(workload.Workload{Name: pod})}, Data: files}), err
+	name := filesName(workload.Workload{Name: pod})
+	return append(secrets, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: files}), err
 }
 
 // sweepTasks deletes those that an operator left behind as it ended.
@@ -141,10 +149,14 @@ func awaitSteps(ctx context.Context, pods corev1client.PodInterface, pod *corev1
 				return &runtime.ExitError{Step: c.Name, Status: int(ended.ExitCode), Message: supervisor.LastWords(ended.Message)}
 			}
 		}
-		message, patience := Trouble(now)
-		if last = cmp.Or(message, last); isReady(now) {
+		if isReady(now) {
 			return nil
-		} else if patience == 0 || now.Status.Phase == corev1.PodFailed {
+		}
+		message, timeout := Diagnose(now)
+		if message != "" {
+			last = message
+		}
+		if timeout == 0 || now.Status.Phase == corev1.PodFailed {
 			break
 		}
 	}
@@ -160,7 +172,10 @@ func ServeTask(ctx context.Context, args []string, out io.Writer) error {
 			return err
 		}
 		files, err := statefile.Unpack[map[string][]byte](packed)
-		return cmp.Or(err, workload.LayOut(".", files))
+		if err != nil {
+			return err
+		}
+		return workload.LayOut(".", files)
 	case slices.Equal(args, []string{"wait"}):
 		<-ctx.Done()
 		return nil

@@ -99,7 +99,7 @@ func (r *Runtime) observeRoutes(plane runtime.Plane, state *runtime.State) error
 			e.Note = "only this machine can connect, until `hangar up --bind-address` names another address"
 		}
 		state.Endpoints = append(state.Endpoints, e)
-		state.Hear(plane, outcome.News)
+		state.Hear(plane, outcome.Activity)
 	}
 	return nil
 }

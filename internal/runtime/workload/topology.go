@@ -43,6 +43,10 @@ type Publishing struct {
 	Aliases []string
 	// Allow lists the ranges that clients may come from. Empty allows all.
 	Allow []v1beta1.CIDR
+	// Keep lists addresses that clients may still use. Those that the port has stay served, whatever the strategy.
+	Keep []Address
+	// Probe asks a runtime whose addresses can fail unseen to dial them. The port has to speak TLS.
+	Probe bool
 }
 
 // A Volume asks for storage for each replica of one workload.
@@ -72,6 +76,10 @@ type Topology struct {
 	Operator Address
 	// Published has the address for clients outside.
 	Published map[PortID]Address
+	// Kept has the further addresses at which a port is served, because of Keep.
+	Kept map[PortID][]Address
+	// Unpublished, if not nil, says why a port that has a kept address is not in Published.
+	Unpublished error
 	// Management has the management side's ranges, where they are not plainly private ones.
 	Management []netip.Prefix
 	// AllowedEgress has the ranges that a spec may open, and Proxy is the management side's own. The operator adds both.
@@ -79,10 +87,19 @@ type Topology struct {
 	Proxy         httpproxy.Config
 }
 
+// Hosts returns those of a port's published and kept addresses, which its certificate has to cover.
+func (t Topology) Hosts(port PortID) []string {
+	hosts := []string{t.Published[port].Host}
+	for _, address := range t.Kept[port] {
+		hosts = append(hosts, address.Host)
+	}
+	return hosts
+}
+
 // An Address is a host and a port.
 type Address struct {
-	Host string
-	Port int32
+	Host string `json:"host"`
+	Port int32  `json:"port"`
 }
 
 func (a Address) String() string { return net.JoinHostPort(a.Host, Int(a.Port)) }
