@@ -92,9 +92,10 @@ generate: check-programs ## Write the CRDs, the deep-copy and gRPC code, and the
 	go -C tools build -o ../bin/ tool
 	"$(HANGAR_TEST_PROGRAMS)/bin/buf" generate --template internal/olm/catalog/api/buf.gen.yaml
 	bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
+	bin/controller-gen rbac:roleName=hangar-operator paths=./internal/... output:rbac:dir=config/rbac
 	go run ./hack/reference docs config/default/hangar.yaml
 
-GENERATED = api internal/olm/catalog/api config/crd config/default docs/cli.md docs/api.md
+GENERATED = api internal/olm/catalog/api config/crd config/rbac config/default docs/cli.md docs/api.md
 checksums = find $(GENERATED) -type f | sort | xargs sha256sum
 
 check-generated: ## Fail if a generated file or go.mod is out of date

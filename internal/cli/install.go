@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,6 +34,7 @@ type installFlags struct {
 	private, allowed []string
 	egress           cidrList
 	recipients       recipientsFlag
+	probe, readdress bool
 }
 
 func (f *installFlags) addSettings(cmd *cobra.Command) {
@@ -43,6 +45,12 @@ func (f *installFlags) addSettings(cmd *cobra.Command) {
 		"the PriorityClass of control planes' pods, apart from etcd (default: one that evicts nothing)")
 	f.flags.Var(&f.egress, egressFlag, "the ranges that a cluster's spec.hangar.egress may name (default: none)")
 	f.flags.StringVar(&f.given.GatewayDomain, "gateway-domain", "", "a `domain` whose wildcard record leads to the gateway; clusters are then published under it")
+	f.flags.StringVar(&f.given.NodePortAddress, "external-api-server-address", "",
+		"a `name` or virtual IP that leads to the node ports; clusters are then published there")
+	f.flags.BoolVar(&f.given.LoadBalancers, "expose-through-load-balancer", false,
+		"publish each cluster through a LoadBalancer Service")
+	f.flags.BoolVar(&f.probe, "probe-addresses", true,
+		"call a cluster Available only if the operator reaches it at its published address")
 	f.flags.StringSliceVar(&f.private, "private-cidrs", nil, "ranges that no control plane may call, such as the management cluster's pods and nodes")
 }
 
@@ -76,6 +84,9 @@ func (f *installFlags) change(s *install.Settings) (err error) {
 			return misuse("--gateway-domain: %q is not a domain in lower case, such as clusters.example.com", s.GatewayDomain)
 		}
 	}
+	if err := f.changeAddressing(s); err != nil {
+		return err
+	}
 	if has("private-cidrs") {
 		if s.PrivateRanges, err = gateway.ParseRanges(f.private); err != nil {
 			return misuse("--private-cidrs: %w", err)
@@ -100,6 +111,30 @@ func (f *installFlags) change(s *install.Settings) (err error) {
 		}
 	}
 	return f.update(&s.Registry)
+}
+
+func (f *installFlags) changeAddressing(s *install.Settings) error {
+	has, address := f.registryFlags.given, f.given.NodePortAddress
+	if address != "" && f.given.LoadBalancers {
+		return misuse("give only one of --external-api-server-address and --expose-through-load-balancer")
+	}
+	if address != "" && net.ParseIP(address) == nil && len(validation.IsDNS1123Subdomain(address)) > 0 {
+		return misuse("--external-api-server-address: %q is not an IP address or a name in lower case, "+
+			"such as nodes.example.com", address)
+	}
+	if has("external-api-server-address") || f.given.LoadBalancers {
+		s.NodePortAddress = address
+	}
+	if has("expose-through-load-balancer") || address != "" {
+		s.LoadBalancers = f.given.LoadBalancers
+	}
+	if has("probe-addresses") {
+		s.SkipProbes = !f.probe
+	}
+	if f.readdress {
+		s.Revision++
+	}
+	return nil
 }
 
 var errNoImage = misuse("name Hangar's image with --image; `hangar install image --to REPOSITORY` makes one")
@@ -180,6 +215,8 @@ them in place. Each setting is remembered until it is given again; an empty valu
 	}
 	f.addInstallation(cmd)
 	where.addKubeconfig(cmd)
+	cmd.Flags().BoolVar(&f.readdress, "readdress-clusters", false,
+		"move the clusters whose address Hangar chose to the present default; they keep it otherwise")
 	cmd.Flags().BoolVar(&await, "wait", false, "return when it runs, or fail as soon as it is known why it does not")
 	cmd.Flags().DurationVar(&timeout, "timeout", 10*time.Minute, "how long to wait at most")
 	cmd.AddCommand(installRenderCommand(), installImageCommand())

@@ -22,7 +22,7 @@ import (
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/discovery"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -49,7 +49,11 @@ type Cluster struct {
 
 // On connects to it.
 func On(config *rest.Config) (Cluster, error) {
-	c, err := client.New(config, client.Options{Scheme: scheme(), FieldOwner: "hangar-install", Log: logr.FromSlogHandler(slog.DiscardHandler)})
+	c, err := client.New(config, client.Options{
+		Scheme:     scheme(),
+		FieldOwner: "hangar-install",
+		Log:        logr.FromSlogHandler(slog.DiscardHandler),
+	})
 	return Cluster{c, config}, err
 }
 
@@ -70,12 +74,15 @@ func (c Cluster) ownDefinitions(ctx context.Context) (found []*apiextensionsv1.C
 	}
 	for _, want := range definitions {
 		have := &apiextensionsv1.CustomResourceDefinition{}
-		if err := c.Get(ctx, client.ObjectKeyFromObject(want), have); apierrors.IsNotFound(err) {
+		err := c.Get(ctx, client.ObjectKeyFromObject(want), have)
+		switch {
+		case apierrors.IsNotFound(err):
 			continue
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		} else if have.Labels[managedByLabel] != hangar {
-			return nil, fmt.Errorf("the CRD %s is not Hangar's, so HyperShift seems to be installed here, and nothing was changed\n  use another cluster, or remove HyperShift first: two operators cannot share that kind", have.Name)
+		case have.Labels[managedByLabel] != hangar:
+			return nil, fmt.Errorf("the CRD %s is not Hangar's, so HyperShift seems to be installed here, and nothing was changed\n"+
+				"  use another cluster, or remove HyperShift first: two operators cannot share that kind", have.Name)
 		}
 		found = append(found, have)
 	}
@@ -85,21 +92,20 @@ func (c Cluster) ownDefinitions(ctx context.Context) (found []*apiextensionsv1.C
 // oldestManagement has the pod fields that the runtime uses.
 const oldestManagement = 30
 
-// Install makes an installation, or changes it in place.
-func (c Cluster) Install(ctx context.Context, s Settings) error {
-	objects, err := Objects(s)
-	if err != nil {
-		return err
-	} else if _, err := c.ownDefinitions(ctx); err != nil {
+// check finds what would keep an installation from working, before anything is changed.
+func (c Cluster) check(ctx context.Context, s Settings) error {
+	if _, err := c.ownDefinitions(ctx); err != nil {
 		return err
 	}
-	api, err := kubernetes.NewForConfig(c.config)
+	api, err := discovery.NewDiscoveryClientForConfig(c.config)
 	if err != nil {
 		return err
 	}
-	if version, err := api.Discovery().ServerVersion(); err != nil {
+	version, err := api.ServerVersion()
+	if err != nil {
 		return err
-	} else if resolve.Minor(version.GitVersion) < oldestManagement {
+	}
+	if resolve.Minor(version.GitVersion) < oldestManagement {
 		return fmt.Errorf("the cluster runs Kubernetes %s, and Hangar needs 1.%d or newer", version.GitVersion, oldestManagement)
 	}
 	if s.PriorityClass != "" && s.PriorityClass != kube.Priority {
@@ -107,22 +113,44 @@ func (c Cluster) Install(ctx context.Context, s Settings) error {
 			return fmt.Errorf("--control-plane-priority-class: %w\n  create that class first: no pod could be made without it", err)
 		}
 	}
-	// A namespace that was there before stays its owner's, and so outlasts an uninstall.
-	if ours, exists, err := c.namespace(ctx); err != nil {
+	routes, err := kube.ServesRoutes(c.RESTMapper())
+	if err != nil {
 		return err
-	} else if exists && !ours {
+	}
+	// Any other failure, such as having no node yet, is for each cluster to report.
+	if _, _, err := s.Default(ctx, c, routes); errors.Is(err, kube.ErrNoDefaultAddress) {
+		return fmt.Errorf("nothing was changed: %w; clusters that exist keep their addresses", err)
+	}
+	return nil
+}
+
+// Install makes an installation, or changes it in place.
+func (c Cluster) Install(ctx context.Context, s Settings) error {
+	objects, err := Objects(s)
+	if err != nil {
+		return err
+	}
+	if err := c.check(ctx, s); err != nil {
+		return err
+	}
+	ours, exists, err := c.namespace(ctx)
+	if err != nil {
+		return err
+	}
+	// A namespace that was there before stays its owner's, and so outlasts an uninstall.
+	if exists && !ours {
 		objects = objects[1:]
 	}
 	if err := operator.InstallDefinitions(ctx, c.config); err != nil {
 		return err
 	}
 	for _, object := range objects {
-		plain, err := declared(object)
+		plain, err := kube.Declared(object)
 		if err == nil {
 			err = c.Apply(ctx, client.ApplyConfigurationFromUnstructured(plain), client.ForceOwnership)
 		}
 		if err != nil {
-			return fmt.Errorf("applying the %s %s: %w\n  mend that, and install again", plain.GetKind(), object.GetName(), err)
+			return fmt.Errorf("applying the %s %s: %w\n  fix that, and install again", plain.GetKind(), object.GetName(), err)
 		}
 	}
 	for _, other := range gatewayPods(s, s.GatewayService != corev1.ServiceTypeNodePort) {
@@ -144,19 +172,23 @@ func (c Cluster) Await(ctx context.Context, progress func(string)) error {
 	for _, name := range []string{Operator, kube.Gateway} {
 		state := "waiting for " + name
 		err := wait.PollUntilContextCancel(ctx, poll, true, func(ctx context.Context) (bool, error) {
-			var pods corev1.PodList
 			template, done, err := c.rollout(ctx, name)
-			if err := errors.Join(err, c.List(ctx, &pods, client.InNamespace(kube.Namespace), client.MatchingLabels(Pods(name)))); err != nil {
+			if err != nil {
+				return false, err
+			}
+			var pods corev1.PodList
+			if err := c.List(ctx, &pods, client.InNamespace(kube.Namespace), client.MatchingLabels(Pods(name))); err != nil {
 				return false, err
 			}
 			for _, pod := range pods.Items {
-				if current := pod.DeletionTimestamp == nil && pod.Spec.Containers[0].Image == template.Spec.Containers[0].Image && maps.Equal(pod.Annotations, labels.Merge(pod.Annotations, template.Annotations)); !current {
+				message, timeout := kube.Diagnose(&pod)
+				if message == "" || !isOf(&pod, template) {
 					continue
-				} else if message, patience := kube.Trouble(&pod); message != "" && time.Since(pod.CreationTimestamp.Time) >= patience {
-					return false, errors.New(name + " " + message)
-				} else if message != "" {
-					state, _, _ = strings.Cut(name+" "+message, "\n")
 				}
+				if time.Since(pod.CreationTimestamp.Time) >= timeout {
+					return false, errors.New(name + " " + message)
+				}
+				state, _, _ = strings.Cut(name+" "+message, "\n")
 			}
 			progress(state)
 			return done, nil
@@ -170,6 +202,11 @@ func (c Cluster) Await(ctx context.Context, progress func(string)) error {
 	return nil
 }
 
+func isOf(pod *corev1.Pod, template corev1.PodTemplateSpec) bool {
+	return pod.DeletionTimestamp == nil && pod.Spec.Containers[0].Image == template.Spec.Containers[0].Image &&
+		maps.Equal(pod.Annotations, labels.Merge(pod.Annotations, template.Annotations))
+}
+
 // rollout reports whether a Deployment or DaemonSet has all its pods, ready and of the template that it returns.
 func (c Cluster) rollout(ctx context.Context, name string) (corev1.PodTemplateSpec, bool, error) {
 	var d appsv1.Deployment
@@ -177,11 +214,17 @@ func (c Cluster) rollout(ctx context.Context, name string) (corev1.PodTemplateSp
 	key := client.ObjectKey{Namespace: kube.Namespace, Name: name}
 	if err := c.Get(ctx, key, &set); !apierrors.IsNotFound(err) {
 		s := set.Status
-		return set.Spec.Template, s.ObservedGeneration == set.Generation && s.UpdatedNumberScheduled == s.DesiredNumberScheduled && s.NumberUnavailable == 0, err
+		done := s.ObservedGeneration == set.Generation &&
+			s.UpdatedNumberScheduled == s.DesiredNumberScheduled && s.NumberUnavailable == 0
+		return set.Spec.Template, done, err
 	}
-	err := c.Get(ctx, key, &d)
+	if err := c.Get(ctx, key, &d); err != nil {
+		return d.Spec.Template, false, err
+	}
 	s := d.Status
-	return d.Spec.Template, err == nil && s.ObservedGeneration == d.Generation && s.UpdatedReplicas == *d.Spec.Replicas && s.AvailableReplicas == s.Replicas && s.Replicas == s.UpdatedReplicas, err
+	done := s.ObservedGeneration == d.Generation && s.UpdatedReplicas == *d.Spec.Replicas &&
+		s.AvailableReplicas == s.Replicas && s.Replicas == s.UpdatedReplicas
+	return d.Spec.Template, done, nil
 }
 
 // ErrNotInstalled says that there was nothing to remove.
@@ -200,18 +243,24 @@ func (c Cluster) Uninstall(ctx context.Context, progress func(string)) error {
 	objects = append(objects, gatewayPods(Defaults(), false)...)
 	for _, d := range definitions {
 		list := &metav1.PartialObjectMetadataList{}
-		list.SetGroupVersionKind(schema.GroupVersionKind{Group: d.Spec.Group, Version: d.Spec.Versions[0].Name, Kind: d.Spec.Names.ListKind})
+		version := schema.GroupVersion{Group: d.Spec.Group, Version: d.Spec.Versions[0].Name}
+		list.SetGroupVersionKind(version.WithKind(d.Spec.Names.ListKind))
 		if err := c.List(ctx, list, client.Limit(1)); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
 			return err
-		} else if len(list.Items) > 0 && d.Spec.Group != hangarv1.GroupVersion.Group { // Hangar's own kinds are only records
-			return fmt.Errorf("the %s %s/%s still exists, and nothing was removed\n  destroy the clusters and pools first; `hangar get clusters -A` lists them", d.Spec.Names.Kind, list.Items[0].Namespace, list.Items[0].Name)
+		}
+		// Hangar's own kinds are only records.
+		if len(list.Items) > 0 && d.Spec.Group != hangarv1.GroupVersion.Group {
+			return fmt.Errorf("the %s %s still exists, and nothing was removed\n"+
+				"  destroy the clusters and pools first; `hangar get clusters -A` lists them",
+				d.Spec.Names.Kind, client.ObjectKeyFromObject(&list.Items[0]))
 		}
 		objects = append(objects, d)
 	}
 	ours, _, err := c.namespace(ctx)
 	if err != nil {
 		return err
-	} else if !ours {
+	}
+	if !ours {
 		objects = objects[1:]
 	}
 	found := false

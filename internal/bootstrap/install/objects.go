@@ -14,8 +14,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	apiruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -37,11 +35,12 @@ type Settings struct {
 	// Registry serves every pull of the management side.
 	Registry registry.Settings `json:"registry,omitzero"`
 	// AllowedReleases, if not empty, lists all that clusters may run.
-	AllowedReleases []string           `json:"allowedReleases,omitempty"`
-	GatewayDomain   string             `json:"gatewayDomain,omitempty"`
-	GatewayService  corev1.ServiceType `json:"gatewayService"`
-	PrivateRanges   []netip.Prefix     `json:"privateRanges,omitempty"`
-	// PriorityClass, if set, is that of the pods that run a release's programs.
+	AllowedReleases []string `json:"allowedReleases,omitempty"`
+	kube.Addressing
+	SkipProbes     bool               `json:"skipProbes,omitempty"`
+	GatewayService corev1.ServiceType `json:"gatewayService"`
+	PrivateRanges  []netip.Prefix     `json:"privateRanges,omitempty"`
+	// PriorityClass, if set, is that of the pods that run a release's binaries.
 	PriorityClass string `json:"priorityClass,omitempty"`
 	// AllowedEgress has the ranges that a spec may open to its control plane.
 	AllowedEgress []netip.Prefix `json:"allowedEgress,omitempty"`
@@ -88,37 +87,29 @@ func Objects(s Settings) ([]client.Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	roles, err := operatorRoles()
+	if err != nil {
+		return nil, err
+	}
 	namespace := &corev1.Namespace{ObjectMeta: clusterWide(kube.Namespace)}
 	namespace.Labels[v1beta1.PodSecurityLabel] = "restricted"
-	controllers := deployment(Operator, s, "operator", "--enable-leader-election", fmt.Sprint("--metrics-addr=:", metricsPort))
-	pod := &controllers.Spec.Template
-	pod.Annotations = map[string]string{"hangar.dev/settings": fmt.Sprintf("%.8x", sha256.Sum256(encoded))}
-	pod.Spec.Volumes = []corev1.Volume{
-		{Name: "store", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
-	}
-	c := &pod.Spec.Containers[0]
-	c.Ports = []corev1.ContainerPort{{Name: "metrics", ContainerPort: metricsPort}}
-	c.VolumeMounts = []corev1.VolumeMount{{Name: "store", MountPath: storeDir}}
-	c.Env = []corev1.EnvVar{{Name: podVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"}}}, {Name: "TMPDIR", Value: storeDir}}
-	c.Resources.Requests[corev1.ResourceMemory] = resource.MustParse("150Mi")
-
-	front := service(kube.Gateway, corev1.ServicePort{Name: "tls", Port: 443, TargetPort: intstr.FromInt32(gatewayPort)})
-	// The runtime caches what has that label. Local keeps each client's address, for allowedCIDRBlocks.
-	front.Labels[kube.PlaneLabel], front.Spec.Type, front.Spec.ExternalTrafficPolicy = kube.GatewayID, s.GatewayService, corev1.ServiceExternalTrafficPolicyLocal
-	detours := kube.Ports(corev1.ProtocolTCP, kube.FirstDetourPort)
-	detours[0].EndPort = new(int32(kube.LastDetourPort))
-	objects := slices.Concat([]client.Object{namespace}, priorityClasses(), operator.Policies(), roles(), []client.Object{
+	own := []client.Object{
 		&corev1.Secret{ObjectMeta: named(settingsName), Data: map[string][]byte{settingsKey: encoded}},
-		&corev1.Secret{ObjectMeta: named(pullSecretName), Type: corev1.SecretTypeDockerConfigJson, Data: map[string][]byte{corev1.DockerConfigJsonKey: s.Registry.Credentials.PullSecret()}},
-		service(Operator, corev1.ServicePort{Name: "ignition", Port: kube.IgnitionPort, TargetPort: intstr.FromInt32(kube.IgnitionPort)}, corev1.ServicePort{Name: "metrics", Port: metricsPort, TargetPort: intstr.FromInt32(metricsPort)}),
-		front,
-		&networkingv1.NetworkPolicy{ObjectMeta: named(hangar), Spec: networkingv1.NetworkPolicySpec{
-			PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
-			Ingress:     []networkingv1.NetworkPolicyIngressRule{{Ports: append(kube.Ports(corev1.ProtocolTCP, kube.IgnitionPort, metricsPort, gatewayPort), detours...)}},
-		}},
+		&corev1.Secret{
+			ObjectMeta: named(pullSecretName),
+			Type:       corev1.SecretTypeDockerConfigJson,
+			Data:       map[string][]byte{corev1.DockerConfigJsonKey: s.Registry.Credentials.PullSecret()},
+		},
+		service(Operator, port("ignition", kube.IgnitionPort, kube.IgnitionPort), port("metrics", metricsPort, metricsPort)),
+		gatewayService(s),
+		networkPolicy(),
 		&policyv1.PodDisruptionBudget{ObjectMeta: named(Operator), Spec: kube.Budget(Pods(Operator))},
-		controllers,
-	}, gatewayPods(s, s.GatewayService == corev1.ServiceTypeNodePort))
+		operatorPods(s, encoded),
+	}
+	objects := slices.Concat(
+		[]client.Object{namespace}, priorityClasses(), operator.Policies(), roles, otherRoles(), own,
+		gatewayPods(s, s.GatewayService == corev1.ServiceTypeNodePort),
+	)
 	for _, object := range objects {
 		kind, err := apiutil.GVKForObject(object, scheme())
 		if err != nil {
@@ -129,42 +120,106 @@ func Objects(s Settings) ([]client.Object, error) {
 	return objects, nil
 }
 
+// operatorPods restart when the encoded settings change.
+func operatorPods(s Settings, encoded []byte) *appsv1.Deployment {
+	d := deployment(Operator, s, "operator", "--enable-leader-election", fmt.Sprint("--metrics-addr=:", metricsPort))
+	pod := &d.Spec.Template
+	pod.Annotations = map[string]string{"hangar.dev/settings": fmt.Sprintf("%.8x", sha256.Sum256(encoded))}
+	pod.Spec.Volumes = []corev1.Volume{
+		{Name: "store", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
+	}
+	c := &pod.Spec.Containers[0]
+	c.Ports = []corev1.ContainerPort{{Name: "metrics", ContainerPort: metricsPort}}
+	c.VolumeMounts = []corev1.VolumeMount{{Name: "store", MountPath: storeDir}}
+	c.Env = []corev1.EnvVar{
+		{Name: podVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"}}},
+		{Name: "TMPDIR", Value: storeDir},
+	}
+	c.Resources.Requests[corev1.ResourceMemory] = resource.MustParse("150Mi")
+	return d
+}
+
+func gatewayService(s Settings) *corev1.Service {
+	front := service(kube.Gateway, port("tls", 443, gatewayPort))
+	// The runtime caches what has that label.
+	front.Labels[kube.PlaneLabel] = kube.GatewayID
+	front.Spec.Type = s.GatewayService
+	// That keeps each client's address, for allowedCIDRBlocks.
+	front.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+	return front
+}
+
+func networkPolicy() *networkingv1.NetworkPolicy {
+	ports := kube.Ports(corev1.ProtocolTCP, kube.IgnitionPort, metricsPort, gatewayPort, kube.FirstInterceptPort)
+	ports[len(ports)-1].EndPort = new(int32(kube.LastInterceptPort))
+	return &networkingv1.NetworkPolicy{ObjectMeta: named(hangar), Spec: networkingv1.NetworkPolicySpec{
+		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
+		Ingress:     []networkingv1.NetworkPolicyIngressRule{{Ports: ports}},
+	}}
+}
+
 // gatewayPods has one on every node if clients may come to any: a Service that keeps their address
 // answers only where it has a pod. A load balancer finds those nodes itself.
 func gatewayPods(s Settings, everywhere bool) []client.Object {
 	d := deployment(kube.Gateway, s, "internal", "name-gateway")
 	d.Spec.Template.Labels[kube.PlaneLabel] = kube.GatewayID
 	if !everywhere {
-		return []client.Object{&policyv1.PodDisruptionBudget{ObjectMeta: named(kube.Gateway), Spec: kube.Budget(Pods(kube.Gateway))}, d}
+		budget := &policyv1.PodDisruptionBudget{ObjectMeta: named(kube.Gateway), Spec: kube.Budget(Pods(kube.Gateway))}
+		return []client.Object{budget, d}
 	}
 	d.Spec.Template.Spec.Affinity = nil
+	surge := &appsv1.RollingUpdateDaemonSet{MaxSurge: new(intstr.FromString("25%")), MaxUnavailable: new(intstr.FromInt32(0))}
 	return []client.Object{&appsv1.DaemonSet{ObjectMeta: d.ObjectMeta, Spec: appsv1.DaemonSetSpec{
-		Selector: d.Spec.Selector, Template: d.Spec.Template,
-		UpdateStrategy: appsv1.DaemonSetUpdateStrategy{RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxSurge: new(intstr.FromString("25%")), MaxUnavailable: new(intstr.FromInt32(0))}},
+		Selector:       d.Spec.Selector,
+		Template:       d.Spec.Template,
+		UpdateStrategy: appsv1.DaemonSetUpdateStrategy{RollingUpdate: surge},
 	}}}
+}
+
+func port(name string, number, target int32) corev1.ServicePort {
+	return corev1.ServicePort{Name: name, Port: number, TargetPort: intstr.FromInt32(target)}
 }
 
 func service(name string, ports ...corev1.ServicePort) *corev1.Service {
 	return &corev1.Service{ObjectMeta: named(name), Spec: corev1.ServiceSpec{Selector: Pods(name), Ports: ports}}
 }
 
+func probe(path string, period, failures int32) *corev1.Probe {
+	return &corev1.Probe{
+		ProbeHandler:     corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(healthPort)}},
+		PeriodSeconds:    period,
+		FailureThreshold: failures,
+		TimeoutSeconds:   5,
+	}
+}
+
 func deployment(name string, s Settings, args ...string) *appsv1.Deployment {
-	probe := func(path string, period, failures int32) *corev1.Probe {
-		return &corev1.Probe{PeriodSeconds: period, FailureThreshold: failures, TimeoutSeconds: 5, ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(healthPort)}}}
+	container := corev1.Container{
+		Name:            hangar,
+		Image:           s.Image,
+		Command:         []string{v1beta1.HangarProgram},
+		Args:            args,
+		SecurityContext: kube.Restricted(),
+		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
+			corev1.ResourceCPU:    resource.MustParse("20m"),
+			corev1.ResourceMemory: resource.MustParse("40Mi"),
+		}},
+		StartupProbe:             probe(health.ReadyPath, 1, 300),
+		ReadinessProbe:           probe(health.ReadyPath, 10, 3),
+		LivenessProbe:            probe(health.LivePath, 20, 3),
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
 	return &appsv1.Deployment{ObjectMeta: named(name), Spec: appsv1.DeploymentSpec{
-		Replicas: &s.Replicas, Selector: &metav1.LabelSelector{MatchLabels: Pods(name)},
+		Replicas: &s.Replicas,
+		Selector: &metav1.LabelSelector{MatchLabels: Pods(name)},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: Pods(name)}, Spec: corev1.PodSpec{
-			ServiceAccountName: name, PriorityClassName: kube.Priority, Affinity: kube.Apart(Pods(name)),
-			ImagePullSecrets: []corev1.LocalObjectReference{{Name: pullSecretName}},
+			ServiceAccountName: name,
+			PriorityClassName:  kube.Priority,
+			Affinity:           kube.Apart(Pods(name)),
+			ImagePullSecrets:   []corev1.LocalObjectReference{{Name: pullSecretName}},
 			// The image names its user, and OpenShift assigns one.
-			SecurityContext: &corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
-			Containers: []corev1.Container{{
-				Name: hangar, Image: s.Image, Command: []string{v1beta1.HangarProgram}, Args: args, SecurityContext: kube.Restricted(),
-				Resources:    corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("20m"), corev1.ResourceMemory: resource.MustParse("40Mi")}},
-				StartupProbe: probe(health.ReadyPath, 1, 300), ReadinessProbe: probe(health.ReadyPath, 10, 3), LivenessProbe: probe(health.LivePath, 20, 3),
-				TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-			}},
+			SecurityContext: kube.RestrictedPod(),
+			Containers:      []corev1.Container{container},
 		}},
 	}}
 }
@@ -173,7 +228,7 @@ func deployment(name string, s Settings, args ...string) *appsv1.Deployment {
 func Render(objects []client.Object) ([]byte, error) {
 	var documents [][]byte
 	for _, object := range objects {
-		plain, err := declared(object)
+		plain, err := kube.Declared(object)
 		if err != nil {
 			return nil, err
 		}
@@ -184,11 +239,4 @@ func Render(objects []client.Object) ([]byte, error) {
 		documents = append(documents, document)
 	}
 	return bytes.Join(documents, []byte("---\n")), nil
-}
-
-// declared is an object without the status that its Go type gives it.
-func declared(object client.Object) (*unstructured.Unstructured, error) {
-	content, err := apiruntime.DefaultUnstructuredConverter.ToUnstructured(object)
-	delete(content, "status")
-	return &unstructured.Unstructured{Object: content}, err
 }

@@ -1,13 +1,11 @@
 package install
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"os"
 	goruntime "runtime"
-	"slices"
 	"strings"
 	"time"
 
@@ -57,7 +55,10 @@ func RunOperator(ctx context.Context, o OperatorOptions) error {
 		return err
 	}
 	s, err := ReadSettings(ctx, c)
-	if err := cmp.Or(err, o.Change(&s)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := o.Change(&s); err != nil {
 		return err
 	}
 	dir, err := os.MkdirTemp("", "hangar-store-")
@@ -72,11 +73,18 @@ func RunOperator(ctx context.Context, o OperatorOptions) error {
 	}
 	if err := resolver.StoreSelf(plan.Revision); err != nil {
 		return err
-	} else if resolver.Self.Image, err = c.ownImage(ctx); err != nil {
+	}
+	resolver.Self.Image, err = c.ownImage(ctx)
+	if err != nil {
 		return fmt.Errorf("finding Hangar's own image, which every control plane runs too: %w", err)
 	}
 	pods, err := kube.New(ctx, o.Config, kube.Options{
-		Self: resolver.Self, Architecture: resolver.Architecture, Credentials: s.Registry.Credentials, GatewayDomain: s.GatewayDomain, Private: s.PrivateRanges,
+		Self:          resolver.Self,
+		Architecture:  resolver.Architecture,
+		Credentials:   s.Registry.Credentials,
+		Addressing:    s.Addressing,
+		SkipProbes:    s.SkipProbes,
+		Private:       s.PrivateRanges,
 		PriorityClass: s.PriorityClass,
 	})
 	if err != nil {
@@ -108,20 +116,32 @@ func (c Cluster) ownImage(ctx context.Context) (image string, err error) {
 		if err := c.Get(ctx, client.ObjectKey{Namespace: kube.Namespace, Name: name}, &pod); err != nil {
 			return false, err
 		}
-		image = pod.Spec.Containers[0].Image
-		i := slices.IndexFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == pod.Spec.Containers[0].Name && s.ImageID != "" })
-		if strings.Contains(image, "@") || i < 0 {
-			return strings.Contains(image, "@"), nil
-		}
-		// An image that was loaded onto its node has no digest in any registry.
-		if _, digest, pulled := strings.Cut(pod.Status.ContainerStatuses[i].ImageID, "@"); pulled {
-			if ref, err := registry.ParseRef(image); err == nil && strings.Contains(pod.Status.ContainerStatuses[i].ImageID, ref.Repository+"@") {
-				image = ref.WithDigest(digest).String()
-			}
-		}
-		return true, nil
+		var known bool
+		image, known = imageOf(&pod)
+		return known, nil
 	})
 	return image, err
+}
+
+// imageOf returns false until the pod's node has said which image it found.
+func imageOf(pod *corev1.Pod) (image string, known bool) {
+	container := pod.Spec.Containers[0]
+	if strings.Contains(container.Image, "@") {
+		return container.Image, true
+	}
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name != container.Name || status.ImageID == "" {
+			continue
+		}
+		ref, err := registry.ParseRef(container.Image)
+		// An image that was loaded onto its node has no digest in any registry.
+		if err != nil || !strings.Contains(status.ImageID, ref.Repository+"@") {
+			return container.Image, true
+		}
+		_, digest, _ := strings.Cut(status.ImageID, "@")
+		return ref.WithDigest(digest).String(), true
+	}
+	return "", false
 }
 
 // RunGateway is the gateway's pod.

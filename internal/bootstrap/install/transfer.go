@@ -18,7 +18,7 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 )
 
-// A Transfer carries one archive between a file on this machine and the operator's pods, any of which may be the one that leads.
+// A Transfer carries one archive between a file on this machine and the operator's pods, any of which may lead.
 type Transfer struct {
 	backup.Place
 	config *rest.Config
@@ -27,12 +27,16 @@ type Transfer struct {
 
 // NewTransfer finds those pods.
 func NewTransfer(ctx context.Context, config *rest.Config) (Transfer, error) {
-	const fix = "\n  use s3://BUCKET/KEY: a file goes through the operator's pods, which takes the right to exec in " + kube.Namespace
+	const fix = "\n  use s3://BUCKET/KEY: a file goes through the operator's pods, " +
+		"which takes the right to exec in " + kube.Namespace
 	core, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return Transfer{}, err
 	}
-	list, err := core.Pods(kube.Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(Pods(Operator)), FieldSelector: "status.phase=Running"})
+	list, err := core.Pods(kube.Namespace).List(ctx, metav1.ListOptions{
+		LabelSelector: labels.FormatLabels(Pods(Operator)),
+		FieldSelector: "status.phase=Running",
+	})
 	if err != nil {
 		return Transfer{}, fmt.Errorf("%w%s", err, fix)
 	}
@@ -50,7 +54,8 @@ func (t Transfer) run(ctx context.Context, pod *corev1.Pod, verb string, in io.R
 // Upload gives each pod a copy.
 func (t Transfer) Upload(ctx context.Context, from backup.Place) error {
 	for _, pod := range t.pods {
-		if _, err := from.Get(ctx, func(content io.Reader) error { return t.run(ctx, &pod, "put", content, io.Discard) }); err != nil {
+		_, err := from.Get(ctx, func(content io.Reader) error { return t.run(ctx, &pod, "put", content, io.Discard) })
+		if err != nil {
 			return err
 		}
 	}
@@ -63,7 +68,8 @@ func (t Transfer) Download(ctx context.Context, to backup.Place) (failures error
 		content, writing := io.Pipe()
 		go func() { writing.CloseWithError(t.run(ctx, &pod, "get", nil, writing)) }()
 		err := putWhole(ctx, to, content)
-		if _ = content.Close(); err == nil {
+		_ = content.Close()
+		if err == nil {
 			return nil
 		}
 		failures = errors.Join(failures, err)

@@ -69,13 +69,9 @@ func trimManagedFields(item any) (any, error) {
 	case *corev1.Pod, *corev1.PersistentVolumeClaim:
 		object.(client.Object).SetManagedFields(nil) // they are never applied
 	case client.Object:
-		var left []metav1.ManagedFieldsEntry
-		for _, entry := range object.GetManagedFields() {
-			if !toTakeOver(entry).Empty() {
-				left = append(left, metav1.ManagedFieldsEntry{Manager: entry.Manager})
-			}
-		}
-		object.SetManagedFields(left)
+		object.SetManagedFields(slices.DeleteFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+			return toTakeOver(entry).Empty()
+		}))
 	}
 	return item, nil
 }

@@ -157,6 +157,8 @@ func balancerHosts(s *corev1.Service) (hosts []string) {
 }
 
 func (w *publisher) putBalancer(ctx context.Context, p *publication, want *corev1.Service) error {
+	want.Spec.Type = corev1.ServiceTypeLoadBalancer
+	want.Spec.LoadBalancerSourceRanges = allowed(p.listeners()[0])
 	given := balancerHosts(p.stored)
 	// An IP address that the cloud has taken back cannot be kept.
 	p.kept = slices.DeleteFunc(p.kept, func(k keptAddress) bool {
@@ -173,10 +175,6 @@ func (w *publisher) putBalancer(ctx context.Context, p *publication, want *corev
 	}
 	if len(names) > 0 {
 		want.Annotations["external-dns.alpha.kubernetes.io/hostname"] = strings.Join(names, ",")
-	}
-	want.Spec.Type = corev1.ServiceTypeLoadBalancer
-	if all := p.listeners(); len(all) > 0 {
-		want.Spec.LoadBalancerSourceRanges = allowed(all[0])
 	}
 	if err := w.putService(ctx, p, want); err != nil {
 		return err
