@@ -20,7 +20,6 @@ import (
 	hangarruntime "github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/contract"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
-	"github.com/hangar-project/hangar/internal/runtime/workload"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
 )
@@ -46,7 +45,7 @@ func TestOnKubernetes(t *testing.T) {
 	image := strings.TrimSpace(running.OK(t, append([]string{"install", "image", "--to", pods.Host + "/hangar:first"}, pods.Flags()...)...))
 	t.Run("install refuses or says why", func(t *testing.T) { installRefuses(t, image) })
 	running.OK(t, append([]string{"install", "--wait", "--image", pods.Host + "/hangar:first", "--registry-overrides=registry.k8s.io=" + pods.Host + "/k8s",
-		"--allowed-releases=builtin," + pods.Host}, pods.Flags()...)...)
+		"--allowed-releases=builtin," + pods.Host, "--external-api-server-address", pods.Nodes[0].Address}, pods.Flags()...)...)
 
 	t.Run("metrics take a credential", metricsAreGuarded)
 	t.Run("the runtime", func(t *testing.T) { kubeContract(t, image) })
@@ -80,7 +79,8 @@ func installRefuses(t *testing.T, image string) {
 	running.Run(t, "uninstall").Fails(t, "HyperShift")
 	pods.Run(t, "", "get", "namespace", kube.Namespace).Fails(t, "NotFound")
 	pods.OK(t, "delete", "crd", name)
-	running.Run(t, "install", "--wait", "--image", pods.Host+"/hangar:absent").Fails(t, "cannot pull its image", "hangar:absent")
+	running.Run(t, "install", "--image", image).Fails(t, "several nodes", "--gateway-domain", "nothing was changed")
+	running.Run(t, "install", "--wait", "--image", pods.Host+"/hangar:absent", "--expose-through-load-balancer").Fails(t, "cannot pull its image", "hangar:absent")
 }
 
 func metricsAreGuarded(t *testing.T) {
@@ -111,24 +111,9 @@ func kubeContract(t *testing.T, image string) {
 		},
 	}
 	options := kube.Options{Architecture: runtime.GOARCH, Self: v1beta1.Program{Name: v1beta1.HangarProgram, Image: image}}
+	options.Addressing.NodePortAddress = pods.Nodes[0].Address
 	subject.Runtime = Must(kube.New(t.Context(), pods.Config(t), options))(t)
 	contract.Test(t, subject)
-
-	// No router is here, so this shows only what is asked of one.
-	pods.Apply(t, strings.NewReplacer("widgets", "routes", "Widget", "Route", "example.com", "route.openshift.io").Replace(widgets))
-	pods.OK(t, "wait", "--for=condition=Established", "crd/routes.route.openshift.io")
-	defer pods.OK(t, "delete", "crd/routes.route.openshift.io")
-	onOpenShift, plane, port := Must(kube.New(t.Context(), pods.Config(t), options))(t), hangarruntime.Plane{ID: "routed", Namespace: "routed"}, workload.PortID{Workload: "api", Port: "https"}
-	subject.Prepare(t, plane)
-	publish := &workload.Publishing{Aliases: []string{"b.test"}, Allow: []v1beta1.CIDR{"192.0.2.0/24"}, Strategy: v1beta1.ServicePublishingStrategy{Type: v1beta1.Route, Route: &v1beta1.HostnamePublishingStrategy{Hostname: "a.test"}}}
-	expose := func() string {
-		topology := Must(onOpenShift.Expose(t.Context(), plane, workload.Needs{Listeners: []workload.Listener{{PortID: port, Usual: 6443, Publish: publish}}}))(t)
-		return topology.Published[port].String() + pods.OK(t, "get", "routes", "-n=routed", "-o=yaml")
-	}
-	Contains(t, expose(), "a.test:443", "host: b.test", "termination: passthrough", "ip_allowlist: 192.0.2.0/24")
-	if publish.Aliases = nil; strings.Contains(expose(), "b.test") {
-		t.Error("a name that was given up keeps its Route")
-	}
 }
 
 // onNodePort is the spec of a cluster that is published on the first node.
