@@ -97,207 +97,75 @@ metadata:
   name: hangar-operator
 rules:
 - apiGroups:
-  - hypershift.openshift.io
+  - ""
   resources:
-  - hostedclusters
-  - hostedcontrolplanes
-  - nodepools
+  - configmaps
   verbs:
-  - get
-  - list
-  - watch
-  - create
-  - update
-  - patch
   - delete
-- apiGroups:
-  - hypershift.openshift.io
-  resources:
-  - openshiftclusters
-  verbs:
   - get
   - list
   - watch
 - apiGroups:
-  - hangar.dev
+  - ""
   resources:
-  - backups
-  - clientcertificates
+  - events
+  - nodes
   verbs:
-  - get
   - list
-  - watch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  - pods
+  - services
+  verbs:
   - create
   - delete
+  - get
+  - list
+  - patch
+  - watch
 - apiGroups:
-  - hangar.dev
+  - ""
   resources:
-  - backups/status
-  - clientcertificates/status
+  - persistentvolumeclaims
   verbs:
-  - update
-- apiGroups:
-  - hangar.dev
-  resources:
-  - machines
-  verbs:
+  - create
+  - delete
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods/exec
+  verbs:
   - create
-  - update
-  - patch
-  - delete
-- apiGroups:
-  - hangar.dev
-  resources:
-  - machines/status
-  verbs:
-  - patch
-- apiGroups:
-  - hypershift.openshift.io
-  resources:
-  - hostedclusters/status
-  - hostedcontrolplanes/status
-  - nodepools/status
-  - openshiftclusters/status
-  - hostedclusters/finalizers
-  - nodepools/finalizers
-  - openshiftclusters/finalizers
-  verbs:
-  - update
+  - get
 - apiGroups:
   - ""
   resources:
   - secrets
   verbs:
+  - create
+  - delete
   - get
   - list
-  - watch
-  - create
-  - update
   - patch
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - configmaps
-  verbs:
-  - get
-  - list
-  - watch
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - namespaces
-  - persistentvolumeclaims
-  verbs:
-  - get
-  - list
-  - watch
-  - create
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - services
-  verbs:
-  - get
-  - list
-  - watch
-  - create
   - update
-  - delete
+  - watch
 - apiGroups:
   - apps
   resources:
   - deployments
   - statefulsets
   verbs:
-  - get
-  - list
-  - watch
   - create
-  - update
   - delete
-- apiGroups:
-  - policy
-  resources:
-  - poddisruptionbudgets
-  verbs:
   - get
   - list
-  - watch
-  - create
-  - update
-  - delete
-- apiGroups:
-  - networking.k8s.io
-  resources:
-  - networkpolicies
-  verbs:
-  - get
-  - list
-  - watch
-  - create
-  - update
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - pods
-  verbs:
-  - get
-  - list
-  - watch
-  - create
   - patch
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - pods/exec
-  verbs:
-  - get
-  - create
-- apiGroups:
-  - ""
-  resources:
-  - nodes
-  - events
-  verbs:
-  - list
-- apiGroups:
-  - networking.k8s.io
-  resources:
-  - servicecidrs
-  verbs:
-  - list
-- apiGroups:
-  - events.k8s.io
-  resources:
-  - events
-  verbs:
-  - create
-  - patch
-- apiGroups:
-  - storage.k8s.io
-  resources:
-  - storageclasses
-  verbs:
-  - get
-- apiGroups:
-  - discovery.k8s.io
-  resources:
-  - endpointslices
-  verbs:
-  - get
-  - list
   - watch
-  - create
-  - update
-  - delete
 - apiGroups:
   - authentication.k8s.io
   resources:
@@ -310,23 +178,6 @@ rules:
   - subjectaccessreviews
   verbs:
   - create
-- apiGroups:
-  - route.openshift.io
-  resources:
-  - routes
-  verbs:
-  - get
-  - list
-  - create
-  - patch
-  - delete
-- apiGroups:
-  - route.openshift.io
-  resources:
-  - routes/custom-host
-  verbs:
-  - create
-  - update
 - apiGroups:
   - config.openshift.io
   resources:
@@ -342,11 +193,153 @@ rules:
   verbs:
   - list
 - apiGroups:
+  - discovery.k8s.io
+  resources:
+  - endpointslices
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - hangar.dev
+  resources:
+  - backups
+  - clientcertificates
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - hangar.dev
+  resources:
+  - backups/status
+  - clientcertificates/status
+  - machines/status
+  verbs:
+  - patch
+  - update
+- apiGroups:
+  - hangar.dev
+  resources:
+  - machines
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - update
+  - watch
+- apiGroups:
+  - hypershift.openshift.io
+  resources:
+  - hostedclusters
+  - hostedcontrolplanes
+  - nodepools
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - update
+  - watch
+- apiGroups:
+  - hypershift.openshift.io
+  resources:
+  - hostedclusters/finalizers
+  - nodepools/finalizers
+  - openshiftclusters/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - hypershift.openshift.io
+  resources:
+  - hostedclusters/status
+  - hostedcontrolplanes/status
+  - nodepools/status
+  - openshiftclusters/status
+  verbs:
+  - patch
+  - update
+- apiGroups:
+  - hypershift.openshift.io
+  resources:
+  - openshiftclusters
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - servicecidrs
+  verbs:
+  - list
+- apiGroups:
   - operator.openshift.io
   resources:
   - imagecontentsourcepolicies
   verbs:
   - list
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - route.openshift.io
+  resources:
+  - routes
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - route.openshift.io
+  resources:
+  - routes/custom-host
+  verbs:
+  - create
+  - update
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -377,6 +370,7 @@ rules:
   - configmaps
   verbs:
   - create
+  - patch
   - update
 - apiGroups:
   - ""
@@ -390,8 +384,8 @@ rules:
   resources:
   - leases
   verbs:
-  - get
   - create
+  - get
   - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
