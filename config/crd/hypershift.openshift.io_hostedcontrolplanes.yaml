@@ -1430,14 +1430,20 @@ spec:
                     description: Settings for upgrades.
                     properties:
                       deadline:
-                        description: How long the new binaries, or the data of a restore,
-                          have to become healthy before they are rolled back. 5m if
-                          unset.
+                        description: How long a new release, new settings or the data
+                          of a restore have to become healthy before they are rolled
+                          back. 5m if unset.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
                         - message: must be a duration of at least 10s, such as 5m
                           rule: duration(self) >= duration('10s')
+                      retry:
+                        description: Any text, such as the date. A new value has a
+                          release or a change of settings that was rolled back tried
+                          again.
+                        maxLength: 64
+                        type: string
                     type: object
                 required:
                 - id
@@ -2610,12 +2616,16 @@ spec:
                   namespace:
                     description: The namespace of the HostedControlPlane and its keys.
                     type: string
+                  operation:
+                    description: The operation that holds the control plane's lock,
+                      if any.
+                    type: string
                   payload:
                     description: The state of the release's manifests.
                     properties:
                       enabledCapabilities:
-                        description: The capabilities that are on. None is ever taken
-                          from this list.
+                        description: The capabilities that are on. Only Hangar's own
+                          add-ons are ever taken from this list.
                         items:
                           type: string
                         type: array
@@ -2818,7 +2828,7 @@ spec:
                         type: string
                       failedGeneration:
                         description: The generation of the HostedControlPlane that
-                          failed. The release is not tried again for that one.
+                          failed. While this is set, the release is not tried again.
                         format: int64
                         type: integer
                       healthySince:

@@ -70,6 +70,9 @@ func (o *upgradeOptions) run(cmd *cobra.Command, args []string) error {
 	if hc.Spec.Release.Image = image; o.force {
 		metav1.SetMetaDataAnnotation(&hc.ObjectMeta, v1beta1.ForceUpgradeAnnotation, image)
 	}
+	if u := hc.Status.Hangar.Upgrade; u != nil && u.FailedGeneration != 0 && u.To.Image == image {
+		hc.Spec.Hangar.Upgrade.Retry = time.Now().UTC().Format(time.RFC3339Nano)
+	}
 	// Going back to the release that runs, after a rollback, needs no registry.
 	if running := hc.Status.Hangar.Running; o.dryRun || !o.offline && m.canCheck(ctx) && (running == nil || running.ReleaseImage != image) {
 		if err := o.check(ctx, m, hc, cmd.OutOrStdout(), p); err != nil || o.dryRun {

@@ -29,7 +29,7 @@ func (m *management) awaitUsable(ctx context.Context, hc *v1beta1.HostedCluster,
 			return false, errors.New("it was deleted")
 		}
 		hc = now
-		if c := current(hc, v1beta1.Degraded, metav1.ConditionTrue); c != nil {
+		if c := current(hc, v1beta1.Progressing, metav1.ConditionFalse); c != nil && c.Reason == v1beta1.ReasonBlocked {
 			return false, errors.New(problem.Unfold(c.Message))
 		}
 		if current(hc, v1beta1.Available, metav1.ConditionTrue) != nil && current(hc, v1beta1.Progressing, metav1.ConditionFalse) != nil {
@@ -47,6 +47,9 @@ func (m *management) awaitUsable(ctx context.Context, hc *v1beta1.HostedCluster,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cluster %s is not as its spec asks: %w\n`hangar status %s` says more. The cluster stays, and goes on by itself once the cause is mended", hc.Name, err, words(hc))
+	}
+	if c := current(hc, v1beta1.Degraded, metav1.ConditionTrue); c != nil {
+		p.warn("cluster %s is Degraded: %s", hc.Name, problem.Unfold(c.Message))
 	}
 	return hc, nil
 }

@@ -70,7 +70,7 @@ func (s *syncer) found(ctx context.Context) ([]holdup, error) {
 	left, err := s.applyAll(ctx, s.foundation, true)
 	if s.OpenShift != nil && len(left) == 0 && err == nil {
 		next := s.report
-		next.Payload.Founded, next.Payload.Kubeadmin = true, s.OpenShift.Kubeadmin
+		next.Payload.Bootstrapped, next.Payload.Kubeadmin = true, s.OpenShift.Kubeadmin
 		s.adopt(next)
 	}
 	return left, err

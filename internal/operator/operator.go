@@ -9,9 +9,11 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	controllermetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
@@ -27,6 +29,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/openshiftcluster"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
+	"github.com/hangar-project/hangar/internal/guest"
 	guestcache "github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
@@ -55,6 +58,29 @@ type Options struct {
 	Standbys *standby.Pool
 	// Ready is called once the caches are filled.
 	Ready func()
+
+	// The rest is for tests. Each that is unset is the real thing.
+
+	Clock      clock.Clock
+	Controller controller.Options
+	Platforms  platform.Platforms
+	Guest      hostedcontrolplane.Guest
+	Datastore  hostedcontrolplane.Datastore
+}
+
+func (o *Options) setDefaults() {
+	if o.Clock == nil {
+		o.Clock = clock.RealClock{}
+	}
+	if o.Platforms == nil {
+		o.Platforms = Platforms()
+	}
+	if o.Guest == nil {
+		o.Guest = guest.API{Payload: o.Resolver.Payload}
+	}
+	if o.Datastore == nil {
+		o.Datastore = hostedcontrolplane.Etcd{}
+	}
 }
 
 // Platforms are those on which Hangar makes machines.
@@ -64,6 +90,7 @@ func Platforms() platform.Platforms {
 
 // Run reconciles until ctx ends.
 func Run(ctx context.Context, o Options) error {
+	o.setDefaults()
 	mgr, err := manager.New(o.Config, manager.Options{
 		Scheme:  kinds.Scheme(),
 		Logger:  o.Log,
@@ -73,8 +100,12 @@ func Run(ctx context.Context, o Options) error {
 
 		NewCache: newCache,
 		// A stale read could take a CA that was just written for one that is lost.
-		Client:                  client.Options{FieldOwner: "hangar", Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
-		Controller:              config.Controller{MaxConcurrentReconciles: 8, ReconciliationTimeout: time.Minute},
+		Client: client.Options{FieldOwner: "hangar", Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
+		Controller: config.Controller{
+			MaxConcurrentReconciles: 8,
+			ReconciliationTimeout:   time.Minute,
+			SkipNameValidation:      o.Controller.SkipNameValidation,
+		},
 		GracefulShutdownTimeout: new(3 * time.Second),
 	})
 	if err != nil {
@@ -86,7 +117,6 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	o.Resolver.ClusterMirrors = func(ctx context.Context) (registry.Mirrors, error) { return mirrorset.FromCluster(ctx, live) }
-	platforms := Platforms()
 	guests := &guestcache.Cache{}
 	demands, stores := &hostedcontrolplane.Demands{}, &metrics.Stores{}
 	taker := backups.Taker{
@@ -96,10 +126,44 @@ func Run(ctx context.Context, o Options) error {
 		Pods:              o.Resolver.Pods,
 		DefaultRecipients: o.BackupRecipients,
 	}
-	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Taker: taker, Platforms: platforms, Standbys: o.Standbys})
-	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, hostedcontrolplane.Options{Runtime: o.Runtime, Resolver: o.Resolver, Ignition: o.Ignition, Demands: demands, Stores: stores})
-	supplies, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{Runtime: o.Runtime, Resolver: o.Resolver, Live: live, Names: names, Platforms: platforms, Guests: guests})
-	ignition := &bootstrap.Server{Address: o.IgnitionListen, Client: mgr.GetClient(), Resolver: o.Resolver, Supplies: supplies, Ready: o.Ready, Log: o.Log.WithName("ignition")}
+	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{
+		Controller: o.Controller,
+		Clock:      o.Clock,
+		Runtime:    o.Runtime,
+		Resolver:   o.Resolver,
+		Live:       live,
+		Names:      names,
+		Taker:      taker,
+		Platforms:  o.Platforms,
+		Standbys:   o.Standbys,
+	})
+	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, hostedcontrolplane.Options{
+		Controller: o.Controller,
+		Clock:      o.Clock,
+		Runtime:    o.Runtime,
+		Guest:      o.Guest,
+		Datastore:  o.Datastore,
+		Resolver:   o.Resolver,
+		Ignition:   o.Ignition,
+		Demands:    demands,
+		Stores:     stores,
+	})
+	supplies, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{
+		Runtime:   o.Runtime,
+		Resolver:  o.Resolver,
+		Live:      live,
+		Names:     names,
+		Platforms: o.Platforms,
+		Guests:    guests,
+	})
+	ignition := &bootstrap.Server{
+		Address:  o.IgnitionListen,
+		Client:   mgr.GetClient(),
+		Resolver: o.Resolver,
+		Supplies: supplies,
+		Ready:    o.Ready,
+		Log:      o.Log.WithName("ignition"),
+	}
 	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
 		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })
 	})
@@ -110,11 +174,23 @@ func Run(ctx context.Context, o Options) error {
 		return nil
 	})
 	// Only the leader runs this, so that no cluster is counted twice.
-	measure := manager.RunnableFunc(func(context.Context) error {
-		return controllermetrics.Registry.Register(metrics.Collector{Clusters: mgr.GetCache(), Stores: stores, Backups: backups.Times(mgr.GetCache())})
+	measure := manager.RunnableFunc(func(ctx context.Context) error {
+		collector := &metrics.Collector{Clusters: mgr.GetCache(), Stores: stores, Backups: backups.Times(mgr.GetCache())}
+		if err := controllermetrics.Registry.Register(collector); err != nil {
+			return err
+		}
+		<-ctx.Done()
+		controllermetrics.Registry.Unregister(collector)
+		return nil
 	})
-	if err := errors.Join(clusterErr, planeErr, poolErr, openshiftcluster.Setup(mgr, o.Resolver.Architecture),
-		backups.Setup(ctx, mgr, taker), clientcertificate.Setup(mgr), mgr.Add(measure), mgr.Add(names), mgr.Add(ignition), mgr.Add(watchRuntime), mgr.Add(keepStandbys)); err != nil {
+	err = errors.Join(
+		clusterErr, planeErr, poolErr,
+		openshiftcluster.Setup(mgr, o.Resolver.Architecture),
+		backups.Setup(ctx, mgr, taker),
+		clientcertificate.Setup(mgr),
+		mgr.Add(measure), mgr.Add(names), mgr.Add(ignition), mgr.Add(watchRuntime), mgr.Add(keepStandbys),
+	)
+	if err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

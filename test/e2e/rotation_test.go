@@ -20,8 +20,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/hangar-project/hangar/internal/controller/owned"
-	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/daemon/etcd"
 	. "github.com/hangar-project/hangar/test/framework"
 )
@@ -133,8 +133,8 @@ func TestRotations(t *testing.T) {
 	c.apply(t, "")
 	guest := c.settled(t)
 	guest.OK(t, "create", "secret", "generic", "kept", "--from-literal=word=hello")
-	keys := func(t *testing.T) lifecycle.Keys {
-		return Must(lifecycle.LoadKeys(Must(owned.ReadPKI(t.Context(), c.Client(t), c.get(t).Status.Hangar.Namespace))(t)))(t)
+	keys := func(t *testing.T) state.State {
+		return Must(state.Load(Must(owned.ReadPKI(t.Context(), c.Client(t), c.get(t).Status.Hangar.Namespace))(t)))(t)
 	}
 	forAggregated := func(t *testing.T) (text string) {
 		Eventually(t, func() error {

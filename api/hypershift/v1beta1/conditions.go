@@ -48,6 +48,8 @@ const (
 	ClusterVersionUpgradeable = "ClusterVersionUpgradeable"
 	// ClusterVersionImplicitlyEnabledCapabilities is true when capabilities are on that the spec does not ask for.
 	ClusterVersionImplicitlyEnabledCapabilities = "ClusterVersionImplicitlyEnabledCapabilities"
+	// AddOnsHealthy is false when a manifest stays refused, or an add-on stays unavailable although nodes are Ready.
+	AddOnsHealthy = "AddOnsHealthy"
 	// IgnitionEndpointAvailable is true when workers can fetch their configuration.
 	IgnitionEndpointAvailable = "IgnitionEndpointAvailable"
 	// PodNetworkProvided is true when Hangar gives pods their network. The message has that network's limits.
@@ -112,6 +114,12 @@ const (
 	ReasonUpgradeRefused         = "UpgradeRefused"
 	ReasonUpgradeRolledBack      = "UpgradeRolledBack"
 	ReasonUpgradeFailed          = "UpgradeFailed"
+	ReasonReconfiguring          = "Reconfiguring"
+	ReasonChangeRolledBack       = "ChangeRolledBack"
+	ReasonGrowing                = "Growing"
+	ReasonWorkersUnhealthy       = "WorkersUnhealthy"
+	ReasonManifestRefused        = "ManifestRefused"
+	ReasonAddOnUnavailable       = "AddOnUnavailable"
 	ReasonApplyingPayload        = "ApplyingPayload"
 	ReasonWaitingForObjects      = "WaitingForObjects"
 	ReasonDeleting               = "Deleting"

@@ -12,6 +12,11 @@ const (
 	KeepInfrastructureAnnotation = "hangar.dev/keep-infrastructure"
 	// ClusterAnnotation names the HostedCluster, as namespace/name, that an object was made for.
 	ClusterAnnotation = "hypershift.openshift.io/cluster"
+	// ClusterUIDAnnotation, on a control plane's namespace, holds the UID of the HostedCluster that it was made for.
+	ClusterUIDAnnotation = "hangar.dev/cluster-uid"
+	// InitializedAnnotation holds a HostedCluster's own namespace/name once it has data. Unlike the status it survives
+	// an export, so that the object never starts empty when it is created again.
+	InitializedAnnotation = "hangar.dev/initialized"
 	// DeleteWithClusterLabel, set to "true", has a Secret or ConfigMap deleted with the last cluster that names it.
 	DeleteWithClusterLabel = "hypershift.openshift.io/safe-to-delete-with-cluster"
 	// NodePoolLabel names the pool of a Node, and NodePoolAnnotation, as namespace/name, that of a Secret.

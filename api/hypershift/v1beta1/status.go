@@ -134,6 +134,8 @@ type HangarStatus struct {
 	Standby string `json:"standby,omitempty"`
 	// True if the control plane runs OLM, whenever it is awake.
 	HostsOLM bool `json:"hostsOLM,omitempty"`
+	// The operation that holds the control plane's lock, if any.
+	Operation Operation `json:"operation,omitempty"`
 	// The release that the control plane is committed to.
 	Running *RunningRelease `json:"running,omitempty"`
 	// The latest upgrade.
@@ -157,6 +159,20 @@ type HangarStatus struct {
 	// Each component, in the order they start.
 	Components []ComponentStatus `json:"components,omitempty"`
 }
+
+// Operation is a change of a control plane that takes several steps. Only one runs at a time.
+type Operation string
+
+// The operations.
+const (
+	OperationRestore     Operation = "Restore"
+	OperationReconfigure Operation = "Reconfigure"
+	OperationReaddress   Operation = "Readdress"
+	OperationGrow        Operation = "Grow"
+	OperationUpgrade     Operation = "Upgrade"
+	OperationRotate      Operation = "Rotate"
+	OperationSleep       Operation = "Sleep"
+)
 
 // DNSRecord is a name that has to resolve.
 type DNSRecord struct {

@@ -4,11 +4,14 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // UpgradeSpec tunes upgrades of the control plane.
 type UpgradeSpec struct {
-	// How long the new binaries, or the data of a restore, have to become healthy before they are rolled back. 5m if unset.
+	// How long a new release, new settings or the data of a restore have to become healthy before they are rolled back. 5m if unset.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('10s')",message="must be a duration of at least 10s, such as 5m"
 	Deadline *metav1.Duration `json:"deadline,omitempty"`
+	// Any text, such as the date. A new value has a release or a change of settings that was rolled back tried again.
+	// +kubebuilder:validation:MaxLength=64
+	Retry string `json:"retry,omitempty"`
 }
 
 // RunningRelease is the release that a control plane is committed to.
@@ -56,7 +59,7 @@ type UpgradeStatus struct {
 	HealthySince *metav1.Time `json:"healthySince,omitempty"`
 	// Why it was rolled back.
 	Cause string `json:"cause,omitempty"`
-	// The generation of the HostedControlPlane that failed. The release is not tried again for that one.
+	// The generation of the HostedControlPlane that failed. While this is set, the release is not tried again.
 	FailedGeneration int64 `json:"failedGeneration,omitempty"`
 	// Where the snapshot of etcd from before the upgrade lies.
 	Snapshot string `json:"snapshot,omitempty"`
@@ -71,10 +74,10 @@ func (u *UpgradeStatus) Underway() bool {
 type PayloadStatus struct {
 	// The payload that the capabilities were last worked out for.
 	SHA256 string `json:"sha256,omitempty"`
-	// The capabilities that are on. None is ever taken from this list.
+	// The capabilities that are on. Only Hangar's own add-ons are ever taken from this list.
 	EnabledCapabilities []string `json:"enabledCapabilities,omitempty"`
 	// True once an OpenShift cluster has the CRDs, roles and APIServices that its control plane needs.
-	Founded bool `json:"founded,omitempty"`
+	Bootstrapped bool `json:"founded,omitempty"`
 	// Identifies the kubeadmin password that the cluster has been given. Empty if it has none.
 	Kubeadmin string `json:"kubeadmin,omitempty"`
 }

@@ -13,8 +13,8 @@ import (
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
-	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 )
 
@@ -34,7 +34,7 @@ func (t Taker) gather(ctx context.Context, r Request, plane *bootstrap.Plane) (c
 	for port, address := range plane.Cluster.Topology.Published {
 		c.State.Ports[port.String()] = address.Port
 	}
-	if c.State.Keys, err = (lifecycle.Keys{PKI: plane.Cluster.PKI, Ledger: plane.Ledger}).Portable(); err != nil {
+	if c.State.Keys, err = (state.State{PKI: plane.Cluster.PKI, Record: plane.Record}).Portable(); err != nil {
 		return c, err
 	}
 	for _, ref := range resolve.References(&c.Cluster.Spec) {

@@ -21,7 +21,6 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
@@ -72,7 +71,7 @@ func whole(b hangarv1.Backup) bool {
 // isAnothers reports whether the schedule of another cluster made it.
 func isAnothers(b hangarv1.Backup, hc *v1beta1.HostedCluster) bool {
 	id := b.Labels[hangarv1.ScheduledLabel]
-	return id != "" && id != resolve.ID(hc)
+	return id != "" && id != hc.Status.Hangar.ID
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {

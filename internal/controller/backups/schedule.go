@@ -111,7 +111,7 @@ func (s *scheduler) Reconcile(ctx context.Context, request reconcile.Request) (r
 	}
 	return reconcile.Result{}, s.client.Create(ctx, &hangarv1.Backup{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: hc.Namespace, Name: fmt.Sprintf("%.230s-%s", hc.Name, time.Now().UTC().Format(backup.TimeLayout)), Labels: map[string]string{hangarv1.ScheduledLabel: resolve.ID(hc)},
+			Namespace: hc.Namespace, Name: fmt.Sprintf("%.230s-%s", hc.Name, time.Now().UTC().Format(backup.TimeLayout)), Labels: map[string]string{hangarv1.ScheduledLabel: hc.Status.Hangar.ID},
 		},
 		Spec: hangarv1.BackupSpec{ClusterName: hc.Name, BackupTarget: policy.BackupTarget},
 	})
@@ -124,7 +124,7 @@ func (s *scheduler) expire(ctx context.Context, hc *v1beta1.HostedCluster, old [
 		s.removals.Forget(key)
 		return nil
 	}
-	b, id := old[0], resolve.ID(hc)
+	b, id := old[0], hc.Status.Hangar.ID
 	removed := s.removals.Get(key, string(b.UID), func(ctx context.Context, _ func(string)) (struct{}, error) {
 		plane, _ := s.plane(ctx, id) // it only stands in for credentials that are gone
 		place, err := s.place(ctx, b.Namespace, v1beta1.BackupTarget{To: b.Status.URL, Credentials: b.Spec.Credentials}, plane)

@@ -49,7 +49,7 @@ func (r Request) name() string {
 
 // Take returns once the archive is whole.
 func (t Taker) Take(ctx context.Context, r Request) (backup.Stored, error) {
-	id := resolve.ID(r.Cluster)
+	id := r.Cluster.Status.Hangar.ID
 	if err := resolve.ValidateTarget("spec", r.Target, t.Pods).Err(); err != nil {
 		return backup.Stored{}, err
 	} else if r.Cluster.Spec.Etcd.Unmanaged != nil {
@@ -104,7 +104,7 @@ func (t Taker) plane(ctx context.Context, id string) (*bootstrap.Plane, error) {
 	plane, err := bootstrap.FindPlane(ctx, t.Client, id)
 	if err == nil && (plane == nil || plane.Object.Status.Hangar.Running == nil) {
 		return nil, errNotYet
-	} else if err == nil && plane.Ledger.Restoring() {
+	} else if err == nil && plane.Record.Restoring() {
 		return nil, fmt.Errorf("%w, which is being restored", errNotYet)
 	}
 	return plane, err
@@ -130,7 +130,7 @@ func (t Taker) write(ctx context.Context, r Request, before *bootstrap.Plane, pl
 		plane, err := t.plane(ctx, before.ID())
 		if err != nil {
 			return err
-		} else if !reflect.DeepEqual(plane.Cluster.PKI.Keyring, before.Cluster.PKI.Keyring) || !reflect.DeepEqual(plane.Ledger.Restore, before.Ledger.Restore) {
+		} else if !reflect.DeepEqual(plane.Cluster.PKI.Keyring, before.Cluster.PKI.Keyring) || !reflect.DeepEqual(plane.Record.Restore, before.Record.Restore) {
 			return fmt.Errorf("%w, whose keys are being changed", errNotYet)
 		}
 		contents, err := t.gather(ctx, r, plane)

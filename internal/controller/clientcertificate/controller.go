@@ -18,7 +18,6 @@ import (
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 )
 
@@ -59,10 +58,10 @@ func (r reconciler) sign(ctx context.Context, c *hangarv1.ClientCertificate) ([]
 	} else if err != nil {
 		return nil, err
 	}
-	plane, err := bootstrap.FindPlane(ctx, r.client, resolve.ID(&hc))
+	plane, err := bootstrap.FindPlane(ctx, r.client, hc.Status.Hangar.ID)
 	if err != nil {
 		return nil, err
-	} else if plane == nil || plane.Ledger.Restoring() {
+	} else if plane == nil || plane.Record.Restoring() {
 		return nil, fmt.Errorf("cluster %s does not have its keys yet\n  wait until it is available", hc.Name)
 	}
 	signed, err := plane.Cluster.PKI.Certify(pki.Request{Authority: pki.AdminCA, User: c.Spec.User, Groups: c.Spec.Groups}, []byte(c.Spec.PublicKey), c.CreationTimestamp.Time, c.Spec.TTL.Duration)

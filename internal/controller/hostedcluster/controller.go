@@ -3,13 +3,17 @@ package hostedcluster
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -22,12 +26,11 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/backups"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/internal/controlplane/dryrun"
-	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/restore"
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
-	"github.com/hangar-project/hangar/internal/distro/openshift/signin"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/nodepool/machines"
 	"github.com/hangar-project/hangar/internal/platform"
@@ -36,8 +39,10 @@ import (
 
 // Options are what the controller works with.
 type Options struct {
-	Runtime  runtime.Runtime
-	Resolver *resolve.Resolver
+	Controller controller.Options
+	Clock      clock.Clock
+	Runtime    runtime.Runtime
+	Resolver   *resolve.Resolver
 	// Live reaches the objects that the manager does not cache: those that are not Hangar's own.
 	Live client.Client
 	// Names watches the metadata, and never the data, of all Secrets and ConfigMaps.
@@ -53,21 +58,24 @@ type reconciler struct {
 	client   client.Client
 	recorder events.EventRecorder
 	checker  *dryrun.Checker
-	// All of these are keyed by ID.
-	releases *async.Jobs[v1beta1.PinnedRelease]
-	backups  *async.Jobs[verified]
-	finals   *async.Jobs[backup.Stored]
-	issuers  *async.Jobs[map[string]signin.Issuer]
-	dryRuns  *async.Jobs[dryrun.Result]
+	// runner has the tasks of each cluster by its namespace/name.
+	runner *async.Runner
 
 	infrastructure *async.Loops[machines.Need, machines.Outcome]
 }
 
-// byReference indexes clusters by Kind/name of each object that they name.
-const byReference = "references"
+const (
+	// byReference indexes clusters by Kind/name of each object that they name.
+	byReference = "references"
+	// byOwner indexes control planes' namespaces by the namespace/name of their cluster.
+	byOwner = "cluster"
+)
 
 // Setup adds the controller to a manager. It returns the function to call when the runtime has news of a plane.
 func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id string), err error) {
+	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
+		return nil, err
+	}
 	clusters := func(ctx context.Context, match ...client.ListOption) []reconcile.Request {
 		return owned.Requests(ctx, mgr.GetCache(), &v1beta1.HostedClusterList{}, match...)
 	}
@@ -77,70 +85,86 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 	if o.Resolver.Pods {
 		maxReplicas = 3
 	}
-	r := &reconciler{Options: o, client: mgr.GetClient(), recorder: mgr.GetEventRecorder("hangar"),
-		releases: async.New[v1beta1.PinnedRelease](ctx, changed), backups: async.New[verified](ctx, changed), finals: async.New[backup.Stored](ctx, changed),
-		issuers: async.New[map[string]signin.Issuer](ctx, changed), infrastructure: machines.NewClusters(ctx, changed),
-		dryRuns: async.New[dryrun.Result](ctx, changed), checker: dryrun.NewChecker(o.Runtime, maxReplicas),
+	r := &reconciler{
+		Options:        o,
+		client:         mgr.GetClient(),
+		recorder:       mgr.GetEventRecorder("hangar"),
+		checker:        dryrun.NewChecker(o.Runtime, maxReplicas),
+		runner:         async.NewRunner(ctx, o.Clock, nudges.AddKey),
+		infrastructure: machines.NewClusters(ctx, changed),
 	}
 
-	for name, keys := range map[string]func(*v1beta1.HostedCluster) []string{
-		owned.ByID: func(hc *v1beta1.HostedCluster) []string { return []string{resolve.ID(hc)} },
-		byReference: func(hc *v1beta1.HostedCluster) (keys []string) {
-			for _, ref := range resolve.References(&hc.Spec) {
-				keys = append(keys, ref.Kind+"/"+ref.Name)
-			}
-			return keys
-		},
-	} {
-		err := mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.HostedCluster{}, name, func(o client.Object) []string {
-			hc, _ := o.(*v1beta1.HostedCluster)
-			return keys(hc)
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-
-	toOwner := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
+	byID := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
 		return clusters(ctx, client.MatchingFields{owned.ByID: owned.ID(o)})
 	})
+	byAnnotation := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
+		return []reconcile.Request{{NamespacedName: owned.Cluster(o)}}
+	})
+	byClusterName := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
+		name := o.(*v1beta1.NodePool).Spec.ClusterName
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: o.GetNamespace(), Name: name}}}
+	})
+	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
 	b := builder.ControllerManagedBy(mgr).
-		For(&v1beta1.HostedCluster{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
-		Watches(&v1beta1.HostedControlPlane{}, toOwner).
-		Watches(&corev1.Secret{}, toOwner).
-		Watches(&corev1.Namespace{}, toOwner).
-		Watches(&v1beta1.NodePool{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
-			pool, _ := o.(*v1beta1.NodePool)
-			return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: pool.Namespace, Name: pool.Spec.ClusterName}}}
-		})).
+		For(&v1beta1.HostedCluster{}, builder.WithPredicates(edited)).
+		Watches(&v1beta1.HostedControlPlane{}, byAnnotation).
+		Watches(&corev1.Namespace{}, byAnnotation).
+		Watches(&corev1.Secret{}, byID).
+		Watches(&v1beta1.NodePool{}, byClusterName).
 		Watches(&hangarv1.Backup{}, backups.ToCluster()).
-		WatchesRawSource(nudges)
+		WatchesRawSource(nudges).
+		WithOptions(o.Controller)
 	for _, kind := range []string{resolve.Secret, resolve.ConfigMap} {
-		b = b.WatchesRawSource(source.Kind[client.Object](o.Names, owned.Metadata(kind), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
+		toUsers := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
 			return clusters(ctx, client.InNamespace(o.GetNamespace()), client.MatchingFields{byReference: kind + "/" + o.GetName()})
-		})))
+		})
+		b = b.WatchesRawSource(source.Kind[client.Object](o.Names, owned.Metadata(kind), toUsers))
 	}
 	return changed, b.Complete(r)
+}
+
+func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	id := func(o client.Object) []string { return []string{o.(*v1beta1.HostedCluster).Status.Hangar.ID} }
+	owner := func(o client.Object) []string { return []string{owned.Cluster(o).String()} }
+	references := func(o client.Object) (keys []string) {
+		for _, ref := range resolve.References(&o.(*v1beta1.HostedCluster).Spec) {
+			keys = append(keys, ref.Kind+"/"+ref.Name)
+		}
+		return keys
+	}
+	return errors.Join(
+		indexer.IndexField(ctx, &v1beta1.HostedCluster{}, owned.ByID, id),
+		indexer.IndexField(ctx, &v1beta1.HostedCluster{}, byReference, references),
+		indexer.IndexField(ctx, &corev1.Namespace{}, byOwner, owner),
+	)
 }
 
 // A pass is one reconcile of one cluster.
 type pass struct {
 	*reconciler
 	hc         *v1beta1.HostedCluster
-	id         string
 	conditions report.Conditions
-	// namespace and hcp are nil until they exist.
+	tasks      *async.Tasks
+	now        time.Time
+
+	// id is empty, and namespace and hcp are nil, until the cluster has them. record is empty until there are keys.
+	id        string
 	namespace *corev1.Namespace
 	hcp       *v1beta1.HostedControlPlane
+	record    state.Record
+	// orphans are the control planes of earlier HostedClusters of this name, while the cluster has none of its own.
+	orphans []orphan
 
 	inputs  resolve.Inputs
 	release v1beta1.PinnedRelease
 	// order is the restore that is asked for or under way, or nil.
-	order *lifecycle.RestoreOrder
+	order *restore.Order
 	// admitted is what the control plane is made from: hc or, while its settings are refused, a copy with the last ones.
 	admitted *v1beta1.HostedCluster
 	// signInTrouble is what is wrong with the identity providers, and settingsTrouble with the gates, flags and files.
 	signInTrouble, settingsTrouble report.Verdict
+	// workersTrouble and backupTrouble make the cluster Degraded, and hold nothing up.
+	workersTrouble, backupTrouble report.Verdict
 	// spared says that the cluster was deleted, and runs on.
 	spared bool
 	// next is how long until something falls due.
@@ -148,63 +172,59 @@ type pass struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	tasks := r.runner.For(request.String())
 	hc := &v1beta1.HostedCluster{}
-	if err := r.client.Get(ctx, request.NamespacedName, hc); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	if err := r.client.Get(ctx, request.NamespacedName, hc); apierrors.IsNotFound(err) {
+		tasks.CancelAll()
+		return reconcile.Result{}, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
 	}
-	if err := r.adopt(ctx, hc); err != nil {
+	p := &pass{reconciler: r, hc: hc, admitted: hc, tasks: tasks, now: r.Clock.Now()}
+	if err := report.InTurn(ctx, p.findControlPlane, p.completeObject); err != nil {
 		return report.Result(client.IgnoreNotFound(err), 0)
 	}
-	stored := hc.DeepCopy()
-	p := &pass{reconciler: r, hc: hc, admitted: hc, id: resolve.ID(hc), conditions: report.Conditions{List: &hc.Status.Conditions, Generation: hc.Generation}}
-	err := p.run(ctx)
+	before := hc.DeepCopy()
+	p.conditions = report.Conditions{List: &hc.Status.Conditions, Generation: hc.Generation}
+	err := p.reconcile(ctx)
 	if report.Raced(err) || !controllerutil.ContainsFinalizer(hc, v1beta1.Finalizer) {
 		return report.Result(err, 0)
 	}
 	p.deriveStatus(err)
-	if writeErr := report.WriteStatus(ctx, r.client, stored, hc); writeErr != nil {
-		return report.Result(writeErr, 0)
+	if err := report.WriteStatus(ctx, r.client, before, hc); err != nil {
+		return report.Result(err, 0)
 	}
-	report.Events(r.recorder, hc, stored.Status.Conditions, hc.Status.Conditions)
+	report.Events(r.recorder, hc, before.Status.Conditions, hc.Status.Conditions)
+	if p.lacksInitializedMark() {
+		p.due(time.Millisecond)
+	}
 	return report.Result(err, p.next)
 }
 
-// adopt adds the finalizer and the generated IDs, and touches no field that the user set.
-func (r *reconciler) adopt(ctx context.Context, hc *v1beta1.HostedCluster) error {
-	before := hc.DeepCopy()
-	if hc.DeletionTimestamp != nil {
-		return nil
-	}
-	resolve.FillIDs(hc)
-	if !controllerutil.AddFinalizer(hc, v1beta1.Finalizer) && hc.Spec.ClusterID == before.Spec.ClusterID && hc.Spec.InfraID == before.Spec.InfraID {
-		return nil
-	}
-	return r.client.Patch(ctx, hc, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-}
-
-func (p *pass) run(ctx context.Context) error {
-	if err := p.findControlPlane(ctx); err != nil {
-		return err
-	}
+func (p *pass) reconcile(ctx context.Context) error {
 	if p.hc.DeletionTimestamp != nil {
 		return p.finalize(ctx)
 	}
-	paused, left := p.conditions.Paused(p.hc.Spec.PausedUntil)
-	if p.next = left; paused {
+	paused, left := p.conditions.PausedAt(p.hc.Spec.PausedUntil, p.now)
+	p.due(left)
+	if paused {
+		p.tasks.CancelAll()
 		p.infrastructure.Forget(p.id)
+		return report.InTurn(ctx, p.passOnPause, p.observeHealth, p.copyCredentials)
 	}
-	// The kubeconfig comes first, so that a fault in the spec does not keep a renewed one from the user.
-	if err := report.InTurn(ctx, p.expire, p.passOnPause, p.judgeBackups, p.copyCredentials); err != nil || paused {
-		return err
-	}
-	return p.carryOut(ctx)
+	// The kubeconfig comes early, so that a fault in the spec does not keep a renewed one from the user.
+	return report.InTurn(ctx, p.expire, p.passOnPause, p.observeHealth, p.copyCredentials, p.carryOut)
 }
 
+// carryOut validates the spec, pins its release, and hands both to the HostedControlPlane.
 func (p *pass) carryOut(ctx context.Context) error {
 	return report.InTurn(ctx,
-		p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.takeStandby, p.ensureNamespace,
-		p.admitSignIn, p.admitSettings, p.writeOrder, p.writeControlPlane, p.provide)
+		p.adoptOrphan, p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.takeStandby,
+		p.ensureNamespace, p.admitSignIn, p.admitSettings, p.writeOrder, p.writeControlPlane, p.provide)
 }
+
+// due has the next pass come no later than that. 0 is no deadline.
+func (p *pass) due(after time.Duration) { p.next = report.Soonest(p.next, after) }
 
 func (p *pass) pools(ctx context.Context) ([]v1beta1.NodePool, error) {
 	var pools v1beta1.NodePoolList

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
@@ -27,11 +28,9 @@ func (p *pass) finalize(ctx context.Context) error {
 	if err := p.spare(ctx); err != nil {
 		return err
 	}
-	p.releases.Forget(p.id)
-	p.backups.Forget(p.id)
-	p.finals.Forget(p.id)
-	p.issuers.Forget(p.id)
-	p.dryRuns.Forget(p.id)
+	for _, task := range []string{releaseTask, verifyTask, finalBackupTask, issuersTask, dryRunTask} {
+		p.tasks.Cancel(task)
+	}
 	if err := report.InTurn(ctx, p.deletePools, p.deleteInfrastructure, p.deleteControlPlane, p.deleteBesideCluster); err != nil {
 		return err
 	}
@@ -77,6 +76,7 @@ func (p *pass) remove(ctx context.Context, object client.Object) error {
 	if object.GetDeletionTimestamp() != nil {
 		return nil
 	}
+	log.FromContext(ctx).Info("deleting a part of the cluster", "kind", fmt.Sprintf("%T", object), "object", object.GetName())
 	return client.IgnoreNotFound(p.client.Delete(ctx, object))
 }
 
@@ -101,6 +101,9 @@ func (p *pass) deleteControlPlane(ctx context.Context) error {
 			return err
 		}
 		return waitingFor("the control plane to stop" + heldBy(p.hcp))
+	}
+	if p.id == "" {
+		return nil
 	}
 	plane := runtime.Plane{ID: p.id}
 	if p.namespace != nil {

@@ -5,27 +5,28 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/backups"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/lib/async"
 )
 
-// expire deletes a cluster whose time is up.
+const finalBackupTask = "take the last backup"
+
+// expire deletes a cluster whose time is up. It is not called while the cluster is paused.
 func (p *pass) expire(ctx context.Context) error {
 	ttl := p.hc.Spec.Hangar.TTL
 	if ttl == nil {
 		return nil
-	} else if end := p.hc.CreationTimestamp.Add(ttl.Duration); time.Now().Before(end) {
-		p.next = report.Soonest(p.next, report.Until(end))
+	}
+	if end := p.hc.CreationTimestamp.Add(ttl.Duration); p.now.Before(end) {
+		p.due(report.Between(p.now, end))
 		return nil
 	}
 	// The ttl may have been raised since this was read.
@@ -40,7 +41,8 @@ func (p *pass) expire(ctx context.Context) error {
 func (p *pass) spare(ctx context.Context) error {
 	policy, status := p.hc.Spec.Hangar.DeletionPolicy, &p.hc.Status.Hangar
 	backUp := policy == v1beta1.DeletionBackupFirst && status.FinalBackup == "" && !status.FirstAvailable.IsZero()
-	if p.spared = policy == v1beta1.DeletionProtect || backUp; !p.spared {
+	p.spared = policy == v1beta1.DeletionProtect || backUp
+	if !p.spared {
 		return nil
 	}
 	if p.hcp == nil { // it was deleted too
@@ -69,7 +71,14 @@ func (p *pass) takeFinalBackup(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	taken := p.finals.Get(p.id, string(input), func(ctx context.Context, _ func(string)) (backup.Stored, error) { return p.Taker.Take(ctx, request) })
+	taken := async.Do(p.tasks, async.Task[backup.Stored]{
+		Name:    finalBackupTask,
+		Input:   string(input),
+		Timeout: async.NoTimeout,
+		Run: func(ctx context.Context, _ func(backup.Stored)) (backup.Stored, error) {
+			return p.Taker.Take(ctx, request)
+		},
+	})
 	switch {
 	case taken.Err != nil:
 		return &report.Stalled{Reason: v1beta1.ReasonBackupFailed, Err: fmt.Errorf(
@@ -78,22 +87,7 @@ func (p *pass) takeFinalBackup(ctx context.Context) error {
 		return waitingFor("a last backup, to " + request.Target.To)
 	}
 	// It is on record before anything goes.
-	p.hc.Status.Hangar.FinalBackup, p.next = taken.Value.URL, time.Millisecond
+	p.hc.Status.Hangar.FinalBackup = taken.Value.URL
+	p.due(time.Millisecond)
 	return &report.Waiting{Reason: v1beta1.ReasonDeleting, Message: "the last backup is " + taken.Value.URL}
-}
-
-// judgeBackups repeats the word of the newest Backup that has one.
-func (p *pass) judgeBackups(ctx context.Context) error {
-	all, err := backups.Of(ctx, p.client, p.hc)
-	if err != nil {
-		return err
-	}
-	for _, b := range slices.Backward(all) {
-		if c := meta.FindStatusCondition(b.Status.Conditions, v1beta1.Ready); c != nil && c.Reason != v1beta1.ReasonBackingUp {
-			p.conditions.Set(v1beta1.EtcdBackupSucceeded, c.Status == metav1.ConditionTrue, c.Reason, b.Name+": "+c.Message)
-			return nil
-		}
-	}
-	meta.RemoveStatusCondition(&p.hc.Status.Conditions, v1beta1.EtcdBackupSucceeded)
-	return nil
 }

@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
@@ -24,7 +22,7 @@ func (p *pass) validate(ctx context.Context) error {
 	} else if p.hcp != nil {
 		p.release = p.hcp.Spec.Hangar.Release
 	}
-	p.judgeIgnored()
+	p.reportIgnored()
 	inputs, found, err := resolve.ReadInputs(ctx, p.hc, resolve.LookupIn(p.Live, p.hc.Namespace))
 	if err != nil {
 		return err
@@ -34,8 +32,10 @@ func (p *pass) validate(ctx context.Context) error {
 	var reason string
 	var all problem.List
 	judge := func(kind, failure, fine string, problems problem.List) {
-		if p.conditions.Judge(kind, failure, fine, problems.Err()); len(problems) > 0 {
-			reason, all = cmp.Or(reason, failure), append(all, problems...)
+		p.conditions.Judge(kind, failure, fine, problems.Err())
+		all = append(all, problems...)
+		if len(problems) > 0 && reason == "" {
+			reason = failure
 		}
 	}
 	judge(v1beta1.SupportedHostedCluster, v1beta1.ReasonUnsupported, "Hangar supports this cluster", resolve.Unsupported(&p.hc.Spec))
@@ -53,7 +53,7 @@ func (p *pass) validate(ctx context.Context) error {
 	if reason == "" {
 		return nil
 	}
-	p.releases.Forget(p.id)
+	p.tasks.Cancel(releaseTask)
 	if p.hcp != nil && p.hcp.Spec.ReleaseImage == p.hc.Spec.Release.Image {
 		p.releaseIsValid(p.hcp.Spec.Hangar.Release)
 	} else {
@@ -62,8 +62,16 @@ func (p *pass) validate(ctx context.Context) error {
 	return &report.Stalled{Reason: reason, Err: all}
 }
 
-func (p *pass) judgeIgnored() {
+func (p *pass) reportIgnored() {
 	p.conditions.Ignored(resolve.Ignored(p.hc, p.release, p.Resolver.Pods))
+}
+
+const releaseTask = "pin the release"
+
+// pinning is how far a release has been read.
+type pinning struct {
+	Progress string
+	Release  v1beta1.PinnedRelease
 }
 
 // pinRelease asks a registry only when the spec names a new release, or the store has lost a part.
@@ -72,7 +80,7 @@ func (p *pass) pinRelease(context.Context) error {
 	if known := p.pinnedBefore(); known != nil {
 		restart := p.hcp != nil && p.hcp.Spec.Hangar.RestartDate != p.hc.Annotations[v1beta1.RestartDateAnnotation]
 		if release, whole := p.Resolver.Keep(*known, restart); whole {
-			p.releases.Forget(p.id)
+			p.tasks.Cancel(releaseTask)
 			p.release = release
 			return nil
 		}
@@ -82,27 +90,38 @@ func (p *pass) pinRelease(context.Context) error {
 	if err != nil {
 		return err
 	}
-	outcome := p.releases.Get(p.id, owned.Digest(input), func(ctx context.Context, progress func(string)) (v1beta1.PinnedRelease, error) {
-		return p.Resolver.Release(ctx, request, progress)
+	outcome := async.Do(p.tasks, async.Task[pinning]{
+		Name:    releaseTask,
+		Input:   owned.Digest(input),
+		Timeout: async.NoTimeout, // each download has its own
+		Run: func(ctx context.Context, publish func(pinning)) (pinning, error) {
+			release, err := p.Resolver.Release(ctx, request, func(progress string) { publish(pinning{Progress: progress}) })
+			return pinning{Release: release}, err
+		},
 	})
 	if outcome.Err != nil {
 		return &report.Stalled{Condition: v1beta1.ValidReleaseImage, Reason: v1beta1.ReasonInvalidImage, Err: fmt.Errorf("spec.release.image: %w", outcome.Err)}
 	}
 	if !outcome.Done {
-		message := cmp.Or(outcome.Progress, "reading the release "+request.Image)
+		message := cmp.Or(outcome.Value.Progress, "reading the release "+request.Image)
 		p.conditions.Unknown(v1beta1.ValidReleaseImage, message)
 		return &report.Waiting{Reason: v1beta1.ReasonResolvingRelease, Message: message}
 	}
-	p.release = *outcome.Value.DeepCopy()
+	p.release = *outcome.Value.Release.DeepCopy()
 	return nil
 }
 
 // running is the release that the cluster's data belongs to, or nil for a cluster that was never usable.
 func (p *pass) running() *v1beta1.RunningRelease {
-	if p.hcp == nil || p.hcp.Status.Hangar.Running == nil {
+	switch {
+	case p.record.Running != nil:
+		return p.record.Committed()
+	case p.hcp == nil || p.hcp.Status.Hangar.Running == nil:
 		return p.hc.Status.Hangar.Running
+	case p.hcp.Status.Initialized:
+		return p.hcp.Status.Hangar.Running
 	}
-	return lifecycle.Committed(p.hcp)
+	return nil
 }
 
 // pinnedBefore finds the spec's release where it is being moved to or, after a rollback, running.
@@ -117,7 +136,7 @@ func (p *pass) pinnedBefore() *v1beta1.PinnedRelease {
 
 // upgradeGoesOn reports whether one is under way, and will end by itself.
 func (p *pass) upgradeGoesOn() bool {
-	return p.hcp != nil && p.hcp.Status.Hangar.Upgrade.Underway() && !meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.Degraded)
+	return p.hcp != nil && p.record.Upgrading() && !report.IsBlocked(p.hcp.Status.Conditions)
 }
 
 // admitRelease leaves a cluster as it is if its release does not suit the spec, or may not be moved to.
@@ -129,14 +148,14 @@ func (p *pass) admitRelease(ctx context.Context) error {
 		}
 		// An upgrade under way may commit at any moment, so the next is judged once it has ended.
 		if p.upgradeGoesOn() {
-			return &report.Waiting{Reason: v1beta1.ReasonUpgrading, Message: "waiting for the upgrade to " + p.hcp.Status.Hangar.Upgrade.To.Version + " to end"}
+			return &report.Waiting{Reason: v1beta1.ReasonUpgrading, Message: "waiting for the upgrade to " + p.record.Upgrade.To.Version + " to end"}
 		}
 		if err := append(resolve.CheckSameKind(running.Release, p.release), resolve.CheckUpgrade(p.hc, pools, running.Release.KubernetesVersion, p.release.KubernetesVersion)...).Err(); err != nil {
 			return &report.Stalled{Condition: v1beta1.ValidReleaseImage, Reason: v1beta1.ReasonUpgradeRefused, Err: err}
 		}
 	}
 	p.releaseIsValid(p.release)
-	p.judgeIgnored()
+	p.reportIgnored()
 	if err := append(resolve.CheckAgainst(&p.hc.Spec, p.release), resolve.CheckRanges(p.hc, p.release)...).Err(); err != nil {
 		return &report.Stalled{Condition: v1beta1.ValidConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err}
 	}

@@ -14,16 +14,21 @@ import (
 	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
-	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/restore"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 )
+
+const verifyTask = "verify the backup"
 
 // A verified backup was read to its end. Refusal is set for one that no further try would mend.
 type verified struct {
@@ -38,8 +43,8 @@ func refuse(err error) error {
 
 // lastRestore is the latest that the control plane has taken up, or nil.
 func (p *pass) lastRestore() *v1beta1.RestoreStatus {
-	if p.hcp != nil && p.hcp.Status.Hangar.Restore != nil {
-		return p.hcp.Status.Hangar.Restore
+	if p.record.Restore != nil {
+		return &p.record.Restore.RestoreStatus
 	}
 	return p.hc.Status.Hangar.Restore
 }
@@ -48,9 +53,12 @@ func (p *pass) lastRestore() *v1beta1.RestoreStatus {
 func (p *pass) findOrder(ctx context.Context) (err error) {
 	if p.namespace == nil {
 		return nil
-	} else if p.order, err = owned.ReadOrder(ctx, p.client, p.namespace.Name); p.order == nil {
+	}
+	p.order, err = owned.ReadOrder(ctx, p.client, p.namespace.Name)
+	if p.order == nil {
 		return err
-	} else if last := p.lastRestore(); last == nil || last.ID != p.order.ID || last.Underway() {
+	}
+	if last := p.lastRestore(); last == nil || last.ID != p.order.ID || last.Underway() {
 		return nil
 	}
 	if place, err := backup.Parse(p.order.URL, nil); err == nil && place.IsTransfer() {
@@ -72,12 +80,13 @@ func (p *pass) admitRestore(ctx context.Context) error {
 		}
 	case last.Underway() && last.Reversible:
 		return &report.Waiting{Reason: v1beta1.ReasonRestoring, Message: "waiting for the restore of " + last.URL + " to end"}
-	case p.hcp == nil && !p.hc.Status.Hangar.Initialized, last.Underway(), source.Replace != "" && (last == nil || last.Replace != source.Replace):
+	case p.hcp == nil && !p.initialized(), last.Underway(), source.Replace != "" && (last == nil || last.Replace != source.Replace):
 		return p.orderRestore(ctx, source, field)
 	case field == resolve.RestoreField && (last == nil || last.URL != backup.Redact(source.URL)):
 		return refuse(fmt.Errorf("%s: the cluster has data of its own, and nothing was changed\n  to replace that, give spec.hangar.restoreFrom.replace a new value, as `hangar restore --replace` does", field))
 	}
-	if p.backups.Forget(p.id); p.order == nil && last == nil {
+	p.tasks.Cancel(verifyTask)
+	if p.order == nil && last == nil {
 		meta.RemoveStatusCondition(&p.hc.Status.Conditions, v1beta1.HostedClusterRestoredFromBackup)
 	}
 	return nil
@@ -94,7 +103,7 @@ func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, 
 	if p.upgradeGoesOn() {
 		return &report.Waiting{Reason: v1beta1.ReasonUpgrading, Message: "waiting for the upgrade to end, before the restore"}
 	}
-	order := lifecycle.RestoreOrder{URL: source.URL, Replace: source.Replace}
+	order := restore.Order{URL: source.URL, Replace: source.Replace}
 	if order.Access, order.Identity, err = p.restoreSecrets(ctx, source); err != nil {
 		return refuse(err)
 	}
@@ -103,8 +112,13 @@ func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, 
 		return err
 	}
 	asked := order
-	outcome := p.backups.Get(p.id, owned.Digest(input), func(ctx context.Context, _ func(string)) (verified, error) {
-		return verify(ctx, asked, field == resolve.SnapshotField)
+	outcome := async.Do(p.tasks, async.Task[verified]{
+		Name:    verifyTask,
+		Input:   owned.Digest(input),
+		Timeout: async.NoTimeout,
+		Run: func(ctx context.Context, _ func(verified)) (verified, error) {
+			return verify(ctx, asked, field == resolve.SnapshotField)
+		},
 	})
 	if err := cmp.Or(outcome.Err, outcome.Value.Refusal); errors.Is(err, backup.ErrNeedsKey) || errors.Is(err, backup.ErrWrongKey) {
 		return refuse(fmt.Errorf("%s: %w\n  name a Secret with its identity in spec.hangar.restoreFrom.ageIdentity", field, err))
@@ -119,12 +133,13 @@ func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, 
 		}
 	}
 	order.ID = strings.ToLower(rand.Text()[:12])
+	log.FromContext(ctx).Info("ordering a restore", "from", backup.Redact(source.URL))
 	p.order = &order
 	return nil
 }
 
 // admitArchive checks that an archive suits the cluster, and puts into the order what the cluster takes of it.
-func (p *pass) admitArchive(ctx context.Context, order *lifecycle.RestoreOrder, source *v1beta1.RestoreSource, from *backup.Contents) error {
+func (p *pass) admitArchive(ctx context.Context, order *restore.Order, source *v1beta1.RestoreSource, from *backup.Contents) error {
 	release := p.release
 	if running := p.running(); running != nil {
 		release = running.Release
@@ -148,8 +163,11 @@ func (p *pass) admitArchive(ctx context.Context, order *lifecycle.RestoreOrder, 
 	case p.hc.Spec.ClusterID == "":
 		return p.takeClusterID(ctx, from.Cluster.Spec.ClusterID)
 	case isCopy:
-		own := lifecycle.OwnKeys{Encryption: p.inputs.EncryptionKey, Signing: p.inputs.SigningKey}
-		return order.MakeCopy(p.id, p.hc.Spec.Hangar.Rotate, own, time.Now())
+		own := state.OwnKeys{Encryption: p.inputs.EncryptionKey, Signing: p.inputs.SigningKey}
+		if err := p.ensureNamespace(ctx); err != nil { // its new CAs are named for its ID
+			return err
+		}
+		return order.MakeCopy(p.id, p.hc.Spec.Hangar.Rotate, own, p.now)
 	}
 	return nil
 }
@@ -159,10 +177,13 @@ func (p *pass) takeClusterID(ctx context.Context, id string) error {
 	changed := p.hc.DeepCopy()
 	changed.Spec.ClusterID = id
 	err := p.client.Patch(ctx, changed, client.MergeFromWithOptions(p.hc, client.MergeFromWithOptimisticLock{}))
-	return cmp.Or[error](err, &report.Waiting{Reason: v1beta1.ReasonRestoring, Message: "setting the clusterID"})
+	if err != nil {
+		return err
+	}
+	return &report.Waiting{Reason: v1beta1.ReasonRestoring, Message: "setting the clusterID"}
 }
 
-func verify(ctx context.Context, order lifecycle.RestoreOrder, plain bool) (found verified, err error) {
+func verify(ctx context.Context, order restore.Order, plain bool) (found verified, err error) {
 	place, placeErr := backup.Parse(order.URL, order.Access)
 	identities, identityErr := backup.ParseIdentities(order.Identity)
 	if err := errors.Join(placeErr, identityErr); err != nil {
@@ -174,7 +195,7 @@ func verify(ctx context.Context, order lifecycle.RestoreOrder, plain bool) (foun
 		}
 		contents, err := backup.Read(content, identities, backup.Discard)
 		if found.Contents = &contents; err == nil {
-			_, err = lifecycle.LoadKeys(pki.Stored{Roots: contents.State.Keys})
+			_, err = state.Load(pki.Stored{Roots: contents.State.Keys})
 		}
 		return err
 	})

@@ -10,13 +10,16 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/dryrun"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
+
+const dryRunTask = "try the settings"
 
 // admitSettings lets gates, flags and files reach a control plane only once its own binaries have taken them. A new
 // cluster has nothing to lose, and simply starts.
 func (p *pass) admitSettings(ctx context.Context) error {
-	if p.hcp == nil && !p.hc.Status.Hangar.Initialized {
+	if p.hcp == nil && !p.initialized() {
 		return nil
 	}
 	change, err := p.change(ctx)
@@ -30,16 +33,21 @@ func (p *pass) admitSettings(ctx context.Context) error {
 		}
 	}
 	if len(change.Runs()) == 0 {
-		p.dryRuns.Forget(p.id)
+		p.tasks.Cancel(dryRunTask)
 		return nil
 	}
 	input, err := json.Marshal(change)
 	if err != nil {
 		return err
 	}
-	plane := owned.Plane(&v1beta1.HostedControlPlane{ObjectMeta: p.ownedMeta(p.key(p.hc.Name)), Spec: change.Spec}, change.Inputs)
-	outcome := p.dryRuns.Get(p.id, owned.Digest(input), func(ctx context.Context, _ func(string)) (dryrun.Result, error) {
-		return p.checker.Check(ctx, plane, change)
+	plane := owned.Plane(&v1beta1.HostedControlPlane{ObjectMeta: p.ownedMeta(p.id, p.key(p.hc.Name)), Spec: change.Spec}, change.Inputs)
+	outcome := async.Do(p.tasks, async.Task[dryrun.Result]{
+		Name:    dryRunTask,
+		Input:   owned.Digest(input),
+		Timeout: async.NoTimeout, // each run has its own
+		Run: func(ctx context.Context, _ func(dryrun.Result)) (dryrun.Result, error) {
+			return p.checker.Check(ctx, plane, change)
+		},
 	})
 	switch {
 	case outcome.Err != nil:
@@ -60,7 +68,7 @@ func (p *pass) admitSettings(ctx context.Context) error {
 // change compares the spec with the HostedControlPlane's, which is thereby the record of what has been checked.
 func (p *pass) change(ctx context.Context) (dryrun.Change, error) {
 	change := dryrun.Change{
-		Spec:       resolve.ControlPlane(p.hc, p.release, p.inputs.SignIn, "", ""),
+		Spec:       p.controlPlaneSpec(p.hc, "", ""),
 		Inputs:     p.inputs,
 		NewRelease: p.hcp == nil || p.hcp.Spec.ReleaseImage != p.hc.Spec.Release.Image,
 	}

@@ -20,11 +20,13 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
+const issuersTask = "ask the OpenID issuers"
+
 // admitSignIn takes the spec's identity providers if all are in order. If not, people go on signing in
 // as they did, and the rest of the spec is carried out.
 func (p *pass) admitSignIn(ctx context.Context) error {
 	if !resolve.UsesOAuth(&p.hc.Spec.ClusterSettings, p.release) {
-		p.issuers.Forget(p.id)
+		p.tasks.Cancel(issuersTask)
 		meta.RemoveStatusCondition(&p.hc.Status.Conditions, v1beta1.ValidIDPConfiguration)
 		return nil
 	}
@@ -39,10 +41,12 @@ func (p *pass) admitSignIn(ctx context.Context) error {
 		reason = v1beta1.ReasonSecretNotFound
 	}
 	if len(wrong) > 0 {
-		p.issuers.Forget(p.id)
+		p.tasks.Cancel(issuersTask)
 	} else if outcome := p.askIssuers(config, last.SignIn); outcome.Err != nil {
 		wrong.Add("", outcome.Err.Error(), "")
-	} else if config.Issuers = outcome.Value; !outcome.Done {
+	} else if outcome.Done {
+		config.Issuers = outcome.Value
+	} else {
 		const message = "asking the OpenID issuers for their endpoints"
 		p.conditions.Unknown(v1beta1.ValidIDPConfiguration, message)
 		return &report.Waiting{Reason: v1beta1.ReasonWaitingForAvailable, Message: message}
@@ -63,7 +67,7 @@ func (p *pass) admitSignIn(ctx context.Context) error {
 }
 
 // askIssuers asks only those that have not answered before, so that a running cluster does not depend on them.
-func (p *pass) askIssuers(config, last signin.Config) async.Outcome[map[string]signin.Issuer] {
+func (p *pass) askIssuers(config, last signin.Config) async.Result[map[string]signin.Issuer] {
 	var open []signin.Question
 	known := map[string]signin.Issuer{}
 	for _, q := range config.Questions() {
@@ -74,12 +78,12 @@ func (p *pass) askIssuers(config, last signin.Config) async.Outcome[map[string]s
 		}
 	}
 	if open == nil {
-		p.issuers.Forget(p.id)
-		return async.Outcome[map[string]signin.Issuer]{Done: true, Value: known}
+		p.tasks.Cancel(issuersTask)
+		return async.Result[map[string]signin.Issuer]{Done: true, Value: known}
 	}
 	proxy := resolve.SignInProxy(&p.hc.Spec.ClusterSettings, *httpproxy.FromEnvironment())
 	input, _ := json.Marshal([]any{open, known, proxy})
-	return p.issuers.Get(p.id, owned.Digest(input), func(ctx context.Context, _ func(string)) (map[string]signin.Issuer, error) {
+	ask := func(ctx context.Context, _ func(map[string]signin.Issuer)) (map[string]signin.Issuer, error) {
 		for _, q := range open {
 			issuer, err := q.Ask(ctx, proxy)
 			if err != nil {
@@ -88,5 +92,6 @@ func (p *pass) askIssuers(config, last signin.Config) async.Outcome[map[string]s
 			known[q.Key()] = issuer
 		}
 		return known, nil
-	})
+	}
+	return async.Do(p.tasks, async.Task[map[string]signin.Issuer]{Name: issuersTask, Input: owned.Digest(input), Run: ask})
 }

@@ -6,19 +6,20 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
 )
 
 // takeStandby gives a cluster that has nothing yet the ID of a control plane that already runs.
 func (p *pass) takeStandby(ctx context.Context) error {
 	status := &p.hc.Status.Hangar
-	if p.Standbys == nil || p.namespace != nil || status.Standby != "" || status.Initialized || p.order != nil || p.hc.Spec.Hangar.RestoreFrom != nil {
+	if p.Standbys == nil || p.namespace != nil || status.Standby != "" || p.initialized() || p.order != nil || p.hc.Spec.Hangar.RestoreFrom != nil {
 		return nil
 	}
-	taken, err := p.Standbys.Take(ctx, p.hc.UID, resolve.ControlPlane(p.hc, p.release, p.inputs.SignIn, "", ""), p.inputs)
+	taken, err := p.Standbys.Take(ctx, p.hc.UID, p.controlPlaneSpec(p.hc, "", ""), p.inputs)
 	if taken == nil || err != nil {
 		return err
 	}
@@ -28,15 +29,18 @@ func (p *pass) takeStandby(ctx context.Context) error {
 	if err := p.client.Status().Update(ctx, changed); err != nil {
 		return err
 	}
-	p.releases.Forget(p.id)
-	p.hc.ResourceVersion, status.Standby, p.id = changed.ResourceVersion, taken.ID, taken.ID
+	log.FromContext(ctx).Info("took a standby", "id", taken.ID)
+	p.hc.ResourceVersion = changed.ResourceVersion
+	status.Standby = taken.ID
+	status.ID = taken.ID
+	p.id = taken.ID
 	// The read returns once the cache, which routes events by ID, has the write.
 	return p.client.Get(ctx, client.ObjectKeyFromObject(changed), changed)
 }
 
 // adoptStandby moves a standby's keys into the namespace, and has a new HostedControlPlane go on with its data.
 func (p *pass) adoptStandby(ctx context.Context, hcp *v1beta1.HostedControlPlane) error {
-	if p.Standbys == nil || p.hc.Status.Hangar.Standby == "" || p.hc.Status.Hangar.Initialized {
+	if p.Standbys == nil || p.hc.Status.Hangar.Standby == "" || p.hc.Status.Hangar.Initialized || p.record.Running != nil {
 		return nil
 	}
 	hcp.Spec.Hangar.Initialized = true
@@ -47,8 +51,18 @@ func (p *pass) adoptStandby(ctx context.Context, hcp *v1beta1.HostedControlPlane
 	if !equality.Semantic.DeepEqual(taken.Release, hcp.Spec.Hangar.Release) {
 		hcp.Spec.ReleaseImage, hcp.Spec.Hangar.Release = taken.ReleaseImage, taken.Release
 	}
+	keys, err := state.Load(taken.Keys)
+	if err != nil {
+		return err
+	}
+	keys.Initialized = true
+	keys.Used = true
+	stored, err := keys.Store()
+	if err != nil {
+		return err
+	}
 	return errors.Join(
-		owned.PutSecret(ctx, p.client, p.id, p.key(owned.Authorities), taken.Keys.Roots),
-		owned.PutSecret(ctx, p.client, p.id, p.key(owned.Certificates), taken.Keys.Leaves),
+		owned.PutSecret(ctx, p.client, p.id, p.key(owned.Authorities), stored.Roots),
+		owned.PutSecret(ctx, p.client, p.id, p.key(owned.Certificates), stored.Leaves),
 	)
 }

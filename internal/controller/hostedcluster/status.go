@@ -16,17 +16,18 @@ import (
 // deriveStatus joins the outcome of this reconcile with what the control plane reports.
 func (p *pass) deriveStatus(err error) {
 	status := &p.hc.Status
-	status.ObservedGeneration, status.Hangar.ID = p.hc.Generation, p.id
+	status.ObservedGeneration = p.hc.Generation
+	status.Hangar.ID = p.id
 	if p.namespace != nil {
 		status.Hangar.Namespace = p.namespace.Name
 	}
-	var broken, underway report.Verdict
+	var broken, underway, impaired report.Verdict
 	switch {
 	case p.hc.DeletionTimestamp != nil && !p.spared:
 		status.Hangar.Components = nil
 		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonDeleting, "the cluster is being deleted")
 	case p.hcp != nil && p.hcp.Status.ObservedGeneration > 0:
-		broken, underway = p.mirror()
+		broken, underway, impaired = p.mirror()
 		if _, waiting := errors.AsType[*report.Waiting](err); waiting {
 			broken = report.Verdict{} // it is about a spec that this one is yet to replace
 		}
@@ -47,41 +48,50 @@ func (p *pass) deriveStatus(err error) {
 		}
 	}
 	if status.Hangar.FirstAvailable.IsZero() && meta.IsStatusConditionTrue(status.Conditions, v1beta1.Available) {
-		status.Hangar.FirstAvailable = metav1.Now()
+		status.Hangar.FirstAvailable = metav1.NewTime(p.now)
 	}
 	cloudBroken, cloudUnderway := p.platformVerdicts()
-	p.conditions.Conclude(err, cmp.Or(broken, p.settingsTrouble, p.signInTrouble, cloudBroken), cmp.Or(underway, cloudUnderway))
+	p.conditions.Conclude(err, cmp.Or(broken, p.settingsTrouble, p.signInTrouble, cloudBroken), cmp.Or(underway, cloudUnderway),
+		impaired, p.workersTrouble, p.addOnsTrouble(), p.backupTrouble)
 }
 
-// mirror copies the control plane's status, and returns what it finds broken or under way.
-func (p *pass) mirror() (broken, underway report.Verdict) {
+// mirror copies the control plane's status, and returns its summary.
+func (p *pass) mirror() (broken, underway, impaired report.Verdict) {
 	status, from := &p.hc.Status, p.hcp.Status.DeepCopy()
 	status.PayloadArch = resolve.PayloadArch(p.hcp.Spec.Hangar.Release.Architectures)
+	status.OAuthCallbackURLTemplate = from.OAuthCallbackURLTemplate
+	status.Hangar.DNSRecords = from.Hangar.DNSRecords
+	status.Hangar.Components = from.Hangar.Components
+	status.Hangar.HostsOLM = from.Hangar.HostsOLM
+	status.Hangar.Operation = from.Hangar.Operation
+	status.Hangar.Power = from.Hangar.Power
+	status.Hangar.Keys = from.Hangar.Keys
+	status.Hangar.Upgrade = from.Hangar.Upgrade
+	status.Hangar.Running = p.running().DeepCopy()
+	// The rest stays as it was while a new HostedControlPlane has yet to report it.
+	status.Hangar.Initialized = status.Hangar.Initialized || from.Hangar.Initialized
+	status.Hangar.Restore = cmp.Or(from.Hangar.Restore, status.Hangar.Restore)
 	status.ControlPlaneEndpoint = cmp.Or(from.ControlPlaneEndpoint, status.ControlPlaneEndpoint)
 	status.IgnitionEndpoint = cmp.Or(from.IgnitionEndpoint, status.IgnitionEndpoint)
-	status.OAuthCallbackURLTemplate, status.Hangar.DNSRecords = from.OAuthCallbackURLTemplate, from.Hangar.DNSRecords
-	status.Hangar.Components, status.Hangar.HostsOLM = from.Hangar.Components, from.Hangar.HostsOLM
-	status.Hangar.Initialized = status.Hangar.Initialized || from.Hangar.Initialized
-	status.Hangar.Power, status.Hangar.Keys, status.Hangar.Restore = from.Hangar.Power, from.Hangar.Keys, p.lastRestore().DeepCopy()
-	current := from.ObservedGeneration == p.hcp.Generation
-	status.Hangar.Running, status.Hangar.Upgrade = p.running().DeepCopy(), from.Hangar.Upgrade
-	if from.Version != nil {
-		status.Version, status.Hangar.Payload = from.Version, from.Hangar.Payload
-	}
 	status.ControlPlaneVersion = cmp.Or(from.ControlPlaneVersion, status.ControlPlaneVersion)
+	if from.Version != nil {
+		status.Version = from.Version
+		status.Hangar.Payload = from.Hangar.Payload
+	}
 	for _, version := range []*v1beta1.VersionStatus{status.Version, status.ControlPlaneVersion} {
 		if version != nil {
 			version.ObservedGeneration = p.hc.Generation
 		}
 	}
 
-	broken, underway = p.conditions.Mirror(from.Conditions)
+	broken, underway, impaired = p.conditions.Mirror(from.Conditions)
 	switch {
-	case !current:
-		// What was wrong with the last spec may be just what this one mends.
-		return report.Verdict{}, report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "applying the new spec"}
+	case from.ObservedGeneration != p.hcp.Generation:
+		// What was wrong with the last spec may be just what this one repairs.
+		broken = report.Verdict{}
+		underway = report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "applying the new spec"}
 	case status.Kubeconfig == nil && underway.Reason == "":
 		underway = report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for the kubeconfig"}
 	}
-	return broken, underway
+	return broken, underway, impaired
 }

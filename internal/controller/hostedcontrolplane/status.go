@@ -2,232 +2,259 @@ package hostedcontrolplane
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
-	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/lib/problem"
-	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// findings are what the parts of a status have to say to its summary.
-type findings struct {
-	broken report.Verdict
-	// unready are what keeps the cluster from serving, and short those that serve with too few pods or old ones.
-	unready, short []string
-	// auxiliary says what ails a component that the cluster serves without. It holds up no operation.
-	auxiliary report.Verdict
-	// delay is the first known reason for either.
-	delay string
-}
+// wakeTimeout is how long a waking cluster still counts as available.
+const wakeTimeout = time.Minute
 
-func (f *findings) breaks(reason, message string) {
-	f.broken = cmp.Or(f.broken, report.Verdict{Reason: reason, Message: message})
-}
-
-// deriveStatus describes what runs, whatever became of the reconcile. It returns the error to act on.
-func (p *pass) deriveStatus(ctx context.Context, err error) error {
+// report derives the status from the findings and from err, which is what ended the phases before them.
+func (p *pass) report(found *findings, err error) {
+	p.reportIdentity()
 	status := &p.hcp.Status
-	status.ObservedGeneration = p.hcp.Generation
-	status.Hangar.ID, status.Hangar.Namespace = p.plane().ID, p.hcp.Namespace
-	state, observeErr := p.Runtime.Observe(ctx, p.plane())
-	if observeErr != nil {
-		for _, kind := range []string{v1beta1.Available, v1beta1.KubeAPIServerAvailable} {
-			p.conditions.Unknown(kind, problem.OneLine(observeErr))
-		}
-		err = cmp.Or[error](err, &report.Waiting{Reason: v1beta1.ReasonStatusUnknown, Message: problem.OneLine(observeErr)})
-		p.due(recheck)
-		p.conditions.Conclude(err, report.Verdict{}, report.Verdict{})
-		return err
+	status.Ready = found.Usable
+	if found.Usable && len(found.short) == 0 {
+		status.Plan.Rolling = false
 	}
-	status.Hangar.Components = state.Workloads
-
-	var f findings
-	if state.DiskFull != nil {
-		f.breaks(v1beta1.ReasonDiskFull, problem.OneLine(state.DiskFull))
-		p.due(recheck)
-	}
-	if report.ConditionOf(err) != v1beta1.InfrastructureReady {
-		p.judgeEndpoints(state.Endpoints, &f)
-	}
-	if p.resting() {
-		p.judgeResting()
-	} else {
-		p.judgeOwnEtcd(&f)
-		p.judgeComponents(&f)
-		p.judgeAggregation(&f)
-		p.judgeGuest(&f)
-		p.judgeWorkers()
-	}
-	p.judgeStore(&f)
-	status.Ready = len(f.unready) == 0
-	status.Plan.Rolling = status.Plan.Rolling && len(f.unready)+len(f.short) > 0
-
-	var restoring, rotating, applying report.Verdict
+	var operations lifecycle.Report
+	var payload report.Verdict
 	if p.applied {
-		p.reportRestore(&f)
-		p.advanceUpgrade(&f)
-		p.syncPayload(ctx)
-		applying = cmp.Or(p.payloadUnderway(), p.kubeadminUnderway())
-		// The keys move on last: the status tells of the stage that was applied.
-		var restoreErr, rotateErr error
-		rotating, rotateErr = p.advanceRotation(&f)
-		restoring, restoreErr = p.advanceRestore(state, &f)
-		err = cmp.Or(err, rotateErr, restoreErr)
-		if err == nil {
-			err = p.storeKeys(ctx)
-		}
+		p.repeatRecord()
+		p.reportRestore()
+		p.reportVersion(found)
+		operations = p.cp.Report(found.Observed)
+		payload = cmp.Or(p.payloadUnderway(), p.kubeadminUnderway())
 	}
-	upgrading, switching := p.judgeUpgrade(&f), p.judgePower(state)
-	underway := p.judgeAvailable(err, restoring, &f)
-	p.conditions.Conclude(err, cmp.Or(f.broken, f.auxiliary), cmp.Or(restoring, rotating, upgrading, switching, underway, applying))
-	return err
+	if found.resting {
+		p.reportResting()
+	} else {
+		p.reportComponents(found)
+		p.reportWorkers(found)
+	}
+	p.reportPower()
+
+	blocked := found.blocked
+	if operations.OnTrial && blocked.Reason == v1beta1.ReasonComponentFailing {
+		blocked = report.Verdict{}
+	}
+	if operations.Blocked.Reason != "" && (blocked.Reason == "" || blocked.Reason == v1beta1.ReasonComponentFailing) {
+		blocked = report.Verdict(operations.Blocked)
+	}
+	waiting := found.waiting()
+	progress := report.Verdict(operations.Progress)
+	if progress.Reason != "" && found.delay != "" {
+		progress.Message += "; " + waiting.Message
+	}
+	underway := cmp.Or(progress, waiting, payload)
+	// A request that was rolled back holds up nothing else that was asked for.
+	unfulfilled := report.Verdict(operations.Unfulfilled)
+	if blocked.Reason == "" && underway.Reason == "" {
+		blocked = unfulfilled
+	}
+	p.reportAvailable(found, blocked, err)
+	p.conditions.Conclude(err, blocked, underway, unfulfilled, found.impaired)
 }
 
-// judgeAvailable returns what the cluster waits for. One that sleeps is available, since a client would be served.
-func (p *pass) judgeAvailable(err error, restoring report.Verdict, f *findings) (underway report.Verdict) {
-	status := &p.hcp.Status
-	if !status.Ready {
-		underway = report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for " + strings.Join(f.unready, ", ") + f.delay}
-	} else if len(f.short) > 0 {
-		underway = report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for all pods of " + strings.Join(f.short, ", ") + f.delay}
+// reportUnknown is for a runtime that cannot say what runs. It returns the error to act on.
+func (p *pass) reportUnknown(phaseErr, cause error) error {
+	p.reportIdentity()
+	message := problem.OneLine(cause)
+	p.conditions.Unknown(v1beta1.Available, message)
+	p.conditions.Unknown(v1beta1.KubeAPIServerAvailable, message)
+	if phaseErr == nil {
+		phaseErr = &report.Waiting{Reason: v1beta1.ReasonStatusUnknown, Message: message}
 	}
+	p.conditions.Conclude(phaseErr, report.Verdict{}, report.Verdict{})
+	p.due(recheck)
+	return phaseErr
+}
+
+func (p *pass) reportIdentity() {
+	p.hcp.Status.ObservedGeneration = p.hcp.Generation
+	p.hcp.Status.Hangar.ID = p.id()
+	p.hcp.Status.Hangar.Namespace = p.hcp.Namespace
+}
+
+func (p *pass) reportAddresses() {
+	status, topology := &p.hcp.Status, &p.cluster.Topology
+	status.ControlPlaneEndpoint = v1beta1.APIEndpoint(topology.Published[plan.APIPort()])
+	status.KonnectivityEndpoint = v1beta1.APIEndpoint(topology.Published[plan.KonnectivityPort()])
+	status.OAuthEndpoint = v1beta1.APIEndpoint(topology.Published[plan.OAuthPort()])
+	status.IgnitionEndpoint = topology.Published[plan.IgnitionPort()].String()
+	status.InternalEndpoint = v1beta1.APIEndpoint(topology.Internal[plan.APIPort()])
+	status.EtcdEndpoint = v1beta1.APIEndpoint(topology.Internal[plan.EtcdPort()])
+	status.RoutedByName = topology.ByName
+	status.Hangar.DNSRecords = p.cluster.DNSRecords()
+	status.OAuthCallbackURLTemplate = ""
+	if plan.UsesOAuth(p.cluster.Spec) {
+		status.OAuthCallbackURLTemplate = string(p.cluster.OAuthServer()) + "/oauth2callback/[identity-provider-name]"
+	}
+}
+
+// waiting says what the cluster lacks, if anything.
+func (f *findings) waiting() report.Verdict {
+	var message string
 	switch {
-	case restoring.Reason != "":
-		p.conditions.Set(v1beta1.Available, false, restoring.Reason, restoring.Message)
-	case p.answersOnDemand(f):
+	case len(f.unready) > 0:
+		message = "waiting for " + strings.Join(f.unready, ", ")
+	case len(f.short) > 0:
+		message = "waiting for all pods of " + strings.Join(f.short, ", ")
+	default:
+		return report.Verdict{}
+	}
+	return report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: message + f.delay}
+}
+
+// reportAvailable counts a sleeping cluster as available, since a client would be served.
+func (p *pass) reportAvailable(found *findings, blocked report.Verdict, err error) {
+	status := &p.hcp.Status
+	switch {
+	case p.applied && p.cp.Restoring():
+		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonRestoring, p.cp.DescribeRestore())
+	case p.startsOnDemand(found):
 		p.conditions.Set(v1beta1.Available, true, string(status.Hangar.Power.State), "the control plane starts when a client connects")
-	case status.Ready && !p.resting():
+	case found.Usable && !found.resting:
 		p.conditions.Fine(v1beta1.Available, "the control plane is available")
 	default:
-		message := cmp.Or(f.broken.Message, underway.Message)
+		message := cmp.Or(blocked.Message, found.waiting().Message)
 		if stalled, ok := errors.AsType[*report.Stalled](err); ok {
 			message = problem.OneLine(stalled)
 		}
 		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonComponentsNotAvailable, message)
 	}
-	return underway
 }
 
-func (p *pass) judgeEndpoints(endpoints []runtime.Endpoint, f *findings) {
-	serving := len(endpoints) > 0
-	message := "the API server is published at " + workload.Address(p.hcp.Status.ControlPlaneEndpoint).URL()
-	for _, e := range endpoints {
-		if e.Problem != "" {
-			message = problem.OneLine(errors.New(e.Problem))
-			p.conditions.Set(v1beta1.InfrastructureReady, false, v1beta1.ReasonEndpointUnavailable, message)
-			f.breaks(v1beta1.ReasonEndpointUnavailable, message)
-			f.unready = append(f.unready, "its address")
-			return
+func (p *pass) startsOnDemand(found *findings) bool {
+	power := p.hcp.Status.Hangar.Power
+	if power.State == v1beta1.PowerWaking {
+		left := wakeTimeout - p.now.Sub(power.Since.Time)
+		if left <= 0 {
+			return false
 		}
-		if serving = serving && e.Serving; e.Note != "" && e.PortID == plan.APIPort() {
-			message += "; " + e.Note
-		}
+		p.due(left)
+	} else if power.State != v1beta1.PowerAsleep {
+		return false
 	}
-	if serving {
-		p.conditions.Fine(v1beta1.InfrastructureReady, message)
-		return
-	}
-	p.conditions.Set(v1beta1.InfrastructureReady, false, v1beta1.ReasonWaitingForAvailable, "waiting for the API server to be published")
-	f.unready = append(f.unready, "its address")
+	return p.applied && found.blocked.Reason == "" && meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.InfrastructureReady)
 }
 
-func (p *pass) component(name string) v1beta1.ComponentStatus {
-	for _, c := range p.hcp.Status.Hangar.Components {
-		if c.Name == name {
-			return c
+func (p *pass) reportComponents(found *findings) {
+	set := func(condition, name, readyReason string) {
+		c := found.Component(name)
+		reason := v1beta1.ReasonWaitingForAvailable
+		switch c.State {
+		case v1beta1.ComponentReady:
+			reason = readyReason
+		case v1beta1.ComponentFailing:
+			reason = v1beta1.ReasonComponentFailing
 		}
-	}
-	return v1beta1.ComponentStatus{Name: name, State: v1beta1.ComponentWaiting}
-}
-
-func (p *pass) judgeComponents(f *findings) {
-	if len(p.hcp.Status.Hangar.Components) == 0 {
-		f.unready = append(f.unready, "the components")
-	}
-	for _, c := range p.hcp.Status.Hangar.Components {
-		if plan.IsAuxiliary(c.Name) {
-			if c.State == v1beta1.ComponentFailing {
-				f.auxiliary = report.Verdict{Reason: v1beta1.ReasonComponentFailing, Message: p.describe(c)}
-			}
-			continue
-		} else if !c.Serves() {
-			f.unready = append(f.unready, c.Name)
-		} else if c.State != v1beta1.ComponentReady {
-			f.short = append(f.short, c.Name)
-		}
-		if c.State == v1beta1.ComponentStarting && c.Message != "" {
-			f.delay = cmp.Or(f.delay, ": "+p.describe(c))
-		}
-		if c.State == v1beta1.ComponentFailing {
-			f.breaks(v1beta1.ReasonComponentFailing, p.describe(c))
-		}
-	}
-	judge := func(kind, name, readyReason string) {
-		c := p.component(name)
-		reason := map[v1beta1.ComponentState]string{v1beta1.ComponentReady: readyReason, v1beta1.ComponentFailing: v1beta1.ReasonComponentFailing}[c.State]
-		p.conditions.Set(kind, c.Serves(), cmp.Or(reason, v1beta1.ReasonWaitingForAvailable), p.describe(c))
+		p.conditions.Set(condition, c.Serves(), reason, p.describe(c))
 	}
 	if p.hcp.Spec.Etcd.Unmanaged == nil {
-		judge(v1beta1.EtcdAvailable, v1beta1.Etcd, v1beta1.ReasonQuorumAvailable)
+		set(v1beta1.EtcdAvailable, v1beta1.Etcd, v1beta1.ReasonQuorumAvailable)
 	}
-	judge(v1beta1.KubeAPIServerAvailable, v1beta1.KubeAPIServer, v1beta1.ReasonAsExpected)
+	set(v1beta1.KubeAPIServerAvailable, v1beta1.KubeAPIServer, v1beta1.ReasonAsExpected)
 }
 
-func (p *pass) describe(c v1beta1.ComponentStatus) string {
-	if c.Message == "" {
-		return c.Name + " is " + strings.ToLower(string(c.State))
+func (p *pass) reportResting() {
+	conditions := []string{v1beta1.KubeAPIServerAvailable, v1beta1.IgnitionEndpointAvailable}
+	if p.hcp.Spec.Etcd.Unmanaged == nil {
+		conditions = append(conditions, v1beta1.EtcdAvailable)
 	}
-	text := c.Name + " " + c.Message
-	if cluster := owned.Cluster(p.hcp); c.State == v1beta1.ComponentFailing {
-		text += fmt.Sprintf("\n  see `hangar logs -n %s %s %s`", cluster.Namespace, cluster.Name, plan.LogOf(c))
-	}
-	return problem.OneLine(errors.New(text))
-}
-
-// judgeGuest holds a new cluster back until a user's first command would work.
-func (p *pass) judgeGuest(f *findings) {
-	id := p.plane().ID
-	if !p.hcp.Status.Initialized && p.applied && p.component(v1beta1.KubeAPIServer).Serves() && !p.unfounded() {
-		config := p.cluster.OperatorConfig()
-		p.hcp.Status.Initialized = p.usable.Get(id, p.credential(), func(ctx context.Context, _ func(string)) (struct{}, error) {
-			return struct{}{}, guest.AwaitUsable(ctx, config)
-		}).Done
-	}
-	if p.stored.Status.Initialized {
-		p.usable.Forget(id)
-	}
-	if !p.hcp.Status.Initialized && len(f.unready) == 0 {
-		f.unready = append(f.unready, "the default ServiceAccount")
+	for _, condition := range conditions {
+		p.conditions.Set(condition, false, v1beta1.ReasonAsleep, "it starts when a client connects")
 	}
 }
 
-// judgeWorkers says what a worker would find.
-func (p *pass) judgeWorkers() {
-	if meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.InfrastructureReady) && p.component(v1beta1.KubeAPIServer).Serves() {
+// reportWorkers says what a worker would find.
+func (p *pass) reportWorkers(found *findings) {
+	published := meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.InfrastructureReady)
+	if published && found.Component(v1beta1.KubeAPIServer).Serves() {
 		p.conditions.Fine(v1beta1.IgnitionEndpointAvailable, "workers fetch their configuration from "+p.hcp.Status.IgnitionEndpoint)
 	} else {
-		p.conditions.Set(v1beta1.IgnitionEndpointAvailable, false, v1beta1.ReasonWaitingForAvailable, "waiting for the API server and its addresses")
+		p.conditions.Set(v1beta1.IgnitionEndpointAvailable, false, v1beta1.ReasonWaitingForAvailable,
+			"waiting for the API server and its addresses")
 	}
-	switch networkType := p.hcp.Spec.Networking.NetworkType; {
-	case resolve.ProvidesPodNetwork(p.hcp):
-		p.conditions.Fine(v1beta1.PodNetworkProvided, "Hangar's own network stands in for "+networkType+": all nodes must be in one subnet, and NetworkPolicy is not enforced")
-	case p.hcp.Spec.Hangar.Release.IsOpenShift() && networkType != "Other":
-		p.conditions.Set(v1beta1.PodNetworkProvided, false, v1beta1.ReasonNotProvided, "networkType is "+networkType+", which is up to the release's network operator")
-	case resolve.BringsOwnNetwork(&p.hcp.Spec.ClusterSettings):
-		p.conditions.Set(v1beta1.PodNetworkProvided, false, v1beta1.ReasonNotProvided, "networkType is "+networkType+": nodes turn Ready once you install a CNI")
+	hcp := p.effective()
+	networkType := hcp.Spec.Networking.NetworkType
+	var lacking string
+	switch {
+	case resolve.ProvidesPodNetwork(hcp):
+		p.conditions.Fine(v1beta1.PodNetworkProvided, "Hangar's own network stands in for "+networkType+
+			": all nodes must be in one subnet, and NetworkPolicy is not enforced")
+		return
+	case hcp.Spec.Hangar.Release.IsOpenShift() && networkType != "Other":
+		lacking = "networkType is " + networkType + ", which is up to the release's network operator"
+	case resolve.BringsOwnNetwork(&hcp.Spec.ClusterSettings):
+		lacking = "networkType is " + networkType + ": nodes turn Ready once you install a CNI"
 	default:
-		p.conditions.Set(v1beta1.PodNetworkProvided, false, v1beta1.ReasonNotProvided, "the capability "+addons.PodNetwork+" is off, or the release lacks it: nodes turn Ready once a CNI is installed")
+		lacking = "the capability " + addons.PodNetwork + " is off, or the release lacks it: nodes turn Ready once a CNI is installed"
+	}
+	p.conditions.Set(v1beta1.PodNetworkProvided, false, v1beta1.ReasonNotProvided, lacking)
+}
+
+// reportPower gives no condition to a cluster that has nothing to do with sleep.
+func (p *pass) reportPower() {
+	power, sleepAfter := p.hcp.Status.Hangar.Power, p.hcp.Spec.Hangar.SleepAfter
+	switch {
+	case power.State == v1beta1.PowerAsleep:
+		p.conditions.Set(v1beta1.Asleep, true, v1beta1.ReasonAsleep, "the next client wakes it")
+	case power.State == v1beta1.PowerWaking:
+		p.conditions.Set(v1beta1.Asleep, false, v1beta1.ReasonWaking, "the control plane is starting")
+	case power.Refusal != "":
+		p.conditions.Set(v1beta1.Asleep, false, v1beta1.ReasonHasNodes, "it does not sleep, because "+power.Refusal)
+	case sleepAfter != nil:
+		p.conditions.Set(v1beta1.Asleep, false, v1beta1.ReasonAsExpected,
+			fmt.Sprint("it sleeps once it has had no client for ", sleepAfter.Duration))
+	default:
+		meta.RemoveStatusCondition(&p.hcp.Status.Conditions, v1beta1.Asleep)
+	}
+}
+
+func (p *pass) reportRestore() {
+	r := p.cp.Restore
+	if r == nil {
+		return
+	}
+	p.hcp.Status.Hangar.Restore = r.DeepCopy()
+	reason := v1beta1.ReasonRestoring
+	switch r.Stage {
+	case v1beta1.RestoreCompleted:
+		reason = v1beta1.ReasonAsExpected
+	case v1beta1.RestoreRolledBack:
+		reason = v1beta1.ReasonRestoreFailed
+	}
+	p.conditions.Set(v1beta1.HostedClusterRestoredFromBackup, r.Stage == v1beta1.RestoreCompleted, reason, p.cp.DescribeRestore())
+}
+
+// reportVersion keeps the history of the control plane's binaries.
+func (p *pass) reportVersion(found *findings) {
+	status, cp, now := &p.hcp.Status, p.cp, metav1.NewTime(p.now)
+	if status.ControlPlaneVersion == nil {
+		status.ControlPlaneVersion = &v1beta1.VersionStatus{}
+	}
+	version := status.ControlPlaneVersion
+	version.ObservedGeneration = p.hcp.Generation
+	if cp.Upgrading() && cp.Upgrade.Stage != v1beta1.UpgradeRollingBack {
+		version.Begin(cp.Upgrade.To, now)
+		return
+	}
+	version.Begin(cp.Running.Named(), now)
+	if found.Usable && len(found.short) == 0 && !cp.Upgrading() {
+		version.Complete(now)
 	}
 }

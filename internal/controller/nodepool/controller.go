@@ -194,7 +194,7 @@ func (p *pass) find(ctx context.Context) (err error) {
 		return err
 	} else if err == nil {
 		p.cluster = &hc
-		if p.plane, err = bootstrap.FindPlane(ctx, p.client, resolve.ID(&hc)); err != nil {
+		if p.plane, err = bootstrap.FindPlane(ctx, p.client, hc.Status.Hangar.ID); err != nil {
 			return err
 		}
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
@@ -68,7 +67,7 @@ func (p *pass) admitRelease(into *bootstrap.Served) bool {
 		return false
 	}
 	release, hcp := p.pool.Status.Hangar.Release, p.plane.Object
-	apiServer := cmp.Or(lifecycle.Committed(hcp), &v1beta1.RunningRelease{Release: hcp.Spec.Hangar.Release}).Release.KubernetesVersion
+	apiServer := cmp.Or(p.plane.Record.Committed(), &v1beta1.RunningRelease{Release: hcp.Spec.Hangar.Release}).Release.KubernetesVersion
 	var err error
 	if release.OpenShift && !hcp.Spec.Hangar.Release.IsOpenShift() {
 		err = errors.New("the pool's release is OpenShift, and the cluster's is not\n  name a release of plain Kubernetes")

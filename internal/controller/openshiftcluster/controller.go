@@ -122,14 +122,14 @@ func deriveStatus(short *v1alpha1.OpenShiftCluster, hc *v1beta1.HostedCluster, e
 	status := &short.Status
 	status.ObservedGeneration = short.Generation
 	conditions := report.Conditions{List: &status.Conditions, Generation: short.Generation}
-	var broken report.Verdict
+	var broken, impaired report.Verdict
 	underway := report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for the HostedCluster"}
 	if !metav1.IsControlledBy(hc, short) || hc.Status.ObservedGeneration == 0 {
 		status.Kubeconfig, status.Version = nil, nil
 		conditions.Set(v1beta1.Available, false, underway.Reason, underway.Message)
 	} else if status.Kubeconfig, status.Version = hc.Status.Kubeconfig, hc.Status.Version; hc.Status.ObservedGeneration == hc.Generation {
-		broken, underway = conditions.Mirror(hc.Status.Conditions)
+		broken, underway, impaired = conditions.Mirror(hc.Status.Conditions)
 	}
 	status.Ready = meta.IsStatusConditionTrue(status.Conditions, v1beta1.Available)
-	conditions.Conclude(err, broken, underway)
+	conditions.Conclude(err, broken, underway, impaired)
 }

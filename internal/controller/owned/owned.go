@@ -18,16 +18,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/restore"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	hangarruntime "github.com/hangar-project/hangar/internal/runtime"
 )
 
 // The Secrets in a control plane's namespace.
 const (
-	// Authorities holds the CAs and keys that can never be made again.
+	// Authorities holds the CAs and keys that can never be made again, and the state record.
 	Authorities = "certificate-authorities"
 	// Certificates holds what is issued from them.
 	Certificates = "certificates"
@@ -37,6 +38,9 @@ const (
 	// Order holds, under OrderKey, a restore that has yet to end.
 	Order    = "restore"
 	OrderKey = "order.json"
+	// LastGood holds, under LastGoodKey, the settings that last worked.
+	LastGood    = "last-good"
+	LastGoodKey = "config.json"
 	// These are copied beside the HostedCluster, with its name in front.
 	AdminKubeconfig       = "admin-kubeconfig"
 	CustomAdminKubeconfig = "custom-admin-kubeconfig"
@@ -67,16 +71,41 @@ func LastInputs(ctx context.Context, c client.Reader, namespace string) (inputs 
 }
 
 // ReadOrder returns the restore that is ordered in a control plane's namespace, or nil.
-func ReadOrder(ctx context.Context, c client.Reader, namespace string) (*lifecycle.RestoreOrder, error) {
+func ReadOrder(ctx context.Context, c client.Reader, namespace string) (*restore.Order, error) {
 	data, err := SecretData(ctx, c, client.ObjectKey{Namespace: namespace, Name: Order})
 	if data == nil {
 		return nil, err
 	}
-	order, err := statefile.Decode[lifecycle.RestoreOrder](data[OrderKey])
+	order, err := statefile.Decode[restore.Order](data[OrderKey])
 	if err != nil {
 		return nil, fmt.Errorf("the Secret %s/%s: %w", namespace, Order, err)
 	}
 	return &order, nil
+}
+
+// ReadLastGood returns the settings that last worked, or nil. A damaged copy counts as none, and is written anew.
+func ReadLastGood(ctx context.Context, c client.Reader, namespace string) (*state.Config, error) {
+	data, err := SecretData(ctx, c, client.ObjectKey{Namespace: namespace, Name: LastGood})
+	if err != nil {
+		return nil, err
+	}
+	if config, err := statefile.Decode[state.Config](data[LastGoodKey]); err == nil {
+		return &config, nil
+	}
+	return nil, nil
+}
+
+// WriteLastGood stores the settings that last worked, or with nil removes them.
+func WriteLastGood(ctx context.Context, c client.Client, id, namespace string, config *state.Config) error {
+	key := client.ObjectKey{Namespace: namespace, Name: LastGood}
+	if config == nil {
+		return DeleteSecret(ctx, c, id, key)
+	}
+	data, err := statefile.Encode(config)
+	if err != nil {
+		return err
+	}
+	return PutSecret(ctx, c, id, key, map[string][]byte{LastGoodKey: data})
 }
 
 // Plane names a control plane to its runtime, and says where its pods go.
@@ -174,4 +203,12 @@ func Metadata(kind string) *metav1.PartialObjectMetadata {
 func AtHome(ctx context.Context, c client.Reader, hcp *v1beta1.HostedControlPlane) bool {
 	var namespace corev1.Namespace
 	return c.Get(ctx, client.ObjectKey{Name: hcp.Namespace}, &namespace) == nil && ID(&namespace) == hcp.Spec.Hangar.ID
+}
+
+// BelongsTo reports whether a control plane's namespace was made for this very cluster, or has been adopted by it.
+func BelongsTo(namespace *corev1.Namespace, hc *v1beta1.HostedCluster) bool {
+	if id := hc.Status.Hangar.ID; id != "" {
+		return id == ID(namespace)
+	}
+	return namespace.Annotations[v1beta1.ClusterUIDAnnotation] == string(hc.UID)
 }

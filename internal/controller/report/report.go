@@ -2,6 +2,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,7 +103,12 @@ func (c Conditions) Put(condition metav1.Condition) {
 
 // Paused reports on spec.pausedUntil. It returns whether the pause holds, and when it ends.
 func (c Conditions) Paused(until v1beta1.PausedUntil) (bool, time.Duration) {
-	paused, left := until.Holds(time.Now())
+	return c.PausedAt(until, time.Now())
+}
+
+// PausedAt is Paused at a given time.
+func (c Conditions) PausedAt(until v1beta1.PausedUntil, now time.Time) (bool, time.Duration) {
+	paused, left := until.Holds(now)
 	if paused {
 		c.Set(v1beta1.ReconciliationActive, false, v1beta1.ReasonReconciliationPaused, fmt.Sprintf("paused by spec.pausedUntil: %s -> remove that field to go on", until))
 	} else {
@@ -123,9 +129,8 @@ func (c Conditions) Ignored(fields []string) {
 // A Verdict is a reason with its message. The zero Verdict says that there is nothing to report.
 type Verdict struct{ Reason, Message string }
 
-// Mirror repeats the conditions of an object that this one owns. It returns what that finds broken
-// or under way, for Conclude.
-func (c Conditions) Mirror(from []metav1.Condition) (broken, underway Verdict) {
+// Mirror repeats the conditions of an object that this one owns. It returns that one's summary, for Conclude.
+func (c Conditions) Mirror(from []metav1.Condition) (broken, underway, impaired Verdict) {
 	if meta.FindStatusCondition(from, v1beta1.Asleep) == nil { // it comes and goes
 		meta.RemoveStatusCondition(c.List, v1beta1.Asleep)
 	}
@@ -136,7 +141,7 @@ func (c Conditions) Mirror(from []metav1.Condition) (broken, underway Verdict) {
 		}
 		switch condition.Type {
 		case v1beta1.Degraded:
-			broken = verdict
+			impaired = verdict
 		case v1beta1.Progressing:
 			underway = verdict
 		case v1beta1.ReconciliationActive, v1beta1.ReconciliationSucceeded:
@@ -144,12 +149,22 @@ func (c Conditions) Mirror(from []metav1.Condition) (broken, underway Verdict) {
 			c.Put(condition)
 		}
 	}
-	return broken, underway
+	if IsBlocked(from) {
+		return impaired, underway, Verdict{}
+	}
+	return Verdict{}, underway, impaired
+}
+
+// IsBlocked tells an object that waits for a person from one that is Degraded and carries out its spec all the same.
+func IsBlocked(conditions []metav1.Condition) bool {
+	progressing := meta.FindStatusCondition(conditions, v1beta1.Progressing)
+	return progressing != nil && progressing.Reason == v1beta1.ReasonBlocked
 }
 
 // Conclude sets ReconciliationSucceeded, Degraded and Progressing. err is what ended the reconcile;
-// broken and underway are what the controller saw apart from that.
-func (c Conditions) Conclude(err error, broken, underway Verdict) {
+// broken and underway are what the controller saw apart from that. What is impaired makes the object
+// Degraded too, and blocks nothing.
+func (c Conditions) Conclude(err error, broken, underway Verdict, impaired ...Verdict) {
 	stalled, isStalled := errors.AsType[*Stalled](err)
 	waiting, isWaiting := errors.AsType[*Waiting](err)
 	switch {
@@ -180,6 +195,10 @@ func (c Conditions) Conclude(err error, broken, underway Verdict) {
 	default:
 		c.Set(v1beta1.Progressing, false, v1beta1.ReasonAsExpected, "the spec is carried out")
 	}
+	if first := cmp.Or(impaired...); first.Reason != "" {
+		c.Set(v1beta1.Degraded, true, first.Reason, first.Message)
+		return
+	}
 	c.Set(v1beta1.Degraded, false, v1beta1.ReasonAsExpected, "nothing is known to be wrong")
 }
 
@@ -196,6 +215,9 @@ func Soonest(a, b time.Duration) time.Duration {
 
 // Until is the deadline for a moment, also for one that has passed.
 func Until(t time.Time) time.Duration { return max(time.Until(t), time.Millisecond) }
+
+// Between is the deadline for a moment, also for one that has passed.
+func Between(now, t time.Time) time.Duration { return max(t.Sub(now), time.Millisecond) }
 
 // Result says when to reconcile again. after is the controller's own next deadline, or 0.
 func Result(err error, after time.Duration) (reconcile.Result, error) {

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 	. "github.com/hangar-project/hangar/test/framework"
 )
@@ -41,14 +40,12 @@ func TestTheTrialOfARealUpgradeHasGatesThatItsAPIServerTakes(t *testing.T) {
 	for _, minors := range [][2]string{{"4.19", "4.20"}, {"4.20", "4.21"}} {
 		t.Run(minors[0]+" to "+minors[1], func(t *testing.T) {
 			from, to := realRelease(t, minors[0]), realRelease(t, minors[1])
-			hcp := &v1beta1.HostedControlPlane{}
-			hcp.Spec.ReleaseImage, hcp.Spec.Hangar.Release = "new", to
-			hcp.Status.Initialized = true
-			hcp.Status.Hangar.Running = &v1beta1.RunningRelease{ReleaseImage: "old", Release: from}
-			target := v1beta1.RunningRelease{ReleaseImage: "new", Release: to}
-			hcp.Status.Hangar.Upgrade = &v1beta1.UpgradeStatus{To: target.Named(), Stage: v1beta1.UpgradeTrial}
-
-			trial, emulate := lifecycle.Release(hcp)
+			c := running(t)
+			c.Running.Release = from
+			c.Wanted.Spec.ReleaseImage, c.Wanted.Spec.Hangar.Release = "new", to
+			step(t, c, healthy()) // the snapshot
+			_, shape := step(t, c, healthy())
+			trial, emulate := shape.Release, shape.Emulate
 			tryGates(t, trial.KubernetesVersion, emulate, trial.FeatureSets[manifests.DefaultFeatureSet]).OK(t)
 			if minors[0] == "4.19" {
 				// Its own list has gates that OpenShift carried back from the next minor.

@@ -1,170 +1,71 @@
 package lifecycle
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"io"
-	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
-	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/daemon/etcd"
 )
 
-// A RestoreOrder is a backup that was read in full and found to suit its cluster, with all that it
-// takes to read it again.
-type RestoreOrder struct {
-	// ID tells one order from another.
-	ID      string `json:"id"`
-	URL     string `json:"url"`
-	Replace string `json:"replace,omitempty"`
-	// Backup is the ID of the archive. It is empty for a plain snapshot, which brings no keys either.
-	Backup   string        `json:"backup,omitempty"`
-	Access   backup.Access `json:"access,omitempty"`
-	Identity []byte        `json:"identity,omitempty"`
-	State    backup.State  `json:"state"`
-	// Copy is nil unless the archive is another cluster's.
-	Copy *Copy `json:"copy,omitempty"`
+// restoring replaces a control plane's data and keys: Stopping, Loading, Starting, or back from either of the last two.
+type restoring struct{}
+
+func (restoring) name() v1beta1.Operation { return v1beta1.OperationRestore }
+
+func (restoring) wanted(c *ControlPlane) bool {
+	return c.Order != nil && (c.Restore == nil || c.Restore.ID != c.Order.ID)
 }
 
-// Deliver gives etcd the snapshot, and makes its data fit this cluster. It can be cut short anywhere and run again.
-func (o *RestoreOrder) Deliver(ctx context.Context, to etcd.Access, into Import) error {
-	if err := o.load(ctx, to); err != nil {
-		return err
-	}
-	store, err := to.Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	prefix, found, err := into.findPrefix(ctx, store)
-	plain := o.Backup == ""
-	switch {
-	case err != nil:
-		return err
-	case found:
-		if err := into.move(ctx, store, prefix); err != nil {
-			return err
-		}
-	case plain: // an archive may be of a cluster that never ran
-		return fmt.Errorf("%w: it holds no Kubernetes cluster\n  use a snapshot of the etcd that the cluster's API server ran on", ErrUnusable)
-	}
-	if o.Copy != nil {
-		into.Keyring = slices.Concat(into.Keyring, o.Copy.Keyring)
-		into.KeepTokens = false
-	} else if !plain {
-		return nil
-	}
-	return store.Rewrite(ctx, "/", into.adopt)
-}
+func (restoring) underway(c *ControlPlane) bool { return c.Restoring() }
 
-// load gives etcd the snapshot, unless it has it.
-func (o *RestoreOrder) load(ctx context.Context, to etcd.Access) error {
-	if loaded, err := to.Loaded(ctx); loaded || err != nil {
-		return err
-	}
-	place, placeErr := backup.Parse(o.URL, o.Access)
-	identities, identityErr := backup.ParseIdentities(o.Identity)
-	if err := errors.Join(placeErr, identityErr); err != nil {
-		return err
-	}
-	if o.Backup != "" {
-		if found, err := place.Describe(ctx); err != nil {
-			return err
-		} else if found.ID != o.Backup {
-			return fmt.Errorf("%s: it is no longer the backup that was checked\n  put that one back, or ask for the restore anew", place)
-		}
-	}
-	load := func(snapshot io.Reader) error { return to.Load(ctx, snapshot, o.State.Revision) }
-	_, err := place.Get(ctx, func(content io.Reader) error {
-		if o.Backup == "" {
-			return backup.ReadSnapshot(content, load)
-		}
-		_, err := backup.Read(content, identities, load)
-		return err
-	})
-	return err
-}
+// yields to another backup if there is no way back, since it would otherwise wait for ever.
+func (restoring) yields(c *ControlPlane, _ operation) bool { return !c.Restore.Reversible }
 
-// A Restore is the record of one.
-type Restore struct {
-	v1beta1.RestoreStatus
-	// Before has the keys of the old data, for as long as that is kept.
-	Before map[string][]byte `json:"before,omitempty"`
-}
-
-// BeginRestore takes up an order, unless it was before. reversible says that the keys belong to data that is worth keeping.
-func (k *Keys) BeginRestore(order *RestoreOrder, reversible bool, now time.Time) {
-	if was := k.Restore; was != nil && (was.ID == order.ID || was.Underway() && was.Reversible) {
-		return
-	}
-	k.Restore = &Restore{RestoreStatus: v1beta1.RestoreStatus{
-		ID: order.ID, URL: backup.Redact(order.URL), Replace: order.Replace, Stage: v1beta1.RestoreStopping, Since: metav1.NewTime(now), Reversible: reversible && !k.Restoring(),
+func (restoring) begin(c *ControlPlane) error {
+	reversible := c.Used && !c.DataLost && !c.Restoring()
+	c.Restore = &state.Restore{RestoreStatus: v1beta1.RestoreStatus{
+		ID:         c.Order.ID,
+		URL:        backup.Redact(c.Order.URL),
+		Replace:    c.Order.Replace,
+		Reversible: reversible,
 	}}
-}
-
-// RestoreFacts are what was seen after the plan of the stored stage was applied.
-type RestoreFacts struct {
-	Now time.Time
-	// Stopped says that nothing runs, Loaded that etcd has the snapshot, and Serving that the API server serves.
-	Stopped, Loaded, Serving bool
-	// Trouble is what keeps the stage from its end, if that is known. Fatal says that it will not pass.
-	Trouble string
-	Fatal   bool
-}
-
-// AdvanceRestore takes at most one step. It returns how soon time alone could call for another, or 0.
-func (k *Keys) AdvanceRestore(order *RestoreOrder, deadline time.Duration, f RestoreFacts) (due time.Duration, err error) {
-	r := k.Restore
-	enter := func(stage v1beta1.RestoreStage) { r.Stage, r.Since = stage, metav1.NewTime(f.Now) }
-	left := deadline - f.Now.Sub(r.Since.Time)
-	switch {
-	case r.Stage == v1beta1.RestoreStopping && f.Stopped && order != nil:
-		if r.Before, err = k.Portable(); err == nil && order.State.Keys != nil && order.Copy == nil {
-			err = k.swap(order.State.Keys)
-		}
-		enter(v1beta1.RestoreLoading)
-	case r.Stage == v1beta1.RestoreRollingBack && f.Stopped:
-		if r.Before != nil {
-			err = k.swap(r.Before)
-		}
-		r.Before = nil
-		enter(v1beta1.RestoreRolledBack)
-	case r.Stage == v1beta1.RestoreLoading && f.Loaded:
-		enter(v1beta1.RestoreStarting)
-	case r.Stage == v1beta1.RestoreStarting && f.Serving:
-		r.Before = nil
-		enter(v1beta1.RestoreCompleted)
-	case !r.Reversible, r.Stage == v1beta1.RestoreRollingBack:
-	// A load that goes well takes as long as its size asks for.
-	case f.Fatal, left <= 0 && (r.Stage == v1beta1.RestoreStarting || f.Trouble != ""):
-		r.Cause = cmp.Or(f.Trouble, fmt.Sprint("the API server did not serve after ", deadline))
-		enter(v1beta1.RestoreRollingBack)
-	default:
-		due = max(left, 0)
+	c.enterRestore(v1beta1.RestoreStopping)
+	// The restored data may need the settings that came with the request.
+	if !reversible {
+		c.LastGood = nil
+		c.Change = nil
+	} else if settings := (reconfiguring{}); settings.wanted(c) {
+		return settings.begin(c)
 	}
-	return due, err
+	return nil
 }
 
-// swap takes the keys of other data, with whatever rotation was under way there.
-func (k *Keys) swap(roots map[string][]byte) error {
-	other, err := LoadKeys(pki.Stored{Roots: roots})
-	if err == nil {
-		other.Restore, other.Certificates = k.Restore, k.Certificates
-		*k = other
+func (c *ControlPlane) enterRestore(stage v1beta1.RestoreStage) {
+	c.Restore.Stage = stage
+	c.Restore.Since = metav1.NewTime(c.Now)
+}
+
+func (restoring) shape(c *ControlPlane, shape *Shape) {
+	switch c.Restore.Stage {
+	case v1beta1.RestoreStopping:
+		shape.Runs = plan.Nothing
+		shape.NewVolume = c.hasOrder()
+	case v1beta1.RestoreLoading:
+		shape.Runs = plan.OneMember
+		shape.NewVolume = c.hasOrder()
+	case v1beta1.RestoreRollingBack:
+		shape.Runs = plan.Nothing
 	}
-	return err
 }
 
 // EtcdStep says which store etcd runs on, or "" if it has only ever had one.
-func (l Ledger) EtcdStep() (id string, step etcd.RestoreStep) {
-	switch r := l.Restore; {
+func (c *ControlPlane) EtcdStep() (id string, step etcd.RestoreStep) {
+	switch r := c.Restore; {
 	case r == nil:
 		return "", ""
 	case r.Stage == v1beta1.RestoreCompleted:
@@ -176,12 +77,128 @@ func (l Ledger) EtcdStep() (id string, step etcd.RestoreStep) {
 	}
 }
 
-// Describe says in a few words what a restore that is under way is doing.
-func (r *Restore) Describe() string {
-	return "restoring " + r.URL + ": " + map[v1beta1.RestoreStage]string{
-		v1beta1.RestoreStopping:    "stopping the control plane",
-		v1beta1.RestoreLoading:     "loading the snapshot into etcd",
-		v1beta1.RestoreStarting:    "starting the control plane on it",
-		v1beta1.RestoreRollingBack: "putting the old data back, because " + r.Cause,
-	}[r.Stage]
+func (c *ControlPlane) hasOrder() bool { return c.Order != nil && c.Order.ID == c.Restore.ID }
+
+func (restoring) task(c *ControlPlane, seen Observed) Task {
+	if c.Restore.Stage == v1beta1.RestoreLoading && c.hasOrder() && seen.Component(v1beta1.Etcd).Serves() {
+		return Task{Kind: LoadBackup, Run: c.Restore.ID}
+	}
+	return Task{}
+}
+
+// restoreTrouble is what keeps the stage from its end, or "". lasting says that it will not pass.
+func (c *ControlPlane) restoreTrouble(seen Observed) (trouble string, lasting bool) {
+	needsOrder := c.Restore.Stage == v1beta1.RestoreStopping || c.Restore.Stage == v1beta1.RestoreLoading
+	switch {
+	case needsOrder && !c.hasOrder():
+		return "the Secret `restore` in the control plane's namespace is gone", true
+	case seen.Failure != "":
+		return seen.Failure, true
+	}
+	return seen.Task.Error, seen.Task.Lasting
+}
+
+func (restoring) advance(c *ControlPlane, seen Observed) error {
+	r := c.Restore
+	switch {
+	case r.Stage == v1beta1.RestoreStopping && seen.Stopped && c.hasOrder():
+		return c.takeBackupKeys()
+	case r.Stage == v1beta1.RestoreLoading && seen.Task.Done:
+		c.enterRestore(v1beta1.RestoreStarting)
+	case r.Stage == v1beta1.RestoreStarting && seen.Component(v1beta1.KubeAPIServer).Serves():
+		if c.hasOrder() && c.Order.State.Version != nil {
+			c.SetPayload(c.Order.State.Version, c.Order.State.Payload)
+		}
+		r.Before = nil
+		c.enterRestore(v1beta1.RestoreCompleted)
+	case r.Stage == v1beta1.RestoreRollingBack:
+		if seen.Stopped {
+			return c.takeOldKeys()
+		}
+	case r.Reversible:
+		c.considerRestoreRollback(seen)
+	}
+	return nil
+}
+
+func (c *ControlPlane) takeBackupKeys() error {
+	before, err := c.Portable()
+	if err != nil {
+		return err
+	}
+	if c.Order.State.Keys != nil && c.Order.Copy == nil {
+		if err := c.TakeKeys(c.Order.State.Keys); err != nil {
+			return err
+		}
+	}
+	c.Restore.Before = before
+	c.enterRestore(v1beta1.RestoreLoading)
+	return nil
+}
+
+func (c *ControlPlane) takeOldKeys() error {
+	if before := c.Restore.Before; before != nil {
+		if err := c.TakeKeys(before); err != nil {
+			return err
+		}
+	}
+	c.Restore.Before = nil
+	c.enterRestore(v1beta1.RestoreRolledBack)
+	return nil
+}
+
+func (c *ControlPlane) considerRestoreRollback(seen Observed) {
+	r := c.Restore
+	trouble, lasting := c.restoreTrouble(seen)
+	overdue := c.overdue(r.Since.Time)
+	switch {
+	case lasting, overdue && trouble != "":
+		r.Cause = trouble
+	case overdue && r.Stage == v1beta1.RestoreStarting:
+		r.Cause = fmt.Sprint("the API server did not serve after ", c.deadline())
+	default:
+		return // a load that goes well takes as long as its size asks for
+	}
+	c.enterRestore(v1beta1.RestoreRollingBack)
+}
+
+// DescribeRestore says in a few words what the latest restore is doing, or what became of it.
+func (c *ControlPlane) DescribeRestore() string {
+	r := c.Restore
+	var doing string
+	switch r.Stage {
+	case v1beta1.RestoreCompleted:
+		return "restored from " + r.URL
+	case v1beta1.RestoreRolledBack:
+		return fmt.Sprintf("the restore of %s was rolled back, with all of the old data, because %s", r.URL, r.Cause)
+	case v1beta1.RestoreStopping:
+		doing = "stopping the control plane"
+	case v1beta1.RestoreLoading:
+		doing = "loading the snapshot into etcd"
+	case v1beta1.RestoreStarting:
+		doing = "starting the control plane on it"
+	case v1beta1.RestoreRollingBack:
+		doing = "putting the old data back, because " + r.Cause
+	}
+	return "restoring " + r.URL + ": " + doing
+}
+
+func (restoring) report(c *ControlPlane, seen Observed) (report Report) {
+	r, asked := c.Restore, c.Wanted.Spec.Hangar.RestoreFrom
+	if !c.Restoring() {
+		if r != nil && r.Stage == v1beta1.RestoreRolledBack && asked != nil && asked.Replace == r.Replace {
+			report.Unfulfilled = Note{v1beta1.ReasonRestoreFailed,
+				c.DescribeRestore() + " -> remove spec.hangar.restoreFrom, or give its replace another value to try once more"}
+		}
+		return report
+	}
+	report.Progress = Note{v1beta1.ReasonRestoring, c.DescribeRestore()}
+	report.OnTrial = r.Reversible
+	if seen.Task.Error != "" {
+		report.Progress.Message += "; trying again after: " + seen.Task.Error
+	}
+	if trouble, lasting := c.restoreTrouble(seen); lasting && !r.Reversible {
+		report.Blocked = Note{v1beta1.ReasonRestoreFailed, fmt.Sprintf("the restore of %s cannot go on: %s", r.URL, trouble)}
+	}
+	return report
 }

@@ -1,84 +1,95 @@
-// Package lifecycle holds the changes that take several steps, as pure state machines. Each stage is
-// stored before it is acted on, and is one more input to the plan, so a step can be killed anywhere.
 package lifecycle
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
 )
 
-const (
-	defaultDeadline = 5 * time.Minute
-	// Settle is how long the programs on trial must stay ready. A controller manager passes its probe
-	// before it has started its controllers.
-	Settle = 5 * time.Second
-)
+// Settle is how long the binaries on trial must stay ready. A controller manager passes its probe before it has
+// started its controllers.
+const Settle = 5 * time.Second
 
-func wanted(hcp *v1beta1.HostedControlPlane) v1beta1.RunningRelease {
-	return v1beta1.RunningRelease{ReleaseImage: hcp.Spec.ReleaseImage, Release: *hcp.Spec.Hangar.Release.DeepCopy()}
+// upgrading moves a control plane to another release: Snapshot, Trial, Commit, or back from Trial.
+type upgrading struct{}
+
+func (upgrading) name() v1beta1.Operation { return v1beta1.OperationUpgrade }
+
+func (c *ControlPlane) wantedRelease() *v1beta1.RunningRelease {
+	spec := &c.Wanted.Spec
+	return &v1beta1.RunningRelease{ReleaseImage: spec.ReleaseImage, Release: *spec.Hangar.Release.DeepCopy()}
 }
 
-// Committed returns the release that a control plane's data belongs to. It is nil for one that was
-// never usable, which has nothing to protect.
-func Committed(hcp *v1beta1.HostedControlPlane) *v1beta1.RunningRelease {
-	if !hcp.Status.Initialized && !hcp.Spec.Hangar.Initialized {
-		return nil
+// trackRelease takes the spec's release where that needs no upgrade, and forgets a failure once the user asks anew.
+func (c *ControlPlane) trackRelease() {
+	want := c.wantedRelease()
+	if committed := c.Committed(); committed == nil || committed.Named() == want.Named() {
+		c.Running = want // the same release may be pinned anew
 	}
-	return hcp.Status.Hangar.Running
-}
-
-// needsNoUpgrade reports whether the spec's release can simply be run. The same one may be pinned anew.
-func needsNoUpgrade(hcp *v1beta1.HostedControlPlane, want v1beta1.RunningRelease) bool {
-	committed := Committed(hcp)
-	return committed == nil || committed.Named() == want.Named()
-}
-
-func upgradeWanted(hcp *v1beta1.HostedControlPlane) bool {
-	u := hcp.Status.Hangar.Upgrade
-	return !needsNoUpgrade(hcp, wanted(hcp)) && (u == nil || u.FailedGeneration != hcp.Generation)
-}
-
-// Upgrading reports whether an upgrade is under way, or about to be.
-func Upgrading(hcp *v1beta1.HostedControlPlane) bool {
-	return hcp.Status.Hangar.Upgrade.Underway() || upgradeWanted(hcp)
-}
-
-// Deadline is how long new programs, or restored data, have to become healthy.
-func Deadline(hcp *v1beta1.HostedControlPlane) time.Duration {
-	if own := hcp.Spec.Hangar.Upgrade.Deadline; own != nil {
-		return own.Duration
+	if u := c.Upgrade; u != nil && (u.To != want.Named() || u.Retry != c.Wanted.Spec.Hangar.Upgrade.Retry) {
+		u.FailedGeneration = 0
 	}
-	return defaultDeadline
 }
 
-// Release returns what the stored stage has the control plane run and, during a trial of a newer
-// minor, the version that the programs must emulate.
-func Release(hcp *v1beta1.HostedControlPlane) (release v1beta1.PinnedRelease, emulate string) {
-	running, upgrade, want := hcp.Status.Hangar.Running, hcp.Status.Hangar.Upgrade, wanted(hcp)
-	switch {
-	case needsNoUpgrade(hcp, want):
-		return want.Release, ""
-	case upgrade == nil || upgrade.Stage != v1beta1.UpgradeTrial || upgrade.To != want.Named():
-		return running.Release, ""
+// NeedsUpgrade reports whether the spec names another release than the one that runs.
+func (c *ControlPlane) NeedsUpgrade() bool { return c.Running.Named() != c.wantedRelease().Named() }
+
+func (upgrading) wanted(c *ControlPlane) bool {
+	return c.NeedsUpgrade() && (c.Upgrade == nil || c.Upgrade.FailedGeneration == 0)
+}
+
+func (upgrading) underway(c *ControlPlane) bool { return c.Upgrading() }
+
+// yields to whatever may repair a control plane that is stuck. A trial ends by itself.
+func (upgrading) yields(c *ControlPlane, to operation) bool {
+	stage := c.Upgrade.Stage
+	switch to.(type) {
+	case restoring:
+		return true
+	case reconfiguring:
+		return stage != v1beta1.UpgradeTrial
+	case upgrading:
+		return c.Failing && (stage == v1beta1.UpgradeCommit || stage == v1beta1.UpgradeRollingBack)
+	}
+	return false
+}
+
+func (upgrading) begin(c *ControlPlane) error {
+	c.Upgrade = &state.Upgrade{Retry: c.Wanted.Spec.Hangar.Upgrade.Retry}
+	c.Upgrade.To = c.wantedRelease().Named()
+	c.enterUpgrade(v1beta1.UpgradeSnapshot)
+	return nil
+}
+
+func (c *ControlPlane) enterUpgrade(stage v1beta1.UpgradeStage) {
+	c.Upgrade.Stage = stage
+	c.Upgrade.Since = metav1.NewTime(c.Now)
+	c.Upgrade.HealthySince = nil
+}
+
+func (upgrading) shape(c *ControlPlane, shape *Shape) {
+	want := c.wantedRelease()
+	if c.Upgrade.Stage != v1beta1.UpgradeTrial || c.Upgrade.To != want.Named() {
+		return
 	}
 	// etcd cannot be rolled back, so a new one waits for the commit.
 	for i, p := range want.Release.Programs {
 		if p.Name == v1beta1.HangarProgram {
-			want.Release.Programs[i] = running.Release.Program(p.Name)
+			want.Release.Programs[i] = c.Running.Release.Program(p.Name)
 		}
 	}
 	// The gates are the new release's too. The old one may have had some that were backported to its minor, which a
-	// new program refuses while it emulates that.
-	return want.Release, Emulation(running.Release, want.Release)
+	// new binary refuses while it emulates that.
+	shape.Release = want.Release
+	shape.Emulate = Emulation(c.Running.Release, want.Release)
 }
 
-// Emulation is the version that a release's programs emulate in their trial, or "" within one minor.
+// Emulation is the version that a release's binaries emulate in their trial, or "" within one minor.
 func Emulation(from, to v1beta1.PinnedRelease) string {
 	if old := resolve.Minor(from.KubernetesVersion); old < resolve.Minor(to.KubernetesVersion) {
 		return fmt.Sprintf("1.%d", old)
@@ -86,91 +97,112 @@ func Emulation(from, to v1beta1.PinnedRelease) string {
 	return ""
 }
 
-// Facts are what was seen after the plan of the stored stage was applied.
-type Facts struct {
-	Now        time.Time
-	Components []v1beta1.ComponentStatus
-	// Busy says that another operation is under way, which an upgrade waits for.
-	Busy bool
-	// SnapshotTaken is true once Snapshot says where it lies, or there is no etcd of ours.
-	SnapshotTaken bool
-	Snapshot      string
+func (upgrading) task(c *ControlPlane, seen Observed) Task {
+	if c.Upgrade.Stage == v1beta1.UpgradeSnapshot && !c.Exemption.Awaited() && seen.Component(v1beta1.Etcd).Serves() {
+		return Task{Kind: TakeSnapshot, Run: c.Upgrade.To.Image}
+	}
+	return Task{}
 }
 
-func (f Facts) first(matches func(v1beta1.ComponentState) bool) *v1beta1.ComponentStatus {
-	if i := slices.IndexFunc(f.Components, func(c v1beta1.ComponentStatus) bool { return matches(c.State) }); i >= 0 {
-		return &f.Components[i]
+func (upgrading) advance(c *ControlPlane, seen Observed) error {
+	u := c.Upgrade
+	switch {
+	case u.Stage == v1beta1.UpgradeCommit:
+		if seen.unready() == nil {
+			c.enterUpgrade(v1beta1.UpgradeCompleted)
+		}
+	case u.Stage == v1beta1.UpgradeRollingBack:
+		if seen.unready() == nil {
+			c.enterUpgrade(v1beta1.UpgradeRolledBack)
+		}
+	case u.To != c.wantedRelease().Named():
+		u.Cause = "the spec now names another release"
+		c.enterUpgrade(v1beta1.UpgradeRollingBack)
+	case u.Stage == v1beta1.UpgradeSnapshot:
+		ownEtcd := c.Wanted.Spec.Etcd.Unmanaged != nil
+		if seen.Task.Done || ownEtcd && !c.Exemption.Awaited() {
+			u.Snapshot = seen.Task.Location
+			c.enterUpgrade(v1beta1.UpgradeTrial)
+		}
+	default:
+		c.advanceTrial(seen)
 	}
 	return nil
 }
 
-// Advance takes at most one step, in the object's status. It returns how soon time alone could call for another, or 0.
-func Advance(hcp *v1beta1.HostedControlPlane, f Facts) time.Duration {
-	status, want := &hcp.Status.Hangar, wanted(hcp)
-	if needsNoUpgrade(hcp, want) {
-		status.Running = &want
-	}
-	u := status.Upgrade
-	enter := func(stage v1beta1.UpgradeStage) { u.Stage, u.Since, u.HealthySince = stage, metav1.NewTime(f.Now), nil }
-	failing := f.first(func(s v1beta1.ComponentState) bool { return s == v1beta1.ComponentFailing })
-	unready := f.first(func(s v1beta1.ComponentState) bool { return s != v1beta1.ComponentReady })
-
-	// A control plane that fails after the commit or the rollback can be mended with another release.
-	stuck := u.Underway() && failing != nil && (u.Stage == v1beta1.UpgradeCommit || u.Stage == v1beta1.UpgradeRollingBack)
-	switch {
-	case (!u.Underway() && !f.Busy || stuck) && upgradeWanted(hcp):
-		status.Upgrade = &v1beta1.UpgradeStatus{To: want.Named(), Stage: v1beta1.UpgradeSnapshot, Since: metav1.NewTime(f.Now)}
-	case !u.Underway():
-	case u.Stage == v1beta1.UpgradeCommit && unready == nil:
-		enter(v1beta1.UpgradeCompleted)
-	case u.Stage == v1beta1.UpgradeRollingBack && unready == nil:
-		enter(v1beta1.UpgradeRolledBack)
-	case u.Stage == v1beta1.UpgradeCommit, u.Stage == v1beta1.UpgradeRollingBack:
-	case u.To != want.Named():
-		u.Cause = "the spec now names another release"
-		enter(v1beta1.UpgradeRollingBack)
-	case u.Stage == v1beta1.UpgradeSnapshot:
-		if u.Snapshot = f.Snapshot; f.SnapshotTaken {
-			enter(v1beta1.UpgradeTrial)
-		}
-	case unready == nil && u.HealthySince == nil:
-		u.HealthySince = new(metav1.NewTime(f.Now))
-		return Settle
-	case unready == nil:
-		if left := Settle - f.Now.Sub(u.HealthySince.Time); left > 0 {
-			return left
-		}
-		status.Running = &want
-		enter(v1beta1.UpgradeCommit)
-	default:
-		deadline := Deadline(hcp)
+func (c *ControlPlane) advanceTrial(seen Observed) {
+	u := c.Upgrade
+	if seen.unready() != nil {
 		u.HealthySince = nil
-		if left := deadline - f.Now.Sub(u.Since.Time); failing != nil {
-			u.Cause = failing.Name + " " + failing.Message
-		} else if left > 0 {
-			return left
-		} else {
-			u.Cause = fmt.Sprintf("%s was not ready after %s", unready.Name, deadline)
+		if cause := c.trialFailure(u.Since.Time, seen); cause != "" {
+			u.Cause = cause
+			u.FailedGeneration = c.Generation
+			u.Retry = c.Wanted.Spec.Hangar.Upgrade.Retry
+			c.enterUpgrade(v1beta1.UpgradeRollingBack)
 		}
-		u.FailedGeneration = hcp.Generation
-		enter(v1beta1.UpgradeRollingBack)
+		return
 	}
-	return 0
+	if u.HealthySince == nil {
+		u.HealthySince = new(metav1.NewTime(c.Now))
+	}
+	if left := Settle - c.Now.Sub(u.HealthySince.Time); left > 0 {
+		c.due(left)
+		return
+	}
+	c.Running = c.wantedRelease()
+	c.enterUpgrade(v1beta1.UpgradeCommit)
 }
 
-// Describe says in a few words what an upgrade that is under way is doing.
-func Describe(hcp *v1beta1.HostedControlPlane) string {
-	u := hcp.Status.Hangar.Upgrade
-	doing := "taking a snapshot of etcd"
-	switch _, emulate := Release(hcp); {
-	case u.Stage == v1beta1.UpgradeTrial && emulate != "":
-		doing = "trying the new programs, which emulate Kubernetes " + emulate
-	case u.Stage == v1beta1.UpgradeTrial:
-		doing = "trying the new programs"
-	case u.Stage == v1beta1.UpgradeCommit:
-		doing = "committing, after which there is no way back"
-	case u.Stage == v1beta1.UpgradeRollingBack:
-		doing = "putting the old programs back, because " + u.Cause
+// trialFailure says why a trial has to be given up, or "".
+func (c *ControlPlane) trialFailure(since time.Time, seen Observed) string {
+	if failing := seen.failing(); failing != nil {
+		return failing.Name + " " + failing.Message
 	}
-	return "upgrading to " + u.To.Version + ": " + doing
+	if unready := seen.unready(); unready != nil && c.overdue(since) {
+		return fmt.Sprintf("%s was not ready after %s", unready.Name, c.deadline())
+	}
+	return ""
+}
+
+func (op upgrading) report(c *ControlPlane, seen Observed) (report Report) {
+	u := c.Upgrade
+	switch {
+	case c.Upgrading():
+	case op.wanted(c):
+		return Report{Progress: Note{v1beta1.ReasonUpgrading, "the upgrade waits for what is under way"}}
+	case c.NeedsUpgrade():
+		return Report{Unfulfilled: Note{v1beta1.ReasonUpgradeRolledBack, fmt.Sprintf(
+			"the upgrade to %s was rolled back, with all data, because %s -> name %s again, or run `hangar upgrade cluster` to try once more",
+			u.To.Version, u.Cause, c.Running.ReleaseImage)}}
+	default:
+		return Report{}
+	}
+	var doing string
+	switch u.Stage {
+	case v1beta1.UpgradeSnapshot:
+		doing = "taking a snapshot of etcd"
+		// A new release may repair any other component, but it cannot begin without etcd.
+		etcd := seen.Component(v1beta1.Etcd).State
+		report.OnTrial = etcd != v1beta1.ComponentFailing
+		if seen.Task.Error != "" && etcd == v1beta1.ComponentReady {
+			report.Blocked = Note{v1beta1.ReasonUpgradeFailed, fmt.Sprintf(
+				"the upgrade to %s has stopped nothing, and waits for a snapshot of etcd: %s", u.To.Version, seen.Task.Error)}
+		}
+	case v1beta1.UpgradeTrial:
+		doing = "trying the new binaries"
+		if emulate := c.Shape().Emulate; emulate != "" {
+			doing += ", which emulate Kubernetes " + emulate
+		}
+		report.OnTrial = true
+	case v1beta1.UpgradeCommit:
+		doing = "committing, after which there is no way back"
+		if seen.Failure != "" {
+			report.Blocked = Note{v1beta1.ReasonUpgradeFailed, fmt.Sprintf(
+				"the upgrade to %s is past its commit point, and is not rolled back: %s", u.To.Version, seen.Failure)}
+		}
+	default:
+		doing = "putting the old binaries back, because " + u.Cause
+	}
+	report.Progress = Note{v1beta1.ReasonUpgrading, "upgrading to " + u.To.Version + ": " + doing}
+	return report
 }

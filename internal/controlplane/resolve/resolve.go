@@ -3,8 +3,7 @@
 package resolve
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -14,24 +13,20 @@ import (
 	"github.com/hangar-project/hangar/internal/distro/openshift/signin"
 )
 
-// ID is the ID of a cluster's control plane. It comes from the UID, which is random and immutable,
-// so that a step that is killed and run again arrives at the same one. A cluster that took a standby has that one's.
-func ID(hc *v1beta1.HostedCluster) string {
-	if id := hc.Status.Hangar.Standby; id != "" {
-		return id
+// FillIDs generates clusterID and infraID where the user left them out, or takes those of the control plane that the
+// cluster had before, which may be nil. A backup brings its own clusterID.
+func FillIDs(hc *v1beta1.HostedCluster, before *v1beta1.HostedControlPlaneSpec) {
+	spec := &hc.Spec
+	if before != nil {
+		spec.ClusterID = cmp.Or(spec.ClusterID, before.ClusterID)
+		spec.InfraID = cmp.Or(spec.InfraID, before.InfraID)
 	}
-	sum := sha256.Sum256([]byte(hc.UID))
-	return hex.EncodeToString(sum[:6])
-}
-
-// FillIDs generates clusterID and infraID where the user left them out. A backup brings its own clusterID.
-func FillIDs(hc *v1beta1.HostedCluster) {
-	if hc.Spec.ClusterID == "" && hc.Spec.Hangar.RestoreFrom == nil {
-		hc.Spec.ClusterID = uuid.NewHash(sha256.New(), uuid.Nil, []byte(hc.UID), 4).String()
+	if spec.ClusterID == "" && spec.Hangar.RestoreFrom == nil {
+		spec.ClusterID = uuid.NewString()
 	}
-	if hc.Spec.InfraID == "" {
+	if spec.InfraID == "" {
 		name := fmt.Sprintf("%.21s", strings.ReplaceAll(hc.Name, ".", "-"))
-		hc.Spec.InfraID = strings.TrimRight(name, "-") + "-" + ID(hc)[:5]
+		spec.InfraID = strings.TrimRight(name, "-") + "-" + uuid.NewString()[:5]
 	}
 }
 
@@ -61,7 +56,7 @@ func ControlPlane(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, signI
 		ClusterSettings: *hc.Spec.ClusterSettings.DeepCopy(),
 		Hangar: v1beta1.ControlPlaneHangarSpec{
 			HangarSpec:   *hc.Spec.Hangar.DeepCopy(),
-			ID:           ID(hc),
+			ID:           hc.Status.Hangar.ID,
 			Release:      pinned,
 			Domain:       Domain(hc, managementDomain),
 			InputsDigest: inputsDigest,

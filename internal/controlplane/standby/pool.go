@@ -11,14 +11,13 @@ import (
 
 	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
@@ -126,8 +125,8 @@ func (p *Pool) tend(ctx context.Context, c client.Client, want *v1beta1.HostedCo
 		return err
 	}
 	r := &record{Born: time.Now(), Spec: *want.DeepCopy()}
-	r.Spec.Hangar.ID, r.Spec.ClusterID = resolve.ID(&v1beta1.HostedCluster{ObjectMeta: metav1.ObjectMeta{UID: types.UID(uuid.NewString())}}), uuid.NewString()
-	keys, err := lifecycle.NewKeys(r.Spec.Hangar.ID, v1beta1.Rotations{}, nil, r.Born)
+	r.Spec.Hangar.ID, r.Spec.ClusterID = state.NewID(), uuid.NewString()
+	keys, err := state.New(r.Spec.Hangar.ID, v1beta1.Rotations{}, state.OwnKeys{}, r.Born)
 	if err == nil {
 		err = p.store(r, keys)
 	}
@@ -143,7 +142,7 @@ func (p *Pool) find(id string) *prepared {
 	return p.ready[id]
 }
 
-func (p *Pool) store(r *record, keys lifecycle.Keys) (err error) {
+func (p *Pool) store(r *record, keys state.State) (err error) {
 	if r.Keys, err = keys.Store(); err != nil {
 		return err
 	}

@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/distro/openshift/signin"
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/runtime"
@@ -60,7 +60,7 @@ func (p *Pool) template(ctx context.Context, c client.Client) (*v1beta1.HostedCo
 func (p *Pool) prepare(ctx context.Context, r *record) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	keys, err := lifecycle.LoadKeys(r.Keys)
+	keys, err := state.Load(r.Keys)
 	if err != nil {
 		return err
 	}

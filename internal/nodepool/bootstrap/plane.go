@@ -12,10 +12,10 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
-	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/guest/csrapprover"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
@@ -27,7 +27,7 @@ import (
 type Plane struct {
 	Object  *v1beta1.HostedControlPlane
 	Cluster plan.Cluster
-	Ledger  lifecycle.Ledger
+	Record  state.Record
 }
 
 // FindPlane returns the control plane with that ID, or nil if it does not have its keys and addresses yet.
@@ -46,12 +46,12 @@ func FindPlane(ctx context.Context, c client.Reader, id string) (*Plane, error) 
 	if err := errors.Join(inputsErr, storedErr); err != nil {
 		return nil, err
 	}
-	keys, keysErr := lifecycle.LoadKeys(stored)
+	keys, keysErr := state.Load(stored)
 	ignitionAddress, addressErr := workload.ParseAddress(hcp.Status.IgnitionEndpoint)
 	if !found || keysErr != nil || addressErr != nil || keys.Certificates[pki.IgnitionServing].Cert == nil {
 		return nil, nil //nolint:nilerr // the control plane's own status tells of those
 	}
-	plane := &Plane{Object: hcp, Ledger: keys.Ledger, Cluster: plan.Cluster{Spec: &hcp.Spec, Inputs: inputs, PKI: keys.PKI, Topology: workload.Topology{
+	plane := &Plane{Object: hcp, Record: keys.Record, Cluster: plan.Cluster{Spec: &hcp.Spec, Inputs: inputs, PKI: keys.PKI, Topology: workload.Topology{
 		ByName:   hcp.Status.RoutedByName,
 		Internal: map[workload.PortID]workload.Address{plan.APIPort(): workload.Address(hcp.Status.InternalEndpoint), plan.EtcdPort(): workload.Address(hcp.Status.EtcdEndpoint)},
 		Published: map[workload.PortID]workload.Address{

@@ -1,10 +1,11 @@
-package lifecycle
+package restore
 
 import (
 	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
 )
 
 // A Copy marks the restore of another cluster's backup, of which only the data is taken.
@@ -15,17 +16,14 @@ type Copy struct {
 
 // MakeCopy takes all that identifies the backup's cluster out of an order. It gets new keys in their place, which serve
 // if the cluster with this ID has none of its own.
-func (o *RestoreOrder) MakeCopy(id string, asked v1beta1.Rotations, own OwnKeys, now time.Time) error {
-	original, err := LoadKeys(pki.Stored{Roots: o.State.Keys})
+func (o *Order) MakeCopy(id string, asked v1beta1.Rotations, own state.OwnKeys, now time.Time) error {
+	original, err := state.Load(pki.Stored{Roots: o.State.Keys})
 	if err != nil {
 		return err
 	}
-	fresh, err := NewKeys(id, asked, own.Encryption, now)
+	fresh, err := state.New(id, asked, own, now)
 	if err != nil {
 		return err
-	}
-	if own.Signing != nil {
-		fresh.SigningKey = own.Signing
 	}
 	// An exemption lies in the data's webhooks, and is removed only if it is on record.
 	fresh.Exemption = original.Exemption

@@ -1,4 +1,4 @@
-package lifecycle
+package restore
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/daemon/etcd"
 	. "github.com/hangar-project/hangar/test/framework"
 )
@@ -117,22 +118,14 @@ func TestObjectsMoveToThisClustersPrefix(t *testing.T) {
 
 func TestACopyEndsWithNoKeyOfTheOriginal(t *testing.T) {
 	now := time.Now()
-	original := Must(NewKeys("original", v1beta1.Rotations{}, nil, now))(t)
+	original := Must(state.New("original", v1beta1.Rotations{}, state.OwnKeys{}, now))(t)
 	Check(t, original.PrepareSignIn(true, now))
-	order := &RestoreOrder{ID: "order"}
+	order := &Order{ID: "order"}
 	order.State.Keys = Must(original.Portable())(t)
-	Check(t, order.MakeCopy("copy", v1beta1.Rotations{}, OwnKeys{}, now))
+	Check(t, order.MakeCopy("copy", v1beta1.Rotations{}, state.OwnKeys{}, now))
 	for name, entry := range Must(original.Portable())(t) {
 		if made := order.State.Keys[name]; made == nil || bytes.Equal(made, entry) {
 			t.Errorf("%s is missing, or the original's", name)
 		}
-	}
-
-	existing := Must(NewKeys("existing", v1beta1.Rotations{}, nil, now))(t)
-	before := existing.SigningKey
-	existing.BeginRestore(order, true, now)
-	Must(existing.AdvanceRestore(order, time.Minute, RestoreFacts{Now: now, Stopped: true}))(t)
-	if existing.Restore.Stage != v1beta1.RestoreLoading || !bytes.Equal(existing.SigningKey, before) {
-		t.Error("a cluster whose data is replaced with another's does not keep its keys")
 	}
 }

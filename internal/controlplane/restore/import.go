@@ -1,4 +1,4 @@
-package lifecycle
+package restore
 
 import (
 	"bytes"

@@ -1,0 +1,86 @@
+package hostedcluster
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/backups"
+	"github.com/hangar-project/hangar/internal/controller/report"
+)
+
+// nodeGrace is how long nodes may be NotReady, as they are while they join or restart, before the cluster is Degraded.
+const nodeGrace = 5 * time.Minute
+
+// observeHealth looks at the parts of a cluster that its control plane does not report on.
+func (p *pass) observeHealth(ctx context.Context) error {
+	return report.InTurn(ctx, p.observeWorkers, p.observeBackups)
+}
+
+func (p *pass) observeWorkers(ctx context.Context) error {
+	pools, err := p.pools(ctx)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(pools, func(a, b v1beta1.NodePool) int { return strings.Compare(a.Name, b.Name) })
+	for _, pool := range pools {
+		if trouble := p.poolTrouble(&pool); trouble != "" {
+			p.workersTrouble = report.Verdict{Reason: v1beta1.ReasonWorkersUnhealthy, Message: "NodePool " + pool.Name + ": " + trouble}
+			break
+		}
+	}
+	return nil
+}
+
+func (p *pass) poolTrouble(pool *v1beta1.NodePool) string {
+	if c := meta.FindStatusCondition(pool.Status.Conditions, v1beta1.Degraded); c != nil && c.Status == metav1.ConditionTrue {
+		return c.Message
+	}
+	c := meta.FindStatusCondition(pool.Status.Conditions, v1beta1.AllNodesHealthy)
+	if c == nil || c.Reason != v1beta1.ReasonNodeNotReady {
+		return ""
+	}
+	if end := c.LastTransitionTime.Add(nodeGrace); p.now.Before(end) {
+		p.due(report.Between(p.now, end))
+		return ""
+	}
+	return c.Message
+}
+
+// observeBackups repeats the result of the newest Backup that has one. If that failed and was scheduled, nobody is
+// waiting to hear of it, so it makes the cluster Degraded.
+func (p *pass) observeBackups(ctx context.Context) error {
+	all, err := backups.Of(ctx, p.client, p.hc)
+	if err != nil {
+		return err
+	}
+	for _, b := range slices.Backward(all) {
+		c := meta.FindStatusCondition(b.Status.Conditions, v1beta1.Ready)
+		if c == nil || c.Reason == v1beta1.ReasonBackingUp {
+			continue
+		}
+		succeeded, message := c.Status == metav1.ConditionTrue, b.Name+": "+c.Message
+		p.conditions.Set(v1beta1.EtcdBackupSucceeded, succeeded, c.Reason, message)
+		policy := p.hc.Spec.Hangar.Backup
+		if !succeeded && b.Labels[hangarv1.ScheduledLabel] != "" && policy != nil && policy.Schedule != "" {
+			p.backupTrouble = report.Verdict{Reason: v1beta1.ReasonBackupFailed, Message: "the scheduled Backup " + message}
+		}
+		return nil
+	}
+	meta.RemoveStatusCondition(&p.hc.Status.Conditions, v1beta1.EtcdBackupSucceeded)
+	return nil
+}
+
+// addOnsTrouble repeats what the control plane has found.
+func (p *pass) addOnsTrouble() report.Verdict {
+	if c := meta.FindStatusCondition(p.hc.Status.Conditions, v1beta1.AddOnsHealthy); c != nil && c.Status == metav1.ConditionFalse {
+		return report.Verdict{Reason: c.Reason, Message: c.Message}
+	}
+	return report.Verdict{}
+}

@@ -1,0 +1,34 @@
+package hostedcontrolplane
+
+import (
+	"context"
+
+	"github.com/hangar-project/hangar/internal/guest"
+)
+
+// Guest is all that the controller does through a hosted cluster's own API. Each method is called from a task.
+type Guest interface {
+	// AwaitUsable returns once a new cluster would admit a Pod.
+	AwaitUsable(context.Context, guest.Access) error
+	// AwaitAnswers returns once a waking API server gives right answers.
+	AwaitAnswers(context.Context, guest.Access) error
+	// AwaitOpenShift returns once the API server has found the aggregated ones of these groups.
+	AwaitOpenShift(ctx context.Context, access guest.Access, groups []string, implicitRedirect string) error
+	Nodes(context.Context, guest.Access) (guest.Census, error)
+	Exempt(context.Context, guest.Access, guest.Exemption) error
+	RepublishClientCAs(context.Context, guest.Access) error
+	RewriteSecrets(ctx context.Context, access guest.Access, withRoutes bool) error
+	ReissueTokenSecrets(context.Context, guest.Access) error
+	// SyncPayload keeps a release's manifests applied until ctx ends, going on from a report.
+	SyncPayload(ctx context.Context, access guest.Access, target guest.Target, from guest.Report, publish func(guest.Report)) error
+}
+
+func (p *pass) access() guest.Access {
+	return guest.Access{ID: p.id(), Config: p.cluster.OperatorConfig()}
+}
+
+// credential is part of the input of each task that calls the control plane, which so goes on with a renewed certificate.
+func (p *pass) credential() string {
+	config := p.cluster.OperatorConfig()
+	return digest([]any{config.Host, config.TLSClientConfig, p.cluster.Etcd()})
+}
