@@ -74,7 +74,7 @@ func (o *backupOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	var stored backup.Stored
-	if place, _ := backup.Parse(target.To, nil); place.IsPath() && m.home == "" {
+	if place, _ := backup.Parse(target.To, nil); place.IsPath() && !m.capabilities().FilePaths {
 		stored, err = o.takeThroughPod(ctx, m, hc, target, place, p)
 	} else {
 		stored, _, err = o.take(ctx, m, hc, target, lent, p)

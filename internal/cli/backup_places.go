@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 )
 
 // placeFlags say how a place for backups is reached.
@@ -75,7 +75,7 @@ func (f *placeFlags) open(ctx context.Context, t *target, name string) (place ba
 	if f.credentials != "" {
 		var m *management
 		if m, err = t.connect(ctx); err == nil {
-			access, err = resolve.ReadSecret(ctx, resolve.LookupIn(m, t.namespace), "--credentials", &corev1.LocalObjectReference{Name: f.credentials}, resolve.CheckAccess)
+			access, err = references.ReadSecret(ctx, references.LookupIn(m, t.namespace), "--credentials", &corev1.LocalObjectReference{Name: f.credentials}, references.CheckAccess)
 		}
 	} else if isS3(name) {
 		access, err = accessFromEnvironment()

@@ -12,6 +12,7 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/lib/userfile"
 	"github.com/hangar-project/hangar/internal/operator"
+	"github.com/hangar-project/hangar/internal/runtime/kube"
 	"github.com/hangar-project/hangar/internal/validation/preflight"
 )
 
@@ -40,8 +41,10 @@ reports all problems at once, and lists the fields that Hangar would ignore.`,
 				return err
 			}
 			p := newProgress(cmd.ErrOrStderr())
-			o.Progress, o.Resolver.Pods = p.step, pods
-			if !pods {
+			o.Progress = p.step
+			if pods {
+				o.Resolver.Runtime = kube.Capabilities()
+			} else {
 				o.Resolver.AllowedEgress, o.KnowsEgress = embeddedEgress()
 			}
 			if !o.Offline {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/lib/userfile"
 	"github.com/hangar-project/hangar/internal/release/mirrorset"
 	"github.com/hangar-project/hangar/internal/release/registry"
@@ -51,7 +51,7 @@ func (f *clusterFlags) readFiles(o *clusterObjects) error {
 		}),
 		withFile("--ssh-key", f.sshKey, func(data []byte) error {
 			spec.SSHKey = addSecret("ssh-key", map[string][]byte{v1beta1.SSHKeyKey: data})
-			return resolve.CheckSSHKey(data)
+			return references.CheckSSHKey(data)
 		}),
 		withFile("--additional-trust-bundle", f.trustBundle, func(data []byte) error {
 			bundle := &corev1.ConfigMap{ObjectMeta: named("user-ca-bundle"), Data: map[string]string{v1beta1.CABundleKey: string(data)}}

@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/userfile"
 	"github.com/hangar-project/hangar/internal/operator"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/validation/preflight"
 )
 
@@ -118,7 +118,7 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 // preflight runs `hangar check` on the objects, with the management side's mirrors. With no
 // management side it stays offline.
 func (o *createClusterOptions) preflight(ctx context.Context, m *management, objects *clusterObjects, p *progress) error {
-	resolver, offline := &resolve.Resolver{Pods: m != nil && m.home == ""}, o.offline || m == nil || !m.canCheck(ctx)
+	resolver, offline := &pin.Resolver{Runtime: m.capabilities()}, o.offline || m == nil || !m.canCheck(ctx)
 	if !offline {
 		var err error
 		if resolver, err = m.resolver(ctx); err != nil {

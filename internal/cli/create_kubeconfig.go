@@ -141,7 +141,7 @@ func (m *management) mergeKubeconfig(ctx context.Context, hc *v1beta1.HostedClus
 func throughForward(m *management, clusters []v1beta1.HostedCluster, config *clientcmdv1.Config, p *progress) error {
 	if len(clusters) != 1 {
 		return misuse("--port-forward takes the name of one cluster")
-	} else if m.home != "" {
+	} else if !m.capabilities().Images {
 		return errors.New("the embedded side has no pods to forward to\n  leave --port-forward out")
 	}
 	config.Clusters[0].Cluster.Server = "https://localhost:6443"

@@ -15,6 +15,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/platform"
+	"github.com/hangar-project/hangar/internal/validation"
 	"github.com/hangar-project/hangar/internal/validation/preflight"
 )
 
@@ -117,8 +118,8 @@ func (m *management) checkPoolRelease(ctx context.Context, hc *v1beta1.HostedClu
 	if err := errors.Join(append(found.Images, found.Architecture)...); err != nil {
 		return err
 	}
-	if running := hc.Status.Hangar.Running; running != nil && found.Release.KubernetesVersion != "" {
-		return resolve.CheckSkew(found.Release.KubernetesVersion, running.Release.KubernetesVersion)
+	if running := hc.Status.Hangar.Running; running != nil {
+		return validation.WorkerRelease(found.Release, running.Release)
 	}
 	return nil
 }
@@ -126,7 +127,7 @@ func (m *management) checkPoolRelease(ctx context.Context, hc *v1beta1.HostedClu
 // checkPoolMachines asks the cluster's cloud, if this user may read its credentials and this machine reaches it.
 func (m *management) checkPoolMachines(ctx context.Context, hc *v1beta1.HostedCluster, pool *v1beta1.NodePool, p *progress) error {
 	hooks := operator.Platforms()[pool.Spec.Platform.Type]
-	if err := resolve.CheckSamePlatform(&pool.Spec, &hc.Spec).Err(); err != nil || hooks == nil {
+	if err := validation.SamePlatform(&pool.Spec, &hc.Spec).Err(); err != nil || hooks == nil {
 		return err
 	}
 	p.step("asking the cloud")

@@ -29,7 +29,7 @@ import (
 	"github.com/hangar-project/hangar/internal/cli/dump"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/runtime"
@@ -93,9 +93,9 @@ func (d dumper) collect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, ref := range resolve.References(&d.hc.Spec) {
-		if ref.Kind == resolve.Secret {
-			data, _ := resolve.LookupIn(d.m, d.hc.Namespace)(ctx, ref.Kind, ref.Name)
+	for _, ref := range references.Of(&d.hc.Spec) {
+		if ref.Kind == references.Secret {
+			data, _ := references.LookupIn(d.m, d.hc.Namespace)(ctx, ref.Kind, ref.Name)
 			for _, value := range data {
 				d.Withhold(value)
 			}
@@ -151,7 +151,7 @@ func (d dumper) addOwn(ctx context.Context, api dynamic.Interface) {
 
 func (d dumper) addControlPlane(ctx context.Context, api dynamic.Interface) {
 	resources := []schema.GroupVersionResource{v1beta1.GroupVersion.WithResource("hostedcontrolplanes")}
-	if d.m.home == "" {
+	if d.m.capabilities().Images {
 		resources = append(resources, core("events"), core("pods"), core("services"), core("persistentvolumeclaims"),
 			appsv1.SchemeGroupVersion.WithResource("deployments"), appsv1.SchemeGroupVersion.WithResource("statefulsets"))
 	}

@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/cidrs"
 )
 
 const egressFlag = "allowed-egress-cidrs"
@@ -13,7 +13,7 @@ const egressFlag = "allowed-egress-cidrs"
 // cidrList is the value of a flag that takes ranges. It is nil until the flag is given, and an empty value leaves it empty.
 type cidrList []netip.Prefix
 
-func (l *cidrList) String() string { return resolve.JoinPrefixes(*l) }
+func (l *cidrList) String() string { return cidrs.Join(*l) }
 func (l *cidrList) Type() string   { return "CIDR,..." }
 
 func (l *cidrList) Set(value string) error {

@@ -16,12 +16,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/internal/bootstrap/install"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/daemon/gateway"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/lib/idle"
 	"github.com/hangar-project/hangar/internal/lib/version"
 	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/release/registry"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 )
@@ -105,7 +105,7 @@ func (f *installFlags) change(s *install.Settings) (err error) {
 	if has("allowed-releases") {
 		s.AllowedReleases = f.allowed
 		for _, entry := range f.allowed {
-			if err := resolve.CheckAllowed(entry); err != nil {
+			if err := pin.CheckAllowed(entry); err != nil {
 				return misuse("--allowed-releases: %w", err)
 			}
 		}

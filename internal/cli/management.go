@@ -25,11 +25,16 @@ import (
 	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
 	"github.com/hangar-project/hangar/internal/bootstrap/install"
 	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/release/mirrorset"
+	"github.com/hangar-project/hangar/internal/release/pin"
+	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/runtime/kube"
+	"github.com/hangar-project/hangar/internal/runtime/local"
 )
 
 const (
@@ -154,6 +159,14 @@ func (t *target) connect(ctx context.Context) (*management, error) {
 	return m, err
 }
 
+// capabilities are those of the management side's runtime. With no management side, they are the embedded one's.
+func (m *management) capabilities() runtime.Capabilities {
+	if m == nil || m.home != "" {
+		return local.Capabilities()
+	}
+	return kube.Capabilities()
+}
+
 // embeddedConfig is nil if this machine's home has never been up.
 func embeddedConfig() (*rest.Config, home.Home) {
 	h, err := home.FromEnv()
@@ -181,12 +194,13 @@ func listens(ctx context.Context, server string) bool {
 }
 
 // resolver looks releases up as the management side would, with its mirrors.
-func (m *management) resolver(ctx context.Context) (*resolve.Resolver, error) {
+func (m *management) resolver(ctx context.Context) (*pin.Resolver, error) {
 	resolver, err := new(registryFlags).resolver()
 	if err != nil {
 		return nil, err
 	}
-	if resolver.Pods = m.home == ""; resolver.Pods {
+	resolver.Runtime = m.capabilities()
+	if m.home == "" {
 		s, _ := install.ReadSettings(ctx, m) // where they cannot be read, this machine's own stand in
 		resolver.Registry, resolver.Allowed = resolver.Registry.With(s.Registry.All()), s.AllowedReleases
 		resolver.AllowedEgress = s.AllowedEgress
@@ -216,12 +230,12 @@ func (m *management) canCheck(ctx context.Context) bool {
 }
 
 // request asks for a cluster's release with its credentials and mirrors.
-func (m *management) request(ctx context.Context, hc *v1beta1.HostedCluster) (*resolve.Resolver, resolve.Request, error) {
+func (m *management) request(ctx context.Context, hc *v1beta1.HostedCluster) (*pin.Resolver, pin.Request, error) {
 	resolver, err := m.resolver(ctx)
 	if err != nil {
-		return nil, resolve.Request{}, err
+		return nil, pin.Request{}, err
 	}
-	inputs, _, err := resolve.ReadInputs(ctx, hc, resolve.LookupIn(m, hc.Namespace))
+	inputs, _, err := references.ReadInputs(ctx, hc, references.LookupIn(m, hc.Namespace))
 	return resolver, resolve.NewRequest(hc, inputs), m.explain(err)
 }
 

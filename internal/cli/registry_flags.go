@@ -12,11 +12,11 @@ import (
 
 	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/lib/userfile"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/mirrorset"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
@@ -81,7 +81,7 @@ func (f *registryFlags) update(s *registry.Settings) (err error) {
 
 // resolver starts from what this machine's home remembers, so that a command finds what the
 // operator here would. It makes no home where there is none.
-func (f *registryFlags) resolver() (*resolve.Resolver, error) {
+func (f *registryFlags) resolver() (*pin.Resolver, error) {
 	h, homeErr := home.FromEnv()
 	var settings embedded.Settings
 	if homeErr == nil {

@@ -10,9 +10,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/manifests"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 // selection is the flags that describe a cluster to `release extract`.
@@ -53,10 +54,10 @@ func (s *selection) choose(r *release.Release, out io.Writer) (map[string][]byte
 		return nil, err
 	}
 	known := all.Known()
-	if unknown := resolve.UnknownCapabilities(s.capabilities, known); len(unknown) > 0 {
+	if unknown := validation.UnknownCapabilities(s.capabilities, known); len(unknown) > 0 {
 		return nil, fmt.Errorf("%s\n  %s", unknown[0].Cause, unknown[0].Fix)
 	}
-	selector := resolve.Selector(&v1beta1.ClusterSettings{}, &v1beta1.HangarSpec{Capabilities: s.capabilities}, r.Version, known)
+	selector := clusterspec.ManifestSelector(&v1beta1.ClusterSettings{}, &v1beta1.HangarSpec{Capabilities: s.capabilities}, r.Version, known)
 	selector.Profile, selector.FeatureSet, selector.Exclude = s.profile, s.featureSet, s.exclude
 	selector = selector.WithGatesOf(all)
 	chosen, rows, selected := map[string][]byte{}, [][]string{{"", "FILE", "OBJECT", "WHY"}}, selector.Select(all)

@@ -16,8 +16,10 @@ import (
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/bootstrap/install"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/runtime/local"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 type restoreOptions struct {
@@ -137,7 +139,7 @@ func (o *restoreOptions) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("--from-cluster: the backup is of %s, not of %s, and nothing was changed", b.Summary.Source(), o.fromCluster)
 	}
 	if o.render || o.renderSensitive {
-		objects, err := o.objectsOf(&b, false, p)
+		objects, err := o.objectsOf(&b, local.Capabilities(), p)
 		if err != nil {
 			return err
 		}
@@ -167,7 +169,7 @@ func (o *restoreOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	taken := b.Summary.Taken.Format(time.RFC3339)
-	if resolve.IsCopy(hc, &b.Contents) {
+	if clusterspec.IsCopy(hc, &b.Contents) {
 		p.done("cluster %s has the data of %s from %s, with keys of its own, and is at %s", hc.Name, b.Summary.Source(), taken, endpoint(hc))
 	} else {
 		p.done("cluster %s is restored to %s, and is at %s", hc.Name, taken, endpoint(hc))
@@ -207,7 +209,7 @@ func (o *restoreOptions) handOver(ctx context.Context, lent *loans, b *opened, p
 	if b.Summary.Encrypted && err == nil {
 		source.AgeIdentity, err = lent.lend(ctx, o.namespace, o.name+"-restore", map[string][]byte{v1beta1.AgeIdentityKey: b.fileKey})
 	}
-	if err != nil || !b.place.IsPath() || lent.m.home != "" {
+	if err != nil || !b.place.IsPath() || lent.m.capabilities().FilePaths {
 		return source, done, err
 	}
 	transfer, err := install.NewTransfer(ctx, lent.m.config)
@@ -220,7 +222,7 @@ func (o *restoreOptions) handOver(ctx context.Context, lent *loans, b *opened, p
 }
 
 func (o *restoreOptions) create(ctx context.Context, m *management, b *opened, p *progress) (*v1beta1.HostedCluster, error) {
-	objects, err := o.objectsOf(b, m.home == "", p)
+	objects, err := o.objectsOf(b, m.capabilities(), p)
 	if err != nil {
 		return nil, err
 	} else if err := (&createClusterOptions{offline: o.offline}).preflight(ctx, m, objects, p); err != nil {
@@ -267,15 +269,15 @@ func (o *restoreOptions) replaceData(ctx context.Context, cmd *cobra.Command, m 
 			return nil, misuse("--%s: cluster %s exists, and keeps its spec", flag, before.Name)
 		}
 	}
-	if resolve.IsCopy(before, &b.Contents) && o.fromCluster == "" {
+	if clusterspec.IsCopy(before, &b.Contents) && o.fromCluster == "" {
 		return nil, fmt.Errorf("the backup is of %s, and nothing was changed\n  to replace all data of %s with that one's, confirm with --from-cluster %s",
-			resolve.DescribeSource(before, &b.Contents), before.Name, b.Summary.Source())
+			clusterspec.DescribeSource(before, &b.Contents), before.Name, b.Summary.Source())
 	}
 	var version string
 	if running := before.Status.Hangar.Running; running != nil {
 		version = running.Release.KubernetesVersion
 	}
-	if err := resolve.CheckRestore(before, version, &b.Contents).Err(); err != nil {
+	if err := validation.Restore(before, version, &b.Contents).Err(); err != nil {
 		return nil, fmt.Errorf("the backup does not suit cluster %s, and nothing was changed\n%w", before.Name, err)
 	}
 	lent := &loans{m: m}

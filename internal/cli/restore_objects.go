@@ -15,18 +15,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
+	"github.com/hangar-project/hangar/internal/runtime"
 )
 
-// objectsOf turns a backup's objects into those of the cluster to make. pods says that the management side is Kubernetes.
-func (o *restoreOptions) objectsOf(b *opened, pods bool, p *progress) (*clusterObjects, error) {
+// objectsOf turns a backup's objects into those of the cluster to make.
+func (o *restoreOptions) objectsOf(b *opened, can runtime.Capabilities, p *progress) (*clusterObjects, error) {
 	if err := o.checkRestoredNames(); err != nil {
 		return nil, err
 	}
 	hc, was := b.Cluster.DeepCopy(), b.Summary.Cluster
 	objects, spec := &clusterObjects{cluster: hc}, &hc.Spec
 	hc.Name, hc.Namespace = o.name, o.namespace
-	isCopy := resolve.IsCopy(hc, &b.Contents)
+	isCopy := clusterspec.IsCopy(hc, &b.Contents)
 	if spec.Platform.Type == v1beta1.OpenStackPlatform && isCopy == o.takeOver {
 		return nil, misuse("under its own name and namespace, and only so, this cluster takes over the original's servers: it may replace them, and deletes them with itself\n" +
 			"  pause or remove the original and give --take-infrastructure, or give another name to make a copy")
@@ -36,7 +38,7 @@ func (o *restoreOptions) objectsOf(b *opened, pods bool, p *progress) (*clusterO
 	if isCopy {
 		dropIdentity(spec, p)
 	}
-	if policy := spec.Hangar.Backup; policy != nil && pods && filepath.IsAbs(policy.To) {
+	if policy := spec.Hangar.Backup; policy != nil && !can.FilePaths && filepath.IsAbs(policy.To) {
 		p.warn("spec.hangar.backup is left out, since Kubernetes has no folder %s; give the cluster a place in S3", policy.To)
 		dropBackupPolicy(&spec.Hangar, p)
 	}
@@ -97,8 +99,8 @@ func dropBackupPolicy(spec *v1beta1.HangarSpec, p *progress) {
 }
 
 func namesSecret(spec *v1beta1.HostedClusterSpec, name string) bool {
-	return slices.ContainsFunc(resolve.References(spec), func(ref resolve.Reference) bool {
-		return ref.Kind == resolve.Secret && ref.Name == name
+	return slices.ContainsFunc(references.Of(spec), func(ref references.Reference) bool {
+		return ref.Kind == references.Secret && ref.Name == name
 	})
 }
 
@@ -135,14 +137,14 @@ func (o *restoreOptions) override(hc *v1beta1.HostedCluster) (err error) {
 
 // dropShared leaves out the Secrets and ConfigMaps that exist just as the backup has them.
 func (m *management) dropShared(ctx context.Context, objects *clusterObjects) (err error) {
-	lookup := resolve.LookupIn(m, objects.cluster.Namespace)
+	lookup := references.LookupIn(m, objects.cluster.Namespace)
 	objects.inputs = slices.DeleteFunc(objects.inputs, func(input client.Object) bool {
 		kind := input.GetObjectKind().GroupVersionKind().Kind
 		have, failure := lookup(ctx, kind, input.GetName())
-		if failure == nil && !maps.EqualFunc(have, resolve.Data(input), bytes.Equal) {
+		if failure == nil && !maps.EqualFunc(have, references.Data(input), bytes.Equal) {
 			failure = fmt.Errorf("the %s %s exists, with other content than the backup's, and nothing was made\n  delete it, or restore into another namespace with -n", kind, input.GetName())
 		}
-		if !errors.Is(failure, resolve.ErrAbsent) {
+		if !errors.Is(failure, references.ErrAbsent) {
 			err = errors.Join(err, failure)
 		}
 		return failure == nil

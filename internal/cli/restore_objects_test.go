@@ -10,6 +10,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/runtime/local"
 	"github.com/hangar-project/hangar/test/framework"
 )
 
@@ -36,7 +37,7 @@ hangar: {deletionPolicy: BackupFirst, backup: {to: "s3://bucket/", credentials: 
 		t.Run(name, func(t *testing.T) {
 			o := &restoreOptions{}
 			o.namespace, o.name = tc.namespace, tc.name
-			objects := framework.Must(o.objectsOf(b, false, newProgress(io.Discard)))(t)
+			objects := framework.Must(o.objectsOf(b, local.Capabilities(), newProgress(io.Discard)))(t)
 			spec := objects.cluster.Spec
 			for what, kept := range map[string]bool{
 				"clusterID":       spec.ClusterID != "",

@@ -13,10 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/release/pin"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 type upgradeOptions struct {
@@ -126,17 +127,16 @@ func (o *upgradeOptions) check(ctx context.Context, m *management, hc *v1beta1.H
 	if p.stop(); len(errs) > 0 {
 		return errors.Join(errs...)
 	}
-	refusals, running := append(resolve.CheckAgainst(&hc.Spec, *next), resolve.CheckRanges(hc, *next)...), hc.Status.Hangar.Running
+	refusals := validation.Cluster(hc, *next, validation.Environment{Runtime: m.capabilities()}).ForRelease
+	running := hc.Status.Hangar.Running
 	if running == nil {
 		if o.dryRun {
 			fmt.Fprintf(out, "cluster %s has never been usable, and would simply start on %s\n", hc.Name, next.Version)
 		}
 		return refusals.Err()
 	}
-	if refusals = append(refusals, resolve.CheckSameKind(running.Release, *next)...); next.KubernetesVersion != "" {
-		own := slices.DeleteFunc(pools.Items, func(pool v1beta1.NodePool) bool { return pool.Spec.ClusterName != hc.Name })
-		refusals = append(refusals, resolve.CheckUpgrade(hc, own, running.Release.KubernetesVersion, next.KubernetesVersion)...)
-	}
+	own := slices.DeleteFunc(pools.Items, func(pool v1beta1.NodePool) bool { return pool.Spec.ClusterName != hc.Name })
+	refusals = append(refusals, validation.Upgrade(hc, own, running.Release, *next)...)
 	if o.dryRun {
 		if err := preview(ctx, m, resolver, hc, request, out, p); err != nil {
 			return err
@@ -148,7 +148,7 @@ func (o *upgradeOptions) check(ctx context.Context, m *management, hc *v1beta1.H
 	return nil
 }
 
-func preview(ctx context.Context, m *management, resolver *resolve.Resolver, hc *v1beta1.HostedCluster, request resolve.Request, out io.Writer, p *progress) error {
+func preview(ctx context.Context, m *management, resolver *pin.Resolver, hc *v1beta1.HostedCluster, request pin.Request, out io.Writer, p *progress) error {
 	to, err := resolver.Describe(ctx, request)
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/release/manifests"
@@ -41,7 +42,7 @@ func TargetOf(c plan.Cluster, running v1beta1.RunningRelease) Target {
 	return Target{
 		Config: c.OperatorConfig(), Release: running.Named(), Payload: release.Payload,
 		Selector:  resolve.Selector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, release.Version, release.Capabilities),
-		ClusterID: spec.ClusterID, Channel: spec.Channel, Networks: resolve.ParseNetworks(spec.Networking), OpenShift: c.Guest(), OLM: c.RunsOLM(),
+		ClusterID: spec.ClusterID, Channel: spec.Channel, Networks: resolve.ParseNetworks(spec.Networking), OpenShift: distro.Of(c.Spec.Hangar.Release).GuestObjects(c), OLM: c.RunsOLM(),
 	}
 }
 

@@ -27,7 +27,6 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/metrics"
 	"github.com/hangar-project/hangar/internal/controller/nodepool"
 	"github.com/hangar-project/hangar/internal/controller/openshiftcluster"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
 	"github.com/hangar-project/hangar/internal/guest"
 	guestcache "github.com/hangar-project/hangar/internal/guest/cache"
@@ -36,6 +35,7 @@ import (
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/platform/openstack"
 	"github.com/hangar-project/hangar/internal/release/mirrorset"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/release/registry"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
@@ -45,7 +45,7 @@ import (
 type Options struct {
 	Config   *rest.Config
 	Runtime  runtime.Runtime
-	Resolver *resolve.Resolver
+	Resolver *pin.Resolver
 	Log      logr.Logger
 	// IgnitionListen is where the ignition server listens, and Ignition where control planes reach it.
 	IgnitionListen string
@@ -123,7 +123,7 @@ func Run(ctx context.Context, o Options) error {
 		Client:            mgr.GetClient(),
 		Live:              live,
 		Rouse:             demands.Rouse,
-		Pods:              o.Resolver.Pods,
+		Runtime:           o.Runtime.Capabilities(),
 		DefaultRecipients: o.BackupRecipients,
 	}
 	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{

@@ -196,3 +196,17 @@ func (r *Release) Fetch(ctx context.Context, client *registry.Client, c Componen
 	}
 	return a, nil
 }
+
+// PinImages records the images of those named components that the release has.
+func (r *Release) PinImages(pinned *v1beta1.PinnedRelease, names ...string) {
+	for _, name := range names {
+		c, ok := r.Component(name)
+		if !ok {
+			continue
+		}
+		if pinned.Images == nil {
+			pinned.Images = map[string]string{}
+		}
+		pinned.Images[name] = c.Image
+	}
+}

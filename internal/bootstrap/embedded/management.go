@@ -15,6 +15,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/daemon/home"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/lib/health"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/runtime"
@@ -52,8 +53,8 @@ func healthPort(name string) workload.PortID { return workload.PortID{Workload: 
 // recordManagement writes down the management side's workloads, for the supervisor to run.
 func recordManagement(ctx context.Context, h home.Home, s Settings, self v1beta1.Program) error {
 	rt, plane := local.New(h, s.BindAddress), runtime.Plane{ID: s.ID, Initialized: s.Initialized}
-	c := plan.Cluster{Spec: managementSpec(s), Release: s.Release}
-	needs, ignition := plan.Needs(c.Spec), workload.PortID{Workload: Operator, Port: "ignition"}
+	c := plan.Cluster{Distribution: distro.Of(s.Release), Spec: managementSpec(s), Release: s.Release}
+	needs, ignition := plan.Needs(c.Distribution, c.Spec), workload.PortID{Workload: Operator, Port: "ignition"}
 	for i := range needs.Listeners {
 		needs.Listeners[i].Publish = nil // whatever the bind address, this API is for this machine alone
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/hangar-project/hangar/internal/daemon/gateway"
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/daemon/supervisor"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/local"
@@ -109,7 +110,7 @@ func checkMove(ctx context.Context, h home.Home, bind netip.Addr, hc *v1beta1.Ho
 		return false, failure != nil
 	}
 	spec := &v1beta1.HostedControlPlaneSpec{ClusterSettings: hc.Spec.ClusterSettings}
-	for _, l := range plan.Needs(spec).Listeners {
+	for _, l := range plan.Needs(distro.Of(spec.Hangar.Release), spec).Listeners {
 		if l.PortID == plan.APIPort() && rt.PublishedHost(l.Publish.Strategy) != hc.Status.ControlPlaneEndpoint.Host {
 			return false, false
 		}

@@ -23,6 +23,7 @@ import (
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/registry"
 	"github.com/hangar-project/hangar/internal/release/store"
+	"github.com/hangar-project/hangar/internal/runtime/local"
 )
 
 // Options are the choices of one `up`.
@@ -194,7 +195,7 @@ func checkMetricsAddress(address netip.AddrPort) error {
 func NewResolver(h home.Home, settings registry.Settings) *resolve.Resolver {
 	options := settings.All()
 	options.Cache = registry.NewCache(h.Cache(), registry.DefaultCacheSize)
-	return &resolve.Resolver{Architecture: goruntime.GOARCH, Registry: options, Store: store.At(h.Store())}
+	return &resolve.Resolver{Architecture: goruntime.GOARCH, Registry: options, Store: store.At(h.Store()), Runtime: local.Capabilities()}
 }
 
 // ownResolver also puts the running binary into the store, from where it is run: the original may

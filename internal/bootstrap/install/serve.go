@@ -21,6 +21,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/health"
 	"github.com/hangar-project/hangar/internal/operator"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/release/registry"
 	"github.com/hangar-project/hangar/internal/release/store"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
@@ -68,7 +69,7 @@ func RunOperator(ctx context.Context, o OperatorOptions) error {
 	defer os.RemoveAll(dir)
 	resolver := &resolve.Resolver{
 		Architecture: goruntime.GOARCH, Registry: s.Registry.All(), Store: store.At(dir),
-		Pods: true, Allowed: s.AllowedReleases, Shelf: &resolve.Shelf{Client: c, Namespace: kube.Namespace},
+		Runtime: kube.Capabilities(), Allowed: s.AllowedReleases, Payloads: &pin.PayloadConfigMaps{Client: c, Namespace: kube.Namespace},
 		AllowedEgress: s.AllowedEgress,
 	}
 	if err := resolver.StoreSelf(plan.Revision); err != nil {

@@ -19,6 +19,8 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
+	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 // A Taker writes archives.
@@ -27,8 +29,8 @@ type Taker struct {
 	Client, Live client.Reader
 	// Rouse has a control plane's etcd run until done is called.
 	Rouse func(id string) (done func())
-	// Pods says that the operator runs in one.
-	Pods bool
+	// Runtime says whether a backup may go to a path.
+	Runtime runtime.Capabilities
 	// DefaultRecipients are the public keys for a target that names none.
 	DefaultRecipients []string
 }
@@ -50,7 +52,7 @@ func (r Request) name() string {
 // Take returns once the archive is whole.
 func (t Taker) Take(ctx context.Context, r Request) (backup.Stored, error) {
 	id := r.Cluster.Status.Hangar.ID
-	if err := resolve.ValidateTarget("spec", r.Target, t.Pods).Err(); err != nil {
+	if err := validation.BackupTarget("spec", r.Target, t.Runtime).Err(); err != nil {
 		return backup.Stored{}, err
 	} else if r.Cluster.Spec.Etcd.Unmanaged != nil {
 		return backup.Stored{}, resolve.ErrOwnEtcd
@@ -121,7 +123,7 @@ func (t Taker) place(ctx context.Context, namespace string, target v1beta1.Backu
 	if err != nil {
 		return backup.Place{}, err
 	}
-	return resolve.Place(target.To, access, t.Pods)
+	return resolve.Place(target.To, access, t.Runtime)
 }
 
 func (t Taker) write(ctx context.Context, r Request, before *bootstrap.Plane, place backup.Place, recipients []age.Recipient) error {

@@ -27,13 +27,14 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/dryrun"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/controlplane/restore"
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/nodepool/machines"
 	"github.com/hangar-project/hangar/internal/platform"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/runtime"
 )
 
@@ -42,7 +43,7 @@ type Options struct {
 	Controller controller.Options
 	Clock      clock.Clock
 	Runtime    runtime.Runtime
-	Resolver   *resolve.Resolver
+	Resolver   *pin.Resolver
 	// Live reaches the objects that the manager does not cache: those that are not Hangar's own.
 	Live client.Client
 	// Names watches the metadata, and never the data, of all Secrets and ConfigMaps.
@@ -81,15 +82,11 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 	}
 	nudges := &report.Nudges{}
 	changed = func(id string) { nudges.Add(clusters(ctx, client.MatchingFields{owned.ByID: id})...) }
-	maxReplicas := 1
-	if o.Resolver.Pods {
-		maxReplicas = 3
-	}
 	r := &reconciler{
 		Options:        o,
 		client:         mgr.GetClient(),
 		recorder:       mgr.GetEventRecorder("hangar"),
-		checker:        dryrun.NewChecker(o.Runtime, maxReplicas),
+		checker:        dryrun.NewChecker(o.Runtime),
 		runner:         async.NewRunner(ctx, o.Clock, nudges.AddKey),
 		infrastructure: machines.NewClusters(ctx, changed),
 	}
@@ -114,7 +111,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 		Watches(&hangarv1.Backup{}, backups.ToCluster()).
 		WatchesRawSource(nudges).
 		WithOptions(o.Controller)
-	for _, kind := range []string{resolve.Secret, resolve.ConfigMap} {
+	for _, kind := range []string{references.Secret, references.ConfigMap} {
 		toUsers := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
 			return clusters(ctx, client.InNamespace(o.GetNamespace()), client.MatchingFields{byReference: kind + "/" + o.GetName()})
 		})
@@ -127,7 +124,7 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	id := func(o client.Object) []string { return []string{o.(*v1beta1.HostedCluster).Status.Hangar.ID} }
 	owner := func(o client.Object) []string { return []string{owned.Cluster(o).String()} }
 	references := func(o client.Object) (keys []string) {
-		for _, ref := range resolve.References(&o.(*v1beta1.HostedCluster).Spec) {
+		for _, ref := range references.Of(&o.(*v1beta1.HostedCluster).Spec) {
 			keys = append(keys, ref.Kind+"/"+ref.Name)
 		}
 		return keys
@@ -155,7 +152,7 @@ type pass struct {
 	// orphans are the control planes of earlier HostedClusters of this name, while the cluster has none of its own.
 	orphans []orphan
 
-	inputs  resolve.Inputs
+	inputs  references.Inputs
 	release v1beta1.PinnedRelease
 	// order is the restore that is asked for or under way, or nil.
 	order *restore.Order

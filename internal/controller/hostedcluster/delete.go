@@ -15,7 +15,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/runtime"
 )
 
@@ -130,7 +130,7 @@ func (p *pass) deleteBesideCluster(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, ref := range resolve.References(&p.hc.Spec) {
+	for _, ref := range references.Of(&p.hc.Spec) {
 		if shared, err := p.namedByAnother(ctx, ref); err != nil {
 			return err
 		} else if shared || len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
@@ -149,7 +149,7 @@ func (p *pass) deleteBesideCluster(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) namedByAnother(ctx context.Context, ref resolve.Reference) (bool, error) {
+func (p *pass) namedByAnother(ctx context.Context, ref references.Reference) (bool, error) {
 	var users v1beta1.HostedClusterList
 	err := p.client.List(ctx, &users, client.InNamespace(p.hc.Namespace), client.MatchingFields{byReference: ref.Kind + "/" + ref.Name})
 	for _, user := range users.Items {

@@ -17,6 +17,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
 )
@@ -123,7 +124,7 @@ func (p *pass) lacksInitializedMark() bool {
 // markedInitialized reports whether the object had data before it was exported. A backup that it names takes the
 // place of that data.
 func (p *pass) markedInitialized() bool {
-	source, _ := resolve.RestoreSource(&p.hc.Spec)
+	source, _ := clusterspec.RestoreSource(&p.hc.Spec)
 	return source == nil && p.hc.Annotations[v1beta1.InitializedAnnotation] == p.name()
 }
 
@@ -177,7 +178,7 @@ func (p *pass) misfit(ctx context.Context, found orphan) (string, error) {
 	if found.hcp == nil {
 		now, was := &p.hc.Spec, found.spec
 		if was != nil && (now.ClusterID != was.ClusterID || now.InfraID != was.InfraID ||
-			!equality.Semantic.DeepEqual(resolve.ParseNetworks(now.Networking), resolve.ParseNetworks(was.Networking))) {
+			!equality.Semantic.DeepEqual(clusterspec.ParseNetworks(now.Networking), clusterspec.ParseNetworks(was.Networking))) {
 			return "clusterID, infraID and the address ranges are immutable", nil
 		}
 		return "", nil

@@ -10,9 +10,11 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 // validate reports every fault of the spec at once.
@@ -23,12 +25,13 @@ func (p *pass) validate(ctx context.Context) error {
 		p.release = p.hcp.Spec.Hangar.Release
 	}
 	p.reportIgnored()
-	inputs, found, err := resolve.ReadInputs(ctx, p.hc, resolve.LookupIn(p.Live, p.hc.Namespace))
+	inputs, found, err := references.ReadInputs(ctx, p.hc, references.LookupIn(p.Live, p.hc.Namespace))
 	if err != nil {
 		return err
 	}
 	p.inputs = inputs
 
+	result := p.validateSpec(p.hc)
 	var reason string
 	var all problem.List
 	judge := func(kind, failure, fine string, problems problem.List) {
@@ -38,13 +41,8 @@ func (p *pass) validate(ctx context.Context) error {
 			reason = failure
 		}
 	}
-	judge(v1beta1.SupportedHostedCluster, v1beta1.ReasonUnsupported, "Hangar supports this cluster", resolve.Unsupported(&p.hc.Spec))
-	invalid := slices.Concat(
-		resolve.Validate(&p.hc.Spec),
-		resolve.ValidateBackups(&p.hc.Spec, p.Resolver.Pods),
-		resolve.ValidateEgress(&p.hc.Spec, p.Resolver.AllowedEgress),
-		found.Malformed,
-	)
+	judge(v1beta1.SupportedHostedCluster, v1beta1.ReasonUnsupported, "Hangar supports this cluster", result.Unsupported)
+	invalid := slices.Concat(result.Invalid, found.Malformed)
 	failure := v1beta1.ReasonInvalidConfiguration
 	if len(invalid) == 0 {
 		failure = v1beta1.ReasonSecretNotFound
@@ -63,7 +61,7 @@ func (p *pass) validate(ctx context.Context) error {
 }
 
 func (p *pass) reportIgnored() {
-	p.conditions.Ignored(resolve.Ignored(p.hc, p.release, p.Resolver.Pods))
+	p.conditions.Ignored(p.validateSpec(p.hc).Ignored)
 }
 
 const releaseTask = "pin the release"
@@ -150,13 +148,13 @@ func (p *pass) admitRelease(ctx context.Context) error {
 		if p.upgradeGoesOn() {
 			return &report.Waiting{Reason: v1beta1.ReasonUpgrading, Message: "waiting for the upgrade to " + p.record.Upgrade.To.Version + " to end"}
 		}
-		if err := append(resolve.CheckSameKind(running.Release, p.release), resolve.CheckUpgrade(p.hc, pools, running.Release.KubernetesVersion, p.release.KubernetesVersion)...).Err(); err != nil {
+		if err := validation.Upgrade(p.hc, pools, running.Release, p.release).Err(); err != nil {
 			return &report.Stalled{Condition: v1beta1.ValidReleaseImage, Reason: v1beta1.ReasonUpgradeRefused, Err: err}
 		}
 	}
 	p.releaseIsValid(p.release)
 	p.reportIgnored()
-	if err := append(resolve.CheckAgainst(&p.hc.Spec, p.release), resolve.CheckRanges(p.hc, p.release)...).Err(); err != nil {
+	if err := p.validateSpec(p.hc).ForRelease.Err(); err != nil {
 		return &report.Stalled{Condition: v1beta1.ValidConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err}
 	}
 	return nil
@@ -164,4 +162,10 @@ func (p *pass) admitRelease(ctx context.Context) error {
 
 func (p *pass) releaseIsValid(release v1beta1.PinnedRelease) {
 	p.conditions.Fine(v1beta1.ValidReleaseImage, fmt.Sprintf("%s, with Kubernetes %s from %s", release.Image, release.KubernetesVersion, release.Program(v1beta1.KubeAPIServer).Source))
+}
+
+// validateSpec applies the rules to a spec, with the release as far as it is known.
+func (p *pass) validateSpec(hc *v1beta1.HostedCluster) validation.ClusterResult {
+	env := validation.Environment{Runtime: p.Runtime.Capabilities(), AllowedEgress: p.Resolver.AllowedEgress}
+	return validation.Cluster(hc, p.release, env)
 }

@@ -20,12 +20,14 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/controlplane/restore"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 const verifyTask = "verify the backup"
@@ -70,7 +72,7 @@ func (p *pass) findOrder(ctx context.Context) (err error) {
 
 // admitRestore reads all of a backup, and finds that it suits the cluster, before anything is made or changed.
 func (p *pass) admitRestore(ctx context.Context) error {
-	source, field := resolve.RestoreSource(&p.hc.Spec)
+	source, field := clusterspec.RestoreSource(&p.hc.Spec)
 	last := p.lastRestore()
 	switch {
 	case source == nil:
@@ -82,7 +84,7 @@ func (p *pass) admitRestore(ctx context.Context) error {
 		return &report.Waiting{Reason: v1beta1.ReasonRestoring, Message: "waiting for the restore of " + last.URL + " to end"}
 	case p.hcp == nil && !p.initialized(), last.Underway(), source.Replace != "" && (last == nil || last.Replace != source.Replace):
 		return p.orderRestore(ctx, source, field)
-	case field == resolve.RestoreField && (last == nil || last.URL != backup.Redact(source.URL)):
+	case field == clusterspec.RestoreField && (last == nil || last.URL != backup.Redact(source.URL)):
 		return refuse(fmt.Errorf("%s: the cluster has data of its own, and nothing was changed\n  to replace that, give spec.hangar.restoreFrom.replace a new value, as `hangar restore --replace` does", field))
 	}
 	p.tasks.Cancel(verifyTask)
@@ -93,9 +95,9 @@ func (p *pass) admitRestore(ctx context.Context) error {
 }
 
 func (p *pass) restoreSecrets(ctx context.Context, source *v1beta1.RestoreSource) (access backup.Access, identity []byte, err error) {
-	lookup := resolve.LookupIn(p.Live, p.hc.Namespace)
-	access, accessErr := resolve.ReadSecret(ctx, lookup, "spec.hangar.restoreFrom.credentials", source.Credentials, resolve.CheckAccess)
-	key, keyErr := resolve.ReadSecret(ctx, lookup, "spec.hangar.restoreFrom.ageIdentity", source.AgeIdentity, resolve.CheckIdentity)
+	lookup := references.LookupIn(p.Live, p.hc.Namespace)
+	access, accessErr := references.ReadSecret(ctx, lookup, "spec.hangar.restoreFrom.credentials", source.Credentials, references.CheckAccess)
+	key, keyErr := references.ReadSecret(ctx, lookup, "spec.hangar.restoreFrom.ageIdentity", source.AgeIdentity, references.CheckIdentity)
 	return access, key[v1beta1.AgeIdentityKey], errors.Join(accessErr, keyErr)
 }
 
@@ -117,7 +119,7 @@ func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, 
 		Input:   owned.Digest(input),
 		Timeout: async.NoTimeout,
 		Run: func(ctx context.Context, _ func(verified)) (verified, error) {
-			return verify(ctx, asked, field == resolve.SnapshotField)
+			return verify(ctx, asked, field == clusterspec.SnapshotField)
 		},
 	})
 	if err := cmp.Or(outcome.Err, outcome.Value.Refusal); errors.Is(err, backup.ErrNeedsKey) || errors.Is(err, backup.ErrWrongKey) {
@@ -144,13 +146,13 @@ func (p *pass) admitArchive(ctx context.Context, order *restore.Order, source *v
 	if running := p.running(); running != nil {
 		release = running.Release
 	}
-	isCopy := resolve.IsCopy(p.hc, from)
-	found := resolve.CheckRestore(p.hc, release.KubernetesVersion, from)
+	isCopy := clusterspec.IsCopy(p.hc, from)
+	found := validation.Restore(p.hc, release.KubernetesVersion, from)
 	if isCopy {
-		found = append(found, resolve.CheckCopy(p.hc, p.inputs, from)...)
+		found = append(found, validation.Copy(p.hc, p.inputs, from)...)
 	}
 	if isCopy && !p.hc.Status.Hangar.FirstAvailable.IsZero() && source.FromCluster != from.Summary.Source() {
-		found.Add("spec.hangar.restoreFrom.fromCluster", "the backup is of "+resolve.DescribeSource(p.hc, from)+", and nothing was changed",
+		found.Add("spec.hangar.restoreFrom.fromCluster", "the backup is of "+clusterspec.DescribeSource(p.hc, from)+", and nothing was changed",
 			"to replace this cluster's data with that one's, set this field to "+from.Summary.Source())
 	}
 	if err := found.Err(); err != nil {

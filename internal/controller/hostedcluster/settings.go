@@ -8,10 +8,11 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/dryrun"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 const dryRunTask = "try the settings"
@@ -27,8 +28,8 @@ func (p *pass) admitSettings(ctx context.Context) error {
 		return err
 	}
 	if p.hcp != nil && p.running() != nil {
-		wanted := resolve.SettingsOf(&p.hc.Spec.ClusterSettings, &p.hc.Spec.Hangar, p.inputs)
-		if err := resolve.CheckDataKept(change.Before, wanted).Err(); err != nil {
+		wanted := clusterspec.SettingsOf(&p.hc.Spec.ClusterSettings, &p.hc.Spec.Hangar, p.inputs.Files)
+		if err := validation.SettingsChange(change.Before, wanted).Err(); err != nil {
 			return p.refuseSettings(change, v1beta1.ReasonInvalidConfiguration, err)
 		}
 	}
@@ -82,7 +83,7 @@ func (p *pass) change(ctx context.Context) (dryrun.Change, error) {
 	}
 	last, err := owned.LastInputs(ctx, p.client, p.namespace.Name)
 	spec := p.hcp.Spec.DeepCopy()
-	change.Before = resolve.SettingsOf(&spec.ClusterSettings, &spec.Hangar.HangarSpec, last)
+	change.Before = clusterspec.SettingsOf(&spec.ClusterSettings, &spec.Hangar.HangarSpec, last.Files)
 	return change, err
 }
 
@@ -90,8 +91,8 @@ func (p *pass) change(ctx context.Context) (dryrun.Change, error) {
 // certificate or a rotation does not wait for a typo. Where the two do not fit together, everything waits.
 func (p *pass) refuseSettings(change dryrun.Change, reason string, cause error) error {
 	mixed, inputs := p.hc.DeepCopy(), p.inputs
-	change.Before.PutInto(&mixed.Spec.ClusterSettings, &mixed.Spec.Hangar, &inputs)
-	if p.hcp == nil || change.NewRelease || len(resolve.Validate(&mixed.Spec)) > 0 {
+	change.Before.PutInto(&mixed.Spec.ClusterSettings, &mixed.Spec.Hangar, &inputs.Files)
+	if p.hcp == nil || change.NewRelease || len(p.validateSpec(mixed).Invalid) > 0 {
 		return &report.Stalled{Condition: v1beta1.ValidConfiguration, Reason: reason, Err: cause}
 	}
 	p.admitted, p.inputs = mixed, inputs

@@ -14,7 +14,9 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/openshift/signin"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
@@ -25,13 +27,13 @@ const issuersTask = "ask the OpenID issuers"
 // admitSignIn takes the spec's identity providers if all are in order. If not, people go on signing in
 // as they did, and the rest of the spec is carried out.
 func (p *pass) admitSignIn(ctx context.Context) error {
-	if !resolve.UsesOAuth(&p.hc.Spec.ClusterSettings, p.release) {
+	if !distro.Of(p.release).UsesOAuth(&p.hc.Spec.ClusterSettings) {
 		p.tasks.Cancel(issuersTask)
 		meta.RemoveStatusCondition(&p.hc.Status.Conditions, v1beta1.ValidIDPConfiguration)
 		return nil
 	}
 	last, lastErr := owned.LastInputs(ctx, p.client, p.namespace.Name)
-	config, found, err := resolve.ReadSignIn(ctx, p.hc, resolve.LookupIn(p.Live, p.hc.Namespace))
+	config, found, err := references.ReadSignIn(ctx, p.hc, references.LookupIn(p.Live, p.hc.Namespace))
 	if err := errors.Join(lastErr, err); err != nil {
 		return err
 	}
@@ -81,7 +83,7 @@ func (p *pass) askIssuers(config, last signin.Config) async.Result[map[string]si
 		p.tasks.Cancel(issuersTask)
 		return async.Result[map[string]signin.Issuer]{Done: true, Value: known}
 	}
-	proxy := resolve.SignInProxy(&p.hc.Spec.ClusterSettings, *httpproxy.FromEnvironment())
+	proxy := clusterspec.SignInProxy(&p.hc.Spec.ClusterSettings, *httpproxy.FromEnvironment())
 	input, _ := json.Marshal([]any{open, known, proxy})
 	ask := func(ctx context.Context, _ func(map[string]signin.Issuer)) (map[string]signin.Issuer, error) {
 		for _, q := range open {

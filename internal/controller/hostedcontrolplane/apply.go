@@ -10,9 +10,9 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
@@ -45,7 +45,7 @@ func (p *pass) plane() runtime.Plane {
 
 // expose asks the runtime for the addresses and volumes.
 func (p *pass) expose(ctx context.Context) error {
-	needs := plan.Needs(p.cluster.Spec)
+	needs := plan.Needs(p.distribution(), p.cluster.Spec)
 	if p.cp.Restoring() && p.cp.Order != nil {
 		for _, l := range needs.Listeners {
 			if l.Publish != nil {
@@ -90,7 +90,7 @@ func (p *pass) apply(ctx context.Context) error {
 	c.Release, _ = p.Resolver.Keep(p.shape.Release, false)
 	c.Emulate = p.shape.Emulate
 	c.Used = p.cp.Used
-	c.Disabled = resolve.Disabled(p.effective())
+	c.Disabled = clusterspec.DisabledCapabilities(p.effective())
 	c.GivenKubeadmin = p.cp.Payload.Kubeadmin
 	c.Restore.ID, c.Restore.Step = p.cp.EtcdStep()
 	c.Runs = p.shape.Runs
@@ -115,5 +115,5 @@ func (p *pass) apply(ctx context.Context) error {
 
 // lacksFoundation reports whether a new OpenShift cluster still lacks what all but its API server need in order to start.
 func (p *pass) lacksFoundation() bool {
-	return p.hcp.Spec.Hangar.Release.IsOpenShift() && !p.cp.Used && !p.cp.Payload.Bootstrapped
+	return p.distribution().Traits().NeedsFoundation && !p.cp.Used && !p.cp.Payload.Bootstrapped
 }

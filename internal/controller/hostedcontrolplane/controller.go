@@ -21,9 +21,9 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/lib/async"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
@@ -38,7 +38,7 @@ type Options struct {
 	Runtime    runtime.Runtime
 	Guest      Guest
 	Datastore  Datastore
-	Resolver   *resolve.Resolver
+	Resolver   *pin.Resolver
 	// Ignition is where control planes reach the ignition server.
 	Ignition workload.Address
 	// Demands are those for a running etcd, and Stores is told how full each is.

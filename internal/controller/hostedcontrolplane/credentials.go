@@ -17,7 +17,7 @@ func (p *pass) publishCredentials(ctx context.Context) error {
 		return err
 	}
 	key := p.key(owned.KubeadminPassword)
-	if !plan.UsesOAuth(p.cluster.Spec) || p.cp.SignIn.Kubeadmin == "" {
+	if !p.distribution().UsesOAuth(&p.cluster.Spec.ClusterSettings) || p.cp.SignIn.Kubeadmin == "" {
 		return owned.DeleteSecret(ctx, p.client, p.id(), key)
 	}
 	return owned.PutSecret(ctx, p.client, p.id(), key, map[string][]byte{v1beta1.PasswordKey: []byte(p.cp.SignIn.Kubeadmin)})

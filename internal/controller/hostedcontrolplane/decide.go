@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
-	"github.com/hangar-project/hangar/internal/controlplane/plan"
 )
 
 // decide takes up what the spec asks for, and works out what has to run.
@@ -16,7 +15,7 @@ func (p *pass) decide(ctx context.Context) error {
 	}
 	p.shape = cp.Shape()
 	// kubeadmin is kept only while there is no identity provider.
-	if plan.UsesOAuth(&p.shape.Spec) {
+	if p.distribution().UsesOAuth(&p.shape.Spec.ClusterSettings) {
 		if err := cp.PrepareSignIn(p.shape.Inputs.SignIn.Providers() == nil, p.now); err != nil {
 			return err
 		}

@@ -11,9 +11,9 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/daemon/etcd"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
@@ -172,7 +172,7 @@ func (p *pass) inspectOwnEtcd(found *findings) {
 	own, inputs := p.cluster.Spec.Etcd.Unmanaged, &p.cluster.Inputs
 	reached := async.Result[struct{}]{Done: true}
 	if !found.Component(v1beta1.KubeAPIServer).Serves() {
-		store := etcd.Access{Endpoint: strings.Join(resolve.EtcdEndpoints(own), ","), CA: inputs.EtcdCA, Client: inputs.EtcdClient}
+		store := etcd.Access{Endpoint: strings.Join(clusterspec.EtcdEndpoints(own), ","), CA: inputs.EtcdCA, Client: inputs.EtcdClient}
 		reached = async.Do(p.tasks, async.Task[struct{}]{
 			Name:  "reach the user's etcd",
 			Input: digest(store),
@@ -221,16 +221,15 @@ func (p *pass) inspectUsage(found *findings) {
 func (p *pass) inspectAggregation(found *findings) {
 	status := &p.hcp.Status
 	foundBefore := p.before.Status.Ready && status.Hangar.Power.State != v1beta1.PowerWaking
-	if !p.hcp.Spec.Hangar.Release.IsOpenShift() || len(found.unready) > 0 || foundBefore {
+	if !p.distribution().Traits().AggregatesAPIs || len(found.unready) > 0 || foundBefore {
 		return
 	}
 	// Without a plan, as when it is paused, only the components can tell.
 	ready := status.Initialized
 	if p.applied {
-		access, groups, implicit := p.access(), p.cluster.AggregatedAPIs(), ""
-		if plan.UsesOAuth(p.cluster.Spec) {
-			implicit = p.cluster.OAuthServer().Implicit()
-		}
+		access := p.access()
+		endpoints := p.distribution().Endpoints(p.cluster)
+		groups, implicit := endpoints.AggregatedAPIs, endpoints.OAuthImplicit
 		ready = async.Do(p.tasks, async.Task[struct{}]{
 			Name:  "await OpenShift's APIs",
 			Input: digest(groups) + implicit + p.credential(),

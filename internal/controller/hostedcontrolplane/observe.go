@@ -15,6 +15,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
@@ -51,7 +52,7 @@ func (p *pass) observe(ctx context.Context) error {
 	cp.PayloadDue = p.payloadDue()
 
 	// These addresses are last time's. Expose gives the same again.
-	p.cluster = plan.Cluster{Spec: &p.hcp.Spec, Inputs: inputs, PKI: cp.PKI}
+	p.cluster = plan.Cluster{Distribution: p.distribution(), Spec: &p.hcp.Spec, Inputs: inputs, PKI: cp.PKI}
 	p.cluster.Topology.Internal = map[workload.PortID]workload.Address{
 		plan.APIPort():  workload.Address(status.InternalEndpoint),
 		plan.EtcdPort(): workload.Address(status.EtcdEndpoint),
@@ -96,7 +97,7 @@ func (p *pass) wakingAPIReady(serves bool) bool {
 	switch {
 	case cp.Power.State != v1beta1.PowerWaking || cp.Power.Answering || cp.Restoring() || !cp.Used:
 		return false
-	case p.hcp.Spec.Hangar.Release.IsOpenShift():
+	case p.distribution().Traits().AggregatesAPIs:
 		return p.hcp.Status.Ready // its tokens are checked, and its projects listed, by servers that start later
 	case serves:
 		return true
@@ -115,3 +116,5 @@ func essential(all []v1beta1.ComponentStatus) []v1beta1.ComponentStatus {
 }
 
 func isFailing(c v1beta1.ComponentStatus) bool { return c.State == v1beta1.ComponentFailing }
+
+func (p *pass) distribution() distro.Distribution { return distro.Of(p.hcp.Spec.Hangar.Release) }

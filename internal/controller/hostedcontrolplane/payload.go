@@ -77,7 +77,7 @@ func (p *pass) payloadDue() bool {
 
 // kubeadminUnderway lasts until the OAuth server runs with the kubeadmin, or the lack of one, that the keys have.
 func (p *pass) kubeadminUnderway() report.Verdict {
-	if p.cluster.Runs != plan.Everything || p.cluster.GivenKubeadmin == p.cluster.Kubeadmin() {
+	if p.cluster.Runs != plan.Everything || p.cluster.GivenKubeadmin == p.distribution().Kubeadmin(p.cluster) {
 		return report.Verdict{}
 	}
 	return report.Verdict{Reason: v1beta1.ReasonWaitingForAvailable, Message: "adding, changing or removing kubeadmin"}

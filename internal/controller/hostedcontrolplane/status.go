@@ -12,9 +12,9 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
@@ -93,16 +93,14 @@ func (p *pass) reportAddresses() {
 	status, topology := &p.hcp.Status, &p.cluster.Topology
 	status.ControlPlaneEndpoint = v1beta1.APIEndpoint(topology.Published[plan.APIPort()])
 	status.KonnectivityEndpoint = v1beta1.APIEndpoint(topology.Published[plan.KonnectivityPort()])
-	status.OAuthEndpoint = v1beta1.APIEndpoint(topology.Published[plan.OAuthPort()])
+	endpoints := p.distribution().Endpoints(p.cluster)
+	status.OAuthEndpoint = v1beta1.APIEndpoint(endpoints.OAuth)
 	status.IgnitionEndpoint = topology.Published[plan.IgnitionPort()].String()
 	status.InternalEndpoint = v1beta1.APIEndpoint(topology.Internal[plan.APIPort()])
 	status.EtcdEndpoint = v1beta1.APIEndpoint(topology.Internal[plan.EtcdPort()])
 	status.RoutedByName = topology.ByName
-	status.Hangar.DNSRecords = p.cluster.DNSRecords()
-	status.OAuthCallbackURLTemplate = ""
-	if plan.UsesOAuth(p.cluster.Spec) {
-		status.OAuthCallbackURLTemplate = string(p.cluster.OAuthServer()) + "/oauth2callback/[identity-provider-name]"
-	}
+	status.Hangar.DNSRecords = endpoints.DNSRecords
+	status.OAuthCallbackURLTemplate = endpoints.OAuthCallbackTemplate
 }
 
 // waiting says what the cluster lacks, if anything.
@@ -193,13 +191,13 @@ func (p *pass) reportWorkers(found *findings) {
 	networkType := hcp.Spec.Networking.NetworkType
 	var lacking string
 	switch {
-	case resolve.ProvidesPodNetwork(hcp):
+	case clusterspec.ProvidesPodNetwork(hcp):
 		p.conditions.Fine(v1beta1.PodNetworkProvided, "Hangar's own network stands in for "+networkType+
 			": all nodes must be in one subnet, and NetworkPolicy is not enforced")
 		return
-	case hcp.Spec.Hangar.Release.IsOpenShift() && networkType != "Other":
+	case p.distribution().Traits().NetworkOperator && networkType != "Other":
 		lacking = "networkType is " + networkType + ", which is up to the release's network operator"
-	case resolve.BringsOwnNetwork(&hcp.Spec.ClusterSettings):
+	case clusterspec.BringsOwnNetwork(&hcp.Spec.ClusterSettings):
 		lacking = "networkType is " + networkType + ": nodes turn Ready once you install a CNI"
 	default:
 		lacking = "the capability " + addons.PodNetwork + " is off, or the release lacks it: nodes turn Ready once a CNI is installed"

@@ -12,9 +12,9 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/controlplane/restore"
 	"github.com/hangar-project/hangar/internal/daemon/etcd"
 	"github.com/hangar-project/hangar/internal/guest"
@@ -80,7 +80,7 @@ func (p *pass) importSettings() restore.Import {
 	into := restore.Import{
 		Prefix:       p.cluster.StoragePrefix(),
 		Keyring:      slices.Clone(p.cp.Keyring),
-		ServiceRange: resolve.ParseNetworks(p.hcp.Spec.Networking).Services[0],
+		ServiceRange: clusterspec.ParseNetworks(p.hcp.Spec.Networking).Services[0],
 		KeepTokens:   inputs.SigningKey != nil,
 	}
 	// A key that was named after a refusal joins the keyring only once the restore has ended.
@@ -92,7 +92,7 @@ func (p *pass) importSettings() restore.Import {
 
 func (p *pass) rotationWork(kind lifecycle.TaskKind, seen lifecycle.Observed) func(context.Context) error {
 	access := p.access()
-	withRoutes := p.hcp.Spec.Hangar.Release.IsOpenShift()
+	withRoutes := p.distribution().Traits().EncryptsRoutes
 	return func(ctx context.Context) error {
 		switch kind {
 		case lifecycle.WithdrawCAs:

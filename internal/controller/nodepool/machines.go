@@ -18,6 +18,7 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 // throughGlance reports whether the pool's machines never talk to the ignition server.
@@ -85,7 +86,7 @@ func (p *pass) want(inputs resolve.Inputs) machines.Want {
 
 // unfitForPlatform is what keeps Hangar from touching the pool's machines at all.
 func (p *pass) unfitForPlatform() error {
-	return append(resolve.ValidateMachines(&p.pool.Spec), resolve.CheckSamePlatform(&p.pool.Spec, &p.cluster.Spec)...).Err()
+	return append(validation.Pool(&p.pool.Spec).Machines, validation.SamePlatform(&p.pool.Spec, &p.cluster.Spec)...).Err()
 }
 
 // hindrance says why a machine that was made now could not join, or would be replaced at once.

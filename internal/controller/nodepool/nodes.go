@@ -7,15 +7,16 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation"
+	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 	"github.com/hangar-project/hangar/internal/nodepool/rollout"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 // tendNodes says what the nodes should be, and reports what they are. It returns nil while the cluster has not said.
@@ -43,8 +44,8 @@ func (p *pass) tendNodes(deliverable bool) *rollout.Report {
 func (p *pass) wantedNodes() rollout.Pool {
 	spec := &p.pool.Spec
 	want := rollout.Pool{Name: p.pool.Name, Labels: map[string]string{}, Taints: bootstrap.Taints(p.pool), Hash: p.pool.Status.Hangar.ConfigHash, MaxUnavailable: intstr.FromInt32(1), Machines: p.listedMachines()}
-	want.Paused = p.paused || !p.serving || len(resolve.ValidatePool(spec)) > 0
-	if maps.Copy(want.Labels, spec.NodeLabels); len(validation.IsValidLabelValue(p.pool.Name)) == 0 {
+	want.Paused = p.paused || !p.serving || len(validation.Pool(spec).Nodes) > 0
+	if maps.Copy(want.Labels, spec.NodeLabels); len(utilvalidation.IsValidLabelValue(p.pool.Name)) == 0 {
 		want.Labels[v1beta1.NodePoolLabel] = p.pool.Name
 	}
 	if inPlace := spec.Management.InPlace; inPlace != nil && inPlace.MaxUnavailable != nil {
@@ -62,7 +63,7 @@ func (p *pass) judgePayload() bool {
 	case !p.serving:
 		p.conditions.Unknown(v1beta1.ValidGeneratedPayload, "the pool has had no valid configuration")
 		return false
-	case !p.inUse() && p.served.Release.OpenShift:
+	case !p.inUse() && distro.OfWorkers(p.served.Release).Traits().RendersWorkers:
 		p.conditions.Fine(v1beta1.ValidGeneratedPayload, "the configuration is rendered when the first machine asks")
 		return false
 	case !p.inUse():
@@ -71,7 +72,7 @@ func (p *pass) judgePayload() bool {
 	}
 	supply := p.supplies.Get(p.plane, p.pool, p.served)
 	fine := "the configuration is served, with a kubelet from " + cmp.Or(supply.Value.Kubelet.Source, "its image")
-	if p.served.Release.OpenShift {
+	if distro.OfWorkers(p.served.Release).Traits().RendersWorkers {
 		fine = "the configuration is served, as the release's machine-config-operator rendered it"
 	}
 	if supply.Done || supply.Err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 // serve has the spec's configuration served. Where a part of the spec is wrong, the last good one stays.
@@ -29,7 +30,7 @@ func (p *pass) serve(ctx context.Context) error {
 	configIsGood, err := p.readConfig(ctx, &next)
 	// An edit of both the release and the rest is to roll the nodes once.
 	reading := meta.IsStatusConditionPresentAndEqual(p.pool.Status.Conditions, v1beta1.ValidReleaseImage, metav1.ConditionUnknown)
-	if err != nil || p.paused || reading || len(resolve.UnsupportedPool(&p.pool.Spec)) > 0 || !p.serving && (!releaseIsGood || !configIsGood) {
+	if err != nil || p.paused || reading || len(validation.Pool(&p.pool.Spec).Unsupported) > 0 || !p.serving && (!releaseIsGood || !configIsGood) {
 		return err
 	}
 	config := p.plane.Config(next)
@@ -50,7 +51,7 @@ func (p *pass) readConfig(ctx context.Context, into *bootstrap.Served) (bool, er
 	if err != nil {
 		return false, err
 	}
-	wrong := slices.Concat(resolve.ValidatePool(&p.pool.Spec), found.Malformed, found.Absent)
+	wrong := slices.Concat(validation.Pool(&p.pool.Spec).Nodes, found.Malformed, found.Absent)
 	if len(wrong) == 0 {
 		into.Custom, into.Taints = custom, bootstrap.Taints(p.pool)
 	} else if p.serving {
@@ -67,13 +68,8 @@ func (p *pass) admitRelease(into *bootstrap.Served) bool {
 		return false
 	}
 	release, hcp := p.pool.Status.Hangar.Release, p.plane.Object
-	apiServer := cmp.Or(p.plane.Record.Committed(), &v1beta1.RunningRelease{Release: hcp.Spec.Hangar.Release}).Release.KubernetesVersion
-	var err error
-	if release.OpenShift && !hcp.Spec.Hangar.Release.IsOpenShift() {
-		err = errors.New("the pool's release is OpenShift, and the cluster's is not\n  name a release of plain Kubernetes")
-	} else if release.KubernetesVersion != "" {
-		err = resolve.CheckSkew(release.KubernetesVersion, apiServer)
-	}
+	controlPlane := cmp.Or(p.plane.Record.Committed(), &v1beta1.RunningRelease{Release: hcp.Spec.Hangar.Release}).Release
+	err := validation.WorkerRelease(release, controlPlane)
 	if p.conditions.Judge(v1beta1.SupportedVersionSkew, v1beta1.ReasonUnsupportedSkew, "the kubelet suits the API server", err); err == nil {
 		into.Release = release
 	}

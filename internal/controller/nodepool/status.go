@@ -13,19 +13,19 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 // judgeSpec reports what needs no cluster to be known.
 func (p *pass) judgeSpec() {
 	spec := &p.pool.Spec
-	p.conditions.Ignored(resolve.IgnoredOfPool(spec))
+	p.conditions.Ignored(validation.Pool(spec).Ignored)
 	noAutoscaler := "Hangar runs no autoscaler"
 	if p.platform == nil {
-		p.conditions.Judge(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform", resolve.UnsupportedPool(spec).Err())
+		p.conditions.Judge(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform", validation.Pool(spec).Unsupported.Err())
 		p.conditions.Set(v1beta1.AutorepairEnabled, false, v1beta1.ReasonAsExpected, "Hangar does not replace machines that it did not make")
 	} else if bounds := spec.AutoScaling; bounds != nil {
 		noAutoscaler += fmt.Sprintf("; it only keeps the pool between %d and %d machines", bounds.Min, bounds.Max)

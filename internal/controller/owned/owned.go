@@ -19,7 +19,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/controlplane/restore"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
@@ -54,19 +54,19 @@ const (
 )
 
 // ReadInputs returns a control plane's inputs, if the Secret holds those that its spec names.
-func ReadInputs(ctx context.Context, c client.Reader, hcp *v1beta1.HostedControlPlane) (inputs resolve.Inputs, found bool, err error) {
+func ReadInputs(ctx context.Context, c client.Reader, hcp *v1beta1.HostedControlPlane) (inputs references.Inputs, found bool, err error) {
 	data, err := SecretData(ctx, c, client.ObjectKey{Namespace: hcp.Namespace, Name: Inputs})
 	if err != nil || Digest(data[InputsKey]) != hcp.Spec.Hangar.InputsDigest {
 		return inputs, false, err
 	}
-	inputs, err = statefile.Decode[resolve.Inputs](data[InputsKey])
+	inputs, err = statefile.Decode[references.Inputs](data[InputsKey])
 	return inputs, err == nil, err
 }
 
 // LastInputs returns those that were last written to a control plane's namespace, if any.
-func LastInputs(ctx context.Context, c client.Reader, namespace string) (inputs resolve.Inputs, err error) {
+func LastInputs(ctx context.Context, c client.Reader, namespace string) (inputs references.Inputs, err error) {
 	data, err := SecretData(ctx, c, client.ObjectKey{Namespace: namespace, Name: Inputs})
-	inputs, _ = statefile.Decode[resolve.Inputs](data[InputsKey]) // what is damaged is written anew
+	inputs, _ = statefile.Decode[references.Inputs](data[InputsKey]) // what is damaged is written anew
 	return inputs, err
 }
 
@@ -109,7 +109,7 @@ func WriteLastGood(ctx context.Context, c client.Client, id, namespace string, c
 }
 
 // Plane names a control plane to its runtime, and says where its pods go.
-func Plane(hcp *v1beta1.HostedControlPlane, inputs resolve.Inputs) hangarruntime.Plane {
+func Plane(hcp *v1beta1.HostedControlPlane, inputs references.Inputs) hangarruntime.Plane {
 	spec := &hcp.Spec
 	return hangarruntime.Plane{
 		ID: spec.Hangar.ID, Namespace: hcp.Namespace, Initialized: spec.Hangar.Initialized || hcp.Status.Hangar.Initialized,

@@ -17,9 +17,11 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/release"
@@ -36,9 +38,9 @@ const (
 // A Change is what a control plane is about to be given.
 type Change struct {
 	Spec   v1beta1.HostedControlPlaneSpec
-	Inputs resolve.Inputs
+	Inputs references.Inputs
 	// Before are the settings that it has now.
-	Before resolve.Settings
+	Before clusterspec.Settings
 	// NewRelease says that it has not been given the spec's release before.
 	NewRelease bool
 	// From is the release that runs, if the spec's is an upgrade from that.
@@ -54,8 +56,8 @@ type Run struct {
 	Upgrade bool
 }
 
-func (c Change) settings() resolve.Settings {
-	return resolve.SettingsOf(&c.Spec.ClusterSettings, &c.Spec.Hangar.HangarSpec, c.Inputs)
+func (c Change) settings() clusterspec.Settings {
+	return clusterspec.SettingsOf(&c.Spec.ClusterSettings, &c.Spec.Hangar.HangarSpec, c.Inputs.Files)
 }
 
 // Runs lists each way in which a component would start with settings that it has not had. Most changes have none.
@@ -83,18 +85,17 @@ func (c Change) Runs() (runs []Run) {
 }
 
 // same leaves out the field, which moves when another entry of a list is removed.
-func same(a, b resolve.Setting) bool { return a.Name == b.Name && a.Value == b.Value }
+func same(a, b clusterspec.Setting) bool { return a.Name == b.Name && a.Value == b.Value }
 
 // A Checker carries out dry runs as a runtime's tasks.
 type Checker struct {
-	runtime     runtime.Runtime
-	maxReplicas int
-	slots       *semaphore.Weighted
+	runtime runtime.Runtime
+	slots   *semaphore.Weighted
 }
 
-// NewChecker returns one for a runtime that runs at most that many replicas of a component.
-func NewChecker(rt runtime.Runtime, maxReplicas int) *Checker {
-	return &Checker{runtime: rt, maxReplicas: maxReplicas, slots: semaphore.NewWeighted(maxRuns)}
+// NewChecker returns one for a runtime.
+func NewChecker(rt runtime.Runtime) *Checker {
+	return &Checker{runtime: rt, slots: semaphore.NewWeighted(maxRuns)}
 }
 
 // A Result says why a change cannot be made. It is zero if the change can.
@@ -139,14 +140,14 @@ func (k *Checker) Check(ctx context.Context, plane runtime.Plane, change Change)
 
 // objection returns what a component says against its settings, or "".
 func (k *Checker) objection(ctx context.Context, plane runtime.Plane, change Change, run Run) (string, error) {
-	cluster := plan.Cluster{Spec: change.Spec.DeepCopy(), Inputs: change.Inputs, Release: run.Release, Emulate: run.Emulate}
-	cluster.Topology.MaxReplicas = k.maxReplicas
+	cluster := plan.Cluster{Distribution: distro.Of(change.Spec.Hangar.Release), Spec: change.Spec.DeepCopy(), Inputs: change.Inputs, Release: run.Release, Emulate: run.Emulate}
+	cluster.Topology.MaxReplicas = k.runtime.Capabilities().MaxReplicas
 	message, err := k.start(ctx, plane, cluster, run.Component)
 	if message == "" || err != nil {
 		return "", err
 	}
 	// If it fails in the same way with no settings, the fault is the release's, and an upgrade's trial deals with that.
-	resolve.Settings{}.PutInto(&cluster.Spec.ClusterSettings, &cluster.Spec.Hangar.HangarSpec, &cluster.Inputs)
+	clusterspec.Settings{}.PutInto(&cluster.Spec.ClusterSettings, &cluster.Spec.Hangar.HangarSpec, &cluster.Inputs.Files)
 	without, err := k.start(ctx, plane, cluster, run.Component)
 	if without == message || err != nil {
 		return "", err
@@ -228,7 +229,7 @@ func (c Change) suspects(component, message string) []string {
 		if slices.Contains(words, s.Name) {
 			named = append(named, s.Field)
 		}
-		if !slices.ContainsFunc(before, func(old resolve.Setting) bool { return same(s, old) }) {
+		if !slices.ContainsFunc(before, func(old clusterspec.Setting) bool { return same(s, old) }) {
 			added = append(added, s.Field)
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/dryrun"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/daemon/etcd"
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/release"
@@ -81,7 +81,7 @@ func TestOnlyWhatIsNewIsRun(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, was := change(t, tc.after, next), change(t, tc.before, old)
-			c.Before = resolve.SettingsOf(&was.Spec.ClusterSettings, &was.Spec.Hangar.HangarSpec, was.Inputs)
+			c.Before = clusterspec.SettingsOf(&was.Spec.ClusterSettings, &was.Spec.Hangar.HangarSpec, was.Inputs.Files)
 			if tc.upgrade {
 				c.NewRelease, c.From = true, &old
 			}
@@ -115,7 +115,12 @@ func pin(t *testing.T, programs *store.Store, version string) v1beta1.PinnedRele
 // A recorder keeps what the last task ended with.
 type recorder struct {
 	runtime.Runtime
-	err error
+	replicas int
+	err      error
+}
+
+func (r *recorder) Capabilities() runtime.Capabilities {
+	return runtime.Capabilities{MaxReplicas: max(r.replicas, 1)}
 }
 
 func (r *recorder) Run(ctx context.Context, plane runtime.Plane, task workload.Task) (map[string][]byte, error) {
@@ -137,7 +142,7 @@ func TestTheRealBinariesDecide(t *testing.T) {
 		releases[version] = pin(t, store.At(h.Store()), version)
 	}
 	check := func(t *testing.T, c dryrun.Change) dryrun.Result {
-		return Must(dryrun.NewChecker(processes, 1).Check(t.Context(), runtime.Plane{}, c))(t)
+		return Must(dryrun.NewChecker(processes).Check(t.Context(), runtime.Plane{}, c))(t)
 	}
 
 	// A run that failed for a reason of its own would let every setting through.
@@ -156,7 +161,7 @@ func TestTheRealBinariesDecide(t *testing.T) {
 				case v1beta1.KubeScheduler:
 					c.Inputs.Files.SchedulerConfig = fmt.Appendf(nil, scheduler, "ImageLocality")
 				}
-				Check(t, Must(dryrun.NewChecker(last, 1).Check(t.Context(), runtime.Plane{}, c))(t).Problems.Err())
+				Check(t, Must(dryrun.NewChecker(last).Check(t.Context(), runtime.Plane{}, c))(t).Problems.Err())
 				if component == v1beta1.KubeScheduler {
 					Check(t, last.err)
 				} else {
@@ -167,9 +172,9 @@ func TestTheRealBinariesDecide(t *testing.T) {
 	}
 	for _, replicas := range []int{1, 3} {
 		t.Run(fmt.Sprint("etcd gets to the end as one of ", replicas), func(t *testing.T) {
-			c, last := change(t, flags("etcd", "snapshot-count: '5000'"), releases[Kubernetes]), &recorder{Runtime: processes}
+			c, last := change(t, flags("etcd", "snapshot-count: '5000'"), releases[Kubernetes]), &recorder{Runtime: processes, replicas: replicas}
 			c.Spec.ControllerAvailabilityPolicy = v1beta1.HighlyAvailable
-			Check(t, Must(dryrun.NewChecker(last, replicas).Check(t.Context(), runtime.Plane{}, c))(t).Problems.Err())
+			Check(t, Must(dryrun.NewChecker(last).Check(t.Context(), runtime.Plane{}, c))(t).Problems.Err())
 			Check(t, last.err)
 		})
 	}
@@ -177,7 +182,7 @@ func TestTheRealBinariesDecide(t *testing.T) {
 	const args = "spec.hangar.components[0].extraArgs"
 	for name, tc := range map[string]struct {
 		hangar       string
-		files        resolve.ComponentFiles
+		files        clusterspec.ComponentFiles
 		field, cause string
 	}{
 		"an unknown gate": {
@@ -205,11 +210,11 @@ func TestTheRealBinariesDecide(t *testing.T) {
 			field:  args + "[auto-compaction-retention]", cause: "often",
 		},
 		"a plugin's configuration": {
-			files: resolve.ComponentFiles{AdmissionConfig: fmt.Appendf(nil, admission, "strict")},
+			files: clusterspec.ComponentFiles{AdmissionConfig: fmt.Appendf(nil, admission, "strict")},
 			field: "spec.hangar.apiServer.admissionConfig", cause: "must be one of",
 		},
 		"a scheduler's profile": {
-			files: resolve.ComponentFiles{SchedulerConfig: fmt.Appendf(nil, scheduler, "Nope")},
+			files: clusterspec.ComponentFiles{SchedulerConfig: fmt.Appendf(nil, scheduler, "Nope")},
 			field: "spec.hangar.scheduler.config", cause: `"Nope" does not exist`,
 		},
 	} {
@@ -244,6 +249,8 @@ type failing struct {
 	err error
 }
 
+func (failing) Capabilities() runtime.Capabilities { return local.Capabilities() }
+
 func (f failing) Run(context.Context, runtime.Plane, workload.Task) (map[string][]byte, error) {
 	return nil, f.err
 }
@@ -260,7 +267,7 @@ func TestOtherFailuresAreNotBlamedOnASetting(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := change(t, flags("kube-apiserver", "v: '2'"), v1beta1.PinnedRelease{})
-			result, err := dryrun.NewChecker(failing{err: tc.err}, 1).Check(t.Context(), runtime.Plane{}, c)
+			result, err := dryrun.NewChecker(failing{err: tc.err}).Check(t.Context(), runtime.Plane{}, c)
 			if len(result.Problems) > 0 || (err != nil) != tc.isRetry {
 				t.Errorf("got %+v and %v", result, err)
 			}

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 )
 
 // Settle is how long the binaries on trial must stay ready. A controller manager passes its probe before it has
@@ -91,7 +91,7 @@ func (upgrading) shape(c *ControlPlane, shape *Shape) {
 
 // Emulation is the version that a release's binaries emulate in their trial, or "" within one minor.
 func Emulation(from, to v1beta1.PinnedRelease) string {
-	if old := resolve.Minor(from.KubernetesVersion); old < resolve.Minor(to.KubernetesVersion) {
+	if old := kubeversion.Minor(from.KubernetesVersion); old < kubeversion.Minor(to.KubernetesVersion) {
 		return fmt.Sprintf("1.%d", old)
 	}
 	return ""

@@ -20,25 +20,25 @@ type apiClient struct {
 	add func(c Cluster, p *workload.Process, files workload.Files) error
 }
 
-func (a apiClient) component() component {
-	return component{
-		needs: func(*v1beta1.HostedControlPlaneSpec) workload.Needs {
-			return workload.Needs{Listeners: []workload.Listener{{PortID: httpsPort(a.name), Usual: a.usualPort}}}
+func (a apiClient) component() Component {
+	return Component{
+		Needs: func(*v1beta1.HostedControlPlaneSpec) workload.Needs {
+			return workload.Needs{Listeners: []workload.Listener{{PortID: HTTPSPort(a.name), Usual: a.usualPort}}}
 		},
-		certificates: func(c Cluster) []pki.Request {
+		Certificates: func(c Cluster) []pki.Request {
 			return []pki.Request{
-				{Identity: a.client, Authority: pki.ComponentCA, User: "system:" + a.name, AtLeast: reloadedSlowly},
-				{Identity: a.serving, Authority: pki.ServingCA, Hosts: []string{c.Topology.Internal[httpsPort(a.name)].Host}},
+				{Identity: a.client, Authority: pki.ComponentCA, User: "system:" + a.name, AtLeast: MinClientLifetime},
+				{Identity: a.serving, Authority: pki.ServingCA, Hosts: []string{c.Topology.Internal[HTTPSPort(a.name)].Host}},
 			}
 		},
-		workload: a.workload,
+		Workload: a.workload,
 	}
 }
 
 func (a apiClient) workload(c Cluster) (workload.Workload, error) {
-	flags, flagsErr := c.kubernetesFlags(httpsPort(a.name))
+	flags, flagsErr := c.kubernetesFlags(HTTPSPort(a.name))
 	files, filesErr := c.ClientFiles(a.client)
-	files["serving.pem"] = c.certificate(a.serving)
+	files["serving.pem"] = c.Certificate(a.serving)
 	files["client-ca.crt"] = workload.Reloaded(c.PKI.Trust(pki.ComponentCA, pki.AdminCA))
 	maps.Copy(flags, workload.Flags{
 		"kubeconfig":                 workload.File(KubeconfigFile),
@@ -47,11 +47,11 @@ func (a apiClient) workload(c Cluster) (workload.Workload, error) {
 		"authentication-skip-lookup": workload.Bool(true),
 		"client-ca-file":             workload.File("client-ca.crt"),
 		// A lone copy would only wait out its own last lease after each restart.
-		"leader-elect": workload.Bool(c.replicas() > 1),
+		"leader-elect": workload.Bool(c.Replicas() > 1),
 	})
 	p := workload.Process{
 		Name:      a.name,
-		Program:   c.program(a.name),
+		Program:   c.Program(a.name),
 		Flags:     flags,
 		Ready:     &workload.Probe{Port: "https", Path: "/healthz", TLS: true},
 		Live:      &workload.Probe{Port: "https", Path: "/healthz", TLS: true},
@@ -61,10 +61,10 @@ func (a apiClient) workload(c Cluster) (workload.Workload, error) {
 	return workload.Workload{
 		Name:      a.name,
 		After:     []string{v1beta1.KubeAPIServer},
-		Exclusive: c.replicas() == 1,
+		Exclusive: c.Replicas() == 1,
 		// Only one leads at a time, so a second in waiting is enough.
-		Replicas:  min(c.replicas(), 2),
-		Ports:     []workload.Port{c.port(httpsPort(a.name))},
+		Replicas:  min(c.Replicas(), 2),
+		Ports:     []workload.Port{c.Port(HTTPSPort(a.name))},
 		Files:     files,
 		Processes: []workload.Process{p},
 	}, errors.Join(flagsErr, filesErr, addErr)

@@ -10,15 +10,17 @@ import (
 	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/cidrs"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // APIPort is the API server's port.
-func APIPort() workload.PortID { return httpsPort(v1beta1.KubeAPIServer) }
+func APIPort() workload.PortID { return HTTPSPort(v1beta1.KubeAPIServer) }
 
-func httpsPort(name string) workload.PortID { return workload.PortID{Workload: name, Port: "https"} }
+// HTTPSPort is the port of a component that has only one.
+func HTTPSPort(name string) workload.PortID { return workload.PortID{Workload: name, Port: "https"} }
 
 const frontProxyUser = "front-proxy-client"
 
@@ -29,29 +31,26 @@ const (
 )
 
 // apiServer is the cluster's API.
-func apiServer() component {
-	return component{
-		needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
-			publish := publishing(spec, v1beta1.APIServerService)
+func apiServer() Component {
+	return Component{
+		Needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
+			publish := Publishing(spec, v1beta1.APIServerService)
 			if name := string(spec.KubeAPIServerDNSName); name != "" {
 				publish.Aliases = []string{name}
 			}
 			return workload.Needs{Listeners: []workload.Listener{{PortID: APIPort(), Usual: 6443, Publish: publish}}}
 		},
-		certificates: func(c Cluster) []pki.Request {
+		Certificates: func(c Cluster) []pki.Request {
 			requests := []pki.Request{
 				{Identity: pki.APIServer, Authority: pki.ServingCA, Hosts: c.APIHosts()},
-				{Identity: pki.APIServerToKubelet, Authority: pki.ComponentCA, User: pki.APIServerUser, AtLeast: reloadedSlowly},
-				{Identity: pki.FrontProxy, Authority: pki.FrontProxyCA, User: frontProxyUser, AtLeast: reloadedSlowly},
+				{Identity: pki.APIServerToKubelet, Authority: pki.ComponentCA, User: pki.APIServerUser, AtLeast: MinClientLifetime},
+				{Identity: pki.FrontProxy, Authority: pki.FrontProxyCA, User: frontProxyUser, AtLeast: MinClientLifetime},
 				{Identity: pki.Admin, Authority: pki.AdminCA, User: AdminUser, Groups: []string{AdminGroup}, AtLeast: DefaultLifetime},
 				{Identity: pki.Operator, Authority: pki.ComponentCA, User: "system:hangar", Groups: []string{AdminGroup}},
 			}
-			if UsesOAuth(c.Spec) {
-				requests = append(requests, pki.Request{Identity: pki.Authenticator, Authority: pki.ComponentCA, User: authenticatorUser, AtLeast: reloadedSlowly})
-			}
-			return requests
+			return append(requests, c.extension().APIServerCertificates...)
 		},
-		workload: apiServerWorkload,
+		Workload: apiServerWorkload,
 	}
 }
 
@@ -59,12 +58,12 @@ func apiServer() component {
 func (c Cluster) APIHosts() []string {
 	hosts := []string{
 		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local", "localhost",
-		c.networks().Advertised.Addr().String(),
+		c.Networks().Advertised.Addr().String(),
 		c.Topology.Internal[APIPort()].Host,
 		c.Topology.Published[APIPort()].Host,
 		string(c.Spec.KubeAPIServerDNSName),
 	}
-	for _, services := range c.networks().Services {
+	for _, services := range c.Networks().Services {
 		hosts = append(hosts, services.Addr().Next().String())
 	}
 	if domain := c.Spec.Hangar.Domain; domain != "" {
@@ -73,8 +72,8 @@ func (c Cluster) APIHosts() []string {
 	return slices.DeleteFunc(hosts, func(host string) bool { return host == "" })
 }
 
-// frontProxyFlags say how the API server vouches for a caller. They need the file front-proxy-ca.crt.
-func frontProxyFlags() workload.Flags {
+// FrontProxyFlags say how the API server vouches for a caller. They need the file front-proxy-ca.crt.
+func FrontProxyFlags() workload.Flags {
 	return workload.Flags{
 		"requestheader-client-ca-file":       workload.File("front-proxy-ca.crt"),
 		"requestheader-allowed-names":        frontProxyUser,
@@ -86,10 +85,10 @@ func frontProxyFlags() workload.Flags {
 
 func apiServerWorkload(c Cluster) (workload.Workload, error) {
 	flags, err := c.kubernetesFlags(APIPort())
-	maps.Copy(flags, frontProxyFlags())
+	maps.Copy(flags, FrontProxyFlags())
 	maps.Copy(flags, workload.Flags{
-		"advertise-address":        c.networks().Advertised.Addr().String(),
-		"service-cluster-ip-range": resolve.JoinPrefixes(c.networks().Services),
+		"advertise-address":        c.Networks().Advertised.Addr().String(),
+		"service-cluster-ip-range": cidrs.Join(c.Networks().Services),
 		// Pods do not reach the server at the port that it listens on, so it cannot publish itself.
 		"endpoint-reconciler-type": "none",
 
@@ -113,18 +112,18 @@ func apiServerWorkload(c Cluster) (workload.Workload, error) {
 	w := workload.Workload{
 		Name:     v1beta1.KubeAPIServer,
 		Outbound: true,
-		Ports:    []workload.Port{c.port(APIPort(), append(openShiftPrograms(c.Spec), v1beta1.KubeControllerManager, v1beta1.KubeScheduler)...)},
+		Ports:    []workload.Port{c.Port(APIPort(), append(c.extension().APIClients, v1beta1.KubeControllerManager, v1beta1.KubeScheduler)...)},
 		Files: workload.Files{
-			"serving.pem":        c.certificate(pki.APIServer),
+			"serving.pem":        c.Certificate(pki.APIServer),
 			"client-ca.crt":      workload.Reloaded(append(c.PKI.Trust(pki.ComponentCA, pki.AdminCA, pki.ClientRequestCA), c.Inputs.ClientCA...)),
 			"kubelet-ca.crt":     workload.Static(c.PKI.Trust(pki.KubeletServingCA)),
-			"kubelet-client.pem": c.certificate(pki.APIServerToKubelet),
+			"kubelet-client.pem": c.Certificate(pki.APIServerToKubelet),
 			"front-proxy-ca.crt": workload.Reloaded(c.PKI.Trust(pki.FrontProxyCA)),
-			"front-proxy.pem":    c.certificate(pki.FrontProxy),
+			"front-proxy.pem":    c.Certificate(pki.FrontProxy),
 		},
 		Processes: []workload.Process{{
 			Name:    v1beta1.KubeAPIServer,
-			Program: c.program(v1beta1.KubeAPIServer),
+			Program: c.Program(v1beta1.KubeAPIServer),
 			Flags:   flags,
 			Ready:   &workload.Probe{Port: "https", Path: "/readyz", TLS: true},
 			// Restarting the API server does not bring etcd back.
@@ -132,23 +131,26 @@ func apiServerWorkload(c Cluster) (workload.Workload, error) {
 			StopGrace: 10 * time.Second,
 		}},
 	}
-	if managesEtcd(c.Spec) {
+	if ManagesEtcd(c.Spec) {
 		w.After = []string{v1beta1.Etcd}
 	}
 	for _, add := range []func(workload.Flags, workload.Files) error{
-		c.addStorage, c.addEncryption, c.addTokens, c.addAuthentication, c.addServing, c.addAudit, c.addAdmissionConfig, c.addEgress,
+		c.addStorage, c.addEncryption, c.addTokens, c.addAuthentication, c.addServing, c.addAudit, c.addEgress,
 	} {
 		err = errors.Join(err, add(flags, w.Files))
 	}
 	c.addDiscovery(flags)
-	if isOpenShift(c.Spec) {
-		err = errors.Join(err, c.addOpenShift(&w))
+	if configure := c.extension().ConfigureAPIServer; configure != nil {
+		err = errors.Join(err, configure(c, &w))
+		return w, err
 	}
+	err = errors.Join(err, c.addAdmissionConfig(flags, w.Files))
+	c.AddExtraArgs(w.Name, flags)
 	return w, err
 }
 
 func (c Cluster) issuers() []string {
-	return resolve.Issuers(&c.Spec.ClusterSettings, &c.Spec.Hangar.HangarSpec)
+	return clusterspec.Issuers(&c.Spec.ClusterSettings, &c.Spec.Hangar.HangarSpec)
 }
 
 // addDiscovery sets what the API server says of itself. Left alone it would name its private port, which no client reaches.
@@ -170,14 +172,15 @@ func (c Cluster) addDiscovery(flags workload.Flags) {
 func (c Cluster) addStorage(flags workload.Flags, files workload.Files) error {
 	// The prefix is OpenShift's, so that a snapshot means the same here and there.
 	prefix := "/kubernetes.io"
-	if !managesEtcd(c.Spec) {
-		prefix = c.ownPrefix()
+	if !ManagesEtcd(c.Spec) {
+		prefix = c.SharedEtcdPrefix()
 	}
-	maps.Copy(flags, etcdFlags(c.addEtcdClient(files, pki.APIServerToEtcd), prefix))
+	maps.Copy(flags, EtcdFlags(c.AddEtcdClient(files, pki.APIServerToEtcd), prefix))
 	return nil
 }
 
-func (c Cluster) addNamedCertificate(files workload.Files, i int) (path string) {
+// AddNamedCertificate adds the file of the spec's named certificate i, and returns its path.
+func (c Cluster) AddNamedCertificate(files workload.Files, i int) (path string) {
 	name := fmt.Sprintf("named-%d.pem", i)
 	files[name] = workload.Reloaded(c.Inputs.NamedCertificates[i].PEM())
 	return workload.File(name)
@@ -191,7 +194,7 @@ func (c Cluster) addServing(flags workload.Flags, files workload.Files) error {
 	}
 	var values []string
 	for i, certificate := range named {
-		path := c.addNamedCertificate(files, i)
+		path := c.AddNamedCertificate(files, i)
 		value := path + "," + path
 		if len(certificate.Names) > 0 {
 			value += ":" + strings.Join(certificate.Names, ",")

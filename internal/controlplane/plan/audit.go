@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
@@ -38,7 +38,7 @@ func (c Cluster) auditPolicy() (auditv1.Policy, error) {
 	if c.Inputs.Files.AuditPolicy == nil {
 		return policyOfProfiles(c.Spec.APIServer().Audit), nil
 	}
-	policy, err := resolve.ParseAuditPolicy(c.Inputs.Files.AuditPolicy)
+	policy, err := clusterspec.ParseAuditPolicy(c.Inputs.Files.AuditPolicy)
 	policy.Rules = withoutSensitiveBodies(policy.Rules)
 	return policy, err
 }

@@ -4,17 +4,16 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	"github.com/hangar-project/hangar/internal/lib/cidrs"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // controllerManager runs Kubernetes' own controllers.
-func controllerManager() component {
+func controllerManager() Component {
 	return apiClient{
 		name: v1beta1.KubeControllerManager, usualPort: 10257,
 		client: pki.ControllerManager, serving: pki.ControllerManagerServing,
@@ -32,9 +31,8 @@ func controllerManager() component {
 			})
 			c.addSigners(p.Flags, files)
 			c.addNodeRanges(p.Flags)
-			if isOpenShift(c.Spec) {
-				// Any config has its garbage collector leave OpenShift's tokens and stand-ins for other kinds alone.
-				p.Flags["openshift-config"], _ = addJSON(files, configFile, metav1.TypeMeta{APIVersion: "kubecontrolplane.config.openshift.io/v1", Kind: "KubeControllerManagerConfig"})
+			if configure := c.extension().ConfigureControllerManager; configure != nil {
+				return configure(p, files)
 			}
 			return nil
 		},
@@ -63,19 +61,20 @@ func (c Cluster) controllers() string {
 	return "*,bootstrapsigner,tokencleaner"
 }
 
-func (c Cluster) allocatesNodeRanges() bool {
-	// OpenShift's own networks give out the nodes' ranges themselves.
-	own := resolve.BringsOwnNetwork(&c.Spec.ClusterSettings) || isOpenShift(c.Spec) && !slices.Contains(c.Release.Capabilities, addons.PodNetwork)
+// AllocatesNodeRanges reports whether the controller manager gives each node its pod range.
+func (c Cluster) AllocatesNodeRanges() bool {
+	// A network operator gives out the nodes' ranges themselves.
+	own := clusterspec.BringsOwnNetwork(&c.Spec.ClusterSettings) || c.extension().NetworkOperator && !slices.Contains(c.Release.Capabilities, addons.PodNetwork)
 	return c.Spec.Networking.AllocateNodeCIDRs == "Enabled" || takesWorkers(c.Spec) && !own
 }
 
 func (c Cluster) addNodeRanges(flags workload.Flags) {
-	if !c.allocatesNodeRanges() {
+	if !c.AllocatesNodeRanges() {
 		return
 	}
-	nets := c.networks()
+	nets := c.Networks()
 	flags["allocate-node-cidrs"] = workload.Bool(true)
-	flags["cluster-cidr"], flags["service-cluster-ip-range"] = resolve.JoinPrefixes(nets.Pods), resolve.JoinPrefixes(nets.Services)
+	flags["cluster-cidr"], flags["service-cluster-ip-range"] = cidrs.Join(nets.Pods), cidrs.Join(nets.Services)
 	for i, pods := range nets.Pods {
 		family := "ipv6"
 		if pods.Addr().Is4() {

@@ -15,16 +15,16 @@ const EndOfDryRun = "end-of-dry-run"
 // DryRun returns a task that starts one component as it is planned, and has it stop before it serves or calls
 // anything. The task has no steps if the cluster has no such component.
 //
-// It needs only the cluster's Spec, Inputs, Release, Emulate and Topology.MaxReplicas: its keys are made for the run,
+// It needs only the cluster's Distribution, Spec, Inputs, Release, Emulate and Topology.MaxReplicas: its keys are made for the run,
 // and its addresses lead nowhere. The API server binds freePort on the loopback address.
 func (c Cluster) DryRun(component string, freePort int32) (workload.Task, error) {
 	task := workload.Task{Name: "dry-run"}
-	// The API server would ask the OIDC issuers for their keys. Its rules for them are part of resolve.Validate.
+	// The API server would ask the OIDC issuers for their keys. Its rules for them are part of validation.
 	c.Spec = c.Spec.DeepCopy()
 	if len(c.Spec.OIDCProviders()) > 0 {
 		c.Spec.Configuration.Authentication.OIDCProviders = nil
 	}
-	c.Topology = topologyToNowhere(c.Spec, c.Topology.MaxReplicas)
+	c.Topology = topologyToNowhere(Needs(c.Distribution, c.Spec), c.Topology.MaxReplicas)
 	if component == v1beta1.KubeAPIServer {
 		c.Topology.Internal[APIPort()] = workload.Address{Host: c.Topology.BindIP, Port: freePort}
 	}
@@ -43,9 +43,9 @@ func (c Cluster) DryRun(component string, freePort int32) (workload.Task, error)
 // nowhere has port 0, at which nothing can listen.
 var nowhere = workload.Address{Host: "127.0.0.1"}
 
-func topologyToNowhere(spec *v1beta1.HostedControlPlaneSpec, maxReplicas int) workload.Topology {
+func topologyToNowhere(needs workload.Needs, maxReplicas int) workload.Topology {
 	addresses := map[workload.PortID]workload.Address{}
-	for _, l := range Needs(spec).Listeners {
+	for _, l := range needs.Listeners {
 		addresses[l.PortID] = nowhere
 	}
 	return workload.Topology{

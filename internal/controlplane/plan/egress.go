@@ -16,8 +16,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/daemon/egress"
+	"github.com/hangar-project/hangar/internal/lib/cidrs"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
@@ -26,11 +27,11 @@ const (
 	managementFile = "management-ranges.json"
 )
 
-// egressPort is the proxy of OpenShift's aggregated servers, which take no egress selector.
+// egressPort is the proxy of the aggregated servers, which take no egress selector.
 func egressPort() workload.PortID { return besideAPIServer("egress") }
 
-func egressListeners(spec *v1beta1.HostedControlPlaneSpec) (listeners []workload.Listener) {
-	if isOpenShift(spec) {
+func egressListeners(spec *v1beta1.HostedControlPlaneSpec, extension Extension) (listeners []workload.Listener) {
+	if len(extension.Aggregated) > 0 {
 		listeners = append(listeners, workload.Listener{PortID: egressPort(), Usual: 8093})
 	}
 	if hasIssuers(spec) {
@@ -69,19 +70,19 @@ func (c Cluster) addEgressServer(w *workload.Workload) error {
 		Issuers:        c.proxiedIssuers(),
 	}
 	if len(config.Issuers) > 0 {
-		config.IssuersAddress = c.ownAddress(issuersPort()).String()
+		config.IssuersAddress = c.OwnAddress(issuersPort()).String()
 	}
 	if hasIssuers(c.Spec) {
-		w.Ports = append(w.Ports, c.port(issuersPort()))
+		w.Ports = append(w.Ports, c.Port(issuersPort()))
 	}
-	if isOpenShift(c.Spec) {
-		config.ProxyAddress = c.listenAddress(egressPort()).String()
-		w.Ports = append(w.Ports, c.port(egressPort(), aggregated(c.Spec)...))
+	if servers := c.aggregated(); len(servers) > 0 {
+		config.ProxyAddress = c.ListenAddress(egressPort()).String()
+		w.Ports = append(w.Ports, c.Port(egressPort(), servers...))
 	}
 	ranges, rangesErr := json.Marshal(c.Topology.Management)
 	w.Files[managementFile] = workload.Reloaded(ranges)
 	// A change restarts the API server, which ends its connections to a range that is closed again.
-	path, configErr := addJSON(w.Files, "egress-config.json", config)
+	path, configErr := AddJSON(w.Files, "egress-config.json", config)
 	w.Processes[0].Flags["egress-config"] = path
 	return errors.Join(rangesErr, configErr)
 }
@@ -89,13 +90,13 @@ func (c Cluster) addEgressServer(w *workload.Workload) error {
 func (c Cluster) egressPolicy() egress.Policy {
 	policy := egress.Policy{Endpoints: auditEndpoints(c.Inputs.AuditWebhook)}
 	// The installation may allow less than it did when the spec was admitted.
-	for _, wanted := range resolve.Egress(&c.Spec.Hangar.HangarSpec) {
-		if resolve.Covers(c.Topology.AllowedEgress, wanted) {
+	for _, wanted := range clusterspec.EgressRanges(&c.Spec.Hangar.HangarSpec) {
+		if cidrs.Covers(c.Topology.AllowedEgress, wanted) {
 			policy.Allowed = append(policy.Allowed, wanted)
 		}
 	}
-	if UsesOAuth(c.Spec) {
-		policy.Endpoints = append(policy.Endpoints, c.Topology.Internal[httpsPort(v1beta1.OAuthAPIServer)].String())
+	for _, port := range c.extension().Webhooks {
+		policy.Endpoints = append(policy.Endpoints, c.Topology.Internal[port].String())
 	}
 	return policy
 }
@@ -127,7 +128,7 @@ func hostPort(address *url.URL) string {
 func (c Cluster) ownEndpoints() (endpoints []workload.Address) {
 	endpoints = slices.Collect(maps.Values(c.Topology.Internal))
 	if own := c.Spec.Etcd.Unmanaged; own != nil {
-		for _, member := range resolve.ListEntries(own.Endpoint) {
+		for _, member := range clusterspec.ListEntries(own.Endpoint) {
 			if address, err := url.Parse(member); err == nil {
 				endpoint, _ := workload.ParseAddress(hostPort(address))
 				endpoints = append(endpoints, endpoint)
@@ -138,8 +139,8 @@ func (c Cluster) ownEndpoints() (endpoints []workload.Address) {
 	return endpoints
 }
 
-// confine sends an aggregated server's webhook calls and image imports through the egress proxy.
-func (c Cluster) confine(p *workload.Process) {
+// Confine sends an aggregated server's webhook calls and image imports through the egress proxy.
+func (c Cluster) Confine(p *workload.Process) {
 	const dnsPort = 53
 	ports := []int32{dnsPort}
 	var direct []string

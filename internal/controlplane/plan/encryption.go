@@ -13,11 +13,11 @@ import (
 )
 
 func (c Cluster) addEncryption(flags workload.Flags, files workload.Files) error {
-	return c.encrypt(flags, files, "secrets")
+	return c.Encrypt(flags, files, "secrets")
 }
 
-// encrypt has a server write a resource with the keyring's first key, and read it with any.
-func (c Cluster) encrypt(flags workload.Flags, files workload.Files, resource string) error {
+// Encrypt has a server write a resource with the keyring's first key, and read it with any.
+func (c Cluster) Encrypt(flags workload.Flags, files workload.Files, resource string) error {
 	var keys []apiserverv1.Key
 	ring := slices.Clone(c.PKI.Keyring)
 	if managed := c.Spec.Etcd.Managed; managed != nil && len(managed.Storage.RestoreSnapshotURL) > 0 {

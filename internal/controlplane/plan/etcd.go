@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	datastore "github.com/hangar-project/hangar/internal/daemon/etcd"
 	"github.com/hangar-project/hangar/internal/lib/health"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
@@ -23,11 +23,11 @@ func etcdPort(name string) workload.PortID {
 const maxEtcdQuota = 8 << 30
 
 // etcd holds the cluster's objects.
-func etcd() component {
-	return component{
-		wanted: managesEtcd,
-		needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
-			volume := resolve.EtcdVolume(&spec.ClusterSettings)
+func etcd() Component {
+	return Component{
+		Wanted: ManagesEtcd,
+		Needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
+			volume := clusterspec.EtcdVolume(&spec.ClusterSettings)
 			return workload.Needs{
 				Listeners: []workload.Listener{
 					{PortID: etcdPort("client"), Usual: 2379},
@@ -37,7 +37,7 @@ func etcd() component {
 				Volumes: []workload.Volume{{Workload: v1beta1.Etcd, Size: *volume.Size, StorageClass: volume.StorageClassName, Replicas: wantedReplicas(spec)}},
 			}
 		},
-		certificates: func(c Cluster) []pki.Request {
+		Certificates: func(c Cluster) []pki.Request {
 			members := c.etcdMembers("client", func(_ int, a workload.Address) string { return a.Host })
 			return []pki.Request{
 				{Identity: pki.Etcd, Authority: pki.EtcdCA, Hosts: append(members, c.Topology.Internal[etcdPort("client")].Host)},
@@ -45,11 +45,12 @@ func etcd() component {
 				{Identity: pki.APIServerToEtcd, Authority: pki.EtcdCA, User: "kube-apiserver"},
 			}
 		},
-		workload: etcdWorkload,
+		Workload: etcdWorkload,
 	}
 }
 
-func managesEtcd(spec *v1beta1.HostedControlPlaneSpec) bool {
+// ManagesEtcd reports whether Hangar runs the cluster's etcd.
+func ManagesEtcd(spec *v1beta1.HostedControlPlaneSpec) bool {
 	return spec.Etcd.ManagementType != v1beta1.Unmanaged
 }
 
@@ -63,13 +64,13 @@ func (c Cluster) Etcd() datastore.Access {
 
 // StoragePrefix is where the API server keeps its objects in that etcd.
 func (c Cluster) StoragePrefix() string {
-	prefix := cmp.Or(c.tuning(v1beta1.KubeAPIServer).ExtraArgs["etcd-prefix"], "/kubernetes.io")
+	prefix := cmp.Or(c.Tuning(v1beta1.KubeAPIServer).ExtraArgs["etcd-prefix"], "/kubernetes.io")
 	return strings.TrimSuffix(path.Join("/", prefix), "/")
 }
 
 // etcdMembers describes one port of each member.
 func (c Cluster) etcdMembers(port string, describe func(replica int, a workload.Address) string) (all []string) {
-	for replica := range c.replicas() {
+	for replica := range c.Replicas() {
 		a := c.Topology.Replica[etcdPort(port)]
 		a.Host = workload.ForReplica(a.Host, replica)
 		all = append(all, describe(replica, a))
@@ -83,13 +84,13 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 		"data-dir":              workload.DataDir,
 		"log-level":             "warn",
 		"enable-grpc-gateway":   workload.Bool(false),
-		"health-address":        c.listenAddress(etcdPort("health")).String(),
-		"listen-client-urls":    c.listenAddress(etcdPort("client")).URL(),
+		"health-address":        c.ListenAddress(etcdPort("health")).String(),
+		"listen-client-urls":    c.ListenAddress(etcdPort("client")).URL(),
 		"client-cert-auth":      workload.Bool(true),
 		"trusted-ca-file":       workload.File("ca.crt"),
 		"cert-file":             workload.File("serving.pem"),
 		"key-file":              workload.File("serving.pem"),
-		"listen-peer-urls":      c.listenAddress(etcdPort("peer")).URL(),
+		"listen-peer-urls":      c.ListenAddress(etcdPort("peer")).URL(),
 		"peer-client-cert-auth": workload.Bool(true),
 		"peer-trusted-ca-file":  workload.File("peer-ca.crt"),
 		"peer-cert-file":        workload.File("peer.pem"),
@@ -100,7 +101,7 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 		}), ","),
 	}
 	c.addQuota(flags)
-	if c.replicas() == 1 {
+	if c.Replicas() == 1 {
 		// A lone member elects itself at once, and each tick would only wake it.
 		flags["heartbeat-interval"], flags["election-timeout"] = "500", "2500"
 	}
@@ -109,19 +110,19 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 		Exclusive: true,
 		Volume:    true,
 		Ports: []workload.Port{
-			c.port(etcdPort("client"), append(aggregated(c.Spec), v1beta1.KubeAPIServer, v1beta1.Etcd)...),
-			c.port(etcdPort("peer"), v1beta1.Etcd),
-			c.port(etcdPort("health")),
+			c.Port(etcdPort("client"), append(c.aggregated(), v1beta1.KubeAPIServer, v1beta1.Etcd)...),
+			c.Port(etcdPort("peer"), v1beta1.Etcd),
+			c.Port(etcdPort("health")),
 		},
 		Files: workload.Files{
 			"ca.crt":      workload.Static(c.PKI.Trust(pki.EtcdCA)),
 			"peer-ca.crt": workload.Static(c.PKI.Trust(pki.EtcdPeerCA)),
-			"serving.pem": c.certificate(pki.Etcd),
-			"peer.pem":    c.certificate(pki.EtcdPeer),
+			"serving.pem": c.Certificate(pki.Etcd),
+			"peer.pem":    c.Certificate(pki.EtcdPeer),
 		},
 		Processes: []workload.Process{{
 			Name:    v1beta1.Etcd,
-			Program: c.program(v1beta1.HangarProgram),
+			Program: c.Program(v1beta1.HangarProgram),
 			Command: []string{"internal", "etcd"},
 			Flags:   flags,
 			ReplicaFlags: workload.Flags{
@@ -150,9 +151,9 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 // addQuota leaves room on a volume that is no larger than the spec says. On a shared disk that size is the quota itself.
 func (c Cluster) addQuota(flags workload.Flags) {
 	const name = "quota-backend-bytes"
-	size := resolve.EtcdVolume(&c.Spec.ClusterSettings).Size.Value()
+	size := clusterspec.EtcdVolume(&c.Spec.ClusterSettings).Size.Value()
 	flags[name] = workload.Int(min(size, maxEtcdQuota))
-	if _, own := c.tuning(v1beta1.Etcd).ExtraArgs[name]; c.Topology.SizedVolumes && !own {
+	if _, own := c.Tuning(v1beta1.Etcd).ExtraArgs[name]; c.Topology.SizedVolumes && !own {
 		flags["quota-limit"] = flags[name]
 		flags[name] = workload.Int(min(datastore.QuotaFor(size), maxEtcdQuota))
 	}
@@ -163,7 +164,7 @@ func (c Cluster) addJoining(flags workload.Flags, files workload.Files, founder 
 	if c.Used || c.Restore.Step != "" {
 		founder = ""
 	}
-	files["founder"], files["client.pem"] = workload.Reloaded([]byte(founder)), c.certificate(pki.APIServerToEtcd)
+	files["founder"], files["client.pem"] = workload.Reloaded([]byte(founder)), c.Certificate(pki.APIServerToEtcd)
 	flags["join"], flags["join-credential"], flags["join-founder"] = c.Topology.Internal[etcdPort("client")].URL(), workload.File("client.pem"), workload.File("founder")
 	delete(flags, "initial-cluster")
 	// A member calls from its pod's address, which its name does not lead to. Only members have certificates of the peers' CA.

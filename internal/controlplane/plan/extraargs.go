@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
@@ -14,14 +14,15 @@ var listFlags = []string{
 	"kubelet-preferred-address-types", "runtime-config",
 }
 
-// addExtraArgs gives a component the user's flags. They replace Hangar's own, except that lists keep Hangar's entries.
-func (c Cluster) addExtraArgs(component string, flags workload.Flags) {
-	for name, value := range c.tuning(component).ExtraArgs {
-		flags[name] = c.withExtraArg(name, flags[name], value)
+// AddExtraArgs gives a component the user's flags. They replace Hangar's own, except that lists keep Hangar's entries.
+func (c Cluster) AddExtraArgs(component string, flags workload.Flags) {
+	for name, value := range c.Tuning(component).ExtraArgs {
+		flags[name] = c.WithExtraArg(name, flags[name], value)
 	}
 }
 
-func (c Cluster) withExtraArg(name, own, extra string) string {
+// WithExtraArg returns a flag's value, given Hangar's own and the user's.
+func (c Cluster) WithExtraArg(name, own, extra string) string {
 	switch {
 	case name == "cors-allowed-origins" && own != "" && extra != "":
 		return own + "," + extra // its entries may hold commas, in quotes
@@ -33,10 +34,10 @@ func (c Cluster) withExtraArg(name, own, extra string) string {
 	case !slices.Contains(listFlags, name):
 		return extra
 	}
-	// A spec with such an entry is refused, but an older Hangar may have stored one.
-	entries := slices.DeleteFunc(resolve.ListEntries(extra), func(entry string) bool { return resolve.SwitchesGuardOff(name, entry) })
+	// Validation refuses such an entry, but a stored HostedControlPlane may predate that rule.
+	entries := slices.DeleteFunc(clusterspec.ListEntries(extra), func(entry string) bool { return clusterspec.DisablesGuard(name, entry) })
 	// The user's entries come first, since the first that matches counts.
-	for _, entry := range resolve.ListEntries(own) {
+	for _, entry := range clusterspec.ListEntries(own) {
 		if !slices.ContainsFunc(entries, func(other string) bool { return entryKey(other) == entryKey(entry) }) {
 			entries = append(entries, entry)
 		}

@@ -4,21 +4,22 @@ import (
 	"slices"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// featureGates are those of the release's feature set, with the spec's on top.
-func (c Cluster) featureGates() map[string]bool {
-	return resolve.GatesOfSet(c.Release.FeatureSets, c.featureSet().FeatureSet, c.ownGates())
+// FeatureGates are those of the release's feature set, with the spec's on top.
+func (c Cluster) FeatureGates() map[string]bool {
+	return clusterspec.GatesOfSet(c.Release.FeatureSets, c.FeatureSet().FeatureSet, c.OwnGates())
 }
 
-func (c Cluster) ownGates() map[string]bool {
-	return resolve.FeatureGates(&c.Spec.ClusterSettings, &c.Spec.Hangar.HangarSpec)
+// OwnGates are the feature gates that the spec sets.
+func (c Cluster) OwnGates() map[string]bool {
+	return clusterspec.FeatureGates(&c.Spec.ClusterSettings, &c.Spec.Hangar.HangarSpec)
 }
 
-// featureSet leaves out custom gates that do not count.
-func (c Cluster) featureSet() (set v1beta1.FeatureGateConfig) {
+// FeatureSet leaves out custom gates that do not count.
+func (c Cluster) FeatureSet() (set v1beta1.FeatureGateConfig) {
 	if own := c.Spec.Configuration; own != nil && own.FeatureGate != nil {
 		if set = *own.FeatureGate; set.FeatureSet != v1beta1.CustomFeatureSet {
 			set.CustomNoUpgrade = nil
@@ -27,9 +28,9 @@ func (c Cluster) featureSet() (set v1beta1.FeatureGateConfig) {
 	return set
 }
 
-// gateList has each as NAME=true or NAME=false, in order.
-func (c Cluster) gateList() (gates []string) {
-	for name, on := range c.featureGates() {
+// GateList has each as NAME=true or NAME=false, in order.
+func (c Cluster) GateList() (gates []string) {
+	for name, on := range c.FeatureGates() {
 		gates = append(gates, name+"="+workload.Bool(on))
 	}
 	slices.Sort(gates)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/lib/health"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
@@ -34,52 +33,52 @@ const (
 func takesWorkers(spec *v1beta1.HostedControlPlaneSpec) bool { return spec.Platform.Type != "" }
 
 // konnectivity carries the API server's calls to nodes, pods and Services, over connections that the workers open.
-func konnectivity() component {
-	return component{
-		wanted: takesWorkers, sidecar: true,
-		needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
+func konnectivity(extension Extension) Component {
+	return Component{
+		Wanted: takesWorkers, sidecar: true,
+		Needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
 			listeners := []workload.Listener{
-				{PortID: KonnectivityPort(), Usual: 8091, Publish: publishing(spec, v1beta1.KonnectivityService)},
-				{PortID: IgnitionPort(), Usual: 9090, Publish: publishing(spec, v1beta1.IgnitionService)},
+				{PortID: KonnectivityPort(), Usual: 8091, Publish: Publishing(spec, v1beta1.KonnectivityService)},
+				{PortID: IgnitionPort(), Usual: 9090, Publish: Publishing(spec, v1beta1.IgnitionService)},
 				{PortID: besideAPIServer(tunnelHealth), Usual: 8092},
 			}
-			return workload.Needs{Listeners: append(listeners, egressListeners(spec)...)}
+			return workload.Needs{Listeners: append(listeners, egressListeners(spec, extension)...)}
 		},
-		certificates: func(c Cluster) []pki.Request {
-			hosts := []string{c.networks().Tunnel().Addr().String(), c.Topology.Published[KonnectivityPort()].Host}
+		Certificates: func(c Cluster) []pki.Request {
+			hosts := []string{c.Networks().Tunnel().Addr().String(), c.Topology.Published[KonnectivityPort()].Host}
 			if hasIssuers(c.Spec) {
-				hosts = append(hosts, c.ownAddress(issuersPort()).Host)
+				hosts = append(hosts, c.OwnAddress(issuersPort()).Host)
 			}
 			return []pki.Request{
-				{Identity: pki.Konnectivity, Authority: pki.ComponentCA, User: pki.KonnectivityUser, AtLeast: reloadedSlowly},
+				{Identity: pki.Konnectivity, Authority: pki.ComponentCA, User: pki.KonnectivityUser, AtLeast: MinClientLifetime},
 				{Identity: pki.KonnectivityServing, Authority: pki.ServingCA, Hosts: hosts},
 				{Identity: pki.IgnitionServing, Authority: pki.ServingCA, Hosts: []string{c.Topology.Published[IgnitionPort()].Host}},
 			}
 		},
-		workload: konnectivityWorkload,
+		Workload: konnectivityWorkload,
 	}
 }
 
 func konnectivityWorkload(c Cluster) (workload.Workload, error) {
 	files, err := c.ClientFiles(pki.Konnectivity)
-	files["konnectivity.pem"] = c.certificate(pki.KonnectivityServing)
+	files["konnectivity.pem"] = c.Certificate(pki.KonnectivityServing)
 	w := workload.Workload{
 		Name:  v1beta1.KonnectivityServer,
-		Ports: []workload.Port{c.port(KonnectivityPort()), c.port(IgnitionPort()), c.port(besideAPIServer(tunnelHealth))},
+		Ports: []workload.Port{c.Port(KonnectivityPort()), c.Port(IgnitionPort()), c.Port(besideAPIServer(tunnelHealth))},
 		Files: files,
 		Processes: []workload.Process{{
 			Name:    v1beta1.KonnectivityServer,
-			Program: c.program(v1beta1.HangarProgram),
+			Program: c.Program(v1beta1.HangarProgram),
 			Command: []string{"internal", "konnectivity"},
 			Flags: workload.Flags{
 				"socket":           tunnelSocket,
-				"agent-address":    c.listenAddress(KonnectivityPort()).String(),
-				"health-address":   c.listenAddress(besideAPIServer(tunnelHealth)).String(),
+				"agent-address":    c.ListenAddress(KonnectivityPort()).String(),
+				"health-address":   c.ListenAddress(besideAPIServer(tunnelHealth)).String(),
 				"certificate":      workload.File("konnectivity.pem"),
 				"kubeconfig":       workload.File(KubeconfigFile),
-				"api-address":      c.listenAddress(APIPort()).String(),
-				"server-count":     workload.Int(c.replicas()),
-				"ignition-address": c.listenAddress(IgnitionPort()).String(),
+				"api-address":      c.ListenAddress(APIPort()).String(),
+				"server-count":     workload.Int(c.Replicas()),
+				"ignition-address": c.ListenAddress(IgnitionPort()).String(),
 				"ignition-server":  c.Topology.Operator.String(),
 				"id":               c.Spec.Hangar.ID,
 			},
@@ -89,8 +88,8 @@ func konnectivityWorkload(c Cluster) (workload.Workload, error) {
 		}},
 	}
 	var routes []string
-	for _, name := range aggregated(c.Spec) {
-		routes = append(routes, openshift.Aggregated(name).Dialled().String()+"="+c.Topology.Internal[httpsPort(name)].String())
+	for _, server := range c.extension().Aggregated {
+		routes = append(routes, server.ServiceAddress+"="+c.Topology.Internal[HTTPSPort(server.Name)].String())
 	}
 	if routes != nil {
 		w.Processes[0].Flags["route"] = workload.Repeated(routes...)

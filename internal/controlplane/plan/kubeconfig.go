@@ -22,31 +22,31 @@ const KubeconfigFile = "kubeconfig"
 
 // ClientFiles let a workload call the API server. The certificate lies beside the kubeconfig and not
 // in it, so that renewing it restarts nothing.
-func (c Cluster) ClientFiles(id pki.Identity) (workload.Files, error) { return c.clientFiles(id, "") }
+func (c Cluster) ClientFiles(id pki.Identity) (workload.Files, error) { return c.ClientFilesIn(id, "") }
 
-// clientFiles has dir in front of the names of the other two.
-func (c Cluster) clientFiles(id pki.Identity, dir string) (workload.Files, error) {
-	config, err := kubeconfig(string(id),
+// ClientFilesIn has dir in front of the names of the other two.
+func (c Cluster) ClientFilesIn(id pki.Identity, dir string) (workload.Files, error) {
+	config, err := Kubeconfig(string(id),
 		clientcmdv1.Cluster{Server: c.Topology.Internal[APIPort()].URL(), CertificateAuthority: dir + "ca.crt"},
 		clientcmdv1.AuthInfo{ClientCertificate: dir + "client.pem", ClientKey: dir + "client.pem"})
 	return workload.Files{
 		KubeconfigFile: workload.Static(config),
 		"ca.crt":       workload.Static(c.PKI.Trust(pki.ServingCA)),
-		"client.pem":   c.certificate(id),
+		"client.pem":   c.Certificate(id),
 	}, err
 }
 
 // AdminKubeconfig is an administrator's kubeconfig, whole in one file, with a context of that name.
 func (c Cluster) AdminKubeconfig(name string, at workload.Address) ([]byte, error) {
 	admin := c.PKI.Certificates[pki.Admin]
-	return kubeconfig(name,
-		clientcmdv1.Cluster{Server: at.URL(), CertificateAuthorityData: c.trustFor(at.Host)},
+	return Kubeconfig(name,
+		clientcmdv1.Cluster{Server: at.URL(), CertificateAuthorityData: c.TrustFor(at.Host)},
 		clientcmdv1.AuthInfo{ClientCertificateData: admin.Cert, ClientKeyData: admin.Key})
 }
 
-// trustFor adds the CA of each named certificate that the API server may present for a host, so that a client
+// TrustFor adds the CA of each named certificate that the API server may present for a host, so that a client
 // outlives a renewal. Where the CA is not known, the chain has to do.
-func (c Cluster) trustFor(host string) []byte {
+func (c Cluster) TrustFor(host string) []byte {
 	trust := c.PKI.Trust(pki.ServingCA)
 	if net.ParseIP(host) != nil {
 		return trust // a client that dials an address sends no server name
@@ -87,7 +87,8 @@ func (c Cluster) OperatorConfig() *rest.Config {
 	return config
 }
 
-func kubeconfig(name string, cluster clientcmdv1.Cluster, user clientcmdv1.AuthInfo) ([]byte, error) {
+// Kubeconfig returns a kubeconfig with one context.
+func Kubeconfig(name string, cluster clientcmdv1.Cluster, user clientcmdv1.AuthInfo) ([]byte, error) {
 	return yaml.Marshal(clientcmdv1.Config{
 		APIVersion: "v1", Kind: "Config", CurrentContext: name,
 		Clusters:  []clientcmdv1.NamedCluster{{Name: name, Cluster: cluster}},

@@ -4,8 +4,10 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -13,18 +15,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	datastore "github.com/hangar-project/hangar/internal/daemon/etcd"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // A Cluster is all that a plan depends on.
 type Cluster struct {
-	Spec     *v1beta1.HostedControlPlaneSpec
-	Inputs   resolve.Inputs
-	Topology workload.Topology
-	PKI      *pki.PKI
+	// Distribution is that of the spec's release.
+	Distribution Distribution
+	Spec         *v1beta1.HostedControlPlaneSpec
+	Inputs       references.Inputs
+	Topology     workload.Topology
+	PKI          *pki.PKI
 	// Release has the programs to run, which during an upgrade need not be the spec's.
 	Release v1beta1.PinnedRelease
 	// Used says that the cluster has held data, so that no empty store may take its place.
@@ -59,32 +64,36 @@ func (e Extent) has(name string) bool {
 	return e == Everything || e == OnlyAPIServer && name == v1beta1.KubeAPIServer || e != Nothing && name == v1beta1.Etcd
 }
 
-// A component says when it is wanted, what it needs before it can be planned, and what it runs.
-type component struct {
-	// wanted is nil for a component that every cluster has.
-	wanted func(*v1beta1.HostedControlPlaneSpec) bool
-	// runs, if not nil, leaves a wanted component out of the plan for reasons that the spec does not show.
-	runs func(Cluster) bool
+// A Component says when it is wanted, what it needs before it can be planned, and what it runs.
+type Component struct {
+	// Wanted is nil for a component that every cluster has.
+	Wanted func(*v1beta1.HostedControlPlaneSpec) bool
+	// Runs, if not nil, leaves a wanted component out of the plan for reasons that the spec does not show.
+	Runs func(Cluster) bool
 	// sidecar has its workload added to the one before it.
 	sidecar      bool
-	needs        func(*v1beta1.HostedControlPlaneSpec) workload.Needs
-	certificates func(Cluster) []pki.Request
-	workload     func(Cluster) (workload.Workload, error)
+	Needs        func(*v1beta1.HostedControlPlaneSpec) workload.Needs
+	Certificates func(Cluster) []pki.Request
+	Workload     func(Cluster) (workload.Workload, error)
 }
 
 // components are in the order in which they start.
-func components(spec *v1beta1.HostedControlPlaneSpec) []component {
-	all := []component{
-		etcd(), apiServer(), konnectivity(), openShiftAPIServer(), oauthAPIServer(), controllerManager(), scheduler(),
-		oauthServer(), clusterPolicyController(), openShiftControllerManager(), lifecycleManager(),
-	}
-	return slices.DeleteFunc(all, func(c component) bool { return c.wanted != nil && !c.wanted(spec) })
+func components(d Distribution, spec *v1beta1.HostedControlPlaneSpec) []Component {
+	extension := d.Extend(spec)
+	all := slices.Concat(
+		[]Component{etcd(), apiServer(), konnectivity(extension)},
+		extension.APIServers,
+		[]Component{controllerManager(), scheduler()},
+		extension.Others,
+		[]Component{lifecycleManager()},
+	)
+	return slices.DeleteFunc(all, func(c Component) bool { return c.Wanted != nil && !c.Wanted(spec) })
 }
 
 // Needs lists the addresses and volumes to ask of a runtime.
-func Needs(spec *v1beta1.HostedControlPlaneSpec) (needs workload.Needs) {
-	for _, c := range components(spec) {
-		n := c.needs(spec)
+func Needs(d Distribution, spec *v1beta1.HostedControlPlaneSpec) (needs workload.Needs) {
+	for _, c := range components(d, spec) {
+		n := c.Needs(spec)
 		needs.Listeners = append(needs.Listeners, n.Listeners...)
 		needs.Volumes = append(needs.Volumes, n.Volumes...)
 	}
@@ -93,8 +102,8 @@ func Needs(spec *v1beta1.HostedControlPlaneSpec) (needs workload.Needs) {
 
 // Certificates lists what the PKI has to hold for these addresses.
 func Certificates(c Cluster) (requests []pki.Request) {
-	for _, component := range components(c.Spec) {
-		requests = append(requests, component.certificates(c)...)
+	for _, component := range components(c.Distribution, c.Spec) {
+		requests = append(requests, component.Certificates(c)...)
 	}
 	return requests
 }
@@ -102,11 +111,11 @@ func Certificates(c Cluster) (requests []pki.Request) {
 // Plan returns the workloads, in the order in which they start. The same Cluster gives the same plan.
 func Plan(c Cluster) ([]workload.Workload, error) {
 	var plan []workload.Workload
-	for _, component := range components(c.Spec) {
-		if component.runs != nil && !component.runs(c) {
+	for _, component := range components(c.Distribution, c.Spec) {
+		if component.Runs != nil && !component.Runs(c) {
 			continue
 		}
-		w, err := component.workload(c)
+		w, err := component.Workload(c)
 		if err != nil {
 			return nil, fmt.Errorf("planning %s: %w", w.Name, err)
 		}
@@ -124,7 +133,7 @@ func Plan(c Cluster) ([]workload.Workload, error) {
 
 // finish applies what all components share.
 func (c Cluster) finish(w *workload.Workload) {
-	w.Replicas, w.RestartToken = cmp.Or(w.Replicas, c.replicas()), c.Spec.Hangar.RestartDate
+	w.Replicas, w.RestartToken = cmp.Or(w.Replicas, c.Replicas()), c.Spec.Hangar.RestartDate
 	if !c.Runs.has(w.Name) {
 		w.Replicas = 0
 	} else if c.Runs == OneMember {
@@ -135,26 +144,27 @@ func (c Cluster) finish(w *workload.Workload) {
 	}
 	for i := range w.Processes {
 		p := &w.Processes[i]
-		// OpenShift's API server has them already, some of them in its config.
-		if p.Name != v1beta1.KubeAPIServer || !isOpenShift(c.Spec) {
-			c.addExtraArgs(p.Name, p.Flags)
+		// The API server has them already, since a distribution may move them into a file.
+		if p.Name != v1beta1.KubeAPIServer {
+			c.AddExtraArgs(p.Name, p.Flags)
 		}
-		p.Resources, p.TimerSlack = resources(p.Name, c.tuning(p.Name).Resources), timerSlack
+		p.Resources, p.TimerSlack = resources(p.Name, c.Tuning(p.Name).Resources), timerSlack
 	}
 	for i, p := range w.Before {
 		w.Before[i].Resources = resources(p.Name, v1beta1.Resources{})
 	}
 }
 
-// tuning is what the user set for a component.
-func (c Cluster) tuning(name string) (tuning v1beta1.ComponentSpec) {
+// Tuning is what the user set for a component.
+func (c Cluster) Tuning(name string) (tuning v1beta1.ComponentSpec) {
 	if i := slices.IndexFunc(c.Spec.Hangar.Components, func(s v1beta1.ComponentSpec) bool { return s.Name == name }); i >= 0 {
 		tuning = c.Spec.Hangar.Components[i]
 	}
 	return tuning
 }
 
-func (c Cluster) replicas() int { return min(wantedReplicas(c.Spec), c.Topology.MaxReplicas) }
+// Replicas is how many of each component run.
+func (c Cluster) Replicas() int { return min(wantedReplicas(c.Spec), c.Topology.MaxReplicas) }
 
 func wantedReplicas(spec *v1beta1.HostedControlPlaneSpec) int {
 	if spec.ControllerAvailabilityPolicy == v1beta1.HighlyAvailable {
@@ -163,13 +173,15 @@ func wantedReplicas(spec *v1beta1.HostedControlPlaneSpec) int {
 	return 1
 }
 
-func (c Cluster) program(name string) v1beta1.Program { return c.Release.Program(name) }
+// Program returns one of the pinned binaries.
+func (c Cluster) Program(name string) v1beta1.Program { return c.Release.Program(name) }
 
-func (c Cluster) networks() resolve.Networks { return resolve.ParseNetworks(c.Spec.Networking) }
+// Networks are the cluster's address ranges.
+func (c Cluster) Networks() clusterspec.Networks { return clusterspec.ParseNetworks(c.Spec.Networking) }
 
-// reloadedSlowly is the least life of a certificate that client-go reads from a file. It looks only every
+// MinClientLifetime is the least life of a certificate that client-go reads from a file. It looks only every
 // five minutes, and a server checks the old one at each request until then.
-const reloadedSlowly = 30 * time.Minute
+const MinClientLifetime = 30 * time.Minute
 
 // DefaultLifetime is that of a control plane's certificates, and the least for an administrator's.
 const DefaultLifetime = 365 * 24 * time.Hour
@@ -179,23 +191,24 @@ func Lifetime(spec *v1beta1.HangarSpec) time.Duration {
 	return cmp.Or(spec.Certificates.Lifetime, &metav1.Duration{Duration: DefaultLifetime}).Duration
 }
 
-// certificate is a file with a certificate and its key, which every program here reloads.
-func (c Cluster) certificate(id pki.Identity) workload.Content {
+// Certificate is a file with a certificate and its key, which every program here reloads.
+func (c Cluster) Certificate(id pki.Identity) workload.Content {
 	return workload.Reloaded(c.PKI.Certificates[id].PEM())
 }
 
-func (c Cluster) port(id workload.PortID, callers ...string) workload.Port {
+// Port declares one port of a workload, and which workloads may call it.
+func (c Cluster) Port(id workload.PortID, callers ...string) workload.Port {
 	return workload.Port{Name: id.Port, Number: c.Topology.Internal[id].Port, Callers: callers}
 }
 
-// listenAddress is where a process binds one of its ports.
-func (c Cluster) listenAddress(id workload.PortID) workload.Address {
+// ListenAddress is where a process binds one of its ports.
+func (c Cluster) ListenAddress(id workload.PortID) workload.Address {
 	return workload.Address{Host: c.Topology.BindIP, Port: c.Topology.Internal[id].Port}
 }
 
-// servingFlags are those of every server that is built on Kubernetes' libraries. It needs the file serving.pem.
-func (c Cluster) servingFlags(https workload.PortID) (workload.Flags, error) {
-	profile, err := resolve.TLSProfile(c.Spec.APIServer().TLSSecurityProfile)
+// ServingFlags are those of every server that is built on Kubernetes' libraries. It needs the file serving.pem.
+func (c Cluster) ServingFlags(https workload.PortID) (workload.Flags, error) {
+	profile, err := clusterspec.TLSProfile(c.Spec.APIServer().TLSSecurityProfile)
 	flags := workload.Flags{
 		"bind-address":         c.Topology.BindIP,
 		"secure-port":          workload.Int(c.Topology.Internal[https].Port),
@@ -212,18 +225,18 @@ func (c Cluster) servingFlags(https workload.PortID) (workload.Flags, error) {
 
 // kubernetesFlags are those that each of Kubernetes' own programs takes.
 func (c Cluster) kubernetesFlags(https workload.PortID) (workload.Flags, error) {
-	flags, err := c.servingFlags(https)
+	flags, err := c.ServingFlags(https)
 	if c.Emulate != "" {
 		flags["emulated-version"] = c.Emulate
 	}
-	if gates := c.gateList(); gates != nil {
+	if gates := c.GateList(); gates != nil {
 		flags["feature-gates"] = strings.Join(gates, ",")
 	}
 	return flags, err
 }
 
-// publishing is the user's strategy for a service or, failing that, the API server's without its port.
-func publishing(spec *v1beta1.HostedControlPlaneSpec, service v1beta1.ServiceType) *workload.Publishing {
+// Publishing is the user's strategy for a service or, failing that, the API server's without its port.
+func Publishing(spec *v1beta1.HostedControlPlaneSpec, service v1beta1.ServiceType) *workload.Publishing {
 	p := &workload.Publishing{}
 	for _, s := range spec.Services {
 		if s.Service == service {
@@ -240,4 +253,28 @@ func publishing(spec *v1beta1.HostedControlPlaneSpec, service v1beta1.ServiceTyp
 		p.Allow = api.AllowedCIDRBlocks
 	}
 	return p
+}
+
+// OwnAddress is where a process reaches a port of its own replica.
+func (c Cluster) OwnAddress(id workload.PortID) workload.Address {
+	a := c.ListenAddress(id)
+	if net.ParseIP(a.Host).IsUnspecified() {
+		a.Host = "127.0.0.1"
+	}
+	return a
+}
+
+// AddJSON adds a file, and returns its path.
+func AddJSON(files workload.Files, name string, content any) (string, error) {
+	data, err := json.MarshalIndent(content, "", "  ")
+	files[name] = workload.Static(data)
+	return workload.File(name), err
+}
+
+// ConfigFile is the usual name of a component's configuration file.
+const ConfigFile = "config.json"
+
+// HasCapability reports whether a capability of the release is enabled.
+func (c Cluster) HasCapability(capability string) bool {
+	return !slices.Contains(c.Disabled, capability)
 }

@@ -18,11 +18,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/openshift/signin"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
+	"github.com/hangar-project/hangar/internal/validation"
 	. "github.com/hangar-project/hangar/test/framework"
 )
 
@@ -37,15 +39,16 @@ func cluster(t *testing.T, path string) plan.Cluster {
 	}}
 	Check(t, yaml.UnmarshalStrict(Must(os.ReadFile(path))(t), c.Spec))
 	c.Release = c.Spec.Hangar.Release
-	for _, l := range plan.Needs(c.Spec).Listeners {
+	c.Distribution = distro.Of(c.Release)
+	for _, l := range plan.Needs(c.Distribution, c.Spec).Listeners {
 		c.Topology.Internal[l.PortID] = workload.Address{Host: l.Workload, Port: l.Usual}
 		c.Topology.Replica[l.PortID] = workload.Address{Host: l.Workload + "-" + workload.Ordinal + "." + l.Workload, Port: l.Usual}
 		if l.Publish != nil && l.PortID != plan.APIPort() {
 			c.Topology.Published[l.PortID] = workload.Address{Host: l.Port + ".example.com", Port: 443}
 		}
 	}
-	c.Disabled = resolve.Disabled(&v1beta1.HostedControlPlane{Spec: *c.Spec})
-	if plan.UsesOAuth(c.Spec) {
+	c.Disabled = clusterspec.DisabledCapabilities(&v1beta1.HostedControlPlane{Spec: *c.Spec})
+	if distro.Of(c.Release).UsesOAuth(&c.Spec.ClusterSettings) {
 		c.PKI.SignIn = &pki.SignIn{KubeadminHash: []byte("hash"), BrowserClient: "secret"}
 		c.Inputs.SignIn = signin.Config{Spec: c.Spec.Configuration.OAuth.Raw, Issuers: map[string]signin.Issuer{}}
 		for _, q := range c.Inputs.SignIn.Questions() {
@@ -85,13 +88,13 @@ func describe(t *testing.T, c plan.Cluster, workloads []workload.Workload) strin
 	for _, r := range plan.Certificates(c) {
 		fmt.Fprintf(&text, "certificate %s from %s: user=%q group=%q hosts=%v\n", r.Identity, r.Authority, r.User, strings.Join(r.Groups, ","), r.Hosts)
 	}
-	if g := c.Guest(); g != nil {
+	if g := distro.Of(c.Release).GuestObjects(c); g != nil {
 		ca := c.PKI.Trust(pki.ServingCA)
 		hide := strings.NewReplacer(base64.StdEncoding.EncodeToString(ca), "CA", strings.ReplaceAll(string(ca), "\n", `\n`), "CA")
 		for _, object := range slices.Concat(g.Foundation, g.Others) {
 			fmt.Fprintf(&text, "object %s\n", hide.Replace(string(Must(json.Marshal(object))(t))))
 		}
-		fmt.Fprintf(&text, "records %v\n", c.DNSRecords())
+		fmt.Fprintf(&text, "records %v\n", distro.Of(c.Release).Endpoints(c).DNSRecords)
 	}
 	return text.String()
 }
@@ -122,7 +125,7 @@ func TestPlans(t *testing.T) {
 						if name == "service-account-jwks-uri" {
 							continue // it is only told to clients, and the keys may be published anywhere
 						}
-						if wires := isFile || strings.Contains(value, "://") || strings.Contains(value, "0.0.0.0"); wires && p.Name != v1beta1.KonnectivityServer && w.Name != v1beta1.OLM && !resolve.ReservedFlag(p.Name, name) {
+						if wires := isFile || strings.Contains(value, "://") || strings.Contains(value, "0.0.0.0"); wires && p.Name != v1beta1.KonnectivityServer && w.Name != v1beta1.OLM && !validation.ReservedFlag(p.Name, name) {
 							t.Errorf("extraArgs could replace %s --%s", p.Name, name)
 						}
 					}

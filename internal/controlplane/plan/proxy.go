@@ -7,8 +7,8 @@ import (
 	apiserverv1 "k8s.io/apiserver/pkg/apis/apiserver/v1beta1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/daemon/egress"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
@@ -28,7 +28,7 @@ func (c Cluster) proxied(issuer apiserverv1.Issuer) (egress.Issuer, bool) {
 	if err != nil {
 		return egress.Issuer{}, false
 	}
-	proxy, err := resolve.SignInProxy(&c.Spec.ClusterSettings, c.Topology.Proxy).ProxyFunc()(address)
+	proxy, err := clusterspec.SignInProxy(&c.Spec.ClusterSettings, c.Topology.Proxy).ProxyFunc()(address)
 	if err != nil || proxy == nil {
 		return egress.Issuer{}, false
 	}
@@ -48,27 +48,15 @@ func (c Cluster) proxiedIssuers() []egress.Issuer {
 // authentication is the API server's configuration for the spec's OIDC providers. It leads to the relay for those
 // behind a proxy, which are returned too.
 func (c Cluster) authentication() (*apiserverv1.AuthenticationConfiguration, []egress.Issuer) {
-	config := resolve.Authentication(c.Spec.OIDCProviders(), c.Inputs.IssuerCAs)
+	config := clusterspec.Authentication(c.Spec.OIDCProviders(), c.Inputs.IssuerCAs)
 	var relayed []egress.Issuer
 	for i := range config.JWT {
 		issuer := &config.JWT[i].Issuer
 		if proxied, ok := c.proxied(*issuer); ok {
-			issuer.DiscoveryURL = new(c.ownAddress(issuersPort()).URL() + egress.DiscoveryPath(len(relayed)))
+			issuer.DiscoveryURL = new(c.OwnAddress(issuersPort()).URL() + egress.DiscoveryPath(len(relayed)))
 			issuer.CertificateAuthority = string(c.PKI.Trust(pki.ServingCA))
 			relayed = append(relayed, proxied)
 		}
 	}
 	return config, relayed
-}
-
-// addSignInProxy has the OAuth server reach its identity providers through the proxy, if there is one.
-func (c Cluster) addSignInProxy(w *workload.Workload, p *workload.Process) {
-	proxy := resolve.SignInProxy(&c.Spec.ClusterSettings, c.Topology.Proxy)
-	if proxy.HTTPSProxy == "" {
-		return
-	}
-	// Its URL may hold a password.
-	w.Files["https-proxy"] = workload.Static([]byte(proxy.HTTPSProxy))
-	p.SecretEnv = map[string]string{"HTTPS_PROXY": "https-proxy"}
-	p.Env["NO_PROXY"] = c.Topology.Internal[APIPort()].String() + "," + proxy.NoProxy
 }

@@ -2,13 +2,13 @@ package plan
 
 import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // scheduler places the guest's pods on its workers.
-func scheduler() component {
+func scheduler() Component {
 	return apiClient{
 		name: v1beta1.KubeScheduler, usualPort: 10259,
 		client: pki.Scheduler, serving: pki.SchedulerServing,
@@ -25,11 +25,11 @@ func (c Cluster) addSchedulerConfig(flags workload.Flags, files workload.Files) 
 	if c.Inputs.Files.SchedulerConfig == nil {
 		return nil
 	}
-	config, err := resolve.ParseSchedulerConfig(c.Inputs.Files.SchedulerConfig)
+	config, err := clusterspec.ParseSchedulerConfig(c.Inputs.Files.SchedulerConfig)
 	if err != nil {
 		return err
 	}
 	config.ClientConnection.Kubeconfig = flags["kubeconfig"]
-	flags["config"], err = addJSON(files, configFile, config)
+	flags["config"], err = AddJSON(files, ConfigFile, config)
 	return err
 }

@@ -1,5 +1,5 @@
-// Package resolve turns a HostedCluster into a HostedControlPlane: it validates, reads what the spec
-// names, and pins every program. It is the only step that talks to a registry.
+// Package resolve derives objects from one another: a HostedControlPlane from a HostedCluster and its pinned release,
+// and a HostedCluster from the short form. It is pure.
 package resolve
 
 import (
@@ -8,9 +8,14 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+	apiruntime "k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/openshift/signin"
+	"github.com/hangar-project/hangar/internal/release/pin"
 )
 
 // FillIDs generates clusterID and infraID where the user left them out, or takes those of the control plane that the
@@ -88,4 +93,20 @@ func PayloadArch(architectures []string) string {
 		return "Multi"
 	}
 	return strings.Join(known, "")
+}
+
+// runWith makes a control plane's configuration.oauth the one that was last valid, so that a backup has what works.
+func runWith(spec *v1beta1.HostedControlPlaneSpec, config signin.Config) {
+	if !distro.Of(spec.Hangar.Release).UsesOAuth(&spec.ClusterSettings) || spec.Configuration == nil && config.Spec == nil {
+		return
+	}
+	spec.Configuration = cmp.Or(spec.Configuration, &v1beta1.ClusterConfiguration{})
+	if spec.Configuration.OAuth = nil; config.Spec != nil {
+		spec.Configuration.OAuth = &apiruntime.RawExtension{Raw: config.Spec}
+	}
+}
+
+// NewRequest asks for a cluster's release, with its credentials and mirrors.
+func NewRequest(hc *v1beta1.HostedCluster, in references.Inputs) pin.Request {
+	return pin.Request{Image: hc.Spec.Release.Image, PullSecret: in.PullSecret, TrustBundle: in.TrustBundle, Mirrors: clusterspec.Mirrors(&hc.Spec.ClusterSettings)}
 }

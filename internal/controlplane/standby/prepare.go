@@ -16,6 +16,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/openshift/signin"
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/runtime"
@@ -32,8 +33,8 @@ type prepared struct {
 // Pin reads the release of a pool, and refuses one whose control planes cannot be started without an owner.
 func Pin(ctx context.Context, resolver *resolve.Resolver, image string, progress resolve.Progress) (v1beta1.PinnedRelease, error) {
 	pinned, err := resolver.Release(ctx, resolve.Request{Image: image}, progress)
-	if err == nil && pinned.IsOpenShift() {
-		err = errors.New("it is OpenShift, whose programs are given their cluster's name as they start\n  name a release of Kubernetes")
+	if traits := distro.Of(pinned).Traits(); err == nil && traits.NeedsName {
+		err = fmt.Errorf("it is %s, whose components are given their cluster's name as they start\n  name a release of Kubernetes", traits.Name)
 	}
 	if err != nil {
 		return pinned, fmt.Errorf("the standbys' release %s: %w", image, err)
@@ -66,8 +67,8 @@ func (p *Pool) prepare(ctx context.Context, r *record) error {
 	}
 	// Certificates are stored between the first Expose and the first Apply.
 	plane := runtime.Plane{ID: r.Spec.Hangar.ID, Initialized: len(r.Keys.Leaves) > 0, Priority: workload.Spare}
-	c := plan.Cluster{Spec: &r.Spec, PKI: keys.PKI, Release: r.Spec.Hangar.Release}
-	if c.Topology, err = p.Runtime.Expose(ctx, plane, plan.Needs(c.Spec)); err != nil {
+	c := plan.Cluster{Distribution: distro.Of(r.Spec.Hangar.Release), Spec: &r.Spec, PKI: keys.PKI, Release: r.Spec.Hangar.Release}
+	if c.Topology, err = p.Runtime.Expose(ctx, plane, plan.Needs(c.Distribution, c.Spec)); err != nil {
 		return err
 	}
 	c.Topology.Operator = p.Ignition

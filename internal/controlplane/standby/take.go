@@ -14,6 +14,8 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/distro"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // A Handover is what a cluster needs to go on with a standby.
@@ -65,7 +67,7 @@ func (s *prepared) suits(spec v1beta1.HostedControlPlaneSpec, inputs resolve.Inp
 	same, own := equality.Semantic.DeepEqual, &spec.Hangar.HangarSpec
 	// These act on the keys, or on whether anything runs, before there is a plan.
 	if inputs.EncryptionKey != nil || inputs.BackupKey != nil || own.Power.State == v1beta1.PowerAsleep || !same(own.Rotate, v1beta1.Rotations{}) ||
-		!same(own.Certificates, s.Spec.Hangar.Certificates) || !same(plan.Needs(&spec).Listeners, plan.Needs(&s.Spec).Listeners) {
+		!same(own.Certificates, s.Spec.Hangar.Certificates) || !same(listeners(&spec), listeners(&s.Spec)) {
 		return false
 	}
 	c := s.cluster
@@ -76,4 +78,8 @@ func (s *prepared) suits(spec v1beta1.HostedControlPlaneSpec, inputs resolve.Inp
 	workloads, err := plan.Plan(c)
 	wants, has := payloadOf(c), payloadOf(s.cluster)
 	return err == nil && same(workloads, s.plan) && reflect.DeepEqual(wants.Selector, has.Selector) && reflect.DeepEqual(wants.Networks, has.Networks)
+}
+
+func listeners(spec *v1beta1.HostedControlPlaneSpec) []workload.Listener {
+	return plan.Needs(distro.Of(spec.Hangar.Release), spec).Listeners
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 	. "github.com/hangar-project/hangar/test/framework"
 )
@@ -23,7 +24,7 @@ func TestAStandbySuitsOnlyAClusterThatWouldRunTheSame(t *testing.T) {
 		return spec
 	}
 	s := &prepared{record: &record{Spec: specWith("hangar: {id: 0123456789ab}")}}
-	s.cluster = plan.Cluster{Spec: &s.Spec, Release: s.Spec.Hangar.Release, PKI: Must(pki.New("id", time.Now()))(t), Topology: workload.Topology{MaxReplicas: 1}}
+	s.cluster = plan.Cluster{Distribution: distro.Of(s.Spec.Hangar.Release), Spec: &s.Spec, Release: s.Spec.Hangar.Release, PKI: Must(pki.New("id", time.Now()))(t), Topology: workload.Topology{MaxReplicas: 1}}
 	s.plan = Must(plan.Plan(s.cluster))(t)
 	for change, want := range map[string]bool{
 		"{controllerAvailabilityPolicy: HighlyAvailable, infraID: mine, clusterID: c, channel: stable, hangar: {ttl: 1h, domain: a.example.com, sleepAfter: 1h}}": true,

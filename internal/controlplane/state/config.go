@@ -6,14 +6,14 @@ import (
 	"fmt"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 )
 
 // A Config is a control plane's spec, with copies of the Secrets and ConfigMaps that it names. The one that last
 // worked is stored beside the record, in a Secret of its own because of its size.
 type Config struct {
 	Spec   v1beta1.HostedControlPlaneSpec `json:"spec"`
-	Inputs resolve.Inputs                 `json:"inputs"`
+	Inputs references.Inputs              `json:"inputs"`
 }
 
 // WithRequestsOf returns these settings with the fields of another spec that are never rolled back: those that ask

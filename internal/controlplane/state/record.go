@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 )
 
 // A Record is all that Hangar has to remember of a control plane. Status repeats it, and is never its only copy.
@@ -65,7 +65,7 @@ func minorOf(running *v1beta1.RunningRelease) int {
 	if running == nil {
 		return 0
 	}
-	return int(resolve.Minor(running.Release.KubernetesVersion))
+	return int(kubeversion.Minor(running.Release.KubernetesVersion))
 }
 
 // Summary has keys and values for a log, and no secret.

@@ -16,6 +16,8 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
+	"github.com/hangar-project/hangar/internal/distro"
+	"github.com/hangar-project/hangar/internal/distro/openshift/components"
 	"github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/guest/csrapprover"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
@@ -51,7 +53,7 @@ func FindPlane(ctx context.Context, c client.Reader, id string) (*Plane, error) 
 	if !found || keysErr != nil || addressErr != nil || keys.Certificates[pki.IgnitionServing].Cert == nil {
 		return nil, nil //nolint:nilerr // the control plane's own status tells of those
 	}
-	plane := &Plane{Object: hcp, Record: keys.Record, Cluster: plan.Cluster{Spec: &hcp.Spec, Inputs: inputs, PKI: keys.PKI, Topology: workload.Topology{
+	plane := &Plane{Object: hcp, Record: keys.Record, Cluster: plan.Cluster{Distribution: distro.Of(hcp.Spec.Hangar.Release), Spec: &hcp.Spec, Inputs: inputs, PKI: keys.PKI, Topology: workload.Topology{
 		ByName:   hcp.Status.RoutedByName,
 		Internal: map[workload.PortID]workload.Address{plan.APIPort(): workload.Address(hcp.Status.InternalEndpoint), plan.EtcdPort(): workload.Address(hcp.Status.EtcdEndpoint)},
 		Published: map[workload.PortID]workload.Address{
@@ -61,7 +63,7 @@ func FindPlane(ctx context.Context, c client.Reader, id string) (*Plane, error) 
 		},
 	}}}
 	if oauth := hcp.Status.OAuthEndpoint; oauth.Port != 0 {
-		plane.Cluster.Topology.Published[plan.OAuthPort()] = workload.Address(oauth)
+		plane.Cluster.Topology.Published[components.OAuthPort()] = workload.Address(oauth)
 	}
 	return plane, nil
 }
@@ -76,9 +78,7 @@ func (p *Plane) Config(own Served) ignition.Config {
 		Kubelet: ignition.Kubelet{Version: own.Release.KubernetesVersion, Image: own.Release.KubeletImage},
 		Custom:  own.Custom,
 	}
-	if own.Release.OpenShift {
-		config.OpenShift = p.Cluster.OpenShiftWorkers(own.Release.Image)
-	}
+	distro.OfWorkers(own.Release).ConfigureWorkers(p.Cluster, own.Release.Image, &config)
 	return config
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/openshift/machineconfig"
 	"github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/lib/async"
@@ -41,7 +42,7 @@ func NewSupplies(ctx context.Context, resolver *resolve.Resolver, r runtime.Runt
 // Get says how far the work is, and starts it if need be.
 func (s *Supplies) Get(plane *Plane, pool *v1beta1.NodePool, served Served) async.Outcome[Supply] {
 	key, request, architecture := client.ObjectKeyFromObject(pool).String(), plane.Request(served.Release.Image), pool.Spec.Arch
-	if served.Release.OpenShift {
+	if distro.OfWorkers(served.Release).Traits().RendersWorkers {
 		config, where := plane.Config(served), owned.Plane(plane.Object, plane.Cluster.Inputs)
 		return s.jobs.Get(key, plane.ID()+config.Hash(), func(ctx context.Context, progress func(string)) (supply Supply, err error) {
 			supply.MachineConfig, err = s.render(ctx, request, where, config, progress)

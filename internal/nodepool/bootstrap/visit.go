@@ -15,6 +15,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/guest/csrapprover"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
@@ -100,7 +101,7 @@ func (v *visit) supply() (served Served, supply Supply, agent v1beta1.Program, e
 		return served, supply, agent, notYet("the pool has no valid configuration yet")
 	}
 	outcome, what := v.Supplies.Get(v.plane, v.pool, served), "the kubelet"
-	if served.Release.OpenShift {
+	if distro.OfWorkers(served.Release).Traits().RendersWorkers {
 		what = "the release's configuration"
 	}
 	if outcome.Err != nil {

@@ -1,16 +1,21 @@
 package preflight
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/release/pin"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 const releaseField = "spec.release.image"
@@ -70,73 +75,6 @@ func (d *declared[T]) errors(field string, errs ...error) problem.List {
 	return d.locate(found...)
 }
 
-func (c *checker) checkClusters(ctx context.Context) error {
-	requests, all := map[string]resolve.Request{}, make([]resolve.Inputs, len(c.clusters))
-	for i, d := range c.clusters {
-		hc := d.object
-		inputs, found, err := resolve.ReadInputs(ctx, hc, c.lookup(hc.Namespace))
-		if err != nil {
-			return err
-		}
-		c.Problems = append(c.Problems, d.locate(slices.Concat(resolve.Unsupported(&hc.Spec), resolve.Validate(&hc.Spec), resolve.ValidateBackups(&hc.Spec, c.Resolver.Pods), found.Malformed)...)...)
-		c.checkEgress(d)
-		request := resolve.NewRequest(hc, inputs)
-		requests[identity("", hc.Namespace, hc.Name)], all[i] = request, inputs
-		var pinned *v1beta1.PinnedRelease
-		ok, problems := mayResolve(c, d, request.Image)
-		if ok {
-			var errs []error
-			pinned, errs = c.Resolver.CheckRelease(ctx, request, c.Progress)
-			problems = d.errors(releaseField, errs...)
-		}
-		if c.Problems = append(c.Problems, problems...); pinned != nil {
-			c.Problems = append(c.Problems, d.locate(resolve.CheckAgainst(&hc.Spec, *pinned)...)...)
-		}
-		c.Problems = append(c.Problems, d.locate(resolve.CheckRanges(hc, *cmp.Or(pinned, &v1beta1.PinnedRelease{}))...)...)
-		ignored := resolve.Ignored(hc, *cmp.Or(pinned, &v1beta1.PinnedRelease{}), c.Resolver.Pods)
-		if pinned == nil && !strings.HasPrefix(request.Image, release.BuiltinPrefix) {
-			c.qualify(hc, ignored)
-		} else if pinned != nil && resolve.UsesOAuth(&hc.Spec.ClusterSettings, *pinned) {
-			_, signIn, _ := resolve.ReadSignIn(ctx, hc, c.lookup(hc.Namespace)) // this lookup cannot fail
-			c.Problems, found.Absent = append(c.Problems, d.locate(signIn.Malformed...)...), append(found.Absent, signIn.Absent...)
-		}
-		remark(c, d, found.Absent, ignored)
-	}
-	releases := map[*v1beta1.NodePool]v1beta1.WorkerRelease{}
-	for _, d := range c.pools {
-		releases[d.object] = c.checkPool(ctx, d, requests)
-	}
-	for i, d := range c.clusters {
-		c.checkPlatform(ctx, d, all[i], releases)
-	}
-	return nil
-}
-
-// checkEgress holds the ranges that a spec opens to what the management side allows, where that is known.
-func (c *checker) checkEgress(d *declared[v1beta1.HostedCluster]) {
-	spec := &d.object.Spec
-	if c.KnowsEgress {
-		c.Problems = append(c.Problems, d.locate(resolve.ValidateEgress(spec, c.Resolver.AllowedEgress)...)...)
-	} else if len(spec.Hangar.Egress.AllowedCIDRs) > 0 {
-		unknown := problem.Problem{Field: "spec.hangar.egress.allowedCIDRs", Cause: "the management side's --allowed-egress-cidrs are not known here"}
-		c.Unchecked = append(c.Unchecked, d.locate(unknown)...)
-	}
-}
-
-// qualify marks the ignored fields that a release which has not been read may yet give a meaning to.
-func (c *checker) qualify(hc *v1beta1.HostedCluster, ignored []string) {
-	var openShift v1beta1.PinnedRelease
-	for _, name := range append(release.OpenShiftPrograms(), release.OLMPrograms()...) {
-		openShift.Programs = append(openShift.Programs, v1beta1.Program{Name: name})
-	}
-	anyway := resolve.Ignored(hc, openShift, c.Resolver.Pods)
-	for i, field := range ignored {
-		if !slices.Contains(anyway, field) {
-			ignored[i] += " unless the release is OpenShift"
-		}
-	}
-}
-
 // mayResolve reports whether a release can be looked up, and else what is wrong with its name.
 func mayResolve[T any](c *checker, d *declared[T], image string) (bool, problem.List) {
 	if _, err := release.ParseSource(image); err != nil || c.Offline || d.isFaulty(releaseField) {
@@ -147,11 +85,12 @@ func mayResolve[T any](c *checker, d *declared[T], image string) (bool, problem.
 }
 
 // checkPool returns its release, if that was read.
-func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], requests map[string]resolve.Request) (read v1beta1.WorkerRelease) {
+func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], requests map[string]pin.Request) (read v1beta1.WorkerRelease) {
 	pool := d.object
-	_, inputs, _ := resolve.ReadPoolConfig(ctx, pool, c.lookup(pool.Namespace)) // this lookup cannot fail
-	problems := d.locate(slices.Concat(resolve.UnsupportedPool(&pool.Spec), resolve.ValidatePool(&pool.Spec), resolve.ValidateMachines(&pool.Spec), inputs.Malformed)...)
-	remark(c, d, inputs.Absent, resolve.IgnoredOfPool(&pool.Spec))
+	_, inputs, _ := references.ReadPoolConfig(ctx, pool, c.lookup(pool.Namespace)) // this lookup cannot fail
+	result := validation.Pool(&pool.Spec)
+	problems := d.locate(append(result.Problems(), inputs.Malformed...)...)
+	remark(c, d, inputs.Absent, result.Ignored)
 	request, hasCluster := requests[identity("", pool.Namespace, pool.Spec.ClusterName)]
 	if !hasCluster {
 		c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: "spec.clusterName", Cause: fmt.Sprintf("HostedCluster %s/%s is not among these objects", pool.Namespace, pool.Spec.ClusterName)})...)
@@ -172,12 +111,12 @@ func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], 
 }
 
 // lookup finds Secrets and ConfigMaps among the objects that are being checked.
-func (c *checker) lookup(namespace string) resolve.Lookup {
+func (c *checker) lookup(namespace string) references.Lookup {
 	return func(_ context.Context, kind, name string) (map[string][]byte, error) {
 		if data, ok := c.data[identity(kind, namespace, name)]; ok {
 			return data, nil
 		}
-		return nil, resolve.ErrAbsent
+		return nil, references.ErrAbsent
 	}
 }
 
@@ -189,5 +128,78 @@ func remark[T any](c *checker, d *declared[T], absent problem.List, ignored []st
 	for _, one := range ignored {
 		field, why, _ := strings.Cut(one, " ")
 		c.Ignored = append(c.Ignored, d.locate(problem.Problem{Field: field, Cause: strings.TrimSpace("Hangar does not act on it " + why)})...)
+	}
+}
+
+func (c *checker) checkClusters(ctx context.Context) error {
+	requests := map[string]pin.Request{}
+	inputs := make([]references.Inputs, len(c.clusters))
+	for i, d := range c.clusters {
+		var err error
+		if inputs[i], err = c.checkCluster(ctx, d); err != nil {
+			return err
+		}
+		requests[identity("", d.object.Namespace, d.object.Name)] = resolve.NewRequest(d.object, inputs[i])
+	}
+	releases := map[*v1beta1.NodePool]v1beta1.WorkerRelease{}
+	for _, d := range c.pools {
+		releases[d.object] = c.checkPool(ctx, d, requests)
+	}
+	for i, d := range c.clusters {
+		c.checkPlatform(ctx, d, inputs[i], releases)
+	}
+	return nil
+}
+
+func (c *checker) environment() validation.Environment {
+	return validation.Environment{Runtime: c.Resolver.Runtime, AllowedEgress: c.Resolver.AllowedEgress, EgressUnknown: !c.KnowsEgress}
+}
+
+// checkCluster returns what the cluster's spec names, as far as that is among the objects.
+func (c *checker) checkCluster(ctx context.Context, d *declared[v1beta1.HostedCluster]) (references.Inputs, error) {
+	hc := d.object
+	inputs, found, err := references.ReadInputs(ctx, hc, c.lookup(hc.Namespace))
+	if err != nil {
+		return inputs, err
+	}
+	pinned, releaseProblems := c.readRelease(ctx, d, resolve.NewRequest(hc, inputs))
+	result := validation.Cluster(hc, pinned, c.environment())
+	if pinned.Image == "" && !strings.HasPrefix(hc.Spec.Release.Image, release.BuiltinPrefix) {
+		c.qualify(hc, result.Ignored)
+	}
+	if distro.Of(pinned).UsesOAuth(&hc.Spec.ClusterSettings) {
+		_, signIn, _ := references.ReadSignIn(ctx, hc, c.lookup(hc.Namespace)) // this lookup cannot fail
+		found.Malformed = append(found.Malformed, signIn.Malformed...)
+		found.Absent = append(found.Absent, signIn.Absent...)
+	}
+	c.Problems = slices.Concat(c.Problems, d.locate(result.Problems()...), d.locate(found.Malformed...), releaseProblems)
+	if !c.KnowsEgress && len(hc.Spec.Hangar.Egress.AllowedCIDRs) > 0 {
+		unknown := problem.Problem{Field: "spec.hangar.egress.allowedCIDRs", Cause: "the management side's --allowed-egress-cidrs are not known here"}
+		c.Unchecked = append(c.Unchecked, d.locate(unknown)...)
+	}
+	remark(c, d, found.Absent, result.Ignored)
+	return inputs, nil
+}
+
+// readRelease returns a zero release if it was not read, or could not be.
+func (c *checker) readRelease(ctx context.Context, d *declared[v1beta1.HostedCluster], request pin.Request) (v1beta1.PinnedRelease, problem.List) {
+	if ok, problems := mayResolve(c, d, request.Image); !ok {
+		return v1beta1.PinnedRelease{}, problems
+	}
+	pinned, errs := c.Resolver.CheckRelease(ctx, request, c.Progress)
+	return ptr.Deref(pinned, v1beta1.PinnedRelease{}), d.errors(releaseField, errs...)
+}
+
+// qualify marks the ignored fields that a release which has not been read may yet give a meaning to.
+func (c *checker) qualify(hc *v1beta1.HostedCluster, ignored []string) {
+	var fullest v1beta1.PinnedRelease
+	for _, name := range append(release.OpenShiftPrograms(), release.OLMPrograms()...) {
+		fullest.Programs = append(fullest.Programs, v1beta1.Program{Name: name})
+	}
+	anyway := validation.Cluster(hc, fullest, c.environment()).Ignored
+	for i, field := range ignored {
+		if !slices.Contains(anyway, field) {
+			ignored[i] += " unless the release is " + distro.Of(fullest).Traits().Name
+		}
 	}
 }

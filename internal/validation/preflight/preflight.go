@@ -1,5 +1,5 @@
 // Package preflight finds, with no management side, what a management side would find wrong with
-// some objects. It has no rules of its own: they are the CRDs', package resolve's and the platforms'.
+// some objects. It has no rules of its own: they are the CRDs', package validation's and the platforms'.
 package preflight
 
 import (
@@ -16,6 +16,7 @@ import (
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/lib/problem"
@@ -23,12 +24,14 @@ import (
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/mirrorset"
+	"github.com/hangar-project/hangar/internal/release/pin"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 // Options say how far a check goes.
 type Options struct {
 	// Resolver is given the mirror sets among the objects.
-	Resolver *resolve.Resolver
+	Resolver *pin.Resolver
 	// Offline skips all that needs a registry.
 	Offline bool
 	// KnowsEgress says that the Resolver has the ranges that the management side lets a spec open.
@@ -105,7 +108,7 @@ func (c *checker) read(ctx context.Context, d userfile.Document) error {
 		// Other projects have a Backup too.
 		return strings.EqualFold(crd.Spec.Names.Kind, d.Kind) && (crd.Spec.Group != hangarv1.GroupVersion.Group || strings.Contains(group, "hangar") || strings.Contains(group, "hypershift"))
 	})
-	isData := d.Kind == resolve.Secret || d.Kind == resolve.ConfigMap
+	isData := d.Kind == references.Secret || d.Kind == references.ConfigMap
 	switch {
 	case d.APIVersion == "" || d.Kind == "":
 		c.Problems = append(c.Problems, d.RequireIdentity()...)
@@ -144,7 +147,7 @@ func (c *checker) register(d *userfile.Document) bool {
 
 func (c *checker) readData(d userfile.Document) {
 	var object runtime.Object = &corev1.Secret{}
-	if d.Kind == resolve.ConfigMap {
+	if d.Kind == references.ConfigMap {
 		object = &corev1.ConfigMap{}
 	}
 	problems := d.Decode(object)
@@ -154,7 +157,7 @@ func (c *checker) readData(d userfile.Document) {
 		}
 	}
 	if c.Problems = append(c.Problems, problems...); problems == nil {
-		c.data[identity(d.Kind, d.Namespace, d.Name)] = resolve.Data(object)
+		c.data[identity(d.Kind, d.Namespace, d.Name)] = references.Data(object)
 	}
 }
 
@@ -203,7 +206,7 @@ func (c *checker) readOwn(ctx context.Context, d userfile.Document, definition *
 	case "Backup":
 		b := &hangarv1.Backup{}
 		declaration := &declared[hangarv1.Backup]{b, d, same, admit(b)}
-		c.Problems = append(c.Problems, declaration.locate(resolve.ValidateTarget("spec", b.Spec.BackupTarget, c.Resolver.Pods)...)...)
+		c.Problems = append(c.Problems, declaration.locate(validation.BackupTarget("spec", b.Spec.BackupTarget, c.Resolver.Runtime)...)...)
 	case "ClientCertificate":
 		admit(&hangarv1.ClientCertificate{})
 	default:

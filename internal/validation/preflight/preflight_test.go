@@ -12,9 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/userfile"
 	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/validation/preflight"
 	. "github.com/hangar-project/hangar/test/framework"
 )
@@ -24,7 +24,7 @@ func check(t *testing.T, text string, offline bool) preflight.Report {
 	documents, unreadable := userfile.Load([]string{"-"}, strings.NewReader(text))
 	Check(t, unreadable.Err())
 	return Must(preflight.Check(t.Context(), documents, preflight.Options{
-		Resolver: &resolve.Resolver{Architecture: "amd64"}, Offline: offline, Namespace: "clusters", Progress: func(string) {},
+		Resolver: &pin.Resolver{Architecture: "amd64"}, Offline: offline, Namespace: "clusters", Progress: func(string) {},
 	}))(t)
 }
 
@@ -108,7 +108,7 @@ func TestEgressIsCheckedWhereTheAllowanceIsKnown(t *testing.T) {
 		"an empty one refuses it":            {known: true, problems: 1},
 		"a wider one takes it":               {known: true, allowed: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}},
 	} {
-		options := preflight.Options{Resolver: &resolve.Resolver{AllowedEgress: tc.allowed}, KnowsEgress: tc.known, Offline: true, Namespace: "a"}
+		options := preflight.Options{Resolver: &pin.Resolver{AllowedEgress: tc.allowed}, KnowsEgress: tc.known, Offline: true, Namespace: "a"}
 		report := Must(preflight.Check(t.Context(), documents, options))(t)
 		if len(report.Problems) != tc.problems || len(report.Unchecked) != tc.unchecked {
 			t.Errorf("%s: %q", name, findings(report))

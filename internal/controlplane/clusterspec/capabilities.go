@@ -1,0 +1,52 @@
+package clusterspec
+
+import (
+	"slices"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	"github.com/hangar-project/hangar/internal/release/manifests"
+)
+
+// DisabledCapabilities lists the capabilities that a spec switches off, and that have never been on.
+func DisabledCapabilities(hcp *v1beta1.HostedControlPlane) []string {
+	_, disabled := Capabilities(&hcp.Spec.ClusterSettings, &hcp.Spec.Hangar.HangarSpec)
+	return slices.DeleteFunc(disabled, func(name string) bool { return slices.Contains(hcp.Status.Hangar.Payload.EnabledCapabilities, name) })
+}
+
+// ManifestSelector says which manifests of a release a spec asks for. known are the release's capabilities.
+func ManifestSelector(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec, version string, known []string) manifests.Selector {
+	enabled, disabled := Capabilities(spec, hangar)
+	if BringsOwnNetwork(spec) {
+		disabled = append(disabled, addons.PodNetwork)
+	}
+	parsed, _ := semver.ParseTolerant(version)
+	s := manifests.Selector{Profile: manifests.HostedProfile, FeatureGates: FeatureGates(spec, hangar), Major: parsed.Major, Capabilities: manifests.Wanted(known, enabled, disabled)}
+	if c := spec.Configuration; c != nil && c.FeatureGate != nil {
+		s.FeatureSet = c.FeatureGate.FeatureSet
+	}
+	return s
+}
+
+func Capabilities(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec) (enabled, disabled []string) {
+	join := func(own []string, hypershifts []v1beta1.Capability) []string {
+		own = slices.Clone(own)
+		for _, c := range hypershifts {
+			own = append(own, string(c))
+		}
+		return own
+	}
+	return join(hangar.Capabilities.Enabled, spec.Capabilities.Enabled), join(hangar.Capabilities.Disabled, spec.Capabilities.Disabled)
+}
+
+// ProvidesPodNetwork reports whether a control plane's nodes run Hangar's own pod network.
+func ProvidesPodNetwork(hcp *v1beta1.HostedControlPlane) bool {
+	spec, known := &hcp.Spec, hcp.Spec.Hangar.Release.Capabilities
+	if running := hcp.Status.Hangar.Running; running != nil {
+		known = running.Release.Capabilities
+	}
+	on := manifests.Union(ManifestSelector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, "", known).Capabilities, hcp.Status.Hangar.Payload.EnabledCapabilities)
+	return slices.Contains(on, addons.PodNetwork) && !BringsOwnNetwork(&spec.ClusterSettings)
+}

@@ -1,0 +1,85 @@
+// Package components plans what OpenShift adds to a control plane, one file for each component.
+package components
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
+	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/distro/openshift"
+	"github.com/hangar-project/hangar/internal/runtime/workload"
+)
+
+// A cluster is one with an OpenShift release.
+type cluster struct{ plan.Cluster }
+
+// Extension returns OpenShift's part of a control plane.
+func Extension(spec *v1beta1.HostedControlPlaneSpec) plan.Extension {
+	extension := plan.Extension{
+		APIServers:                 []plan.Component{openShiftAPIServer(), oauthAPIServer()},
+		Others:                     []plan.Component{oauthServer(), clusterPolicyController(), openShiftControllerManager()},
+		APIClients:                 binaries(spec),
+		NetworkOperator:            true,
+		ConfigureAPIServer:         func(c plan.Cluster, w *workload.Workload) error { return cluster{c}.configureAPIServer(w) },
+		ConfigureControllerManager: configureControllerManager,
+	}
+	for _, name := range aggregated(spec) {
+		server := plan.AggregatedServer{Name: name, ServiceAddress: openshift.Aggregated(name).Dialled().String()}
+		extension.Aggregated = append(extension.Aggregated, server)
+	}
+	if usesOAuth(spec) {
+		extension.Webhooks = []workload.PortID{plan.HTTPSPort(v1beta1.OAuthAPIServer)}
+		extension.APIServerCertificates = []pki.Request{
+			{Identity: pki.Authenticator, Authority: pki.ComponentCA, User: authenticatorUser, AtLeast: plan.MinClientLifetime},
+		}
+	}
+	return extension
+}
+
+// configureControllerManager passes an empty configuration. Any has the garbage collector leave OpenShift's tokens,
+// and its stand-ins for other kinds, alone.
+func configureControllerManager(p *workload.Process, files workload.Files) error {
+	config := metav1.TypeMeta{APIVersion: "kubecontrolplane.config.openshift.io/v1", Kind: "KubeControllerManagerConfig"}
+	path, err := plan.AddJSON(files, plan.ConfigFile, config)
+	p.Flags["openshift-config"] = path
+	return err
+}
+
+func usesOAuth(spec *v1beta1.HostedControlPlaneSpec) bool {
+	return spec.Hangar.Release.Has(v1beta1.OAuthServer) && clusterspec.WantsOAuth(&spec.ClusterSettings)
+}
+
+// binaries names those that a cluster runs.
+func binaries(spec *v1beta1.HostedControlPlaneSpec) (names []string) {
+	if usesOAuth(spec) {
+		names = []string{v1beta1.OAuthAPIServer, v1beta1.OAuthServer}
+	}
+	return append(names, v1beta1.OpenShiftAPIServer, v1beta1.ClusterPolicyController, v1beta1.OpenShiftControllerManager)
+}
+
+// aggregated names those of them that the API server passes requests on to, and that keep objects in etcd.
+func aggregated(spec *v1beta1.HostedControlPlaneSpec) []string {
+	return slices.DeleteFunc(binaries(spec), func(name string) bool { return openshift.Groups()[name] == nil })
+}
+
+func (c cluster) settings() openshift.Settings {
+	settings, _ := openshift.ReadSettings(c.Spec.Configuration) // a spec that is wrong never gets here
+	settings.Ingress.Domain = cmp.Or(settings.Ingress.Domain, "apps."+c.domain())
+	return settings
+}
+
+// domain stands in for a missing one with a name that public DNS will never have.
+func (c cluster) domain() string { return cmp.Or(c.Spec.Hangar.Domain, c.Spec.ClusterID+".internal") }
+
+// internalRegistry is the host of the cluster's own image registry, or "".
+func (c cluster) internalRegistry() string {
+	if !c.HasCapability(openshift.ImageRegistry) {
+		return ""
+	}
+	return "image-registry.openshift-image-registry.svc:5000"
+}

@@ -1,0 +1,188 @@
+package pin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/release/registry"
+	"github.com/hangar-project/hangar/internal/release/store"
+)
+
+// A source is one place that may have upstream's programs.
+type source struct {
+	name string
+	get  func() ([]v1beta1.Program, error)
+}
+
+func (r *Resolver) builtinControlPlane(ctx context.Context, client *registry.Client, rel *release.Release, progress Progress) ([]v1beta1.Program, error) {
+	want := r.controlPlane(rel)
+	programs, err := r.upstreamPrograms(ctx, want, rel.Version, progress, source{"the Kubernetes project's images", func() ([]v1beta1.Program, error) {
+		return r.imagePrograms(ctx, client, rel, want, progress)
+	}})
+	for i := range programs {
+		if p := &programs[i]; p.Image == "" {
+			component, _ := rel.Component(p.Name)
+			p.Image, p.Path = component.Image, "/usr/local/bin/"+p.Name
+		}
+	}
+	return programs, err
+}
+
+// upstreamPrograms takes upstream Kubernetes, at exactly that version, from the first source that has it.
+func (r *Resolver) upstreamPrograms(ctx context.Context, want wanted, version string, progress Progress, last source) ([]v1beta1.Program, error) {
+	done, err := r.builtin.take(ctx, want.condaPackage+version)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	if programs := r.recallBuiltin(want, version); programs != nil {
+		progress(fmt.Sprintf("Kubernetes %s is in the store", version))
+		return programs, nil
+	}
+	sources := []source{last}
+	if want.architecture == r.Architecture {
+		sources = []source{
+			{"PATH", func() ([]v1beta1.Program, error) {
+				return r.fromFolders(ctx, want, filepath.SplitList(os.Getenv("PATH")), version)
+			}},
+			{"conda-forge", func() ([]v1beta1.Program, error) { return r.fromCondaForge(ctx, want, version, progress) }},
+			last,
+		}
+	}
+	failures := ""
+	for _, source := range sources {
+		programs, err := source.get()
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		} else if err != nil {
+			failures += fmt.Sprintf("\n  %s: %s", source.name, strings.ReplaceAll(err.Error(), "\n  ", "; "))
+			continue
+		}
+		for i := range programs {
+			programs[i].Source = source.name
+			if err := r.Store.Remember(r.builtinKey(want, version, programs[i].Name), programs[i]); err != nil {
+				return nil, err
+			}
+		}
+		progress(fmt.Sprintf("took Kubernetes %s from %s", version, source.name))
+		return programs, nil
+	}
+	return nil, fmt.Errorf("found Kubernetes %s nowhere%s\n  check the version, or put %s on PATH", version, failures, strings.Join(want.programs, ", "))
+}
+
+func (r *Resolver) builtinKey(want wanted, version, program string) string {
+	if want.architecture != r.Architecture {
+		program += "/" + want.architecture
+	}
+	return release.BuiltinPrefix + version + "/" + program
+}
+
+// recallBuiltin returns nil unless the store has every program.
+func (r *Resolver) recallBuiltin(want wanted, version string) (programs []v1beta1.Program) {
+	for _, name := range want.programs {
+		p, ok := r.Store.Recall(r.builtinKey(want, version, name))
+		if !ok {
+			return nil
+		}
+		programs = append(programs, p)
+	}
+	return programs
+}
+
+// fromFolders stores the programs only if every one is there at that version.
+func (r *Resolver) fromFolders(ctx context.Context, want wanted, dirs []string, version string) ([]v1beta1.Program, error) {
+	paths, err := findPrograms(ctx, want.programs, dirs, version)
+	if err != nil {
+		return nil, err
+	}
+	var programs []v1beta1.Program
+	for _, path := range paths {
+		p, err := r.Store.AddFile(filepath.Base(path), path)
+		if err != nil {
+			return nil, err
+		}
+		// A wrapper script, or a program that leans on its neighbours, may not run from the store.
+		if p.Version, err = store.KubernetesVersion(ctx, r.Store.Path(p)); err != nil {
+			return nil, fmt.Errorf("a copy of %s: %w", path, err)
+		}
+		programs = append(programs, p)
+	}
+	return programs, nil
+}
+
+func findPrograms(ctx context.Context, names, dirs []string, version string) (paths []string, err error) {
+	for _, name := range names {
+		path, err := findProgram(ctx, dirs, name, version)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+func findProgram(ctx context.Context, dirs []string, name, version string) (string, error) {
+	failure := errors.New("no " + name)
+	for _, dir := range dirs {
+		path, err := exec.LookPath(filepath.Join(dir, name))
+		if err != nil || !filepath.IsAbs(dir) {
+			continue
+		}
+		if found, err := store.KubernetesVersion(ctx, path); err != nil {
+			failure = fmt.Errorf("%s: %w", path, err)
+		} else if found != version {
+			failure = fmt.Errorf("%s is %s", path, found)
+		} else {
+			return path, nil
+		}
+	}
+	return "", failure
+}
+
+func (r *Resolver) fromCondaForge(ctx context.Context, want wanted, version string, progress Progress) ([]v1beta1.Program, error) {
+	micromamba, err := exec.LookPath("micromamba")
+	if err != nil {
+		return nil, errors.New("micromamba is not installed")
+	}
+	scratch, err := r.Store.Scratch()
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	progress(fmt.Sprintf("fetching Kubernetes %s from conda-forge", version))
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
+	defer cancel()
+	prefix := filepath.Join(scratch, "prefix")
+	cmd := exec.CommandContext(ctx, micromamba, "create", "--yes", "--quiet", "--no-deps", "--prefix", prefix,
+		"--override-channels", "--channel", "conda-forge", want.condaPackage+"=="+version)
+	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false")
+	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}, time.Second
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("micromamba: %w: %.300s", err, strings.Join(strings.Fields(string(out)), " "))
+	}
+	return r.fromFolders(ctx, want, []string{filepath.Join(prefix, "bin")}, version)
+}
+
+// keyedLock lets one caller at a time work on each key, so that ten new clusters cause one download.
+type keyedLock struct{ slots sync.Map }
+
+func (t *keyedLock) take(ctx context.Context, key string) (done func(), err error) {
+	value, _ := t.slots.LoadOrStore(key, make(chan struct{}, 1))
+	slot, _ := value.(chan struct{})
+	select {
+	case slot <- struct{}{}:
+		return func() { <-slot }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
