@@ -48,6 +48,8 @@ type Runtime interface {
 	// Apply makes these the plane's workloads. It restarts only those that changed. It is called again
 	// whenever Watch has news, and so may hold back a workload that waits for another.
 	Apply(ctx context.Context, plane Plane, workloads []workload.Workload) error
+	// Refresh gives the workloads that were last applied the new content of their Reloaded files, and restarts nothing.
+	Refresh(ctx context.Context, plane Plane, workloads []workload.Workload) error
 	// Observe reports on what was last exposed and applied.
 	Observe(ctx context.Context, plane Plane) (State, error)
 	// Remove deletes all of a plane, data included. It is called until it is done.

@@ -130,8 +130,8 @@ func TestFailedUpgradesAreRolledBack(t *testing.T) {
 		c.requireAllAt(t, OlderKubernetes)
 		before := c.instances(t)
 
-		// Asking again changes no spec, so nothing is tried again.
-		c.hangar(t, "upgrade", "cluster", "--release-image", image, "--wait").Fails(t, "was rolled back")
+		// Another edit of the spec does not have it tried again.
+		c.hangar(t, "wake").Fails(t, "was rolled back")
 		writer.AwaitMore(t)
 		if hc := c.get(t); hc.Spec.Release.Image != image || hc.Status.Version.Desired.Version != OlderKubernetes || before != c.instances(t) {
 			t.Errorf("spec %s, version %+v, or the processes changed", hc.Spec.Release.Image, hc.Status.Version.Desired)

@@ -100,6 +100,7 @@ func (p *pass) inspectForOperations(found *findings) {
 	if p.cp.PayloadDue != p.payloadDue() || p.cp.Power.State == v1beta1.PowerWaking && p.before.Status.Ready != found.Usable {
 		p.due(time.Millisecond)
 	}
+	p.cp.PayloadDue = p.payloadDue()
 }
 
 func (p *pass) inspectEndpoints(endpoints []runtime.Endpoint, found *findings) {

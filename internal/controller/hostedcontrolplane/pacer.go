@@ -108,6 +108,9 @@ func (p *pass) paceNewBuild(ctx context.Context, workloads []workload.Workload) 
 }
 
 func (p *pass) holdBack(ctx context.Context, workloads []workload.Workload, obstacle string) error {
+	if err := p.Runtime.Refresh(ctx, p.plane(), workloads); err != nil {
+		return err
+	}
 	if err := p.publishCredentials(ctx); err != nil {
 		return err
 	}
