@@ -126,7 +126,7 @@ func (m *management) checkPoolRelease(ctx context.Context, hc *v1beta1.HostedClu
 
 // checkPoolMachines asks the cluster's cloud, if this user may read its credentials and this machine reaches it.
 func (m *management) checkPoolMachines(ctx context.Context, hc *v1beta1.HostedCluster, pool *v1beta1.NodePool, p *progress) error {
-	hooks := operator.Platforms()[pool.Spec.Platform.Type]
+	hooks := operator.Platforms().Provisioner(pool.Spec.Platform.Type)
 	if err := validation.SamePlatform(&pool.Spec, &hc.Spec).Err(); err != nil || hooks == nil {
 		return err
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/clientcertificate"
 	"github.com/hangar-project/hangar/internal/controller/hostedcluster"
 	"github.com/hangar-project/hangar/internal/controller/hostedcontrolplane"
+	"github.com/hangar-project/hangar/internal/controller/machine"
 	"github.com/hangar-project/hangar/internal/controller/metrics"
 	"github.com/hangar-project/hangar/internal/controller/nodepool"
 	"github.com/hangar-project/hangar/internal/controller/openshiftcluster"
@@ -33,6 +34,7 @@ import (
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 	"github.com/hangar-project/hangar/internal/platform"
+	"github.com/hangar-project/hangar/internal/platform/none"
 	"github.com/hangar-project/hangar/internal/platform/openstack"
 	"github.com/hangar-project/hangar/internal/release/mirrorset"
 	"github.com/hangar-project/hangar/internal/release/pin"
@@ -83,9 +85,9 @@ func (o *Options) setDefaults() {
 	}
 }
 
-// Platforms are those on which Hangar makes machines.
+// Platforms are those that Hangar supports.
 func Platforms() platform.Platforms {
-	return platform.Platforms{v1beta1.OpenStackPlatform: &openstack.Platform{}}
+	return platform.Platforms{v1beta1.NonePlatform: none.Platform{}, v1beta1.OpenStackPlatform: &openstack.Platform{}}
 }
 
 // Run reconciles until ctx ends.
@@ -149,12 +151,22 @@ func Run(ctx context.Context, o Options) error {
 		Stores:     stores,
 	})
 	supplies, poolErr := nodepool.Setup(ctx, mgr, nodepool.Options{
-		Runtime:   o.Runtime,
-		Resolver:  o.Resolver,
-		Live:      live,
-		Names:     names,
-		Platforms: o.Platforms,
-		Guests:    guests,
+		Controller: o.Controller,
+		Clock:      o.Clock,
+		Runtime:    o.Runtime,
+		Resolver:   o.Resolver,
+		Live:       live,
+		Names:      names,
+		Platforms:  o.Platforms,
+		Guests:     guests,
+	})
+	machineErr := machine.Setup(ctx, mgr, machine.Options{
+		Controller: o.Controller,
+		Clock:      o.Clock,
+		Platforms:  o.Platforms,
+		Supplies:   supplies,
+		Guests:     guests,
+		Live:       live,
 	})
 	ignition := &bootstrap.Server{
 		Address:  o.IgnitionListen,
@@ -184,7 +196,7 @@ func Run(ctx context.Context, o Options) error {
 		return nil
 	})
 	err = errors.Join(
-		clusterErr, planeErr, poolErr,
+		clusterErr, planeErr, poolErr, machineErr,
 		openshiftcluster.Setup(mgr, o.Resolver.Architecture),
 		backups.Setup(ctx, mgr, taker),
 		clientcertificate.Setup(mgr),

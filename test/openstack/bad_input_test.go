@@ -116,7 +116,7 @@ func TestBadInput(t *testing.T) {
 			userData := p.Servers(t)[0].UserData
 			w.patch(t, "nodepool/demo", "{autoScaling: {min: 2, max: 2}, management: {autoRepair: false}}")
 			w.await(t, "demo", v1beta1.Ready, v1beta1.ReasonCloudError, "400 Bad Request", "Invalid input")
-			said.WriteString(w.OK(t, "logs", "--system", "operator") + w.Management().OK(t, "get", "hostedclusters,hostedcontrolplanes,nodepools,events", "-A", "-o=yaml"))
+			said.WriteString(w.OK(t, "logs", "--system", "operator") + w.Management().OK(t, "get", "hostedclusters,hostedcontrolplanes,nodepools,machines,events", "-A", "-o=yaml"))
 			bearer := *Must(ignition.Parse(userData))(t).Ignition.Config.Merge[0].HTTPHeaders[0].Value
 			for _, secret := range []string{p.Password, "not-the-password", bearer, base64.StdEncoding.EncodeToString(userData)[:32], "gAAAA"} {
 				if strings.Contains(said.String(), secret) {

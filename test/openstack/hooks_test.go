@@ -24,7 +24,7 @@ import (
 	"github.com/hangar-project/hangar/test/lab"
 )
 
-// A bench calls the hooks themselves, for what needs no control plane.
+// A bench calls the platform itself, for what needs no control plane.
 type bench struct {
 	*lab.Project
 	platform provider.Platform
@@ -52,28 +52,30 @@ func (b *bench) open(t *testing.T) platform.Project {
 // provide takes the fields of spec.platform.openstack and of spec.hangar.openstack.
 func (b *bench) provide(t *testing.T, spec, options string) (err error) {
 	b.cluster.Spec.OpenStack, b.cluster.OpenStack = new(decode[v1beta1.OpenStackPlatformSpec](t, "identityRef: {name: s, cloudName: lab}, "+spec)), decode[v1beta1.OpenStackOptions](t, options)
-	made, err := b.open(t).PreProvision(t.Context())
+	made, err := b.open(t).Provision(t.Context())
 	if err == nil {
-		err = b.open(t).InfraReady(t.Context(), &made)
 		b.cluster.Made = made
 	}
 	return err
 }
 
-func (b *bench) pool(t *testing.T, name, spec, options string) platform.Hooks {
+func (b *bench) pool(t *testing.T, name, spec, options string) platform.Servers {
 	pool := &v1beta1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	pool.Spec.Platform.OpenStack, pool.Spec.Hangar.OpenStack = new(decode[v1beta1.OpenStackNodePoolPlatform](t, "flavor: "+lab.Flavor+", "+spec)), decode[v1beta1.OpenStackPoolOptions](t, options)
 	return b.open(t).Pool(platform.PoolOf(pool, v1beta1.WorkerRelease{Image: "builtin"}))
 }
 
+func smallBoot(t *testing.T) platform.Boot {
+	cluster := ignition.Cluster{Ignition: lab.Host + ":1", ServingCA: []byte("a CA")}
+	return platform.Boot{Pointer: Must(ignition.UserData(cluster, "clusters/a", "hash", "token"))(t)}
+}
+
 // machine makes one, twice, and returns the pool's once it is built.
-func (b *bench) machine(t *testing.T, hooks platform.Hooks, name string) (machines []platform.Machine) {
-	for range 2 {
-		Check(t, hooks.PreProvision(t.Context(), func(string) {}))
-		Check(t, hooks.Create(t.Context(), name, []byte("abcd")))
-	}
+func (b *bench) machine(t *testing.T, pool platform.Servers, name string, boot platform.Boot) (machines []platform.Server) {
+	id := Must(pool.Create(t.Context(), name, boot))(t)
+	same(t, "the server of a second call", Must(pool.Create(t.Context(), name, boot))(t), id)
 	Eventually(t, func() error {
-		if machines = Must(hooks.Machines(t.Context(), nil))(t); slices.ContainsFunc(machines, func(m platform.Machine) bool { return m.Building }) {
+		if machines = Must(pool.List(t.Context(), nil))(t); slices.ContainsFunc(machines, func(m platform.Server) bool { return m.Building }) {
 			return errors.New("still building")
 		}
 		return nil
@@ -134,10 +136,10 @@ func TestTheUsersOwnNetworkInBothFamilies(t *testing.T) {
 		"{ingress IPv4 tcp 22 192.168.7.0/24}", "{ingress IPv6 tcp 22 fd07::/64}", "{ingress IPv6 tcp 443 }", "{ingress IPv6 ipv6-icmp 0 }", "{ingress IPv6  0 fd01::/48}", "{ingress IPv4 tcp 6443 }")
 
 	servers := "imageName: own, availabilityZone: nova, additionalPorts: [{network: {id: " + storage.ID + "}, description: iscsi, portSecurityPolicy: Disabled}, {network: {filter: {name: storage}}, allowedAddressPairs: [{ipAddress: 192.168.8.64/28}]}]"
-	hooks := b.pool(t, "a", servers, "serverGroupPolicy: soft-affinity, floatingIP: {sshFrom: [198.51.100.0/24]}")
-	machines := b.machine(t, hooks, "a-1")
+	pool := b.pool(t, "a", servers, "serverGroupPolicy: soft-affinity, floatingIP: {sshFrom: [198.51.100.0/24]}")
+	machines := b.machine(t, pool, "a-1", smallBoot(t))
 	same(t, "machines, and the addresses of the first", []int{len(machines), len(machines[0].Addresses)}, []int{1, 4})
-	same(t, "user data that looks like base64", string(b.Servers(t)[0].UserData), "abcd")
+	same(t, "the user data", b.Servers(t)[0].UserData, Must(ignition.ForMachine(smallBoot(t).Pointer, "a-1", nil))(t))
 	same(t, "the zone", b.Servers(t)[0].Zone, "nova")
 	group := b.List(t, lab.Nova+"/os-server-groups")[0]
 	same(t, "the server group", []any{group.Policy, len(group.Members)}, []any{"soft-affinity", 1})
@@ -145,12 +147,12 @@ func TestTheUsersOwnNetworkInBothFamilies(t *testing.T) {
 	same(t, "its allowed addresses", ips(first.Pairs), "10.132.0.0/14 192.168.7.5 192.168.7.7 fd01::/48 fd07::5 fd07::7")
 	same(t, "groups without port security", len(b.named(t, lab.Neutron+"/ports", "a-1-1").Groups), 0)
 	same(t, "the third port's allowed addresses", ips(b.named(t, lab.Neutron+"/ports", "a-1-2").Pairs), "192.168.8.64/28")
-	same(t, "where SSH leads", leadsTo(Must(hooks.PostProvision(t.Context(), machines))(t)["a-1"]), first.ID)
+	same(t, "where SSH leads", leadsTo(Must(pool.Sync(t.Context(), machines))(t)["a-1"]), first.ID)
 	Contains(t, fmt.Sprint(b.named(t, lab.Neutron+"/security-groups", "demo-a-ssh").Rules), "{ingress IPv4 tcp 22 198.51.100.0/24}")
 	same(t, "groups with SSH", len(b.named(t, lab.Neutron+"/ports", "a-1-0").Groups), 2)
 
 	Check(t, b.provide(t, spec, options+", loadBalancer: UserManaged"))
-	Must(b.pool(t, "a", servers, "serverGroupPolicy: soft-affinity").PostProvision(t.Context(), machines))(t)
+	Must(b.pool(t, "a", servers, "serverGroupPolicy: soft-affinity").Sync(t.Context(), machines))(t)
 	same(t, "what is left with the user's load balancer and no SSH", b.Census(t, before), map[string]int{"port": 3, "security group": 1, "server": 1, "server group": 1})
 	same(t, "the user's port", []any{b.named(t, lab.Neutron+"/ports", "my-vip").Tags, leadsTo(floating[0].Floating)}, []any{[]string{"mine"}, ""})
 	same(t, "its allowed addresses", ips(b.named(t, lab.Neutron+"/ports", "a-1-0").Pairs), "10.132.0.0/14 fd01::/48")
@@ -158,7 +160,43 @@ func TestTheUsersOwnNetworkInBothFamilies(t *testing.T) {
 	Check(t, b.provide(t, spec, options))
 	// A service that ignores filters answers with everything.
 	b.Front.Spoil(func(r *http.Request, pass func() *http.Response) *http.Response { r.URL.RawQuery = ""; return pass() })
-	Check(t, b.open(t).PostDestroy(t.Context()))
+	Check(t, b.open(t).Destroy(t.Context()))
+	b.RequireListing(t, before)
+}
+
+func TestOnlyItsOwnMachineDeletesAServer(t *testing.T) {
+	b := newBench(t)
+	b.Image(t, "own")
+	storage := b.Make(t, lab.Neutron+"/networks", "name: storage")
+	b.Make(t, lab.Neutron+"/subnets", "ip_version: 4, cidr: 192.168.8.0/24, network_id: "+storage.ID)
+	Check(t, b.provide(t, "disableExternalNetwork: true", ""))
+	before := b.Listing(t)
+
+	// The first try leaves a port that the spec then ceases to ask for.
+	b.Admin.Do(t, http.MethodPut, lab.Nova+"/os-quota-sets/"+b.ProjectID, "quota_set: {instances: 0}", nil)
+	first := b.pool(t, "a", "imageName: own, additionalPorts: [{network: {id: "+storage.ID+"}}]", "")
+	_, err := first.Create(t.Context(), "a-1", smallBoot(t))
+	ErrorContains(t, err, "Quota exceeded")
+	b.Admin.Do(t, http.MethodPut, lab.Nova+"/os-quota-sets/"+b.ProjectID, "quota_set: {instances: 10}", nil)
+	pool := b.pool(t, "a", "imageName: own", "")
+	id := b.machine(t, pool, "a-1", smallBoot(t))[0].ProviderID
+	made := map[string]int{"server": 1, "port": 1, "server group": 1}
+	same(t, "what is new", b.Census(t, before), made)
+
+	Must(b.pool(t, "b", "imageName: own", "").Delete(t.Context(), "a-1", id))(t)
+	Must(pool.Delete(t.Context(), "a-2", id))(t)
+	Must(pool.Sync(t.Context(), nil))(t)
+	ErrorContains(t, pool.Destroy(t.Context()), "a-1", "has no Machine")
+	same(t, "what is left", b.Census(t, before), made)
+
+	Eventually(t, func() error {
+		if !Must(pool.Delete(t.Context(), "a-1", id))(t) {
+			return errors.New("it is still there")
+		}
+		return nil
+	})
+	same(t, "what is left of the pool", b.Census(t, before), map[string]int{"server group": 1})
+	Check(t, pool.Destroy(t.Context()))
 	b.RequireListing(t, before)
 }
 
@@ -174,10 +212,10 @@ func TestImagesOnTheUsersRouter(t *testing.T) {
 	same(t, "what is new", b.Census(t, before), map[string]int{"network": 1, "subnet": 2, "port": 2, "security group": 1})
 
 	image, fetches := serveImage(t)
-	pool := func(name, address, sum string) platform.Hooks {
+	pool := func(name, address, sum string) platform.Servers {
 		return b.pool(t, name, "", fmt.Sprintf("serverGroupPolicy: none, imageProperties: {hw_disk_bus: scsi}, image: {url: %q, sha256: %q}", address, sum))
 	}
-	prepare := func(hooks platform.Hooks) error { return hooks.PreProvision(t.Context(), func(string) {}) }
+	prepare := func(pool platform.Servers) error { return pool.Prepare(t.Context(), func(string) {}) }
 	err := prepare(pool("a", image.URL, strings.Repeat("0", 64)))
 	if ErrorContains(t, err, "its SHA-256 is "+image.SHA256); strings.Contains(err.Error(), "hidden") {
 		t.Errorf("the URL's query was told: %v", err)
@@ -188,16 +226,16 @@ func TestImagesOnTheUsersRouter(t *testing.T) {
 	fetches.Store(0)
 	var both errgroup.Group
 	for _, name := range []string{"a", "b"} {
-		hooks := pool(name, image.URL, image.SHA256)
-		both.Go(func() error { return prepare(hooks) })
+		servers := pool(name, image.URL, image.SHA256)
+		both.Go(func() error { return prepare(servers) })
 	}
 	Check(t, both.Wait())
-	Check(t, pool("a", image.URL, image.SHA256).PostDestroy(t.Context()))
+	Check(t, pool("a", image.URL, image.SHA256).Destroy(t.Context()))
 	left := b.List(t, lab.Glance+"/images")
 	same(t, "fetches, and the image that one pool still uses", []any{fetches.Load(), len(left), left[0].DiskFormat, left[0].DiskBus}, []any{int32(1), 1, "qcow2", "scsi"})
-	Check(t, pool("b", image.URL, image.SHA256).PostDestroy(t.Context()))
+	Check(t, pool("b", image.URL, image.SHA256).Destroy(t.Context()))
 	same(t, "images after both pools", len(b.List(t, lab.Glance+"/images")), 0)
-	Check(t, b.open(t).PostDestroy(t.Context()))
+	Check(t, b.open(t).Destroy(t.Context()))
 	b.RequireListing(t, before)
 }
 
@@ -217,8 +255,9 @@ func TestTheShimsTokenFetchesOneImage(t *testing.T) {
 	credential := b.Make(t, lab.Keystone+"/users/"+b.ID+"/application_credentials", "name: mine")
 	before := b.Listing(t)
 	Check(t, b.provide(t, "disableExternalNetwork: true", ""))
-	hooks := b.pool(t, "a", "imageName: own", "")
-	shim := Must(hooks.Ignition(t.Context(), "a-1", largeBoot(t)))(t)
+	pool := b.pool(t, "a", "imageName: own", "")
+	machines := b.machine(t, pool, "a-1", largeBoot(t))
+	shim := b.Servers(t)[0].UserData
 	fetch := func(change func(*http.Request)) (int, string) {
 		return FetchPayload(t, string(shim), func(r *http.Request, _ *tls.Config) { change(r) })
 	}
@@ -237,10 +276,14 @@ func TestTheShimsTokenFetchesOneImage(t *testing.T) {
 
 	// A restricted application credential does all else, but cannot make another.
 	b.cluster.Credentials[clouds.File] = fmt.Appendf(nil, "clouds: {lab: {auth_type: v3applicationcredential, auth: {auth_url: %q, application_credential_id: %s, application_credential_secret: %s}}}", b.Front.Keystone, credential.ID, credential.Secret)
-	Must(hooks.PostProvision(t.Context(), nil))(t)
-	_, err := b.pool(t, "a", "imageName: own", "").Ignition(t.Context(), "a-2", largeBoot(t))
+	Must(pool.Sync(t.Context(), nil))(t)
+	same(t, "images while the server may yet fetch its own", len(b.List(t, lab.Glance+"/images")), 2)
+	machines[0].Joined = true
+	Must(pool.Sync(t.Context(), machines))(t)
+	same(t, "images once it has joined", len(b.List(t, lab.Glance+"/images")), 1)
+	_, err := b.pool(t, "a", "imageName: own", "").Create(t.Context(), "a-2", largeBoot(t))
 	ErrorContains(t, err, "--unrestricted")
-	Check(t, b.open(t).PostDestroy(t.Context()))
+	Check(t, b.open(t).Destroy(t.Context()))
 	b.RequireListing(t, before)
 
 	stranger := cloud.NewProject(t)
@@ -260,12 +303,12 @@ func TestPowerVC(t *testing.T) {
 		return pass()
 	})
 	Check(t, b.provide(t, "", "variant: PowerVC"))
-	ErrorContains(t, b.pool(t, "a", "", "ignition: Glance").PreProvision(t.Context(), func(string) {}), "uploads no image to PowerVC", "stores nothing in PowerVC's Glance")
-	hooks := b.pool(t, "a", "imageName: own", "")
-	_, err := hooks.Ignition(t.Context(), "a-1", largeBoot(t))
+	ErrorContains(t, b.pool(t, "a", "", "ignition: Glance").Prepare(t.Context(), func(string) {}), "uploads no image to PowerVC", "stores nothing in PowerVC's Glance")
+	pool := b.pool(t, "a", "imageName: own", "")
+	_, err := pool.Create(t.Context(), "a-1", largeBoot(t))
 	ErrorContains(t, err, "Nova takes 49149")
-	Must(hooks.PostProvision(t.Context(), b.machine(t, hooks, "a-1")))(t)
+	Must(pool.Sync(t.Context(), b.machine(t, pool, "a-1", smallBoot(t))))(t)
 	same(t, "the config drive", b.Servers(t)[0].ConfigDrive, "True")
-	Check(t, b.open(t).PostDestroy(t.Context()))
+	Check(t, b.open(t).Destroy(t.Context()))
 	b.RequireListing(t, before)
 }

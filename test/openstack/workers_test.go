@@ -20,6 +20,7 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	"k8s.io/client-go/util/cert"
 
+	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	. "github.com/hangar-project/hangar/test/framework"
@@ -175,6 +176,16 @@ func TestWorkers(t *testing.T) {
 				return nil
 			})
 			names = s.settle(t, "demo", 1)
+		}},
+		{"a server outlives its Node, and goes with its Machine", func(t *testing.T) {
+			s.guest.OK(t, "delete", "node", names[0])
+			s.await(t, "demo", v1beta1.Ready, hangarv1.ReasonNodeNotFound, names[0], "delete its Machine")
+			same(t, "the server", s.server(t, names[0]).Status, "ACTIVE")
+			Contains(t, s.Management().OK(t, "get", "machines", "-n=clusters"), "POOL", names[0], "Failed", "10.77.0.", "no record of it")
+			s.Management().OK(t, "delete", "machine", names[0], "-n=clusters")
+			if s.settle(t, "demo", 1)[0] == names[0] {
+				t.Error("it was not replaced")
+			}
 		}},
 		{"a server that cannot reach the ignition server joins through Glance", func(t *testing.T) {
 			s.throughGlance(t, image)

@@ -248,7 +248,11 @@ func (c Cluster) Uninstall(ctx context.Context, progress func(string)) error {
 		if err := c.List(ctx, list, client.Limit(1)); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
 			return err
 		}
-		// Hangar's own kinds are only records.
+		if len(list.Items) > 0 && d.Spec.Names.Kind == "Machine" {
+			return fmt.Errorf("the Machine %s still exists, and nothing was removed\n"+
+				"  destroy its cluster first; if that is gone, delete the Machine", client.ObjectKeyFromObject(&list.Items[0]))
+		}
+		// Hangar's other kinds are only records.
 		if len(list.Items) > 0 && d.Spec.Group != hangarv1.GroupVersion.Group {
 			return fmt.Errorf("the %s %s still exists, and nothing was removed\n"+
 				"  destroy the clusters and pools first; `hangar get clusters -A` lists them",

@@ -32,7 +32,6 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/lib/async"
-	"github.com/hangar-project/hangar/internal/nodepool/machines"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/runtime"
@@ -61,8 +60,6 @@ type reconciler struct {
 	checker  *dryrun.Checker
 	// runner has the tasks of each cluster by its namespace/name.
 	runner *async.Runner
-
-	infrastructure *async.Loops[machines.Need, machines.Outcome]
 }
 
 const (
@@ -83,12 +80,11 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 	nudges := &report.Nudges{}
 	changed = func(id string) { nudges.Add(clusters(ctx, client.MatchingFields{owned.ByID: id})...) }
 	r := &reconciler{
-		Options:        o,
-		client:         mgr.GetClient(),
-		recorder:       mgr.GetEventRecorder("hangar"),
-		checker:        dryrun.NewChecker(o.Runtime),
-		runner:         async.NewRunner(ctx, o.Clock, nudges.AddKey),
-		infrastructure: machines.NewClusters(ctx, changed),
+		Options:  o,
+		client:   mgr.GetClient(),
+		recorder: mgr.GetEventRecorder("hangar"),
+		checker:  dryrun.NewChecker(o.Runtime),
+		runner:   async.NewRunner(ctx, o.Clock, nudges.AddKey),
 	}
 
 	byID := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
@@ -206,7 +202,6 @@ func (p *pass) reconcile(ctx context.Context) error {
 	p.due(left)
 	if paused {
 		p.tasks.CancelAll()
-		p.infrastructure.Forget(p.id)
 		return report.InTurn(ctx, p.passOnPause, p.observeHealth, p.copyCredentials)
 	}
 	// The kubeconfig comes early, so that a fault in the spec does not keep a renewed one from the user.

@@ -2,128 +2,223 @@ package nodepool
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net"
-	"time"
+	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controller/owned"
-	"github.com/hangar-project/hangar/internal/controller/report"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
-	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/nodepool/machines"
 	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 	"github.com/hangar-project/hangar/internal/platform"
-	"github.com/hangar-project/hangar/internal/runtime/workload"
 	"github.com/hangar-project/hangar/internal/validation"
 )
 
-// throughGlance reports whether the pool's machines never talk to the ignition server.
-func (p *pass) throughGlance() bool {
-	return p.platform != nil && p.pool.Spec.Hangar.OpenStack.Ignition == v1beta1.OpenStackIgnitionGlance
+// resourcesTask makes, syncs and destroys what a pool's servers share. It is one task, so that those never overlap.
+const resourcesTask = "resources"
+
+// A machinesState is what one reconcile has seen of the Machines, and decided.
+type machinesState struct {
+	inventory
+	resources resources
+	facts     machines.Facts
+	decision  machines.Decision
+	arrivals  []rollout.Arrival
+	// cannotCreate says why a new machine could not join now.
+	cannotCreate string
 }
 
-// listedMachines is what the fleet is told of them, or nil for machines that are the user's.
-func (p *pass) listedMachines() *rollout.Machines {
-	if p.platform == nil {
+// resources is the state of what a pool's servers share.
+type resources struct {
+	// Of names the target that it is about.
+	Of string
+	// Prepared says that a new server could be made. Else Unprepared says why not, or Progress what is being done.
+	Prepared   bool
+	Unprepared platform.Fault
+	Progress   string
+	// Synced says that FloatingIPs is known, and Unsynced what went wrong.
+	Synced      bool
+	Unsynced    platform.Fault
+	FloatingIPs map[string]string
+}
+
+// reconcileMachines scales, replaces and repairs. nodes is nil while those are not known.
+func (s *scope) reconcileMachines(ctx context.Context, nodes *rollout.Report) error {
+	if s.provisioner == nil {
 		return nil
 	}
-	last := p.keepers.Last(p.key)
-	listed := &rollout.Machines{Gone: last.Orphans}
-	if last.Listed {
-		listed.ByName = map[string]rollout.Machine{}
+	invalid := append(s.problems.Machines, validation.SamePlatform(&s.pool.Spec, &s.cluster.Spec)...).Err()
+	if invalid != nil || s.provisioner.Describe(s.cluster.Status.Hangar.Infrastructure) == "" {
+		s.reportWithoutMachines(invalid)
+		return nil
 	}
-	for _, m := range last.Machines {
-		listed.ByName[m.Name] = rollout.Machine{ProviderID: m.ProviderID, Addresses: m.Addresses, Leaving: m.Leaving}
+	clusterPaused, left := s.cluster.Spec.PausedUntil.Holds(s.Clock.Now())
+	s.recheckAfter(left)
+	paused := s.paused || clusterPaused
+
+	state, err := s.observeMachines(ctx, nodes, paused)
+	if err != nil {
+		return err
 	}
-	return listed
+	state.decision = machines.Decide(state.facts)
+	s.recheckAfter(state.decision.RecheckAfter)
+	if state.complete {
+		s.pool.Status.Hangar.Size = new(int32(state.facts.Size))
+	}
+	if state.complete && !paused {
+		s.pool.Status.Hangar.Repairs = state.decision.Repairs
+		err = s.applyDecision(ctx, state)
+	}
+	return errors.Join(err, s.reportMachines(ctx, state))
 }
 
-// tendMachines tells the pool's loop what they should be, and reports what they are. nodes is nil while those are not known.
-func (p *pass) tendMachines(nodes *rollout.Report, deliverable bool) {
-	unfit := p.unfitForPlatform()
-	if unfit != nil || p.cluster.Status.Hangar.Infrastructure.NetworkID == "" {
-		p.keepers.Forget(p.key)
-		p.judgeWithoutMachines(unfit)
-		return
+func (s *scope) observeMachines(ctx context.Context, nodes *rollout.Report, paused bool) (state machinesState, err error) {
+	data := s.secrets.ForNewServer(s.plane, s.standalone())
+	t := s.target(s.plane.Cluster.Inputs)
+	t.pool.Config = data.Revision
+	var known rollout.Report
+	if nodes != nil {
+		known = *nodes
 	}
-	status, config := &p.pool.Status.Hangar, p.plane.Config(p.served)
-	want := p.want(p.plane.Cluster.Inputs)
-	clusterPaused, left := p.cluster.Spec.PausedUntil.Holds(time.Now())
-	want.Paused, want.Memory, p.next = p.paused || clusterPaused, machines.Memory{Size: status.Size, Repairs: status.Repairs}, report.Soonest(p.next, left)
-	// A machine that can reach the ignition server takes up other CAs as it runs.
-	if p.throughGlance() {
-		want.Pool.Config = config.Hash()
-	} else if p.pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace {
-		want.Pool.Config = config.Shape()
+	state.arrivals = known.Arrivals
+	state.inventory, err = s.takeInventory(ctx, t, known.Nodes)
+	if err != nil {
+		return state, err
 	}
-	if p.plane.Object.Status.Hangar.Power.State == v1beta1.PowerAsleep {
-		want.Nodes = map[string]machines.Node{} // only a cluster without any sleeps
-	} else if nodes != nil {
-		want.Nodes = map[string]machines.Node{}
-		for _, n := range nodes.Nodes {
-			want.Nodes[n.Name] = machines.Node{ProviderID: n.ProviderID, Unready: n.Unready, Since: n.Since, Drained: n.Drained}
-		}
-	}
-	hindrance := p.hindrance(nodes != nil, deliverable, config)
-	if hindrance == "" {
-		want.Bootable, want.Boot = true, &platform.Boot{
-			Pointer: p.secrets.UserData(), TrustBundle: config.Cluster.TrustBundle, Proxy: config.Cluster.Proxy, Whole: p.supplies.Whole(p.plane, p.pool.DeepCopy(), p.served),
-		}
-	}
-	// Another image ends the upload of the last.
-	p.judgeMachines(p.keepers.Ensure(p.key, fmt.Sprint(p.pool.UID, want.Pool.Image), want), nodes, hindrance)
-}
-
-func (p *pass) want(inputs resolve.Inputs) machines.Want {
-	return machines.Want{Platform: p.platform, Ask: machines.Ask{
-		Cluster: platform.ClusterOf(p.cluster, inputs), Pool: platform.PoolOf(p.pool, p.served.Release), Policy: machines.PolicyOf(&p.pool.Spec), Generation: p.pool.Generation,
-	}}
-}
-
-// unfitForPlatform is what keeps Hangar from touching the pool's machines at all.
-func (p *pass) unfitForPlatform() error {
-	return append(validation.Pool(&p.pool.Spec).Machines, validation.SamePlatform(&p.pool.Spec, &p.cluster.Spec)...).Err()
-}
-
-// hindrance says why a machine that was made now could not join, or would be replaced at once.
-func (p *pass) hindrance(answered, deliverable bool, config ignition.Config) string {
-	api := workload.Address(p.plane.Object.Status.ControlPlaneEndpoint)
 	switch {
-	case p.asleep():
-		return "the cluster is asleep\n  run `hangar wake`"
-	case net.ParseIP(api.Host).IsLoopback():
-		return fmt.Sprintf("no server could reach the control plane at %s\n  run `hangar up --bind-address IP` with an address that the cloud's machines reach", api)
-	case !answered:
-		return "waiting for the cluster's API server"
-	case !deliverable || p.secrets.UserData() == nil || meta.IsStatusConditionPresentAndEqual(p.pool.Status.Conditions, v1beta1.ValidReleaseImage, metav1.ConditionUnknown):
-		return "waiting for the pool's configuration"
-	case p.throughGlance() && config.Cluster.Trust() != p.plane.Object.Status.Hangar.Keys.Trust:
-		return "waiting for the control plane to take up its CAs"
+	case paused:
+		state.cannotCreate = "the pool is paused"
+	case data.Unusable != "":
+		state.cannotCreate = data.Unusable
+	case nodes == nil:
+		state.cannotCreate = "waiting for the cluster's API server"
 	}
-	return ""
+	if !paused {
+		state.resources = s.ensureResources(t, state.inventory)
+	}
+	state.facts = machines.Facts{
+		Policy:     machines.PolicyOf(&s.pool.Spec),
+		NodesKnown: nodes != nil && !s.plane.Restoring(),
+		Asleep:     s.asleep() && !s.plane.Restoring(),
+		CanCreate:  state.cannotCreate == "" && state.resources.Prepared,
+		Repairs:    s.pool.Status.Hangar.Repairs,
+		Generation: s.pool.Generation,
+		Now:        s.Clock.Now(),
+	}
+	for _, m := range state.members {
+		state.facts.Machines = append(state.facts.Machines, m.facts())
+	}
+	state.facts.Size = state.facts.SizeFor(s.pool.Status.Hangar.Size, state.facts.Machines)
+	return state, nil
 }
 
-// removeMachines leaves those of a cluster that is going too to its own sweep. Even so it waits for the pool's loop to end.
-func (p *pass) removeMachines(ctx context.Context) error {
-	want := machines.Want{Ask: machines.Ask{Abandon: true, Generation: p.pool.Generation}}
-	if p.cluster != nil && p.cluster.DeletionTimestamp == nil && p.cluster.Status.Hangar.Infrastructure.ProjectID != "" && p.pool.Annotations[v1beta1.KeepInfrastructureAnnotation] != "true" {
-		inputs, err := owned.CloudInputs(ctx, p.client, p.Live, p.cluster)
-		if err != nil {
-			return err
+func (s *scope) target(inputs references.Inputs) target {
+	return target{
+		provisioner: s.provisioner,
+		cluster:     platform.ClusterOf(s.cluster, inputs),
+		pool:        platform.PoolOf(s.pool, s.served.Release),
+	}
+}
+
+func (s *scope) applyDecision(ctx context.Context, state machinesState) error {
+	for _, deletion := range state.decision.Delete {
+		for _, m := range state.members {
+			if m.Name != deletion.Name {
+				continue
+			}
+			if err := s.deleteMachine(ctx, m.Machine, deletion.Cause); err != nil {
+				return err
+			}
 		}
-		want = p.want(inputs)
-		want.Destroy = true
 	}
-	switch last := p.keepers.Ensure(p.key, fmt.Sprint(p.pool.UID, "end", want.Abandon), want); {
-	case last.Destroyed:
+	prefix := strings.TrimRight(fmt.Sprintf("%.50s", strings.ReplaceAll(s.pool.Name, ".", "-")), "-")
+	for range state.decision.Create {
+		m := s.newMachine(prefix+"-"+utilrand.String(5), "")
+		log.FromContext(ctx).Info("Creating a Machine", "machine", m.Name, "size", state.facts.Size)
+		if err := s.client.Create(ctx, m); err != nil {
+			return fmt.Errorf("creating the Machine %s: %w", m.Name, err)
+		}
+	}
+	return nil
+}
+
+func (s *scope) deleteMachine(ctx context.Context, m *hangarv1.Machine, cause string) error {
+	if m.DeletionTimestamp != nil {
 		return nil
-	case last.Failure.Reason != "":
-		p.next = 5 * time.Second // for credentials that were mended
-		return &report.Waiting{Reason: last.Failure.Reason, Message: fmt.Sprintf("%s | Hangar keeps trying -> to leave the rest in the cloud, annotate the pool with %s=true", last.Failure.Message, v1beta1.KeepInfrastructureAnnotation)}
 	}
-	return &report.Waiting{Reason: v1beta1.ReasonDeleting, Message: "deleting the machines"}
+	log.FromContext(ctx).Info("Deleting a Machine", "machine", m.Name, "cause", cause)
+	if err := s.client.Delete(ctx, m.DeepCopy(), client.Preconditions{UID: &m.UID}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting the Machine %s: %w", m.Name, err)
+	}
+	return nil
+}
+
+// ensureResources returns the zero value until the task has come to this target.
+func (s *scope) ensureResources(t target, found inventory) resources {
+	if !found.listed {
+		s.tasks.Keep(resourcesTask)
+		return resources{}
+	}
+	var listed []platform.Server
+	missing := map[string][]platform.Mark{}
+	for _, m := range found.members {
+		if m.server == nil {
+			continue
+		}
+		server := *m.server
+		// A server takes no mark while it is being built or is in error.
+		markable := !server.Building && !server.Deleting && server.Fault == ""
+		if markable && m.joined() && !server.Joined {
+			missing[m.Name] = append(missing[m.Name], platform.Joined)
+		}
+		if markable && m.DeletionTimestamp != nil && m.node != nil && !server.Leaving {
+			missing[m.Name] = append(missing[m.Name], platform.Leaving)
+		}
+		server.Joined, server.Leaving = m.joined(), m.DeletionTimestamp != nil
+		listed = append(listed, server)
+	}
+	result := async.Do(s.tasks, async.Task[resources]{
+		Name: resourcesTask,
+		// Another image ends the upload of the last.
+		Input:    platform.Digest(s.pool.UID, s.pool.Spec.Platform, s.pool.Spec.Hangar, t.pool.Release.BootImage),
+		Revision: platform.Digest(t.digest(), s.pool.Generation, listed, missing),
+		Timeout:  async.NoTimeout,
+		Period:   platform.Resync,
+		MaxRetry: platform.MaxRetry,
+		Run: func(ctx context.Context, publish func(resources)) (resources, error) {
+			return t.syncResources(ctx, listed, missing, publish)
+		},
+	})
+	if result.Value.Of == "" && result.Err != nil {
+		return resources{Unprepared: platform.FaultOf(result.Err)} // a panic
+	}
+	if result.Value.Of != t.digest() {
+		return resources{}
+	}
+	return result.Value
+}
+
+func (t target) syncResources(ctx context.Context, listed []platform.Server, missing map[string][]platform.Mark, publish func(resources)) (resources, error) {
+	state := resources{Of: t.digest()}
+	prepareErr := t.call(ctx, func(servers platform.Servers) error {
+		return servers.Prepare(ctx, func(message string) { publish(resources{Of: state.Of, Progress: message}) })
+	})
+	syncErr := t.call(ctx, func(servers platform.Servers) (err error) {
+		var errs []error
+		for _, server := range listed {
+			for _, mark := range missing[server.Name] {
+				errs = append(errs, servers.Mark(ctx, server, mark))
+			}
+		}
+		state.FloatingIPs, err = servers.Sync(ctx, listed)
+		return errors.Join(append(errs, err)...)
+	})
+	state.Prepared, state.Unprepared = prepareErr == nil, platform.FaultOf(prepareErr)
+	state.Synced, state.Unsynced = syncErr == nil, platform.FaultOf(syncErr)
+	return state, errors.Join(prepareErr, syncErr)
 }

@@ -2,13 +2,17 @@ package nodepool
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/lib/problem"
@@ -18,145 +22,263 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// judgeWithoutMachines is for a pool whose machines cannot be looked after yet.
-func (p *pass) judgeWithoutMachines(unfit error) {
-	p.conditions.Judge(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform", unfit)
-	reason, message := v1beta1.ReasonProvisioning, "waiting for the cluster's network"
-	if c := meta.FindStatusCondition(p.cluster.Status.Conditions, v1beta1.PlatformReady); c != nil && c.Status == metav1.ConditionFalse && c.Reason != reason {
-		reason, message = c.Reason, message+": "+c.Message
-	}
-	if unfit != nil {
-		reason, message = v1beta1.ReasonValidationFailed, "the machines stay as they are until the spec is valid"
-	}
-	p.conditions.Set(v1beta1.AllMachinesReady, false, reason, message)
-}
-
-func (p *pass) judgeMachines(last machines.Report, nodes *rollout.Report, hindrance string) {
-	if last.Generation != p.pool.Generation {
-		// After a restart of the operator the status stands until the platform has answered.
-		for _, kind := range []string{v1beta1.ValidPlatformConfig, v1beta1.AllMachinesReady} {
-			if c := meta.FindStatusCondition(p.pool.Status.Conditions, kind); c == nil || c.ObservedGeneration != p.pool.Generation {
-				p.conditions.Unknown(kind, "asking the platform")
-			}
-		}
+// reportWithoutMachines is for a pool whose spec is invalid, or whose cluster has no network yet.
+func (s *scope) reportWithoutMachines(invalid error) {
+	s.conditions.Judge(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform", invalid)
+	if invalid != nil {
+		s.conditions.Set(v1beta1.AllMachinesReady, false, v1beta1.ReasonValidationFailed, "the machines stay as they are until the spec is valid")
 		return
 	}
-	status := &p.pool.Status.Hangar
-	if status.Size, status.Repairs = last.Size, last.Repairs; last.Listed {
-		status.Machines = nil
-		for _, m := range last.Machines {
-			status.Machines = append(status.Machines, p.describe(m, last, cmp.Or(nodes, &rollout.Report{})))
+	reason, message := v1beta1.ReasonProvisioning, "waiting for the cluster's network"
+	cause := meta.FindStatusCondition(s.cluster.Status.Conditions, v1beta1.PlatformReady)
+	if cause != nil && cause.Status == metav1.ConditionFalse && cause.Reason != v1beta1.ReasonProvisioning {
+		reason, message = cause.Reason, message+": "+cause.Message
+	}
+	s.conditions.Set(v1beta1.AllMachinesReady, false, reason, message)
+}
+
+func (s *scope) reportMachines(ctx context.Context, state machinesState) error {
+	if state.failure.Reason != "" {
+		s.reportPlatformConfig(state.failure)
+		s.conditions.Set(v1beta1.AllMachinesReady, false, state.failure.Reason, state.failure.Message)
+		return nil
+	}
+	// After a restart of the operator the status stands until the platform has answered.
+	if !state.listed {
+		s.unknownIfStale("asking the platform", v1beta1.ValidPlatformConfig, v1beta1.AllMachinesReady)
+		return nil
+	}
+	// So does the list, until each server in it has had its chance to be adopted.
+	if !state.complete && len(state.members) == 0 {
+		return nil
+	}
+	err := s.writeMachineStatuses(ctx, state)
+	s.reportTemplate(state)
+	if state.resources.Of == "" && state.resources.Unprepared.Reason == "" && state.cannotCreate == "" {
+		s.unknownIfStale("asking the platform", v1beta1.ValidPlatformConfig, v1beta1.AllMachinesReady)
+		return err
+	}
+	s.reportPlatformConfig(cmp.Or(state.resources.Unprepared, state.resources.Unsynced))
+	s.reportRepair(state.decision.RepairHalted)
+	if verdict := s.machinesVerdict(state); verdict.Reason != "" {
+		s.conditions.Set(v1beta1.AllMachinesReady, false, verdict.Reason, verdict.Message)
+	} else {
+		s.conditions.Fine(v1beta1.AllMachinesReady, fmt.Sprintf("running machines: %d", len(state.members)))
+	}
+	return err
+}
+
+func (s *scope) unknownIfStale(message string, kinds ...string) {
+	for _, kind := range kinds {
+		c := meta.FindStatusCondition(s.pool.Status.Conditions, kind)
+		if c == nil || c.ObservedGeneration != s.pool.Generation {
+			s.conditions.Unknown(kind, message)
 		}
-	}
-	if wrong := cmp.Or(last.Unprepared, last.Failure); wrong.Reason == v1beta1.ReasonValidationFailed || wrong.Reason == v1beta1.ReasonInvalidCredentials {
-		p.conditions.Set(v1beta1.ValidPlatformConfig, false, wrong.Reason, wrong.Message)
-	} else {
-		p.conditions.Fine(v1beta1.ValidPlatformConfig, "nothing that the pool names is known to be missing")
-	}
-	if verdict := p.machinesVerdict(last, hindrance); verdict.Reason != "" {
-		p.conditions.Set(v1beta1.AllMachinesReady, false, verdict.Reason, verdict.Message)
-	} else {
-		p.conditions.Fine(v1beta1.AllMachinesReady, fmt.Sprintf("running machines: %d", len(status.Machines)))
-	}
-	p.judgeRepair(last.Brake)
-	behind := len(slices.DeleteFunc(slices.Clone(last.Machines), func(m platform.Machine) bool { return !m.OtherTemplate }))
-	if behind > 0 {
-		p.conditions.Set(v1beta1.UpdatingPlatformMachineTemplate, true, v1beta1.ReasonUpdating, some([]string{fmt.Sprintf("%d of %d machines are of an earlier spec", behind, len(last.Machines)), p.howReplaced()}))
-	} else {
-		p.conditions.Set(v1beta1.UpdatingPlatformMachineTemplate, false, v1beta1.ReasonAsExpected, "no machine is behind")
 	}
 }
 
-func (p *pass) howReplaced() string {
-	if machines.PolicyOf(&p.pool.Spec).Roll {
-		return "they are replaced in turn"
+func (s *scope) reportPlatformConfig(fault platform.Fault) {
+	if fault.Reason == v1beta1.ReasonValidationFailed || fault.Reason == v1beta1.ReasonInvalidCredentials {
+		s.conditions.Set(v1beta1.ValidPlatformConfig, false, fault.Reason, fault.Message)
+		return
 	}
-	return "each is replaced only when you ask\n  drain its Node, and delete that"
+	s.conditions.Fine(v1beta1.ValidPlatformConfig, "nothing that the pool names is known to be missing")
+}
+
+// writeMachineStatuses writes each Machine's status, and repeats it in the pool's.
+func (s *scope) writeMachineStatuses(ctx context.Context, state machinesState) error {
+	var summaries []v1beta1.MachineStatus
+	var errs []error
+	for _, m := range state.members {
+		errs = append(errs, s.writeMachineStatus(ctx, m, s.machineStatus(m, state)))
+		summary := v1beta1.MachineStatus{
+			Name:       m.Name,
+			ProviderID: m.Spec.ProviderID,
+			Phase:      m.Status.Phase,
+			Message:    m.Status.Message,
+			Addresses:  m.Status.Addresses,
+			FloatingIP: m.Status.FloatingIP,
+			Outdated:   m.Status.Outdated,
+			Created:    metav1.NewTime(m.created()).Rfc3339Copy(),
+		}
+		summaries = append(summaries, summary)
+	}
+	s.pool.Status.Hangar.Machines = summaries
+	return errors.Join(errs...)
+}
+
+// writeMachineStatus patches, since the condition is the Machine controller's.
+func (s *scope) writeMachineStatus(ctx context.Context, m member, status hangarv1.MachineStatus) error {
+	if equality.Semantic.DeepEqual(m.Status, status) {
+		return nil
+	}
+	before := m.DeepCopy()
+	m.Status = status
+	return client.IgnoreNotFound(s.client.Status().Patch(ctx, m.DeepCopy(), client.MergeFrom(before)))
+}
+
+// observedStatus takes in what the platform and the cluster say.
+func (m member) observedStatus() hangarv1.MachineStatus {
+	status := *m.Status.DeepCopy()
+	status.Joined, status.ServerGone = m.joined(), m.gone
+	if m.server != nil {
+		status.Addresses = m.server.Addresses
+	}
+	return status
+}
+
+func (m member) statusWhileDeleted() hangarv1.MachineStatus {
+	status := m.observedStatus()
+	status.Phase, status.Message = v1beta1.MachineDeleting, "is being deleted"
+	if c := m.provisioned(); c.Status == metav1.ConditionFalse && c.Reason != v1beta1.ReasonProvisioning {
+		status.Message = c.Message
+	}
+	return status
+}
+
+func (s *scope) machineStatus(m member, state machinesState) hangarv1.MachineStatus {
+	if m.DeletionTimestamp != nil {
+		return m.statusWhileDeleted()
+	}
+	status, facts := m.observedStatus(), m.facts()
+	status.Outdated = facts.Outdated
+	if state.resources.Synced {
+		status.FloatingIP = state.resources.FloatingIPs[m.Name]
+	}
+	failure, provisioned := state.facts.FailureOf(facts), m.provisioned()
+	switch {
+	case m.gone:
+		status.Phase, status.Message = v1beta1.MachineFailed, "has lost its server"
+	case m.server == nil && provisioned.Status == metav1.ConditionFalse:
+		status.Phase, status.Message = v1beta1.MachineProvisioning, provisioned.Message
+	case failure.Reason == v1beta1.ReasonJoinTimeout:
+		status.Phase, status.Message = v1beta1.MachineFailed, failure.Message+": it "+s.joinProgress(m.Name, state.arrivals)
+	case failure.Reason != "":
+		status.Phase, status.Message = v1beta1.MachineFailed, failure.Message
+	case m.server == nil || m.server.Building:
+		status.Phase, status.Message = v1beta1.MachineProvisioning, "is being built"
+	case !state.facts.NodesKnown && !state.facts.Asleep && status.Phase == v1beta1.MachineFailed:
+		// It stands until the cluster has answered.
+	case !facts.Joined:
+		status.Phase, status.Message = v1beta1.MachineJoining, s.joinProgress(m.Name, state.arrivals)
+	case m.node != nil:
+		status.Phase, status.Message = v1beta1.MachineRunning, m.node.Unready
+	default:
+		status.Phase, status.Message = v1beta1.MachineRunning, ""
+	}
+	return status
+}
+
+// joinProgress tells a machine that never asked from one that asked and never came.
+func (s *scope) joinProgress(machine string, arrivals []rollout.Arrival) string {
+	status := &s.plane.Object.Status
+	api := workload.Address(status.ControlPlaneEndpoint)
+	console := fmt.Sprintf("see `%s %s`", s.traits.ConsoleCommand, machine)
+	i := slices.IndexFunc(arrivals, func(a rollout.Arrival) bool { return a.Name == machine })
+	switch {
+	case i >= 0 && arrivals[i].Denial != "":
+		return "was refused: " + problem.OneLine(errors.New(arrivals[i].Denial))
+	case s.standalone():
+		return fmt.Sprintf("is no node yet -> it has to reach %s and %s; %s", s.traits.ConfigStore, api, console)
+	case i >= 0:
+		return fmt.Sprintf("has fetched its configuration, and is no node yet -> it has to reach %s; see its kubelet's log", api)
+	}
+	return fmt.Sprintf("has not fetched its configuration -> it has to reach %s; %s", status.IgnitionEndpoint, console)
+}
+
+// fault is why the platform has refused to create or to delete a member's server.
+func (m member) fault() platform.Fault {
+	c := m.provisioned()
+	underway := []string{v1beta1.ReasonProvisioning, machines.ReasonDraining, v1beta1.ReasonDeleting}
+	if c.Status != metav1.ConditionFalse || slices.Contains(underway, c.Reason) {
+		return platform.Fault{}
+	}
+	return platform.Fault{Reason: c.Reason, Message: c.Message}
 }
 
 // machinesVerdict gives the first fault or, failing that, what is under way.
-func (p *pass) machinesVerdict(last machines.Report, hindrance string) report.Verdict {
-	var troubled, waiting []string
-	var trouble string
+func (s *scope) machinesVerdict(state machinesState) report.Verdict {
+	fault := state.resources.Unprepared
+	var failed, waiting []string
+	var failedReason string
 	staying := 0
-	for _, m := range p.pool.Status.Hangar.Machines {
-		if fault, has := last.Troubles[m.Name]; has {
-			trouble, troubled = cmp.Or(trouble, fault.Reason), append(troubled, m.Name+" "+m.Message)
-		} else if m.Phase != v1beta1.MachineRunning {
-			waiting = append(waiting, m.Name+" "+m.Message)
+	for _, m := range state.members {
+		fault = cmp.Or(fault, m.fault())
+		if failure := state.facts.FailureOf(m.facts()); failure.Reason != "" {
+			failedReason = cmp.Or(failedReason, failure.Reason)
+			failed = append(failed, m.Name+" "+m.Status.Message)
+		} else if m.Status.Phase != v1beta1.MachineRunning {
+			waiting = append(waiting, m.Name+" "+m.Status.Message)
 		}
-		if m.Phase != v1beta1.MachineDeleting {
+		if m.DeletionTimestamp == nil {
 			staying++
 		}
 	}
-	missing := last.Size != nil && staying < int(*last.Size)
-	switch fault := cmp.Or(last.Unprepared, last.Refused, last.Failure); {
+	fault = cmp.Or(fault, state.resources.Unsynced)
+	switch {
 	case fault.Reason != "":
 		return report.Verdict{Reason: fault.Reason, Message: fault.Message}
-	case troubled != nil && last.Brake != "":
-		return report.Verdict{Reason: trouble, Message: some(append([]string{last.Brake}, troubled...))}
-	case troubled != nil && !p.pool.Spec.Management.AutoRepair:
-		return report.Verdict{Reason: trouble, Message: some(troubled) + " | to have such a machine replaced, delete its server or set spec.management.autoRepair"}
-	case troubled != nil:
-		return report.Verdict{Reason: trouble, Message: some(troubled)}
-	case last.Progress != "":
-		return report.Verdict{Reason: v1beta1.ReasonProvisioning, Message: last.Progress}
-	case missing:
-		waiting = append([]string{fmt.Sprintf("%d of %d machines exist: %s", staying, *last.Size, cmp.Or(map[bool]string{true: "the pool is paused"}[p.paused], hindrance, "making more"))}, waiting...)
+	case failed != nil:
+		return report.Verdict{Reason: failedReason, Message: s.explainFailed(failed, failedReason, state.decision.RepairHalted)}
+	case state.strays != nil:
+		return report.Verdict{Reason: hangarv1.ReasonServerNotAdopted, Message: summarize(state.strays) + " -> " + strayFix}
+	case state.resources.Progress != "":
+		return report.Verdict{Reason: v1beta1.ReasonProvisioning, Message: state.resources.Progress}
+	case staying < state.facts.Size:
+		missing := fmt.Sprintf("%d of %d machines exist: %s", staying, state.facts.Size, cmp.Or(state.cannotCreate, "making more"))
+		waiting = slices.Insert(waiting, 0, missing)
+	case staying > state.facts.Size && waiting == nil:
+		waiting = []string{fmt.Sprintf("%d machines exist, and %d are wanted", staying, state.facts.Size)}
 	}
 	if waiting == nil {
 		return report.Verdict{}
 	}
-	return report.Verdict{Reason: v1beta1.ReasonProvisioning, Message: some(waiting)}
+	return report.Verdict{Reason: v1beta1.ReasonProvisioning, Message: summarize(waiting)}
 }
 
-func (p *pass) describe(m platform.Machine, last machines.Report, nodes *rollout.Report) v1beta1.MachineStatus {
-	s := v1beta1.MachineStatus{
-		Name: m.Name, ProviderID: m.ProviderID, Addresses: m.Addresses, FloatingIP: last.FloatingIPs[m.Name], Outdated: m.OtherTemplate || m.OtherConfig, Created: metav1.NewTime(m.Created),
-	}
-	var node rollout.Node
-	if i := slices.IndexFunc(nodes.Nodes, func(n rollout.Node) bool { return n.Name == m.Name }); i >= 0 {
-		node = nodes.Nodes[i]
-	}
-	switch trouble := last.Troubles[m.Name]; {
-	case m.Deleting || m.Leaving:
-		s.Phase, s.Message = v1beta1.MachineDeleting, cmp.Or(node.Updating, "is being deleted")
-	case trouble.Reason == v1beta1.ReasonJoinTimeout:
-		s.Phase, s.Message = v1beta1.MachineFailed, trouble.Message+": it "+p.howFar(m.Name, nodes.Arrivals)
-	case trouble.Reason != "":
-		s.Phase, s.Message = v1beta1.MachineFailed, trouble.Message
-	case m.Building:
-		s.Phase, s.Message = v1beta1.MachineProvisioning, "is being built"
-	case node.Name == "" && !m.Joined:
-		s.Phase, s.Message = v1beta1.MachineJoining, p.howFar(m.Name, nodes.Arrivals)
-	default:
-		s.Phase, s.Message = v1beta1.MachineRunning, node.Unready
-	}
-	return s
-}
+const strayFix = "Hangar deletes no server that has no Machine; delete it yourself once nothing runs there"
 
-// howFar tells a machine that never asked from one that asked and never came.
-func (p *pass) howFar(machine string, arrivals []rollout.Arrival) string {
-	status := &p.plane.Object.Status
-	api := workload.Address(status.ControlPlaneEndpoint).String()
-	switch i := slices.IndexFunc(arrivals, func(a rollout.Arrival) bool { return a.Name == machine }); {
-	case i >= 0 && arrivals[i].Denial != "":
-		return "was refused: " + problem.OneLine(errors.New(arrivals[i].Denial))
-	case p.throughGlance():
-		return "is no node yet -> it has to reach Glance and " + api + "; see `openstack console log show " + machine + "`"
-	case i >= 0:
-		return "has fetched its configuration, and is no node yet -> it has to reach " + api + "; see its kubelet's log"
-	}
-	return "has not fetched its configuration -> it has to reach " + status.IgnitionEndpoint + "; see `openstack console log show " + machine + "`"
-}
-
-func (p *pass) judgeRepair(brake string) {
+func (s *scope) explainFailed(failed []string, reason, repairHalted string) string {
 	switch {
-	case !p.pool.Spec.Management.AutoRepair:
-		p.conditions.Set(v1beta1.AutorepairEnabled, false, v1beta1.ReasonAsExpected, "only a machine that is gone is replaced")
-	case brake != "":
-		p.conditions.Set(v1beta1.AutorepairEnabled, false, v1beta1.ReasonRepairHalted, some([]string{brake}))
+	case repairHalted != "":
+		return summarize(slices.Insert(failed, 0, repairHalted))
+	case reason == hangarv1.ReasonNodeNotFound:
+		return summarize(failed) + " | such a server cannot be drained, so Hangar keeps it; to replace it, delete its Machine"
+	case !s.pool.Spec.Management.AutoRepair:
+		return summarize(failed) + " | to have such a machine replaced, delete its Machine or set spec.management.autoRepair"
+	}
+	return summarize(failed)
+}
+
+func (s *scope) reportTemplate(state machinesState) {
+	behind := 0
+	for _, m := range state.members {
+		if m.server != nil && m.server.OtherTemplate {
+			behind++
+		}
+	}
+	if behind == 0 {
+		s.conditions.Set(v1beta1.UpdatingPlatformMachineTemplate, false, v1beta1.ReasonAsExpected, "no machine is behind")
+		return
+	}
+	progress := fmt.Sprintf("%d of %d machines are of an earlier spec", behind, len(state.members))
+	s.conditions.Set(v1beta1.UpdatingPlatformMachineTemplate, true, v1beta1.ReasonUpdating, summarize([]string{progress, s.howReplaced()}))
+}
+
+func (s *scope) howReplaced() string {
+	if machines.PolicyOf(&s.pool.Spec).Roll {
+		return "they are replaced in turn"
+	}
+	return "each is replaced only when you ask\n  delete its Machine"
+}
+
+func (s *scope) reportRepair(halted string) {
+	switch {
+	case !s.pool.Spec.Management.AutoRepair:
+		s.conditions.Set(v1beta1.AutorepairEnabled, false, v1beta1.ReasonAsExpected, "only a machine that is gone is replaced")
+	case halted != "":
+		s.conditions.Set(v1beta1.AutorepairEnabled, false, v1beta1.ReasonRepairHalted, summarize([]string{halted}))
 	default:
-		p.conditions.Fine(v1beta1.AutorepairEnabled, "a machine that fails is replaced")
+		s.conditions.Fine(v1beta1.AutorepairEnabled, "a machine that fails is replaced")
 	}
 }

@@ -12,9 +12,9 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/openshift/components"
@@ -22,6 +22,7 @@ import (
 	"github.com/hangar-project/hangar/internal/guest/csrapprover"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/nodepool/rollout"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
@@ -71,10 +72,21 @@ func FindPlane(ctx context.Context, c client.Reader, id string) (*Plane, error) 
 // ID is the control plane's.
 func (p *Plane) ID() string { return p.Object.Spec.Hangar.ID }
 
+// Asleep reports whether the cluster's API is not there to be asked.
+func (p *Plane) Asleep() bool { return p.Object.Status.Hangar.Power.Holds() }
+
+// Restoring reports whether the cluster's data is being replaced.
+func (p *Plane) Restoring() bool { return p.Object.Status.Hangar.Restore.Underway() }
+
+// Trusts reports whether the control plane runs with the CAs that a configuration has.
+func (p *Plane) Trusts(config ignition.Config) bool {
+	return config.Cluster.Trust() == p.Object.Status.Hangar.Keys.Trust
+}
+
 // Config joins the cluster's part of a configuration with a pool's.
 func (p *Plane) Config(own Served) ignition.Config {
 	config := ignition.Config{
-		Cluster: p.Cluster.Workers(resolve.ProvidesPodNetwork(p.Object)),
+		Cluster: p.Cluster.Workers(clusterspec.ProvidesPodNetwork(p.Object)),
 		Kubelet: ignition.Kubelet{Version: own.Release.KubernetesVersion, Image: own.Release.KubeletImage},
 		Custom:  own.Custom,
 	}
@@ -84,7 +96,7 @@ func (p *Plane) Config(own Served) ignition.Config {
 
 // Nodes is how the cluster's nodes are reached.
 func (p *Plane) Nodes() rollout.Cluster {
-	nets := resolve.ParseNetworks(p.Object.Spec.Networking)
+	nets := clusterspec.ParseNetworks(p.Object.Spec.Networking)
 	reserved := csrapprover.Reserved{Hosts: p.Cluster.APIHosts(), Ranges: slices.Concat(nets.Pods, nets.Services)}
 	return rollout.Cluster{Config: p.Cluster.OperatorConfig(), Reserved: reserved}
 }
@@ -99,9 +111,9 @@ func (p *Plane) Records(ctx context.Context, guests *cache.Cache) (csrapprover.R
 }
 
 // Request asks for a release with the cluster's credentials and mirrors.
-func (p *Plane) Request(image string) resolve.Request {
+func (p *Plane) Request(image string) pin.Request {
 	in := p.Cluster.Inputs
-	return resolve.Request{Image: image, PullSecret: in.PullSecret, TrustBundle: in.TrustBundle, Mirrors: resolve.Mirrors(&p.Object.Spec.ClusterSettings)}
+	return pin.Request{Image: image, PullSecret: in.PullSecret, TrustBundle: in.TrustBundle, Mirrors: clusterspec.Mirrors(&p.Object.Spec.ClusterSettings)}
 }
 
 // Taints are a pool's as a Node has them.

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+	"github.com/hangar-project/hangar/internal/release/pin"
 )
 
 // Server is the ignition server. It keeps nothing that matters: every answer comes from the
@@ -27,7 +27,7 @@ import (
 type Server struct {
 	Address  string
 	Client   client.Client
-	Resolver *resolve.Resolver
+	Resolver *pin.Resolver
 	Supplies *Supplies
 	Log      logr.Logger
 	// Ready is called once it listens, which is when the caches are filled.

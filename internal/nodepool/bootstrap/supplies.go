@@ -5,17 +5,24 @@ import (
 	"encoding/json"
 	"time"
 
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/openshift/machineconfig"
 	"github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/runtime"
+)
+
+const (
+	supplyTask    = "supply"
+	supplyTimeout = 30 * time.Minute
 )
 
 // A Supply is what a pool's machines need of their release: a kubelet or, from OpenShift, a whole configuration.
@@ -23,67 +30,86 @@ type Supply struct {
 	Kubelet v1beta1.Program
 	// MachineConfig is a rendered one, as JSON. It holds secrets, and is kept only in memory.
 	MachineConfig []byte
+	// Progress says what is being done while it is not at hand.
+	Progress string
 }
 
 // Supplies gets each pool's, when a machine first needs it.
 type Supplies struct {
-	resolver *resolve.Resolver
-	runtime  runtime.Runtime
-	guests   *cache.Cache
-	// jobs is keyed by namespace/name.
-	jobs *async.Jobs[Supply]
-}
-
-// NewSupplies calls changed when there is news of a pool's supply.
-func NewSupplies(ctx context.Context, resolver *resolve.Resolver, r runtime.Runtime, guests *cache.Cache, changed func(pool string)) *Supplies {
-	return &Supplies{resolver: resolver, runtime: r, guests: guests, jobs: async.New[Supply](ctx, changed)}
+	Resolver *pin.Resolver
+	Runtime  runtime.Runtime
+	Guests   *cache.Cache
+	Clock    clock.Clock
+	// Runner's owners are pools, as namespace/name. Nothing else may prune its tasks.
+	Runner *async.Runner
 }
 
 // Get says how far the work is, and starts it if need be.
-func (s *Supplies) Get(plane *Plane, pool *v1beta1.NodePool, served Served) async.Outcome[Supply] {
-	key, request, architecture := client.ObjectKeyFromObject(pool).String(), plane.Request(served.Release.Image), pool.Spec.Arch
+func (s *Supplies) Get(plane *Plane, pool *v1beta1.NodePool, served Served) async.Result[Supply] {
+	tasks := s.Runner.For(client.ObjectKeyFromObject(pool).String())
 	if distro.OfWorkers(served.Release).Traits().RendersWorkers {
-		config, where := plane.Config(served), owned.Plane(plane.Object, plane.Cluster.Inputs)
-		return s.jobs.Get(key, plane.ID()+config.Hash(), func(ctx context.Context, progress func(string)) (supply Supply, err error) {
-			supply.MachineConfig, err = s.render(ctx, request, where, config, progress)
-			return supply, err
-		})
+		return async.Do(tasks, s.renderTask(plane, served))
 	}
-	input, _ := json.Marshal([]any{request, architecture})
-	outcome := s.jobs.Get(key, owned.Digest(input), func(ctx context.Context, progress func(string)) (supply Supply, err error) {
-		supply.Kubelet, err = s.resolver.Kubelet(ctx, request, served.Release, architecture, progress)
-		return supply, err
-	})
-	if outcome.Done && !s.resolver.Store.Has(outcome.Value.Kubelet) {
-		s.jobs.Forget(key)
-		return s.Get(plane, pool, served)
+	task := s.kubeletTask(plane, served, pool.Spec.Arch)
+	result := async.Do(tasks, task)
+	if result.Done && !s.Resolver.Store.Has(result.Value.Kubelet) {
+		tasks.Cancel(supplyTask)
+		return async.Do(tasks, task)
 	}
-	return outcome
+	return result
 }
 
-func (s *Supplies) render(ctx context.Context, request resolve.Request, where runtime.Plane, config ignition.Config, progress func(string)) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
-	defer cancel()
-	tools, err := s.resolver.MachineConfigTools(ctx, request, progress)
+// Forget is for a pool that is gone.
+func (s *Supplies) Forget(pool string) { s.Runner.For(pool).CancelAll() }
+
+func (s *Supplies) kubeletTask(plane *Plane, served Served, architecture string) async.Task[Supply] {
+	request := plane.Request(served.Release.Image)
+	input, _ := json.Marshal([]any{request, architecture})
+	return async.Task[Supply]{
+		Name:    supplyTask,
+		Input:   digest(input),
+		Timeout: supplyTimeout,
+		Run: func(ctx context.Context, publish func(Supply)) (Supply, error) {
+			progress := func(message string) { publish(Supply{Progress: message}) }
+			kubelet, err := s.Resolver.Kubelet(ctx, request, served.Release, architecture, progress)
+			return Supply{Kubelet: kubelet}, err
+		},
+	}
+}
+
+func (s *Supplies) renderTask(plane *Plane, served Served) async.Task[Supply] {
+	config := plane.Config(served)
+	return async.Task[Supply]{
+		Name:    supplyTask,
+		Input:   plane.ID() + config.Hash(),
+		Timeout: supplyTimeout,
+		Run: func(ctx context.Context, publish func(Supply)) (Supply, error) {
+			progress := func(message string) { publish(Supply{Progress: message}) }
+			rendered, err := s.render(ctx, plane, plane.Request(served.Release.Image), config, progress)
+			return Supply{MachineConfig: rendered}, err
+		},
+	}
+}
+
+func (s *Supplies) render(ctx context.Context, plane *Plane, request pin.Request, config ignition.Config, progress func(string)) ([]byte, error) {
+	tools, err := s.Resolver.MachineConfigTools(ctx, request, progress)
 	if err != nil {
 		return nil, err
 	}
-	gates := resolve.GatesOfSet(tools.Release.FeatureSets, config.OpenShift.Cluster.FeatureSet.FeatureSet, config.OpenShift.Gates)
+	gates := clusterspec.GatesOfSet(tools.Release.FeatureSets, config.OpenShift.Cluster.FeatureSet.FeatureSet, config.OpenShift.Gates)
 	task, err := machineconfig.Task(tools, config, gates)
 	if err != nil {
 		return nil, err
 	}
 	progress("rendering the configuration with " + machineconfig.Operator)
-	result, err := s.runtime.Run(ctx, where, task)
+	result, err := s.Runtime.Run(ctx, owned.Plane(plane.Object, plane.Cluster.Inputs), task)
 	if err != nil {
 		return nil, err
 	}
 	rendered, err := machineconfig.Read(result)
-	if err == nil {
-		_, err = ignition.RenderOpenShift(config, "", rendered)
+	if err != nil {
+		return nil, err
 	}
+	_, err = ignition.RenderOpenShift(config, "", rendered)
 	return rendered, err
 }
-
-// Forget is for a pool that is gone.
-func (s *Supplies) Forget(pool string) { s.jobs.Forget(pool) }

@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
@@ -72,6 +72,10 @@ func stamp(secret *corev1.Secret, annotation string, t time.Time) {
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, annotation, t.UTC().Format(time.RFC3339))
 }
 
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+func isTokenSecret(secret *corev1.Secret) bool { return secret.Annotations[tokenAnnotation] != "" }
+
 func retired(secret *corev1.Secret) bool {
 	return metav1.HasAnnotation(secret.ObjectMeta, expiryAnnotation)
 }
@@ -79,16 +83,19 @@ func retired(secret *corev1.Secret) bool {
 // expiries has the end of each of a Secret's tokens, by digest.
 func expiries(secret *corev1.Secret) map[string]time.Time {
 	ends, expiry := map[string]time.Time{}, timeOf(secret, expiryAnnotation)
-	if digest := secret.Data[digestKey]; len(digest) > 0 {
-		ends[string(digest)] = expiry
+	if lasting := secret.Data[digestKey]; len(lasting) > 0 {
+		ends[string(lasting)] = expiry
 	}
-	for key, periods := range map[string]time.Duration{tokenKey: 2, oldTokenKey: 1} {
-		if token := secret.Data[key]; len(token) > 0 && secret.Annotations[tokenAnnotation] != "" {
-			end := timeOf(secret, generatedAnnotation).Add(periods * rotation)
-			if retired(secret) && expiry.Before(end) {
-				end = expiry
-			}
-			ends[owned.Digest(token)] = end
+	if !isTokenSecret(secret) {
+		return ends
+	}
+	for key, lifetime := range map[string]time.Duration{tokenKey: 2 * rotation, oldTokenKey: rotation} {
+		end := timeOf(secret, generatedAnnotation).Add(lifetime)
+		if retired(secret) && expiry.Before(end) {
+			end = expiry
+		}
+		if token := secret.Data[key]; len(token) > 0 {
+			ends[digest(token)] = end
 		}
 	}
 	return ends
@@ -98,17 +105,17 @@ func expiries(secret *corev1.Secret) map[string]time.Time {
 func Lasting(pool *v1beta1.NodePool, id string, until time.Time) (string, *corev1.Secret) {
 	token := uuid.NewString()
 	secret := poolSecret(pool, id, pool.Namespace, "")
-	secret.GenerateName, secret.Data = fmt.Sprintf("%.40s", strings.ReplaceAll(pool.Name, ".", "-"))+"-token-", map[string][]byte{digestKey: []byte(owned.Digest([]byte(token)))}
+	secret.GenerateName = fmt.Sprintf("%.40s-token-", strings.ReplaceAll(pool.Name, ".", "-"))
+	secret.Data = map[string][]byte{digestKey: []byte(digest([]byte(token)))}
 	stamp(secret, expiryAnnotation, until)
 	return token, secret
 }
 
 func poolSecret(pool *v1beta1.NodePool, id, namespace, name string) *corev1.Secret {
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
-	owned.Mark(&secret.ObjectMeta, id)
-	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, v1beta1.NodePoolAnnotation, client.ObjectKeyFromObject(pool).String())
-	if namespace == pool.Namespace {
-		secret.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1beta1.GroupVersion.String(), Kind: "NodePool", Name: pool.Name, UID: pool.UID, Controller: new(true)}}
-	}
-	return secret
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
+		Namespace:   namespace,
+		Name:        name,
+		Labels:      map[string]string{v1beta1.ControlPlaneLabel: id},
+		Annotations: map[string]string{v1beta1.NodePoolAnnotation: client.ObjectKeyFromObject(pool).String()},
+	}}
 }

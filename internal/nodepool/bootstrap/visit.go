@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,7 +38,7 @@ func (s *Server) admit(r *http.Request) (v *visit, err error) {
 	v = &visit{Server: s}
 	if v.plane, err = s.planeOf(ctx); err != nil {
 		return nil, err
-	} else if v.records, err = v.plane.Records(ctx, s.Supplies.guests); err != nil {
+	} else if v.records, err = v.plane.Records(ctx, s.Supplies.Guests); err != nil {
 		return nil, err
 	}
 	if chains := r.TLS.VerifiedChains; len(chains) > 0 {
@@ -51,11 +50,11 @@ func (s *Server) admit(r *http.Request) (v *visit, err error) {
 		return nil, &refusal{status: http.StatusUnauthorized, text: "the Authorization header is not Bearer and a token in base64"}
 	}
 	var holders corev1.SecretList
-	if err := s.Client.List(ctx, &holders, client.MatchingFields{byToken: owned.Digest(token)}); err != nil {
+	if err := s.Client.List(ctx, &holders, client.MatchingFields{byToken: digest(token)}); err != nil {
 		return nil, err
 	}
 	for _, holder := range holders.Items {
-		if found, err := v.findPool(ctx, PoolOf(&holder)); err != nil || found && v.secrets.honours(owned.Digest(token), time.Now()) {
+		if found, err := v.findPool(ctx, PoolOf(&holder)); err != nil || found && v.secrets.honours(digest(token), s.Supplies.Clock.Now()) {
 			return v, err
 		}
 	}

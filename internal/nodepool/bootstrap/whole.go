@@ -24,7 +24,7 @@ func (s *Supplies) Whole(plane *Plane, pool *v1beta1.NodePool, served Served) fu
 		rendered, renderErr := supply.Value.render(config, client.ObjectKeyFromObject(pool).String())
 		ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 		defer cancel()
-		records, err := plane.Records(ctx, s.guests)
+		records, err := plane.Records(ctx, s.Guests)
 		if err := errors.Join(renderErr, err); err != nil {
 			return err
 		}
@@ -32,14 +32,14 @@ func (s *Supplies) Whole(plane *Plane, pool *v1beta1.NodePool, served Served) fu
 		if delivery.BootstrapToken, err = records.Mint(ctx, pool.Name, machine); err != nil {
 			return fmt.Errorf("making the machine's credential in the cluster: %w", err)
 		}
-		return delivery.WriteWhole(to, rendered, config.Cluster, map[string]string{delivery.Kubelet: s.resolver.Store.Path(supply.Value.Kubelet), delivery.Agent: s.resolver.Store.Path(agent)})
+		return delivery.WriteWhole(to, rendered, config.Cluster, map[string]string{delivery.Kubelet: s.Resolver.Store.Path(supply.Value.Kubelet), delivery.Agent: s.Resolver.Store.Path(agent)})
 	}
 }
 
 // agent is Hangar itself, if the pool's machines can run that.
 func (s *Supplies) agent(pool *v1beta1.NodePool) (agent v1beta1.Program) {
-	if pool.Spec.Arch == s.resolver.Architecture {
-		return s.resolver.Self
+	if pool.Spec.Arch == s.Resolver.Architecture {
+		return s.Resolver.Self
 	}
 	return agent
 }

@@ -1,105 +1,25 @@
-// Package machines keeps a cluster's machines, and what they share, as the spec asks. It decides
-// what to make, drain and delete, and has a platform's hooks do that.
+// Package machines decides which of a pool's Machines to create and to delete. It is pure.
 package machines
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/platform"
 )
 
-// A Policy is how many machines a pool has, and when one is replaced.
-type Policy struct {
-	Min, Max int
-	// Roll replaces outdated machines, at the pace of Surge and Unavailable.
-	Roll               bool
-	Surge, Unavailable intstr.IntOrString
-	Repair             bool
-	// JoinTimeout and UnhealthyTimeout are how long a machine may be no node, and a node not Ready.
-	JoinTimeout, UnhealthyTimeout time.Duration
-}
-
-// PolicyOf fills in the defaults.
-func PolicyOf(spec *v1beta1.NodePoolSpec) Policy {
-	p := Policy{
-		Min: int(spec.Expected()), Max: int(spec.Expected()), Repair: spec.Management.AutoRepair, Surge: intstr.FromInt32(1),
-		JoinTimeout:      cmp.Or(spec.Hangar.JoinTimeout, &metav1.Duration{Duration: 20 * time.Minute}).Duration,
-		UnhealthyTimeout: cmp.Or(spec.Hangar.UnhealthyTimeout, &metav1.Duration{Duration: 8 * time.Minute}).Duration,
-	}
-	if spec.AutoScaling != nil {
-		p.Max = int(spec.AutoScaling.Max)
-	}
-	replace := cmp.Or(spec.Management.Replace, &v1beta1.ReplaceUpgrade{})
-	p.Roll = spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace && replace.Strategy != "OnDelete"
-	if pace := replace.RollingUpdate; pace != nil {
-		p.Surge, p.Unavailable = *cmp.Or(pace.MaxSurge, &p.Surge), *cmp.Or(pace.MaxUnavailable, &p.Unavailable)
-	}
-	return p
-}
-
-func (p Policy) pace(size int) (surge, unavailable int) {
-	surge, _ = intstr.GetScaledValueFromIntOrPercent(&p.Surge, size, true) // the spec has been checked
-	unavailable, _ = intstr.GetScaledValueFromIntOrPercent(&p.Unavailable, size, false)
-	if surge == 0 {
-		unavailable = max(unavailable, 1)
-	}
-	return surge, unavailable
-}
-
-// A Node is what the cluster says of a machine.
-type Node struct {
-	ProviderID string
-	// Unready is empty if it is Ready, and Since is when that last changed.
-	Unready string
-	Since   time.Time
-	// Drained says that a node which is leaving has no pod left to wait for.
-	Drained bool
-}
-
-// A Machine has its node, or nil.
-type Machine struct {
-	platform.Machine
-	Node *Node
-}
-
-// Outdated reports whether a new machine would differ.
-func (m Machine) Outdated() bool { return m.OtherTemplate || m.OtherConfig }
-
-func (m Machine) ready() bool { return m.Node != nil && m.Node.Unready == "" }
-
-// worth ranks what the pool would lose with it.
-func (m Machine) worth() int {
-	switch {
-	case m.ready():
-		return 3
-	case m.Node != nil:
-		return 2
-	case m.Fault == "":
-		return 1
-	}
-	return 0
-}
-
-// Trouble says what is wrong with a machine that waiting will not mend.
-func (p Policy) Trouble(m Machine, now time.Time) platform.Fault {
-	switch {
-	case m.ready() || m.Leaving || m.Deleting:
-	case m.Fault != "":
-		return platform.Fault{Reason: v1beta1.ReasonMachineFailed, Message: m.Fault}
-	case m.Node == nil && !m.Joined && now.Sub(m.Created) >= p.JoinTimeout:
-		return platform.Fault{Reason: v1beta1.ReasonJoinTimeout, Message: fmt.Sprint("has not joined within ", p.JoinTimeout)}
-	case m.Node != nil && now.Sub(m.Node.Since) >= p.UnhealthyTimeout:
-		return platform.Fault{Reason: v1beta1.ReasonNodeNotReady, Message: fmt.Sprint("has not been Ready for ", p.UnhealthyTimeout)}
-	}
-	return platform.Fault{}
-}
+const (
+	// maxPending is how many Machines may wait for a server at once. It bounds the calls to a cloud that refuses them.
+	maxPending = 5
+	// maxRepairs in a row stop autoRepair, until the spec changes or the pool has been healthy for repairReset.
+	maxRepairs  = 3
+	repairReset = 30 * time.Minute
+	// repairPause doubles with each repair in a row.
+	repairPause = 5 * time.Second
+)
 
 // Facts are all that a decision rests on.
 type Facts struct {
@@ -107,115 +27,155 @@ type Facts struct {
 	Size int
 	// Machines are the oldest first.
 	Machines []Machine
-	// NodesKnown is false while the cluster has not answered, and Usable while no new machine could be made.
-	NodesKnown, Usable bool
-	Repairs            v1beta1.RepairStatus
-	Generation         int64
-	Now                time.Time
+	// NodesKnown is false while the cluster has not said which Nodes it has.
+	NodesKnown bool
+	// Asleep says that the cluster is. It was put to sleep with no Node, but a restore may have brought some since.
+	Asleep bool
+	// CanCreate is false while a new machine could not be made, or could not join.
+	CanCreate  bool
+	Repairs    v1beta1.RepairStatus
+	Generation int64
+	Now        time.Time
 }
 
-// Steps are what is to be done now.
-type Steps struct {
+// A Decision is what is to be done now.
+type Decision struct {
 	Create int
-	// Retire has the machines that are to go from now on.
-	Retire []Machine
-	// Repairs counts a repair among those, and Brake says why one is held back.
-	Repairs v1beta1.RepairStatus
-	Brake   string
+	Delete []Deletion
+	// Repairs counts a repair among the deletions, and RepairHalted says why one is held back.
+	Repairs      v1beta1.RepairStatus
+	RepairHalted string
+	// RecheckAfter is how long until time alone changes the decision, or 0.
+	RecheckAfter time.Duration
 }
 
-// Decide is pure.
-func Decide(f Facts) Steps {
-	s := Steps{Repairs: f.Repairs}
-	staying := slices.DeleteFunc(slices.Clone(f.Machines), func(m Machine) bool { return m.Leaving || m.Deleting })
+// A Deletion names a Machine, and says why it goes.
+type Deletion struct{ Name, Cause string }
+
+type decider struct {
+	Facts
+	decision Decision
+	// staying has the machines that count towards the pool's size, in the order in which they would go.
+	staying []Machine
+}
+
+// Decide scales, replaces and repairs. It never deletes a machine for want of a record.
+func Decide(f Facts) Decision {
+	d := &decider{Facts: f, decision: Decision{Repairs: f.Repairs}}
+	d.staying = slices.DeleteFunc(slices.Clone(f.Machines), func(m Machine) bool { return m.Deleting })
 	// The first to go is what is worth least, then what is outdated, then the newest.
-	slices.Reverse(staying)
-	rank := func(m Machine) int { return 2*m.worth() + map[bool]int{false: 1}[m.Outdated()] }
-	slices.SortStableFunc(staying, func(a, b Machine) int { return rank(a) - rank(b) })
-	retire := func(goes func(Machine) bool) {
-		staying = slices.DeleteFunc(staying, func(m Machine) bool {
-			if f.NodesKnown && goes(m) {
-				s.Retire = append(s.Retire, m)
-				return true
-			}
-			return false
-		})
-	}
-	old := func(m Machine) bool { return f.Roll && m.Outdated() }
-	current := func(m Machine) bool { return !old(m) }
-	surge, unavailable := f.pace(f.Size)
+	slices.Reverse(d.staying)
+	slices.SortStableFunc(d.staying, func(a, b Machine) int { return a.rank() - b.rank() })
 
-	// Deleting a Node is how a person asks for another machine.
-	retire(func(m Machine) bool { return m.Node == nil && (m.Joined || old(m) && f.Usable) })
-	retire(upTo(count(staying, current)-f.Size, current))
-	if f.Usable {
-		// New machines that are not Ready use up the room, so a template that does not work takes little with it.
-		room := len(staying) - max(f.Size-unavailable, 0) - count(staying, func(m Machine) bool { return current(m) && !m.ready() })
-		retire(upTo(room, old))
-	} else {
-		retire(upTo(len(staying)-f.Size-min(surge, count(staying, current)), old))
+	d.deleteUpTo(len(d.staying), "its server is gone or going", func(m Machine) bool { return m.Doomed })
+	if !f.NodesKnown && !f.Asleep {
+		return d.decision
 	}
-	if f.Repair && f.Usable && f.NodesKnown {
-		if sick := s.repair(f, staying); sick != "" {
-			retire(func(m Machine) bool { return m.Name == sick })
+	d.staying = slices.DeleteFunc(d.staying, Machine.lost)
+	d.deleteUpTo(count(d.staying, d.current)-f.Size, "the pool has too many machines", d.current)
+	d.roll()
+	if f.CanCreate {
+		d.repair()
+		d.create()
+	}
+	for _, m := range d.staying {
+		if !m.ready() && !m.pending() {
+			d.recheckAt(f.deadline(m))
 		}
 	}
-
-	// What is going still takes up quota and hosts. Only a drain, which may wait for the new machine, makes no claim on those.
-	limit := f.Size + count(f.Machines, func(m Machine) bool { return m.Leaving && !m.Deleting && m.Node != nil && !m.Node.Drained })
-	if slices.ContainsFunc(f.Machines, old) {
-		limit = f.Size + surge
-	}
-	if f.Usable {
-		s.Create = max(min(f.Size-count(staying, current), limit-len(f.Machines)), 0)
-	}
-	return s
+	return d.decision
 }
 
-const (
-	// maxRepairs in a row stop autoRepair, until the spec changes or all has been well for calm.
-	maxRepairs = 3
-	calm       = 30 * time.Minute
-	// repairPause doubles with each repair in a row.
-	repairPause = 5 * time.Second
-)
+func (d *decider) old(m Machine) bool     { return d.Roll && m.Outdated && !m.lost() }
+func (d *decider) current(m Machine) bool { return !d.old(m) }
 
-// repair names the one machine to replace now, or none.
-func (s *Steps) repair(f Facts, staying []Machine) string {
-	if s.Repairs.Generation != f.Generation || count(staying, Machine.ready) >= max(f.Size, len(staying)) && f.Now.Sub(s.Repairs.Last.Time) >= calm {
-		s.Repairs = v1beta1.RepairStatus{}
+// deleteUpTo deletes the first n of the staying machines that match.
+func (d *decider) deleteUpTo(n int, cause string, matches func(Machine) bool) {
+	var rest []Machine
+	for _, m := range d.staying {
+		if n > 0 && matches(m) {
+			d.decision.Delete = append(d.decision.Delete, Deletion{Name: m.Name, Cause: cause})
+			n--
+		} else {
+			rest = append(rest, m)
+		}
 	}
-	i := slices.IndexFunc(staying, func(m Machine) bool { return f.Trouble(m, f.Now) != platform.Fault{} })
-	unready := count(staying, func(m Machine) bool { return m.Node != nil && !m.ready() })
+	d.staying = rest
+}
+
+func (d *decider) recheckAt(t time.Time) {
+	left := t.Sub(d.Now)
+	if left > 0 && (d.decision.RecheckAfter == 0 || left < d.decision.RecheckAfter) {
+		d.decision.RecheckAfter = left
+	}
+}
+
+func (d *decider) roll() {
+	const cause = "it is outdated"
+	surge, unavailable := d.pace(d.Size)
+	if !d.CanCreate {
+		// Nothing can take their place, so only those go that the pool does not need.
+		d.deleteUpTo(len(d.staying)-d.Size-min(surge, count(d.staying, d.current)), cause, d.old)
+		return
+	}
+	d.deleteUpTo(len(d.staying), cause, func(m Machine) bool { return d.old(m) && m.Node == nil })
+	// New machines that are not Ready use up the room, so a template that does not work takes little with it.
+	starting := count(d.staying, func(m Machine) bool { return d.current(m) && !m.ready() })
+	d.deleteUpTo(len(d.staying)-max(d.Size-unavailable, 0)-starting, cause, d.old)
+}
+
+// repair replaces at most one failed machine.
+func (d *decider) repair() {
+	if !d.Repair {
+		return
+	}
+	repairs := &d.decision.Repairs
+	healthy := count(d.staying, Machine.ready) >= max(d.Size, len(d.staying))
+	if repairs.Generation != d.Generation || healthy && d.Now.Sub(repairs.Last.Time) >= repairReset {
+		*repairs = v1beta1.RepairStatus{}
+	}
+	if healthy && repairs.Count > 0 {
+		d.recheckAt(repairs.Last.Add(repairReset))
+	}
+	i := slices.IndexFunc(d.staying, func(m Machine) bool { return d.FailureOf(m) != Failure{} })
+	if i < 0 {
+		return
+	}
+	failed := d.staying[i]
+	unready := count(d.staying, func(m Machine) bool { return m.Node != nil && !m.ready() })
+	earliest := d.Now
+	if repairs.Count > 0 {
+		earliest = repairs.Last.Add(repairPause << (repairs.Count - 1))
+	}
 	switch {
-	case i < 0:
-	case s.Repairs.Count >= maxRepairs:
-		s.Brake = fmt.Sprintf("autoRepair has stopped after %d replacements in a row\n  mend the cause; any change to the pool's spec starts it again", s.Repairs.Count)
-	case staying[i].Node != nil && unready > max(2, len(staying)*2/5):
-		s.Brake = fmt.Sprintf("autoRepair waits, because %d of %d nodes are not Ready at once, which new machines are unlikely to mend\n  see to their network, or delete the Nodes to have them replaced", unready, len(staying))
-	case s.Repairs.Count == 0 || f.Now.Sub(s.Repairs.Last.Time) >= repairPause<<(s.Repairs.Count-1):
-		s.Repairs = v1beta1.RepairStatus{Count: s.Repairs.Count + 1, Last: metav1.NewTime(f.Now.Truncate(time.Second)), Generation: f.Generation}
-		return staying[i].Name
+	case repairs.Count >= maxRepairs:
+		d.decision.RepairHalted = fmt.Sprintf("autoRepair has stopped after %d replacements in a row\n"+
+			"  fix the cause; any change to the pool's spec starts it again", repairs.Count)
+	case failed.Node != nil && unready > max(2, len(d.staying)*2/5):
+		d.decision.RepairHalted = fmt.Sprintf("autoRepair waits, because %d of %d nodes are not Ready at once, "+
+			"which new machines are unlikely to fix\n  check their network, or delete their Machines to replace them",
+			unready, len(d.staying))
+	case d.Now.Before(earliest):
+		d.recheckAt(earliest)
+	default:
+		*repairs = v1beta1.RepairStatus{
+			Count:      repairs.Count + 1,
+			Last:       metav1.NewTime(d.Now.Truncate(time.Second)),
+			Generation: d.Generation,
+		}
+		d.deleteUpTo(1, "it "+d.FailureOf(failed).Message, func(m Machine) bool { return m.Name == failed.Name })
 	}
-	return ""
 }
 
-func count(machines []Machine, matches func(Machine) bool) (n int) {
-	for _, m := range machines {
-		if matches(m) {
-			n++
-		}
+func (d *decider) create() {
+	// A machine that is going, or is lost, still takes up quota and a host. Only one whose drain may be waiting for
+	// the new machine is allowed beside it.
+	draining := count(d.Machines, func(m Machine) bool { return m.Deleting && m.Node != nil && !m.Drained })
+	limit := d.Size + draining
+	if slices.ContainsFunc(d.Machines, d.old) {
+		surge, _ := d.pace(d.Size)
+		limit = d.Size + surge + count(d.Machines, func(m Machine) bool { return m.lost() && !m.Deleting })
 	}
-	return n
-}
-
-// upTo matches only the first n.
-func upTo(n int, matches func(Machine) bool) func(Machine) bool {
-	return func(m Machine) bool {
-		if n <= 0 || !matches(m) {
-			return false
-		}
-		n--
-		return true
-	}
+	missing := d.Size - count(d.staying, d.current)
+	d.decision.Create = max(min(missing, limit-len(d.Machines), maxPending-count(d.staying, Machine.pending)), 0)
 }

@@ -88,14 +88,8 @@ func (p *pass) reconcilePool(ctx context.Context, pool Pool, members []csrapprov
 		status := describe(member)
 		switch {
 		case pool.Paused:
-		case pool.Machines.isGone(status.Name):
-			p.deleteNode(ctx, status.Name, "its machine is gone")
 		case pool.Machines.of(status.Name).Leaving:
-			waiting, err := Drain(ctx, p.API, status.Name, pool.DrainTimeout, p.now)
-			p.collect(err)
-			p.retry = p.retry || waiting != ""
-			status.Updating = waiting
-			status.Drained = waiting == "" && err == nil
+			// The Machine controller drains it.
 		default:
 			status.Updating = p.reconcileNode(ctx, pool, member.Node, slices.Contains(next, status.Name))
 		}

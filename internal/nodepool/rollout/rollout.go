@@ -3,7 +3,6 @@
 package rollout
 
 import (
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,8 +41,6 @@ type Pool struct {
 type Machines struct {
 	// ByName is nil until the platform has answered.
 	ByName map[string]Machine
-	// Gone names the nodes whose machines are known to be.
-	Gone []string
 }
 
 // A Machine is as its platform reports it.
@@ -60,8 +57,6 @@ func (m *Machines) of(node string) Machine {
 	}
 	return m.ByName[node]
 }
-
-func (m *Machines) isGone(node string) bool { return m != nil && slices.Contains(m.Gone, node) }
 
 // admission says who may join the pool.
 func (pool Pool) admission() csrapprover.Pool {
@@ -94,8 +89,6 @@ type Node struct {
 	Name, KubeletVersion, ProviderID string
 	// Since is when it last turned Ready, or ceased to be.
 	Since time.Time
-	// Drained says that its machine is leaving, and may go now.
-	Drained bool
 	// Hash is empty until its agent has reported.
 	Hash string
 	// Unready, Denial and Failure say what is wrong with its health, its certificate and its update.

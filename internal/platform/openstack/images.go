@@ -19,15 +19,13 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/imagedata"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
-	"golang.org/x/sync/semaphore"
 
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/platform"
 )
 
 const (
 	// An image is whole once it has verifiedTag. One with configTag holds a machine's configuration.
-	verifiedTag, configTag = resolve.OwnTagPrefix + "verified", resolve.OwnTagPrefix + "ignition"
+	verifiedTag, configTag = ownTagPrefix + "verified", ownTagPrefix + "ignition"
 
 	uploadLimit = 6 * time.Hour
 )
@@ -37,9 +35,9 @@ func (p *pool) findImage(ctx context.Context) error {
 	switch name := p.servers.ImageName; {
 	case name == "" && p.isPowerVC():
 		return platform.Invalid(field, "Hangar uploads no image to PowerVC", "name one that is there")
-	case name == "" && p.Image == nil && p.ImageUnknown:
+	case name == "" && p.image == nil && p.imageUnknown():
 		return nil
-	case name == "" && p.Image == nil:
+	case name == "" && p.image == nil:
 		return platform.Invalid(field, "it is not set, and the release has no image for OpenStack", "name an image in Glance, or give one by URL in "+optionsField+"image")
 	case name == "":
 		return nil
@@ -63,10 +61,10 @@ func (p *pool) findImage(ctx context.Context) error {
 
 // imageName is the same for all of a cluster's pools that want the same content and properties, and "" for a pool that uploads none.
 func (p *pool) imageName() string {
-	if p.Image == nil {
+	if p.image == nil {
 		return ""
 	}
-	return p.name("image-" + digest(p.Image.SHA256, fmt.Sprint(p.OpenStack.ImageProperties))[:8])
+	return p.name("image-" + platform.Digest(p.image.SHA256, fmt.Sprint(p.OpenStack.ImageProperties))[:8])
 }
 
 func (s *session) imagesOf(ctx context.Context, o owner, name string) ([]images.Image, error) {
@@ -74,15 +72,9 @@ func (s *session) imagesOf(ctx context.Context, o owner, name string) ([]images.
 	return slices.DeleteFunc(found, func(i images.Image) bool { return i.Owner != s.projectID || !slices.Contains(i.Tags, o.mark()) }), err
 }
 
-func (p *pool) lockImage(ctx context.Context, name string) (unlock func(), err error) {
-	held, _ := p.platform.images.LoadOrStore(p.own.mark()+name, semaphore.NewWeighted(1))
-	lock, _ := held.(*semaphore.Weighted)
-	return func() { lock.Release(1) }, lock.Acquire(ctx, 1)
-}
-
 // bootImage returns the ID of the pool's, which bears the mark of each pool that uses it.
 func (p *pool) bootImage(ctx context.Context, progress func(string)) (id string, err error) {
-	unlock, err := p.lockImage(ctx, p.imageName())
+	unlock, err := p.lock(ctx, p.imageName())
 	if err != nil {
 		return "", err
 	}
@@ -98,8 +90,8 @@ func (p *pool) bootImage(ctx context.Context, progress func(string)) (id string,
 	}); err != nil || id != "" {
 		return id, err
 	}
-	progress("uploading " + shown(p.Image.URL) + " to Glance")
-	disk, err := download(ctx, *p.Image, p.cluster.TrustBundle)
+	progress("uploading " + shown(p.image.URL) + " to Glance")
+	disk, err := download(ctx, *p.image, p.cluster.TrustBundle)
 	if err != nil {
 		return "", err
 	}
@@ -181,7 +173,7 @@ func (p *pool) releaseImages(ctx context.Context, keep string, awaited func(mach
 		} else if isConfig {
 			return p.deleteImage(ctx, image)
 		}
-		unlock, err := p.lockImage(ctx, image.Name)
+		unlock, err := p.lock(ctx, image.Name)
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,6 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/platform"
 )
 
@@ -41,10 +40,10 @@ func (l layout) ranges() (ranges []netip.Prefix) {
 // findLayout looks up all that the spec names, and makes nothing.
 func (p *project) findLayout(ctx context.Context) (l layout, err error) {
 	gateway := ""
-	if resolve.BringsOwnSubnets(p.spec) {
+	if bringsOwnSubnets(p.spec) {
 		err = p.findOwnNetwork(ctx, &l)
 	} else {
-		for _, prefix := range resolve.ManagedRanges(p.cluster.Networks) {
+		for _, prefix := range managedRanges(p.cluster.Networks) {
 			l.subnets = append(l.subnets, subnets.Subnet{CIDR: prefix.String()})
 		}
 		if p.spec.Router != nil {

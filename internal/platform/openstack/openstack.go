@@ -3,15 +3,15 @@ package openstack
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/cidrs"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/platform/openstack/clouds"
 )
@@ -20,11 +20,37 @@ import (
 type Platform struct {
 	mu       sync.Mutex
 	sessions map[string]*session
-	// images has a lock for each boot image, by name, since a cluster's pools share them.
-	images sync.Map
+	// locks has one for each boot image and server group, which several pools or servers may want at once.
+	locks sync.Map
 }
 
-// A project has the hooks of one cluster.
+// Provisioner implements platform.Platform.
+func (p *Platform) Provisioner() platform.Provisioner { return p }
+
+// Traits implements platform.Provisioner.
+func (*Platform) Traits(spec *v1beta1.NodePoolSpec) platform.Traits {
+	traits := platform.Traits{BootImage: true, ConsoleCommand: "openstack console log show"}
+	if spec.Hangar.OpenStack.Ignition == v1beta1.OpenStackIgnitionGlance {
+		traits.ConfigStore = "Glance"
+	}
+	return traits
+}
+
+// Limitations implements platform.Provisioner.
+func (*Platform) Limitations() string {
+	return "Hangar runs no autoscaler, no OpenStack cloud controller and no Cinder CSI driver, " +
+		"so Services get no load balancer and claims no volume"
+}
+
+// Describe implements platform.Provisioner.
+func (*Platform) Describe(made v1beta1.Infrastructure) string {
+	if made.NetworkID == "" {
+		return ""
+	}
+	return fmt.Sprintf("machines get the network %s; all that was made has the tag %s", made.NetworkID, made.Tag)
+}
+
+// A project holds one cluster's resources.
 type project struct {
 	*session
 	platform *Platform
@@ -49,7 +75,7 @@ func (p *Platform) open(ctx context.Context, cluster platform.Cluster) (*project
 	if err != nil {
 		return nil, &platform.Error{Reason: v1beta1.ReasonInvalidCredentials, Err: fmt.Errorf("the Secret %s: %w", spec.IdentityRef.Name, err)}
 	}
-	s, err := p.session(ctx, digest(cloud, cloud.Auth), cloud)
+	s, err := p.session(ctx, platform.Digest(cloud, cloud.Auth), cloud)
 	if err != nil {
 		return nil, err
 	} else if was := cluster.Made.ProjectID; was != "" && was != s.projectID {
@@ -83,7 +109,7 @@ func (p *project) Identity() v1beta1.Infrastructure {
 	return v1beta1.Infrastructure{ProjectID: p.projectID, Tag: p.own.mark()}
 }
 
-func (p *project) PreProvision(ctx context.Context) (v1beta1.Infrastructure, error) {
+func (p *project) Provision(ctx context.Context) (v1beta1.Infrastructure, error) {
 	made := p.Identity()
 	l, err := p.findLayout(ctx)
 	if err == nil && l.managed() {
@@ -98,14 +124,25 @@ func (p *project) PreProvision(ctx context.Context) (v1beta1.Infrastructure, err
 	}
 	if l.network.secured() {
 		// Hangar's pod network is routed, so a machine sends from its pods' addresses whatever the load balancer.
-		made.AllowedAddresses = resolve.PrefixTexts(p.cluster.Networks.Pods)
+		made.AllowedAddresses = cidrs.Strings(p.cluster.Networks.Pods)
 	}
 	if l.network.secured() && !p.isPowerVC() {
 		if made.SecurityGroupID, err = p.securityGroup(ctx, p.own, p.name("worker"), p.workerRules(l.ranges())); err != nil {
 			return made, err
 		}
 	}
-	return made, p.claimPorts(ctx, made.NetworkID)
+	if err := p.claimPorts(ctx, made.NetworkID); err != nil {
+		return made, err
+	}
+	err = p.provisionVIPs(ctx, &made)
+	return made, err
+}
+
+// lock waits until nothing else works on the cluster's resource with that name.
+func (p *project) lock(ctx context.Context, name string) (unlock func(), err error) {
+	held, _ := p.platform.locks.LoadOrStore(p.own.mark()+name, semaphore.NewWeighted(1))
+	lock, _ := held.(*semaphore.Weighted)
+	return func() { lock.Release(1) }, lock.Acquire(ctx, 1)
 }
 
 func (p *project) isPowerVC() bool { return p.cluster.OpenStack.Variant == v1beta1.OpenStackPowerVC }
@@ -113,10 +150,4 @@ func (p *project) isPowerVC() bool { return p.cluster.OpenStack.Variant == v1bet
 // name is for people. Only a mark says whose a resource is.
 func (p *project) name(role string) string {
 	return fmt.Sprintf("%.63s-%.150s", p.cluster.InfraID, role)
-}
-
-// digest names some plain data.
-func digest(values ...any) string {
-	data, _ := json.Marshal(values)
-	return fmt.Sprintf("%x", sha256.Sum256(data))
 }

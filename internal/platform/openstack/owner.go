@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/platform"
 )
 
@@ -23,12 +22,12 @@ type owner struct {
 
 func ownerOf(c platform.Cluster) owner {
 	// A cluster that is restored elsewhere keeps all four, and so finds its machines.
-	mark := cmp.Or(c.Made.Tag, resolve.OwnTagPrefix+digest(c.Namespace, c.Name, c.InfraID, c.ClusterID)[:12])
+	mark := cmp.Or(c.Made.Tag, ownTagPrefix+platform.Digest(c.Namespace, c.Name, c.InfraID, c.ClusterID)[:12])
 	return owner{marks: []string{mark}, who: "the cluster " + c.Namespace + "/" + c.Name, tags: c.Spec.OpenStack.Tags}
 }
 
 func (o owner) pool(name string) owner {
-	return owner{marks: []string{o.mark(), o.poolPrefix() + digest(name)[:8]}, who: "the pool " + name + " of " + o.who, tags: o.tags}
+	return owner{marks: []string{o.mark(), o.poolPrefix() + platform.Digest(name)[:8]}, who: "the pool " + name + " of " + o.who, tags: o.tags}
 }
 
 func (o owner) mark() string       { return o.marks[len(o.marks)-1] }

@@ -15,31 +15,46 @@ import (
 	"github.com/hangar-project/hangar/internal/platform"
 )
 
-// A pool has the hooks of one.
+// A pool implements platform.Servers.
 type pool struct {
 	*project
 	platform.Pool
 	servers *v1beta1.OpenStackNodePoolPlatform
 	// mine is the pool, as own is the cluster.
 	mine owner
-	// These are known after PreProvision.
+	// image is nil unless one is to be uploaded.
+	image *v1beta1.BootImage
+	// These are known after Prepare.
 	flavor           flavors.Flavor
 	imageID, groupID string
 	// further has the network of each additional port.
 	further []network
 }
 
-func (p *project) Pool(spec platform.Pool) platform.Hooks { return p.pool(spec) }
+func (p *project) Pool(spec platform.Pool) platform.Servers { return p.pool(spec) }
 
 func (p *project) pool(spec platform.Pool) *pool {
-	return &pool{project: p, Pool: spec, servers: cmp.Or(spec.Spec.OpenStack, &v1beta1.OpenStackNodePoolPlatform{}), mine: p.own.pool(spec.Name)}
+	own := &pool{project: p, Pool: spec, servers: spec.Spec.OpenStack, mine: p.own.pool(spec.Name)}
+	switch {
+	case own.servers == nil:
+		own.servers = &v1beta1.OpenStackNodePoolPlatform{}
+	case own.servers.ImageName != "":
+	case spec.OpenStack.Image != nil:
+		own.image = spec.OpenStack.Image
+	default:
+		own.image = spec.Release.BootImage
+	}
+	return own
 }
 
-func (p *pool) PreProvision(ctx context.Context, progress func(string)) (err error) {
+// imageUnknown reports whether the release, which may name an image, has yet to be read.
+func (p *pool) imageUnknown() bool { return p.Release.Image == "" }
+
+func (p *pool) Prepare(ctx context.Context, progress func(string)) (err error) {
 	if err := errors.Join(p.lookUp(ctx)...); err != nil {
 		return err
 	}
-	if p.imageID == "" && p.Image == nil {
+	if p.imageID == "" && p.image == nil {
 		return errors.New("the pool's release, which names its image, has not been read yet")
 	} else if p.imageID == "" {
 		if p.imageID, err = p.bootImage(ctx, progress); err != nil {
@@ -115,22 +130,22 @@ func (p *pool) template() string {
 		Subnets       []string
 		Properties    map[string]string `json:",omitempty"`
 	}{p.servers, p.policy(), cmp.Or(p.OpenStack.Image, &v1beta1.BootImage{}).SHA256, p.cluster.Made.SubnetIDs, p.OpenStack.ImageProperties}
-	return digest(t)[:8]
+	return platform.Digest(t)[:8]
 }
 
 func (p *pool) policy() string {
 	return cmp.Or(p.OpenStack.ServerGroupPolicy, v1beta1.OpenStackDefaultGroup)
 }
 
-// PostProvision goes on past a failure.
-func (p *pool) PostProvision(ctx context.Context, machines []platform.Machine) (map[string]string, error) {
-	floating, err := p.tendPorts(ctx, machines)
+// Sync goes on past a failure.
+func (p *pool) Sync(ctx context.Context, servers []platform.Server) (map[string]string, error) {
+	floating, portErr := p.syncPorts(ctx, servers)
 	_, groupErr := p.clearServerGroups(ctx, p.mine, p.groupName())
-	if err = errors.Join(err, groupErr); p.isPowerVC() || p.Image == nil && p.ImageUnknown {
-		return floating, err
+	if p.isPowerVC() || p.image == nil && p.imageUnknown() {
+		return floating, errors.Join(portErr, groupErr)
 	}
 	_, imageErr := p.releaseImages(ctx, p.imageName(), func(name string) bool {
-		return slices.ContainsFunc(machines, func(m platform.Machine) bool { return m.Name == name && !m.Joined && !m.Deleting })
+		return !slices.ContainsFunc(servers, func(s platform.Server) bool { return s.Name == name && s.Joined })
 	})
-	return floating, errors.Join(err, imageErr)
+	return floating, errors.Join(portErr, groupErr, imageErr)
 }

@@ -1,7 +1,6 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,24 +45,53 @@ func pairsOf(addresses []string) []ports.AddressPair {
 	return pairs
 }
 
-func (p *pool) makePorts(ctx context.Context, machine string) (attached []servers.Network, err error) {
+func (p *pool) portRequests(machine string) []ports.CreateOptsBuilder {
 	made := &p.cluster.Made
 	requests := []ports.CreateOptsBuilder{ports.CreateOpts{
-		Name: portName(machine, 0), Description: p.mine.sign(""), NetworkID: made.NetworkID, FixedIPs: inSubnets(made), SecurityGroups: groupsOf(made), AllowedAddressPairs: pairsOf(made.AllowedAddresses),
+		Name:                portName(machine, 0),
+		Description:         p.mine.sign(""),
+		NetworkID:           made.NetworkID,
+		FixedIPs:            inSubnets(made),
+		SecurityGroups:      groupsOf(made),
+		AllowedAddressPairs: pairsOf(made.AllowedAddresses),
 	}}
 	for i, spec := range p.servers.AdditionalPorts {
-		request := ports.CreateOpts{Name: portName(machine, i+1), Description: p.mine.sign(spec.Description), NetworkID: p.further[i].ID}
-		secured := map[string]*bool{"Enabled": new(true), "Disabled": new(false)}[spec.PortSecurityPolicy]
-		if *cmp.Or(secured, new(p.further[i].secured())) {
+		request := ports.CreateOpts{
+			Name:        portName(machine, i+1),
+			Description: p.mine.sign(spec.Description),
+			NetworkID:   p.further[i].ID,
+		}
+		secured := p.further[i].secured()
+		var security portsecurity.PortCreateOptsExt
+		if policy := spec.PortSecurityPolicy; policy == "Enabled" || policy == "Disabled" {
+			secured = policy == "Enabled"
+			security.PortSecurityEnabled = &secured
+		}
+		if secured {
 			request.SecurityGroups = groupsOf(made)
 		}
 		for _, pair := range spec.AllowedAddressPairs {
 			request.AllowedAddressPairs = append(request.AllowedAddressPairs, ports.AddressPair{IPAddress: pair.IPAddress})
 		}
-		requests = append(requests, portsbinding.CreateOptsExt{VNICType: spec.VNICType, CreateOptsBuilder: portsecurity.PortCreateOptsExt{PortSecurityEnabled: secured, CreateOptsBuilder: request}})
+		security.CreateOptsBuilder = request
+		requests = append(requests, portsbinding.CreateOptsExt{VNICType: spec.VNICType, CreateOptsBuilder: security})
 	}
-	for i, request := range requests {
-		port, err := p.ports().ensure(ctx, p.mine, portName(machine, i), func() (*ports.Port, error) { return ports.Create(ctx, p.neutron, request).Extract() })
+	return requests
+}
+
+// makePorts tags each port with the template, so that those of a try under an earlier spec are not used.
+func (p *pool) makePorts(ctx context.Context, machine string) ([]servers.Network, error) {
+	templateTag := ownTagPrefix + "template-" + p.template()
+	if err := p.deletePorts(ctx, machine, templateTag); err != nil {
+		return nil, err
+	}
+	tagged := p.mine
+	tagged.tags = append(slices.Clone(tagged.tags), templateTag)
+	var attached []servers.Network
+	for i, request := range p.portRequests(machine) {
+		port, err := p.ports().ensure(ctx, tagged, portName(machine, i), func() (*ports.Port, error) {
+			return ports.Create(ctx, p.neutron, request).Extract()
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -72,57 +100,77 @@ func (p *pool) makePorts(ctx context.Context, machine string) (attached []server
 	return attached, nil
 }
 
-// tendPorts deletes those whose machine is gone or never came, keeps the others as the cluster's spec has them,
-// and moves the pool's floating IP to where it is wanted.
-func (p *pool) tendPorts(ctx context.Context, machines []platform.Machine) (floating map[string]string, errs error) {
-	found, portErr := p.ports().of(ctx, p.mine, "")
-	var old []groups.SecGroup
-	var groupErr error
-	if !p.isPowerVC() {
-		old, groupErr = p.securityGroups().of(ctx, p.mine, "")
-	}
-	if err := cmp.Or(portErr, groupErr); err != nil {
+// deletePorts deletes those of a machine's that no server uses, unless they have the tag keep.
+func (p *pool) deletePorts(ctx context.Context, machine, keep string) error {
+	found, err := p.ports().of(ctx, p.mine, "")
+	_, err = each(found, err, func(port ports.Port) error {
+		if machineOf(port) != machine || slices.Contains(port.Tags, keep) {
+			return nil
+		}
+		if port.DeviceID != "" && !p.serverIsGone(ctx, port.DeviceID) {
+			return nil
+		}
+		return p.ports().delete(ctx, port)
+	})
+	return err
+}
+
+// syncPorts keeps each server's first port as the cluster's spec has it, and moves the pool's floating IP to where
+// it is wanted.
+func (p *pool) syncPorts(ctx context.Context, listed []platform.Server) (map[string]string, error) {
+	found, err := p.ports().of(ctx, p.mine, "")
+	if err != nil {
 		return nil, err
 	}
-	chosen, errs := p.chooseForSSH(machines)
+	var sshGroups []groups.SecGroup
+	if !p.isPowerVC() {
+		sshGroups, err = p.securityGroups().of(ctx, p.mine, "")
+		if err != nil {
+			return nil, err
+		}
+	}
+	chosen, errs := p.chooseForSSH(listed)
 	var open *ports.Port
 	for _, port := range found {
-		i, change := slices.IndexFunc(machines, func(m platform.Machine) bool { return m.Name == machineOf(port) }), ports.UpdateOpts{}
-		switch {
-		case i < 0 && port.DeviceID != "" && !p.serverIsGone(ctx, port.DeviceID):
+		isFirst := func(s platform.Server) bool { return !s.Deleting && port.Name == portName(s.Name, 0) }
+		if !slices.ContainsFunc(listed, isFirst) {
 			continue
-		case i < 0:
-			errs = errors.Join(errs, p.ports().delete(ctx, port))
-			continue
-		case machines[i].Deleting || port.Name != portName(machines[i].Name, 0):
-			continue
-		case machines[i].Name == chosen:
-			open = &port
-		default:
-			if rest := slices.DeleteFunc(slices.Clone(port.SecurityGroups), func(id string) bool {
-				return slices.ContainsFunc(old, func(g groups.SecGroup) bool { return g.ID == id })
-			}); len(rest) < len(port.SecurityGroups) {
-				change.SecurityGroups = &rest
-			}
 		}
-		var allowed []string
-		for _, pair := range port.AllowedAddressPairs {
-			allowed = append(allowed, pair.IPAddress)
+		leave := sshGroups
+		if machineOf(port) == chosen {
+			open, leave = &port, nil
 		}
-		if made := p.cluster.Made; port.NetworkID == made.NetworkID && !sameSet(allowed, made.AllowedAddresses) {
-			change.AllowedAddressPairs = new(pairsOf(made.AllowedAddresses))
-		}
-		if change != (ports.UpdateOpts{}) {
-			errs = errors.Join(errs, unlessGone("changing the port "+port.Name, ports.Update(ctx, p.neutron, port.ID, change).Err))
-		}
+		errs = errors.Join(errs, p.syncPort(ctx, port, leave))
 	}
 	if open == nil {
 		_, ipErr := p.floatingIPs().clear(ctx, p.mine)
-		_, groupErr := each(old, nil, func(g groups.SecGroup) error { return p.securityGroups().delete(ctx, g) })
+		_, groupErr := each(sshGroups, nil, func(g groups.SecGroup) error { return p.securityGroups().delete(ctx, g) })
 		return nil, errors.Join(errs, ipErr, groupErr)
 	}
 	ip, err := p.openSSH(ctx, *open)
 	return map[string]string{chosen: ip}, errors.Join(errs, err)
+}
+
+// syncPort takes a port out of some security groups, and gives it the cluster's allowed addresses.
+func (p *pool) syncPort(ctx context.Context, port ports.Port, leave []groups.SecGroup) error {
+	var change ports.UpdateOpts
+	rest := slices.DeleteFunc(slices.Clone(port.SecurityGroups), func(id string) bool {
+		return slices.ContainsFunc(leave, func(g groups.SecGroup) bool { return g.ID == id })
+	})
+	if len(rest) < len(port.SecurityGroups) {
+		change.SecurityGroups = &rest
+	}
+	var allowed []string
+	for _, pair := range port.AllowedAddressPairs {
+		allowed = append(allowed, pair.IPAddress)
+	}
+	if made := p.cluster.Made; port.NetworkID == made.NetworkID && !sameSet(allowed, made.AllowedAddresses) {
+		change.AllowedAddressPairs = new(pairsOf(made.AllowedAddresses))
+	}
+	if change == (ports.UpdateOpts{}) {
+		return nil
+	}
+	return unlessGone("changing the port "+port.Name, ports.Update(ctx, p.neutron, port.ID, change).Err)
 }
 
 // serverIsGone keeps a server that Nova's list has left out from losing its port.

@@ -28,11 +28,19 @@ func (p *pool) serverGroup(ctx context.Context) (string, error) {
 	if p.policy() == v1beta1.OpenStackNoServerGroup {
 		return "", nil
 	}
-	found, err := p.serverGroups(ctx, p.mine)
-	if i := slices.IndexFunc(found, func(g servergroups.ServerGroup) bool { return g.Name == p.groupName() }); err != nil {
+	unlock, err := p.lock(ctx, p.groupName())
+	if err != nil {
 		return "", err
-	} else if i >= 0 {
-		return found[i].ID, nil
+	}
+	defer unlock()
+	found, err := p.serverGroups(ctx, p.mine)
+	if err != nil {
+		return "", err
+	}
+	for _, group := range found {
+		if group.Name == p.groupName() {
+			return group.ID, nil
+		}
 	}
 	group, err := servergroups.Create(ctx, p.nova, servergroups.CreateOpts{Name: p.groupName(), Policy: p.policy()}).Extract()
 	if err != nil {

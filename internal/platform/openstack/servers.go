@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +15,6 @@ import (
 	servertags "github.com/gophercloud/gophercloud/v2/openstack/compute/v2/tags"
 	"github.com/gophercloud/gophercloud/v2/pagination"
 
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/platform"
 )
 
@@ -44,6 +44,8 @@ func (s server) isOf(o owner) bool {
 	return (slices.Contains(s.Tags, o.mark()) || o.signed(s.Metadata[ownerKey])) && !strings.HasSuffix(s.Status, "DELETED")
 }
 
+func (s server) machineName() string { return cmp.Or(s.Metadata[machineKey], s.Name) }
+
 func (s server) deleting() bool { return s.Task == "deleting" || s.Task == "soft-deleting" }
 
 // listServers checks each one itself, since Nova ignores a filter that it does not understand.
@@ -57,38 +59,77 @@ func (s *session) listServers(ctx context.Context, filter servers.ListOpts, keep
 
 func (p *pool) isMine(s server) bool { return s.isOf(p.mine) }
 
-func (p *pool) Machines(ctx context.Context, known []string) (machines []platform.Machine, err error) {
+// get returns nil if the pool has no server with that provider ID.
+func (p *pool) get(ctx context.Context, providerID string) (*server, error) {
+	id, isServer := strings.CutPrefix(providerID, providerPrefix)
+	if !isServer || uuid.Validate(id) != nil {
+		return nil, nil //nolint:nilerr // no server has such an ID
+	}
+	var s server
+	err := servers.Get(ctx, p.nova, id).ExtractInto(&s)
+	if err != nil || !p.isMine(s) {
+		return nil, unlessGone("reading the server "+id, err)
+	}
+	return &s, nil
+}
+
+// find returns the server of a Machine, or nil. providerID is empty if it is not known.
+func (p *pool) find(ctx context.Context, name, providerID string) (*server, error) {
+	if providerID != "" {
+		s, err := p.get(ctx, providerID)
+		if s == nil || s.machineName() != name {
+			return nil, err
+		}
+		return s, nil
+	}
+	found, err := p.listServers(ctx, servers.ListOpts{Name: "^" + name + "$"}, func(s server) bool {
+		return p.isMine(s) && s.machineName() == name
+	})
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], nil
+}
+
+func (p *pool) List(ctx context.Context, known []string) ([]platform.Server, error) {
 	found, err := p.listServers(ctx, servers.ListOpts{Tags: p.mine.mark()}, p.isMine)
 	if err != nil {
 		return nil, err
 	}
 	// A list leaves out the servers of a cell that is down, and those whose tags were taken away.
 	for _, providerID := range known {
-		id, isServer := strings.CutPrefix(providerID, providerPrefix)
-		if !isServer || uuid.Validate(id) != nil || slices.ContainsFunc(found, func(s server) bool { return s.ID == id }) {
+		if slices.ContainsFunc(found, func(s server) bool { return providerPrefix+s.ID == providerID }) {
 			continue
 		}
-		var s server
-		if err := unlessGone("reading the server "+id, servers.Get(ctx, p.nova, id).ExtractInto(&s)); err != nil {
+		s, err := p.get(ctx, providerID)
+		if err != nil {
 			return nil, err
-		} else if p.isMine(s) {
-			found = append(found, s)
+		}
+		if s != nil {
+			found = append(found, *s)
 		}
 	}
+	var listed []platform.Server
 	for _, s := range found {
-		machines = append(machines, p.machine(s))
+		listed = append(listed, p.describe(s))
 	}
-	slices.SortFunc(machines, func(a, b platform.Machine) int {
+	slices.SortFunc(listed, func(a, b platform.Server) int {
 		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
 	})
-	return machines, nil
+	return listed, nil
 }
 
-func (p *pool) machine(s server) platform.Machine {
-	m := platform.Machine{
-		Name: cmp.Or(s.Metadata[machineKey], s.Name), ProviderID: providerPrefix + s.ID, Created: s.Created, Building: s.Status == "BUILD", Deleting: s.deleting(),
-		Joined: slices.Contains(s.Tags, tagOf(platform.Joined)), Leaving: slices.Contains(s.Tags, tagOf(platform.Leaving)),
-		OtherTemplate: s.Metadata[templateKey] != p.template(), OtherConfig: p.Config != "" && s.Metadata[configKey] != p.Config,
+func (p *pool) describe(s server) platform.Server {
+	m := platform.Server{
+		Name:          s.machineName(),
+		ProviderID:    providerPrefix + s.ID,
+		Created:       s.Created,
+		Building:      s.Status == "BUILD",
+		Deleting:      s.deleting(),
+		Joined:        slices.Contains(s.Tags, tagOf(platform.Joined)),
+		Leaving:       slices.Contains(s.Tags, tagOf(platform.Leaving)),
+		OtherTemplate: s.Metadata[templateKey] != p.template(),
+		OtherConfig:   p.Config != "" && s.Metadata[configKey] != p.Config,
 	}
 	switch s.Status {
 	case "ERROR":
@@ -107,36 +148,71 @@ func (p *pool) machine(s server) platform.Machine {
 	return m
 }
 
-func tagOf(mark platform.Mark) string { return resolve.OwnTagPrefix + string(mark) }
+func tagOf(mark platform.Mark) string { return ownTagPrefix + string(mark) }
 
-func idOf(m platform.Machine) string { return strings.TrimPrefix(m.ProviderID, providerPrefix) }
-
-func (p *pool) Create(ctx context.Context, name string, userData []byte) error {
-	if found, err := p.listServers(ctx, servers.ListOpts{Name: "^" + name + "$"}, func(s server) bool { return p.isMine(s) && s.Metadata[machineKey] == name }); err != nil || len(found) > 0 {
-		return err
+func (p *pool) Create(ctx context.Context, name string, boot platform.Boot) (string, error) {
+	existing, err := p.find(ctx, name, "")
+	if err != nil {
+		return "", err
+	}
+	if existing != nil {
+		return providerPrefix + existing.ID, nil
+	}
+	if err := p.Prepare(ctx, func(string) {}); err != nil {
+		return "", err
+	}
+	userData, err := p.userData(ctx, name, boot)
+	if err != nil {
+		return "", err
 	}
 	attached, err := p.makePorts(ctx, name)
 	if err != nil {
-		return err
+		return "", err
 	}
 	request := servers.CreateOpts{
-		Name: name, FlavorRef: p.flavor.ID, ImageRef: p.imageID, AvailabilityZone: p.servers.AvailabilityZone, Networks: attached, Tags: p.mine.allTags(),
-		Metadata: map[string]string{ownerKey: p.mine.sign(""), machineKey: name, templateKey: p.template(), configKey: p.Config},
+		Name:             name,
+		FlavorRef:        p.flavor.ID,
+		ImageRef:         p.imageID,
+		AvailabilityZone: p.servers.AvailabilityZone,
+		Networks:         attached,
+		Tags:             p.mine.allTags(),
+		Metadata: map[string]string{
+			ownerKey:    p.mine.sign(""),
+			machineKey:  name,
+			templateKey: p.template(),
+			configKey:   p.Config,
+		},
 		// The client sends as it is what looks like base64, and so is given that.
 		UserData: base64.StdEncoding.AppendEncode(nil, userData),
 	}
 	if p.isPowerVC() {
 		request.ConfigDrive = new(true) // it has no metadata service
 	}
-	return explain("creating the server "+name, servers.Create(ctx, p.nova, request, servers.SchedulerHintOpts{Group: p.groupID}).Err)
+	made, err := servers.Create(ctx, p.nova, request, servers.SchedulerHintOpts{Group: p.groupID}).Extract()
+	if err != nil {
+		return "", explain("creating the server "+name, err)
+	}
+	return providerPrefix + made.ID, nil
 }
 
-func (p *pool) Mark(ctx context.Context, m platform.Machine, mark platform.Mark) error {
-	return unlessGone("tagging the server "+m.Name, servertags.Add(ctx, p.nova, idOf(m), tagOf(mark)).Err)
+func (p *pool) Mark(ctx context.Context, s platform.Server, mark platform.Mark) error {
+	id := strings.TrimPrefix(s.ProviderID, providerPrefix)
+	err := servertags.Add(ctx, p.nova, id, tagOf(mark)).Err
+	return unlessGone("tagging the server "+s.Name, err)
 }
 
-func (p *pool) Delete(ctx context.Context, m platform.Machine) error {
-	return unlessGone("deleting the server "+m.Name, servers.Delete(ctx, p.nova, idOf(m)).Err)
+func (p *pool) Delete(ctx context.Context, name, providerID string) (bool, error) {
+	s, err := p.find(ctx, name, providerID)
+	switch {
+	case err != nil:
+		return false, err
+	case s == nil:
+		err := errors.Join(p.deletePorts(ctx, name, ""), p.deleteConfig(ctx, name))
+		return err == nil, err
+	case s.deleting():
+		return false, nil
+	}
+	return false, unlessGone("deleting the server "+name, servers.Delete(ctx, p.nova, s.ID).Err)
 }
 
 // clearServers deletes an owner's, and waits a while for them to go.

@@ -19,7 +19,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/platform"
@@ -32,8 +31,8 @@ const (
 	ignitionField = optionsField + "ignition"
 )
 
-// Ignition stores in Glance what cannot be fetched from the ignition server, or does not fit into user data.
-func (p *pool) Ignition(ctx context.Context, name string, boot platform.Boot) ([]byte, error) {
+// userData stores in Glance what cannot be fetched from the ignition server, or does not fit into user data.
+func (p *pool) userData(ctx context.Context, name string, boot platform.Boot) ([]byte, error) {
 	write := func(to io.Writer) error { return boot.Whole(ctx, name, to) }
 	if p.OpenStack.Ignition != v1beta1.OpenStackIgnitionGlance {
 		pointer, err := ignition.ForMachine(boot.Pointer, name, boot.TrustBundle)
@@ -44,8 +43,7 @@ func (p *pool) Ignition(ctx context.Context, name string, boot platform.Boot) ([
 		}
 		write = func(to io.Writer) error { _, err := to.Write(pointer); return err }
 	}
-	found, err := p.imagesOf(ctx, p.mine, name+configSuffix)
-	if _, err := each(found, err, func(stale images.Image) error { return p.deleteImage(ctx, stale) }); err != nil {
+	if err := p.deleteConfig(ctx, name); err != nil {
 		return nil, err
 	}
 	content, into := io.Pipe()
@@ -69,6 +67,17 @@ func (p *pool) Ignition(ctx context.Context, name string, boot platform.Boot) ([
 	return shim, nil
 }
 
+// deleteConfig removes what userData has stored for a server.
+func (p *pool) deleteConfig(ctx context.Context, name string) error {
+	if p.isPowerVC() {
+		return nil
+	}
+	found, err := p.imagesOf(ctx, p.mine, name+configSuffix)
+	found = slices.DeleteFunc(found, func(image images.Image) bool { return image.Name != name+configSuffix })
+	_, err = each(found, err, func(image images.Image) error { return p.deleteImage(ctx, image) })
+	return err
+}
+
 // publicGlance is where machines find it, whichever interface the management side uses.
 func (s *session) publicGlance() *url.URL {
 	region, address := s.cloud.Endpoints().Region, s.glance.Endpoint
@@ -83,7 +92,7 @@ func (s *session) publicGlance() *url.URL {
 	return cmp.Or(u, &url.URL{})
 }
 
-func credentialName(imageID string) string { return resolve.OwnTagPrefix + imageID }
+func credentialName(imageID string) string { return ownTagPrefix + imageID }
 
 // grant returns a token that can fetch one image and do nothing else. Hangar's own is never handed out.
 func (p *pool) grant(ctx context.Context, imageID, publicPath string) (string, error) {

@@ -13,14 +13,14 @@ import (
 const floatingField = optionsField + "floatingIP"
 
 // chooseForSSH names the machine that is to have the pool's floating IP, or none.
-func (p *pool) chooseForSSH(machines []platform.Machine) (string, error) {
+func (p *pool) chooseForSSH(servers []platform.Server) (string, error) {
 	want := p.OpenStack.FloatingIP
 	if want == nil {
 		return "", nil
 	} else if p.cluster.Made.ExternalNetworkID == "" {
 		return "", platform.Invalid(floatingField, "the cluster has no external network", "name one in its "+specField+"externalNetwork")
 	}
-	for _, m := range machines {
+	for _, m := range servers {
 		if !m.Deleting && (m.Name == want.Machine || want.Machine == "" && !m.Leaving && m.Fault == "") {
 			return m.Name, nil
 		}

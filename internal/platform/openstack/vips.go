@@ -13,7 +13,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/cidrs"
 	"github.com/hangar-project/hangar/internal/platform"
 )
 
@@ -56,7 +56,7 @@ func (p *project) checkVIPs(l layout) error {
 	for _, v := range p.vips() {
 		for _, text := range v.addresses {
 			if !slices.ContainsFunc(l.ranges(), func(prefix netip.Prefix) bool { return prefix.Contains(address(text)) }) {
-				return platform.Invalid(v.field, text+" is in no subnet of the machines", "choose an address in "+resolve.JoinPrefixes(l.ranges()))
+				return platform.Invalid(v.field, text+" is in no subnet of the machines", "choose an address in "+cidrs.Join(l.ranges()))
 			}
 		}
 	}
@@ -68,7 +68,7 @@ func (p *project) claimPorts(ctx context.Context, networkID string) error {
 	found, err := p.ports().search(ctx, p.ports().list(""))
 	_, err = each(found, err, func(port ports.Port) error {
 		i := slices.IndexFunc(p.vips(), func(v vip) bool { return port.NetworkID == networkID && v.isAt(port) })
-		others := func(tag string) bool { return strings.HasPrefix(tag, resolve.OwnTagPrefix) && !p.isLoan(tag) }
+		others := func(tag string) bool { return strings.HasPrefix(tag, ownTagPrefix) && !p.isLoan(tag) }
 		switch {
 		case i < 0:
 			return p.giveBack(ctx, port)
@@ -92,7 +92,7 @@ func (p *project) giveBack(ctx context.Context, port ports.Port) error {
 	return p.ports().retag(ctx, port, nil, p.isLoan)
 }
 
-func (p *project) InfraReady(ctx context.Context, made *v1beta1.Infrastructure) (errs error) {
+func (p *project) provisionVIPs(ctx context.Context, made *v1beta1.Infrastructure) (errs error) {
 	found, err := p.ports().search(ctx, p.ports().list(""))
 	if err != nil {
 		return err

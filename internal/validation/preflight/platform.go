@@ -28,7 +28,7 @@ func (c *checker) checkPlatform(ctx context.Context, d *declared[v1beta1.HostedC
 	if hc.Spec.Platform.Type != v1beta1.OpenStackPlatform || inputs.Cloud == nil || len(d.faulty)+len(validation.Cluster(hc, v1beta1.PinnedRelease{}, c.environment()).Invalid) > 0 {
 		return
 	}
-	hooks := c.Platforms[hc.Spec.Platform.Type]
+	hooks := c.Platforms.Provisioner(hc.Spec.Platform.Type)
 	if hooks == nil {
 		c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: "spec.platform", Cause: "the cloud was not asked"})...)
 		return

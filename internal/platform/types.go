@@ -1,0 +1,110 @@
+package platform
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+)
+
+// A Cluster is what a platform is told of one. It has no UID, so a HostedCluster that is created again finds its
+// resources.
+type Cluster struct {
+	Namespace, Name, InfraID, ClusterID string
+	Spec                                v1beta1.PlatformSpec
+	OpenStack                           v1beta1.OpenStackOptions
+	Networks                            clusterspec.Networks
+	// Credentials are the entries of the Secret that the spec names.
+	Credentials map[string][]byte
+	// TrustBundle has further CAs for fetching an image.
+	TrustBundle []byte
+	// Made is what the cluster's status has on record.
+	Made v1beta1.Infrastructure
+}
+
+// ClusterOf takes a copy of what a platform needs.
+func ClusterOf(hc *v1beta1.HostedCluster, inputs references.Inputs) Cluster {
+	hc = hc.DeepCopy()
+	return Cluster{
+		Namespace:   hc.Namespace,
+		Name:        hc.Name,
+		InfraID:     hc.Spec.InfraID,
+		ClusterID:   hc.Spec.ClusterID,
+		Spec:        hc.Spec.Platform,
+		OpenStack:   hc.Spec.Hangar.OpenStack,
+		Networks:    clusterspec.ParseNetworks(hc.Spec.Networking),
+		Credentials: inputs.Cloud,
+		TrustBundle: inputs.TrustBundle,
+		Made:        hc.Status.Hangar.Infrastructure,
+	}
+}
+
+// A Pool is what a platform is told of one.
+type Pool struct {
+	Name      string
+	Spec      v1beta1.NodePoolPlatform
+	OpenStack v1beta1.OpenStackPoolOptions
+	// Release is the zero value until it has been read.
+	Release v1beta1.WorkerRelease
+	// Size is how many servers it has at least.
+	Size int
+	// Config names the configuration that a new server gets. It is empty if a new configuration needs no new server.
+	Config string
+}
+
+// PoolOf takes a copy of what a platform needs.
+func PoolOf(pool *v1beta1.NodePool, release v1beta1.WorkerRelease) Pool {
+	spec := pool.Spec.DeepCopy()
+	return Pool{
+		Name:      pool.Name,
+		Spec:      spec.Platform,
+		OpenStack: spec.Hangar.OpenStack,
+		Release:   *release.DeepCopy(),
+		Size:      int(spec.Expected()),
+	}
+}
+
+// A Mark is a fact that a server bears, so that it outlasts the server's Machine.
+type Mark string
+
+// Joined says that the server has been a node, and Leaving that its Machine has been deleted.
+const (
+	Joined  Mark = "joined"
+	Leaving Mark = "leaving"
+)
+
+// A Server is as its platform reports it.
+type Server struct {
+	Name, ProviderID string
+	Created          time.Time
+	Addresses        []string
+	// Building and Deleting say what the platform is doing to it, and Fault why it cannot run.
+	Building, Deleting bool
+	Fault              string
+	Joined, Leaving    bool
+	// OtherTemplate and OtherConfig say how it differs from one that would be made now.
+	OtherTemplate, OtherConfig bool
+}
+
+// Boot is what a server can be told, of which its platform makes user data.
+type Boot struct {
+	// Pointer is the pool's user data, which leads to the ignition server.
+	Pointer     []byte
+	TrustBundle []byte
+	Proxy       ignition.Proxy
+	// Whole writes all of one server's configuration, so that it needs no ignition server.
+	Whole func(ctx context.Context, machine string, to io.Writer) error
+}
+
+// Digest names plain data, such as what a task asks of a platform. Resources bear such names, so it must not change.
+func Digest(values ...any) string {
+	data, _ := json.Marshal(values)
+	return fmt.Sprintf("%x", sha256.Sum256(data))
+}
