@@ -32,7 +32,7 @@ type cleanup struct {
 // Cleanup removes whatever there is of an operator, however far its install got. It keeps each CatalogSource
 // and OperatorGroup that Hangar did not make, or that is still in use.
 func (c *Cluster) Cleanup(ctx context.Context, pkg string, deleteCRDs bool) error {
-	in, err := c.survey(ctx)
+	in, err := c.takeInventory(ctx)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (c *Cluster) Cleanup(ctx context.Context, pkg string, deleteCRDs bool) erro
 	for next := pkg; next != ""; next = in.unneeded(sources) {
 		if err := k.removeOperator(ctx, in, next); err != nil {
 			return err
-		} else if in, err = c.survey(ctx); err != nil {
+		} else if in, err = c.takeInventory(ctx); err != nil {
 			return err
 		}
 	}
@@ -61,7 +61,7 @@ func (c *Cluster) Cleanup(ctx context.Context, pkg string, deleteCRDs bool) erro
 
 func (k *cleanup) delete(ctx context.Context, kind string, object client.Object) error {
 	k.removed++
-	k.say("deleting %s %s", kind, object.GetName())
+	k.progressf("deleting %s %s", kind, object.GetName())
 	quiet := *k.Cluster
 	quiet.Progress = func(string) {}
 	return quiet.removeAndAwait(ctx, kind, object)
@@ -130,7 +130,7 @@ func (k *cleanup) removeDefinitions(ctx context.Context, summary string, version
 	}
 	if !k.deleteCRDs {
 		if owned.Len() > 0 {
-			k.say("warning: keeping the CRDs %s, and their objects; --delete-crds removes them", strings.Join(sets.List(owned), ", "))
+			k.progressf("warning: keeping the CRDs %s, and their objects; --delete-crds removes them", strings.Join(sets.List(owned), ", "))
 		}
 		return nil
 	}
@@ -148,7 +148,7 @@ func (k *cleanup) removeDefinitions(ctx context.Context, summary string, version
 			return !other.IsCopied() && other.OwnsCRD(crd.Name) && !slices.ContainsFunc(versions, func(own *operatorsv1alpha1.ClusterServiceVersion) bool { return own.UID == other.UID })
 		})
 		if sharer != nil {
-			k.say("warning: keeping the CRD %s, which %s in %s owns too", crd.Name, sharer.Name, sharer.Namespace)
+			k.progressf("warning: keeping the CRD %s, which %s in %s owns too", crd.Name, sharer.Name, sharer.Namespace)
 		} else if err := k.delete(ctx, "CRD", &apiextensionsv1.CustomResourceDefinition{ObjectMeta: crd.ObjectMeta}); err != nil {
 			return err
 		}
@@ -168,7 +168,7 @@ func (k *cleanup) removeUnused(ctx context.Context, in inventory, sources []stri
 		if !slices.Contains(sources, source.Name) {
 			continue
 		} else if user := find(subscriptions.Items, func(s *operatorsv1alpha1.Subscription) bool { return sourceOf(s) == k.key(source.Name) }); user != nil {
-			k.say("warning: keeping the CatalogSource %s, from which %s in %s comes", source.Name, user.Spec.Package, user.Namespace)
+			k.progressf("warning: keeping the CatalogSource %s, from which %s in %s comes", source.Name, user.Spec.Package, user.Namespace)
 		} else if err := errors.Join(k.dropContent(ctx, source.Labels[packageLabel], ""), k.delete(ctx, "CatalogSource", &source)); err != nil {
 			return err
 		}

@@ -96,7 +96,7 @@ func (c *Cluster) key(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: c.Namespace, Name: name}
 }
 
-func (c *Cluster) say(format string, args ...any) { c.Progress(fmt.Sprintf(format, args...)) }
+func (c *Cluster) progressf(format string, args ...any) { c.Progress(fmt.Sprintf(format, args...)) }
 
 func (c *Cluster) remove(ctx context.Context, object client.Object) error {
 	return client.IgnoreNotFound(c.Delete(ctx, object, client.PropagationPolicy(metav1.DeletePropagationBackground)))
@@ -130,7 +130,7 @@ type inventory struct {
 	operators []operatorsv1alpha1.ClusterServiceVersion
 }
 
-func (c *Cluster) survey(ctx context.Context) (inventory, error) {
+func (c *Cluster) takeInventory(ctx context.Context) (inventory, error) {
 	var sources operatorsv1alpha1.CatalogSourceList
 	var subscriptions operatorsv1alpha1.SubscriptionList
 	var groups operatorsv1.OperatorGroupList

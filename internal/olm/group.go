@@ -54,7 +54,7 @@ func watching(targets []string) string {
 	return cmp.Or(strings.Join(targets, ", "), "all namespaces")
 }
 
-// supports judges as OLM will.
+// supports applies the rule that OLM will.
 func (c *Cluster) supports(csv *operatorsv1alpha1.ClusterServiceVersion, targets []string) error {
 	modes, err := operatorsv1alpha1.NewInstallModeSet(csv.Spec.InstallModes)
 	if err != nil {

@@ -62,7 +62,7 @@ func (c *Cluster) Install(ctx context.Context, r Request) (string, error) {
 
 	err = c.publish(ctx, source, k, o, r.PullSecret)
 	if err == nil && group != nil {
-		c.say("creating OperatorGroup %s, for %s", group.Name, watching(group.Spec.TargetNamespaces))
+		c.progressf("creating OperatorGroup %s, for %s", group.Name, watching(group.Spec.TargetNamespaces))
 		err = c.Create(ctx, group)
 	}
 	if err == nil && subscription == nil {
@@ -70,7 +70,7 @@ func (c *Cluster) Install(ctx context.Context, r Request) (string, error) {
 			Package: b.Package, Channel: b.Channel(), StartingCSV: b.Name, InstallPlanApproval: operatorsv1alpha1.ApprovalManual,
 			CatalogSource: source.Name, CatalogSourceNamespace: source.Namespace,
 		}}
-		c.say("creating Subscription %s", subscription.Name)
+		c.progressf("creating Subscription %s", subscription.Name)
 		err = c.Create(ctx, subscription)
 	}
 	if err == nil {
@@ -83,7 +83,7 @@ func (c *Cluster) Install(ctx context.Context, r Request) (string, error) {
 }
 
 func (c *Cluster) begin(ctx context.Context, r Request) (inventory, *catalog.Addition, error) {
-	in, err := c.survey(ctx)
+	in, err := c.takeInventory(ctx)
 	if err != nil {
 		return in, nil, err
 	}
@@ -93,7 +93,7 @@ func (c *Cluster) begin(ctx context.Context, r Request) (inventory, *catalog.Add
 	} else if b.Image == "" {
 		return in, nil, fmt.Errorf("the objects of %s take more than the %d KiB that fit an InstallPlan\n  push it as an image, which OLM can unpack", r.Bundle, catalog.MaxInline>>10)
 	}
-	c.say("warning: the objects of %s do not fit an InstallPlan, so OLM unpacks its image in a Job, which takes a worker", b.Name)
+	c.progressf("warning: the objects of %s do not fit an InstallPlan, so OLM unpacks its image in a Job, which takes a worker", b.Name)
 	return in, b, nil
 }
 
@@ -150,7 +150,7 @@ func (c *Cluster) checkNeeds(ctx context.Context, in inventory, served *catalog.
 	var found problem.List
 	for _, need := range unmet {
 		if foreign != nil {
-			c.say("warning: %s needs %s, which OLM will have to find in %s", b.Name, need, strings.Join(foreign, " or "))
+			c.progressf("warning: %s needs %s, which OLM will have to find in %s", b.Name, need, strings.Join(foreign, " or "))
 		} else {
 			found.Add(b.Name, "it needs "+need.String()+", which no operator in "+c.Namespace+" and no catalog provides", "install an operator that does first, or give an index that has one with --index-image")
 		}

@@ -50,7 +50,7 @@ func originOf(source *operatorsv1alpha1.CatalogSource) (o origin, err error) {
 	if source.Spec.Image != "" {
 		return origin{index: source.Spec.Image}, nil
 	}
-	if err = json.Unmarshal([]byte(source.Annotations[injectedAnnotation]), &o.injected); err != nil {
+	if err := json.Unmarshal([]byte(source.Annotations[injectedAnnotation]), &o.injected); err != nil {
 		return o, fmt.Errorf("the CatalogSource %s names no image, and has no list of bundles in %s, so its catalog cannot be rebuilt\n  remove the operator with `hangar cleanup`, and install the new bundle with `hangar run bundle`",
 			source.Name, injectedAnnotation)
 	}
@@ -99,8 +99,9 @@ func (c *Cluster) publish(ctx context.Context, source *operatorsv1alpha1.Catalog
 			source.Spec.Secrets = append(source.Spec.Secrets, secret)
 		}
 	}
-	if addSecret(); source.UID == "" {
-		c.say("creating CatalogSource %s", source.Name)
+	addSecret()
+	if source.UID == "" {
+		c.progressf("creating CatalogSource %s", source.Name)
 		if err := c.Create(ctx, source); err != nil {
 			return err
 		}
@@ -139,8 +140,8 @@ func (c *Cluster) publish(ctx context.Context, source *operatorsv1alpha1.Catalog
 	return c.awaitConnection(ctx, source)
 }
 
-// retireSDK removes the pod and the ConfigMaps with which operator-sdk served a source.
-func (c *Cluster) retireSDK(ctx context.Context, source *operatorsv1alpha1.CatalogSource) error {
+// removeSDKServer removes the pod and the ConfigMaps with which operator-sdk served a source.
+func (c *Cluster) removeSDKServer(ctx context.Context, source *operatorsv1alpha1.CatalogSource) error {
 	for _, list := range []client.ObjectList{&corev1.PodList{}, &corev1.ConfigMapList{}} {
 		if err := c.List(ctx, list, client.InNamespace(c.Namespace)); err != nil {
 			return err

@@ -45,7 +45,7 @@ func (c *Cluster) Upgrade(ctx context.Context, r Request) (string, error) {
 	} else if older := in.operator(u.installed.Spec.Replaces); older != nil && u.installed.Name == b.Name {
 		u.installed = older // an upgrade to this bundle was cut short
 	}
-	served, o, err := u.present(ctx, in, r.Reader)
+	served, o, err := u.currentCatalog(ctx, in, r.Reader)
 	if err != nil {
 		return "", err
 	}
@@ -63,12 +63,12 @@ func (c *Cluster) Upgrade(ctx context.Context, r Request) (string, error) {
 	if err := u.move(ctx, k, o, channel, r.PullSecret); err != nil {
 		return "", u.undo(ctx, err)
 	}
-	return b.Name, errors.Join(c.dropContent(ctx, b.Package, k.id), c.retireSDK(ctx, u.source))
+	return b.Name, errors.Join(c.dropContent(ctx, b.Package, k.id), c.removeSDKServer(ctx, u.source))
 }
 
-// present returns the catalog that the operator came from, and picks the source for the new one. A source that
+// currentCatalog returns the catalog that the operator came from, and picks the source for the new one. A source that
 // others may use is left as it is.
-func (u *upgrade) present(ctx context.Context, in inventory, reader catalog.Reader) (served *catalog.Catalog, o origin, err error) {
+func (u *upgrade) currentCatalog(ctx context.Context, in inventory, reader catalog.Reader) (served *catalog.Catalog, o origin, err error) {
 	from, pkg := &operatorsv1alpha1.CatalogSource{}, u.bundle.Package
 	if err := u.Get(ctx, sourceOf(u.subscription), from); err != nil {
 		return nil, o, fmt.Errorf("the catalog of the Subscription %s: %w\n  remove the operator with `hangar cleanup %s`, and install the bundle with `hangar run bundle`", u.subscription.Name, err, pkg)
@@ -135,7 +135,7 @@ func (u *upgrade) move(ctx context.Context, k content, o origin, channel, secret
 	}
 	s := u.subscription
 	if s.Spec.Channel != channel {
-		u.say("following %s into the channel %s", u.bundle.Name, channel)
+		u.progressf("following %s into the channel %s", u.bundle.Name, channel)
 	}
 	if err := u.change(ctx, s, func() {
 		s.Spec.CatalogSource, s.Spec.CatalogSourceNamespace, s.Spec.Channel = u.source.Name, u.source.Namespace, channel
@@ -158,32 +158,34 @@ func (u *upgrade) undo(ctx context.Context, cause error) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
 	defer cancel()
-	u.say("putting %s and its catalog back", u.installed.Name)
-	if err := u.putBack(ctx); err != nil {
+	u.progressf("putting %s and its catalog back", u.installed.Name)
+	if err := u.rollBack(ctx); err != nil {
 		return fmt.Errorf("%w\nputting %s back failed too: %w", cause, u.installed.Name, err)
 	}
 	return fmt.Errorf("%w\n  %s and its catalog were put back", cause, u.installed.Name)
 }
 
-func (u *upgrade) putBack(ctx context.Context) error {
+func (u *upgrade) rollBack(ctx context.Context) error {
 	old, s := u.oldSource, u.subscription
 	// Once the older version is gone, OLM has finished after all.
 	if err := u.Get(ctx, u.key(u.installed.Name), u.installed); err != nil {
 		return fmt.Errorf("%w\n  run the upgrade again", err)
 	}
-	reconnect := func() error { return nil }
 	if old.UID != "" {
 		if err := u.change(ctx, u.source, func() { u.source.Spec, u.source.Labels, u.source.Annotations = old.Spec, old.Labels, old.Annotations }); err != nil {
 			return err
 		}
-		// Until OLM has let go of the new catalog, it would plan the upgrade again.
-		reconnect = func() error { return u.awaitAddress(ctx, u.source, old.Status.GRPCConnectionState) }
 	}
 	if err := u.change(ctx, s, func() { s.Spec = u.oldSpec }); err != nil {
 		return err
-	} else if err := reconnect(); err != nil {
-		return err
-	} else if err := u.rewind(ctx, u.bundle.Name); err != nil {
+	}
+	if old.UID != "" {
+		// Until OLM has let go of the new catalog, it would plan the upgrade again.
+		if err := u.awaitAddress(ctx, u.source, old.Status.GRPCConnectionState); err != nil {
+			return err
+		}
+	}
+	if err := u.rewind(ctx, u.bundle.Name); err != nil {
 		return err
 	} else if old.UID == "" && u.source.UID != "" {
 		if err := u.remove(ctx, u.source); err != nil {
@@ -211,29 +213,29 @@ func (u *upgrade) rewind(ctx context.Context, from string) error {
 			return err
 		}
 	}
-	if err := u.revive(ctx); err != nil {
+	if err := u.reinstall(ctx); err != nil {
 		return err
 	}
 	// OLM writes a Subscription's status over whatever is there, from what it read some seconds before.
 	const settled = 5 * time.Second
 	s, since := u.subscription, time.Now()
-	return u.await(ctx, "the Subscription to stay at "+u.installed.Name, func() (look, error) {
+	return u.await(ctx, "the Subscription to stay at "+u.installed.Name, func() (observation, error) {
 		if err := u.Get(ctx, u.key(s.Name), s); err != nil {
-			return look{}, err
+			return observation{}, err
 		}
 		planned := s.Status.InstallPlanRef != nil && u.Get(ctx, u.key(s.Status.InstallPlanRef.Name), &operatorsv1alpha1.InstallPlan{}) == nil
 		if s.Status.InstalledCSV != from && (s.Status.CurrentCSV != from || planned) {
-			return look{done: time.Since(since) > settled}, nil
+			return observation{done: time.Since(since) > settled}, nil
 		}
 		since = time.Now()
 		s.Status.CurrentCSV, s.Status.InstalledCSV, s.Status.State = u.installed.Name, u.installed.Name, operatorsv1alpha1.SubscriptionStateAtLatest
 		s.Status.InstallPlanRef, s.Status.Install, s.Status.Conditions, s.Status.LastUpdated = nil, nil, nil, metav1.Now()
-		return look{why: "OLM keeps moving it to " + from}, u.Status().Update(ctx, s)
+		return observation{message: "OLM keeps moving it to " + from}, u.Status().Update(ctx, s)
 	})
 }
 
-// revive has OLM install the older version again. It would leave that in Replacing for good, with the Deployments as its successor had them.
-func (u *upgrade) revive(ctx context.Context) error {
+// reinstall has OLM install the older version again. It would leave that in Replacing forever, with the Deployments as its successor had them.
+func (u *upgrade) reinstall(ctx context.Context) error {
 	csv := u.installed
 	if err := u.Get(ctx, u.key(csv.Name), csv); err != nil || csv.Status.Phase != operatorsv1alpha1.CSVPhaseReplacing {
 		return err

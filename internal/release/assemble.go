@@ -33,7 +33,7 @@ func (b *builder) takeManifests(ctx context.Context) error {
 			}
 			p.Versions = parsePairs(image.Config.Config.Labels[versionsAnnotation])
 			if image.Config.Config.Labels[operatorLabel] == "true" {
-				if sources[name], err = readFolders(ctx, image, Everything, ManifestsDir); err != nil {
+				if sources[name], err = readDirs(ctx, image, Everything, ManifestsDir); err != nil {
 					return fmt.Errorf("component %s: %w", name, err)
 				}
 			}
@@ -45,7 +45,7 @@ func (b *builder) takeManifests(ctx context.Context) error {
 		if !componentName.MatchString(name) {
 			return fmt.Errorf("%q cannot name the manifests in %s\n  give them a name, as in addons=%s", name, b.Manifests[name], b.Manifests[name])
 		}
-		files, wrong := readManifestFolder(b.Manifests[name])
+		files, wrong := readManifestDir(b.Manifests[name])
 		sources[name], problems = files, append(problems, wrong...)
 	}
 	taken := map[string]string{}
@@ -55,7 +55,7 @@ func (b *builder) takeManifests(ctx context.Context) error {
 	return problems.Err()
 }
 
-func readManifestFolder(dir string) (map[string][]byte, problem.List) {
+func readManifestDir(dir string) (map[string][]byte, problem.List) {
 	var problems problem.List
 	files := map[string][]byte{}
 	entries, err := os.ReadDir(dir)
@@ -90,8 +90,8 @@ func (b *builder) place(component string, files map[string][]byte, taken map[str
 		if component == templatedComponent {
 			dir = ManifestsDir
 		} else {
-			_, fromFolder := b.Manifests[component]
-			problems = append(problems, b.checkManifests(source, data, fromFolder)...)
+			_, fromDir := b.Manifests[component]
+			problems = append(problems, b.checkManifests(source, data, fromDir)...)
 		}
 		name = dir + "/" + strings.TrimSuffix(name, path.Ext(name)) + strings.ToLower(path.Ext(name))
 		if other := taken[name]; other != "" {
@@ -105,7 +105,7 @@ func (b *builder) place(component string, files map[string][]byte, taken map[str
 // checkManifests refuses a file that no cluster could load. In a folder, which the user can edit, it also refuses
 // what a cluster would leave out or fail to apply. A repeated key is only a warning there too: OpenShift's own
 // folders have some.
-func (b *builder) checkManifests(source string, data []byte, fromFolder bool) problem.List {
+func (b *builder) checkManifests(source string, data []byte, fromDir bool) problem.List {
 	documents, warnings, problems := userfile.Published(source, data)
 	for _, warning := range warnings {
 		b.progress("warning: " + warning.Error())
@@ -114,7 +114,7 @@ func (b *builder) checkManifests(source string, data []byte, fromFolder bool) pr
 		b.progress(fmt.Sprintf(`warning: %s is for no cluster profile, so it is never applied; annotate its objects with include.release.openshift.io/ibm-cloud-managed: "true"`, source))
 	}
 	for _, d := range documents {
-		if fromFolder {
+		if fromDir {
 			problems = append(problems, d.RequireIdentity()...)
 			problems = append(problems, checkAnnotations(d)...)
 		} else {

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -43,7 +42,12 @@ func (r *Release) BootImage(architecture string) (*v1beta1.BootImage, error) {
 	for _, name := range slices.Sorted(maps.Keys(named)) {
 		streams = append(streams, named[name])
 	}
-	architecture = cmp.Or(map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[architecture], architecture)
+	switch architecture {
+	case "amd64":
+		architecture = "x86_64"
+	case "arm64":
+		architecture = "aarch64"
+	}
 	for _, s := range streams {
 		for _, format := range []string{"qcow2.gz", "qcow2.xz", "qcow2"} {
 			if disk := s.Architectures[architecture].Artifacts["openstack"].Formats[format].Disk; disk.Location != "" {

@@ -112,8 +112,11 @@ func (s Sysroots) addRuntime(files map[string]registry.File, path string, e stor
 	}
 	if name := strings.TrimPrefix(filepath.Clean(e.Loader), "/"); e.Loader != "" {
 		loader, _, err := find(name, roots...)
-		if err != nil || !filepath.IsLocal(name) {
-			return cmp.Or(err, fmt.Errorf("its loader %q is not an absolute path", e.Loader))
+		if err != nil {
+			return err
+		}
+		if !filepath.IsLocal(name) {
+			return fmt.Errorf("its loader %q is not an absolute path", e.Loader)
 		}
 		files[name] = registry.File{Program: loader}
 	}

@@ -83,7 +83,7 @@ func Read(ctx context.Context, client *registry.Client, source Source, architect
 	if arch := r.Image.Config.Architecture; !artifact.IsIndex() && arch != "" {
 		r.Architectures = []string{arch}
 	}
-	if r.Files, err = readFolders(ctx, r.Image, depth, ManifestsDir, ReleaseManifestsDir); err != nil {
+	if r.Files, err = readDirs(ctx, r.Image, depth, ManifestsDir, ReleaseManifestsDir); err != nil {
 		return nil, err
 	}
 	if err := r.describe(); err != nil {
@@ -92,8 +92,8 @@ func Read(ctx context.Context, client *registry.Client, source Source, architect
 	return r, nil
 }
 
-// readFolders returns the files that lie directly in some folders of an image.
-func readFolders(ctx context.Context, image *registry.Image, depth Depth, dirs ...string) (map[string][]byte, error) {
+// readDirs returns the files that lie directly in some folders of an image.
+func readDirs(ctx context.Context, image *registry.Image, depth Depth, dirs ...string) (map[string][]byte, error) {
 	files, links := map[string][]byte{}, map[string]string{}
 	left := int64(MaxMetadataSize)
 	err := image.Walk(ctx, func(h *tar.Header, content io.Reader) error {

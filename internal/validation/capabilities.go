@@ -26,12 +26,14 @@ func UnknownCapabilities(asked v1beta1.ReleaseCapabilities, known []string) (fou
 	if len(known) > 0 {
 		fix = "it knows " + strings.Join(known, ", ")
 	}
-	for list, names := range [][]string{asked.Enabled, asked.Disabled} {
+	check := func(list string, names []string) {
 		for i, name := range names {
 			if !slices.Contains(known, name) {
-				found.Add(fmt.Sprintf("spec.hangar.capabilities.%s[%d]", []string{"enabled", "disabled"}[list], i), fmt.Sprintf("the release has no capability %q", name), fix)
+				found.Add(fmt.Sprintf("spec.hangar.capabilities.%s[%d]", list, i), fmt.Sprintf("the release has no capability %q", name), fix)
 			}
 		}
 	}
+	check("enabled", asked.Enabled)
+	check("disabled", asked.Disabled)
 	return found
 }

@@ -31,10 +31,14 @@ func validateEgress(spec *v1beta1.HostedClusterSpec, env Environment) (found pro
 
 // validateProxy quotes no value, since a proxy's URL may hold a password.
 func validateProxy(spec *v1beta1.HostedClusterSpec, found *problem.List) {
-	proxy := spec.Proxy()
-	for i, text := range []string{proxy.HTTPProxy, proxy.HTTPSProxy} {
-		if u, err := url.Parse(text); text != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-			found.Add("spec.configuration.proxy."+[]string{"httpProxy", "httpsProxy"}[i], "not an http or https URL", "write it as in http://proxy.example.com:3128")
+	check := func(field, text string) {
+		if text == "" {
+			return
+		}
+		if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			found.Add("spec.configuration.proxy."+field, "not an http or https URL", "write it as in http://proxy.example.com:3128")
 		}
 	}
+	check("httpProxy", spec.Proxy().HTTPProxy)
+	check("httpsProxy", spec.Proxy().HTTPSProxy)
 }

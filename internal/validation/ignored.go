@@ -81,7 +81,9 @@ func ignoredFields(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, can 
 		}
 	}
 	for i, c := range hc.Spec.Hangar.Components {
-		if c.Name != v1beta1.Etcd && !slices.Contains(release.ControlPlanePrograms(), c.Name) && (!pinned.Has(c.Name) || !oauth && strings.HasPrefix(c.Name, "oauth-")) {
+		always := c.Name == v1beta1.Etcd || slices.Contains(release.ControlPlanePrograms(), c.Name)
+		optional := pinned.Has(c.Name) && (oauth || !strings.HasPrefix(c.Name, "oauth-"))
+		if !always && !optional {
 			found = append(found, fmt.Sprintf("spec.hangar.components[%d] (the cluster runs no %s)", i, c.Name))
 		} else if !c.Resources.Requests.Cpu().IsZero() && !can.Scheduling {
 			found = append(found, fmt.Sprintf("spec.hangar.components[%d].resources.requests.cpu (the local runtime reserves no processor)", i))

@@ -25,13 +25,13 @@ func Restore(hc *v1beta1.HostedCluster, version string, from *backup.Contents) (
 			fmt.Sprintf("use a release of 1.%d or 1.%d, such as %s", need, need+1, was.Release.Image))
 	}
 	then, now := clusterspec.ParseNetworks(was.Networking), clusterspec.ParseNetworks(spec.Networking)
-	for _, fixed := range [][3]string{
+	for _, fixed := range []struct{ field, then, now string }{
 		{"spec.networking.serviceNetwork", cidrs.Join(then.Services), cidrs.Join(now.Services)},
 		{"spec.networking.clusterNetwork", cidrs.Join(then.Pods), cidrs.Join(now.Pods)},
 		{"spec.issuerURL", was.IssuerURL, cmp.Or(spec.IssuerURL, was.IssuerURL)},
 	} {
-		if fixed[1] != fixed[2] {
-			found.Add(fixed[0], fmt.Sprintf("it is %s, and the backup's data is for %s", fixed[2], fixed[1]), "restore into a cluster that has the backup's; `hangar restore` makes one")
+		if fixed.then != fixed.now {
+			found.Add(fixed.field, fmt.Sprintf("it is %s, and the backup's data is for %s", fixed.now, fixed.then), "restore into a cluster that has the backup's; `hangar restore` makes one")
 		}
 	}
 	if was.ServiceAccountSigningKey != nil && spec.ServiceAccountSigningKey == nil && !clusterspec.IsCopy(hc, from) {

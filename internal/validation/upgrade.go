@@ -49,7 +49,8 @@ func validateVersions(hc *v1beta1.HostedCluster, pools []v1beta1.NodePool, from,
 
 // checkSkew holds a pool's kubelet to what its API server supports.
 func checkSkew(kubelet, apiServer string) error {
-	if behind := kubeversion.Minor(apiServer) - kubeversion.Minor(kubelet); behind < 0 {
+	behind := kubeversion.Minor(apiServer) - kubeversion.Minor(kubelet)
+	if behind < 0 {
 		return fmt.Errorf("the pool's Kubernetes %s is newer than the cluster's %s\n  upgrade the cluster first", kubelet, apiServer)
 	} else if behind > maxSkew {
 		return fmt.Errorf("the pool's Kubernetes %s is more than %d minors behind the cluster's %s\n  name a release of 1.%d or newer", kubelet, maxSkew, apiServer, kubeversion.Minor(apiServer)-maxSkew)

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	authnv1 "k8s.io/apiserver/pkg/apis/apiserver/v1beta1"
+	"k8s.io/utils/ptr"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 )
@@ -22,7 +23,8 @@ func Authentication(providers []v1beta1.OIDCProvider, cas map[string][]byte) *au
 			jwt.Issuer.DiscoveryURL = &p.Issuer.DiscoveryURL
 		}
 		for _, rule := range p.ClaimValidationRules {
-			claim, cel := cmp.Or(rule.RequiredClaim, &v1beta1.TokenRequiredClaim{}), cmp.Or(rule.CEL, &v1beta1.ValidationExpression{})
+			claim := ptr.Deref(rule.RequiredClaim, v1beta1.TokenRequiredClaim{})
+			cel := ptr.Deref(rule.CEL, v1beta1.ValidationExpression{})
 			jwt.ClaimValidationRules = append(jwt.ClaimValidationRules, authnv1.ClaimValidationRule{Claim: claim.Claim, RequiredValue: claim.RequiredValue, Expression: cel.Expression, Message: cel.Message})
 		}
 		for _, rule := range p.UserValidationRules {
@@ -72,7 +74,8 @@ func claimMappings(p v1beta1.OIDCProvider) (m authnv1.ClaimMappings) {
 	if name.Expression == "" {
 		m.Username.Claim = cmp.Or(name.Claim, "sub")
 	}
-	if m.Groups = (authnv1.PrefixedClaimOrExpression{Claim: groups.Claim, Expression: groups.Expression}); groups.Claim != "" || groups.Prefix != "" {
+	m.Groups = authnv1.PrefixedClaimOrExpression{Claim: groups.Claim, Expression: groups.Expression}
+	if groups.Claim != "" || groups.Prefix != "" {
 		m.Groups.Prefix = &groups.Prefix
 	}
 	if uid := p.ClaimMappings.UID; uid != nil {
@@ -89,6 +92,7 @@ func Issuers(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec) []string
 	return append([]string{spec.IssuerURL}, hangar.APIServer.AdditionalIssuers...)
 }
 
+// WantsOAuth reports whether a spec leaves an OAuth server on, if its release has one.
 func WantsOAuth(spec *v1beta1.ClusterSettings) bool {
 	c := spec.Configuration
 	return c == nil || c.Authentication == nil || c.Authentication.Type == "" || c.Authentication.Type == v1beta1.AuthenticationOAuth

@@ -22,7 +22,7 @@ func BackupLocation(text string, access backup.Access, can runtime.Capabilities)
 	return place, err
 }
 
-// BackupSchedule reads a backup policy's.
+// BackupSchedule parses a backup policy's schedule.
 func BackupSchedule(text string) (cron.Schedule, error) {
 	const fix = "\n  write five fields, as in \"30 2 * * *\", or @hourly, @daily or \"@every 6h\""
 	if strings.Contains(text, "TZ=") {

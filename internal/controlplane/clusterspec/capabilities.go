@@ -30,6 +30,7 @@ func ManifestSelector(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec,
 	return s
 }
 
+// Capabilities joins the two places where capabilities are enabled and disabled.
 func Capabilities(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec) (enabled, disabled []string) {
 	join := func(own []string, hypershifts []v1beta1.Capability) []string {
 		own = slices.Clone(own)

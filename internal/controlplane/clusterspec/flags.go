@@ -6,6 +6,7 @@ import (
 	"strings"
 )
 
+// FlagField is the path of one entry of extraArgs.
 func FlagField(component int, flag string) string {
 	return fmt.Sprintf("spec.hangar.components[%d].extraArgs[%s]", component, flag)
 }

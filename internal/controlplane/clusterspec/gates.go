@@ -36,6 +36,7 @@ func FeatureGates(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec) map
 	return gates
 }
 
+// CustomGates returns those of the feature set CustomNoUpgrade, or nil.
 func CustomGates(spec *v1beta1.ClusterSettings) *v1beta1.CustomFeatureGates {
 	if c := spec.Configuration; c != nil && c.FeatureGate != nil && c.FeatureGate.FeatureSet == v1beta1.CustomFeatureSet {
 		return c.FeatureGate.CustomNoUpgrade

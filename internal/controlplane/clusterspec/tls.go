@@ -12,6 +12,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 )
 
+// InternalNameCause says why such a name is refused.
 const InternalNameCause = "where pods and the control plane expect the cluster's own certificate"
 
 // IsInternalName reports whether a named certificate would also be shown to clients that trust only the cluster's CA.

@@ -114,7 +114,7 @@ func (k *Checker) Check(ctx context.Context, plane runtime.Plane, change Change)
 	for i, run := range runs {
 		group.Go(func() error {
 			return async.Recover(ctx, func() (err error) {
-				messages[i], err = k.objection(ctx, plane, change, run)
+				messages[i], err = k.startError(ctx, plane, change, run)
 				return err
 			})
 		})
@@ -138,8 +138,8 @@ func (k *Checker) Check(ctx context.Context, plane runtime.Plane, change Change)
 	return result, nil
 }
 
-// objection returns what a component says against its settings, or "".
-func (k *Checker) objection(ctx context.Context, plane runtime.Plane, change Change, run Run) (string, error) {
+// startError returns what a component says against its settings, or "".
+func (k *Checker) startError(ctx context.Context, plane runtime.Plane, change Change, run Run) (string, error) {
 	cluster := plan.Cluster{Distribution: distro.Of(change.Spec.Hangar.Release), Spec: change.Spec.DeepCopy(), Inputs: change.Inputs, Release: run.Release, Emulate: run.Emulate}
 	cluster.Topology.MaxReplicas = k.runtime.Capabilities().MaxReplicas
 	message, err := k.start(ctx, plane, cluster, run.Component)
@@ -213,14 +213,14 @@ func (c Change) describe(run Run, message string) problem.Problem {
 		fix = "correct it, or remove it until the upgrade has ended"
 	}
 	return problem.Problem{
-		Field: strings.Join(c.suspects(run.Component, message), ", "),
+		Field: strings.Join(c.likelyFields(run.Component, message), ", "),
 		Cause: fmt.Sprintf("%s would not start: %s", who, strings.Join(strings.Fields(message), " ")),
 		Fix:   fix,
 	}
 }
 
-// suspects are the fields of the settings that a message names or, failing that, of those that are new, or of all.
-func (c Change) suspects(component, message string) []string {
+// likelyFields are the fields of the settings that a message names or, failing that, of those that are new, or of all.
+func (c Change) likelyFields(component, message string) []string {
 	words := regexp.MustCompile(`[A-Za-z0-9][-A-Za-z0-9]*`).FindAllString(message, -1)
 	before := c.Before.For(component)
 	var named, added, all []string

@@ -4,18 +4,12 @@ package plan
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
-	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/references"
 	datastore "github.com/hangar-project/hangar/internal/daemon/etcd"
@@ -61,7 +55,15 @@ const (
 )
 
 func (e Extent) has(name string) bool {
-	return e == Everything || e == OnlyAPIServer && name == v1beta1.KubeAPIServer || e != Nothing && name == v1beta1.Etcd
+	switch e {
+	case Everything:
+		return true
+	case OnlyAPIServer:
+		return name == v1beta1.KubeAPIServer || name == v1beta1.Etcd
+	case Nothing:
+		return false
+	}
+	return name == v1beta1.Etcd
 }
 
 // A Component says when it is wanted, what it needs before it can be planned, and what it runs.
@@ -155,30 +157,6 @@ func (c Cluster) finish(w *workload.Workload) {
 	}
 }
 
-// Tuning is what the user set for a component.
-func (c Cluster) Tuning(name string) (tuning v1beta1.ComponentSpec) {
-	if i := slices.IndexFunc(c.Spec.Hangar.Components, func(s v1beta1.ComponentSpec) bool { return s.Name == name }); i >= 0 {
-		tuning = c.Spec.Hangar.Components[i]
-	}
-	return tuning
-}
-
-// Replicas is how many of each component run.
-func (c Cluster) Replicas() int { return min(wantedReplicas(c.Spec), c.Topology.MaxReplicas) }
-
-func wantedReplicas(spec *v1beta1.HostedControlPlaneSpec) int {
-	if spec.ControllerAvailabilityPolicy == v1beta1.HighlyAvailable {
-		return 3
-	}
-	return 1
-}
-
-// Program returns one of the pinned binaries.
-func (c Cluster) Program(name string) v1beta1.Program { return c.Release.Program(name) }
-
-// Networks are the cluster's address ranges.
-func (c Cluster) Networks() clusterspec.Networks { return clusterspec.ParseNetworks(c.Spec.Networking) }
-
 // MinClientLifetime is the least life of a certificate that client-go reads from a file. It looks only every
 // five minutes, and a server checks the old one at each request until then.
 const MinClientLifetime = 30 * time.Minute
@@ -188,93 +166,8 @@ const DefaultLifetime = 365 * 24 * time.Hour
 
 // Lifetime is that of a cluster's certificates.
 func Lifetime(spec *v1beta1.HangarSpec) time.Duration {
-	return cmp.Or(spec.Certificates.Lifetime, &metav1.Duration{Duration: DefaultLifetime}).Duration
-}
-
-// Certificate is a file with a certificate and its key, which every program here reloads.
-func (c Cluster) Certificate(id pki.Identity) workload.Content {
-	return workload.Reloaded(c.PKI.Certificates[id].PEM())
-}
-
-// Port declares one port of a workload, and which workloads may call it.
-func (c Cluster) Port(id workload.PortID, callers ...string) workload.Port {
-	return workload.Port{Name: id.Port, Number: c.Topology.Internal[id].Port, Callers: callers}
-}
-
-// ListenAddress is where a process binds one of its ports.
-func (c Cluster) ListenAddress(id workload.PortID) workload.Address {
-	return workload.Address{Host: c.Topology.BindIP, Port: c.Topology.Internal[id].Port}
-}
-
-// ServingFlags are those of every server that is built on Kubernetes' libraries. It needs the file serving.pem.
-func (c Cluster) ServingFlags(https workload.PortID) (workload.Flags, error) {
-	profile, err := clusterspec.TLSProfile(c.Spec.APIServer().TLSSecurityProfile)
-	flags := workload.Flags{
-		"bind-address":         c.Topology.BindIP,
-		"secure-port":          workload.Int(c.Topology.Internal[https].Port),
-		"tls-cert-file":        workload.File("serving.pem"),
-		"tls-private-key-file": workload.File("serving.pem"),
-		"tls-min-version":      profile.MinVersion,
-		"profiling":            workload.Bool(false),
+	if lifetime := spec.Certificates.Lifetime; lifetime != nil {
+		return lifetime.Duration
 	}
-	if len(profile.Ciphers) > 0 {
-		flags["tls-cipher-suites"] = strings.Join(profile.Ciphers, ",")
-	}
-	return flags, err
-}
-
-// kubernetesFlags are those that each of Kubernetes' own programs takes.
-func (c Cluster) kubernetesFlags(https workload.PortID) (workload.Flags, error) {
-	flags, err := c.ServingFlags(https)
-	if c.Emulate != "" {
-		flags["emulated-version"] = c.Emulate
-	}
-	if gates := c.GateList(); gates != nil {
-		flags["feature-gates"] = strings.Join(gates, ",")
-	}
-	return flags, err
-}
-
-// Publishing is the user's strategy for a service or, failing that, the API server's without its port.
-func Publishing(spec *v1beta1.HostedControlPlaneSpec, service v1beta1.ServiceType) *workload.Publishing {
-	p := &workload.Publishing{}
-	for _, s := range spec.Services {
-		if s.Service == service {
-			p.Strategy, p.Borrowed = s.Strategy, false
-			break
-		} else if s.Service == v1beta1.APIServerService {
-			if p.Strategy, p.Borrowed = *s.Strategy.DeepCopy(), true; p.Strategy.NodePort != nil {
-				p.Strategy.NodePort.Port = 0
-			}
-		}
-	}
-	// The tunnel's port leads to the API server too.
-	if api := spec.Networking.APIServer; api != nil && service != v1beta1.IgnitionService {
-		p.Allow = api.AllowedCIDRBlocks
-	}
-	return p
-}
-
-// OwnAddress is where a process reaches a port of its own replica.
-func (c Cluster) OwnAddress(id workload.PortID) workload.Address {
-	a := c.ListenAddress(id)
-	if net.ParseIP(a.Host).IsUnspecified() {
-		a.Host = "127.0.0.1"
-	}
-	return a
-}
-
-// AddJSON adds a file, and returns its path.
-func AddJSON(files workload.Files, name string, content any) (string, error) {
-	data, err := json.MarshalIndent(content, "", "  ")
-	files[name] = workload.Static(data)
-	return workload.File(name), err
-}
-
-// ConfigFile is the usual name of a component's configuration file.
-const ConfigFile = "config.json"
-
-// HasCapability reports whether a capability of the release is enabled.
-func (c Cluster) HasCapability(capability string) bool {
-	return !slices.Contains(c.Disabled, capability)
+	return DefaultLifetime
 }

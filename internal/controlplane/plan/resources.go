@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,22 +15,36 @@ const timerSlack = 10 * time.Millisecond
 
 // resources asks for about what an idle component uses, unless the user says otherwise.
 func resources(name string, own v1beta1.Resources) v1beta1.Resources {
-	usual := map[string][2]string{
-		v1beta1.Etcd: {"50m", "100Mi"}, v1beta1.KubeAPIServer: {"100m", "300Mi"}, v1beta1.KubeControllerManager: {"30m", "100Mi"},
-		v1beta1.OLMOperator: {"10m", "60Mi"}, v1beta1.CatalogOperator: {"10m", "60Mi"},
-		v1beta1.OpenShiftAPIServer: {"50m", "200Mi"}, v1beta1.OAuthAPIServer: {"20m", "80Mi"}, v1beta1.OpenShiftControllerManager: {"20m", "80Mi"}, v1beta1.ClusterPolicyController: {"10m", "60Mi"},
-	}[name]
 	own = *own.DeepCopy()
-	for i, kind := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		request := resource.MustParse(cmp.Or(usual[i], []string{"10m", "40Mi"}[i]))
+	if own.Requests == nil {
+		own.Requests = corev1.ResourceList{}
+	}
+	for kind, request := range idleUsage(name) {
 		if limit, limited := own.Limits[kind]; limited && limit.Cmp(request) < 0 {
 			request = limit
 		}
-		if _, given := own.Requests[kind]; own.Requests == nil {
-			own.Requests = corev1.ResourceList{kind: request}
-		} else if !given {
+		if _, given := own.Requests[kind]; !given {
 			own.Requests[kind] = request
 		}
 	}
 	return own
+}
+
+func idleUsage(name string) corev1.ResourceList {
+	cpu, memory := "10m", "40Mi"
+	switch name {
+	case v1beta1.Etcd:
+		cpu, memory = "50m", "100Mi"
+	case v1beta1.KubeAPIServer:
+		cpu, memory = "100m", "300Mi"
+	case v1beta1.KubeControllerManager:
+		cpu, memory = "30m", "100Mi"
+	case v1beta1.OpenShiftAPIServer:
+		cpu, memory = "50m", "200Mi"
+	case v1beta1.OAuthAPIServer, v1beta1.OpenShiftControllerManager:
+		cpu, memory = "20m", "80Mi"
+	case v1beta1.OLMOperator, v1beta1.CatalogOperator, v1beta1.ClusterPolicyController:
+		cpu, memory = "10m", "60Mi"
+	}
+	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
 }

@@ -30,7 +30,7 @@ func (refs *collector) addOne(field, kind string, ref *corev1.LocalObjectReferen
 	refs.add(field, kind, ref, func(e entries, in *Inputs) error { return e.copy(key, at(in), check) }, func(in *Inputs) data { return data{key: *at(in)} })
 }
 
-func optional(ref *corev1.LocalObjectReference) *corev1.LocalObjectReference {
+func ifNamed(ref *corev1.LocalObjectReference) *corev1.LocalObjectReference {
 	if ref == nil || ref.Name == "" {
 		return nil
 	}
@@ -44,12 +44,12 @@ func Of(spec *v1beta1.HostedClusterSpec) []Reference {
 }
 
 func inputReferences(spec *v1beta1.HostedClusterSpec) (refs collector) {
-	refs.addOne("pullSecret", Secret, optional(&spec.PullSecret), corev1.DockerConfigJsonKey,
+	refs.addOne("pullSecret", Secret, ifNamed(&spec.PullSecret), corev1.DockerConfigJsonKey,
 		func(text []byte) error { _, err := registry.ParseCredentials(text); return err }, func(in *Inputs) *[]byte { return &in.PullSecret })
-	refs.addOne("sshKey", Secret, optional(&spec.SSHKey), v1beta1.SSHKeyKey, CheckSSHKey, func(in *Inputs) *[]byte { return &in.SSHKey })
-	refs.addOne("configuration.proxy.trustedCA", ConfigMap, optional(new(spec.Proxy().TrustedCA)), v1beta1.CABundleKey, pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.ProxyCA })
-	refs.addOne("additionalTrustBundle", ConfigMap, optional(spec.AdditionalTrustBundle), v1beta1.CABundleKey, pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.TrustBundle })
-	refs.addOne("auditWebhook", Secret, optional(spec.AuditWebhook), v1beta1.AuditWebhookKey, checkKubeconfig, func(in *Inputs) *[]byte { return &in.AuditWebhook })
+	refs.addOne("sshKey", Secret, ifNamed(&spec.SSHKey), v1beta1.SSHKeyKey, CheckSSHKey, func(in *Inputs) *[]byte { return &in.SSHKey })
+	refs.addOne("configuration.proxy.trustedCA", ConfigMap, ifNamed(new(spec.Proxy().TrustedCA)), v1beta1.CABundleKey, pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.ProxyCA })
+	refs.addOne("additionalTrustBundle", ConfigMap, ifNamed(spec.AdditionalTrustBundle), v1beta1.CABundleKey, pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.TrustBundle })
+	refs.addOne("auditWebhook", Secret, ifNamed(spec.AuditWebhook), v1beta1.AuditWebhookKey, checkKubeconfig, func(in *Inputs) *[]byte { return &in.AuditWebhook })
 	refs.addKeys(spec)
 	refs.addServing(spec)
 	refs.addComponentFiles(&spec.Hangar)
@@ -86,7 +86,7 @@ func (refs *collector) addCloud(spec *v1beta1.HostedClusterSpec) {
 }
 
 func (refs *collector) addKeys(spec *v1beta1.HostedClusterSpec) {
-	refs.add("serviceAccountSigningKey", Secret, optional(spec.ServiceAccountSigningKey), func(e entries, in *Inputs) error {
+	refs.add("serviceAccountSigningKey", Secret, ifNamed(spec.ServiceAccountSigningKey), func(e entries, in *Inputs) error {
 		if _, ok := e[v1beta1.OldSigningKeyKey]; ok {
 			if err := e.copy(v1beta1.OldSigningKeyKey, &in.OldSigningKey, checkPublicKey); err != nil {
 				return err
@@ -102,19 +102,19 @@ func (refs *collector) addKeys(spec *v1beta1.HostedClusterSpec) {
 	})
 	if enc := spec.SecretEncryption; enc != nil && enc.Type == "aescbc" && enc.AESCBC != nil {
 		refs.addOne("secretEncryption.aescbc.activeKey", Secret, &enc.AESCBC.ActiveKey, v1beta1.EncryptionKeyKey, checkAESKey, func(in *Inputs) *[]byte { return &in.EncryptionKey })
-		refs.addOne("secretEncryption.aescbc.backupKey", Secret, optional(enc.AESCBC.BackupKey), v1beta1.EncryptionKeyKey, checkAESKey, func(in *Inputs) *[]byte { return &in.BackupKey })
+		refs.addOne("secretEncryption.aescbc.backupKey", Secret, ifNamed(enc.AESCBC.BackupKey), v1beta1.EncryptionKeyKey, checkAESKey, func(in *Inputs) *[]byte { return &in.BackupKey })
 	}
 }
 
 func (refs *collector) addServing(spec *v1beta1.HostedClusterSpec) {
 	api := spec.APIServer()
-	refs.addOne("configuration.apiServer.clientCA", ConfigMap, optional(&api.ClientCA), v1beta1.CABundleKey, pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.ClientCA })
+	refs.addOne("configuration.apiServer.clientCA", ConfigMap, ifNamed(&api.ClientCA), v1beta1.CABundleKey, pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.ClientCA })
 	for i, c := range api.ServingCerts.NamedCertificates {
 		refs.addNamedCertificate(i, c)
 	}
 	for i, p := range spec.OIDCProviders() {
 		field := fmt.Sprintf("configuration.authentication.oidcProviders[%d].issuer.issuerCertificateAuthority", i)
-		refs.add(field, ConfigMap, optional(&p.Issuer.CertificateAuthority), func(e entries, in *Inputs) error {
+		refs.add(field, ConfigMap, ifNamed(&p.Issuer.CertificateAuthority), func(e entries, in *Inputs) error {
 			if in.IssuerCAs == nil {
 				in.IssuerCAs = data{}
 			}

@@ -84,11 +84,13 @@ func ReadSettings(config *v1beta1.ClusterConfiguration) (s Settings, found probl
 	decode("ingress", config.Ingress, &s.Ingress)
 	decode("image", config.Image, &s.Image)
 	decode("network", config.Network, &s.Network)
-	for i, domain := range []string{s.Ingress.Domain, s.Ingress.AppsDomain} {
+	checkDomain := func(name, domain string) {
 		if domain != "" && len(validation.IsDNS1123Subdomain(domain)) > 0 {
-			found.Add(field+"ingress."+[]string{"domain", "appsDomain"}[i], fmt.Sprintf("%q is not a DNS name", domain), "write it as in apps.example.com")
+			found.Add(field+"ingress."+name, fmt.Sprintf("%q is not a DNS name", domain), "write it as in apps.example.com")
 		}
 	}
+	checkDomain("domain", s.Ingress.Domain)
+	checkDomain("appsDomain", s.Ingress.AppsDomain)
 	if sources := s.Image.Sources; len(sources.Allowed) > 0 && len(sources.Blocked) > 0 {
 		found.Add(field+"image.registrySources", "it has both allowedRegistries and blockedRegistries", "keep one")
 	}

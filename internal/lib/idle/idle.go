@@ -27,7 +27,7 @@ func Trim(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticks:
-			t.look()
+			t.check()
 		}
 	}
 }
@@ -35,7 +35,7 @@ func Trim(ctx context.Context) {
 // A trimmer knows how much had been allocated at its last look.
 type trimmer struct{ allocated uint64 }
 
-func (t *trimmer) look() {
+func (t *trimmer) check() {
 	allocated, live := read("/gc/heap/allocs:bytes"), read("/gc/heap/live:bytes")
 	if allocated-t.allocated < quiet && held() > live+max(worthwhile, live/8) {
 		debug.FreeOSMemory()

@@ -13,14 +13,14 @@ func TestOnlyAQuietProgramIsTrimmed(t *testing.T) {
 	garbage = make([]byte, size)
 	garbage = nil
 	var tr trimmer
-	if tr.look(); held() < size {
+	if tr.check(); held() < size {
 		t.Fatal("a busy program was trimmed")
 	}
-	if tr.look(); held() >= size {
+	if tr.check(); held() >= size {
 		t.Fatalf("a quiet program still holds %d bytes", held())
 	}
 	before := read("/gc/cycles/forced:gc-cycles")
-	if tr.look(); read("/gc/cycles/forced:gc-cycles") != before {
+	if tr.check(); read("/gc/cycles/forced:gc-cycles") != before {
 		t.Fatal("it collected with nothing to gain")
 	}
 }

@@ -104,19 +104,19 @@ func syntaxProblem(file string, text []byte, err error) problem.Problem {
 		p.Cause, p.Fix = tooDeep, ""
 		return p
 	}
-	p.Fix = cmp.Or(Slip(text), p.Fix)
+	p.Fix = cmp.Or(PasteError(text), p.Fix)
 	return p
 }
 
-// Slip says how to mend what pasting from a web page or a chat did to YAML, which a parser's words hide, or is "". It quotes nothing.
-func Slip(text []byte) string {
-	for _, slip := range []struct{ pattern, fix string }{
+// PasteError says how to fix what pasting from a web page or a chat did to YAML, or is "". It quotes nothing.
+func PasteError(text []byte) string {
+	for _, mistake := range []struct{ pattern, fix string }{
 		{"(?m)^```", "is a Markdown fence; remove it"},
 		{`(?m)^ *\t`, "is indented with a tab; use spaces"},
 		{`\x{a0}`, "has a no-break space; use a plain one"},
 	} {
-		if at := regexp.MustCompile(slip.pattern).FindIndex(text); at != nil {
-			return fmt.Sprintf("line %d %s", 1+bytes.Count(text[:at[0]], []byte("\n")), slip.fix)
+		if at := regexp.MustCompile(mistake.pattern).FindIndex(text); at != nil {
+			return fmt.Sprintf("line %d %s", 1+bytes.Count(text[:at[0]], []byte("\n")), mistake.fix)
 		}
 	}
 	return ""

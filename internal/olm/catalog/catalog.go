@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"github.com/hangar-project/hangar/internal/olm/bundle"
 )
 
 // A Catalog is packages by name.
@@ -24,12 +26,12 @@ func New() *Catalog { return &Catalog{Packages: map[string]*Package{}} }
 
 // A Package is all versions of one operator.
 type Package struct {
-	Schema         string          `json:"schema"`
-	Name           string          `json:"name"`
-	DefaultChannel string          `json:"defaultChannel"`
-	Icon           json.RawMessage `json:"icon,omitempty"`
-	Description    string          `json:"description,omitempty"`
-	Properties     []Property      `json:"properties,omitempty"`
+	Schema         string            `json:"schema"`
+	Name           string            `json:"name"`
+	DefaultChannel string            `json:"defaultChannel"`
+	Icon           json.RawMessage   `json:"icon,omitempty"`
+	Description    string            `json:"description,omitempty"`
+	Properties     []bundle.Property `json:"properties,omitempty"`
 
 	Channels     map[string]*Channel `json:"-"`
 	Bundles      map[string]*Bundle  `json:"-"`
@@ -38,11 +40,11 @@ type Package struct {
 
 // A Channel is a graph of upgrades.
 type Channel struct {
-	Schema     string     `json:"schema"`
-	Name       string     `json:"name"`
-	Package    string     `json:"package"`
-	Entries    []Entry    `json:"entries"`
-	Properties []Property `json:"properties,omitempty"`
+	Schema     string            `json:"schema"`
+	Name       string            `json:"name"`
+	Package    string            `json:"package"`
+	Entries    []Entry           `json:"entries"`
+	Properties []bundle.Property `json:"properties,omitempty"`
 }
 
 // An Entry is a bundle's place in a channel: what it can be upgraded from.
@@ -55,18 +57,12 @@ type Entry struct {
 
 // A Bundle is one version of an operator.
 type Bundle struct {
-	Schema        string         `json:"schema"`
-	Name          string         `json:"name"`
-	Package       string         `json:"package"`
-	Image         string         `json:"image"`
-	Properties    []Property     `json:"properties"`
-	RelatedImages []RelatedImage `json:"relatedImages,omitempty"`
-}
-
-// A RelatedImage is one that a mirror of the operator has to have.
-type RelatedImage struct {
-	Name  string `json:"name"`
-	Image string `json:"image"`
+	Schema        string                `json:"schema"`
+	Name          string                `json:"name"`
+	Package       string                `json:"package"`
+	Image         string                `json:"image"`
+	Properties    []bundle.Property     `json:"properties"`
+	RelatedImages []bundle.RelatedImage `json:"relatedImages,omitempty"`
 }
 
 type deprecation struct {

@@ -16,6 +16,7 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/hangar-project/hangar/internal/lib/userfile"
+	"github.com/hangar-project/hangar/internal/olm/bundle"
 )
 
 // Decode adds the documents of a stream of JSON or YAML.
@@ -27,7 +28,7 @@ func (c *Catalog) Decode(r io.Reader) error {
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err == nil && len(document) > 0 && string(document) != "null" {
-			err = c.take(document)
+			err = c.addDocument(document)
 		}
 		if err != nil {
 			return fmt.Errorf("document %d: %w", n, err)
@@ -35,7 +36,7 @@ func (c *Catalog) Decode(r io.Reader) error {
 	}
 }
 
-func (c *Catalog) take(document json.RawMessage) error {
+func (c *Catalog) addDocument(document json.RawMessage) error {
 	// Most of a catalog is bundles, which this decodes in one pass.
 	b := &Bundle{}
 	if err := json.Unmarshal(document, b); err != nil {
@@ -99,8 +100,8 @@ func (c *Catalog) Documents() iter.Seq[any] {
 	return slices.Values(all)
 }
 
-// readFolder adds each wanted file below a folder that no .indexignore excludes.
-func (r Reader) readFolder(c *Catalog, files fs.FS, label string, wanted func(name string) bool) error {
+// readDir adds each wanted file below a folder that no .indexignore excludes.
+func (r Reader) readDir(c *Catalog, files fs.FS, label string, wanted func(name string) bool) error {
 	var ignored ignoreRules
 	found := false
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -118,13 +119,13 @@ func (r Reader) readFolder(c *Catalog, files fs.FS, label string, wanted func(na
 		return nil
 	})
 	if err == nil && !found {
-		return fmt.Errorf("%s is no bundle and no catalog: it has no %s, and no YAML or JSON file", label, annotationsFile)
+		return fmt.Errorf("%s is no bundle and no catalog: it has no %s, and no YAML or JSON file", label, bundle.AnnotationsFile)
 	}
 	return err
 }
 
-// handWritten is the size up to which a file is read as people save them, and errors have lines. Larger ones are streamed.
-const handWritten = 4 << 20
+// maxWithLineNumbers is the size up to which a file is read as people save them, and errors have lines. Larger ones are streamed.
+const maxWithLineNumbers = 4 << 20
 
 func (r Reader) readFile(c *Catalog, files fs.FS, name, label string) error {
 	file, err := files.Open(name)
@@ -133,7 +134,7 @@ func (r Reader) readFile(c *Catalog, files fs.FS, name, label string) error {
 	}
 	defer file.Close()
 	var content io.Reader = file
-	if info, err := file.Stat(); err == nil && info.Size() <= handWritten {
+	if info, err := file.Stat(); err == nil && info.Size() <= maxWithLineNumbers {
 		text, err := userfile.ReadFrom(file)
 		if err != nil {
 			return fmt.Errorf("%s: %w", label, err)
@@ -141,7 +142,7 @@ func (r Reader) readFile(c *Catalog, files fs.FS, name, label string) error {
 			documents, warnings, problems := userfile.Published(label, text)
 			r.warn(warnings...)
 			for _, d := range documents {
-				if err := c.take(d.JSON); err != nil {
+				if err := c.addDocument(d.JSON); err != nil {
 					cause, fix, _ := strings.Cut(err.Error(), "\n  ")
 					problems = append(problems, d.Problem("", cause, fix)...)
 				}

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/blang/semver/v4"
+
+	"github.com/hangar-project/hangar/internal/olm/bundle"
 )
 
 // A Mode says how bundles that are added get their places in a channel. Their own edges are always kept.
@@ -71,7 +73,7 @@ func (c *Catalog) DefaultChannel(pkg string) string {
 	if p := c.Packages[pkg]; p != nil && p.DefaultChannel != "" {
 		return p.DefaultChannel
 	}
-	return fallbackChannel
+	return bundle.FallbackChannel
 }
 
 // enter lists a bundle in its channels.

@@ -12,6 +12,7 @@ import (
 	"github.com/blang/semver/v4"
 	"pgregory.net/rapid"
 
+	"github.com/hangar-project/hangar/internal/olm/bundle"
 	"github.com/hangar-project/hangar/internal/release/registry"
 	"github.com/hangar-project/hangar/test/framework"
 )
@@ -139,7 +140,7 @@ func TestSemverAlwaysGivesAValidGraphThatKeepsEveryEdge(t *testing.T) {
 				e.Replaces = older.Draw(t, "replaces")
 			}
 			bundles = append(bundles, &Addition{Channels: []string{"c"}, entry: e, Bundle: &Bundle{
-				Name: e.Name, Package: "a", Image: "i", Properties: []Property{property(isPackage, packageVersion{"a", fmt.Sprint(n, ".0.0")})},
+				Name: e.Name, Package: "a", Image: "i", Properties: []bundle.Property{bundle.NewProperty(bundle.PackageProperty, bundle.PackageVersion{"a", fmt.Sprint(n, ".0.0")})},
 			}})
 		}
 		c := New()

@@ -3,16 +3,17 @@ package catalog
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/blang/semver/v4"
 	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
+
+	"github.com/hangar-project/hangar/internal/olm/bundle"
 )
 
 // A Need is an API or a package that a bundle cannot do without.
 type Need struct {
-	api API
-	pkg packageRange
+	api bundle.API
+	pkg bundle.PackageRange
 }
 
 func (n Need) String() string {
@@ -24,10 +25,10 @@ func (n Need) String() string {
 
 // Needs leaves out labels and constraints, which only OLM's resolver judges.
 func (b *Bundle) Needs() (needs []Need) {
-	for _, api := range values[API](b.Properties, needsAPI) {
+	for _, api := range bundle.Values[bundle.API](b.Properties, bundle.RequiredAPIProperty) {
 		needs = append(needs, Need{api: api})
 	}
-	for _, pkg := range values[packageRange](b.Properties, needsPackage) {
+	for _, pkg := range bundle.Values[bundle.PackageRange](b.Properties, bundle.RequiredPackageProperty) {
 		needs = append(needs, Need{pkg: pkg})
 	}
 	return needs
@@ -71,7 +72,7 @@ func (c *Catalog) Around(name string) *Catalog {
 		}
 		part.Packages[p.Name] = p
 		for _, b := range p.Bundles {
-			if slices.ContainsFunc(b.Properties, func(p Property) bool { return p.Type == "olm.constraint" || p.Type == "olm.label.required" }) {
+			if slices.ContainsFunc(b.Properties, func(p bundle.Property) bool { return p.Type == "olm.constraint" || p.Type == "olm.label.required" }) {
 				return c // any package may be what meets it
 			}
 			for _, need := range b.Needs() {
@@ -87,26 +88,10 @@ func (c *Catalog) Around(name string) *Catalog {
 // Installed describes an operator that a cluster has, as OLM's resolver sees it.
 func Installed(csv *operatorsv1alpha1.ClusterServiceVersion) *Bundle {
 	var recorded struct {
-		Properties []Property `json:"properties"`
+		Properties []bundle.Property `json:"properties"`
 	}
 	_ = json.Unmarshal([]byte(csv.Annotations["operatorframework.io/properties"]), &recorded) // one that was applied by hand has none
-	b := &Bundle{Name: csv.Name, Properties: append(recorded.Properties, apisOf(csv)...)}
+	b := &Bundle{Name: csv.Name, Properties: append(recorded.Properties, bundle.APIsOf(csv)...)}
 	b.Package = b.Identity()
 	return b
-}
-
-// apisOf lists what a ClusterServiceVersion provides and needs.
-func apisOf(csv *operatorsv1alpha1.ClusterServiceVersion) (all []Property) {
-	add := func(kind string, crds []operatorsv1alpha1.CRDDescription, services []operatorsv1alpha1.APIServiceDescription) {
-		for _, crd := range crds {
-			_, group, _ := strings.Cut(crd.Name, ".")
-			all = append(all, property(kind, API{group, crd.Kind, crd.Version}))
-		}
-		for _, service := range services {
-			all = append(all, property(kind, API{service.Group, service.Kind, service.Version}))
-		}
-	}
-	add(providesAPI, csv.Spec.CustomResourceDefinitions.Owned, csv.Spec.APIServiceDefinitions.Owned)
-	add(needsAPI, csv.Spec.CustomResourceDefinitions.Required, csv.Spec.APIServiceDefinitions.Required)
-	return all
 }

@@ -53,7 +53,7 @@ func Unpack(packed []byte) (*Catalog, error) {
 			return c, c.Validate()
 		} else if err != nil {
 			return nil, err
-		} else if err := c.take(document); err != nil {
+		} else if err := c.addDocument(document); err != nil {
 			return nil, err
 		}
 	}

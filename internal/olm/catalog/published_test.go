@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hangar-project/hangar/internal/olm/bundle"
 	"github.com/hangar-project/hangar/test/framework"
 )
 
@@ -65,7 +66,7 @@ func TestAnIndexIsReadAsOPMReadsIt(t *testing.T) {
 
 func TestABundleWithNoChannel(t *testing.T) {
 	files := framework.Bundle{Package: "a", Version: "1.0.0"}.Files()
-	files[annotationsFile] = "annotations:\n  " + bundleKey + "package.v1: a\n"
+	files[bundle.AnnotationsFile] = "annotations:\n  " + bundle.KeyPrefix + "package.v1: a\n"
 	for name, tc := range map[string]struct {
 		beside []string
 		want   string

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 
+	"github.com/hangar-project/hangar/internal/olm/bundle"
 	"github.com/hangar-project/hangar/internal/olm/catalog/api"
 )
 
@@ -39,22 +40,22 @@ type server struct {
 	packages []*Package
 }
 
-// A place is one entry of one channel.
-type place struct {
+// A channelEntry is one entry of one channel.
+type channelEntry struct {
 	pkg     *Package
 	channel *Channel
 	Entry
 }
 
-func (p place) bundle() *Bundle { return p.pkg.Bundles[p.Name] }
+func (p channelEntry) bundle() *Bundle { return p.pkg.Bundles[p.Name] }
 
-// places yields some entries of every channel.
-func (s *server) places(entries func(*Channel) []Entry) iter.Seq[place] {
-	return func(yield func(place) bool) {
+// channelEntries yields some entries of every channel.
+func (s *server) channelEntries(entries func(*Channel) []Entry) iter.Seq[channelEntry] {
+	return func(yield func(channelEntry) bool) {
 		for _, p := range s.packages {
 			for _, ch := range byName(p.Channels) {
 				for _, e := range entries(ch) {
-					if !yield(place{p, ch, e}) {
+					if !yield(channelEntry{p, ch, e}) {
 						return
 					}
 				}
@@ -79,7 +80,7 @@ func (s *server) ListPackages(_ *api.ListPackageRequest, to grpc.ServerStreaming
 }
 
 func (s *server) ListBundles(_ *api.ListBundlesRequest, to grpc.ServerStreamingServer[api.Bundle]) error {
-	for at := range s.places((*Channel).all) {
+	for at := range s.channelEntries((*Channel).all) {
 		m := at.message()
 		if m.BundlePath != "" {
 			m.CsvJson, m.Object = "", nil
@@ -111,7 +112,7 @@ func (s *server) find(pkg, channel string, entries func(*Channel) []Entry, what 
 	}
 	for _, e := range entries(p.Channels[channel]) {
 		if wanted(e) {
-			return place{p, p.Channels[channel], e}.message(), nil
+			return channelEntry{p, p.Channels[channel], e}.message(), nil
 		}
 	}
 	return nil, notFound("the channel %s of %s has no %s", channel, pkg, what)
@@ -130,8 +131,8 @@ func (s *server) GetBundleThatReplaces(_ context.Context, r *api.GetReplacementR
 }
 
 func (s *server) GetDefaultBundleThatProvides(_ context.Context, r *api.GetDefaultProviderRequest) (*api.Bundle, error) {
-	wanted := API{r.Group, r.Kind, r.Version}
-	for at := range s.places((*Channel).heads) {
+	wanted := bundle.API{Group: r.Group, Kind: r.Kind, Version: r.Version}
+	for at := range s.channelEntries((*Channel).heads) {
 		if at.channel.Name == at.pkg.DefaultChannel && at.bundle().provides(wanted) {
 			return at.message(), nil
 		}
@@ -142,9 +143,9 @@ func (s *server) GetDefaultBundleThatProvides(_ context.Context, r *api.GetDefau
 type edgeStream = grpc.ServerStreamingServer[api.ChannelEntry]
 
 // sendEdges sends an entry for each name that from gives.
-func (s *server) sendEdges(to edgeStream, entries func(*Channel) []Entry, what string, from func(place) []string) error {
+func (s *server) sendEdges(to edgeStream, entries func(*Channel) []Entry, what string, from func(channelEntry) []string) error {
 	err := notFound("no entry %s", what)
-	for at := range s.places(entries) {
+	for at := range s.channelEntries(entries) {
 		for _, name := range from(at) {
 			if err = to.Send(&api.ChannelEntry{PackageName: at.pkg.Name, ChannelName: at.channel.Name, BundleName: at.Name, Replaces: name}); err != nil {
 				return err
@@ -155,7 +156,7 @@ func (s *server) sendEdges(to edgeStream, entries func(*Channel) []Entry, what s
 }
 
 func (s *server) GetChannelEntriesThatReplace(r *api.GetAllReplacementsRequest, to edgeStream) error {
-	return s.sendEdges(to, (*Channel).all, "replaces "+r.CsvName, func(at place) []string {
+	return s.sendEdges(to, (*Channel).all, "replaces "+r.CsvName, func(at channelEntry) []string {
 		if slices.Contains(at.sources(), r.CsvName) {
 			return []string{r.CsvName}
 		}
@@ -163,8 +164,8 @@ func (s *server) GetChannelEntriesThatReplace(r *api.GetAllReplacementsRequest, 
 	})
 }
 
-func (s *server) sendProviders(to edgeStream, entries func(*Channel) []Entry, wanted API) error {
-	return s.sendEdges(to, entries, "provides "+wanted.String(), func(at place) []string {
+func (s *server) sendProviders(to edgeStream, entries func(*Channel) []Entry, wanted bundle.API) error {
+	return s.sendEdges(to, entries, "provides "+wanted.String(), func(at channelEntry) []string {
 		if !at.bundle().provides(wanted) {
 			return nil
 		} else if len(at.sources()) == 0 {
@@ -175,9 +176,9 @@ func (s *server) sendProviders(to edgeStream, entries func(*Channel) []Entry, wa
 }
 
 func (s *server) GetChannelEntriesThatProvide(r *api.GetAllProvidersRequest, to edgeStream) error {
-	return s.sendProviders(to, (*Channel).all, API{r.Group, r.Kind, r.Version})
+	return s.sendProviders(to, (*Channel).all, bundle.API{Group: r.Group, Kind: r.Kind, Version: r.Version})
 }
 
 func (s *server) GetLatestChannelEntriesThatProvide(r *api.GetLatestProvidersRequest, to edgeStream) error {
-	return s.sendProviders(to, (*Channel).heads, API{r.Group, r.Kind, r.Version})
+	return s.sendProviders(to, (*Channel).heads, bundle.API{Group: r.Group, Kind: r.Kind, Version: r.Version})
 }

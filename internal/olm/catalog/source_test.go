@@ -17,6 +17,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/hangar-project/hangar/internal/olm/bundle"
 	"github.com/hangar-project/hangar/test/framework"
 )
 
@@ -34,11 +35,11 @@ func TestBadBundles(t *testing.T) {
 		changes framework.Layer
 		words   []string
 	}{
-		"no annotations":     {framework.Layer{annotationsFile: ""}, []string{"is not a bundle", annotationsFile}},
+		"no annotations":     {framework.Layer{bundle.AnnotationsFile: ""}, []string{"is not a bundle", bundle.AnnotationsFile}},
 		"no CSV":             {framework.Layer{"manifests/csv.yaml": ""}, []string{"manifests: it has no ClusterServiceVersion"}},
 		"an owned CRD lacks": {framework.Layer{"manifests/crd.yaml": ""}, []string{"owns the CRD widgets.a.example.com"}},
-		"no package":         {edit(annotationsFile, "package.v1: a", "package.v1: ''"), []string{"names no package"}},
-		"another media type": {edit(annotationsFile, "registry+v1", "helm"), []string{`media type is "helm"`}},
+		"no package":         {edit(bundle.AnnotationsFile, "package.v1: a", "package.v1: ''"), []string{"names no package"}},
+		"another media type": {edit(bundle.AnnotationsFile, "registry+v1", "helm"), []string{`media type is "helm"`}},
 		"a bad version":      {edit("manifests/csv.yaml", "version: 1.0.0", "version: v1"), []string{"csv.yaml:8: spec.version", "1.2.3"}},
 		"a wrong type":       {edit("manifests/csv.yaml", "skips: []", "skips: all"), []string{"csv.yaml:10: spec.skips"}},
 		"a bad dependency":   {framework.Layer{"metadata/dependencies.yaml": "dependencies: [{type: olm.wish, value: {}}]"}, []string{"dependencies[0]", `"olm.wish"`}},

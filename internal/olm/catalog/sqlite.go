@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"github.com/hangar-project/hangar/internal/olm/bundle"
 )
 
 // readDatabase adds an index of the older kind.
@@ -105,7 +107,7 @@ func (db database) bundles() (bundles map[string]*Bundle, ranges map[string]stri
 			if err := objects.Decode(&object); err != nil {
 				return fmt.Errorf("the objects of %s: %w", b.Name, err)
 			}
-			b.Properties = append(b.Properties, property(hasObject, objectData{object}))
+			b.Properties = append(b.Properties, bundle.NewProperty(bundle.ObjectProperty, bundle.ObjectData{Data: object}))
 		}
 		return nil
 	})
@@ -119,23 +121,23 @@ func (db database) bundles() (bundles map[string]*Bundle, ranges map[string]stri
 			})
 		}
 	}
-	add := func(b *Bundle, p Property) error {
+	add := func(b *Bundle, p bundle.Property) error {
 		if !json.Valid(p.Value) {
 			return fmt.Errorf("a property %s of %s is not JSON", p.Type, b.Name)
-		} else if !slices.ContainsFunc(b.Properties, p.equal) {
+		} else if !slices.ContainsFunc(b.Properties, p.Equal) {
 			b.Properties = append(b.Properties, p)
 		}
 		return nil
 	}
 	ofBundles(`SELECT operatorbundle_name, type, value FROM properties ORDER BY 1, 2, 3`, func(b *Bundle, kind, value string) error {
-		return add(b, Property{kind, json.RawMessage(value)})
+		return add(b, bundle.Property{Type: kind, Value: json.RawMessage(value)})
 	})
 	ofBundles(`SELECT operatorbundle_name, type, value FROM dependencies ORDER BY 1, 2, 3`, func(b *Bundle, kind, value string) error {
-		need, err := asNeed(Property{kind, json.RawMessage(value)})
+		need, err := bundle.FromDependency(bundle.Property{Type: kind, Value: json.RawMessage(value)})
 		return errors.Join(err, add(b, need))
 	})
 	ofBundles(`SELECT operatorbundle_name, '', image FROM related_image ORDER BY 1, 3`, func(b *Bundle, name, image string) error {
-		b.RelatedImages = append(b.RelatedImages, RelatedImage{name, image})
+		b.RelatedImages = append(b.RelatedImages, bundle.RelatedImage{Name: name, Image: image})
 		return nil
 	})
 	return bundles, ranges, err

@@ -10,6 +10,7 @@ import (
 	"github.com/blang/semver/v4"
 
 	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/olm/bundle"
 )
 
 // Validate reports all that would keep OLM from using the catalog.
@@ -44,13 +45,13 @@ func (p *Package) validate(found *problem.List) {
 	versions := map[string]string{}
 	for _, b := range byName(p.Bundles) {
 		at, version := at+", bundle "+b.Name, b.Version().String()
-		if err := b.checkProperties(); err != nil {
+		if err := bundle.CheckProperties(b.Package, b.Properties); err != nil {
 			found.Add(at, err.Error(), "mend the bundle")
 		} else if twin := versions[version]; twin != "" {
 			found.Add(at, "it has the same version as "+twin+", "+version, "give each bundle a version of its own")
 		} else if !listed[b.Name] {
 			found.Add(at, "it is in no channel", "list it in one, or remove it")
-		} else if b.Image == "" && !slices.ContainsFunc(b.Properties, func(p Property) bool { return p.Type == hasObject }) {
+		} else if b.Image == "" && !slices.ContainsFunc(b.Properties, func(p bundle.Property) bool { return p.Type == bundle.ObjectProperty }) {
 			found.Add(at, "it has neither an image nor objects", "name its image")
 		}
 		versions[version] = b.Name

@@ -30,8 +30,11 @@ func allows(entry string, source release.Source) bool {
 // CheckAllowed checks an entry of an allow-list. A tag is no use there, since it can be moved.
 func CheckAllowed(entry string) error {
 	source, err := release.ParseSource(entry)
-	if entry+":" == release.BuiltinPrefix || err == nil && (source.Builtin != "" || source.Image.Digest != "" && source.Image.Tag == "") ||
-		strings.ContainsAny(strings.Split(entry, "/")[0], ".:") && !strings.HasPrefix(entry, "*") && (registry.MirrorRule{Source: entry}).Validate() == nil {
+	host, _, _ := strings.Cut(entry, "/")
+	isBuiltin := entry+":" == release.BuiltinPrefix || err == nil && source.Builtin != ""
+	isDigest := err == nil && source.Image.Digest != "" && source.Image.Tag == ""
+	isRepository := strings.ContainsAny(host, ".:") && !strings.HasPrefix(entry, "*") && (registry.MirrorRule{Source: entry}).Validate() == nil
+	if isBuiltin || isDigest || isRepository {
 		return nil
 	}
 	return fmt.Errorf("%q is not builtin, builtin:VERSION, a registry or repository, or an image by digest", entry)

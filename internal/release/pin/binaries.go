@@ -58,7 +58,7 @@ type wanted struct {
 }
 
 func (r *Resolver) controlPlane(rel *release.Release) wanted {
-	return wanted{rel.ControlPlane(), r.Architecture, "the management side", "kubernetes-server", programVersion(rel)}
+	return wanted{programs: rel.ControlPlane(), architecture: r.Architecture, where: "the management side", condaPackage: "kubernetes-server", version: programVersion(rel)}
 }
 
 // imagePrograms takes each program out of its image, unless the store has it from there already.

@@ -40,7 +40,7 @@ func (r *Resolver) builtinControlPlane(ctx context.Context, client *registry.Cli
 
 // upstreamPrograms takes upstream Kubernetes, at exactly that version, from the first source that has it.
 func (r *Resolver) upstreamPrograms(ctx context.Context, want wanted, version string, progress Progress, last source) ([]v1beta1.Program, error) {
-	done, err := r.builtin.take(ctx, want.condaPackage+version)
+	done, err := r.builtin.lock(ctx, want.condaPackage+version)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (r *Resolver) upstreamPrograms(ctx context.Context, want wanted, version st
 	if want.architecture == r.Architecture {
 		sources = []source{
 			{"PATH", func() ([]v1beta1.Program, error) {
-				return r.fromFolders(ctx, want, filepath.SplitList(os.Getenv("PATH")), version)
+				return r.fromDirs(ctx, want, filepath.SplitList(os.Getenv("PATH")), version)
 			}},
 			{"conda-forge", func() ([]v1beta1.Program, error) { return r.fromCondaForge(ctx, want, version, progress) }},
 			last,
@@ -99,8 +99,8 @@ func (r *Resolver) recallBuiltin(want wanted, version string) (programs []v1beta
 	return programs
 }
 
-// fromFolders stores the programs only if every one is there at that version.
-func (r *Resolver) fromFolders(ctx context.Context, want wanted, dirs []string, version string) ([]v1beta1.Program, error) {
+// fromDirs stores the programs only if every one is there at that version.
+func (r *Resolver) fromDirs(ctx context.Context, want wanted, dirs []string, version string) ([]v1beta1.Program, error) {
 	paths, err := findPrograms(ctx, want.programs, dirs, version)
 	if err != nil {
 		return nil, err
@@ -170,13 +170,13 @@ func (r *Resolver) fromCondaForge(ctx context.Context, want wanted, version stri
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("micromamba: %w: %.300s", err, strings.Join(strings.Fields(string(out)), " "))
 	}
-	return r.fromFolders(ctx, want, []string{filepath.Join(prefix, "bin")}, version)
+	return r.fromDirs(ctx, want, []string{filepath.Join(prefix, "bin")}, version)
 }
 
 // keyedLock lets one caller at a time work on each key, so that ten new clusters cause one download.
 type keyedLock struct{ slots sync.Map }
 
-func (t *keyedLock) take(ctx context.Context, key string) (done func(), err error) {
+func (t *keyedLock) lock(ctx context.Context, key string) (done func(), err error) {
 	value, _ := t.slots.LoadOrStore(key, make(chan struct{}, 1))
 	slot, _ := value.(chan struct{})
 	select {

@@ -35,7 +35,7 @@ func workerRelease(rel *release.Release, named string) (v1beta1.WorkerRelease, e
 // Kubelet stores the kubelet of a pool's release. Once it has, it needs no registry.
 func (r *Resolver) Kubelet(ctx context.Context, request Request, of v1beta1.WorkerRelease, architecture string, progress Progress) (v1beta1.Program, error) {
 	// Only the workers have to be able to run it.
-	want := wanted{[]string{kubelet}, architecture, "the pool", "kubernetes-node", func(context.Context, string) (string, error) { return of.KubernetesVersion, nil }}
+	want := wanted{programs: []string{kubelet}, architecture: architecture, where: "the pool", condaPackage: "kubernetes-node", version: func(context.Context, string) (string, error) { return of.KubernetesVersion, nil }}
 	key := strings.Join([]string{of.Image, kubelet, architecture}, " ")
 	if p, ok := r.Store.Recall(key); ok {
 		return p, nil

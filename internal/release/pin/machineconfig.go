@@ -2,7 +2,6 @@ package pin
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -19,7 +18,7 @@ func (r *Resolver) MachineConfigTools(ctx context.Context, request Request, prog
 	key := request.Image + " " + name
 	if kept, ok := r.Store.Recall(key); ok {
 		packed, _ := os.ReadFile(r.Store.Path(kept))
-		if tools, err := statefile.Unpack[machineconfig.Tools](packed); err == nil && (r.Runtime.Images || r.Store.Has(tools.Release.Programs...)) {
+		if tools, err := statefile.Unpack[machineconfig.Tools](packed); err == nil && r.has(tools.Release.Programs...) {
 			return tools, nil
 		}
 	}
@@ -32,7 +31,10 @@ func (r *Resolver) MachineConfigTools(ctx context.Context, request Request, prog
 		return tools, err
 	}
 	kept, err := r.Store.Add(name, bytes.NewReader(packed))
-	return tools, cmp.Or(err, r.Store.Remember(key, kept))
+	if err != nil {
+		return tools, err
+	}
+	return tools, r.Store.Remember(key, kept)
 }
 
 func (r *Resolver) fetchMachineConfigTools(ctx context.Context, request Request, progress Progress) (tools machineconfig.Tools, err error) {

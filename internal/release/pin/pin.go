@@ -180,11 +180,17 @@ func checkKubernetesVersion(text string) error {
 func (r *Resolver) Keep(pinned v1beta1.PinnedRelease, restart bool) (v1beta1.PinnedRelease, bool) {
 	pinned = *pinned.DeepCopy()
 	for i, p := range pinned.Programs {
-		if p.Name == v1beta1.HangarProgram && (restart || !r.Runtime.Images && !r.Store.Has(p) || p.Revision < r.Self.Revision) {
+		if p.Name == v1beta1.HangarProgram && (restart || !r.has(p) || p.Revision < r.Self.Revision) {
 			pinned.Programs[i] = r.Self
 		}
 	}
-	return pinned, r.Runtime.Images || r.Store.Has(pinned.Programs...) && (pinned.Payload == "" || r.Store.Has(storedPayload(pinned.Payload)))
+	hasPayload := pinned.Payload == "" || r.has(storedPayload(pinned.Payload))
+	return pinned, hasPayload && r.has(pinned.Programs...)
+}
+
+// has reports whether the store has some files, or the runtime needs none.
+func (r *Resolver) has(files ...v1beta1.Program) bool {
+	return r.Runtime.Images || r.Store.Has(files...)
 }
 
 // StoreSelf puts the running binary into the store. revision is that of its internal commands.

@@ -75,8 +75,8 @@ func openIfIntact(path string, d v1.Descriptor) *os.File {
 }
 
 // saveBlob writes a file that appears only once whole, and returns it open for reading.
-func saveBlob(path string, content io.Reader, folderMode fs.FileMode) (*os.File, error) {
-	if err := os.MkdirAll(filepath.Dir(path), folderMode); err != nil {
+func saveBlob(path string, content io.Reader, dirMode fs.FileMode) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), dirMode); err != nil {
 		return nil, err
 	}
 	f, err := os.CreateTemp(filepath.Dir(path), statefile.TempPattern(partialPrefix))
@@ -84,7 +84,7 @@ func saveBlob(path string, content io.Reader, folderMode fs.FileMode) (*os.File,
 		return nil, err
 	}
 	if _, err = io.Copy(f, content); err == nil {
-		_ = f.Chmod(folderMode &^ 0o111) // a memory stick may have no modes
+		_ = f.Chmod(dirMode &^ 0o111) // a memory stick may have no modes
 		err = os.Rename(f.Name(), path)
 	}
 	if err == nil {

@@ -34,8 +34,8 @@ type Options struct {
 	UserLogins bool `json:"-"`
 	// Cache may be nil.
 	Cache *Cache `json:"-"`
-	// Patience is how long a registry may stay silent. The default is 30 seconds.
-	Patience time.Duration `json:"-"`
+	// Timeout is how long a registry may stay silent. The default is 30 seconds.
+	Timeout time.Duration `json:"-"`
 }
 
 // With adds further mirrors, CAs and credentials. Where both have an entry, the further one wins unless it is empty.

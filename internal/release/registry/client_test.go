@@ -74,7 +74,7 @@ func TestAStalledDownloadIsGivenUp(t *testing.T) {
 		<-r.Context().Done()
 		return true
 	})
-	_, err := pull(t.Context(), registry.Options{Patience: time.Second}, image)
+	_, err := pull(t.Context(), registry.Options{Timeout: time.Second}, image)
 	ErrorContains(t, err, "sent nothing for 1s")
 }
 

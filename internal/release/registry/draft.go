@@ -3,7 +3,6 @@ package registry
 import (
 	"archive/tar"
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -120,7 +119,13 @@ func (d *Draft) layer(files map[string]File) (layer v1.Descriptor, diffID v1.Has
 	layer = v1.Descriptor{MediaType: types.OCILayer, Digest: v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(compressedSum.Sum(nil))}}
 	layer.Size, err = f.Seek(0, io.SeekCurrent)
 	blob := d.layout.blobPath(layer.Digest)
-	return layer, v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(plainSum.Sum(nil))}, cmp.Or(err, os.MkdirAll(filepath.Dir(blob), 0o700), os.Rename(f.Name(), blob))
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(blob), 0o700)
+	}
+	if err != nil {
+		return layer, v1.Hash{}, err
+	}
+	return layer, v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(plainSum.Sum(nil))}, os.Rename(f.Name(), blob)
 }
 
 func addEntry(archive *tar.Writer, name string, file File) error {

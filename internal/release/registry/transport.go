@@ -12,27 +12,28 @@ import (
 	"net/url"
 	"strconv"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // transport adds deadlines and retries, and keeps credentials off plain HTTP.
 type transport struct {
 	base     *http.Transport
 	insecure bool
-	patience time.Duration
+	timeout  time.Duration
 }
 
 const (
-	tries        = 5
-	firstBackoff = 200 * time.Millisecond
-	maxBackoff   = 10 * time.Second
+	tries      = 5
+	maxBackoff = 10 * time.Second
 )
 
 var errPlainHTTP = errors.New("it does not speak TLS")
 
 func newTransport(o Options) (*transport, error) {
-	t := &transport{insecure: o.Insecure, patience: o.Patience}
-	if t.patience == 0 {
-		t.patience = 30 * time.Second
+	t := &transport{insecure: o.Insecure, timeout: o.Timeout}
+	if t.timeout == 0 {
+		t.timeout = 30 * time.Second
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: o.SkipVerify}
 	if len(o.TrustBundle) > 0 {
@@ -46,10 +47,10 @@ func newTransport(o Options) (*transport, error) {
 	}
 	t.base = &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
-		DialContext:           (&net.Dialer{Timeout: t.patience / 3}).DialContext,
+		DialContext:           (&net.Dialer{Timeout: t.timeout / 3}).DialContext,
 		TLSClientConfig:       config,
-		TLSHandshakeTimeout:   t.patience / 3,
-		ResponseHeaderTimeout: t.patience,
+		TLSHandshakeTimeout:   t.timeout / 3,
+		ResponseHeaderTimeout: t.timeout,
 		IdleConnTimeout:       time.Minute,
 		MaxIdleConnsPerHost:   16,
 		ForceAttemptHTTP2:     true,
@@ -66,13 +67,14 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.URL.Scheme != "https" && !t.allowsPlain(request.URL.Host) {
 		return nil, errPlainHTTP
 	}
+	backoff := wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Steps: tries}
 	for try := 1; ; try++ {
 		response, err := t.once(request)
 		repeatable := request.Body == nil || request.Body == http.NoBody
 		if err != nil || try == tries || !repeatable || !busy(response.StatusCode) {
 			return response, err
 		}
-		pause := firstBackoff << (try - 1)
+		pause := backoff.Step()
 		if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
 			pause = max(pause, time.Duration(seconds)*time.Second)
 		}
@@ -96,27 +98,27 @@ func (t *transport) once(request *http.Request) (*http.Response, error) {
 		cancel(nil)
 		return nil, err
 	}
-	stalled := time.AfterFunc(t.patience, func() { cancel(fmt.Errorf("it sent nothing for %s", t.patience)) })
+	stalled := time.AfterFunc(t.timeout, func() { cancel(fmt.Errorf("it sent nothing for %s", t.timeout)) })
 	stalled.Stop()
-	response.Body = &impatientBody{response.Body, stalled, t.patience, cancel}
+	response.Body = &stallGuard{response.Body, stalled, t.timeout, cancel}
 	return response, nil
 }
 
-// An impatientBody gives up on a download that has stalled, however long a moving one takes.
-type impatientBody struct {
+// An stallGuard gives up on a download that has stalled, however long a moving one takes.
+type stallGuard struct {
 	io.ReadCloser
-	stalled  *time.Timer
-	patience time.Duration
-	cancel   context.CancelCauseFunc
+	stalled *time.Timer
+	timeout time.Duration
+	cancel  context.CancelCauseFunc
 }
 
-func (b *impatientBody) Read(p []byte) (int, error) {
-	b.stalled.Reset(b.patience)
+func (b *stallGuard) Read(p []byte) (int, error) {
+	b.stalled.Reset(b.timeout)
 	defer b.stalled.Stop()
 	return b.ReadCloser.Read(p)
 }
 
-func (b *impatientBody) Close() error {
+func (b *stallGuard) Close() error {
 	defer b.cancel(nil)
 	return b.ReadCloser.Close()
 }

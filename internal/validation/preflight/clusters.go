@@ -75,8 +75,8 @@ func (d *declared[T]) errors(field string, errs ...error) problem.List {
 	return d.locate(found...)
 }
 
-// mayResolve reports whether a release can be looked up, and else what is wrong with its name.
-func mayResolve[T any](c *checker, d *declared[T], image string) (bool, problem.List) {
+// canResolve reports whether a release can be looked up, and else what is wrong with its name.
+func canResolve[T any](c *checker, d *declared[T], image string) (bool, problem.List) {
 	if _, err := release.ParseSource(image); err != nil || c.Offline || d.isFaulty(releaseField) {
 		return false, d.errors(releaseField, err)
 	}
@@ -90,13 +90,13 @@ func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], 
 	_, inputs, _ := references.ReadPoolConfig(ctx, pool, c.lookup(pool.Namespace)) // this lookup cannot fail
 	result := validation.Pool(&pool.Spec)
 	problems := d.locate(append(result.Problems(), inputs.Malformed...)...)
-	remark(c, d, inputs.Absent, result.Ignored)
+	addNotes(c, d, inputs.Absent, result.Ignored)
 	request, hasCluster := requests[identity("", pool.Namespace, pool.Spec.ClusterName)]
 	if !hasCluster {
 		c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: "spec.clusterName", Cause: fmt.Sprintf("HostedCluster %s/%s is not among these objects", pool.Namespace, pool.Spec.ClusterName)})...)
 	}
 	request.Image = pool.Spec.Release.Image
-	ok, wrongName := mayResolve(c, d, request.Image)
+	ok, wrongName := canResolve(c, d, request.Image)
 	if problems = append(problems, wrongName...); ok {
 		found := c.Resolver.CheckPool(ctx, request, &pool.Spec)
 		read, problems = found.Release, slices.Concat(problems, d.errors("spec.arch", found.Architecture), d.errors(releaseField, found.Images...))
@@ -120,8 +120,8 @@ func (c *checker) lookup(namespace string) references.Lookup {
 	}
 }
 
-// remark notes what is not wrong, but should be known.
-func remark[T any](c *checker, d *declared[T], absent problem.List, ignored []string) {
+// addNotes notes what is not wrong, but should be known.
+func addNotes[T any](c *checker, d *declared[T], absent problem.List, ignored []string) {
 	for _, p := range absent {
 		c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: p.Field, Cause: strings.Replace(p.Cause, "does not exist", "is not among these objects", 1)})...)
 	}
@@ -177,13 +177,13 @@ func (c *checker) checkCluster(ctx context.Context, d *declared[v1beta1.HostedCl
 		unknown := problem.Problem{Field: "spec.hangar.egress.allowedCIDRs", Cause: "the management side's --allowed-egress-cidrs are not known here"}
 		c.Unchecked = append(c.Unchecked, d.locate(unknown)...)
 	}
-	remark(c, d, found.Absent, result.Ignored)
+	addNotes(c, d, found.Absent, result.Ignored)
 	return inputs, nil
 }
 
 // readRelease returns a zero release if it was not read, or could not be.
 func (c *checker) readRelease(ctx context.Context, d *declared[v1beta1.HostedCluster], request pin.Request) (v1beta1.PinnedRelease, problem.List) {
-	if ok, problems := mayResolve(c, d, request.Image); !ok {
+	if ok, problems := canResolve(c, d, request.Image); !ok {
 		return v1beta1.PinnedRelease{}, problems
 	}
 	pinned, errs := c.Resolver.CheckRelease(ctx, request, c.Progress)

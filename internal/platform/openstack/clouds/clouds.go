@@ -85,7 +85,7 @@ func (f Files) document(file string) (d document, err error) {
 	}
 	var root yamlv3.Node
 	if err := yamlv3.Unmarshal(text, &root); err != nil {
-		if fix := userfile.Slip(text); fix != "" {
+		if fix := userfile.PasteError(text); fix != "" {
 			return d, fmt.Errorf("%s is malformed\n  %s", file, fix)
 		}
 		return d, malformed(file, err)

@@ -1,4 +1,5 @@
-package catalog
+// Package bundle reads an operator's bundle, in the format registry+v1.
+package bundle
 
 import (
 	"bytes"
@@ -18,71 +19,66 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/userfile"
 )
 
-// An Addition is a bundle as its authors made it, before it has a place in a catalog.
-type Addition struct {
-	*Bundle
-	// Source is the image or folder that it came from.
-	Source string
-	CSV    *operatorsv1alpha1.ClusterServiceVersion
-	// Channels may be empty until the bundle is added to a catalog.
-	Channels []string
-
-	defaultChannel string
-	entry          Entry
+// A Bundle is one version of an operator, as its authors published it.
+type Bundle struct {
+	// Source is the image or directory that it was read from. Image is where a cluster can pull it, if anywhere.
+	Source, Image string
+	Name, Package string
+	// Channels may be empty.
+	Channels       []string
+	DefaultChannel string
+	CSV            *operatorsv1alpha1.ClusterServiceVersion
+	// Properties end with one for each of its objects.
+	Properties    []Property
+	RelatedImages []RelatedImage
 }
 
-// fallbackChannel is for a bundle that names none, of a package that has none.
-const fallbackChannel = "stable"
-
-// Channel is the one to subscribe to, once the bundle is in a catalog.
-func (a *Addition) Channel() string {
-	if slices.Contains(a.Channels, a.defaultChannel) {
-		return a.defaultChannel
+// Read reports all that is wrong with a bundle at once. warn is told of what it skips.
+func Read(files fs.FS, source, image string, warn func(...problem.Problem)) (*Bundle, error) {
+	r := &reader{Bundle: &Bundle{Source: source, Image: image}, files: files, warn: warn}
+	objects := r.readManifests(r.readAnnotations())
+	if r.problems != nil {
+		return nil, r.problems
 	}
-	return a.Channels[0]
+	r.describe(objects)
+	r.readMetadata()
+	slices.SortFunc(r.Properties, func(a, b Property) int { return cmp.Or(cmp.Compare(a.Type, b.Type), bytes.Compare(a.Value, b.Value)) })
+	r.Properties = slices.CompactFunc(r.Properties, Property.Equal)
+	for _, object := range objects {
+		r.Properties = append(r.Properties, NewProperty(ObjectProperty, ObjectData{Data: object.JSON}))
+	}
+	if err := CheckProperties(r.Package, r.Properties); err != nil {
+		r.fail("", err.Error(), "fix its metadata")
+	}
+	return r.Bundle, r.problems.Err()
 }
 
+// FallbackChannel is for a bundle that names none, of a package that has none.
+const FallbackChannel = "stable"
+
+// Names in a bundle. KeyPrefix begins its annotations, and its image's labels.
 const (
-	annotationsFile = "metadata/annotations.yaml"
-	bundleKey       = "operators.operatorframework.io.bundle."
-	csvKind         = operatorsv1alpha1.ClusterServiceVersionKind
-	crdKind         = "CustomResourceDefinition"
+	AnnotationsFile = "metadata/annotations.yaml"
+	KeyPrefix       = "operators.operatorframework.io.bundle."
+	CSVKind         = operatorsv1alpha1.ClusterServiceVersionKind
+	CRDKind         = "CustomResourceDefinition"
 )
 
 // A bundleReader collects all that is wrong with one bundle. What opm passes over is only a warning, since
 // whoever installs a bundle cannot edit it.
-type bundleReader struct {
-	*Addition
+type reader struct {
+	*Bundle
 	files    fs.FS
 	warn     func(...problem.Problem)
 	problems problem.List
 }
 
-func (r Reader) readBundle(files fs.FS, source, image string) (*Addition, error) {
-	b := &bundleReader{files: files, warn: r.warn, Addition: &Addition{Source: source, Bundle: &Bundle{Schema: bundleSchema, Image: image}}}
-	objects := b.readManifests(b.readAnnotations())
-	if b.problems != nil {
-		return nil, b.problems
-	}
-	b.describe(objects)
-	b.readMetadata()
-	slices.SortFunc(b.Properties, func(a, b Property) int { return cmp.Or(cmp.Compare(a.Type, b.Type), bytes.Compare(a.Value, b.Value)) })
-	b.Properties = slices.CompactFunc(b.Properties, Property.equal)
-	for _, object := range objects {
-		b.Properties = append(b.Properties, property(hasObject, objectData{object.JSON}))
-	}
-	if err := b.checkProperties(); err != nil {
-		b.wrong("", err.Error(), "mend its metadata")
-	}
-	return b.Addition, b.problems.Err()
-}
-
-func (r *bundleReader) wrong(file, cause, fix string) {
+func (r *reader) fail(file, cause, fix string) {
 	r.problems = append(r.problems, problem.Problem{File: path.Join(r.Source, file), Cause: cause, Fix: fix})
 }
 
-// passOver warns of problems, and says what becomes of them.
-func (r *bundleReader) passOver(outcome string, problems ...problem.Problem) {
+// skip warns of problems, and says what becomes of them.
+func (r *reader) skip(outcome string, problems ...problem.Problem) {
 	for _, p := range problems {
 		p.Cause += "; " + outcome
 		r.warn(p)
@@ -90,7 +86,7 @@ func (r *bundleReader) passOver(outcome string, problems ...problem.Problem) {
 }
 
 // documents returns none for a file that is not there.
-func (r *bundleReader) documents(name string) ([]userfile.Document, problem.List) {
+func (r *reader) documents(name string) ([]userfile.Document, problem.List) {
 	file, err := r.files.Open(name)
 	var text []byte
 	if err == nil {
@@ -106,7 +102,7 @@ func (r *bundleReader) documents(name string) ([]userfile.Document, problem.List
 }
 
 // filesIn lists a folder's files, whatever their endings. A folder that is not there has none.
-func (r *bundleReader) filesIn(dir string) (names []string) {
+func (r *reader) filesIn(dir string) (names []string) {
 	entries, _ := fs.ReadDir(r.files, dir)
 	for _, entry := range entries {
 		if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
@@ -117,10 +113,10 @@ func (r *bundleReader) filesIn(dir string) (names []string) {
 }
 
 // decode passes over fields that it does not know, as OLM does.
-func (r *bundleReader) decode(d userfile.Document, into any) bool {
+func (r *reader) decode(d userfile.Document, into any) bool {
 	err := json.Unmarshal(d.JSON, into)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		r.problems = append(r.problems, d.Problem(wrong.Field, "a value of the type "+wrong.Value+" does not belong here", "")...)
+	if fail, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		r.problems = append(r.problems, d.Problem(fail.Field, "a value of the type "+fail.Value+" does not belong here", "")...)
 	} else if err != nil {
 		r.problems = append(r.problems, d.Problem("", err.Error(), "")...)
 	}
@@ -128,11 +124,11 @@ func (r *bundleReader) decode(d userfile.Document, into any) bool {
 }
 
 // readAnnotations returns the folder of the manifests.
-func (r *bundleReader) readAnnotations() string {
+func (r *reader) readAnnotations() string {
 	var file struct {
 		Annotations map[string]json.RawMessage `json:"annotations"`
 	}
-	documents, problems := r.documents(annotationsFile)
+	documents, problems := r.documents(AnnotationsFile)
 	r.problems = append(r.problems, problems...)
 	for _, d := range documents {
 		r.decode(d, &file)
@@ -140,12 +136,12 @@ func (r *bundleReader) readAnnotations() string {
 	// A channel such as 4.12 may be written without quotes.
 	value := func(key string) string {
 		var text string
-		if raw := file.Annotations[bundleKey+key]; json.Unmarshal(raw, &text) != nil {
+		if raw := file.Annotations[KeyPrefix+key]; json.Unmarshal(raw, &text) != nil {
 			text = string(raw)
 		}
 		return strings.TrimSpace(text)
 	}
-	r.Package, r.defaultChannel = value("package.v1"), value("channel.default.v1")
+	r.Package, r.DefaultChannel = value("package.v1"), value("channel.default.v1")
 	for name := range strings.SplitSeq(value("channels.v1"), ",") {
 		if name = strings.TrimSpace(name); name != "" && !slices.Contains(r.Channels, name) {
 			r.Channels = append(r.Channels, name)
@@ -154,48 +150,48 @@ func (r *bundleReader) readAnnotations() string {
 	switch kind := value("mediatype.v1"); {
 	case r.problems != nil:
 	case kind != "" && kind != "registry+v1":
-		r.wrong(annotationsFile, fmt.Sprintf("the bundle's media type is %q", kind), "OLM installs only registry+v1")
+		r.fail(AnnotationsFile, fmt.Sprintf("the bundle's media type is %q", kind), "OLM installs only registry+v1")
 	case r.Package == "":
-		r.wrong(annotationsFile, "it names no package", "set "+bundleKey+"package.v1")
+		r.fail(AnnotationsFile, "it names no package", "set "+KeyPrefix+"package.v1")
 	case r.Channels == nil:
-		r.passOver("it goes into its package's default channel, or else "+fallbackChannel,
-			problem.Problem{File: path.Join(r.Source, annotationsFile), Cause: "it names no channel"})
+		r.skip("it goes into its package's default channel, or else "+FallbackChannel,
+			problem.Problem{File: path.Join(r.Source, AnnotationsFile), Cause: "it names no channel"})
 	}
 	return path.Clean(strings.TrimPrefix(cmp.Or(value("manifests.v1"), "manifests"), "/"))
 }
 
-func (r *bundleReader) readManifests(dir string) (objects []userfile.Document) {
+func (r *reader) readManifests(dir string) (objects []userfile.Document) {
 	var csvFile string
 	for _, name := range r.filesIn(dir) {
 		documents, problems := r.documents(name)
-		r.passOver("it is left out", problems...)
+		r.skip("it is left out", problems...)
 		for _, d := range documents {
 			switch {
 			case d.Kind == "":
-				r.passOver("it is left out", d.Problem("kind", "is missing", "")...)
+				r.skip("it is left out", d.Problem("kind", "is missing", "")...)
 				continue
-			case d.Kind == csvKind && csvFile != "":
-				r.passOver("it is left out", d.Problem("", "the bundle has a ClusterServiceVersion already, in "+csvFile, "")...)
+			case d.Kind == CSVKind && csvFile != "":
+				r.skip("it is left out", d.Problem("", "the bundle has a ClusterServiceVersion already, in "+csvFile, "")...)
 				continue
-			case d.Kind == csvKind:
+			case d.Kind == CSVKind:
 				r.CSV, csvFile = &operatorsv1alpha1.ClusterServiceVersion{}, path.Base(name)
 				r.readCSV(d)
 			default:
 				for _, p := range d.RequireIdentity() {
 					p.Fix = ""
-					r.passOver("OLM gets the object as it is", p)
+					r.skip("OLM gets the object as it is", p)
 				}
 			}
 			objects = append(objects, d)
 		}
 	}
 	if csvFile == "" && r.problems == nil {
-		r.wrong(dir, "it has no ClusterServiceVersion that can be read", "add one: it says what OLM is to run")
+		r.fail(dir, "it has no ClusterServiceVersion that can be read", "add one: it says what OLM is to run")
 	}
 	return objects
 }
 
-func (r *bundleReader) readCSV(d userfile.Document) {
+func (r *reader) readCSV(d userfile.Document) {
 	var plain struct {
 		Spec struct {
 			Version string `json:"version"`
@@ -213,22 +209,21 @@ func (r *bundleReader) readCSV(d userfile.Document) {
 	r.decode(d, r.CSV)
 }
 
-// describe works out the bundle's name, edges, APIs and images from its objects.
-func (r *bundleReader) describe(objects []userfile.Document) {
+// describe works out the bundle's name, APIs and images from its objects.
+func (r *reader) describe(objects []userfile.Document) {
 	spec := r.CSV.Spec
-	r.Name, r.entry = r.CSV.Name, Entry{r.CSV.Name, spec.Replaces, spec.Skips, r.CSV.Annotations[operatorsv1alpha1.SkipRangeAnnotationKey]}
-	r.warn(r.entry.dropMalformedRange(r.Source)...)
-	r.Properties = append(apisOf(r.CSV), property(isPackage, packageVersion{r.Package, spec.Version.String()}))
+	r.Name = r.CSV.Name
+	r.Properties = append(APIsOf(r.CSV), NewProperty(PackageProperty, PackageVersion{r.Package, spec.Version.String()}))
 	defined := map[string]bool{}
 	for _, d := range objects {
 		var crd definition
-		if d.Kind == crdKind && r.decode(d, &crd) {
+		if d.Kind == CRDKind && r.decode(d, &crd) {
 			defined[d.Name], r.Properties = true, append(r.Properties, crd.provides()...)
 		}
 	}
 	for _, owned := range spec.CustomResourceDefinitions.Owned {
 		if !defined[owned.Name] {
-			r.wrong("", r.Name+" owns the CRD "+owned.Name+", which is not among the bundle's manifests", "add it")
+			r.fail("", r.Name+" owns the CRD "+owned.Name+", which is not among the bundle's manifests", "add it")
 		}
 	}
 	related := func(name, image string) {
@@ -259,42 +254,42 @@ type definition struct {
 func (d definition) provides() (all []Property) {
 	for _, v := range append(d.Spec.Versions, struct{ Name string }{d.Spec.Version}) {
 		if v.Name != "" {
-			all = append(all, property(providesAPI, API{d.Spec.Group, d.Spec.Names.Kind, v.Name}))
+			all = append(all, NewProperty(APIProperty, API{d.Spec.Group, d.Spec.Names.Kind, v.Name}))
 		}
 	}
 	return all
 }
 
 // readMetadata adds the dependencies and properties that the authors declared.
-func (r *bundleReader) readMetadata() {
+func (r *reader) readMetadata() {
 	var declared []Property
 	if text := r.CSV.Annotations["olm.properties"]; text != "" && json.Unmarshal([]byte(text), &declared) != nil {
 		declared = nil
-		r.passOver("it is ignored", problem.Problem{File: r.Source, Cause: "the annotation olm.properties of " + r.Name + " is not a JSON list of properties"})
+		r.skip("it is ignored", problem.Problem{File: r.Source, Cause: "the annotation olm.properties of " + r.Name + " is not a JSON list of properties"})
 	}
 	for _, name := range r.filesIn("metadata") {
-		if name == annotationsFile {
+		if name == AnnotationsFile {
 			continue
 		}
 		documents, problems := r.documents(name)
-		r.passOver("it is ignored", problems...)
+		r.skip("it is ignored", problems...)
 		for _, d := range documents {
 			declared = append(declared, r.readDeclared(d)...)
 		}
 	}
-	r.Properties = append(r.Properties, slices.DeleteFunc(declared, func(p Property) bool { return p.Type == isPackage })...)
+	r.Properties = append(r.Properties, slices.DeleteFunc(declared, func(p Property) bool { return p.Type == PackageProperty })...)
 }
 
 // readDeclared returns the properties and dependencies in one document under metadata/.
-func (r *bundleReader) readDeclared(d userfile.Document) []Property {
+func (r *reader) readDeclared(d userfile.Document) []Property {
 	var file struct{ Dependencies, Properties []Property }
 	if json.Unmarshal(d.JSON, &file) != nil {
-		r.passOver("it is ignored", d.Problem("", "it is no list of dependencies or properties", "")...)
+		r.skip("it is ignored", d.Problem("", "it is no list of dependencies or properties", "")...)
 		return nil
 	}
 	declared := file.Properties
 	for i, dependency := range file.Dependencies {
-		need, err := asNeed(dependency)
+		need, err := FromDependency(dependency)
 		if err != nil {
 			r.problems = append(r.problems, d.Problem(fmt.Sprintf("dependencies[%d]", i), err.Error(), "use olm.package, olm.gvk, olm.label or olm.constraint")...)
 		}
@@ -303,4 +298,8 @@ func (r *bundleReader) readDeclared(d userfile.Document) []Property {
 	return declared
 }
 
-func (p Property) equal(q Property) bool { return p.Type == q.Type && bytes.Equal(p.Value, q.Value) }
+// A RelatedImage is one that a mirror of the operator has to have.
+type RelatedImage struct {
+	Name  string `json:"name"`
+	Image string `json:"image"`
+}
