@@ -23,7 +23,7 @@ import (
 
 type backupOptions struct {
 	target
-	placeFlags
+	locationFlags
 	to          string
 	recipients  []string
 	unencrypted bool
@@ -34,9 +34,9 @@ func backupCommand() *cobra.Command {
 	o := &backupOptions{}
 	cmd := &cobra.Command{
 		Use:   "backup NAME",
-		Short: "Back a cluster up, and print where the archive is",
+		Short: "Back up a cluster, and print where the archive is",
 		Long: `Write one archive with a cluster's data, its keys and the objects that declare it, and print where that is.
-It appears only once it is whole, and nothing is overwritten. What the flags leave out comes from the
+It appears only once it is complete, and nothing is overwritten. What the flags leave out comes from the
 cluster's spec.hangar.backup. If neither names a recipient, the archive is encrypted to the management
 side's default recipients and to your own backup key.`,
 		Example:           "  hangar backup demo --to demo.hangar\n  hangar backup demo --to s3://my-bucket/clusters/ --age-recipient age1...",
@@ -45,12 +45,12 @@ side's default recipients and to your own backup key.`,
 		RunE:              o.run,
 	}
 	o.addFlags(cmd)
-	o.addPlaceFlags(cmd)
-	cmd.Flags().StringVar(&o.to, "to", "", "a file, a folder or s3://BUCKET/KEY; in a folder, Hangar names the archive (default: the present folder)")
+	o.addLocationFlags(cmd)
+	cmd.Flags().StringVar(&o.to, "to", "", "a file, a directory or s3://BUCKET/KEY; in a directory, Hangar names the archive (default: the current directory)")
 	cmd.Flags().StringArrayVar(&o.recipients, "age-recipient", nil, "a public `key` of age to encrypt to; repeatable")
-	cmd.Flags().BoolVar(&o.unencrypted, "unencrypted", false, "write the archive in the clear, with the cluster's keys and data")
+	cmd.Flags().BoolVar(&o.unencrypted, "unencrypted", false, "write the archive unencrypted, with the cluster's keys and data")
 	cmd.MarkFlagsMutuallyExclusive("age-recipient", "unencrypted")
-	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "the longest time to wait (0 means no limit)")
 	return cmd
 }
 
@@ -64,9 +64,9 @@ func (o *backupOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	lent := &loans{m: m}
-	defer lent.end(ctx)
-	target, err := o.destination(ctx, hc, lent)
+	secrets := &temporarySecrets{m: m}
+	defer secrets.deleteAll(ctx)
+	target, err := o.destination(ctx, hc, secrets)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (o *backupOptions) run(cmd *cobra.Command, args []string) error {
 	if place, _ := backup.Parse(target.To, nil); place.IsPath() && !m.capabilities().FilePaths {
 		stored, err = o.takeThroughPod(ctx, m, hc, target, place, p)
 	} else {
-		stored, _, err = o.take(ctx, m, hc, target, lent, p)
+		stored, _, err = o.take(ctx, m, hc, target, secrets, p)
 	}
 	if err != nil {
 		return fmt.Errorf("cluster %s is not backed up: %w", hc.Name, err)
@@ -92,11 +92,11 @@ func (o *backupOptions) run(cmd *cobra.Command, args []string) error {
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
-func (o *backupOptions) destination(ctx context.Context, hc *v1beta1.HostedCluster, lent *loans) (target v1beta1.BackupTarget, err error) {
+func (o *backupOptions) destination(ctx context.Context, hc *v1beta1.HostedCluster, secrets *temporarySecrets) (target v1beta1.BackupTarget, err error) {
 	if policy := hc.Spec.Hangar.Backup; policy != nil {
 		target = policy.BackupTarget
 	}
-	if target.To, err = placeName("--to", cmp.Or(o.to, target.To, ".")); err != nil {
+	if target.To, err = absoluteLocation("--to", cmp.Or(o.to, target.To, ".")); err != nil {
 		return target, err
 	}
 	switch {
@@ -107,19 +107,19 @@ func (o *backupOptions) destination(ctx context.Context, hc *v1beta1.HostedClust
 	case o.to != "" || target.Credentials == nil:
 		var access backup.Access
 		if access, err = accessFromEnvironment(); access != nil {
-			target.Credentials, err = lent.lend(ctx, hc.Namespace, hc.Name+"-backup", access)
+			target.Credentials, err = secrets.create(ctx, hc.Namespace, hc.Name+"-backup", access)
 		}
 	}
 	return target, err
 }
 
-// chooseRecipients settles who can read the archive. With no word from the flags or the spec, that includes whoever asks for it.
+// chooseRecipients decides who can read the archive. If neither the flags nor the spec say, the caller can too.
 func (o *backupOptions) chooseRecipients(ctx context.Context, m *management, target *v1beta1.BackupTarget, p *progress) error {
 	if len(o.recipients) > 0 || o.unencrypted {
 		target.AgeRecipients, target.Unencrypted = o.recipients, o.unencrypted
 		return nil
 	}
-	// The spec vouches only for its own place.
+	// The spec's unencrypted applies only to the spec's own location.
 	target.Unencrypted = target.Unencrypted && o.to == ""
 	if target.Unencrypted || len(target.AgeRecipients) > 0 {
 		return nil
@@ -144,16 +144,16 @@ func (o *backupOptions) chooseRecipients(ctx context.Context, m *management, tar
 	return nil
 }
 
-// take has the operator do it. A Backup that fails is withdrawn, so that it is not tried on unseen.
-func (o *backupOptions) take(ctx context.Context, m *management, hc *v1beta1.HostedCluster, target v1beta1.BackupTarget, lent *loans, p *progress) (stored backup.Stored, _ *hangarv1.Backup, err error) {
+// take creates a Backup and waits for it. One that fails is deleted, so that it is not retried unnoticed.
+func (o *backupOptions) take(ctx context.Context, m *management, hc *v1beta1.HostedCluster, target v1beta1.BackupTarget, secrets *temporarySecrets, p *progress) (stored backup.Stored, _ *hangarv1.Backup, err error) {
 	b := &hangarv1.Backup{ObjectMeta: metav1.ObjectMeta{Namespace: hc.Namespace, GenerateName: hc.Name + "-"}, Spec: hangarv1.BackupSpec{ClusterName: hc.Name, BackupTarget: target}}
 	if hc.Status.Hangar.FirstAvailable.IsZero() && current(hc, v1beta1.Degraded, metav1.ConditionTrue) != nil {
-		return stored, nil, fmt.Errorf("it has never been available\n  `hangar status %s` says why", words(hc))
+		return stored, nil, fmt.Errorf("it has never been available\n  `hangar status %s` says why", nameArgs(hc))
 	} else if err := m.Create(ctx, b); err != nil {
 		return stored, nil, m.explain(err)
 	}
 	p.step("backing up " + hc.Name)
-	err = cmp.Or(lent.tieTo(ctx, b), follow(ctx, m, b, &hangarv1.BackupList{}, o.timeout, func(now *hangarv1.Backup) (bool, error) {
+	finished := func(now *hangarv1.Backup) (bool, error) {
 		if now == nil {
 			return false, errors.New("the Backup was deleted")
 		}
@@ -168,7 +168,11 @@ func (o *backupOptions) take(ctx context.Context, m *management, hc *v1beta1.Hos
 			p.step(hc.Name + ": " + c.Message)
 		}
 		return false, nil
-	}))
+	}
+	err = secrets.setOwner(ctx, b)
+	if err == nil {
+		err = follow(ctx, m, b, &hangarv1.BackupList{}, o.timeout, finished)
+	}
 	if err != nil {
 		_ = m.Delete(context.WithoutCancel(ctx), b)
 	}
@@ -187,7 +191,7 @@ func (o *backupOptions) takeThroughPod(ctx context.Context, m *management, hc *v
 	}
 	defer transfer.Remove(context.WithoutCancel(ctx))
 	target.To = transfer.String()
-	stored, b, err := o.take(ctx, m, hc, target, &loans{}, p)
+	stored, b, err := o.take(ctx, m, hc, target, &temporarySecrets{}, p)
 	if err != nil {
 		return stored, err
 	}

@@ -78,7 +78,7 @@ func overlap(a, b []string) bool {
 	return slices.ContainsFunc(a, func(key string) bool { return slices.Contains(b, key) })
 }
 
-// addOwnKey sees to it that this user can restore a management side's backups. If there can be no key, as for a
+// addOwnKey ensures that this user can restore a management side's backups. If there can be no key, as for a
 // service's user with no home directory, Hangar runs all the same.
 func addOwnKey(to *backup.DefaultRecipients, p *progress) {
 	if to.Given {
@@ -95,9 +95,9 @@ func addOwnKey(to *backup.DefaultRecipients, p *progress) {
 	}
 }
 
-// settleInstallKey gives an installation the key of its first administrator. A later one changes nothing: each run of a
+// ensureInstallKey gives an installation the key of its first administrator. A later one changes nothing: each run of a
 // CI job would add a key, and replacing the key would lock the first one out.
-func settleInstallKey(to *backup.DefaultRecipients, p *progress) {
+func ensureInstallKey(to *backup.DefaultRecipients, p *progress) {
 	if len(to.Keys) == 0 {
 		addOwnKey(to, p)
 		return

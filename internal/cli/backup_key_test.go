@@ -26,11 +26,11 @@ func TestWhoCanReadAManagementSidesBackups(t *testing.T) {
 		says       string
 	}{
 		"the first up makes a key":                  {command: addOwnKey, want: []string{own}, says: keep},
-		"the first install makes a key":             {command: settleInstallKey, want: []string{own}, says: keep},
+		"the first install makes a key":             {command: ensureInstallKey, want: []string{own}, says: keep},
 		"up adds a key for one that was lost":       {command: addOwnKey, remembered: inherited, want: []string{other, own}, says: keep},
-		"a second administrator changes nothing":    {command: settleInstallKey, remembered: inherited, want: []string{other}, says: "you do not have"},
+		"a second administrator changes nothing":    {command: ensureInstallKey, remembered: inherited, want: []string{other}, says: "you do not have"},
 		"up leaves keys that were given":            {command: addOwnKey, remembered: given, want: []string{other}},
-		"install leaves keys that were given":       {command: settleInstallKey, remembered: given, want: []string{other}},
+		"install leaves keys that were given":       {command: ensureInstallKey, remembered: given, want: []string{other}},
 		"the flag needs no configuration directory": {command: addOwnKey, flag: recipientsFlag{other}, homeless: true, want: []string{other}},
 		"an empty flag goes back to the own key":    {command: addOwnKey, remembered: given, flag: recipientsFlag{""}, want: []string{own}, says: keep},
 		"a user with no home directory is told":     {command: addOwnKey, homeless: true, says: "--backup-recipient"},

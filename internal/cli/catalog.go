@@ -24,11 +24,11 @@ func (f *catalogFlags) addCatalogFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.mode, "mode", "", "semver orders a channel by version; replaces allows only the bundles' own edges (default: replaces with an index, else semver)")
 	flags.BoolVar(&f.skipTLS, "skip-tls", false, "both --skip-tls-verify and --use-http")
-	flags.BoolVar(&f.skipVerify, "skip-tls-verify", false, "take any certificate from a registry")
+	flags.BoolVar(&f.skipVerify, "skip-tls-verify", false, "do not verify registries' TLS certificates")
 	flags.BoolVar(&f.useHTTP, "use-http", false, "the same as --insecure")
 }
 
-// reader reaches registries with this machine's settings, then further ones, then the flags'. The caller closes its client.
+// reader reaches registries with this machine's settings, then additional ones, then the flags'. The caller closes its client.
 func (f *catalogFlags) reader(further registry.Options, p *progress) (catalog.Reader, error) {
 	if mode := catalog.Mode(f.mode); mode != "" && mode != catalog.Semver && mode != catalog.Replaces {
 		return catalog.Reader{}, misuse("--mode: %q is neither semver nor replaces", f.mode)
@@ -57,7 +57,7 @@ func (f *catalogFlags) render(cmd *cobra.Command, sources []string) (*catalog.Ca
 	return reader.Render(cmd.Context(), catalog.Mode(f.mode), sources...)
 }
 
-const sourcesHelp = `Each argument is a bundle or an index: an image, a bundle's folder, a file-based catalog's folder or
+const sourcesHelp = `Each argument is a bundle or an index: an image, a bundle's directory, a file-based catalog's directory or
 file, or an SQLite index's .db file. Their order does not matter.`
 
 func catalogRenderCommand() *cobra.Command {
@@ -94,7 +94,7 @@ func catalogServeCommand() *cobra.Command {
 	var address string
 	cmd := &cobra.Command{
 		Use: "serve IMAGE|DIR...", Short: "Serve bundles and indexes as a catalog, for OLM",
-		Long:    "Serve bundles and indexes over OLM's gRPC API, with health and reflection, until interrupted. It has no TLS\nand asks nobody who they are.\n\n" + sourcesHelp,
+		Long:    "Serve bundles and indexes over OLM's gRPC API, with health and reflection, until interrupted. It has no TLS\nand no authentication.\n\n" + sourcesHelp,
 		Example: "  hangar catalog serve catalog.yaml\n  grpcurl -plaintext localhost:50051 api.Registry/ListPackages", Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := f.render(cmd, args)

@@ -75,9 +75,9 @@ reports all problems at once, and lists the fields that Hangar would ignore.`,
 	registry.addFlags(cmd)
 	output.addFlag(cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&files, "filename", "f", nil, "a file, a folder, or - for standard input; repeatable")
+	flags.StringArrayVarP(&files, "filename", "f", nil, "a file, a directory, or - for standard input; repeatable")
 	flags.StringVarP(&o.Namespace, "namespace", "n", defaultNamespace, "the namespace of objects that name none")
-	flags.BoolVar(&o.Offline, "offline", false, "skip all that needs a registry or a cloud")
+	flags.BoolVar(&o.Offline, "offline", false, "skip the checks that need a registry or a cloud")
 	flags.StringVar(&architecture, "management-arch", "", "the management side's architecture (default: this machine's)")
 	cmd.Flags().BoolVar(&pods, "pods", false, "check for a Kubernetes management side, not the embedded one")
 	return cmd

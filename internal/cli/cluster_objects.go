@@ -42,8 +42,11 @@ func (f *clusterFlags) checkNames() error {
 }
 
 func (f *clusterFlags) objects() (*clusterObjects, error) {
+	if err := f.checkNames(); err != nil {
+		return nil, err
+	}
 	image, err := f.release()
-	if err := cmp.Or(f.checkNames(), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	hc := &v1beta1.HostedCluster{

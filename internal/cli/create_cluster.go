@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -54,9 +53,9 @@ On "openstack" Hangar makes them, with their network.`,
 	flags.BoolVar(&o.render, "render", false, "print the objects, without Secrets, and create nothing")
 	flags.BoolVar(&o.renderSensitive, "render-sensitive", false, "render the Secrets too")
 	flags.StringVar(&o.renderInto, "render-into", "", "render into this `file`")
-	flags.BoolVar(&o.offline, "offline", false, "leave it to the management side to look the release up, and to ask the cloud")
-	flags.BoolVar(&o.wait, "wait", false, "return when the cluster is usable, or fail as soon as it is known why it is not")
-	flags.DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
+	flags.BoolVar(&o.offline, "offline", false, "skip the checks that need a registry or a cloud; the operator still runs them")
+	flags.BoolVar(&o.wait, "wait", false, "wait until the cluster is available, and fail as soon as it is blocked")
+	flags.DurationVar(&o.timeout, "timeout", 0, "the longest time to wait (0 means no limit)")
 	return cmd
 }
 
@@ -67,7 +66,10 @@ func isPlatform(word string) bool {
 
 func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 	args, err := o.takePlatform(cmd.Flags(), args)
-	if err := cmp.Or(err, o.takeName(args, o.generateName == "")); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := o.takeName(args, o.generateName == ""); err != nil {
 		return err
 	} else if o.generateName != "" && o.name != "" {
 		return misuse("give a name or --generate-name, not both")
@@ -90,10 +92,13 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 		}
 		return o.renderObjects(cmd, objects, p)
 	}
-	// What is wrong in itself is told even where there is no management side.
+	// Invalid objects are reported even if there is no management side.
 	m, connectErr := o.connect(ctx)
-	if err := cmp.Or(o.preflight(ctx, m, objects, p), connectErr); err != nil {
+	if err := o.preflight(ctx, m, objects, p); err != nil {
 		return err
+	}
+	if connectErr != nil {
+		return connectErr
 	}
 	if err := m.create(ctx, objects); err != nil {
 		return m.explain(err)
@@ -103,13 +108,16 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 		fmt.Fprintln(cmd.OutOrStdout(), o.name)
 	}
 	if !o.wait {
-		p.done("created cluster %s; follow it with `hangar status %s`", o.name, words(objects.cluster))
+		p.done("created cluster %s; follow it with `hangar status %s`", o.name, nameArgs(objects.cluster))
 		return nil
 	}
 	hc, err := m.awaitUsable(ctx, objects.cluster, o.timeout, p)
 	if err == nil {
-		state := map[bool]string{false: "ready", true: "asleep"}[hc.Status.Hangar.Power.State == v1beta1.PowerAsleep]
-		p.done("cluster %s is %s at %s; get in with `hangar create kubeconfig %s`", hc.Name, state, endpoint(hc), words(objects.cluster))
+		state := "ready"
+		if hc.Status.Hangar.Power.State == v1beta1.PowerAsleep {
+			state = "asleep"
+		}
+		p.done("cluster %s is %s at %s; connect with `hangar create kubeconfig %s`", hc.Name, state, endpoint(hc), nameArgs(objects.cluster))
 		warnOfPayload(hc, p)
 	}
 	return err
@@ -136,7 +144,7 @@ func (o *createClusterOptions) preflight(ctx context.Context, m *management, obj
 func check(ctx context.Context, objects []client.Object, options preflight.Options, p *progress) error {
 	var documents []userfile.Document
 	for _, object := range objects {
-		if err := presentable(object); err != nil {
+		if err := prepareForOutput(object); err != nil {
 			return err
 		}
 		data, err := json.Marshal(object)
@@ -150,7 +158,10 @@ func check(ctx context.Context, objects []client.Object, options preflight.Optio
 	for _, ignored := range report.Ignored {
 		p.warn("%v", ignored)
 	}
-	return cmp.Or(err, report.Problems.Err())
+	if err != nil {
+		return err
+	}
+	return report.Problems.Err()
 }
 
 func (o *createClusterOptions) renderObjects(cmd *cobra.Command, objects *clusterObjects, p *progress) error {
@@ -176,7 +187,7 @@ func (o *createClusterOptions) renderObjects(cmd *cobra.Command, objects *cluste
 
 var errClusterExists = errors.New("exists already")
 
-// create makes all of a cluster's objects or, as far as it can see to that, none.
+// create creates all of a cluster's objects. If one fails, it tries to delete the others.
 func (m *management) create(ctx context.Context, objects *clusterObjects) (err error) {
 	hc := objects.cluster
 	exists := fmt.Errorf("cluster %s %w in the namespace %s\n  choose another name, or destroy that cluster first", hc.Name, errClusterExists, hc.Namespace)
@@ -188,7 +199,7 @@ func (m *management) create(ctx context.Context, objects *clusterObjects) (err e
 	var made []client.Object
 	defer func() {
 		if err != nil {
-			m.withdraw(ctx, made)
+			m.deleteCreated(ctx, made)
 		}
 	}()
 	for _, object := range objects.all() {
@@ -208,8 +219,8 @@ func (m *management) create(ctx context.Context, objects *clusterObjects) (err e
 	return nil
 }
 
-// withdraw deletes objects that this command has just made, and that hold nothing to protect.
-func (m *management) withdraw(ctx context.Context, made []client.Object) {
+// deleteCreated deletes objects that this command has just made, and that hold nothing to protect.
+func (m *management) deleteCreated(ctx context.Context, made []client.Object) {
 	ctx = context.WithoutCancel(ctx)
 	for _, object := range slices.Backward(made) {
 		if hc, ok := object.(*v1beta1.HostedCluster); ok {

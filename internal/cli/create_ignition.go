@@ -80,7 +80,7 @@ func (m *management) userData(ctx context.Context, pool *v1beta1.NodePool, p *pr
 	})
 	if err != nil {
 		return nil, err
-	} else if fault := poolFault(pool); fault != nil {
+	} else if fault := poolError(pool); fault != nil {
 		p.warn("machines get the last configuration that was valid: %v", fault)
 	}
 	var secret corev1.Secret

@@ -85,7 +85,7 @@ USER+GROUP@NAMESPACE-NAME. "hangar rotate admin-kubeconfigs" revokes both kinds.
 
 func (m *management) adminKubeconfig(ctx context.Context, hc *v1beta1.HostedCluster) ([]byte, error) {
 	if hc.Status.Kubeconfig == nil {
-		return nil, fmt.Errorf("cluster %s has no kubeconfig yet\n  `hangar status %s` says why", hc.Name, words(hc))
+		return nil, fmt.Errorf("cluster %s has no kubeconfig yet\n  `hangar status %s` says why", hc.Name, nameArgs(hc))
 	}
 	var secret corev1.Secret
 	err := m.Get(ctx, client.ObjectKey{Namespace: hc.Namespace, Name: hc.Status.Kubeconfig.Name}, &secret)

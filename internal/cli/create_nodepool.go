@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +32,10 @@ func createNodePoolCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			args, err := f.takePlatform(cmd.Flags(), args)
-			if err := cmp.Or(err, f.takeName(args, true)); err != nil {
+			if err != nil {
+				return err
+			}
+			if err := f.takeName(args, true); err != nil {
 				return err
 			} else if f.replicas < 0 {
 				return misuse("--replicas cannot be negative")
@@ -77,10 +79,10 @@ func createNodePoolCommand() *cobra.Command {
 			} else if err != nil {
 				return m.explain(err)
 			} else if f.onOpenStack {
-				p.done("created pool %s; follow it with `hangar get machines %s`", pool.Name, words(pool))
+				p.done("created pool %s; follow it with `hangar get machines %s`", pool.Name, nameArgs(pool))
 				return nil
 			}
-			p.done("created pool %s; `hangar create ignition --nodepool %s` prints what a machine joins with", pool.Name, words(pool))
+			p.done("created pool %s; `hangar create ignition --nodepool %s` prints what a machine joins with", pool.Name, nameArgs(pool))
 			return nil
 		},
 	}

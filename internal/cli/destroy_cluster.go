@@ -40,7 +40,7 @@ wait until they are gone. Its backups stay. If this is interrupted, the operator
 	flags.StringVarP(&o.selector, "selector", "l", "", "in place of a name: all the namespace's clusters with these labels, of which there may be none")
 	flags.BoolVar(&o.ignoreAbsent, "ignore-not-found", false, "succeed if there is no such cluster")
 	flags.StringVar(&o.infraID, "infra-id", "", "destroy the cluster only if it has this infraID")
-	flags.DurationVar(&o.grace, "cluster-grace-period", 10*time.Minute, "how long to wait at most (0 means no limit)")
+	flags.DurationVar(&o.grace, "cluster-grace-period", 10*time.Minute, "the longest time to wait (0 means no limit)")
 	flags.BoolVar(&o.keep, "keep-infrastructure", false, "leave its servers and networks in the cloud, as after a move to another management side")
 	flags.Bool("destroy-cloud-resources", true, "has no effect: Hangar runs nothing that makes load balancers or volumes")
 	return cmd
@@ -102,7 +102,7 @@ func (o *destroyOptions) remove(ctx context.Context, m *management, hc *v1beta1.
 	case o.infraID != "" && o.infraID != hc.Spec.InfraID:
 		return fmt.Errorf("--infra-id: cluster %s has the infraID %s, so it is left alone", hc.Name, hc.Spec.InfraID)
 	case owner != "" && hc.DeletionTimestamp == nil:
-		return fmt.Errorf("cluster %s belongs to an OpenShiftCluster, which would make it anew\n  run `kubectl delete openshiftcluster -n %s %s`", hc.Name, hc.Namespace, owner)
+		return fmt.Errorf("cluster %s belongs to an OpenShiftCluster, which would create it again\n  run `kubectl delete openshiftcluster -n %s %s`", hc.Name, hc.Namespace, owner)
 	case hc.Spec.Hangar.DeletionPolicy == v1beta1.DeletionProtect:
 		return fmt.Errorf("cluster %s is protected, and is left alone\n  to destroy it, first set spec.hangar.deletionPolicy to Delete or BackupFirst", hc.Name)
 	}

@@ -32,7 +32,7 @@ deleted. On a machine of your own, "hangar leave" cleans up.`,
 			if err != nil {
 				return err
 			} else if owner := shortFormOf(pool); owner != "" && pool.DeletionTimestamp == nil {
-				return fmt.Errorf("pool %s belongs to an OpenShiftCluster, which would make it anew\n  scale it to 0, or delete that", pool.Name)
+				return fmt.Errorf("pool %s belongs to an OpenShiftCluster, which would create it again\n  scale it to 0, or delete that", pool.Name)
 			} else if err := m.Delete(ctx, pool, client.Preconditions{UID: &pool.UID}); err != nil && !isAbsent(err) {
 				return m.explain(err)
 			}
@@ -51,6 +51,6 @@ deleted. On a machine of your own, "hangar leave" cleans up.`,
 		},
 	}
 	t.addPoolFlags(cmd)
-	cmd.Flags().DurationVar(&timeout, "timeout", 10*time.Minute, "how long to wait at most (0 means no limit)")
+	cmd.Flags().DurationVar(&timeout, "timeout", 10*time.Minute, "the longest time to wait (0 means no limit)")
 	return cmd
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -43,7 +42,7 @@ func dumpClusterCommand() *cobra.Command {
 		Use:   "cluster NAME",
 		Short: "Collect a cluster's objects, events and logs into one archive, with no secret in it",
 		Long: `Write one .tar.gz with a cluster's status, objects, events and logs, and print its path. It holds no Secret's
-data and no audit log, and passwords, keys and tokens are blanked wherever they stand. A sleeping cluster stays asleep.`,
+data and no audit log, and passwords, keys and tokens are blanked wherever they occur. A sleeping cluster stays asleep.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: t.completeNames,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -61,8 +60,14 @@ data and no audit log, and passwords, keys and tokens are blanked wherever they 
 				return err
 			}
 			missing, err := d.Close()
+			if err != nil {
+				return err
+			}
+			if err := ctx.Err(); err != nil {
+				return err
+			}
 			path := filepath.Join(dir, name+".tar.gz")
-			if err := cmp.Or(err, ctx.Err(), os.MkdirAll(dir, 0o700)); err != nil {
+			if err := os.MkdirAll(dir, 0o700); err != nil {
 				return err
 			} else if err := statefile.Stream(path, &packed, statefile.Durable); err != nil {
 				return err
@@ -74,8 +79,8 @@ data and no audit log, and passwords, keys and tokens are blanked wherever they 
 		},
 	}
 	t.addFlags(cmd)
-	cmd.Flags().StringVar(&dir, "artifact-dir", ".", "the `folder` to write the archive to")
-	cmd.Flags().IntVar(&tail, "tail", 5000, "how many last lines of each log to take (a negative number means all)")
+	cmd.Flags().StringVar(&dir, "artifact-dir", ".", "the `directory` to write the archive to")
+	cmd.Flags().IntVar(&tail, "tail", 5000, "the number of recent lines to take from each log (a negative number means all)")
 	return cmd
 }
 
@@ -97,12 +102,12 @@ func (d dumper) collect(ctx context.Context) error {
 		if ref.Kind == references.Secret {
 			data, _ := references.LookupIn(d.m, d.hc.Namespace)(ctx, ref.Kind, ref.Name)
 			for _, value := range data {
-				d.Withhold(value)
+				d.Redact(value)
 			}
 		}
 	}
 	d.Add("status.txt", func(w io.Writer) error { printStatus(w, d.hc); return nil })
-	d.AddObjects("hostedcluster.yaml", func() (apiruntime.Object, error) { hc := d.hc.DeepCopy(); return hc, presentable(hc) })
+	d.AddObjects("hostedcluster.yaml", func() (apiruntime.Object, error) { hc := d.hc.DeepCopy(); return hc, prepareForOutput(hc) })
 	d.addOwn(ctx, api)
 	if d.hc.Status.Hangar.Namespace != "" {
 		d.addControlPlane(ctx, api)
@@ -112,8 +117,8 @@ func (d dumper) collect(ctx context.Context) error {
 }
 
 // addList adds those objects of a kind that belong, which with no such test are all.
-func (d dumper) addList(ctx context.Context, folder string, from dynamic.Interface, resource schema.GroupVersionResource, namespace string, belongs func(unstructured.Unstructured) bool) {
-	d.AddObjects(path.Join(folder, resource.Resource+".yaml"), func() (apiruntime.Object, error) {
+func (d dumper) addList(ctx context.Context, dir string, from dynamic.Interface, resource schema.GroupVersionResource, namespace string, belongs func(unstructured.Unstructured) bool) {
+	d.AddObjects(path.Join(dir, resource.Resource+".yaml"), func() (apiruntime.Object, error) {
 		list, err := from.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
 		if err == nil && belongs != nil {
 			list.Items = slices.DeleteFunc(list.Items, func(item unstructured.Unstructured) bool { return !belongs(item) })
@@ -178,8 +183,8 @@ func (d dumper) addControlPlane(ctx context.Context, api dynamic.Interface) {
 		var all strings.Builder
 		err := d.m.printOperatorLog(ctx, d.tail, &all)
 		for line := range strings.Lines(all.String()) {
-			if words := strings.Fields(line); slices.Contains(words, "name="+d.hc.Name) &&
-				(slices.Contains(words, "namespace="+d.hc.Namespace) || slices.Contains(words, "namespace="+d.hc.Status.Hangar.Namespace)) {
+			if fields := strings.Fields(line); slices.Contains(fields, "name="+d.hc.Name) &&
+				(slices.Contains(fields, "namespace="+d.hc.Namespace) || slices.Contains(fields, "namespace="+d.hc.Status.Hangar.Namespace)) {
 				_, _ = io.WriteString(w, line)
 			}
 		}

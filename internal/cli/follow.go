@@ -11,11 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// A judge is shown an object at each change, and nil once it is gone.
-type judge[T client.Object] func(T) (done bool, err error)
+// A doneFunc is called with an object at each change, and with nil once it is gone.
+type doneFunc[T client.Object] func(T) (done bool, err error)
 
-// follow watches an object until the judge is done. It sits out a restart of the management API.
-func follow[T client.Object](ctx context.Context, m *management, object T, kind client.ObjectList, timeout time.Duration, see judge[T]) error {
+// follow watches an object until check says that it is done. It survives a restart of the management API.
+func follow[T client.Object](ctx context.Context, m *management, object T, kind client.ObjectList, timeout time.Duration, check doneFunc[T]) error {
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("gave up after %s", timeout))
@@ -26,10 +26,10 @@ func follow[T client.Object](ctx context.Context, m *management, object T, kind 
 		now := reflect.New(reflect.TypeOf(object).Elem()).Interface().(T)
 		err := m.Get(ctx, client.ObjectKeyFromObject(object), now)
 		if isAbsent(err) || err == nil && now.GetUID() != object.GetUID() {
-			_, err := see(gone)
+			_, err := check(gone)
 			return err
 		} else if err == nil {
-			if done, err := watchFrom(ctx, m, now, kind, see); done || err != nil {
+			if done, err := watchFrom(ctx, m, now, kind, check); done || err != nil {
 				return err
 			}
 			lastSeen = time.Now()
@@ -45,8 +45,8 @@ func follow[T client.Object](ctx context.Context, m *management, object T, kind 
 }
 
 // watchFrom returns false and no error when the watch breaks off.
-func watchFrom[T client.Object](ctx context.Context, m *management, object T, kind client.ObjectList, see judge[T]) (bool, error) {
-	if done, err := see(object); done || err != nil {
+func watchFrom[T client.Object](ctx context.Context, m *management, object T, kind client.ObjectList, check doneFunc[T]) (bool, error) {
+	if done, err := check(object); done || err != nil {
 		return true, err
 	}
 	changes, err := m.watcher.Watch(ctx, kind, client.InNamespace(object.GetNamespace()), client.MatchingFields{"metadata.name": object.GetName()},
@@ -62,7 +62,7 @@ func watchFrom[T client.Object](ctx context.Context, m *management, object T, ki
 		} else if event.Type == watch.Deleted {
 			changed = *new(T)
 		}
-		if done, err := see(changed); done || err != nil {
+		if done, err := check(changed); done || err != nil {
 			return true, err
 		}
 	}

@@ -20,8 +20,8 @@ import (
 
 type getOptions struct {
 	target
-	everywhere bool
-	output     format
+	allNamespaces bool
+	output        format
 }
 
 // A listing is some objects, and a table.
@@ -70,12 +70,12 @@ func getKindCommand(kind string, aliases []string, list func(*getOptions, contex
 func (o *getOptions) addGetFlags(cmd *cobra.Command) {
 	o.addFlags(cmd)
 	o.output.addFlag(cmd)
-	cmd.Flags().BoolVarP(&o.everywhere, "all-namespaces", "A", false, "look in every namespace")
+	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 }
 
 func (o *getOptions) print(cmd *cobra.Command, kind string, found listing) error {
 	if o.output != "" {
-		if err := presentable(found.objects...); err != nil {
+		if err := prepareForOutput(found.objects...); err != nil {
 			return err
 		}
 		return o.output.print(cmd.OutOrStdout(), struct {
@@ -85,7 +85,7 @@ func (o *getOptions) print(cmd *cobra.Command, kind string, found listing) error
 		}{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: append([]client.Object{}, found.objects...)})
 	}
 	if len(found.objects) == 0 {
-		if !o.everywhere {
+		if !o.allNamespaces {
 			kind += " in the namespace " + o.namespace
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "no %s\n", kind)
@@ -97,7 +97,7 @@ func (o *getOptions) print(cmd *cobra.Command, kind string, found listing) error
 		table = append(table, append([]string{r.of.GetNamespace(), r.of.GetName(), age}, r.cells...))
 	}
 	for i := range table {
-		if !o.everywhere {
+		if !o.allNamespaces {
 			table[i] = table[i][1:]
 		}
 	}
@@ -105,14 +105,14 @@ func (o *getOptions) print(cmd *cobra.Command, kind string, found listing) error
 }
 
 // list fills a list with the object that the target names, or with all.
-func (t *target) list(ctx context.Context, list client.ObjectList, everywhere bool, kind string) (*management, error) {
+func (t *target) list(ctx context.Context, list client.ObjectList, allNamespaces bool, kind string) (*management, error) {
 	m, err := t.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var match []client.ListOption
 	where := "any namespace"
-	if !everywhere {
+	if !allNamespaces {
 		match, where = append(match, client.InNamespace(t.namespace)), "the namespace "+t.namespace
 	}
 	if t.name != "" {
@@ -126,14 +126,14 @@ func (t *target) list(ctx context.Context, list client.ObjectList, everywhere bo
 	return m, nil
 }
 
-func (t *target) clusters(ctx context.Context, everywhere bool) (*management, []v1beta1.HostedCluster, error) {
+func (t *target) clusters(ctx context.Context, allNamespaces bool) (*management, []v1beta1.HostedCluster, error) {
 	var list v1beta1.HostedClusterList
-	m, err := t.list(ctx, &list, everywhere, "cluster")
+	m, err := t.list(ctx, &list, allNamespaces, "cluster")
 	return m, list.Items, err
 }
 
 func (o *getOptions) listClusters(ctx context.Context) (listing, error) {
-	_, clusters, err := o.clusters(ctx, o.everywhere)
+	_, clusters, err := o.clusters(ctx, o.allNamespaces)
 	found := listing{heading: []string{"VERSION", "STATE", "ENDPOINT", "MESSAGE"}}
 	for _, hc := range clusters {
 		state, message := summarize(&hc)
@@ -146,7 +146,7 @@ func (o *getOptions) listClusters(ctx context.Context) (listing, error) {
 
 func (o *getOptions) listPools(ctx context.Context) (listing, error) {
 	var pools v1beta1.NodePoolList
-	_, err := o.list(ctx, &pools, o.everywhere, "nodepool")
+	_, err := o.list(ctx, &pools, o.allNamespaces, "nodepool")
 	found := listing{heading: []string{"CLUSTER", "DESIRED", "CURRENT", "VERSION", "MESSAGE"}}
 	for _, pool := range pools.Items {
 		desired, message := "-", ""

@@ -20,7 +20,7 @@ import (
 
 type getBackupsOptions struct {
 	getOptions
-	placeFlags
+	locationFlags
 	from string
 }
 
@@ -28,7 +28,7 @@ func getBackupsCommand() *cobra.Command {
 	o := &getBackupsOptions{}
 	cmd := &cobra.Command{
 		Use: "backups [CLUSTER]", Aliases: []string{"backup"},
-		Short: "List backups: those on record, or with --from those in a folder or a bucket",
+		Short: "List backups: those on record, or with --from those in a directory or a bucket",
 		Long: `List the Backups that the management side has on record, oldest first; with -o, as a Kubernetes List.
 With --from, list the archives in a place instead, which takes no management side and no key.`,
 		Example: "  hangar get backups demo\n  hangar get backups --from s3://my-bucket/clusters/",
@@ -47,8 +47,8 @@ With --from, list the archives in a place instead, which takes no management sid
 		},
 	}
 	o.addGetFlags(cmd)
-	o.addPlaceFlags(cmd)
-	cmd.Flags().StringVar(&o.from, "from", "", "a folder, a file or s3://BUCKET/PREFIX/")
+	o.addLocationFlags(cmd)
+	cmd.Flags().StringVar(&o.from, "from", "", "a directory, a file or s3://BUCKET/PREFIX/")
 	return cmd
 }
 
@@ -56,7 +56,7 @@ func (o *getBackupsOptions) listRecords(ctx context.Context) (listing, error) {
 	var list hangarv1.BackupList
 	all := o.target
 	all.name = ""
-	_, err := all.list(ctx, &list, o.everywhere, "backup")
+	_, err := all.list(ctx, &list, o.allNamespaces, "backup")
 	slices.SortStableFunc(list.Items, func(a, b hangarv1.Backup) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	found := listing{heading: []string{"CLUSTER", "SIZE", "MESSAGE"}}
 	for _, b := range list.Items {
@@ -75,7 +75,7 @@ func (o *getBackupsOptions) listRecords(ctx context.Context) (listing, error) {
 }
 
 func (o *getBackupsOptions) printStored(cmd *cobra.Command) error {
-	name, err := placeName("--from", o.from)
+	name, err := absoluteLocation("--from", o.from)
 	if err != nil {
 		return err
 	}

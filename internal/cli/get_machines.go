@@ -13,7 +13,7 @@ import (
 // listMachines has a row for each machine, and the pools that have any for its objects.
 func (o *getOptions) listMachines(ctx context.Context) (listing, error) {
 	var pools v1beta1.NodePoolList
-	_, err := o.list(ctx, &pools, o.everywhere, "nodepool")
+	_, err := o.list(ctx, &pools, o.allNamespaces, "nodepool")
 	found := listing{heading: []string{"POOL", "PHASE", "ADDRESSES", "MESSAGE"}}
 	for _, pool := range pools.Items {
 		if len(pool.Status.Hangar.Machines) > 0 {

@@ -26,7 +26,7 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/local"
 )
 
-// internalCommand holds the programs that Hangar runs for itself. Old copies of the binary go on
+// internalCommand holds the binaries that Hangar runs for itself. Old copies of the binary go on
 // serving as etcd under plans that newer ones make, so the flags here can only be added to.
 func internalCommand() *cobra.Command {
 	var dir, healthAddress, ignitionAddress, metricsAddress, kubeconfig string

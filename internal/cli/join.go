@@ -75,7 +75,7 @@ root, and containerd or CRI-O. Where there is no systemd, the kubelet runs for a
 func leaveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "leave",
-		Short: "Take this machine out of its cluster",
+		Short: "Remove this machine from its cluster",
 		Long: `Undo "hangar join": stop the kubelet, delete the Node, remove its pods, and put back the files that were
 replaced. The pods are not evicted first; "kubectl drain" does that.`,
 		Args: cobra.NoArgs,

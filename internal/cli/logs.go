@@ -59,8 +59,8 @@ func logsCommand() *cobra.Command {
 		RunE: o.run,
 	}
 	o.addFlags(cmd)
-	cmd.Flags().BoolVarP(&o.Follow, "follow", "f", false, "go on printing as it is written")
-	cmd.Flags().IntVar(&o.Tail, "tail", -1, "begin with this many last lines (default: all)")
+	cmd.Flags().BoolVarP(&o.Follow, "follow", "f", false, "stream the log")
+	cmd.Flags().IntVar(&o.Tail, "tail", -1, "the number of recent lines to print (default: all)")
 	cmd.Flags().BoolVar(&o.system, "system", false, "read Hangar's own logs; the embedded side's also while it is down")
 	return cmd
 }

@@ -49,7 +49,7 @@ func (f *openStackFlags) addPoolFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.image.SHA256, "openstack-node-image-sha256", "", "the checksum of that file, or of what it unpacks to")
 	flags.StringToStringVar(&f.pool.ImageProperties, "openstack-node-image-properties", nil, "Glance properties of an image that is uploaded")
 	flags.StringVar(&f.servers.AvailabilityZone, "openstack-node-availability-zone", "", "the servers' availability zone")
-	flags.StringArrayVar(&f.ports, "openstack-node-additional-port", nil, "a further port, as network-id:ID,vnic-type:TYPE,disable-port-security:BOOL,address-pairs:IP-IP; repeatable")
+	flags.StringArrayVar(&f.ports, "openstack-node-additional-port", nil, "an additional port, as network-id:ID,vnic-type:TYPE,disable-port-security:BOOL,address-pairs:IP-IP; repeatable")
 	flags.StringVar(&f.pool.ServerGroupPolicy, "openstack-node-server-group-policy", "", "affinity, anti-affinity, soft-affinity, soft-anti-affinity or none (default "+v1beta1.OpenStackDefaultGroup+")")
 	flags.StringVar(&f.pool.Ignition, "openstack-node-ignition", "", "Direct, or Glance for servers that cannot reach the ignition server (default Direct)")
 	flags.BoolVar(&f.ssh, "openstack-node-floating-ip", false, "give the pool's oldest server a floating IP, with SSH open to all")

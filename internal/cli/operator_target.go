@@ -39,7 +39,7 @@ func (t *operatorTarget) addFlags(cmd *cobra.Command) {
 	flags.Var((*nonEmpty)(&t.kubeconfig), "kubeconfig", "any cluster with OLM; with --cluster, the management side")
 	flags.Var((*nonEmpty)(&t.context), "context", "the context in that kubeconfig")
 	flags.StringVarP(&t.namespace, "namespace", "n", "", "the operator's namespace (default: the kubeconfig's, else default)")
-	flags.DurationVar(&t.timeout, "timeout", 2*time.Minute, "how long to wait at most (0 means no limit)")
+	flags.DurationVar(&t.timeout, "timeout", 2*time.Minute, "the longest time to wait (0 means no limit)")
 	_ = cmd.RegisterFlagCompletionFunc("cluster", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return (&target{kubeconfig: t.kubeconfig, context: t.context, namespace: defaultNamespace}).completeNames(cmd, nil, typed)
 	})
@@ -122,7 +122,7 @@ func (t *operatorTarget) hosted(ctx context.Context, site *operatorSite) (*rest.
 	site.registry.Credentials, _ = registry.ParseCredentials(request.PullSecret) // a cluster may have none
 	config, err := m.guestConfig(ctx, hc)
 	if err == nil && hc.Status.Hangar.HostsOLM && guest.AwaitOLM(ctx, config) != nil {
-		err = fmt.Errorf("cluster %s does not serve OLM's APIs yet\n  `hangar status %s` says why", hc.Name, words(hc))
+		err = fmt.Errorf("cluster %s does not serve OLM's APIs yet\n  `hangar status %s` says why", hc.Name, nameArgs(hc))
 	}
 	return config, err
 }

@@ -49,8 +49,8 @@ func (f *format) print(out io.Writer, value any) error {
 	return err
 }
 
-// presentable gives objects their apiVersion and kind, and drops what only servers read.
-func presentable(objects ...client.Object) error {
+// prepareForOutput gives objects their apiVersion and kind, and drops what only servers read.
+func prepareForOutput(objects ...client.Object) error {
 	scheme := kinds.Scheme()
 	for _, object := range objects {
 		kind, err := apiutil.GVKForObject(object, scheme)

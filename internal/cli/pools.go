@@ -47,8 +47,8 @@ func poolCondition(pool *v1beta1.NodePool, kind string) metav1.Condition {
 	return metav1.Condition{}
 }
 
-// poolFault is what is wrong with a pool that waiting will not mend.
-func poolFault(pool *v1beta1.NodePool) error {
+// poolError is what is wrong with a pool that waiting will not fix.
+func poolError(pool *v1beta1.NodePool) error {
 	for _, kind := range []string{v1beta1.ValidPlatformConfig, v1beta1.ValidReleaseImage, v1beta1.ValidArchPlatform, v1beta1.SupportedVersionSkew, v1beta1.ValidMachineConfig, v1beta1.ValidGeneratedPayload} {
 		if c := poolCondition(pool, kind); c.Status == metav1.ConditionFalse {
 			return errors.New(problem.Unfold(c.Message))
@@ -75,9 +75,9 @@ func (m *management) awaitPool(ctx context.Context, pool *v1beta1.NodePool, time
 		}
 		waiting = cmp.Or(poolCondition(now, v1beta1.Ready).Message, waiting)
 		p.step(now.Name + ": " + waiting)
-		return false, poolFault(now)
+		return false, poolError(now)
 	})
-	if err != nil && poolFault(pool) == nil {
+	if err != nil && poolError(pool) == nil {
 		err = fmt.Errorf("%w: %s", err, problem.Unfold(waiting))
 	}
 	if err != nil {

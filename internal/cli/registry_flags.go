@@ -32,13 +32,19 @@ type registryFlags struct {
 func (f *registryFlags) addFlags(cmd *cobra.Command) {
 	f.flags = cmd.Flags()
 	f.flags.StringVarP(&f.pullSecret, "pull-secret", "a", "", "a `file` with registry credentials (also --registry-config)")
-	f.flags.StringVar(&f.trustBundle, "certificate-authority", "", "a `file` with further CAs to trust for registries")
+	f.flags.StringVar(&f.trustBundle, "certificate-authority", "", "a `file` with additional CAs to trust for registries")
 	f.flags.StringArrayVar(&f.mirrorFiles, "idms-file", nil, "a `file` of ImageDigestMirrorSets, ImageTagMirrorSets or ImageContentSourcePolicies; repeatable (also --icsp-file)")
 	f.flags.StringVar(&f.overrides, "registry-overrides", "", "registries or repositories to replace, as `SOURCE=REPLACEMENT,...`")
 	f.flags.BoolVar(&f.insecure, "insecure", false, "allow plain HTTP to registries that are not on loopback")
 	f.flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		if ours, isOCs := map[string]string{"registry-config": "pull-secret", "icsp-file": "idms-file", "to-image": "to"}[name]; isOCs {
-			name = ours
+		// oc has other names for these.
+		switch name {
+		case "registry-config":
+			name = "pull-secret"
+		case "icsp-file":
+			name = "idms-file"
+		case "to-image":
+			name = "to"
 		}
 		return pflag.NormalizedName(name)
 	})

@@ -22,7 +22,7 @@ func releaseBuildCommand() *cobra.Command {
 	o := &releaseBuildOptions{}
 	cmd := &cobra.Command{
 		Use:   "build --name VERSION --to DESTINATION",
-		Short: "Make a release image from images, programs and manifests",
+		Short: "Make a release image from images, binaries and manifests",
 		Long: `Make a release image, with no container engine, and print its name by digest. The same input gives the
 same digest. It has every architecture that all its components have.`,
 		Example: `  hangar release build --name 1.34.3-acme.1 --to oci:release \
@@ -37,8 +37,8 @@ same digest. It has every architecture that all its components have.`,
 	flags.StringVar(&o.to, "to", "", "a repository or oci:DIR, with a tag unless that is to be the version (also --to-image)")
 	flags.StringVar(&o.base, "from-release", "", "start from this `release`'s components and manifests")
 	flags.StringArrayVar(&o.images, "component", nil, "a component's image, as `NAME=IMAGE`; repeatable")
-	flags.StringArrayVar(&o.programs, "program", nil, "a program for a component's image, as `[NAME=]FILE`; repeat it for more programs or architectures")
-	flags.StringArrayVar(&o.manifests, "manifests", nil, "a folder of manifests, as `[NAME=]DIR`; repeatable")
+	flags.StringArrayVar(&o.programs, "program", nil, "a binary for a component's image, as `[NAME=]FILE`; repeat it for more binaries or architectures")
+	flags.StringArrayVar(&o.manifests, "manifests", nil, "a directory of manifests, as `[NAME=]DIR`; repeatable")
 	flags.StringSliceVar(&o.Architectures, "arch", nil, "only these architectures")
 	flags.StringToStringVar((*map[string]string)(&o.Sysroots), "sysroot", nil, "where another architecture's loader and libraries are, as `ARCH=DIR`")
 	flags.StringSliceVar(&o.Previous, "previous", nil, "the versions that can be upgraded to this one")

@@ -21,15 +21,15 @@ func releaseExtractCommand() *cobra.Command {
 	o := &releaseExtractOptions{}
 	cmd := &cobra.Command{
 		Use:   "extract RELEASE --to DIR",
-		Short: "Write a release's manifests into a folder",
-		Long: `Write the files of a release's /release-manifests into a folder, as oc does, and those of its /manifests
+		Short: "Write a release's manifests into a directory",
+		Long: `Write the files of a release's /release-manifests into a directory, as oc does, and those of its /manifests
 into manifests/ below that. Nothing is written unless the whole release could be read.
 With --included, write only the objects that a cluster would get, with templates filled in.`,
 		Args: cobra.ExactArgs(1),
 		RunE: o.run,
 	}
 	o.addReleaseFlags(cmd)
-	cmd.Flags().StringVar(&o.to, "to", "", "the `folder`, which is made if need be")
+	cmd.Flags().StringVar(&o.to, "to", "", "the `directory`, which is created if it is missing")
 	cmd.Flags().StringVar(&o.file, "file", "", "print this one `file` instead")
 	o.addSelectionFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("to", "file")
@@ -66,15 +66,15 @@ func (o *releaseExtractOptions) run(cmd *cobra.Command, args []string) error {
 		_, err := cmd.OutOrStdout().Write(data)
 		return err
 	}
-	if err := writeFolder(o.to, files); err != nil {
+	if err := writeDir(o.to, files); err != nil {
 		return fmt.Errorf("--to %s: %w", o.to, err)
 	}
 	p.done("wrote %s of release %s to %s", count(len(files), "file"), r.Version, o.to)
 	return nil
 }
 
-// writeFolder follows no link out of the folder, not even one that was there before.
-func writeFolder(dir string, files map[string][]byte) error {
+// writeDir follows no link out of the directory, not even one that was there before.
+func writeDir(dir string, files map[string][]byte) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ func newToken() string { return time.Now().UTC().Format("2006-01-02T15:04:05.000
 // change patches Hangar's part of a cluster's spec, and returns the cluster as it then is.
 func (m *management) change(ctx context.Context, before *v1beta1.HostedCluster, edit func(*v1beta1.HangarSpec)) (*v1beta1.HostedCluster, error) {
 	if before.DeletionTimestamp != nil {
-		return nil, fmt.Errorf("cluster %s is being deleted\n  `hangar status %s` says what that waits for", before.Name, words(before))
+		return nil, fmt.Errorf("cluster %s is being deleted\n  `hangar status %s` says what that waits for", before.Name, nameArgs(before))
 	}
 	hc := before.DeepCopy()
 	edit(&hc.Spec.Hangar)
@@ -53,7 +53,7 @@ func (r request) command() *cobra.Command {
 			} else if hc, err = m.change(ctx, hc, func(spec *v1beta1.HangarSpec) { r.ask(spec, newToken()) }); err != nil {
 				return err
 			} else if !wait {
-				p.done("asked; follow it with `hangar status %s`", words(hc))
+				p.done("requested; follow it with `hangar status %s`", nameArgs(hc))
 				return nil
 			} else if hc, err = m.awaitUsable(ctx, hc, timeout, p); err != nil {
 				return err
@@ -67,8 +67,8 @@ func (r request) command() *cobra.Command {
 		},
 	}
 	t.addFlags(cmd)
-	cmd.Flags().BoolVar(&wait, "wait", true, "return when it is done, or fail as soon as it is known why it is not")
-	cmd.Flags().DurationVar(&timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
+	cmd.Flags().BoolVar(&wait, "wait", true, "wait until it is done, and fail as soon as it is blocked")
+	cmd.Flags().DurationVar(&timeout, "timeout", 0, "the longest time to wait (0 means no limit)")
 	return cmd
 }
 

@@ -24,7 +24,7 @@ import (
 
 type restoreOptions struct {
 	clusterFlags
-	placeFlags
+	locationFlags
 	from, identityFile, fromCluster                     string
 	replace, render, renderSensitive, offline, takeOver bool
 	timeout                                             time.Duration
@@ -34,7 +34,7 @@ func restoreCommand() *cobra.Command {
 	o := &restoreOptions{}
 	cmd := &cobra.Command{
 		Use:   "restore [NAME] --from BACKUP",
-		Short: "Make a cluster from a backup, or put a backup's data into one",
+		Short: "Create a cluster from a backup, or replace a cluster's data with a backup's",
 		Long: `Read all of a backup, and only then make its cluster, with its pools and the Secrets that it names, on this
 management side or another. Every object keeps its UID, and the credentials of that time work. The name and
 the namespace are the backup's, unless they are given. Under another of either it is a copy, which has its
@@ -48,7 +48,7 @@ and brings only its data.`,
 		RunE:    o.run,
 	}
 	o.addFlags(cmd)
-	o.addPlaceFlags(cmd)
+	o.addLocationFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.from, "from", "", "a file, s3://BUCKET/KEY or an https URL")
 	flags.StringVar(&o.identityFile, "age-identity", "", "the `file` with the private key of an encrypted backup (default: your own backup key)")
@@ -60,8 +60,8 @@ and brings only its data.`,
 	flags.StringVar(&o.storageClass, "etcd-storage-class", "", "the storage class of etcd's volume (default: the backup's)")
 	flags.BoolVar(&o.render, "render", false, "print the objects, without Secrets, and create nothing")
 	flags.BoolVar(&o.renderSensitive, "render-sensitive", false, "render the Secrets too")
-	flags.BoolVar(&o.offline, "offline", false, "leave it to the management side to look the release up")
-	flags.DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
+	flags.BoolVar(&o.offline, "offline", false, "skip the checks that need a registry; the operator still runs them")
+	flags.DurationVar(&o.timeout, "timeout", 0, "the longest time to wait (0 means no limit)")
 	_ = cmd.MarkFlagRequired("from")
 	return cmd
 }
@@ -100,7 +100,7 @@ func (o *restoreOptions) read(ctx context.Context, p *progress) (b opened, err e
 	identities, source, err := o.identities()
 	if err != nil {
 		return b, err
-	} else if b.name, err = placeName("--from", o.from); err != nil {
+	} else if b.name, err = absoluteLocation("--from", o.from); err != nil {
 		return b, err
 	} else if b.place, b.access, err = o.open(ctx, &o.target, b.name); err != nil {
 		return b, err
@@ -147,8 +147,11 @@ func (o *restoreOptions) run(cmd *cobra.Command, args []string) error {
 		if b.Summary.Encrypted {
 			addFileKey(objects, b.fileKey)
 		}
+		if err := prepareForOutput(objects.all()...); err != nil {
+			return err
+		}
 		render := createClusterOptions{renderSensitive: o.renderSensitive}
-		return cmp.Or(presentable(objects.all()...), render.renderObjects(cmd, objects, p))
+		return render.renderObjects(cmd, objects, p)
 	}
 	m, err := o.connect(ctx)
 	if err != nil {
@@ -200,25 +203,25 @@ func (o *restoreOptions) named(b *opened) *v1beta1.RestoreSource {
 	return source
 }
 
-// handOver makes the backup one that the operator can read, until done is called.
-func (o *restoreOptions) handOver(ctx context.Context, lent *loans, b *opened, p *progress) (source *v1beta1.RestoreSource, done func(), err error) {
-	source, done = o.named(b), func() { lent.end(ctx) }
+// shareWithOperator makes the backup one that the operator can read, until done is called.
+func (o *restoreOptions) shareWithOperator(ctx context.Context, secrets *temporarySecrets, b *opened, p *progress) (source *v1beta1.RestoreSource, done func(), err error) {
+	source, done = o.named(b), func() { secrets.deleteAll(ctx) }
 	if b.access != nil && source.Credentials == nil {
-		source.Credentials, err = lent.lend(ctx, o.namespace, o.name+"-restore", b.access)
+		source.Credentials, err = secrets.create(ctx, o.namespace, o.name+"-restore", b.access)
 	}
 	if b.Summary.Encrypted && err == nil {
-		source.AgeIdentity, err = lent.lend(ctx, o.namespace, o.name+"-restore", map[string][]byte{v1beta1.AgeIdentityKey: b.fileKey})
+		source.AgeIdentity, err = secrets.create(ctx, o.namespace, o.name+"-restore", map[string][]byte{v1beta1.AgeIdentityKey: b.fileKey})
 	}
-	if err != nil || !b.place.IsPath() || lent.m.capabilities().FilePaths {
+	if err != nil || !b.place.IsPath() || secrets.m.capabilities().FilePaths {
 		return source, done, err
 	}
-	transfer, err := install.NewTransfer(ctx, lent.m.config)
+	transfer, err := install.NewTransfer(ctx, secrets.m.config)
 	if err != nil {
 		return source, done, err
 	}
 	p.step("sending the backup to the operator")
 	source.URL = transfer.String()
-	return source, func() { lent.end(ctx); transfer.Remove(context.WithoutCancel(ctx)) }, transfer.Upload(ctx, b.place)
+	return source, func() { secrets.deleteAll(ctx); transfer.Remove(context.WithoutCancel(ctx)) }, transfer.Upload(ctx, b.place)
 }
 
 func (o *restoreOptions) create(ctx context.Context, m *management, b *opened, p *progress) (*v1beta1.HostedCluster, error) {
@@ -231,8 +234,8 @@ func (o *restoreOptions) create(ctx context.Context, m *management, b *opened, p
 		return nil, err
 	}
 	_ = m.Create(ctx, objects.all()[0]) // the namespace; if that fails, so does the next step
-	lent := &loans{m: m}
-	source, done, err := o.handOver(ctx, lent, b, p)
+	secrets := &temporarySecrets{m: m}
+	source, done, err := o.shareWithOperator(ctx, secrets, b, p)
 	if objects.cluster.Spec.Hangar.RestoreFrom = source; err == nil {
 		err = m.explain(m.create(ctx, objects))
 	}
@@ -240,23 +243,23 @@ func (o *restoreOptions) create(ctx context.Context, m *management, b *opened, p
 		done()
 		return nil, err
 	}
-	_ = lent.tieTo(ctx, objects.cluster)
+	_ = secrets.setOwner(ctx, objects.cluster)
 	hc, err := m.awaitUsable(ctx, objects.cluster, o.timeout, p)
 	if err == nil {
 		done()
 		return hc, nil
 	}
-	// One that the operator refused has nothing behind it.
-	if hc = objects.cluster.DeepCopy(); m.Get(ctx, o.key(), hc) == nil && hc.Status.Hangar.Namespace == "" && refusal(hc) != nil {
+	// A cluster whose restore the operator refused has no data, and can be deleted.
+	if hc = objects.cluster.DeepCopy(); m.Get(ctx, o.key(), hc) == nil && hc.Status.Hangar.Namespace == "" && restoreError(hc) != nil {
 		done()
-		m.withdraw(ctx, objects.all()[1:])
-		return nil, fmt.Errorf("the management side refuses the backup, and nothing was made: %w", refusal(hc))
+		m.deleteCreated(ctx, objects.all()[1:])
+		return nil, fmt.Errorf("the management side refuses the backup, and nothing was made: %w", restoreError(hc))
 	}
 	return nil, err
 }
 
-// refusal is why the restore that a cluster's spec asks for was refused or undone, or nil.
-func refusal(hc *v1beta1.HostedCluster) error {
+// restoreError is why the restore that a cluster's spec asks for was refused or undone, or nil.
+func restoreError(hc *v1beta1.HostedCluster) error {
 	if c := current(hc, v1beta1.HostedClusterRestoredFromBackup, metav1.ConditionFalse); c != nil && c.Reason != v1beta1.ReasonRestoring {
 		return errors.New(problem.Unfold(c.Message))
 	}
@@ -280,8 +283,8 @@ func (o *restoreOptions) replaceData(ctx context.Context, cmd *cobra.Command, m 
 	if err := validation.Restore(before, version, &b.Contents).Err(); err != nil {
 		return nil, fmt.Errorf("the backup does not suit cluster %s, and nothing was changed\n%w", before.Name, err)
 	}
-	lent := &loans{m: m}
-	source, done, err := o.handOver(ctx, lent, b, p)
+	secrets := &temporarySecrets{m: m}
+	source, done, err := o.shareWithOperator(ctx, secrets, b, p)
 	var asked *v1beta1.HostedCluster
 	if source.Replace = newToken(); err == nil {
 		asked, err = m.change(ctx, before, func(spec *v1beta1.HangarSpec) { spec.RestoreFrom = source })
@@ -290,15 +293,15 @@ func (o *restoreOptions) replaceData(ctx context.Context, cmd *cobra.Command, m 
 		done()
 		return nil, err
 	}
-	_ = lent.tieTo(ctx, asked)
+	_ = secrets.setOwner(ctx, asked)
 	hc, err := m.awaitUsable(ctx, asked, o.timeout, p)
 	if err == nil {
 		done()
 		return hc, nil
-	} else if m.Get(ctx, o.key(), asked) != nil || refusal(asked) == nil {
+	} else if m.Get(ctx, o.key(), asked) != nil || restoreError(asked) == nil {
 		return nil, err
 	}
 	defer done()
 	_, err = m.change(ctx, asked, func(spec *v1beta1.HangarSpec) { spec.RestoreFrom = nil })
-	return nil, errors.Join(fmt.Errorf("cluster %s keeps its data: %w", asked.Name, refusal(asked)), err)
+	return nil, errors.Join(fmt.Errorf("cluster %s keeps its data: %w", asked.Name, restoreError(asked)), err)
 }

@@ -39,7 +39,7 @@ func (o *restoreOptions) objectsOf(b *opened, can runtime.Capabilities, p *progr
 		dropIdentity(spec, p)
 	}
 	if policy := spec.Hangar.Backup; policy != nil && !can.FilePaths && filepath.IsAbs(policy.To) {
-		p.warn("spec.hangar.backup is left out, since Kubernetes has no folder %s; give the cluster a place in S3", policy.To)
+		p.warn("spec.hangar.backup is left out, since Kubernetes has no directory %s; give the cluster a place in S3", policy.To)
 		dropBackupPolicy(&spec.Hangar, p)
 	}
 	if ttl := spec.Hangar.TTL; ttl != nil {

@@ -67,7 +67,7 @@ func Root() *cobra.Command {
 		group("destroy", "Remove a cluster or a pool, and all that was made for it", destroyClusterCommand(), destroyNodePoolCommand()),
 		group("upgrade", "Move a cluster or a pool to another release", upgradeClusterCommand(), upgradeNodePoolCommand()),
 		backupCommand(), restoreCommand(), sleepCommand(), wakeCommand(), rotateCommand(),
-		group("dump", "Collect what helps to find a fault", dumpClusterCommand()),
+		group("dump", "Collect diagnostics", dumpClusterCommand()),
 		group("run", "Install or upgrade an operator from its bundle", runBundleCommand(), runBundleUpgradeCommand()), cleanupCommand(),
 		group("catalog", "Work with catalogs of operators", catalogRenderCommand(), catalogServeCommand()),
 		checkCommand(),

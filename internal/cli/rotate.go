@@ -12,20 +12,20 @@ func rotateCommand() *cobra.Command {
 	say := func(text string, newKubeconfig bool) func(*v1beta1.HostedCluster) (string, error) {
 		return func(hc *v1beta1.HostedCluster) (string, error) {
 			if newKubeconfig {
-				return fmt.Sprintf("%s; get in with `hangar create kubeconfig %s`", text, words(hc)), nil
+				return fmt.Sprintf("%s; connect with `hangar create kubeconfig %s`", text, nameArgs(hc)), nil
 			}
 			return text, nil
 		}
 	}
 	return group("rotate", "Replace a cluster's certificates or keys",
 		request{
-			use: "certs", short: "Issue every certificate of the control plane anew, which it also does by itself in time",
+			use: "certs", short: "Reissue every certificate of the control plane, ahead of its automatic renewal",
 			ask: func(spec *v1beta1.HangarSpec, token string) { spec.Rotate.Certs = token }, outcome: say("has new certificates", false),
 		}.command(),
 		request{
-			use: "ca", short: "Replace every CA, so that no certificate from before works",
-			long: `Replace every CA in three steps: trust both, issue every certificate anew, drop the old ones. The API server
-restarts at each step, and the nodes follow without a drain. Every kubeconfig from before stops working.`,
+			use: "ca", short: "Replace every CA, so that all earlier certificates stop working",
+			long: `Replace every CA in three steps: trust both, reissue every certificate, drop the old ones. The API server
+restarts at each step, and the nodes follow without a drain. Every earlier kubeconfig stops working.`,
 			ask: func(spec *v1beta1.HangarSpec, token string) { spec.Rotate.CA = token }, outcome: say("has new CAs", true),
 		}.command(),
 		request{
@@ -40,9 +40,9 @@ restarts at each step, and the nodes follow without a drain. Every kubeconfig fr
 		}.command(),
 		request{
 			use:   "service-account-key",
-			short: "Replace the key that signs service-account tokens, so that no token from before works",
+			short: "Replace the key that signs service-account tokens, so that all earlier tokens stop working",
 			long: `Replace the key that signs service-account tokens in two steps: sign with the new one and give every pod a new
-token, then drop the old one. The API server restarts at each step, and pods run on.`,
+token, then drop the old one. The API server restarts at each step, and pods keep running.`,
 			check: func(hc *v1beta1.HostedCluster) error {
 				if own := hc.Spec.ServiceAccountSigningKey; own != nil {
 					return ownKeyError(hc, own.Name)

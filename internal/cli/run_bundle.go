@@ -27,7 +27,7 @@ func (o *bundleOptions) command(cmd *cobra.Command, outcome string, act func(*ol
 	o.reading.addCatalogFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.pullSecretName, "pull-secret-name", "", "a Secret in the operator's namespace with registry credentials")
-	flags.StringVar(&o.caSecret, "ca-secret-name", "", "a Secret there whose key cert.pem has further CAs to trust for registries")
+	flags.StringVar(&o.caSecret, "ca-secret-name", "", "a Secret there whose key cert.pem has additional CAs to trust for registries")
 	flags.StringVar(&o.serverImage, "server-image", "", "Hangar's image, for a catalog that is served inside the cluster (default: the installed one)")
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -68,7 +68,7 @@ func runBundleCommand() *cobra.Command {
 	cmd := o.command(&cobra.Command{
 		Use: "bundle IMAGE|DIR", Short: "Install an operator from its bundle, through OLM",
 		Long: `Install an operator from its bundle, through OLM, and wait until it runs. A hosted cluster's catalog is served
-from the management side. Run again, it goes on where it stopped.`,
+from the management side. If it is interrupted, run it again to resume.`,
 		Example: "  hangar run bundle registry.example.com/memcached-bundle:v1 --cluster demo\n  hangar run bundle ./bundle --cluster demo -n operators --install-mode OwnNamespace",
 		PreRunE: func(*cobra.Command, []string) (err error) {
 			if o.request.InstallMode, err = olm.ParseInstallMode(installMode); err != nil {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,7 +62,10 @@ func (s *shortLived) issue(ctx context.Context, m *management, hc *v1beta1.Hoste
 	c := &hangarv1.ClientCertificate{ObjectMeta: metav1.ObjectMeta{Namespace: hc.Namespace, GenerateName: hc.Name + "-"}, Spec: hangarv1.ClientCertificateSpec{
 		ClusterName: hc.Name, User: s.user, Groups: s.groups, TTL: metav1.Duration{Duration: s.ttl}, PublicKey: string(public),
 	}}
-	if err := cmp.Or(controllerutil.SetOwnerReference(hc, c, m.Scheme()), m.Create(ctx, c)); err != nil {
+	if err := controllerutil.SetOwnerReference(hc, c, m.Scheme()); err != nil {
+		return credential, err
+	}
+	if err := m.Create(ctx, c); err != nil {
 		return credential, m.explain(err)
 	}
 	err = follow(ctx, m, c, &hangarv1.ClientCertificateList{}, requestTimeout, func(now *hangarv1.ClientCertificate) (bool, error) {

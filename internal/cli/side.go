@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
 	"os"
 	"strings"
 	"syscall"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -103,4 +105,30 @@ func (s *nonEmpty) Set(value string) error {
 	}
 	*s = nonEmpty(value)
 	return nil
+}
+
+// embeddedConfig is nil if this machine's home has never been up.
+func embeddedConfig() (*rest.Config, home.Home) {
+	h, err := home.FromEnv()
+	if err != nil {
+		return nil, ""
+	}
+	config, _ := clientcmd.BuildConfigFromFlags("", h.Kubeconfig())
+	return config, h
+}
+
+func kubectlConfig(path, context string) (*rest.Config, error) {
+	return kubectlLoader(path, context).ClientConfig()
+}
+
+func kubectlLoader(path, context string) clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = path
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
+}
+
+func listens(ctx context.Context, server string) bool {
+	dialer := net.Dialer{Timeout: time.Second}
+	conn, err := dialer.DialContext(ctx, "tcp", strings.TrimPrefix(server, "https://"))
+	return err == nil && conn.Close() == nil
 }

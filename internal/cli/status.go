@@ -43,7 +43,7 @@ func statusCommand() *cobra.Command {
 				printStatus(cmd.OutOrStdout(), hc)
 				return nil
 			}
-			if err := presentable(hc); err != nil {
+			if err := prepareForOutput(hc); err != nil {
 				return err
 			}
 			return output.print(cmd.OutOrStdout(), hc)
@@ -87,11 +87,19 @@ func summarize(hc *v1beta1.HostedCluster) (state, message string) {
 func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 	colors := paint(out)
 	state, message := summarize(hc)
-	fmt.Fprintln(out, strings.Join(slices.DeleteFunc([]string{colors.bold(hc.Namespace + "/" + hc.Name), state, versionOf(hc), endpoint(hc)}, func(s string) bool { return s == "" }), "  "))
+	headline := []string{colors.bold(hc.Namespace + "/" + hc.Name), state, versionOf(hc), endpoint(hc)}
+	headline = slices.DeleteFunc(headline, func(s string) bool { return s == "" })
+	fmt.Fprintln(out, strings.Join(headline, "  "))
 
 	var components, conditions []string
 	for _, c := range hc.Status.Hangar.Components {
-		mark := cmp.Or(map[v1beta1.ComponentState]string{v1beta1.ComponentReady: colors.good("✓"), v1beta1.ComponentFailing: colors.bad("✗")}[c.State], colors.busy("…"))
+		mark := colors.busy("…")
+		switch c.State {
+		case v1beta1.ComponentReady:
+			mark = colors.good("✓")
+		case v1beta1.ComponentFailing:
+			mark = colors.bad("✗")
+		}
 		text := string(c.State)
 		if c.Replicas > 1 || c.Replicas > 0 && c.State != v1beta1.ComponentReady {
 			text += fmt.Sprintf(", %d of %d pods ready", c.ReadyReplicas, c.Replicas)
@@ -126,7 +134,7 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 	case hc.Status.ObservedGeneration != hc.Generation:
 		message = "the operator has not seen the latest change\n  if this lasts, run `hangar up` and see `hangar logs --system operator`"
 	case state == "Available", state == "Asleep":
-		message = fmt.Sprintf("hangar create kubeconfig %s > %s.kubeconfig", words(hc), hc.Name)
+		message = fmt.Sprintf("hangar create kubeconfig %s > %s.kubeconfig", nameArgs(hc), hc.Name)
 	}
 	fmt.Fprintf(out, "\n%s %s\n", colors.bold("Next:"), message)
 	if hc.Status.OAuthCallbackURLTemplate != "" && current(hc, v1beta1.Available, metav1.ConditionTrue) != nil {

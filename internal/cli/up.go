@@ -62,7 +62,7 @@ It prints a line for the shell's eval, which sets KUBECONFIG or, after a failure
 	flags.Uint8Var(&o.standbys, "standby", 0, "keep this `number` of control planes started, for new clusters to take; it is remembered")
 	flags.StringVar(&o.standbyRelease, "standby-release-image", "", "their release; it is remembered (at first the built-in one, at --kubernetes-version)")
 	flags.Var(&o.egress, egressFlag, "the ranges that a cluster's spec.hangar.egress may name; it is remembered (at first all), and an empty value allows none")
-	flags.BoolVar(&o.foreground, "foreground", false, "supervise from this process, and stop everything on SIGTERM, as a systemd unit would have it")
+	flags.BoolVar(&o.foreground, "foreground", false, "supervise from this process, and stop everything on SIGTERM, for use in a systemd unit")
 	return cmd
 }
 
@@ -118,7 +118,7 @@ func (o upOptions) run(cmd *cobra.Command) error {
 		if err := o.start(ctx, h, options, p); err != nil {
 			return err
 		}
-		return o.offer(ctx, h, objects, p, cmd.OutOrStdout())
+		return o.printExport(ctx, h, objects, p, cmd.OutOrStdout())
 	}
 
 	var supervising chan struct{}
@@ -135,8 +135,8 @@ func (o upOptions) run(cmd *cobra.Command) error {
 		cancel()
 	} else {
 		_, _ = daemon.SdNotify(false, daemon.SdNotifyReady)
-		// One cluster's trouble is no reason to stop the others.
-		if err := o.offer(ctx, h, objects, p, cmd.OutOrStdout()); err != nil && ctx.Err() == nil {
+		// One cluster's failure is no reason to stop the others.
+		if err := o.printExport(ctx, h, objects, p, cmd.OutOrStdout()); err != nil && ctx.Err() == nil {
 			p.warn("%v", err)
 		}
 	}
@@ -183,8 +183,8 @@ func refreshMoved(ctx context.Context, h home.Home, moved []v1beta1.HostedCluste
 	return err
 }
 
-// offer prints the line that points kubectl at the cluster, or with none, at the management API.
-func (o upOptions) offer(ctx context.Context, h home.Home, objects *clusterObjects, p *progress, out io.Writer) error {
+// printExport prints the line that points kubectl at the cluster, or with none, at the management API.
+func (o upOptions) printExport(ctx context.Context, h home.Home, objects *clusterObjects, p *progress, out io.Writer) error {
 	path := h.Kubeconfig()
 	if objects != nil {
 		o.cluster.kubeconfig = path
@@ -215,7 +215,7 @@ func (o upOptions) offer(ctx context.Context, h home.Home, objects *clusterObjec
 	return err
 }
 
-// saveKubeconfig puts the file into the cluster's own folder, so that it goes with the cluster.
+// saveKubeconfig puts the file into the cluster's own directory, so that it goes with the cluster.
 func saveKubeconfig(ctx context.Context, m *management, hc *v1beta1.HostedCluster) (string, error) {
 	config, err := m.adminKubeconfig(ctx, hc)
 	if err != nil {

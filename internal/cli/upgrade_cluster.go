@@ -32,7 +32,7 @@ func upgradeClusterCommand() *cobra.Command {
 		Use:   "cluster NAME --release-image RELEASE",
 		Short: "Upgrade a cluster, and roll it back if that fails",
 		Long: `Check that a cluster may move to a release, and then name that release in its spec. The operator does the
-rest, and puts the old programs back if the new ones do not become healthy.`,
+rest, and puts the old binaries back if the new ones do not become healthy.`,
 		Example:           "  hangar upgrade cluster demo --kubernetes-version " + release.DefaultVersion + " --wait",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: o.completeNames,
@@ -43,10 +43,10 @@ rest, and puts the old programs back if the new ones do not become healthy.`,
 	addReleaseFlag(flags, &o.releaseImage, "the release to move to")
 	addKubernetesVersionFlag(flags, &o.kubernetesVersion, "the built-in release to move to")
 	flags.BoolVar(&o.wait, "wait", false, "show each step, and fail if the upgrade is refused or rolled back")
-	flags.DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
+	flags.DurationVar(&o.timeout, "timeout", 0, "the longest time to wait (0 means no limit)")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "show what would change, and the removed APIs that are still used")
 	flags.BoolVar(&o.force, "force", false, "go ahead despite a skipped minor, an old NodePool or the cluster's objection")
-	flags.BoolVar(&o.offline, "offline", false, "leave it to the management side to look the release up")
+	flags.BoolVar(&o.offline, "offline", false, "skip the checks that need a registry; the operator still runs them")
 	cmd.MarkFlagsOneRequired("release-image", "kubernetes-version")
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "offline")
 	return cmd
@@ -75,7 +75,9 @@ func (o *upgradeOptions) run(cmd *cobra.Command, args []string) error {
 		hc.Spec.Hangar.Upgrade.Retry = time.Now().UTC().Format(time.RFC3339Nano)
 	}
 	// Going back to the release that runs, after a rollback, needs no registry.
-	if running := hc.Status.Hangar.Running; o.dryRun || !o.offline && m.canCheck(ctx) && (running == nil || running.ReleaseImage != image) {
+	running := hc.Status.Hangar.Running
+	isRunning := running != nil && running.ReleaseImage == image
+	if o.dryRun || !o.offline && !isRunning && m.canCheck(ctx) {
 		if err := o.check(ctx, m, hc, cmd.OutOrStdout(), p); err != nil || o.dryRun {
 			return err
 		}
@@ -84,14 +86,14 @@ func (o *upgradeOptions) run(cmd *cobra.Command, args []string) error {
 		return m.explain(err)
 	}
 	if !o.wait {
-		p.done("cluster %s is to run %s; follow it with `hangar status %s`", hc.Name, image, words(hc))
+		p.done("cluster %s is to run %s; follow it with `hangar status %s`", hc.Name, image, nameArgs(hc))
 		return nil
 	}
 	// An annotation makes no new generation, so the refusal that it answers still looks current.
-	if refusal := current(before, v1beta1.Degraded, metav1.ConditionTrue); refusal != nil && refusal.Reason == v1beta1.ReasonUpgradeRefused &&
+	if refused := current(before, v1beta1.Degraded, metav1.ConditionTrue); refused != nil && refused.Reason == v1beta1.ReasonUpgradeRefused &&
 		o.force && before.Annotations[v1beta1.ForceUpgradeAnnotation] != image {
 		err := follow(ctx, m, hc, &v1beta1.HostedClusterList{}, o.timeout, func(now *v1beta1.HostedCluster) (bool, error) {
-			return now == nil || !slices.ContainsFunc(now.Status.Conditions, func(c metav1.Condition) bool { return c.Type == refusal.Type && c.Message == refusal.Message }), nil
+			return now == nil || !slices.ContainsFunc(now.Status.Conditions, func(c metav1.Condition) bool { return c.Type == refused.Type && c.Message == refused.Message }), nil
 		})
 		if err != nil {
 			return err
@@ -127,23 +129,23 @@ func (o *upgradeOptions) check(ctx context.Context, m *management, hc *v1beta1.H
 	if p.stop(); len(errs) > 0 {
 		return errors.Join(errs...)
 	}
-	refusals := validation.Cluster(hc, *next, validation.Environment{Runtime: m.capabilities()}).ForRelease
+	problems := validation.Cluster(hc, *next, validation.Environment{Runtime: m.capabilities()}).ForRelease
 	running := hc.Status.Hangar.Running
 	if running == nil {
 		if o.dryRun {
 			fmt.Fprintf(out, "cluster %s has never been usable, and would simply start on %s\n", hc.Name, next.Version)
 		}
-		return refusals.Err()
+		return problems.Err()
 	}
 	own := slices.DeleteFunc(pools.Items, func(pool v1beta1.NodePool) bool { return pool.Spec.ClusterName != hc.Name })
-	refusals = append(refusals, validation.Upgrade(hc, own, running.Release, *next)...)
+	problems = append(problems, validation.Upgrade(hc, own, running.Release, *next)...)
 	if o.dryRun {
 		if err := preview(ctx, m, resolver, hc, request, out, p); err != nil {
 			return err
 		}
 	}
-	if len(refusals) > 0 {
-		return append(problem.List{{Cause: "the upgrade is refused, and nothing was changed"}}, refusals...)
+	if len(problems) > 0 {
+		return append(problem.List{{Cause: "the upgrade is refused, and nothing was changed"}}, problems...)
 	}
 	return nil
 }
@@ -162,7 +164,7 @@ func preview(ctx context.Context, m *management, resolver *pin.Resolver, hc *v1b
 		return err
 	}
 	if to.KubernetesVersion() == "" {
-		p.warn("the release does not say which Kubernetes it holds, so only the operator can judge it")
+		p.warn("the release does not say which Kubernetes it holds, so only the operator can check it")
 		return nil
 	}
 	config, err := m.guestConfig(ctx, hc)

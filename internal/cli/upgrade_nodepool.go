@@ -48,11 +48,11 @@ cordoned, drained, updated and uncordoned in turn. With the upgradeType Replace,
 			if err := m.Patch(ctx, pool, client.MergeFrom(before)); err != nil {
 				return m.explain(err)
 			} else if !o.wait || pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace && (pool.Spec.Platform.Type == v1beta1.NonePlatform || !machines.PolicyOf(&pool.Spec).Roll) {
-				p.done("pool %s is to run %s; follow it with `hangar get nodepools %s`", pool.Name, pool.Spec.Release.Image, words(pool))
+				p.done("pool %s is to run %s; follow it with `hangar get nodepools %s`", pool.Name, pool.Spec.Release.Image, nameArgs(pool))
 				return nil
 			}
 			pool, err = m.awaitPool(ctx, pool, o.timeout, p, func(now *v1beta1.NodePool) bool {
-				return poolFault(now) == nil && poolCondition(now, v1beta1.SupportedVersionSkew).Status == metav1.ConditionTrue &&
+				return poolError(now) == nil && poolCondition(now, v1beta1.SupportedVersionSkew).Status == metav1.ConditionTrue &&
 					poolCondition(now, v1beta1.UpdatingConfig).Status == metav1.ConditionFalse
 			})
 			if err == nil {
@@ -66,7 +66,7 @@ cordoned, drained, updated and uncordoned in turn. With the upgradeType Replace,
 	addReleaseFlag(flags, &o.releaseImage, "the release to move to (default: the cluster's)")
 	addKubernetesVersionFlag(flags, &o.kubernetesVersion, "the built-in release to move to")
 	flags.BoolVar(&o.wait, "wait", false, "show each step, and fail if a node cannot be updated")
-	flags.DurationVar(&o.timeout, "timeout", 0, "how long to wait at most (0 means no limit)")
-	flags.BoolVar(&o.offline, "offline", false, "leave it to the management side to look the release up")
+	flags.DurationVar(&o.timeout, "timeout", 0, "the longest time to wait (0 means no limit)")
+	flags.BoolVar(&o.offline, "offline", false, "skip the checks that need a registry; the operator still runs them")
 	return cmd
 }

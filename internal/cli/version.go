@@ -13,7 +13,7 @@ func versionCommand() *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
 		Use:   "version",
-		Short: "Print Hangar's version, and those of what it brings along",
+		Short: "Print Hangar's version, and those of its etcd and default release",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			info := struct {

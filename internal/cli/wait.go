@@ -46,7 +46,7 @@ func (m *management) awaitUsable(ctx context.Context, hc *v1beta1.HostedCluster,
 		return false, nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("cluster %s is not as its spec asks: %w\n`hangar status %s` says more. The cluster stays, and goes on by itself once the cause is mended", hc.Name, err, words(hc))
+		return nil, fmt.Errorf("cluster %s is not as its spec asks: %w\n`hangar status %s` says more. The cluster stays, and recovers by itself once the cause is fixed", hc.Name, err, nameArgs(hc))
 	}
 	if c := current(hc, v1beta1.Degraded, metav1.ConditionTrue); c != nil {
 		p.warn("cluster %s is Degraded: %s", hc.Name, problem.Unfold(c.Message))

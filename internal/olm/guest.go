@@ -59,7 +59,7 @@ func (c *Cluster) server(ctx context.Context, k content, source *operatorsv1alph
 	}}
 }
 
-// ServeParts is that Deployment's program.
+// ServeParts is that Deployment's binary.
 func ServeParts(ctx context.Context, dir string) error {
 	names, err := filepath.Glob(filepath.Join(dir, "*.part"))
 	if err != nil {

@@ -17,11 +17,11 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/userfile"
 )
 
-// templatedComponent's manifests go into /manifests, the one folder whose files are Go templates.
+// templatedComponent's manifests go into /manifests, the one directory whose files are Go templates.
 const templatedComponent = "cluster-version-operator"
 
 // takeManifests gathers manifests as `oc adm release new` does: from each image that is labelled as
-// an operator's, and from the folders given.
+// an operator's, and from the directories given.
 func (b *builder) takeManifests(ctx context.Context) error {
 	sources := map[string]map[string][]byte{}
 	for _, name := range slices.Sorted(maps.Keys(b.parts)) {
@@ -62,7 +62,7 @@ func readManifestDir(dir string) (map[string][]byte, problem.List) {
 	for _, e := range entries {
 		name := filepath.Join(dir, e.Name())
 		if hidden := strings.HasPrefix(e.Name(), "."); e.IsDir() && !hidden {
-			problems = append(problems, problem.Problem{File: name, Cause: "a release has no subfolders", Fix: "move its files up, or give it as a further --manifests"})
+			problems = append(problems, problem.Problem{File: name, Cause: "a release has no subdirectories", Fix: "move its files up, or give it as an additional --manifests"})
 		} else if !hidden && (userfile.IsManifest(name) || e.Name() == path.Base(ReferencesFile)) {
 			if files[name], err = userfile.Read(name); err != nil {
 				problems, err = append(problems, problem.Problem{File: name, Cause: err.Error()}), nil
@@ -102,9 +102,9 @@ func (b *builder) place(component string, files map[string][]byte, taken map[str
 	return problems
 }
 
-// checkManifests refuses a file that no cluster could load. In a folder, which the user can edit, it also refuses
+// checkManifests refuses a file that no cluster could load. In a directory, which the user can edit, it also refuses
 // what a cluster would leave out or fail to apply. A repeated key is only a warning there too: OpenShift's own
-// folders have some.
+// directories have some.
 func (b *builder) checkManifests(source string, data []byte, fromDir bool) problem.List {
 	documents, warnings, problems := userfile.Published(source, data)
 	for _, warning := range warnings {

@@ -25,7 +25,7 @@ type Recipe struct {
 	Images   map[string]registry.Ref
 	Programs map[string][]Program
 	Sysroots Sysroots
-	// Manifests maps a component's name to a folder of its manifests.
+	// Manifests maps a component's name to a directory of its manifests.
 	Manifests map[string]string
 	// Architectures, if empty, are those that all the components have.
 	Architectures []string
@@ -136,7 +136,7 @@ func (b *builder) takeBase(ctx context.Context) error {
 func (b *builder) takeImages(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(b.Images)) {
 		if b.Programs[name] != nil {
-			return fmt.Errorf("component %s is given both as an image and as a program", name)
+			return fmt.Errorf("component %s is given both as an image and as a binary", name)
 		}
 		b.progress("reading " + name)
 		artifact, err := b.client.Get(ctx, b.Images[name])
@@ -159,7 +159,7 @@ func (b *builder) takePrograms(ctx context.Context) error {
 		}
 		c := Component{Name: name}
 		for _, p := range b.Programs[name] {
-			// Only Kubernetes' own programs are run, and only where this host can.
+			// Only Kubernetes' own binaries are run, and only where this host can.
 			if !slices.Contains(append(ControlPlanePrograms(), "kube-proxy", "kubelet"), p.Name) {
 				continue
 			}

@@ -26,7 +26,7 @@ const (
 // A Program is a file to put into an image.
 type Program struct {
 	Name, Path string
-	// User, if set, is who an image of this program alone runs as.
+	// User, if set, is who an image of this binary alone runs as.
 	User string
 }
 
@@ -35,19 +35,19 @@ func Hangar(path string) Program {
 	return Program{Name: v1beta1.HangarProgram, Path: path, User: "65532:65532"}
 }
 
-// Sysroots maps an architecture to the root folder that has its loader and libraries. This host's
+// Sysroots maps an architecture to the root directory that has its loader and libraries. This host's
 // own is "/" unless given.
 type Sysroots map[string]string
 
-// ImageFromPrograms makes an image, or with programs of several architectures an index, that can run
-// as a pod: each program comes with its loader and libraries.
+// ImageFromPrograms makes an image, or with binaries of several architectures an index, that can run
+// as a pod: each binary comes with its loader and libraries.
 func ImageFromPrograms(ctx context.Context, draft *registry.Draft, programs []Program, sysroots Sysroots) (*registry.Artifact, error) {
 	files, names := map[string]map[string]registry.File{}, map[string][]string{}
 	for _, p := range programs {
 		if info, err := os.Stat(p.Path); err != nil {
 			return nil, err
 		} else if info.Size() > store.MaxProgramSize {
-			return nil, fmt.Errorf("%s is larger than the limit of 2 GiB for one program", p.Path)
+			return nil, fmt.Errorf("%s is larger than the limit of 2 GiB for one binary", p.Path)
 		}
 		executable, err := store.Inspect(p.Path)
 		if err != nil {
@@ -55,7 +55,7 @@ func ImageFromPrograms(ctx context.Context, draft *registry.Draft, programs []Pr
 		}
 		arch := executable.Architecture
 		if slices.Contains(names[arch], p.Name) {
-			return nil, fmt.Errorf("two programs are called %s and built for %s", p.Name, arch)
+			return nil, fmt.Errorf("two binaries are called %s and built for %s", p.Name, arch)
 		} else if files[arch] == nil {
 			files[arch] = map[string]registry.File{"tmp/": {}}
 		}
@@ -80,7 +80,7 @@ func ImageFromPrograms(ctx context.Context, draft *registry.Draft, programs []Pr
 	return draft.Join(ctx, images)
 }
 
-// addRuntime adds what a program loads. Even one that ldd calls static may name a loader.
+// addRuntime adds what a binary loads. Even one that ldd calls static may name a loader.
 func (s Sysroots) addRuntime(files map[string]registry.File, path string, e store.Executable) error {
 	root := s[e.Architecture]
 	if e.Architecture == runtime.GOARCH {
@@ -92,7 +92,7 @@ func (s Sysroots) addRuntime(files map[string]registry.File, path string, e stor
 				return filepath.Join(dir, name), found, nil
 			}
 		}
-		return "", e, fmt.Errorf("it needs %s for %s, which was not found\n  give --sysroot %s=DIR with a root folder that has it, or use a static program", name, e.Architecture, e.Architecture)
+		return "", e, fmt.Errorf("it needs %s for %s, which was not found\n  give --sysroot %s=DIR with a root directory that has it, or use a static binary", name, e.Architecture, e.Architecture)
 	}
 	var roots, dirs []string
 	for _, dir := range e.RunPath {

@@ -27,7 +27,7 @@ type Mirrored struct {
 }
 
 // Mirror copies a release and all its images, with their digests unchanged. If hangar is not nil,
-// an image of that program, tagged with hangarVersion, goes along.
+// an image of that binary, tagged with hangarVersion, goes along.
 func Mirror(ctx context.Context, client *registry.Client, from Source, to registry.Ref, hangar *Program, hangarVersion string, progress func(string)) (Mirrored, error) {
 	var done Mirrored
 	progress("reading " + from.String())

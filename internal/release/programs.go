@@ -16,7 +16,7 @@ import (
 
 const kubernetesKey = "kubernetes"
 
-// ControlPlanePrograms are the programs that every release must have.
+// ControlPlanePrograms are the binaries that every release must have.
 func ControlPlanePrograms() []string {
 	return []string{v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler}
 }
@@ -28,9 +28,9 @@ func OpenShiftPrograms() []string {
 
 // Components that are known by OpenShift's names.
 const (
-	// Hyperkube holds all of Kubernetes' programs.
+	// Hyperkube holds all of Kubernetes' binaries.
 	Hyperkube = "hyperkube"
-	// MachineConfig holds the programs that render a worker's configuration.
+	// MachineConfig holds the binaries that render a worker's configuration.
 	MachineConfig = "machine-config-operator"
 	// Workers run these.
 	RegistryImage    = "operator-registry"
@@ -42,7 +42,7 @@ const (
 // OLMPrograms are those of the component operator-lifecycle-manager.
 func OLMPrograms() []string { return []string{v1beta1.OLMProgram, v1beta1.CatalogProgram} }
 
-// ControlPlane lists the programs that this release's control plane needs. OpenShift may do without its
+// ControlPlane lists the binaries that this release's control plane needs. OpenShift may do without its
 // OAuth server and the API behind that, but not without one of the two.
 func (r *Release) ControlPlane() []string {
 	programs := ControlPlanePrograms()
@@ -59,7 +59,7 @@ func (r *Release) ControlPlane() []string {
 	return programs
 }
 
-// Provider returns the component that holds a program: the one of its name, or one that holds several.
+// Provider returns the component that holds a binary: the one of its name, or one that holds several.
 func (r *Release) Provider(program string) (Component, error) {
 	if strings.HasPrefix(program, "machine-config-") {
 		program = MachineConfig
@@ -87,19 +87,19 @@ func (c Component) KubernetesVersion() string {
 	return strings.TrimPrefix(c.Versions[kubernetesKey], "v")
 }
 
-// ExtractPrograms finds programs in an image as a shell there would, and puts them into the store.
+// ExtractPrograms finds binaries in an image as a shell there would, and puts them into the store.
 func ExtractPrograms(ctx context.Context, image *registry.Image, names []string, into *store.Store) ([]v1beta1.Program, error) {
 	files := tree{files: map[string]bool{}, links: map[string]string{}}
 	stored := map[string]v1beta1.Program{}
 	add := func(name string, h *tar.Header, content io.Reader) (err error) {
 		if h.Size > store.MaxProgramSize {
-			return fmt.Errorf("/%s is larger than the limit of 2 GiB for one program", h.Name)
+			return fmt.Errorf("/%s is larger than the limit of 2 GiB for one binary", h.Name)
 		}
 		stored[h.Name+" "+name], err = into.Add(name, content)
 		return err
 	}
 	dirs := searchPath(image)
-	// Nearly always the program lies where it is looked for, and this one pass is enough.
+	// Nearly always the binary lies where it is looked for, and this one pass is enough.
 	err := image.Walk(ctx, func(h *tar.Header, content io.Reader) error {
 		files.note(h)
 		if h.Typeflag == tar.TypeReg && slices.Contains(names, path.Base(h.Name)) && slices.Contains(dirs, "/"+path.Dir(h.Name)) {
@@ -114,7 +114,7 @@ func ExtractPrograms(ctx context.Context, image *registry.Image, names []string,
 	for _, name := range names {
 		at, file := files.lookPath(dirs, name)
 		if at == "" {
-			return nil, fmt.Errorf("%s has no program %s in %s", image.Ref, name, strings.Join(dirs, ", "))
+			return nil, fmt.Errorf("%s has no binary %s in %s", image.Ref, name, strings.Join(dirs, ", "))
 		}
 		have := func() bool { _, ok := stored[file+" "+name]; return ok }
 		if !have() {
@@ -164,7 +164,7 @@ func (t tree) note(h *tar.Header) {
 	}
 }
 
-// lookPath returns the path that names a program, and the file that this leads to.
+// lookPath returns the path that names a binary, and the file that this leads to.
 func (t tree) lookPath(dirs []string, name string) (at, file string) {
 	for _, dir := range dirs {
 		at = path.Join("/", dir, name)

@@ -14,7 +14,7 @@ import (
 	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
-// The folders of a release image, and the two files that describe it.
+// The directories of a release image, and the two files that describe it.
 const (
 	ManifestsDir        = "manifests"
 	ReleaseManifestsDir = "release-manifests"
@@ -25,7 +25,7 @@ const (
 // DeleteAnnotation marks a manifest whose object an update removes.
 const DeleteAnnotation = "release.openshift.io/delete"
 
-// MaxMetadataSize bounds the files in those folders, taken together.
+// MaxMetadataSize bounds the files in those directories, taken together.
 const MaxMetadataSize = 64 << 20
 
 // A Release is what a release image says.
@@ -36,7 +36,7 @@ type Release struct {
 	Metadata *Metadata
 	// Architectures lists those that the release has an image for.
 	Architectures []string
-	// Files holds what was read of the two folders, by path.
+	// Files holds what was read of the two directories, by path.
 	Files map[string][]byte
 
 	// Artifact is the image or index that was named, and Image the one that was read. Both are nil
@@ -92,7 +92,7 @@ func Read(ctx context.Context, client *registry.Client, source Source, architect
 	return r, nil
 }
 
-// readDirs returns the files that lie directly in some folders of an image.
+// readDirs returns the files that lie directly in some directories of an image.
 func readDirs(ctx context.Context, image *registry.Image, depth Depth, dirs ...string) (map[string][]byte, error) {
 	files, links := map[string][]byte{}, map[string]string{}
 	left := int64(MaxMetadataSize)

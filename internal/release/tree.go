@@ -10,7 +10,7 @@ import (
 	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
-// ReadTree returns the files below a folder of an image, by their paths from there. It reads down to the first layer that has any.
+// ReadTree returns the files below a directory of an image, by their paths from there. It reads down to the first layer that has any.
 func ReadTree(ctx context.Context, image *registry.Image, dir string) (map[string][]byte, error) {
 	files, left := map[string][]byte{}, int64(MaxMetadataSize)
 	err := image.Walk(ctx, func(h *tar.Header, content io.Reader) (err error) {

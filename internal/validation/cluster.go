@@ -18,7 +18,7 @@ import (
 func unsupported(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 	checkPlatform(spec.Platform.Type, "cluster", &found)
 	if spec.FIPS {
-		found.Add("spec.fips", "Hangar cannot promise FIPS mode", "create the cluster anew without fips")
+		found.Add("spec.fips", "Hangar cannot promise FIPS mode", "create the cluster again without fips")
 	}
 	if e := spec.SecretEncryption; e != nil && e.Type == "kms" {
 		found.Add("spec.secretEncryption.type", "Hangar does not support KMS encryption", "use type aescbc")
@@ -41,7 +41,7 @@ func unsupportedPool(spec *v1beta1.NodePoolSpec) (found problem.List) {
 
 func checkPlatform(platform v1beta1.PlatformType, what string, found *problem.List) {
 	if platform != v1beta1.NonePlatform && platform != v1beta1.OpenStackPlatform {
-		found.Add("spec.platform.type", fmt.Sprintf("Hangar does not support the platform %s", platform), "create the "+what+" anew with type None or OpenStack")
+		found.Add("spec.platform.type", fmt.Sprintf("Hangar does not support the platform %s", platform), "create the "+what+" again with type None or OpenStack")
 	}
 }
 

@@ -54,7 +54,7 @@ func validateMachines(spec *v1beta1.NodePoolSpec) (found problem.List) {
 // SamePlatform refuses a pool whose machines its cluster has no place for. Machines of the user's own can join any.
 func SamePlatform(pool *v1beta1.NodePoolSpec, cluster *v1beta1.HostedClusterSpec) (found problem.List) {
 	if pool.Platform.Type == v1beta1.OpenStackPlatform && cluster.Platform.Type != pool.Platform.Type {
-		found.Add("spec.platform.type", fmt.Sprintf("the pool is on OpenStack, and its cluster on %s", cluster.Platform.Type), "create the pool anew with type None")
+		found.Add("spec.platform.type", fmt.Sprintf("the pool is on OpenStack, and its cluster on %s", cluster.Platform.Type), "create the pool again with type None")
 	}
 	return found
 }

@@ -39,7 +39,7 @@ func validateVersions(hc *v1beta1.HostedCluster, pools []v1beta1.NodePool, from,
 		}
 	}
 	if c := meta.FindStatusCondition(hc.Status.Conditions, v1beta1.ClusterVersionUpgradeable); c != nil && c.Status == metav1.ConditionFalse {
-		found.Add(field, "the cluster is not upgradeable: "+c.Message, "mend that, or force the upgrade")
+		found.Add(field, "the cluster is not upgradeable: "+c.Message, "fix that, or force the upgrade")
 	}
 	if hasForce && len(found) > 0 {
 		found.Add("metadata.annotations["+v1beta1.ForceUpgradeAnnotation+"]", fmt.Sprintf("forces %s, which is another release", forced), "set it to "+hc.Spec.Release.Image)

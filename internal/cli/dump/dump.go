@@ -22,9 +22,9 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
-// An Archive is a compressed tar of text files, all below one folder.
+// An Archive is a compressed tar of text files, all below one directory.
 type Archive struct {
-	folder  string
+	dir  string
 	packed  *gzip.Writer
 	files   *tar.Writer
 	secrets []string
@@ -33,14 +33,14 @@ type Archive struct {
 }
 
 // New begins one.
-func New(to io.Writer, folder string) *Archive {
+func New(to io.Writer, dir string) *Archive {
 	packed := gzip.NewWriter(to)
-	return &Archive{folder: folder, packed: packed, files: tar.NewWriter(packed)}
+	return &Archive{dir: dir, packed: packed, files: tar.NewWriter(packed)}
 }
 
-// Withhold has a value blanked in every file that is added later, also where it stands in base64.
+// Redact has a value blanked in every file that is added later, also where it stands in base64.
 // One of a few characters would only blank ordinary words.
-func (a *Archive) Withhold(secret []byte) {
+func (a *Archive) Redact(secret []byte) {
 	const least = 8
 	if text := strings.TrimSpace(string(secret)); len(text) >= least {
 		a.secrets = append(a.secrets, text, blank, base64.StdEncoding.EncodeToString(secret), blank)
@@ -73,7 +73,7 @@ func (a *Archive) Add(name string, write func(io.Writer) error) {
 	}
 	text := a.redact(content.String())
 	if a.err == nil {
-		a.err = a.files.WriteHeader(&tar.Header{Name: path.Join(a.folder, name), Mode: 0o600, Size: int64(len(text)), ModTime: time.Now()})
+		a.err = a.files.WriteHeader(&tar.Header{Name: path.Join(a.dir, name), Mode: 0o600, Size: int64(len(text)), ModTime: time.Now()})
 	}
 	if a.err == nil {
 		_, a.err = io.WriteString(a.files, text)

@@ -27,8 +27,8 @@ func TestSecretsAreBlankedAndTheRestIsKept(t *testing.T) {
 	} {
 		var packed bytes.Buffer
 		archive := dump.New(&packed, "folder")
-		archive.Withhold([]byte("open sesame\n"))
-		archive.Withhold([]byte("short"))
+		archive.Redact([]byte("open sesame\n"))
+		archive.Redact([]byte("short"))
 		archive.Add("file", func(w io.Writer) error { _, err := io.WriteString(w, text); return err })
 		archive.Add("absent", func(io.Writer) error { return errors.New("no open sesame") })
 		if missing := Must(archive.Close())(t); missing != 1 {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 )
 
-// SignIn holds the secrets of OpenShift's OAuth server. The hash is kept because each is salted anew,
+// SignIn holds the secrets of OpenShift's OAuth server. The hash is kept because each is salted again,
 // and the server takes any change of it for a new password.
 type SignIn struct {
 	Made time.Time `json:"made"`

@@ -24,11 +24,11 @@ type Cluster struct {
 	Inputs       references.Inputs
 	Topology     workload.Topology
 	PKI          *pki.PKI
-	// Release has the programs to run, which during an upgrade need not be the spec's.
+	// Release has the binaries to run, which during an upgrade need not be the spec's.
 	Release v1beta1.PinnedRelease
 	// Used says that the cluster has held data, so that no empty store may take its place.
 	Used bool
-	// Emulate, if set, is the older minor that Kubernetes' programs behave as, and so can be rolled back to.
+	// Emulate, if set, is the older minor that Kubernetes' binaries behave as, and so can be rolled back to.
 	Emulate string
 	// Disabled are the capabilities that are off.
 	Disabled []string

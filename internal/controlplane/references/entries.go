@@ -43,7 +43,7 @@ func (e entries) pair(certKey, keyKey string) (p pki.Pair, err error) {
 	return p, err
 }
 
-// CheckSSHKey catches the costly slip: a private key in place of the public one.
+// CheckSSHKey catches the costly mistake: a private key in place of the public one.
 func CheckSSHKey(data []byte) error {
 	if strings.Contains(string(data), "PRIVATE KEY") {
 		return errors.New("a private key\n  use the public one, from the .pub file")

@@ -46,7 +46,7 @@ func grant(name, namespace string, to rbacv1.Subject, given rules) []metav1.Obje
 	}
 }
 
-// programRights has each program's rules by namespace.
+// programRights has each binary's rules by namespace.
 func programRights() map[string]map[string]rules {
 	webhooks := rule("admissionregistration.k8s.io", "*", read)
 	events := rule("core events.k8s.io", "events", "create update patch")
@@ -131,7 +131,7 @@ func accountRights() map[string]rules {
 	}
 }
 
-// Rights gives some programs theirs. Each also asks the API server about its own callers.
+// Rights gives some binaries theirs. Each also asks the API server about its own callers.
 func Rights(programs []string) (all []metav1.Object) {
 	reviews := rules{rule("authentication.k8s.io", "tokenreviews", "create"), rule("authorization.k8s.io", "subjectaccessreviews", "create")}
 	account := func(name string) rbacv1.Subject {

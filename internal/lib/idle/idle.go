@@ -1,7 +1,7 @@
-// Package idle gives a quiet program's spare memory back to the machine.
+// Package idle gives a quiet binary's spare memory back to the machine.
 //
-// Go keeps room for as much garbage as the program has live data, also when it makes hardly any. A low GOGC
-// would shrink that room, but would cost a busy program its throughput.
+// Go keeps room for as much garbage as the binary has live data, also when it makes hardly any. A low GOGC
+// would shrink that room, but would cost a busy binary its throughput.
 package idle
 
 import (
@@ -13,7 +13,7 @@ import (
 
 const (
 	period = 10 * time.Second
-	// A program that allocates less than this in a period is quiet.
+	// A binary that allocates less than this in a period is quiet.
 	quiet = 2 << 20
 	// Less than this, or than an eighth of the live heap, is not worth a collection.
 	worthwhile = 2 << 20

@@ -1,4 +1,4 @@
-// Package problem describes what is wrong with a user's input: where, why, and how to mend it.
+// Package problem describes what is wrong with a user's input: where, why, and how to fix it.
 package problem
 
 import (
@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A Problem is one thing for a person to mend.
+// A Problem is one thing for a person to fix.
 type Problem struct {
 	File  string `json:"file,omitempty"`
 	Line  int    `json:"line,omitempty"`

@@ -75,7 +75,7 @@ func write[T any](path string, value T, d Durability) error {
 // Durability says whether a write has to survive a power cut.
 type Durability bool
 
-// What is made anew at every start need not wait for the disk.
+// What is made again at every start need not wait for the disk.
 const (
 	Durable  Durability = true
 	Volatile Durability = false
@@ -93,7 +93,7 @@ func Replace(path string, data []byte, d Durability) error {
 	return Stream(path, bytes.NewReader(data), d)
 }
 
-// Stream is Replace for content that is not in memory. The folder must exist.
+// Stream is Replace for content that is not in memory. The directory must exist.
 func Stream(path string, content io.Reader, d Durability) error {
 	f, err := os.OpenFile(draft(path), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
@@ -114,7 +114,7 @@ func Stream(path string, content io.Reader, d Durability) error {
 	return nil
 }
 
-// SyncDir makes a folder's entries survive a power cut.
+// SyncDir makes a directory's entries survive a power cut.
 func SyncDir(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {

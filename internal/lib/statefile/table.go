@@ -12,7 +12,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// A Table is a folder with one record for each ID.
+// A Table is a directory with one record for each ID.
 type Table[T any] struct {
 	Dir        string
 	Durability Durability

@@ -8,10 +8,10 @@ import (
 	"strings"
 )
 
-// TempPattern names a temporary file or folder after this process, for os.CreateTemp or os.MkdirTemp.
+// TempPattern names a temporary file or directory after this process, for os.CreateTemp or os.MkdirTemp.
 func TempPattern(prefix string) string { return fmt.Sprintf("%s%d-", prefix, os.Getpid()) }
 
-// SweepTemps removes from a folder what was named by TempPattern in processes that have ended.
+// SweepTemps removes from a directory what was named by TempPattern in processes that have ended.
 func SweepTemps(dir, prefix string) (err error) {
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {

@@ -16,7 +16,7 @@ func IsManifest(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
-// Load reads files, the YAML and JSON files anywhere below folders, and for "-" standard input.
+// Load reads files, the YAML and JSON files anywhere below directories, and for "-" standard input.
 func Load(paths []string, stdin io.Reader) (documents []Document, problems problem.List) {
 	add := func(name string, text []byte, err error) {
 		if err != nil {

@@ -101,7 +101,7 @@ func (r *reader) documents(name string) ([]userfile.Document, problem.List) {
 	return documents, problems
 }
 
-// filesIn lists a folder's files, whatever their endings. A folder that is not there has none.
+// filesIn lists a directory's files, whatever their endings. A directory that is not there has none.
 func (r *reader) filesIn(dir string) (names []string) {
 	entries, _ := fs.ReadDir(r.files, dir)
 	for _, entry := range entries {
@@ -123,7 +123,7 @@ func (r *reader) decode(d userfile.Document, into any) bool {
 	return err == nil
 }
 
-// readAnnotations returns the folder of the manifests.
+// readAnnotations returns the directory of the manifests.
 func (r *reader) readAnnotations() string {
 	var file struct {
 		Annotations map[string]json.RawMessage `json:"annotations"`

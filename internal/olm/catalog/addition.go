@@ -12,7 +12,7 @@ import (
 // An Addition is a bundle as its authors made it, before it has a place in a catalog.
 type Addition struct {
 	*Bundle
-	// Source is the image or folder that it came from.
+	// Source is the image or directory that it came from.
 	Source string
 	CSV    *operatorsv1alpha1.ClusterServiceVersion
 	// Channels may be empty until the bundle is added to a catalog.

@@ -100,7 +100,7 @@ func (c *Catalog) Documents() iter.Seq[any] {
 	return slices.Values(all)
 }
 
-// readDir adds each wanted file below a folder that no .indexignore excludes.
+// readDir adds each wanted file below a directory that no .indexignore excludes.
 func (r Reader) readDir(c *Catalog, files fs.FS, label string, wanted func(name string) bool) error {
 	var ignored ignoreRules
 	found := false

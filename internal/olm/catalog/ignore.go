@@ -19,7 +19,7 @@ type ignoreRule struct {
 }
 
 func (rules *ignoreRules) read(files fs.FS, dir string) {
-	data, _ := fs.ReadFile(files, path.Join(dir, ".indexignore")) // most folders have none
+	data, _ := fs.ReadFile(files, path.Join(dir, ".indexignore")) // most directories have none
 	text, _ := userfile.Text(data)
 	wildcards := strings.NewReplacer(`\*\*/`, `(.*/)?`, `\*\*`, `.*`, `\*`, `[^/]*`, `\?`, `[^/]`)
 	for line := range strings.Lines(string(text)) {

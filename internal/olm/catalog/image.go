@@ -22,7 +22,7 @@ import (
 func (r Reader) readImage(ctx context.Context, source string, into *Catalog) (*Addition, error) {
 	ref, err := registry.ParseRef(source)
 	if err != nil {
-		return nil, fmt.Errorf("there is no file or folder %s, and it names no image: %w", source, err)
+		return nil, fmt.Errorf("there is no file or directory %s, and it names no image: %w", source, err)
 	}
 	r.Progress("pulling " + source)
 	artifact, err := r.Registry.Get(ctx, ref)

@@ -23,7 +23,7 @@ func (n Need) String() string {
 	return "the API " + n.api.String()
 }
 
-// Needs leaves out labels and constraints, which only OLM's resolver judges.
+// Needs leaves out labels and constraints, which only OLM's resolver validates.
 func (b *Bundle) Needs() (needs []Need) {
 	for _, api := range bundle.Values[bundle.API](b.Properties, bundle.RequiredAPIProperty) {
 		needs = append(needs, Need{api: api})

@@ -21,7 +21,7 @@ const (
 	databaseLabel = "operators.operatorframework.io.index.database.v1"
 )
 
-// A Reader reads bundles and indexes from images, folders and files.
+// A Reader reads bundles and indexes from images, directories and files.
 type Reader struct {
 	Registry *registry.Client
 	// Progress is told of each pull, and of warnings, which begin with "warning: ".
@@ -88,7 +88,7 @@ func (r Reader) readSource(ctx context.Context, source string, into *Catalog) (*
 	if _, err := fs.Stat(files, bundle.AnnotationsFile); err == nil {
 		return r.readBundle(files, source, "")
 	} else if into == nil {
-		return nil, fmt.Errorf("%s is not a bundle: it has no %s\n  name a bundle's image, or the folder that holds its manifests/ and metadata/", source, bundle.AnnotationsFile)
+		return nil, fmt.Errorf("%s is not a bundle: it has no %s\n  name a bundle's image, or the directory that holds its manifests/ and metadata/", source, bundle.AnnotationsFile)
 	} else if info.IsDir() {
 		return nil, r.readDir(into, files, source, userfile.IsManifest)
 	} else if filepath.Ext(source) == ".db" {

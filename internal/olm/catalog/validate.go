@@ -46,7 +46,7 @@ func (p *Package) validate(found *problem.List) {
 	for _, b := range byName(p.Bundles) {
 		at, version := at+", bundle "+b.Name, b.Version().String()
 		if err := bundle.CheckProperties(b.Package, b.Properties); err != nil {
-			found.Add(at, err.Error(), "mend the bundle")
+			found.Add(at, err.Error(), "fix the bundle")
 		} else if twin := versions[version]; twin != "" {
 			found.Add(at, "it has the same version as "+twin+", "+version, "give each bundle a version of its own")
 		} else if !listed[b.Name] {

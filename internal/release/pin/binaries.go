@@ -12,7 +12,7 @@ import (
 	"github.com/hangar-project/hangar/internal/release/store"
 )
 
-// programVersion proves that this host can run a program of a control plane, and says which version it is.
+// programVersion proves that this host can run a binary of a control plane, and says which version it is.
 func programVersion(rel *release.Release) func(ctx context.Context, path string) (string, error) {
 	return func(ctx context.Context, path string) (string, error) {
 		if slices.Contains(release.ControlPlanePrograms(), filepath.Base(path)) {
@@ -27,7 +27,7 @@ func programVersion(rel *release.Release) func(ctx context.Context, path string)
 	}
 }
 
-// programsInImages pins each program's image where it was found. Nothing of it is fetched or run here: the operator has rights that no tenant's program may have.
+// programsInImages pins each binary's image where it was found. Nothing of it is fetched or run here: the operator has rights that no tenant's binary may have.
 func (r *Resolver) programsInImages(ctx context.Context, client *registry.Client, rel *release.Release, names []string) (programs []v1beta1.Program, err error) {
 	for _, name := range names {
 		component, err := rel.Provider(name)
@@ -47,13 +47,13 @@ func (r *Resolver) programsInImages(ctx context.Context, client *registry.Client
 	return programs, nil
 }
 
-// wanted are some of a release's programs, and where they will run.
+// wanted are some of a release's binaries, and where they will run.
 type wanted struct {
 	programs            []string
 	architecture, where string
 	// condaPackage has them all.
 	condaPackage string
-	// version checks a stored program.
+	// version checks a stored binary.
 	version func(ctx context.Context, path string) (string, error)
 }
 
@@ -61,7 +61,7 @@ func (r *Resolver) controlPlane(rel *release.Release) wanted {
 	return wanted{programs: rel.ControlPlane(), architecture: r.Architecture, where: "the management side", condaPackage: "kubernetes-server", version: programVersion(rel)}
 }
 
-// imagePrograms takes each program out of its image, unless the store has it from there already.
+// imagePrograms takes each binary out of its image, unless the store has it from there already.
 func (r *Resolver) imagePrograms(ctx context.Context, client *registry.Client, rel *release.Release, want wanted, progress Progress) ([]v1beta1.Program, error) {
 	var programs []v1beta1.Program
 	for todo := slices.Clone(want.programs); len(todo) > 0; {

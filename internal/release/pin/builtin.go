@@ -18,7 +18,7 @@ import (
 	"github.com/hangar-project/hangar/internal/release/store"
 )
 
-// A source is one place that may have upstream's programs.
+// A source is one place that may have upstream's binaries.
 type source struct {
 	name string
 	get  func() ([]v1beta1.Program, error)
@@ -87,7 +87,7 @@ func (r *Resolver) builtinKey(want wanted, version, program string) string {
 	return release.BuiltinPrefix + version + "/" + program
 }
 
-// recallBuiltin returns nil unless the store has every program.
+// recallBuiltin returns nil unless the store has every binary.
 func (r *Resolver) recallBuiltin(want wanted, version string) (programs []v1beta1.Program) {
 	for _, name := range want.programs {
 		p, ok := r.Store.Recall(r.builtinKey(want, version, name))
@@ -99,7 +99,7 @@ func (r *Resolver) recallBuiltin(want wanted, version string) (programs []v1beta
 	return programs
 }
 
-// fromDirs stores the programs only if every one is there at that version.
+// fromDirs stores the binaries only if every one is there at that version.
 func (r *Resolver) fromDirs(ctx context.Context, want wanted, dirs []string, version string) ([]v1beta1.Program, error) {
 	paths, err := findPrograms(ctx, want.programs, dirs, version)
 	if err != nil {
@@ -111,7 +111,7 @@ func (r *Resolver) fromDirs(ctx context.Context, want wanted, dirs []string, ver
 		if err != nil {
 			return nil, err
 		}
-		// A wrapper script, or a program that leans on its neighbours, may not run from the store.
+		// A wrapper script, or a binary that leans on its neighbours, may not run from the store.
 		if p.Version, err = store.KubernetesVersion(ctx, r.Store.Path(p)); err != nil {
 			return nil, fmt.Errorf("a copy of %s: %w", path, err)
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
-// CheckRelease finds what would make Release fail, short of fetching and running the programs. It
+// CheckRelease finds what would make Release fail, short of fetching and running the binaries. It
 // also returns what could be pinned that far, or nil.
 func (r *Resolver) CheckRelease(ctx context.Context, request Request, progress Progress) (*v1beta1.PinnedRelease, []error) {
 	client, rel, err := r.open(ctx, request, release.Everything)

@@ -28,7 +28,7 @@ type Resolver struct {
 	Registry registry.Options
 	// ClusterMirrors, if not nil, reads the mirrors that the management cluster has now.
 	ClusterMirrors func(context.Context) (registry.Mirrors, error)
-	// Store receives the programs.
+	// Store receives the binaries.
 	Store *store.Store
 	// Self is the running binary, which becomes the etcd of new clusters.
 	Self v1beta1.Program
@@ -61,7 +61,7 @@ type Request struct {
 // oldestKubernetes is the oldest minor that the plan's flags are tested with.
 const oldestKubernetes = 32
 
-// Release reads a release, checks that this management side can run it, and stores its programs.
+// Release reads a release, checks that this management side can run it, and stores its binaries.
 func (r *Resolver) Release(ctx context.Context, request Request, progress Progress) (v1beta1.PinnedRelease, error) {
 	var pinned v1beta1.PinnedRelease
 	client, rel, err := r.open(ctx, request, release.Everything)
@@ -175,7 +175,7 @@ func checkKubernetesVersion(text string) error {
 }
 
 // Keep returns a release that was pinned before, and whether the store still has all of it.
-// Hangar's own program stays as it was pinned, so that replacing the binary restarts no cluster,
+// Hangar's own binary stays as it was pinned, so that replacing the binary restarts no cluster,
 // unless the cluster is to restart anyway or that copy is gone or lacks a command that plans need.
 func (r *Resolver) Keep(pinned v1beta1.PinnedRelease, restart bool) (v1beta1.PinnedRelease, bool) {
 	pinned = *pinned.DeepCopy()

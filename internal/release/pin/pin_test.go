@@ -81,7 +81,7 @@ func TestWrongReleases(t *testing.T) {
 	}
 	foreign := Must(os.ReadFile("/bin/true"))(t)
 	foreign[18], foreign[19] = 22, 0 // the ELF header's machine
-	// With a program's content, the release also has the CRDs.
+	// With a binary's content, the release also has the CRDs.
 	openShift := func(components map[string]v1.Image, without, content string) string {
 		for _, name := range release.OpenShiftPrograms() {
 			components[name] = Image(t, runtime.GOARCH, Layer{"usr/bin/" + name: content})
@@ -95,10 +95,10 @@ func TestWrongReleases(t *testing.T) {
 		"the release is for s390x, and the management side is " + runtime.GOARCH:               inLayout(t, "s390x", nil),
 		`has no component "kube-apiserver"`:                                                    inLayout(t, runtime.GOARCH, nil),
 		"component hyperkube is for s390x":                                                     inLayout(t, runtime.GOARCH, map[string]v1.Image{"hyperkube": Image(t, "s390x")}),
-		"has no program kube-apiserver":                                                        inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "-> kube-apiserver"))),
+		"has no binary kube-apiserver":                                                        inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "-> kube-apiserver"))),
 		"it is built for s390x":                                                                inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", string(foreign)))),
 		"this host cannot run it":                                                              inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "#!/bin/sh\nexit 127"))),
-		"not a Kubernetes program":                                                             inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "#!/bin/sh\necho hello"))),
+		"not a Kubernetes binary":                                                             inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "#!/bin/sh\necho hello"))),
 		"needs 1.32 or newer":                                                                  inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", program("1.25.0")))),
 		"leaves the image":                                                                     inLayout(t, runtime.GOARCH, hyperkube(Layer{"../../etc/passwd": "x"})),
 		`has no component "oauth-apiserver"`:                                                   openShift(hyperkube(nil), "oauth-apiserver", ""),

@@ -38,7 +38,7 @@ type Options struct {
 	Timeout time.Duration `json:"-"`
 }
 
-// With adds further mirrors, CAs and credentials. Where both have an entry, the further one wins unless it is empty.
+// With adds additional mirrors, CAs and credentials. Where both have an entry, the additional one wins unless it is empty.
 func (o Options) With(further Options) Options {
 	credentials := Credentials{}
 	maps.Copy(credentials, o.Credentials)

@@ -39,7 +39,7 @@ func (c *Client) NewDraft() (*Draft, error) {
 // Close deletes the draft's images.
 func (d *Draft) Close() error { return os.RemoveAll(d.layout.dir) }
 
-// A File is one entry of a layer. A name that ends in a slash makes a folder.
+// A File is one entry of a layer. A name that ends in a slash makes a directory.
 type File struct {
 	Data []byte
 	// Program is the path of an executable to take in place of Data.

@@ -72,7 +72,7 @@ func (c *Client) explain(location Ref, err error) Attempt {
 	case errors.Is(err, errDigestMismatch), strings.Contains(text, "does not match requested digest"), strings.Contains(text, "error verifying"):
 		return attempt(DigestMismatch, errDigestMismatch.Error(), "the copy there is damaged: push or mirror it again")
 	case errors.Is(err, fs.ErrNotExist):
-		return attempt(NotFound, text, "check the folder and the tag")
+		return attempt(NotFound, text, "check the directory and the tag")
 	case errors.As(err, &status) && (status.StatusCode == http.StatusUnauthorized || status.StatusCode == http.StatusForbidden):
 		login := c.login(location)
 		return attempt(Unauthorized, fmt.Sprintf("the registry answered %d%s", status.StatusCode, login.sent), login.fix)

@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// A layout is a folder in the OCI image layout. Any manifest in it can be had by digest.
+// A layout is a directory in the OCI image layout. Any manifest in it can be had by digest.
 type layout struct{ dir string }
 
 const tagAnnotation = "org.opencontainers.image.ref.name"

@@ -25,7 +25,7 @@ func (l *layout) create() error {
 	marker := filepath.Join(l.dir, "oci-layout")
 	entries, _ := os.ReadDir(l.dir)
 	if _, err := os.Stat(marker); err != nil && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" }) {
-		return fmt.Errorf("%s holds other things and is not an OCI layout\n  name an empty or new folder", l.dir)
+		return fmt.Errorf("%s holds other things and is not an OCI layout\n  name an empty or new directory", l.dir)
 	}
 	for _, dir := range []string{l.dir, filepath.Join(l.dir, "blobs", "sha256")} {
 		_ = statefile.SweepTemps(dir, partialPrefix) // what stays only takes room

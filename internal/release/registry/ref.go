@@ -10,7 +10,7 @@ import (
 
 // A Ref names an image in a registry, or in an OCI layout on disk.
 type Ref struct {
-	// Layout is the folder of an oci: reference. Host and Repository are then empty.
+	// Layout is the directory of an oci: reference. Host and Repository are then empty.
 	Layout           string
 	Host, Repository string
 	Tag, Digest      string
@@ -60,7 +60,7 @@ func ParseRepository(text string) (Ref, error) {
 	}
 	if isLayout {
 		if rest == "" {
-			return r, fmt.Errorf("%q names no folder\n  write oci:DIR or oci:DIR:TAG", text)
+			return r, fmt.Errorf("%q names no directory\n  write oci:DIR or oci:DIR:TAG", text)
 		}
 		var err error
 		r.Layout, err = filepath.Abs(rest)

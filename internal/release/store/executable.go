@@ -14,15 +14,15 @@ import (
 type Executable struct {
 	// Architecture is spelled as in Go and in images.
 	Architecture string
-	// Loader is empty for a static program.
+	// Loader is empty for a static binary.
 	Loader    string
 	Libraries []string
-	// RunPath lists the folders that it looks in first for its libraries.
+	// RunPath lists the directories that it looks in first for its libraries.
 	RunPath []string
 }
 
 // Inspect reads a 64-bit ELF file as the kernel and the loader do, by its segments alone. Packagers
-// that patch programs leave sections behind that debug/elf refuses.
+// that patch binaries leave sections behind that debug/elf refuses.
 func Inspect(path string) (Executable, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -33,7 +33,7 @@ func Inspect(path string) (Executable, error) {
 	if err != nil {
 		return Executable{}, err
 	} else if f.Class != elf.ELFCLASS64 {
-		return Executable{}, errors.New("not a 64-bit program")
+		return Executable{}, errors.New("not a 64-bit binary")
 	}
 	known := map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64", elf.EM_PPC64: "ppc64le", elf.EM_S390: "s390x"}
 	info := Executable{Architecture: known[f.Machine]}

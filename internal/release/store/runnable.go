@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// KubernetesVersion runs a Kubernetes program with --version. That proves that this host can run it,
+// KubernetesVersion runs a Kubernetes binary with --version. That proves that this host can run it,
 // and is the only sure way to tell its version.
 func KubernetesVersion(ctx context.Context, path string) (string, error) {
 	out, err := Try(ctx, path, "--version")
@@ -22,12 +22,12 @@ func KubernetesVersion(ctx context.Context, path string) (string, error) {
 	}
 	found := regexp.MustCompile(`Kubernetes v(\d+\.\d+\.\d+\S*)`).FindSubmatch(out)
 	if found == nil {
-		return "", fmt.Errorf("it is not a Kubernetes program: --version printed %.100q", out)
+		return "", fmt.Errorf("it is not a Kubernetes binary: --version printed %.100q", out)
 	}
 	return string(found[1]), nil
 }
 
-// Try runs a program with arguments that make it end at once, and returns what it printed.
+// Try runs a binary with arguments that make it end at once, and returns what it printed.
 func Try(ctx context.Context, path string, args ...string) ([]byte, error) {
 	if err := fitsHost(path); err != nil {
 		return nil, err

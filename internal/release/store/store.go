@@ -1,4 +1,4 @@
-// Package store keeps the programs that the local runtime runs, each once, under its checksum.
+// Package store keeps the binaries that the local runtime runs, each once, under its checksum.
 package store
 
 import (
@@ -17,10 +17,10 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 )
 
-// MaxProgramSize bounds one program.
+// MaxProgramSize bounds one binary.
 const MaxProgramSize = 2 << 30
 
-// A Store is a folder of programs, with an index of where each came from.
+// A Store is a directory of binaries, with an index of where each came from.
 type Store struct {
 	dir     string
 	writing sync.Mutex
@@ -29,12 +29,12 @@ type Store struct {
 // At returns the store in dir, which is made when first written to.
 func At(dir string) *Store { return &Store{dir: dir} }
 
-// Path is where a program lies. It keeps its name, so that ps shows it.
+// Path is where a binary lies. It keeps its name, so that ps shows it.
 func (s *Store) Path(p v1beta1.Program) string {
 	return filepath.Join(s.dir, "sha256", p.SHA256, p.Name)
 }
 
-// Has reports whether all the programs are here.
+// Has reports whether all the binaries are here.
 func (s *Store) Has(programs ...v1beta1.Program) bool {
 	return !slices.ContainsFunc(programs, func(p v1beta1.Program) bool {
 		_, err := os.Stat(s.Path(p))
@@ -42,7 +42,7 @@ func (s *Store) Has(programs ...v1beta1.Program) bool {
 	})
 }
 
-// Scratch makes a folder on the store's disk for work in progress. The caller removes it; Sweep
+// Scratch makes a directory on the store's disk for work in progress. The caller removes it; Sweep
 // removes those of callers that were killed.
 func (s *Store) Scratch() (string, error) {
 	parent := filepath.Join(s.dir, "scratch")
@@ -52,10 +52,10 @@ func (s *Store) Scratch() (string, error) {
 	return os.MkdirTemp(parent, statefile.TempPattern(""))
 }
 
-// Sweep removes the scratch folders of processes that have ended.
+// Sweep removes the scratch directories of processes that have ended.
 func (s *Store) Sweep() error { return statefile.SweepTemps(filepath.Join(s.dir, "scratch"), "") }
 
-// Add stores a program. It appears whole or not at all.
+// Add stores a binary. It appears whole or not at all.
 func (s *Store) Add(name string, content io.Reader) (v1beta1.Program, error) {
 	p := v1beta1.Program{Name: name}
 	scratch, err := s.Scratch()
@@ -73,7 +73,7 @@ func (s *Store) Add(name string, content io.Reader) (v1beta1.Program, error) {
 		return p, err
 	}
 	if n > MaxProgramSize {
-		return p, fmt.Errorf("%s is larger than the limit of 2 GiB for one program", name)
+		return p, fmt.Errorf("%s is larger than the limit of 2 GiB for one binary", name)
 	}
 	p.SHA256 = hex.EncodeToString(sum.Sum(nil))
 	if s.Has(p) {
@@ -103,13 +103,13 @@ func (s *Store) AddFile(name, path string) (v1beta1.Program, error) {
 	return s.Add(name, io.NewSectionReader(f, 0, size))
 }
 
-// Recall returns the program that was remembered under key, if it is still here.
+// Recall returns the binary that was remembered under key, if it is still here.
 func (s *Store) Recall(key string) (v1beta1.Program, bool) {
 	p, err := statefile.Read[v1beta1.Program](s.indexPath(key))
 	return p, err == nil && s.Has(p)
 }
 
-// Remember notes that key, such as an image and a name, stands for a stored and checked program.
+// Remember notes that key, such as an image and a name, stands for a stored and checked binary.
 func (s *Store) Remember(key string, p v1beta1.Program) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
@@ -120,7 +120,7 @@ func (s *Store) indexPath(key string) string {
 	return filepath.Join(s.dir, "index", fmt.Sprintf("%x.json", sha256.Sum256([]byte(key))))
 }
 
-// Prune removes the copies of a program whose paths are not in use.
+// Prune removes the copies of a binary whose paths are not in use.
 func (s *Store) Prune(name string, inUse func(path string) bool) error {
 	entries, err := os.ReadDir(filepath.Join(s.dir, "sha256"))
 	for _, e := range entries {

@@ -50,7 +50,7 @@ type Report struct {
 	Problems problem.List `json:"problems"`
 	// Ignored are the fields that Hangar would not act on.
 	Ignored problem.List `json:"ignored"`
-	// Unchecked is what could not be judged from these objects alone.
+	// Unchecked is what could not be validated from these objects alone.
 	Unchecked problem.List `json:"unchecked"`
 }
 

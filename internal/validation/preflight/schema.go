@@ -24,7 +24,7 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
-// A schema judges objects of one kind from its CRD, with the API server's own code.
+// A schema validates objects of one kind from its CRD, with the API server's own code.
 type schema struct {
 	structure *structural.Structural
 	values    *valueValidator

@@ -23,7 +23,7 @@ type binary struct {
 	after string
 	// service, if set, is what the port is published as.
 	service v1beta1.ServiceType
-	// add supplies what is the program's own.
+	// add supplies what is the binary's own.
 	add func(c cluster, w *workload.Workload, p *workload.Process) error
 }
 
@@ -67,7 +67,7 @@ func (o binary) certificates(c plan.Cluster) []pki.Request {
 }
 
 func (o binary) workload(c plan.Cluster) (workload.Workload, error) {
-	// One part of these programs looks for a kubeconfig's files beside it, and another in the working folder.
+	// One part of these binaries looks for a kubeconfig's files beside it, and another in the working directory.
 	files, err := c.ClientFilesIn(o.identity(""), "/proc/self/cwd/"+workload.File(""))
 	files["serving.pem"] = c.Certificate(o.identity("-serving"))
 	files["client-ca.crt"] = workload.Reloaded(c.PKI.Trust(pki.ComponentCA, pki.AdminCA))
@@ -84,7 +84,7 @@ func (o binary) workload(c plan.Cluster) (workload.Workload, error) {
 	return w, err
 }
 
-// scratchAsTemp is for the programs that write a file as they start. A pod has no other folder for that.
+// scratchAsTemp is for the binaries that write a file as they start. A pod has no other directory for that.
 func scratchAsTemp() map[string]string { return map[string]string{"TMPDIR": workload.SocketDir} }
 
 func controlPlaneKind(kind string) metav1.TypeMeta {
@@ -110,7 +110,7 @@ type servingInfo struct {
 	Ciphers     []string       `json:"cipherSuites,omitempty"`
 }
 
-// servingInfo has paths as at gives them: some programs look for files beside their config, and others in their working folder.
+// servingInfo has paths as at gives them: some binaries look for files beside their config, and others in their working directory.
 func (c cluster) servingInfo(port workload.PortID, at func(name string) string) (servingInfo, error) {
 	profile, err := clusterspec.TLSProfile(c.Spec.APIServer().TLSSecurityProfile)
 	return servingInfo{

@@ -13,7 +13,7 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// controllerConfig is that of both of OpenShift's controller programs.
+// controllerConfig is that of both of OpenShift's controller binaries.
 type controllerConfig struct {
 	metav1.TypeMeta `json:",inline"`
 	Serving         servingInfo `json:"servingInfo"`

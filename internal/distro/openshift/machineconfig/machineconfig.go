@@ -1,7 +1,7 @@
 // Package machineconfig has an OpenShift release's own machine-config-operator render a worker's
 // configuration. It only says what to run, and reads the outcome.
 //
-// The operator's third program, machine-config-server, is not run: it would serve the pull secret on every
+// The operator's third binary, machine-config-server, is not run: it would serve the pull secret on every
 // interface to anyone. Package ignition adds the few files that it would.
 package machineconfig
 
@@ -19,7 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// The two programs that are run.
+// The two binaries that are run.
 const (
 	Operator   = "machine-config-operator"
 	Controller = "machine-config-controller"
@@ -30,7 +30,7 @@ const TemplateDir = "etc/mcc/templates"
 
 // Tools are all that a release brings to the job.
 type Tools struct {
-	// Release has the two programs as its own.
+	// Release has the two binaries as its own.
 	Release v1beta1.PinnedRelease `json:"release"`
 	// References is the release's list of components.
 	References []byte `json:"references"`

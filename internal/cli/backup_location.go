@@ -10,33 +10,30 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/internal/controlplane/references"
 )
 
-// placeFlags say how a place for backups is reached.
-type placeFlags struct {
+// locationFlags say how a backup's location is reached.
+type locationFlags struct {
 	credentials string
 }
 
-func (f *placeFlags) addPlaceFlags(cmd *cobra.Command) {
+func (f *locationFlags) addLocationFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.credentials, "credentials", "", "the `Secret` with credentials for S3 (default: AWS_ACCESS_KEY_ID and the other variables of AWS's tools)")
 }
 
-// placeName makes a path absolute, and ends that of a folder in "/".
-func placeName(flag, text string) (string, error) {
+// absoluteLocation makes a path absolute, and ends that of a directory in "/".
+func absoluteLocation(flag, text string) (string, error) {
 	if text == "" {
-		return "", misuse("%s: name a file, a folder or s3://BUCKET/KEY", flag)
+		return "", misuse("%s: name a file, a directory or s3://BUCKET/KEY", flag)
 	} else if !strings.Contains(text, "://") {
 		info, err := os.Stat(text)
-		folder := strings.HasSuffix(text, "/") || err == nil && info.IsDir()
+		dir := strings.HasSuffix(text, "/") || err == nil && info.IsDir()
 		if text, err = filepath.Abs(text); err != nil {
 			return "", err
-		} else if folder {
+		} else if dir {
 			text = strings.TrimSuffix(text, "/") + "/"
 		}
 	}
@@ -71,7 +68,7 @@ func accessFromEnvironment() (backup.Access, error) {
 }
 
 // open returns a place for this command itself to read, and what it took to reach it. Only --credentials needs a management side.
-func (f *placeFlags) open(ctx context.Context, t *target, name string) (place backup.Place, access backup.Access, err error) {
+func (f *locationFlags) open(ctx context.Context, t *target, name string) (place backup.Place, access backup.Access, err error) {
 	if f.credentials != "" {
 		var m *management
 		if m, err = t.connect(ctx); err == nil {
@@ -85,36 +82,4 @@ func (f *placeFlags) open(ctx context.Context, t *target, name string) (place ba
 	}
 	place, err = backup.Parse(name, access)
 	return place, access, err
-}
-
-// loans are the Secrets in which a command hands the operator what it was given. They go when it ends.
-type loans struct {
-	m       *management
-	secrets []*corev1.Secret
-}
-
-func (l *loans) lend(ctx context.Context, namespace, prefix string, data map[string][]byte) (*corev1.LocalObjectReference, error) {
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: prefix + "-"}, Data: data}
-	if err := l.m.Create(ctx, secret); err != nil {
-		return nil, l.m.explain(err)
-	}
-	l.secrets = append(l.secrets, secret)
-	return &corev1.LocalObjectReference{Name: secret.Name}, nil
-}
-
-// tieTo has them go with an object, should this command be killed.
-func (l *loans) tieTo(ctx context.Context, owner client.Object) error {
-	for _, secret := range l.secrets {
-		before := secret.DeepCopy()
-		if err := cmp.Or(controllerutil.SetOwnerReference(owner, secret, l.m.Scheme()), l.m.Patch(ctx, secret, client.MergeFrom(before))); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *loans) end(ctx context.Context) {
-	for _, secret := range l.secrets {
-		_ = l.m.Delete(context.WithoutCancel(ctx), secret)
-	}
 }
