@@ -39,14 +39,16 @@ func backupCommand() *cobra.Command {
 It appears only once it is complete, and nothing is overwritten. What the flags leave out comes from the
 cluster's spec.hangar.backup. If neither names a recipient, the archive is encrypted to the management
 side's default recipients and to your own backup key.`,
-		Example:           "  hangar backup demo --to demo.hangar\n  hangar backup demo --to s3://my-bucket/clusters/ --age-recipient age1...",
+		Example: "  hangar backup demo --to demo.hangar\n" +
+			"  hangar backup demo --to s3://my-bucket/clusters/ --age-recipient age1...",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: o.completeNames,
 		RunE:              o.run,
 	}
 	o.addFlags(cmd)
 	o.addLocationFlags(cmd)
-	cmd.Flags().StringVar(&o.to, "to", "", "a file, a directory or s3://BUCKET/KEY; in a directory, Hangar names the archive (default: the current directory)")
+	cmd.Flags().StringVar(&o.to, "to", "",
+		"a file, a directory or s3://BUCKET/KEY; in a directory, Hangar names the archive (default: the current directory)")
 	cmd.Flags().StringArrayVar(&o.recipients, "age-recipient", nil, "a public `key` of age to encrypt to; repeatable")
 	cmd.Flags().BoolVar(&o.unencrypted, "unencrypted", false, "write the archive unencrypted, with the cluster's keys and data")
 	cmd.MarkFlagsMutuallyExclusive("age-recipient", "unencrypted")
@@ -55,7 +57,8 @@ side's default recipients and to your own backup key.`,
 }
 
 func (o *backupOptions) run(cmd *cobra.Command, args []string) error {
-	ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+	ctx := cmd.Context()
+	p := newProgress(cmd.ErrOrStderr())
 	defer p.stop()
 	if _, err := backup.ParseRecipients(o.recipients); err != nil {
 		return misuse("--age-recipient: %w", err)
@@ -92,7 +95,9 @@ func (o *backupOptions) run(cmd *cobra.Command, args []string) error {
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
-func (o *backupOptions) destination(ctx context.Context, hc *v1beta1.HostedCluster, secrets *temporarySecrets) (target v1beta1.BackupTarget, err error) {
+func (o *backupOptions) destination(
+	ctx context.Context, hc *v1beta1.HostedCluster, secrets *temporarySecrets,
+) (target v1beta1.BackupTarget, err error) {
 	if policy := hc.Spec.Hangar.Backup; policy != nil {
 		target = policy.BackupTarget
 	}
@@ -116,7 +121,8 @@ func (o *backupOptions) destination(ctx context.Context, hc *v1beta1.HostedClust
 // chooseRecipients decides who can read the archive. If neither the flags nor the spec say, the caller can too.
 func (o *backupOptions) chooseRecipients(ctx context.Context, m *management, target *v1beta1.BackupTarget, p *progress) error {
 	if len(o.recipients) > 0 || o.unencrypted {
-		target.AgeRecipients, target.Unencrypted = o.recipients, o.unencrypted
+		target.AgeRecipients = o.recipients
+		target.Unencrypted = o.unencrypted
 		return nil
 	}
 	// The spec's unencrypted applies only to the spec's own location.
@@ -145,11 +151,18 @@ func (o *backupOptions) chooseRecipients(ctx context.Context, m *management, tar
 }
 
 // take creates a Backup and waits for it. One that fails is deleted, so that it is not retried unnoticed.
-func (o *backupOptions) take(ctx context.Context, m *management, hc *v1beta1.HostedCluster, target v1beta1.BackupTarget, secrets *temporarySecrets, p *progress) (stored backup.Stored, _ *hangarv1.Backup, err error) {
-	b := &hangarv1.Backup{ObjectMeta: metav1.ObjectMeta{Namespace: hc.Namespace, GenerateName: hc.Name + "-"}, Spec: hangarv1.BackupSpec{ClusterName: hc.Name, BackupTarget: target}}
+func (o *backupOptions) take(
+	ctx context.Context, m *management, hc *v1beta1.HostedCluster, target v1beta1.BackupTarget,
+	secrets *temporarySecrets, p *progress,
+) (stored backup.Stored, _ *hangarv1.Backup, err error) {
+	b := &hangarv1.Backup{
+		ObjectMeta: metav1.ObjectMeta{Namespace: hc.Namespace, GenerateName: hc.Name + "-"},
+		Spec:       hangarv1.BackupSpec{ClusterName: hc.Name, BackupTarget: target},
+	}
 	if hc.Status.Hangar.FirstAvailable.IsZero() && current(hc, v1beta1.Degraded, metav1.ConditionTrue) != nil {
 		return stored, nil, fmt.Errorf("it has never been available\n  `hangar status %s` says why", nameArgs(hc))
-	} else if err := m.Create(ctx, b); err != nil {
+	}
+	if err := m.Create(ctx, b); err != nil {
 		return stored, nil, m.explain(err)
 	}
 	p.step("backing up " + hc.Name)
@@ -179,8 +192,12 @@ func (o *backupOptions) take(ctx context.Context, m *management, hc *v1beta1.Hos
 	return stored, b, err
 }
 
-// takeThroughPod fetches the archive from the operator's scratch space. No Backup stays, since the cluster cannot reach the file.
-func (o *backupOptions) takeThroughPod(ctx context.Context, m *management, hc *v1beta1.HostedCluster, target v1beta1.BackupTarget, file backup.Place, p *progress) (stored backup.Stored, err error) {
+// takeThroughPod fetches the archive from the operator's scratch space. No Backup stays, since the cluster cannot reach
+// the file.
+func (o *backupOptions) takeThroughPod(
+	ctx context.Context, m *management, hc *v1beta1.HostedCluster, target v1beta1.BackupTarget, file backup.Place,
+	p *progress,
+) (stored backup.Stored, err error) {
 	file = file.Named(fmt.Sprintf("%s-%.150s-%s", hc.Namespace, hc.Name, time.Now().UTC().Format(backup.TimeLayout)))
 	if _, err := os.Lstat(file.String()); err == nil {
 		return stored, backup.Exists(file)

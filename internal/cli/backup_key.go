@@ -23,7 +23,8 @@ func (f *recipientsFlag) addTo(flags *pflag.FlagSet) {
 
 func (f recipientsFlag) keys() (keys []string) {
 	for _, key := range f {
-		if key = strings.TrimSpace(key); key != "" {
+		key = strings.TrimSpace(key)
+		if key != "" {
 			keys = append(keys, key)
 		}
 	}
@@ -58,7 +59,10 @@ func withOwnKey(recipients []string, p *progress) ([]string, error) {
 	}
 	if made {
 		p.stop()
-		fmt.Fprintf(p.out, "Backups are encrypted to a new key, %s\n  Keep a copy away from this machine: without it they cannot be restored.\n", file)
+		fmt.Fprintf(p.out,
+			"Backups are encrypted to a new key, %s\n"+
+				"  Keep a copy away from this machine: without it they cannot be restored.\n",
+			file)
 	}
 	own, err := file.Recipients()
 	if err != nil {
@@ -89,7 +93,8 @@ func addOwnKey(to *backup.DefaultRecipients, p *progress) {
 	case err == nil:
 		to.Keys = keys
 	case len(to.Keys) == 0:
-		p.warn("there is no key for backups, so those that name no recipient will fail: %v\n  give --backup-recipient, or set XDG_CONFIG_HOME", err)
+		p.warn("there is no key for backups, so those that name no recipient will fail: %v\n"+
+			"  give --backup-recipient, or set XDG_CONFIG_HOME", err)
 	default:
 		p.warn("backups are encrypted to %s, and your own key cannot be read: %v", strings.Join(to.Keys, ", "), err)
 	}
@@ -108,7 +113,8 @@ func ensureInstallKey(to *backup.DefaultRecipients, p *progress) {
 	}
 	if !to.Given && !overlap(own, to.Keys) {
 		p.warn("backups are encrypted to %s, whose private key you do not have\n"+
-			"  get it from whoever first ran `hangar install`, or name all recipients with --backup-recipient", strings.Join(to.Keys, ", "))
+			"  get it from whoever first ran `hangar install`, or name all recipients with --backup-recipient",
+			strings.Join(to.Keys, ", "))
 	}
 }
 

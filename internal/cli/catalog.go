@@ -22,13 +22,16 @@ type catalogFlags struct {
 func (f *catalogFlags) addCatalogFlags(cmd *cobra.Command) {
 	f.addFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.mode, "mode", "", "semver orders a channel by version; replaces allows only the bundles' own edges (default: replaces with an index, else semver)")
+	flags.StringVar(&f.mode, "mode", "",
+		"semver orders a channel by version; replaces allows only the bundles' own edges (default: "+
+			"replaces with an index, else semver)")
 	flags.BoolVar(&f.skipTLS, "skip-tls", false, "both --skip-tls-verify and --use-http")
 	flags.BoolVar(&f.skipVerify, "skip-tls-verify", false, "do not verify registries' TLS certificates")
 	flags.BoolVar(&f.useHTTP, "use-http", false, "the same as --insecure")
 }
 
-// reader reaches registries with this machine's settings, then additional ones, then the flags'. The caller closes its client.
+// reader reaches registries with this machine's settings, then additional ones, then the flags'. The caller closes its
+// client.
 func (f *catalogFlags) reader(further registry.Options, p *progress) (catalog.Reader, error) {
 	if mode := catalog.Mode(f.mode); mode != "" && mode != catalog.Semver && mode != catalog.Replaces {
 		return catalog.Reader{}, misuse("--mode: %q is neither semver nor replaces", f.mode)
@@ -41,7 +44,8 @@ func (f *catalogFlags) reader(further registry.Options, p *progress) (catalog.Re
 	if f.given("pull-secret") {
 		options = options.With(registry.Options{Credentials: own.Credentials})
 	}
-	options.Insecure, options.SkipVerify = options.Insecure || f.skipTLS || f.useHTTP, f.skipTLS || f.skipVerify
+	options.Insecure = options.Insecure || f.skipTLS || f.useHTTP
+	options.SkipVerify = f.skipTLS || f.skipVerify
 	client, err := registry.NewClient(options)
 	return catalog.Reader{Registry: client, Progress: p.step}, err
 }
@@ -64,15 +68,18 @@ func catalogRenderCommand() *cobra.Command {
 	var f catalogFlags
 	var output format
 	cmd := &cobra.Command{
-		Use: "render IMAGE|DIR...", Short: "Print bundles and indexes as one file-based catalog",
+		Use:     "render IMAGE|DIR...",
+		Short:   "Print bundles and indexes as one file-based catalog",
 		Long:    "Print bundles and indexes as one valid file-based catalog, by default as JSON.\n\n" + sourcesHelp,
-		Example: "  hangar catalog render ./bundle-v1 ./bundle-v2 -o yaml > catalog.yaml", Args: cobra.MinimumNArgs(1),
+		Example: "  hangar catalog render ./bundle-v1 ./bundle-v2 -o yaml > catalog.yaml",
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := f.render(cmd, args)
 			if err != nil {
 				return err
 			}
-			out, output := bufio.NewWriter(cmd.OutOrStdout()), cmp.Or(output, "json")
+			out := bufio.NewWriter(cmd.OutOrStdout())
+			output := cmp.Or(output, "json")
 			for document := range c.Documents() {
 				if output == "yaml" {
 					fmt.Fprintln(out, "---")
@@ -93,9 +100,12 @@ func catalogServeCommand() *cobra.Command {
 	var f catalogFlags
 	var address string
 	cmd := &cobra.Command{
-		Use: "serve IMAGE|DIR...", Short: "Serve bundles and indexes as a catalog, for OLM",
-		Long:    "Serve bundles and indexes over OLM's gRPC API, with health and reflection, until interrupted. It has no TLS\nand no authentication.\n\n" + sourcesHelp,
-		Example: "  hangar catalog serve catalog.yaml\n  grpcurl -plaintext localhost:50051 api.Registry/ListPackages", Args: cobra.MinimumNArgs(1),
+		Use:   "serve IMAGE|DIR...",
+		Short: "Serve bundles and indexes as a catalog, for OLM",
+		Long: "Serve bundles and indexes over OLM's gRPC API, with health and reflection, until interrupted. " +
+			"It has no TLS\nand no authentication.\n\n" + sourcesHelp,
+		Example: "  hangar catalog serve catalog.yaml\n  grpcurl -plaintext localhost:50051 api.Registry/ListPackages",
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := f.render(cmd, args)
 			if err != nil {

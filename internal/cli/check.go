@@ -34,7 +34,8 @@ would be pulled. On OpenStack it signs in, looks up all that the objects name, a
 reports all problems at once, and lists the fields that Hangar would ignore.`,
 		Example: "  hangar check -f cluster.yaml\n  kubectl kustomize config/examples | hangar check -f -",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if files = append(files, args...); len(files) == 0 {
+			files = append(files, args...)
+			if len(files) == 0 {
 				return misuse("name what to check with -f")
 			}
 			if o.Resolver, err = registry.resolver(); err != nil {
@@ -55,7 +56,8 @@ reports all problems at once, and lists the fields that Hangar would ignore.`,
 			}
 			documents, unreadable := userfile.Load(files, cmd.InOrStdin())
 			report, err := preflight.Check(cmd.Context(), documents, o)
-			if p.stop(); err != nil {
+			p.stop()
+			if err != nil {
 				return err
 			}
 			report.Problems = append(append(problem.List{}, unreadable...), report.Problems...)
@@ -66,7 +68,8 @@ reports all problems at once, and lists the fields that Hangar would ignore.`,
 			}
 			if n := len(report.Problems); n > 0 {
 				return fmt.Errorf("found %s", count(n, "problem"))
-			} else if len(report.Checked) == 0 {
+			}
+			if len(report.Checked) == 0 {
 				return fmt.Errorf("found nothing of Hangar's among %s", count(len(documents), "object"))
 			}
 			return nil

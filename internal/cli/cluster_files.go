@@ -25,7 +25,11 @@ func (f *clusterFlags) readFiles(o *clusterObjects) error {
 	}
 	spec := &o.cluster.Spec
 	named := func(suffix string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Namespace: f.namespace, Name: f.name + "-" + suffix, Labels: map[string]string{v1beta1.DeleteWithClusterLabel: "true"}}
+		return metav1.ObjectMeta{
+			Namespace: f.namespace,
+			Name:      f.name + "-" + suffix,
+			Labels:    map[string]string{v1beta1.DeleteWithClusterLabel: "true"},
+		}
 	}
 	addSecret := func(suffix string, data map[string][]byte) corev1.LocalObjectReference {
 		o.inputs = append(o.inputs, &corev1.Secret{ObjectMeta: named(suffix), Data: data})
@@ -54,8 +58,11 @@ func (f *clusterFlags) readFiles(o *clusterObjects) error {
 			return references.CheckSSHKey(data)
 		}),
 		withFile("--additional-trust-bundle", f.trustBundle, func(data []byte) error {
-			bundle := &corev1.ConfigMap{ObjectMeta: named("user-ca-bundle"), Data: map[string]string{v1beta1.CABundleKey: string(data)}}
-			o.inputs, spec.AdditionalTrustBundle = append(o.inputs, bundle), &corev1.LocalObjectReference{Name: bundle.Name}
+			bundle := &corev1.ConfigMap{
+				ObjectMeta: named("user-ca-bundle"), Data: map[string]string{v1beta1.CABundleKey: string(data)},
+			}
+			o.inputs = append(o.inputs, bundle)
+			spec.AdditionalTrustBundle = &corev1.LocalObjectReference{Name: bundle.Name}
 			return pki.CheckCertificates(data)
 		}),
 		withFile("--image-content-sources", f.imageContentSources, func(data []byte) error {
@@ -72,14 +79,16 @@ func parseContentSources(data []byte) (sources []v1beta1.ImageContentSource, err
 	for _, d := range documents {
 		if d.Kind == "" {
 			var more []v1beta1.ImageContentSource
-			problems, sources = append(problems, d.Decode(&more)...), append(sources, more...)
+			problems = append(problems, d.Decode(&more)...)
+			sources = append(sources, more...)
 			continue
 		}
 		rules, wrong := mirrorset.Rules(d)
 		problems = append(problems, wrong...)
 		for _, rule := range rules {
 			if rule.ByTag || rule.NeverContactSource {
-				return nil, errors.New("imageContentSources can neither mirror tags nor block a source\n  give this file to `hangar up --idms-file`")
+				return nil, errors.New("imageContentSources can neither mirror tags nor block a source\n" +
+					"  give this file to `hangar up --idms-file`")
 			}
 			sources = append(sources, v1beta1.ImageContentSource{Source: rule.Source, Mirrors: rule.Mirrors})
 		}

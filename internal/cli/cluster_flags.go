@@ -68,29 +68,37 @@ func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.pausedUntil, "pausedUntil", "", "create it paused: true, or an RFC 3339 time")
 
 	flags.StringVar(&f.baseDomain, "base-domain", "", "the parent of the cluster's DNS domain")
-	flags.StringVar(&f.baseDomainPrefix, "base-domain-prefix", "", `the label before the base domain; "none" for none (default: the cluster's name)`)
+	flags.StringVar(&f.baseDomainPrefix, "base-domain-prefix", "",
+		`the label before the base domain; "none" for none (default: the cluster's name)`)
 	f.addPublishingFlags(flags)
 	flags.StringVar(&f.apiDNSName, "kas-dns-name", "", "an additional DNS name for the API server")
 	flags.StringVar(&f.networkType, "network-type", "OVNKubernetes", "the pod network's implementation")
-	flags.StringSliceVar(&f.serviceCIDRs, "service-cidr", nil, "the Services' range; repeatable (default "+string(v1beta1.DefaultServiceCIDR)+")")
-	flags.StringSliceVar(&f.clusterCIDRs, "cluster-cidr", nil, "the pods' range; repeatable (default "+string(v1beta1.DefaultClusterCIDR)+")")
+	flags.StringSliceVar(&f.serviceCIDRs, "service-cidr", nil,
+		"the Services' range; repeatable (default "+string(v1beta1.DefaultServiceCIDR)+")")
+	flags.StringSliceVar(&f.clusterCIDRs, "cluster-cidr", nil,
+		"the pods' range; repeatable (default "+string(v1beta1.DefaultClusterCIDR)+")")
 	flags.StringSliceVar(&f.machineCIDRs, "machine-cidr", nil, "the workers' range; repeatable")
 	flags.BoolVar(&f.dualStack, "default-dual", false, "add IPv6 to the default ranges")
-	flags.BoolVar(&f.allocateNodeCIDRs, "allocate-node-cidrs", false, "give each node a part of the pods' range; needs --network-type Other")
+	flags.BoolVar(&f.allocateNodeCIDRs, "allocate-node-cidrs", false,
+		"give each node a part of the pods' range; needs --network-type Other")
 	flags.BoolVar(&f.noMultiNetwork, "disable-multi-network", false, "disable OpenShift's Multus")
 	flags.Int32Var(&f.mtu, "ovn-kubernetes-mtu", 0, "the MTU of OVN-Kubernetes")
 
-	flags.StringVar(&f.availability, "control-plane-availability-policy", string(v1beta1.SingleReplica), "SingleReplica or HighlyAvailable")
-	flags.StringVar(&f.infraAvailability, "infra-availability-policy", "", "SingleReplica or HighlyAvailable, for the services on the workers")
+	flags.StringVar(&f.availability, "control-plane-availability-policy", string(v1beta1.SingleReplica),
+		"SingleReplica or HighlyAvailable")
+	flags.StringVar(&f.infraAvailability, "infra-availability-policy", "",
+		"SingleReplica or HighlyAvailable, for the services on the workers")
 	flags.StringVar(&f.storageClass, "etcd-storage-class", "", "the storage class of etcd's volume")
 	flags.StringVar(&f.storageSize, "etcd-storage-size", "8Gi", "the size of etcd's volume")
 	flags.StringToStringVar(&f.nodeSelector, "node-selector", nil, "the node selector of control-plane pods")
 	flags.StringToStringVar(&f.podLabels, "pods-labels", nil, "labels of control-plane pods")
-	flags.StringArrayVar(&f.tolerations, "toleration", nil, "a toleration of control-plane pods, as key=K,operator=O,value=V,effect=E,tolerationSeconds=S; repeatable")
+	flags.StringArrayVar(&f.tolerations, "toleration", nil,
+		"a toleration of control-plane pods, as key=K,operator=O,value=V,effect=E,tolerationSeconds=S; repeatable")
 	flags.StringVar(&f.catalogPlacement, "olm-catalog-placement", "", "where operator catalogs run: management or guest")
 	flags.BoolVar(&f.noDefaultCatalogs, "olm-disable-default-sources", false, "disable OpenShift's default catalogs")
 	flags.StringSliceVar(&f.enabledCapabilities, "enable-cluster-capabilities", nil, "optional parts of the release to add")
-	flags.StringSliceVar(&f.disabledCapabilities, "disable-cluster-capabilities", nil, "optional parts of the release to leave out")
+	flags.StringSliceVar(&f.disabledCapabilities, "disable-cluster-capabilities", nil,
+		"optional parts of the release to leave out")
 
 	flags.Int32Var(&f.replicas, "node-pool-replicas", 0, "the size of the first NodePool; a negative number makes none")
 	flags.StringVar(&f.upgradeType, "node-upgrade-type", "", upgradeTypeUsage)
@@ -114,7 +122,8 @@ func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 const upgradeTypeUsage = "InPlace or Replace (default: InPlace, and on openstack Replace)"
 
 func (f *clusterFlags) addPublishingFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&f.externalDNSDomain, "external-dns-domain", "", "publish the API server as a Route, at api-NAME in this domain")
+	flags.StringVar(&f.externalDNSDomain, "external-dns-domain", "",
+		"publish the API server as a Route, at api-NAME in this domain")
 	flags.StringVar(&f.apiAddress, "external-api-server-address", "", "publish the API server on a node port at this address")
 	flags.BoolVar(&f.loadBalancer, "expose-through-load-balancer", false, "publish the API server through a load balancer")
 }
@@ -131,7 +140,8 @@ func (f *clusterFlags) release() (string, error) {
 	if f.releaseImage != "" {
 		flag = "--release-image"
 	}
-	source, err := release.ParseSource(cmp.Or(f.releaseImage, release.BuiltinPrefix+cmp.Or(f.kubernetesVersion, release.DefaultVersion)))
+	source, err := release.ParseSource(cmp.Or(f.releaseImage,
+		release.BuiltinPrefix+cmp.Or(f.kubernetesVersion, release.DefaultVersion)))
 	if err != nil {
 		return "", misuse("%s: %w", flag, err)
 	}

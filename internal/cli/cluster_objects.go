@@ -28,14 +28,20 @@ type clusterObjects struct {
 }
 
 func (o *clusterObjects) all() []client.Object {
-	all := []client.Object{&corev1.Namespace{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: o.cluster.Namespace}}}
+	all := []client.Object{
+		&corev1.Namespace{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"},
+			ObjectMeta: metav1.ObjectMeta{Name: o.cluster.Namespace},
+		},
+	}
 	return slices.Concat(all, o.inputs, []client.Object{o.cluster}, o.pools)
 }
 
 func (f *clusterFlags) checkNames() error {
 	for what, name := range map[string]string{"the cluster's name": f.name, "the namespace": f.namespace} {
 		if len(validation.IsDNS1123Label(name)) > 0 {
-			return misuse("%s %q is not a DNS label: use up to 63 lower-case letters, digits and '-', with no '-' at either end", what, name)
+			return misuse("%s %q is not a DNS label: use up to 63 lower-case letters, digits and '-', with no '-' at either end",
+				what, name)
 		}
 	}
 	return nil
@@ -68,7 +74,9 @@ func (f *clusterFlags) objects() (*clusterObjects, error) {
 	}
 	hc.Spec.Capabilities.Enabled, hc.Spec.Hangar.Capabilities.Enabled = splitCapabilities(f.enabledCapabilities)
 	hc.Spec.Capabilities.Disabled, hc.Spec.Hangar.Capabilities.Disabled = splitCapabilities(f.disabledCapabilities)
-	for _, set := range []func(*v1beta1.HostedCluster) error{f.setMetadata, f.setStorage, f.setServices, f.setTolerations, f.setOpenShift} {
+	for _, set := range []func(*v1beta1.HostedCluster) error{
+		f.setMetadata, f.setStorage, f.setServices, f.setTolerations, f.setOpenShift,
+	} {
 		if err := set(hc); err != nil {
 			return nil, usageError{err}
 		}
@@ -86,7 +94,8 @@ func (f *clusterFlags) objects() (*clusterObjects, error) {
 }
 
 func (f *clusterFlags) setLifetime(spec *v1beta1.HangarSpec) {
-	if spec.DeletionPolicy = v1beta1.DeletionPolicy(f.deletionPolicy); f.ttl != 0 {
+	spec.DeletionPolicy = v1beta1.DeletionPolicy(f.deletionPolicy)
+	if f.ttl != 0 {
 		spec.TTL = &metav1.Duration{Duration: f.ttl}
 	}
 	if f.sleepAfter != 0 {
@@ -100,7 +109,9 @@ func (f *clusterFlags) setLifetime(spec *v1beta1.HangarSpec) {
 // splitCapabilities parts the names that HyperShift's field takes from those that only Hangar's does.
 func splitCapabilities(names []string) (hypershifts []v1beta1.Capability, others []string) {
 	for _, name := range names {
-		if slices.Contains([]string{"ImageRegistry", "openshift-samples", "Insights", "baremetal", "Console", "NodeTuning", "Ingress"}, name) {
+		if slices.Contains([]string{
+			"ImageRegistry", "openshift-samples", "Insights", "baremetal", "Console", "NodeTuning", "Ingress",
+		}, name) {
 			hypershifts = append(hypershifts, v1beta1.Capability(name))
 		} else {
 			others = append(others, name)
@@ -130,7 +141,8 @@ func (f *clusterFlags) networking() v1beta1.ClusterNetworking {
 	orDefault := func(given []string, v4, v6 v1beta1.CIDR) []v1beta1.CIDR {
 		if len(given) > 0 {
 			return convert[v1beta1.CIDR](given)
-		} else if f.dualStack {
+		}
+		if f.dualStack {
 			return []v1beta1.CIDR{v4, v6}
 		}
 		return []v1beta1.CIDR{v4}
@@ -164,7 +176,8 @@ func parsePairs(flag string, texts []string) (map[string]string, error) {
 		key, value, ok := strings.Cut(text, "=")
 		if !ok || key == "" {
 			return nil, fmt.Errorf("%s: %q is not key=value", flag, text)
-		} else if _, repeated := pairs[key]; repeated {
+		}
+		if _, repeated := pairs[key]; repeated {
 			return nil, fmt.Errorf("%s: %q is given twice", flag, key)
 		}
 		pairs[key] = value
@@ -177,25 +190,33 @@ func (f *clusterFlags) setStorage(hc *v1beta1.HostedCluster) error {
 	if err != nil {
 		return fmt.Errorf("--etcd-storage-size: %q is not a size, such as 8Gi", f.storageSize)
 	}
-	hc.Spec.Etcd = v1beta1.EtcdSpec{ManagementType: v1beta1.Managed, Managed: &v1beta1.ManagedEtcdSpec{Storage: v1beta1.EtcdStorageSpec{
-		Type: "PersistentVolume", PersistentVolume: &v1beta1.EtcdVolumeSpec{Size: &size, StorageClassName: f.storageClass},
-	}}}
+	hc.Spec.Etcd = v1beta1.EtcdSpec{
+		ManagementType: v1beta1.Managed, Managed: &v1beta1.ManagedEtcdSpec{Storage: v1beta1.EtcdStorageSpec{
+			Type: "PersistentVolume", PersistentVolume: &v1beta1.EtcdVolumeSpec{Size: &size, StorageClassName: f.storageClass},
+		}},
+	}
 	return nil
 }
 
 func (f *clusterFlags) setServices(hc *v1beta1.HostedCluster) error {
 	publish := func(wanted bool, s v1beta1.ServicePublishingStrategy) {
 		if wanted {
-			hc.Spec.Services = append(hc.Spec.Services, v1beta1.ServicePublishingStrategyMapping{Service: v1beta1.APIServerService, Strategy: s})
+			hc.Spec.Services = append(hc.Spec.Services, v1beta1.ServicePublishingStrategyMapping{
+				Service: v1beta1.APIServerService, Strategy: s,
+			})
 		}
 	}
-	publish(f.apiAddress != "", v1beta1.ServicePublishingStrategy{Type: v1beta1.NodePort, NodePort: &v1beta1.NodePortPublishingStrategy{Address: f.apiAddress}})
+	publish(f.apiAddress != "", v1beta1.ServicePublishingStrategy{
+		Type: v1beta1.NodePort, NodePort: &v1beta1.NodePortPublishingStrategy{Address: f.apiAddress},
+	})
 	publish(f.loadBalancer, v1beta1.ServicePublishingStrategy{Type: v1beta1.LoadBalancer})
 	publish(f.externalDNSDomain != "", v1beta1.ServicePublishingStrategy{
-		Type: v1beta1.Route, Route: &v1beta1.HostnamePublishingStrategy{Hostname: v1beta1.Hostname("api-" + f.name + "." + f.externalDNSDomain)},
+		Type:  v1beta1.Route,
+		Route: &v1beta1.HostnamePublishingStrategy{Hostname: v1beta1.Hostname("api-" + f.name + "." + f.externalDNSDomain)},
 	})
 	if len(hc.Spec.Services) > 1 {
-		return errors.New("give only one of --external-api-server-address, --expose-through-load-balancer and --external-dns-domain")
+		return errors.New("give only one of --external-api-server-address, " +
+			"--expose-through-load-balancer and --external-dns-domain")
 	}
 	return nil
 }
@@ -255,14 +276,16 @@ func (f *clusterFlags) setOpenShift(hc *v1beta1.HostedCluster) error {
 			} `json:"ovnKubernetesConfig,omitzero"`
 		} `json:"clusterNetworkOperator"`
 	}
-	operators.Network.DisableMultiNetwork, operators.Network.OVN.MTU = f.noMultiNetwork, f.mtu
+	operators.Network.DisableMultiNetwork = f.noMultiNetwork
+	operators.Network.OVN.MTU = f.mtu
 	raw, err := json.Marshal(operators)
 	hc.Spec.OperatorConfiguration = &runtime.RawExtension{Raw: raw}
 	return err
 }
 
 func (f *clusterFlags) pool(image string) (*v1beta1.NodePool, error) {
-	upgradeType := cmp.Or(v1beta1.UpgradeType(f.upgradeType), map[bool]v1beta1.UpgradeType{true: v1beta1.UpgradeTypeReplace}[f.onOpenStack], v1beta1.UpgradeTypeInPlace)
+	upgradeType := cmp.Or(v1beta1.UpgradeType(f.upgradeType),
+		map[bool]v1beta1.UpgradeType{true: v1beta1.UpgradeTypeReplace}[f.onOpenStack], v1beta1.UpgradeTypeInPlace)
 	pool := &v1beta1.NodePool{
 		ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: f.name},
 		Spec: v1beta1.NodePoolSpec{

@@ -41,7 +41,8 @@ the checks of "hangar check", and makes nothing if one fails.
 The flags are those of HyperShift's hcp. The platform "none" is the default: you bring the machines.
 On "openstack" Hangar makes them, with their network.`,
 		Example: "  hangar create cluster demo --wait\n  hangar create cluster none --name demo --render > demo.yaml\n" +
-			"  hangar create cluster openstack demo --node-pool-replicas 3 --openstack-node-flavor m1.large --openstack-node-image-name flatcar",
+			"  hangar create cluster openstack demo --node-pool-replicas 3 --openstack-node-flavor m1.large " +
+			"--openstack-node-image-name flatcar",
 		Args: cobra.MaximumNArgs(2),
 		RunE: o.run,
 	}
@@ -49,7 +50,8 @@ On "openstack" Hangar makes them, with their network.`,
 	o.addFlags(cmd)
 	o.addClusterFlags(cmd.Flags())
 	flags := cmd.Flags()
-	flags.StringVar(&o.generateName, "generate-name", "", "in place of a name: add five random characters to this `prefix`, and print the result")
+	flags.StringVar(&o.generateName, "generate-name", "",
+		"in place of a name: add five random characters to this `prefix`, and print the result")
 	flags.BoolVar(&o.render, "render", false, "print the objects, without Secrets, and create nothing")
 	flags.BoolVar(&o.renderSensitive, "render-sensitive", false, "render the Secrets too")
 	flags.StringVar(&o.renderInto, "render-into", "", "render into this `file`")
@@ -71,16 +73,19 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	if err := o.takeName(args, o.generateName == ""); err != nil {
 		return err
-	} else if o.generateName != "" && o.name != "" {
+	}
+	if o.generateName != "" && o.name != "" {
 		return misuse("give a name or --generate-name, not both")
-	} else if o.generateName != "" {
+	}
+	if o.generateName != "" {
 		o.name = o.generateName + utilrand.String(5)
 	}
 	objects, err := o.objects()
 	if err != nil {
 		return err
 	}
-	ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+	ctx := cmd.Context()
+	p := newProgress(cmd.ErrOrStderr())
 	defer p.stop()
 	for _, ignored := range o.openStack.ignored {
 		p.warn("%s", ignored)
@@ -117,7 +122,8 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 		if hc.Status.Hangar.Power.State == v1beta1.PowerAsleep {
 			state = "asleep"
 		}
-		p.done("cluster %s is %s at %s; connect with `hangar create kubeconfig %s`", hc.Name, state, endpoint(hc), nameArgs(objects.cluster))
+		p.done("cluster %s is %s at %s; connect with `hangar create kubeconfig %s`",
+			hc.Name, state, endpoint(hc), nameArgs(objects.cluster))
 		warnOfPayload(hc, p)
 	}
 	return err
@@ -126,7 +132,8 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 // preflight runs `hangar check` on the objects, with the management side's mirrors. With no
 // management side it stays offline.
 func (o *createClusterOptions) preflight(ctx context.Context, m *management, objects *clusterObjects, p *progress) error {
-	resolver, offline := &pin.Resolver{Runtime: m.capabilities()}, o.offline || m == nil || !m.canCheck(ctx)
+	resolver := &pin.Resolver{Runtime: m.capabilities()}
+	offline := o.offline || m == nil || !m.canCheck(ctx)
 	if !offline {
 		var err error
 		if resolver, err = m.resolver(ctx); err != nil {
@@ -152,7 +159,13 @@ func check(ctx context.Context, objects []client.Object, options preflight.Optio
 			return err
 		}
 		kind := object.GetObjectKind().GroupVersionKind()
-		documents = append(documents, userfile.Document{JSON: data, APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()})
+		documents = append(documents, userfile.Document{
+			JSON:       data,
+			APIVersion: kind.GroupVersion().String(),
+			Kind:       kind.Kind,
+			Namespace:  object.GetNamespace(),
+			Name:       object.GetName(),
+		})
 	}
 	report, err := preflight.Check(ctx, documents, options)
 	for _, ignored := range report.Ignored {
@@ -190,7 +203,8 @@ var errClusterExists = errors.New("exists already")
 // create creates all of a cluster's objects. If one fails, it tries to delete the others.
 func (m *management) create(ctx context.Context, objects *clusterObjects) (err error) {
 	hc := objects.cluster
-	exists := fmt.Errorf("cluster %s %w in the namespace %s\n  choose another name, or destroy that cluster first", hc.Name, errClusterExists, hc.Namespace)
+	exists := fmt.Errorf("cluster %s %w in the namespace %s\n  choose another name, or destroy that cluster first",
+		hc.Name, errClusterExists, hc.Namespace)
 	if err := m.Get(ctx, client.ObjectKeyFromObject(hc), hc.DeepCopy()); err == nil {
 		return exists
 	} else if !isAbsent(err) {

@@ -29,13 +29,15 @@ func createIgnitionCommand() *cobra.Command {
 		Short: "Print the user data that makes a machine a worker",
 		Long: `Print a pool's user data, for "hangar join" or a system that runs Ignition. Any number of machines can
 use it. It holds a token, which lasts for 5.5 to 11 hours, and at most 2 after the pool's configuration changes.`,
-		Example: "  hangar create ignition --nodepool demo > worker.ign\n  hangar create ignition --nodepool demo --ttl 720h > /srv/pxe/worker.ign",
-		Args:    cobra.MaximumNArgs(1),
+		Example: "  hangar create ignition --nodepool demo > worker.ign\n" +
+			"  hangar create ignition --nodepool demo --ttl 720h > /srv/pxe/worker.ign",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("ttl") && ttl <= 0 {
 				return misuse("--ttl must be more than 0")
 			}
-			ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+			ctx := cmd.Context()
+			p := newProgress(cmd.ErrOrStderr())
 			defer p.stop()
 			m, pool, err := t.pool(ctx, args)
 			if err != nil {
@@ -53,9 +55,11 @@ use it. It holds a token, which lasts for 5.5 to 11 hours, and at most 2 after t
 			} else if ttl > 0 {
 				data, err = m.lastingUserData(ctx, pool, secret, ttl, p)
 			}
-			if p.stop(); err != nil {
+			p.stop()
+			if err != nil {
 				return err
-			} else if output == "" && !whole {
+			}
+			if output == "" && !whole {
 				_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s\n", data)
 				return err
 			}
@@ -80,7 +84,8 @@ func (m *management) userData(ctx context.Context, pool *v1beta1.NodePool, p *pr
 	})
 	if err != nil {
 		return nil, err
-	} else if fault := poolError(pool); fault != nil {
+	}
+	if fault := poolError(pool); fault != nil {
 		p.warn("machines get the last configuration that was valid: %v", fault)
 	}
 	var secret corev1.Secret
@@ -88,15 +93,19 @@ func (m *management) userData(ctx context.Context, pool *v1beta1.NodePool, p *pr
 	return &secret, m.explain(err)
 }
 
-func (m *management) lastingUserData(ctx context.Context, pool *v1beta1.NodePool, usual *corev1.Secret, ttl time.Duration, p *progress) ([]byte, error) {
+func (m *management) lastingUserData(
+	ctx context.Context, pool *v1beta1.NodePool, usual *corev1.Secret, ttl time.Duration, p *progress,
+) ([]byte, error) {
 	until := time.Now().Add(ttl)
 	token, secret := bootstrap.Lasting(pool, owned.ID(usual), until)
 	data, err := ignition.WithToken(usual.Data[v1beta1.UserDataKey], token)
 	if err != nil {
 		return nil, err
-	} else if err := m.Create(ctx, secret); err != nil {
+	}
+	if err := m.Create(ctx, secret); err != nil {
 		return nil, m.explain(err)
 	}
-	p.done("good until %s; revoke it with `kubectl delete secret -n %s %s`", until.UTC().Format(time.RFC3339), secret.Namespace, secret.Name)
+	p.done("good until %s; revoke it with `kubectl delete secret -n %s %s`",
+		until.UTC().Format(time.RFC3339), secret.Namespace, secret.Name)
 	return data, nil
 }

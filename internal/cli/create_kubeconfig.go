@@ -33,7 +33,8 @@ with contexts named NAMESPACE-NAME.
 With --ttl, --user or --group, it has a new credential that expires by itself, and of which a
 ClientCertificate is the record. With --user, its user and context are named USER@NAMESPACE-NAME, or
 USER+GROUP@NAMESPACE-NAME. "hangar rotate admin-kubeconfigs" revokes both kinds.`,
-		Example:           "  hangar create kubeconfig demo > demo.kubeconfig\n  hangar create kubeconfig demo --ttl 1h --user ada --group developers",
+		Example: "  hangar create kubeconfig demo > demo.kubeconfig\n" +
+			"  hangar create kubeconfig demo --ttl 1h --user ada --group developers",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: t.completeNames,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -79,7 +80,8 @@ USER+GROUP@NAMESPACE-NAME. "hangar rotate admin-kubeconfigs" revokes both kinds.
 	t.addFlags(cmd)
 	output.addFlag(cmd)
 	own.addFlags(cmd)
-	cmd.Flags().BoolVar(&forward, "port-forward", false, "point it at localhost:6443, for a kubectl port-forward to the API server's pods")
+	cmd.Flags().BoolVar(&forward, "port-forward", false,
+		"point it at localhost:6443, for a kubectl port-forward to the API server's pods")
 	return cmd
 }
 
@@ -123,8 +125,10 @@ func (m *management) mergeKubeconfig(ctx context.Context, hc *v1beta1.HostedClus
 		return err
 	}
 	var one clientcmdv1.Config
-	if err := yaml.Unmarshal(data, &one); err != nil || len(one.Contexts) != 1 || len(one.Clusters) != 1 || len(one.AuthInfos) != 1 {
-		return fmt.Errorf("the Secret %s does not hold the kubeconfig that Hangar wrote\n  delete it, and Hangar writes it again", hc.Status.Kubeconfig.Name)
+	if err := yaml.Unmarshal(data, &one); err != nil || len(one.Contexts) != 1 || len(one.Clusters) != 1 ||
+		len(one.AuthInfos) != 1 {
+		return fmt.Errorf("the Secret %s does not hold the kubeconfig that Hangar wrote\n"+
+			"  delete it, and Hangar writes it again", hc.Status.Kubeconfig.Name)
 	}
 	name := one.Contexts[0].Name
 	for _, other := range all.Contexts {
@@ -132,19 +136,26 @@ func (m *management) mergeKubeconfig(ctx context.Context, hc *v1beta1.HostedClus
 			name += "-" + hc.Status.Hangar.ID
 		}
 	}
-	one.Clusters[0].Name, one.AuthInfos[0].Name, one.Contexts[0].Name = name, name, name
-	one.Contexts[0].Context.Cluster, one.Contexts[0].Context.AuthInfo = name, name
-	all.Clusters, all.AuthInfos, all.Contexts = append(all.Clusters, one.Clusters...), append(all.AuthInfos, one.AuthInfos...), append(all.Contexts, one.Contexts...)
+	one.Clusters[0].Name = name
+	one.AuthInfos[0].Name = name
+	one.Contexts[0].Name = name
+	one.Contexts[0].Context.Cluster = name
+	one.Contexts[0].Context.AuthInfo = name
+	all.Clusters = append(all.Clusters, one.Clusters...)
+	all.AuthInfos = append(all.AuthInfos, one.AuthInfos...)
+	all.Contexts = append(all.Contexts, one.Contexts...)
 	return nil
 }
 
 func throughForward(m *management, clusters []v1beta1.HostedCluster, config *clientcmdv1.Config, p *progress) error {
 	if len(clusters) != 1 {
 		return misuse("--port-forward takes the name of one cluster")
-	} else if !m.capabilities().Images {
+	}
+	if !m.capabilities().Images {
 		return errors.New("the embedded side has no pods to forward to\n  leave --port-forward out")
 	}
 	config.Clusters[0].Cluster.Server = "https://localhost:6443"
-	p.done("it works while this runs: kubectl port-forward -n %s service/%s 6443", clusters[0].Status.Hangar.Namespace, v1beta1.KubeAPIServer)
+	p.done("it works while this runs: kubectl port-forward -n %s service/%s 6443",
+		clusters[0].Status.Hangar.Namespace, v1beta1.KubeAPIServer)
 	return nil
 }

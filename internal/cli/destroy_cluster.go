@@ -26,8 +26,9 @@ type destroyOptions struct {
 func destroyClusterCommand() *cobra.Command {
 	o := &destroyOptions{}
 	cmd := &cobra.Command{
-		Use: "cluster [none|openstack] NAME", Aliases: []string{"clusters"},
-		Short: "Remove a cluster, with its data",
+		Use:     "cluster [none|openstack] NAME",
+		Aliases: []string{"clusters"},
+		Short:   "Remove a cluster, with its data",
 		Long: `Remove a cluster, its data, its NodePools, and the Secrets, servers and networks that were made for it, and
 wait until they are gone. Its backups stay. If this is interrupted, the operator still finishes.`,
 		Example:           "  hangar destroy cluster demo\n  hangar destroy cluster -l ci-run=1234",
@@ -37,11 +38,13 @@ wait until they are gone. Its backups stay. If this is interrupted, the operator
 	}
 	o.addFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&o.selector, "selector", "l", "", "in place of a name: all the namespace's clusters with these labels, of which there may be none")
+	flags.StringVarP(&o.selector, "selector", "l", "",
+		"in place of a name: all the namespace's clusters with these labels, of which there may be none")
 	flags.BoolVar(&o.ignoreAbsent, "ignore-not-found", false, "succeed if there is no such cluster")
 	flags.StringVar(&o.infraID, "infra-id", "", "destroy the cluster only if it has this infraID")
 	flags.DurationVar(&o.grace, "cluster-grace-period", 10*time.Minute, "the longest time to wait (0 means no limit)")
-	flags.BoolVar(&o.keep, "keep-infrastructure", false, "leave its servers and networks in the cloud, as after a move to another management side")
+	flags.BoolVar(&o.keep, "keep-infrastructure", false,
+		"leave its servers and networks in the cloud, as after a move to another management side")
 	flags.Bool("destroy-cloud-resources", true, "has no effect: Hangar runs nothing that makes load balancers or volumes")
 	return cmd
 }
@@ -54,7 +57,8 @@ func (o *destroyOptions) run(cmd *cobra.Command, args []string) error {
 		}
 		args = args[1:]
 	}
-	ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+	ctx := cmd.Context()
+	p := newProgress(cmd.ErrOrStderr())
 	defer p.stop()
 	m, clusters, failures := o.choose(cmd, args)
 	if len(clusters) == 0 && failures == nil {
@@ -80,7 +84,8 @@ func (o *destroyOptions) choose(cmd *cobra.Command, args []string) (*management,
 		m, hc, err := o.cluster(cmd.Context(), args)
 		if errors.Is(err, errNoCluster) && o.ignoreAbsent {
 			return nil, nil, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 		return m, []v1beta1.HostedCluster{*hc}, nil
@@ -88,13 +93,17 @@ func (o *destroyOptions) choose(cmd *cobra.Command, args []string) (*management,
 	selector, err := labels.Parse(o.selector)
 	if err != nil {
 		return nil, nil, misuse("--selector: %w", err)
-	} else if selector.Empty() {
+	}
+	if selector.Empty() {
 		return nil, nil, misuse("--selector: it is empty, and would pick every cluster")
-	} else if len(args) > 0 || o.name != "" {
+	}
+	if len(args) > 0 || o.name != "" {
 		return nil, nil, misuse("give a name or --selector, not both")
 	}
 	m, all, err := o.clusters(cmd.Context(), false)
-	return m, slices.DeleteFunc(all, func(hc v1beta1.HostedCluster) bool { return !selector.Matches(labels.Set(hc.Labels)) }), err
+	return m, slices.DeleteFunc(all, func(hc v1beta1.HostedCluster) bool {
+		return !selector.Matches(labels.Set(hc.Labels))
+	}), err
 }
 
 func (o *destroyOptions) remove(ctx context.Context, m *management, hc *v1beta1.HostedCluster) error {
@@ -102,9 +111,11 @@ func (o *destroyOptions) remove(ctx context.Context, m *management, hc *v1beta1.
 	case o.infraID != "" && o.infraID != hc.Spec.InfraID:
 		return fmt.Errorf("--infra-id: cluster %s has the infraID %s, so it is left alone", hc.Name, hc.Spec.InfraID)
 	case owner != "" && hc.DeletionTimestamp == nil:
-		return fmt.Errorf("cluster %s belongs to an OpenShiftCluster, which would create it again\n  run `kubectl delete openshiftcluster -n %s %s`", hc.Name, hc.Namespace, owner)
+		return fmt.Errorf("cluster %s belongs to an OpenShiftCluster, which would create it again\n"+
+			"  run `kubectl delete openshiftcluster -n %s %s`", hc.Name, hc.Namespace, owner)
 	case hc.Spec.Hangar.DeletionPolicy == v1beta1.DeletionProtect:
-		return fmt.Errorf("cluster %s is protected, and is left alone\n  to destroy it, first set spec.hangar.deletionPolicy to Delete or BackupFirst", hc.Name)
+		return fmt.Errorf("cluster %s is protected, and is left alone\n"+
+			"  to destroy it, first set spec.hangar.deletionPolicy to Delete or BackupFirst", hc.Name)
 	}
 	if before := hc.DeepCopy(); o.keep {
 		metav1.SetMetaDataAnnotation(&hc.ObjectMeta, v1beta1.KeepInfrastructureAnnotation, "true")
@@ -123,7 +134,9 @@ func (o *destroyOptions) await(ctx context.Context, m *management, hc *v1beta1.H
 	err := follow(ctx, m, hc, &v1beta1.HostedClusterList{}, o.grace, func(now *v1beta1.HostedCluster) (bool, error) {
 		if now == nil {
 			return true, nil
-		} else if c := current(now, v1beta1.Degraded, metav1.ConditionTrue); c != nil && (c.Reason == v1beta1.ReasonBackupFailed || !o.keep && c.Reason == v1beta1.ReasonInvalidCredentials) {
+		}
+		c := current(now, v1beta1.Degraded, metav1.ConditionTrue)
+		if c != nil && (c.Reason == v1beta1.ReasonBackupFailed || !o.keep && c.Reason == v1beta1.ReasonInvalidCredentials) {
 			return false, errors.New(problem.Unfold(c.Message))
 		}
 		_, waiting = summarize(now)

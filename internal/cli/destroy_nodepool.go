@@ -26,14 +26,19 @@ deleted. On a machine of your own, "hangar leave" cleans up.`,
 			} else if len(args) == 2 {
 				return misuse("%q is not a platform, and one pool is destroyed at a time", args[0])
 			}
-			ctx, p, waiting := cmd.Context(), newProgress(cmd.ErrOrStderr()), "waiting for the operator"
+			ctx := cmd.Context()
+			p := newProgress(cmd.ErrOrStderr())
+			waiting := "waiting for the operator"
 			defer p.stop()
 			m, pool, err := t.pool(ctx, args)
 			if err != nil {
 				return err
-			} else if owner := shortFormOf(pool); owner != "" && pool.DeletionTimestamp == nil {
-				return fmt.Errorf("pool %s belongs to an OpenShiftCluster, which would create it again\n  scale it to 0, or delete that", pool.Name)
-			} else if err := m.Delete(ctx, pool, client.Preconditions{UID: &pool.UID}); err != nil && !isAbsent(err) {
+			}
+			if owner := shortFormOf(pool); owner != "" && pool.DeletionTimestamp == nil {
+				return fmt.Errorf("pool %s belongs to an OpenShiftCluster, which would create it again\n"+
+					"  scale it to 0, or delete that", pool.Name)
+			}
+			if err := m.Delete(ctx, pool, client.Preconditions{UID: &pool.UID}); err != nil && !isAbsent(err) {
 				return m.explain(err)
 			}
 			err = follow(ctx, m, pool, &v1beta1.NodePoolList{}, timeout, func(now *v1beta1.NodePool) (bool, error) {

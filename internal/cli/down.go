@@ -23,7 +23,8 @@ func downCommand() *cobra.Command {
 			wasUp, err := embedded.Down(cmd.Context(), h, p.step)
 			if err != nil {
 				return err
-			} else if wasUp {
+			}
+			if wasUp {
 				p.done("Hangar is down; its data stays in %s", h)
 			} else {
 				p.done("nothing was running in %s", h)

@@ -46,7 +46,8 @@ data and no audit log, and passwords, keys and tokens are blanked wherever they 
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: t.completeNames,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+			ctx := cmd.Context()
+			p := newProgress(cmd.ErrOrStderr())
 			defer p.stop()
 			m, hc, err := t.cluster(ctx, args)
 			if err != nil {
@@ -69,9 +70,12 @@ data and no audit log, and passwords, keys and tokens are blanked wherever they 
 			path := filepath.Join(dir, name+".tar.gz")
 			if err := os.MkdirAll(dir, 0o700); err != nil {
 				return err
-			} else if err := statefile.Stream(path, &packed, statefile.Durable); err != nil {
+			}
+			if err := statefile.Stream(path, &packed, statefile.Durable); err != nil {
 				return err
-			} else if p.done("dumped cluster %s", hc.Name); missing > 0 {
+			}
+			p.done("dumped cluster %s", hc.Name)
+			if missing > 0 {
 				p.warn("%d of the parts could not be had; missing.txt in the archive says why", missing)
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), path)
@@ -106,8 +110,14 @@ func (d dumper) collect(ctx context.Context) error {
 			}
 		}
 	}
-	d.Add("status.txt", func(w io.Writer) error { printStatus(w, d.hc); return nil })
-	d.AddObjects("hostedcluster.yaml", func() (apiruntime.Object, error) { hc := d.hc.DeepCopy(); return hc, prepareForOutput(hc) })
+	d.Add("status.txt", func(w io.Writer) error {
+		printStatus(w, d.hc)
+		return nil
+	})
+	d.AddObjects("hostedcluster.yaml", func() (apiruntime.Object, error) {
+		hc := d.hc.DeepCopy()
+		return hc, prepareForOutput(hc)
+	})
 	d.addOwn(ctx, api)
 	if d.hc.Status.Hangar.Namespace != "" {
 		d.addControlPlane(ctx, api)
@@ -117,7 +127,10 @@ func (d dumper) collect(ctx context.Context) error {
 }
 
 // addList adds those objects of a kind that belong, which with no such test are all.
-func (d dumper) addList(ctx context.Context, dir string, from dynamic.Interface, resource schema.GroupVersionResource, namespace string, belongs func(unstructured.Unstructured) bool) {
+func (d dumper) addList(
+	ctx context.Context, dir string, from dynamic.Interface, resource schema.GroupVersionResource, namespace string,
+	belongs func(unstructured.Unstructured) bool,
+) {
 	d.AddObjects(path.Join(dir, resource.Resource+".yaml"), func() (apiruntime.Object, error) {
 		list, err := from.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
 		if err == nil && belongs != nil {
@@ -184,7 +197,8 @@ func (d dumper) addControlPlane(ctx context.Context, api dynamic.Interface) {
 		err := d.m.printOperatorLog(ctx, d.tail, &all)
 		for line := range strings.Lines(all.String()) {
 			if fields := strings.Fields(line); slices.Contains(fields, "name="+d.hc.Name) &&
-				(slices.Contains(fields, "namespace="+d.hc.Namespace) || slices.Contains(fields, "namespace="+d.hc.Status.Hangar.Namespace)) {
+				(slices.Contains(fields, "namespace="+d.hc.Namespace) ||
+					slices.Contains(fields, "namespace="+d.hc.Status.Hangar.Namespace)) {
 				_, _ = io.WriteString(w, line)
 			}
 		}
@@ -194,7 +208,8 @@ func (d dumper) addControlPlane(ctx context.Context, api dynamic.Interface) {
 
 // addGuest takes nothing that the cluster's users may have put a secret into, as they do with pods.
 func (d dumper) addGuest(ctx context.Context) {
-	if !meta.IsStatusConditionTrue(d.hc.Status.Conditions, v1beta1.KubeAPIServerAvailable) || d.hc.Status.Hangar.Power.State != v1beta1.PowerAwake {
+	if !meta.IsStatusConditionTrue(d.hc.Status.Conditions, v1beta1.KubeAPIServerAvailable) ||
+		d.hc.Status.Hangar.Power.State != v1beta1.PowerAwake {
 		return
 	}
 	var api dynamic.Interface
@@ -207,7 +222,9 @@ func (d dumper) addGuest(ctx context.Context) {
 		d.Add("guest", func(io.Writer) error { return err })
 		return
 	}
-	for _, resource := range []schema.GroupVersionResource{core("nodes"), core("events"), {Group: "config.openshift.io", Version: "v1", Resource: "clusterversions"}} {
+	for _, resource := range []schema.GroupVersionResource{
+		core("nodes"), core("events"), {Group: "config.openshift.io", Version: "v1", Resource: "clusterversions"},
+	} {
 		d.addList(ctx, "guest", api, resource, "", nil)
 	}
 }

@@ -15,7 +15,9 @@ import (
 type doneFunc[T client.Object] func(T) (done bool, err error)
 
 // follow watches an object until check says that it is done. It survives a restart of the management API.
-func follow[T client.Object](ctx context.Context, m *management, object T, kind client.ObjectList, timeout time.Duration, check doneFunc[T]) error {
+func follow[T client.Object](
+	ctx context.Context, m *management, object T, kind client.ObjectList, timeout time.Duration, check doneFunc[T],
+) error {
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("gave up after %s", timeout))
@@ -28,7 +30,8 @@ func follow[T client.Object](ctx context.Context, m *management, object T, kind 
 		if isAbsent(err) || err == nil && now.GetUID() != object.GetUID() {
 			_, err := check(gone)
 			return err
-		} else if err == nil {
+		}
+		if err == nil {
 			if done, err := watchFrom(ctx, m, now, kind, check); done || err != nil {
 				return err
 			}
@@ -45,11 +48,14 @@ func follow[T client.Object](ctx context.Context, m *management, object T, kind 
 }
 
 // watchFrom returns false and no error when the watch breaks off.
-func watchFrom[T client.Object](ctx context.Context, m *management, object T, kind client.ObjectList, check doneFunc[T]) (bool, error) {
+func watchFrom[T client.Object](
+	ctx context.Context, m *management, object T, kind client.ObjectList, check doneFunc[T],
+) (bool, error) {
 	if done, err := check(object); done || err != nil {
 		return true, err
 	}
-	changes, err := m.watcher.Watch(ctx, kind, client.InNamespace(object.GetNamespace()), client.MatchingFields{"metadata.name": object.GetName()},
+	changes, err := m.watcher.Watch(ctx, kind, client.InNamespace(object.GetNamespace()),
+		client.MatchingFields{"metadata.name": object.GetName()},
 		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: object.GetResourceVersion()}})
 	if err != nil {
 		return false, nil // the caller's next read tells what is wrong
@@ -59,7 +65,8 @@ func watchFrom[T client.Object](ctx context.Context, m *management, object T, ki
 		changed, ok := event.Object.(T)
 		if !ok {
 			break
-		} else if event.Type == watch.Deleted {
+		}
+		if event.Type == watch.Deleted {
 			changed = *new(T)
 		}
 		if done, err := check(changed); done || err != nil {

@@ -38,7 +38,8 @@ type row struct {
 
 func getCommand() *cobra.Command {
 	machines := getKindCommand("machines", []string{"machine"}, (*getOptions).listMachines)
-	machines.Use, machines.Short = "machines [POOL]", "List the machines that Hangar has made; with -o, their NodePools"
+	machines.Use = "machines [POOL]"
+	machines.Short = "List the machines that Hangar has made; with -o, their NodePools"
 	return group("get", "List clusters, node pools, machines or backups",
 		getKindCommand("clusters", []string{"cluster", "hostedclusters", "hostedcluster", "hc"}, (*getOptions).listClusters),
 		getKindCommand("nodepools", []string{"nodepool", "np"}, (*getOptions).listPools),
@@ -49,9 +50,10 @@ func getCommand() *cobra.Command {
 func getKindCommand(kind string, aliases []string, list func(*getOptions, context.Context) (listing, error)) *cobra.Command {
 	o := &getOptions{}
 	cmd := &cobra.Command{
-		Use: kind + " [NAME]", Aliases: aliases,
-		Short: "List " + kind + "; with -o, as a Kubernetes List",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     kind + " [NAME]",
+		Aliases: aliases,
+		Short:   "List " + kind + "; with -o, as a Kubernetes List",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.takeName(args, false); err != nil {
 				return err
@@ -113,14 +115,16 @@ func (t *target) list(ctx context.Context, list client.ObjectList, allNamespaces
 	var match []client.ListOption
 	where := "any namespace"
 	if !allNamespaces {
-		match, where = append(match, client.InNamespace(t.namespace)), "the namespace "+t.namespace
+		match = append(match, client.InNamespace(t.namespace))
+		where = "the namespace " + t.namespace
 	}
 	if t.name != "" {
 		match = append(match, client.MatchingFields{"metadata.name": t.name})
 	}
 	if err := m.List(ctx, list, match...); err != nil {
 		return nil, m.explain(err)
-	} else if t.name != "" && meta.LenList(list) == 0 {
+	}
+	if t.name != "" && meta.LenList(list) == 0 {
 		return nil, fmt.Errorf("there is no %s %s in %s\n  `hangar get %ss -A` lists them all", kind, t.name, where, kind)
 	}
 	return m, nil
@@ -139,7 +143,9 @@ func (o *getOptions) listClusters(ctx context.Context) (listing, error) {
 		state, message := summarize(&hc)
 		headline, _, _ := strings.Cut(message, "\n")
 		found.objects = append(found.objects, &hc)
-		found.rows = append(found.rows, row{&hc, []string{cmp.Or(versionOf(&hc), "-"), state, cmp.Or(endpoint(&hc), "-"), headline}})
+		found.rows = append(found.rows, row{
+			&hc, []string{cmp.Or(versionOf(&hc), "-"), state, cmp.Or(endpoint(&hc), "-"), headline},
+		})
 	}
 	return found, err
 }
@@ -157,7 +163,12 @@ func (o *getOptions) listPools(ctx context.Context) (listing, error) {
 			message = ready.Message
 		}
 		found.objects = append(found.objects, &pool)
-		found.rows = append(found.rows, row{&pool, []string{pool.Spec.ClusterName, desired, strconv.Itoa(int(pool.Status.Replicas)), cmp.Or(pool.Status.Version, "-"), message}})
+		found.rows = append(found.rows, row{
+			&pool, []string{
+				pool.Spec.ClusterName, desired, strconv.Itoa(int(pool.Status.Replicas)),
+				cmp.Or(pool.Status.Version, "-"), message,
+			},
+		})
 	}
 	return found, err
 }
@@ -165,7 +176,8 @@ func (o *getOptions) listPools(ctx context.Context) (listing, error) {
 func versionOf(hc *v1beta1.HostedCluster) string {
 	if running := hc.Status.Hangar.Running; running != nil {
 		return running.Release.Version
-	} else if version := hc.Status.ControlPlaneVersion; version != nil {
+	}
+	if version := hc.Status.ControlPlaneVersion; version != nil {
 		return version.Desired.Version
 	}
 	return ""

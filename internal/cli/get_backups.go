@@ -27,8 +27,9 @@ type getBackupsOptions struct {
 func getBackupsCommand() *cobra.Command {
 	o := &getBackupsOptions{}
 	cmd := &cobra.Command{
-		Use: "backups [CLUSTER]", Aliases: []string{"backup"},
-		Short: "List backups: those on record, or with --from those in a directory or a bucket",
+		Use:     "backups [CLUSTER]",
+		Aliases: []string{"backup"},
+		Short:   "List backups: those on record, or with --from those in a directory or a bucket",
 		Long: `List the Backups that the management side has on record, oldest first; with -o, as a Kubernetes List.
 With --from, list the archives in a place instead, which takes no management side and no key.`,
 		Example: "  hangar get backups demo\n  hangar get backups --from s3://my-bucket/clusters/",
@@ -36,7 +37,8 @@ With --from, list the archives in a place instead, which takes no management sid
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.takeName(args, false); err != nil {
 				return err
-			} else if cmd.Flags().Changed("from") {
+			}
+			if cmd.Flags().Changed("from") {
 				return o.printStored(cmd)
 			}
 			found, err := o.listRecords(cmd.Context())
@@ -57,7 +59,9 @@ func (o *getBackupsOptions) listRecords(ctx context.Context) (listing, error) {
 	all := o.target
 	all.name = ""
 	_, err := all.list(ctx, &list, o.allNamespaces, "backup")
-	slices.SortStableFunc(list.Items, func(a, b hangarv1.Backup) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	slices.SortStableFunc(list.Items, func(a, b hangarv1.Backup) int {
+		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	})
 	found := listing{heading: []string{"CLUSTER", "SIZE", "MESSAGE"}}
 	for _, b := range list.Items {
 		if o.name != "" && b.Spec.ClusterName != o.name {
@@ -65,11 +69,13 @@ func (o *getBackupsOptions) listRecords(ctx context.Context) (listing, error) {
 		}
 		bytes, message := "-", ""
 		if ready := meta.FindStatusCondition(b.Status.Conditions, v1beta1.Ready); ready != nil {
-			if message = ready.Message; ready.Status == metav1.ConditionTrue {
+			message = ready.Message
+			if ready.Status == metav1.ConditionTrue {
 				bytes = size(b.Status.Size)
 			}
 		}
-		found.objects, found.rows = append(found.objects, &b), append(found.rows, row{&b, []string{b.Spec.ClusterName, bytes, message}})
+		found.objects = append(found.objects, &b)
+		found.rows = append(found.rows, row{&b, []string{b.Spec.ClusterName, bytes, message}})
 	}
 	return found, err
 }
@@ -97,13 +103,16 @@ func (o *getBackupsOptions) printStored(cmd *cobra.Command) error {
 		return o.output.print(cmd.OutOrStdout(), struct {
 			Items []backup.Stored `json:"items"`
 		}{append([]backup.Stored{}, found...)})
-	} else if len(found) == 0 {
+	}
+	if len(found) == 0 {
 		fmt.Fprintln(cmd.ErrOrStderr(), "no backups in", place)
 		return nil
 	}
 	table := [][]string{{"CLUSTER", "TAKEN", "VERSION", "SIZE", "ENCRYPTED", "URL"}}
 	for _, b := range found {
-		row := []string{b.Source(), b.Taken.Format(time.RFC3339), b.Version, size(b.Size), strconv.FormatBool(b.Encrypted), b.URL}
+		row := []string{
+			b.Source(), b.Taken.Format(time.RFC3339), b.Version, size(b.Size), strconv.FormatBool(b.Encrypted), b.URL,
+		}
 		for i, cell := range row { // whoever can write there chose these
 			row[i] = strings.Join(strings.FieldsFunc(cell, unicode.IsControl), "?")
 		}

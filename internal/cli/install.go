@@ -57,7 +57,8 @@ them in place. Each setting is remembered until it is given again; an empty valu
 		Example: "  hangar install --image $(hangar install image --to registry.example.com/hangar) --wait",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+			ctx := cmd.Context()
+			p := newProgress(cmd.ErrOrStderr())
 			defer p.stop()
 			// Wrong flags are reported even if there is no cluster.
 			if err := f.change(&install.Settings{}); err != nil {
@@ -74,7 +75,8 @@ them in place. Each setting is remembered until it is given again; an empty valu
 			}
 			if err := f.change(&s); err != nil {
 				return err
-			} else if s.Image == "" {
+			}
+			if s.Image == "" {
 				return errNoImage
 			}
 			announce(cmd.ErrOrStderr(), side)
@@ -113,11 +115,13 @@ func installRenderCommand() *cobra.Command {
 			s := install.Defaults()
 			if err := f.change(&s); err != nil {
 				return err
-			} else if s.Image == "" {
+			}
+			if s.Image == "" {
 				return errNoImage
 			}
 			if len(s.BackupRecipients.Keys) == 0 {
-				newProgress(cmd.ErrOrStderr()).warn("with no --backup-recipient, backups that name no recipient of their own will fail")
+				newProgress(cmd.ErrOrStderr()).warn("with no --backup-recipient, backups that name no recipient of " +
+					"their own will fail")
 			}
 			var all []client.Object
 			definitions, definitionsErr := kinds.Definitions()
@@ -157,7 +161,8 @@ func installImageCommand() *cobra.Command {
 			p := newProgress(cmd.ErrOrStderr())
 			defer p.stop()
 			stored, err := release.PushHangar(cmd.Context(), client, "/proc/self/exe", version.Get().Version, to, p.step)
-			if p.stop(); err == nil {
+			p.stop()
+			if err == nil {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), stored)
 			}
 			return err

@@ -28,25 +28,29 @@ type installFlags struct {
 
 func (f *installFlags) addSettings(cmd *cobra.Command) {
 	f.addFlags(cmd)
-	f.flags.StringSliceVar(&f.allowed, "allowed-releases", nil, "the releases that clusters may run: builtin, builtin:VERSION, registries, repositories, or images by digest")
+	f.flags.StringSliceVar(&f.allowed, "allowed-releases", nil,
+		"the releases that clusters may run: builtin, builtin:VERSION, registries, repositories, or images by digest")
 	f.recipients.addTo(f.flags)
 	f.flags.StringVar(&f.given.PriorityClass, "control-plane-priority-class", "",
 		"the PriorityClass of control planes' pods, apart from etcd (default: one that evicts nothing)")
 	f.flags.Var(&f.egress, egressFlag, "the ranges that a cluster's spec.hangar.egress may name (default: none)")
-	f.flags.StringVar(&f.given.GatewayDomain, "gateway-domain", "", "a `domain` whose wildcard record leads to the gateway; clusters are then published under it")
+	f.flags.StringVar(&f.given.GatewayDomain, "gateway-domain", "",
+		"a `domain` whose wildcard record leads to the gateway; clusters are then published under it")
 	f.flags.StringVar(&f.given.NodePortAddress, "external-api-server-address", "",
 		"a `name` or virtual IP that leads to the node ports; clusters are then published there")
 	f.flags.BoolVar(&f.given.LoadBalancers, "expose-through-load-balancer", false,
 		"publish each cluster through a LoadBalancer Service")
 	f.flags.BoolVar(&f.probe, "probe-addresses", true,
 		"call a cluster Available only if the operator reaches it at its published address")
-	f.flags.StringSliceVar(&f.private, "private-cidrs", nil, "ranges that no control plane may call, such as the management cluster's pods and nodes")
+	f.flags.StringSliceVar(&f.private, "private-cidrs", nil,
+		"ranges that no control plane may call, such as the management cluster's pods and nodes")
 }
 
 func (f *installFlags) addInstallation(cmd *cobra.Command) {
 	f.addSettings(cmd)
 	f.flags.StringVar(&f.given.Image, "image", "", "Hangar's image, which \"hangar install image\" makes")
-	f.flags.Int32Var(&f.given.Replicas, "replicas", install.Defaults().Replicas, "how many pods the operator has, and the gateway behind a load balancer")
+	f.flags.Int32Var(&f.given.Replicas, "replicas", install.Defaults().Replicas,
+		"how many pods the operator has, and the gateway behind a load balancer")
 	f.flags.StringVar(&f.gateway, "gateway-service-type", string(install.Defaults().GatewayService), "NodePort or LoadBalancer")
 }
 
@@ -59,17 +63,20 @@ func (f *installFlags) change(s *install.Settings) (err error) {
 		s.Image = f.given.Image
 	}
 	if has("replicas") {
-		if s.Replicas = f.given.Replicas; s.Replicas < 0 {
+		s.Replicas = f.given.Replicas
+		if s.Replicas < 0 {
 			return misuse("--replicas cannot be negative")
 		}
 	}
 	if has("gateway-service-type") {
-		if s.GatewayService = corev1.ServiceType(f.gateway); s.GatewayService != corev1.ServiceTypeNodePort && s.GatewayService != corev1.ServiceTypeLoadBalancer {
+		s.GatewayService = corev1.ServiceType(f.gateway)
+		if s.GatewayService != corev1.ServiceTypeNodePort && s.GatewayService != corev1.ServiceTypeLoadBalancer {
 			return misuse("--gateway-service-type: %q is not NodePort or LoadBalancer", f.gateway)
 		}
 	}
 	if has("gateway-domain") {
-		if s.GatewayDomain = f.given.GatewayDomain; s.GatewayDomain != "" && len(validation.IsDNS1123Subdomain(s.GatewayDomain)) > 0 {
+		s.GatewayDomain = f.given.GatewayDomain
+		if s.GatewayDomain != "" && len(validation.IsDNS1123Subdomain(s.GatewayDomain)) > 0 {
 			return misuse("--gateway-domain: %q is not a domain in lower case, such as clusters.example.com", s.GatewayDomain)
 		}
 	}
@@ -114,13 +121,17 @@ func (k kubernetesFlags) config() (*rest.Config, error) {
 	config, err := kubectlConfig(k.kubeconfig, k.context)
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("there is no kubeconfig\n  give --kubeconfig, or set KUBECONFIG")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
-	} else if own, _ := embeddedConfig(); own != nil && own.Host == config.Host {
-		return nil, errors.New("that kubeconfig is the embedded side's, which has its operator and no nodes\n  name a Kubernetes cluster with --kubeconfig")
+	}
+	if own, _ := embeddedConfig(); own != nil && own.Host == config.Host {
+		return nil, errors.New("that kubeconfig is the embedded side's, which has its operator and no nodes\n" +
+			"  name a Kubernetes cluster with --kubeconfig")
 	}
 	bypassProxyIfLocal(config)
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
 	return config, nil
 }
 

@@ -55,23 +55,43 @@ func internalCommand() *cobra.Command {
 	releaseLease.Flags().StringVar(&lease.Namespace, "namespace", "", "the lease's namespace")
 	releaseLease.Flags().StringVar(&lease.Name, "name", "", "its name")
 	cmd := group("internal", "Programs that Hangar runs for itself",
-		&cobra.Command{Use: "etcd", DisableFlagParsing: true, RunE: func(cmd *cobra.Command, args []string) error { return etcd.Run(cmd.Context(), args) }},
+		&cobra.Command{
+			Use:                "etcd",
+			DisableFlagParsing: true,
+			RunE:               func(cmd *cobra.Command, args []string) error { return etcd.Run(cmd.Context(), args) },
+		},
 		&cobra.Command{Use: "konnectivity", DisableFlagParsing: true, RunE: func(cmd *cobra.Command, args []string) error {
 			return konnectivity.Run(cmd.Context(), args, serverLog(cmd))
 		}},
-		&cobra.Command{Use: "node", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return nodeagent.RunAgent(cmd.Context(), serverLog(cmd)) }},
-		&cobra.Command{Use: "name-gateway", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return install.RunGateway(cmd.Context(), serverLog(cmd)) }},
+		&cobra.Command{
+			Use:  "node",
+			Args: cobra.NoArgs,
+			RunE: func(cmd *cobra.Command, _ []string) error { return nodeagent.RunAgent(cmd.Context(), serverLog(cmd)) },
+		},
+		&cobra.Command{
+			Use:  "name-gateway",
+			Args: cobra.NoArgs,
+			RunE: func(cmd *cobra.Command, _ []string) error { return install.RunGateway(cmd.Context(), serverLog(cmd)) },
+		},
 		&cobra.Command{Use: "guard", RunE: func(cmd *cobra.Command, rules []string) error {
 			return gateway.Guard(cmd.Context(), rules, serverLog(cmd))
 		}},
-		&cobra.Command{Use: "keep", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error { return kube.Receive(args[0], cmd.InOrStdin()) }},
+		&cobra.Command{
+			Use:  "keep",
+			Args: cobra.ExactArgs(1),
+			RunE: func(cmd *cobra.Command, args []string) error { return kube.Receive(args[0], cmd.InOrStdin()) },
+		},
 		&cobra.Command{Use: "task", RunE: func(cmd *cobra.Command, args []string) error {
 			return kube.ServeTask(cmd.Context(), args, cmd.OutOrStdout())
 		}},
 		&cobra.Command{Use: "transfer", Args: cobra.ExactArgs(2), RunE: func(cmd *cobra.Command, args []string) error {
 			return install.ServeTransfer(cmd.Context(), args[0], args[1], cmd.InOrStdin(), cmd.OutOrStdout())
 		}},
-		&cobra.Command{Use: "catalog", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error { return olm.ServeParts(cmd.Context(), args[0]) }},
+		&cobra.Command{
+			Use:  "catalog",
+			Args: cobra.ExactArgs(1),
+			RunE: func(cmd *cobra.Command, args []string) error { return olm.ServeParts(cmd.Context(), args[0]) },
+		},
 		inGuest("catalog-relay", 1, func(cmd *cobra.Command, config *rest.Config, args []string) error {
 			return olm.Relay(cmd.Context(), config, args[0], healthAddress, serverLog(cmd))
 		}),
@@ -79,7 +99,9 @@ func internalCommand() *cobra.Command {
 			return guest.AwaitOLM(cmd.Context(), config)
 		}),
 		printLogCommand(), releaseLease,
-		process("supervisor", func(ctx context.Context, h home.Home, _ *slog.Logger) error { return embedded.RunSupervisor(ctx, h) }),
+		process("supervisor", func(ctx context.Context, h home.Home, _ *slog.Logger) error {
+			return embedded.RunSupervisor(ctx, h)
+		}),
 		process(embedded.Gateway, func(ctx context.Context, h home.Home, log *slog.Logger) error {
 			return embedded.RunGateway(ctx, h, healthAddress, log)
 		}),

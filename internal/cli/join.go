@@ -30,7 +30,8 @@ root, and containerd or CRI-O. Where there is no systemd, the kubelet runs for a
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if o.Name != "" && len(validation.IsDNS1123Subdomain(o.Name)) > 0 {
 				return misuse("--node-name: %q is not a DNS name in lower case", o.Name)
-			} else if o.Timeout <= 0 {
+			}
+			if o.Timeout <= 0 {
 				return misuse("--timeout must be more than 0")
 			}
 			for _, text := range addresses {
@@ -54,7 +55,9 @@ root, and containerd or CRI-O. Where there is no systemd, the kubelet runs for a
 			}
 			p := newProgress(cmd.ErrOrStderr())
 			defer p.stop()
-			o.Progress, o.Warn, o.Joined = p.step, func(text string) { p.warn("%s", text) }, func(text string) { p.done("%s", text) }
+			o.Progress = p.step
+			o.Warn = func(text string) { p.warn("%s", text) }
+			o.Joined = func(text string) { p.done("%s", text) }
 			o.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 			if err = nodeagent.Join(cmd.Context(), o); errors.Is(err, nodeagent.ErrUserData) {
 				return fmt.Errorf("%s: %w", file, err)
@@ -65,7 +68,8 @@ root, and containerd or CRI-O. Where there is no systemd, the kubelet runs for a
 	flags := cmd.Flags()
 	flags.StringVar(&file, "ignition", "", "the `file` with the pool's user data, or - for standard input")
 	flags.StringVar(&o.Name, "node-name", "", "the node's name (default: the one in the user data, else the host name)")
-	flags.StringSliceVar(&addresses, "node-ip", nil, "the node's address, or one of each IP family (default: the one on the default route)")
+	flags.StringSliceVar(&addresses, "node-ip", nil,
+		"the node's address, or one of each IP family (default: the one on the default route)")
 	flags.StringVar(&o.SSHUser, "ssh-user", ignition.SSHUser, "who gets the cluster's SSH keys")
 	flags.DurationVar(&o.Timeout, "timeout", 5*time.Minute, "how long to wait for the configuration, and then for the node")
 	_ = cmd.MarkFlagRequired("ignition")

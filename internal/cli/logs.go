@@ -32,11 +32,17 @@ type logsOptions struct {
 }
 
 func clusterLogs() []string {
-	return []string{v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler, v1beta1.KonnectivityServer, plan.AuditLog}
+	return []string{
+		v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler,
+		v1beta1.KonnectivityServer, plan.AuditLog,
+	}
 }
 
 func systemLogs() []string {
-	return []string{embedded.Operator, embedded.Gateway, "supervisor", v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, plan.AuditLog}
+	return []string{
+		embedded.Operator, embedded.Gateway, "supervisor", v1beta1.Etcd, v1beta1.KubeAPIServer,
+		v1beta1.KubeControllerManager, plan.AuditLog,
+	}
 }
 
 func logsCommand() *cobra.Command {
@@ -89,14 +95,16 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if err = m.printLog(cmd.Context(), hc, o.LogOptions, cmd.OutOrStdout()); lacksRights(err) {
-		return fmt.Errorf("%w\n  a control plane's logs are for the management cluster's administrators; `hangar status` says what is wrong", err)
+		return fmt.Errorf("%w\n"+
+			"  a control plane's logs are for the management cluster's administrators; `hangar status` says what is wrong", err)
 	}
 	return err
 }
 
 // logOf picks a log by the name that users know it by.
 func logOf(name string, o runtime.LogOptions) runtime.LogOptions {
-	if o.Workload, o.Log = name, name; name == plan.AuditLog || name == v1beta1.KonnectivityServer {
+	o.Workload, o.Log = name, name
+	if name == plan.AuditLog || name == v1beta1.KonnectivityServer {
 		o.Workload = v1beta1.KubeAPIServer
 	} else if slices.Contains(plan.OLMProcesses(), name) {
 		o.Workload = v1beta1.OLM
@@ -108,7 +116,8 @@ func (m *management) printLog(ctx context.Context, hc *v1beta1.HostedCluster, o 
 	plane := runtime.Plane{ID: hc.Status.Hangar.ID, Namespace: hc.Status.Hangar.Namespace}
 	if plane.Namespace == "" {
 		return fmt.Errorf("%s has logged nothing yet", o.Workload)
-	} else if m.home == "" {
+	}
+	if m.home == "" {
 		return kube.PlaneLogs(ctx, m.config, plane, o, to)
 	}
 	return local.New(m.home, netip.Addr{}).Logs(ctx, plane, o, to)
@@ -116,13 +125,15 @@ func (m *management) printLog(ctx context.Context, hc *v1beta1.HostedCluster, o 
 
 func (m *management) printOperatorLog(ctx context.Context, tail int, to io.Writer) error {
 	if m.home == "" {
-		return kube.Logs(ctx, m.config, kube.Namespace, install.Pods(install.Operator), runtime.LogOptions{Workload: embedded.Operator, Log: v1beta1.HangarProgram, Tail: tail}, to)
+		return kube.Logs(ctx, m.config, kube.Namespace, install.Pods(install.Operator),
+			runtime.LogOptions{Workload: embedded.Operator, Log: v1beta1.HangarProgram, Tail: tail}, to)
 	}
 	settings, err := embedded.ReadSettings(m.home)
 	if err != nil {
 		return err
 	}
-	return local.New(m.home, netip.Addr{}).Logs(ctx, runtime.Plane{ID: settings.ID}, logOf(embedded.Operator, runtime.LogOptions{Tail: tail}), to)
+	return local.New(m.home, netip.Addr{}).Logs(ctx, runtime.Plane{ID: settings.ID},
+		logOf(embedded.Operator, runtime.LogOptions{Tail: tail}), to)
 }
 
 func (o *logsOptions) printSystemLog(cmd *cobra.Command) error {
@@ -131,17 +142,21 @@ func (o *logsOptions) printSystemLog(cmd *cobra.Command) error {
 		return err
 	}
 	settings, err := embedded.ReadSettings(h)
-	if o.kubeconfig != "" || o.context != "" || errors.Is(err, fs.ErrNotExist) && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
+	if o.kubeconfig != "" || o.context != "" || errors.Is(err, fs.ErrNotExist) &&
+		os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
 		return o.printInstalledLog(cmd)
-	} else if errors.Is(err, fs.ErrNotExist) {
+	}
+	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("Hangar has never been up in %s\n  for one that is installed on Kubernetes, give --kubeconfig", h)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if o.Log == "supervisor" {
 		return local.PrintLog(cmd.Context(), h.SupervisorLog(), o.LogOptions, cmd.OutOrStdout())
 	}
-	return local.New(h, settings.BindAddress).Logs(cmd.Context(), runtime.Plane{ID: settings.ID}, o.LogOptions, cmd.OutOrStdout())
+	return local.New(h, settings.BindAddress).Logs(cmd.Context(), runtime.Plane{ID: settings.ID}, o.LogOptions,
+		cmd.OutOrStdout())
 }
 
 func (o *logsOptions) printInstalledLog(cmd *cobra.Command) error {
@@ -150,7 +165,8 @@ func (o *logsOptions) printInstalledLog(cmd *cobra.Command) error {
 		return misuse("on Kubernetes, Hangar's own components are %s and %s", embedded.Operator, embedded.Gateway)
 	}
 	config, err := kubernetesFlags{o.kubeconfig, o.context}.config()
-	if o.Log = v1beta1.HangarProgram; err != nil {
+	o.Log = v1beta1.HangarProgram
+	if err != nil {
 		return err
 	}
 	return kube.Logs(cmd.Context(), config, kube.Namespace, install.Pods(name), o.LogOptions, cmd.OutOrStdout())

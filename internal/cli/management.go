@@ -67,7 +67,8 @@ func (t *target) connect(ctx context.Context) (*management, error) {
 		}
 	})
 	bypassProxyIfLocal(config)
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
 	var mirrorKinds []schema.GroupVersionKind
 	for _, kind := range mirrorset.Kinds() {
 		mirrorKinds = append(mirrorKinds, kind.GroupVersionKind)
@@ -100,7 +101,8 @@ func (m *management) resolver(ctx context.Context) (*pin.Resolver, error) {
 	resolver.Runtime = m.capabilities()
 	if m.home == "" {
 		s, _ := install.ReadSettings(ctx, m) // where they cannot be read, this machine's own stand in
-		resolver.Registry, resolver.Allowed = resolver.Registry.With(s.Registry.All()), s.AllowedReleases
+		resolver.Registry = resolver.Registry.With(s.Registry.All())
+		resolver.Allowed = s.AllowedReleases
 		resolver.AllowedEgress = s.AllowedEgress
 	} else {
 		s, err := embedded.ReadSettings(m.home)
@@ -142,12 +144,18 @@ func (m *management) explain(err error) error {
 	// The embedded management API cannot itself tell of a full disk, which it has its own data on.
 	if full := m.diskFull(); err != nil && full != nil {
 		return fmt.Errorf("%w\nthe management API fails meanwhile: %w", full, err)
-	} else if request, ok := errors.AsType[*url.Error](err); ok && !errors.Is(err, context.Canceled) {
-		return fmt.Errorf("cannot reach the management side at %s: %w\n  run `hangar up`, or check --kubeconfig", m.server, request.Err)
-	} else if apierrors.IsNotFound(err) && !isAbsent(err) {
-		return fmt.Errorf("%s does not serve HostedClusters, so it is not a management side\n  run `hangar up` or `hangar install`, or check --kubeconfig", m.server)
-	} else if lacksRights(err) {
-		return fmt.Errorf("%w\n  name your team's namespace with -n, or have the ClusterRole %s bound to you there", err, install.TeamRole)
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok && !errors.Is(err, context.Canceled) {
+		return fmt.Errorf("cannot reach the management side at %s: %w\n  run `hangar up`, or check --kubeconfig",
+			m.server, request.Err)
+	}
+	if apierrors.IsNotFound(err) && !isAbsent(err) {
+		return fmt.Errorf("%s does not serve HostedClusters, so it is not a management side\n"+
+			"  run `hangar up` or `hangar install`, or check --kubeconfig", m.server)
+	}
+	if lacksRights(err) {
+		return fmt.Errorf("%w\n  name your team's namespace with -n, or have the ClusterRole %s bound to you there",
+			err, install.TeamRole)
 	}
 	return err
 }
@@ -167,5 +175,6 @@ func (m *management) diskFull() error {
 // isAbsent tells an object that is not there from a kind that is not served.
 func isAbsent(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Name != ""
+	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
+		status.ErrStatus.Details != nil && status.ErrStatus.Details.Name != ""
 }

@@ -28,7 +28,8 @@ func operatorCommand() *cobra.Command {
 	f.addSettings(cmd)
 	where.addKubeconfig(cmd)
 	cmd.Flags().BoolVar(&o.LeaderElection, "enable-leader-election", false, "let only one replica reconcile at a time")
-	cmd.Flags().StringVar(&o.MetricsAddress, "metrics-addr", "0", "where to serve metrics, over TLS and authorized by RBAC; 0 disables them")
+	cmd.Flags().StringVar(&o.MetricsAddress, "metrics-addr", "0",
+		"where to serve metrics, over TLS and authorized by RBAC; 0 disables them")
 	cmd.Flags().StringVar(&o.HealthAddress, "health-addr", ":8081", "where to answer probes")
 	return cmd
 }

@@ -40,9 +40,12 @@ func (t *operatorTarget) addFlags(cmd *cobra.Command) {
 	flags.Var((*nonEmpty)(&t.context), "context", "the context in that kubeconfig")
 	flags.StringVarP(&t.namespace, "namespace", "n", "", "the operator's namespace (default: the kubeconfig's, else default)")
 	flags.DurationVar(&t.timeout, "timeout", 2*time.Minute, "the longest time to wait (0 means no limit)")
-	_ = cmd.RegisterFlagCompletionFunc("cluster", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return (&target{kubeconfig: t.kubeconfig, context: t.context, namespace: defaultNamespace}).completeNames(cmd, nil, typed)
-	})
+	_ = cmd.RegisterFlagCompletionFunc("cluster",
+		func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+			return (&target{
+				kubeconfig: t.kubeconfig, context: t.context, namespace: defaultNamespace,
+			}).completeNames(cmd, nil, typed)
+		})
 }
 
 // An operatorSite is a connection to where an operator is.
@@ -56,23 +59,28 @@ type operatorSite struct {
 
 // run does some work in the cluster, in the time that it is given.
 func (t *operatorTarget) run(cmd *cobra.Command, work func(context.Context, *operatorSite, *progress) error) error {
-	ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+	ctx := cmd.Context()
+	p := newProgress(cmd.ErrOrStderr())
 	defer p.stop()
 	if t.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, t.timeout)
 		defer cancel()
 	}
-	site, connect := &operatorSite{Cluster: olm.Cluster{Namespace: t.namespace, Progress: p.step}}, t.hosted
+	site := &operatorSite{Cluster: olm.Cluster{Namespace: t.namespace, Progress: p.step}}
+	connect := t.hosted
 	if t.cluster == "" {
 		connect = t.other
 	}
 	config, err := connect(ctx, site)
 	if err != nil {
 		return err
-	} else if site.Namespace = cmp.Or(site.Namespace, metav1.NamespaceDefault); validation.IsDNS1123Label(site.Namespace) != nil {
+	}
+	site.Namespace = cmp.Or(site.Namespace, metav1.NamespaceDefault)
+	if validation.IsDNS1123Label(site.Namespace) != nil {
 		return misuse("--namespace: %q is not the name of a namespace", site.Namespace)
-	} else if site.Client, err = olm.Connect(config); err != nil {
+	}
+	if site.Client, err = olm.Connect(config); err != nil {
 		return err
 	}
 	if err = work(ctx, site, p); errors.Is(err, olm.ErrNoOLM) {
@@ -109,7 +117,8 @@ func (t *operatorTarget) hosted(ctx context.Context, site *operatorSite) (*rest.
 	}
 	m.announce()
 	site.Relayed = hc.Status.Hangar.HostsOLM && hc.Spec.OLMCatalogPlacement != v1beta1.GuestCatalogs
-	site.noOLM = fmt.Sprintf("give the cluster a release with the component %s, and leave the capability %s on", v1beta1.OLM, openshift.OLMCapability)
+	site.noOLM = fmt.Sprintf("give the cluster a release with the component %s, and leave the capability %s on",
+		v1beta1.OLM, openshift.OLMCapability)
 	if m.home == "" {
 		settings, _ := install.ReadSettings(ctx, m) // without the right to read them, --server-image has to say
 		site.ServerImage = settings.Image

@@ -49,28 +49,40 @@ func poolCondition(pool *v1beta1.NodePool, kind string) metav1.Condition {
 
 // poolError is what is wrong with a pool that waiting will not fix.
 func poolError(pool *v1beta1.NodePool) error {
-	for _, kind := range []string{v1beta1.ValidPlatformConfig, v1beta1.ValidReleaseImage, v1beta1.ValidArchPlatform, v1beta1.SupportedVersionSkew, v1beta1.ValidMachineConfig, v1beta1.ValidGeneratedPayload} {
+	for _, kind := range []string{
+		v1beta1.ValidPlatformConfig, v1beta1.ValidReleaseImage, v1beta1.ValidArchPlatform, v1beta1.SupportedVersionSkew,
+		v1beta1.ValidMachineConfig, v1beta1.ValidGeneratedPayload,
+	} {
 		if c := poolCondition(pool, kind); c.Status == metav1.ConditionFalse {
 			return errors.New(problem.Unfold(c.Message))
 		}
 	}
-	if c := poolCondition(pool, v1beta1.AllMachinesReady); slices.Contains([]string{v1beta1.ReasonQuotaExceeded, v1beta1.ReasonMachineFailed, v1beta1.ReasonJoinTimeout}, c.Reason) {
+	if c := poolCondition(pool, v1beta1.AllMachinesReady); slices.Contains([]string{
+		v1beta1.ReasonQuotaExceeded, v1beta1.ReasonMachineFailed, v1beta1.ReasonJoinTimeout,
+	}, c.Reason) {
 		return errors.New(problem.Unfold(c.Message))
-	} else if c := poolCondition(pool, v1beta1.UpdatingConfig); c.Reason == v1beta1.ReasonUpdateFailed {
+	}
+	if c := poolCondition(pool, v1beta1.UpdatingConfig); c.Reason == v1beta1.ReasonUpdateFailed {
 		return errors.New(problem.Unfold(c.Message))
-	} else if c := poolCondition(pool, v1beta1.ReconciliationActive); c.Status == metav1.ConditionFalse && pool.Spec.PausedUntil.Endless() {
+	}
+	if c := poolCondition(pool,
+		v1beta1.ReconciliationActive); c.Status == metav1.ConditionFalse && pool.Spec.PausedUntil.Endless() {
 		return errors.New(problem.Unfold(c.Message))
 	}
 	return nil
 }
 
 // awaitPool returns the pool once it is done, or fails as soon as it is known why it will not be.
-func (m *management) awaitPool(ctx context.Context, pool *v1beta1.NodePool, timeout time.Duration, p *progress, done func(*v1beta1.NodePool) bool) (*v1beta1.NodePool, error) {
+func (m *management) awaitPool(
+	ctx context.Context, pool *v1beta1.NodePool, timeout time.Duration, p *progress, done func(*v1beta1.NodePool) bool,
+) (*v1beta1.NodePool, error) {
 	waiting := "waiting for the operator"
 	err := follow(ctx, m, pool, &v1beta1.NodePoolList{}, timeout, func(now *v1beta1.NodePool) (bool, error) {
 		if now == nil || now.DeletionTimestamp != nil {
 			return false, errors.New("it was deleted")
-		} else if pool = now; done(now) {
+		}
+		pool = now
+		if done(now) {
 			return true, nil
 		}
 		waiting = cmp.Or(poolCondition(now, v1beta1.Ready).Message, waiting)

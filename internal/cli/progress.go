@@ -46,7 +46,8 @@ func (p *progress) spin() {
 	if p.spinner == nil {
 		return
 	}
-	frames, elapsed := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"), time.Since(p.began)
+	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	elapsed := time.Since(p.began)
 	frame := string(frames[int(elapsed/frameTime)%len(frames)])
 	line := fmt.Sprintf("%s (%.0fs)", p.current, elapsed.Seconds())
 	fmt.Fprintf(p.out, "\r\x1b[K%s %.*s", paint(p.out).busy(frame), max(terminalWidth(p.out)-3, 1), line)
@@ -57,7 +58,8 @@ func (p *progress) spin() {
 func (p *progress) stop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.current = ""; p.spinner != nil {
+	p.current = ""
+	if p.spinner != nil {
 		p.spinner.Stop()
 		p.spinner = nil
 		fmt.Fprint(p.out, "\r\x1b[K")

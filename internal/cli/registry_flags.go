@@ -33,8 +33,10 @@ func (f *registryFlags) addFlags(cmd *cobra.Command) {
 	f.flags = cmd.Flags()
 	f.flags.StringVarP(&f.pullSecret, "pull-secret", "a", "", "a `file` with registry credentials (also --registry-config)")
 	f.flags.StringVar(&f.trustBundle, "certificate-authority", "", "a `file` with additional CAs to trust for registries")
-	f.flags.StringArrayVar(&f.mirrorFiles, "idms-file", nil, "a `file` of ImageDigestMirrorSets, ImageTagMirrorSets or ImageContentSourcePolicies; repeatable (also --icsp-file)")
-	f.flags.StringVar(&f.overrides, "registry-overrides", "", "registries or repositories to replace, as `SOURCE=REPLACEMENT,...`")
+	f.flags.StringArrayVar(&f.mirrorFiles, "idms-file", nil,
+		"a `file` of ImageDigestMirrorSets, ImageTagMirrorSets or ImageContentSourcePolicies; repeatable (also --icsp-file)")
+	f.flags.StringVar(&f.overrides, "registry-overrides", "",
+		"registries or repositories to replace, as `SOURCE=REPLACEMENT,...`")
 	f.flags.BoolVar(&f.insecure, "insecure", false, "allow plain HTTP to registries that are not on loopback")
 	f.flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		// oc has other names for these.
@@ -63,9 +65,11 @@ func (f *registryFlags) update(s *registry.Settings) (err error) {
 		s.Insecure = f.insecure
 	}
 	if f.given("idms-file") {
-		documents, unreadable := userfile.Load(slices.DeleteFunc(f.mirrorFiles, func(path string) bool { return path == "" }), nil)
+		documents, unreadable := userfile.Load(slices.DeleteFunc(f.mirrorFiles, func(path string) bool { return path == "" }),
+			nil)
 		rules, wrong := mirrorset.All(documents)
-		s.Mirrors, err = rules, append(unreadable, wrong...).Err()
+		s.Mirrors = rules
+		err = append(unreadable, wrong...).Err()
 	}
 	if f.given("pull-secret") {
 		s.Credentials = nil
@@ -91,7 +95,8 @@ func (f *registryFlags) resolver() (*pin.Resolver, error) {
 	h, homeErr := home.FromEnv()
 	var settings embedded.Settings
 	if homeErr == nil {
-		if settings, homeErr = embedded.ReadSettings(h); homeErr != nil && !errors.Is(homeErr, fs.ErrNotExist) {
+		settings, homeErr = embedded.ReadSettings(h)
+		if homeErr != nil && !errors.Is(homeErr, fs.ErrNotExist) {
 			return nil, homeErr
 		}
 	}
@@ -133,7 +138,8 @@ type releaseFlags struct {
 
 func (f *releaseFlags) addReleaseFlags(cmd *cobra.Command) {
 	f.addFlags(cmd)
-	cmd.Flags().StringVar(&f.architecture, "arch", "", "the architecture to read from a multi-architecture release (default: this machine's, else the first)")
+	cmd.Flags().StringVar(&f.architecture, "arch", "",
+		"the architecture to read from a multi-architecture release (default: this machine's, else the first)")
 }
 
 func (f *releaseFlags) read(ctx context.Context, image string, depth release.Depth) (*release.Release, error) {

@@ -37,12 +37,16 @@ same digest. It has every architecture that all its components have.`,
 	flags.StringVar(&o.to, "to", "", "a repository or oci:DIR, with a tag unless that is to be the version (also --to-image)")
 	flags.StringVar(&o.base, "from-release", "", "start from this `release`'s components and manifests")
 	flags.StringArrayVar(&o.images, "component", nil, "a component's image, as `NAME=IMAGE`; repeatable")
-	flags.StringArrayVar(&o.programs, "program", nil, "a binary for a component's image, as `[NAME=]FILE`; repeat it for more binaries or architectures")
+	flags.StringArrayVar(&o.programs, "program", nil,
+		"a binary for a component's image, as `[NAME=]FILE`; repeat it for more binaries or architectures")
 	flags.StringArrayVar(&o.manifests, "manifests", nil, "a directory of manifests, as `[NAME=]DIR`; repeatable")
 	flags.StringSliceVar(&o.Architectures, "arch", nil, "only these architectures")
-	flags.StringToStringVar((*map[string]string)(&o.Sysroots), "sysroot", nil, "where another architecture's loader and libraries are, as `ARCH=DIR`")
+	flags.StringToStringVar((*map[string]string)(&o.Sysroots), "sysroot", nil,
+		"where another architecture's loader and libraries are, as `ARCH=DIR`")
 	flags.StringSliceVar(&o.Previous, "previous", nil, "the versions that can be upgraded to this one")
-	flags.StringVar(&o.repository, "repository", "", "the repository by which the release names the images made here (default: that of --to, or "+release.LayoutRepository+" for a layout)")
+	flags.StringVar(&o.repository, "repository", "",
+		"the repository by which the release names the images made here (default: that of --to, or "+release.LayoutRepository+
+			" for a layout)")
 	return cmd
 }
 
@@ -75,14 +79,16 @@ func (o *releaseBuildOptions) complete(to registry.Ref) (err error) {
 	if o.repository == "" && to.Layout != "" {
 		o.repository = release.LayoutRepository
 	}
-	if o.Repository = to; o.repository != "" {
+	o.Repository = to
+	if o.repository != "" {
 		if o.Repository, err = registry.ParseRepository(o.repository); err != nil || o.Repository.Layout != "" {
 			return misuse("--repository: %q is not a repository, such as registry.example.com/release", o.repository)
 		}
 	}
 	if o.base != "" {
 		base, err := release.ParseSource(o.base)
-		if o.Base = &base; err != nil {
+		o.Base = &base
+		if err != nil {
 			return misuse("--from-release: %w", err)
 		}
 	}
@@ -90,7 +96,9 @@ func (o *releaseBuildOptions) complete(to registry.Ref) (err error) {
 	if err != nil {
 		return usageError{err}
 	}
-	o.Images, o.Programs, o.Manifests = map[string]registry.Ref{}, map[string][]release.Program{}, map[string]string{}
+	o.Images = map[string]registry.Ref{}
+	o.Programs = map[string][]release.Program{}
+	o.Manifests = map[string]string{}
 	for name, image := range images {
 		if o.Images[name], err = registry.ParseRef(image); err != nil {
 			return misuse("--component %s: %w", name, err)

@@ -51,7 +51,8 @@ func (o *releaseInfoOptions) run(cmd *cobra.Command, args []string) error {
 	case o.imageFor != "":
 		c, ok := r.Component(o.imageFor)
 		if !ok {
-			return fmt.Errorf("release %s has no component %q\n  `hangar release info %s` lists them", r.Version, o.imageFor, shellQuote(args[0]))
+			return fmt.Errorf("release %s has no component %q\n  `hangar release info %s` lists them",
+				r.Version, o.imageFor, shellQuote(args[0]))
 		}
 		_, err := fmt.Fprintln(out, c.Image)
 		return err
@@ -71,7 +72,9 @@ func (o *releaseInfoOptions) run(cmd *cobra.Command, args []string) error {
 }
 
 func printInfo(out io.Writer, r *release.Release, info release.Info) error {
-	facts := [][]string{{"Name:", r.Version}, {"Pull from:", r.Pinned()}, {"Architectures:", strings.Join(r.Architectures, ", ")}}
+	facts := [][]string{
+		{"Name:", r.Version}, {"Pull from:", r.Pinned()}, {"Architectures:", strings.Join(r.Architectures, ", ")},
+	}
 	if r.Metadata != nil && len(r.Metadata.Previous) > 0 {
 		facts = append(facts, []string{"Upgrades from:", strings.Join(r.Metadata.Previous, ", ")})
 	}
@@ -93,13 +96,17 @@ func printChanges(out io.Writer, output format, from, to *release.Release, fromN
 		return err
 	}
 	changes := release.Changes{From: fromInfo, To: toInfo}
-	if changes.ChangedImages, changes.ChangedManifests = release.Compare(from, to); output != "" {
+	changes.ChangedImages, changes.ChangedManifests = release.Compare(from, to)
+	if output != "" {
 		return output.print(out, changes)
 	}
 	rows := [][]string{{"release", from.Version + " -> " + to.Version}}
-	versions := slices.Concat(slices.Collect(maps.Keys(changes.From.DisplayVersions)), slices.Collect(maps.Keys(toInfo.DisplayVersions)))
+	versions := slices.Concat(slices.Collect(maps.Keys(changes.From.DisplayVersions)),
+		slices.Collect(maps.Keys(toInfo.DisplayVersions)))
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(versions))) {
-		if old, now := changes.From.DisplayVersions[key].Version, toInfo.DisplayVersions[key].Version; old != now {
+		old := changes.From.DisplayVersions[key].Version
+		now := toInfo.DisplayVersions[key].Version
+		if old != now {
 			rows = append(rows, []string{key, cmp.Or(old, "none") + " -> " + cmp.Or(now, "none")})
 		}
 	}
@@ -117,7 +124,8 @@ func printChanges(out io.Writer, output format, from, to *release.Release, fromN
 func changeVerb(before, after bool) string {
 	if !before {
 		return "added"
-	} else if !after {
+	}
+	if !after {
 		return "removed"
 	}
 	return "changed"

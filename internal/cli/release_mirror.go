@@ -27,7 +27,8 @@ again to resume. After copying to a registry it prints the mirror sets to use.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if (from == "") == (len(args) == 0) {
 				return misuse("name one release, with --from or as the argument")
-			} else if from == "" {
+			}
+			if from == "" {
 				from = args[0]
 			}
 			source, err := release.ParseSource(from)
@@ -62,7 +63,8 @@ again to resume. After copying to a registry it prints the mirror sets to use.`,
 				p.done("Hangar's image is %s", mirrored.Hangar)
 			}
 			p.done("the release is %s", mirrored.Release)
-			sets, err := mirrorset.Render(fmt.Sprintf("release-%.12s", mirrored.Release.Digest[len("sha256:"):]), mirrored.Rules)
+			sets, err := mirrorset.Render(fmt.Sprintf("release-%.12s", mirrored.Release.Digest[len("sha256:"):]),
+				mirrored.Rules)
 			if err == nil {
 				_, err = cmd.OutOrStdout().Write(sets)
 			}
@@ -71,7 +73,8 @@ again to resume. After copying to a registry it prints the mirror sets to use.`,
 	}
 	flags.addFlags(cmd)
 	cmd.Flags().StringVar(&from, "from", "", "the `release` to copy")
-	cmd.Flags().StringVar(&destination, "to", "", "a repository or oci:DIR, with a tag unless that is to be the release's version")
+	cmd.Flags().StringVar(&destination, "to", "",
+		"a repository or oci:DIR, with a tag unless that is to be the release's version")
 	cmd.Flags().BoolVar(&withHangar, "hangar-image", true, "also store an image of this hangar binary")
 	return cmd
 }

@@ -35,7 +35,9 @@ func (s *selection) addSelectionFlags(cmd *cobra.Command) {
 }
 
 func (s *selection) checkSelectionFlags(cmd *cobra.Command) error {
-	for _, name := range []string{"profile", "feature-set", "exclude", "enable-cluster-capabilities", "disable-cluster-capabilities"} {
+	for _, name := range []string{
+		"profile", "feature-set", "exclude", "enable-cluster-capabilities", "disable-cluster-capabilities",
+	} {
 		if cmd.Flags().Changed(name) && !s.included && !s.explain {
 			return misuse("--%s needs --included", name)
 		}
@@ -57,19 +59,27 @@ func (s *selection) choose(r *release.Release, out io.Writer) (map[string][]byte
 	if unknown := validation.UnknownCapabilities(s.capabilities, known); len(unknown) > 0 {
 		return nil, fmt.Errorf("%s\n  %s", unknown[0].Cause, unknown[0].Fix)
 	}
-	selector := clusterspec.ManifestSelector(&v1beta1.ClusterSettings{}, &v1beta1.HangarSpec{Capabilities: s.capabilities}, r.Version, known)
-	selector.Profile, selector.FeatureSet, selector.Exclude = s.profile, s.featureSet, s.exclude
+	selector := clusterspec.ManifestSelector(&v1beta1.ClusterSettings{},
+		&v1beta1.HangarSpec{Capabilities: s.capabilities}, r.Version, known)
+	selector.Profile = s.profile
+	selector.FeatureSet = s.featureSet
+	selector.Exclude = s.exclude
 	selector = selector.WithGatesOf(all)
-	chosen, rows, selected := map[string][]byte{}, [][]string{{"", "FILE", "OBJECT", "WHY"}}, selector.Select(all)
+	chosen := map[string][]byte{}
+	rows := [][]string{{"", "FILE", "OBJECT", "WHY"}}
+	selected := selector.Select(all)
 	for _, m := range all {
-		verdict, why := "out", cmp.Or(selector.Why(m), "a later file has the same object")
+		verdict := "out"
+		why := cmp.Or(selector.Why(m), "a later file has the same object")
 		if slices.Contains(selected, m) {
 			document, err := yaml.Marshal(m.Object)
 			if err != nil {
 				return nil, err
 			}
 			chosen[m.File] = slices.Concat(chosen[m.File], []byte("---\n"), document)
-			if verdict, why = "in", "it is for the profile "+s.profile; m.Deletes() {
+			verdict = "in"
+			why = "it is for the profile " + s.profile
+			if m.Deletes() {
 				why = "an upgrade deletes this object"
 			} else if needed := m.Capabilities(); needed != nil {
 				why += fmt.Sprintf(", and %v is on", needed)

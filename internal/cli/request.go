@@ -16,9 +16,12 @@ import (
 func newToken() string { return time.Now().UTC().Format("2006-01-02T15:04:05.000000Z") }
 
 // change patches Hangar's part of a cluster's spec, and returns the cluster as it then is.
-func (m *management) change(ctx context.Context, before *v1beta1.HostedCluster, edit func(*v1beta1.HangarSpec)) (*v1beta1.HostedCluster, error) {
+func (m *management) change(
+	ctx context.Context, before *v1beta1.HostedCluster, edit func(*v1beta1.HangarSpec),
+) (*v1beta1.HostedCluster, error) {
 	if before.DeletionTimestamp != nil {
-		return nil, fmt.Errorf("cluster %s is being deleted\n  `hangar status %s` says what that waits for", before.Name, nameArgs(before))
+		return nil, fmt.Errorf("cluster %s is being deleted\n  `hangar status %s` says what that waits for",
+			before.Name, nameArgs(before))
 	}
 	hc := before.DeepCopy()
 	edit(&hc.Spec.Hangar)
@@ -40,9 +43,14 @@ func (r request) command() *cobra.Command {
 	var wait bool
 	var timeout time.Duration
 	cmd := &cobra.Command{
-		Use: r.use + " NAME", Short: r.short, Long: r.long, Args: cobra.MaximumNArgs(1), ValidArgsFunction: t.completeNames,
+		Use:               r.use + " NAME",
+		Short:             r.short,
+		Long:              r.long,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: t.completeNames,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+			ctx := cmd.Context()
+			p := newProgress(cmd.ErrOrStderr())
 			defer p.stop()
 			m, hc, err := t.cluster(ctx, args)
 			if err == nil && r.check != nil {
@@ -50,12 +58,15 @@ func (r request) command() *cobra.Command {
 			}
 			if err != nil {
 				return err
-			} else if hc, err = m.change(ctx, hc, func(spec *v1beta1.HangarSpec) { r.ask(spec, newToken()) }); err != nil {
+			}
+			if hc, err = m.change(ctx, hc, func(spec *v1beta1.HangarSpec) { r.ask(spec, newToken()) }); err != nil {
 				return err
-			} else if !wait {
+			}
+			if !wait {
 				p.done("requested; follow it with `hangar status %s`", nameArgs(hc))
 				return nil
-			} else if hc, err = m.awaitUsable(ctx, hc, timeout, p); err != nil {
+			}
+			if hc, err = m.awaitUsable(ctx, hc, timeout, p); err != nil {
 				return err
 			}
 			said, err := r.outcome(hc)

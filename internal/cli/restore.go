@@ -43,18 +43,22 @@ own keys and clusterID, and no backup schedule.
 With --replace, a cluster that exists keeps its spec, and gets the backup's data and keys. Its old data is
 kept until the new serves, and is put back if that fails. Another cluster's backup takes --from-cluster too,
 and brings only its data.`,
-		Example: "  hangar restore --from demo.hangar\n  hangar restore demo --from s3://my-bucket/demo.hangar --age-identity key.txt --replace",
-		Args:    cobra.MaximumNArgs(1),
-		RunE:    o.run,
+		Example: "  hangar restore --from demo.hangar\n" +
+			"  hangar restore demo --from s3://my-bucket/demo.hangar --age-identity key.txt --replace",
+		Args: cobra.MaximumNArgs(1),
+		RunE: o.run,
 	}
 	o.addFlags(cmd)
 	o.addLocationFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.from, "from", "", "a file, s3://BUCKET/KEY or an https URL")
-	flags.StringVar(&o.identityFile, "age-identity", "", "the `file` with the private key of an encrypted backup (default: your own backup key)")
-	flags.BoolVar(&o.takeOver, "take-infrastructure", false, "let a cluster on OpenStack take over the original's servers and networks")
+	flags.StringVar(&o.identityFile, "age-identity", "",
+		"the `file` with the private key of an encrypted backup (default: your own backup key)")
+	flags.BoolVar(&o.takeOver, "take-infrastructure", false,
+		"let a cluster on OpenStack take over the original's servers and networks")
 	flags.BoolVar(&o.replace, "replace", false, "replace the data of the cluster, if that exists")
-	flags.StringVar(&o.fromCluster, "from-cluster", "", "confirm that --replace may use the backup of this other cluster, as `[NAMESPACE/]NAME`")
+	flags.StringVar(&o.fromCluster, "from-cluster", "",
+		"confirm that --replace may use the backup of this other cluster, as `[NAMESPACE/]NAME`")
 	addReleaseFlag(flags, &o.releaseImage, "the release to run, of the backup's minor or the next (default: the backup's)")
 	o.addPublishingFlags(flags)
 	flags.StringVar(&o.storageClass, "etcd-storage-class", "", "the storage class of etcd's volume (default: the backup's)")
@@ -100,9 +104,11 @@ func (o *restoreOptions) read(ctx context.Context, p *progress) (b opened, err e
 	identities, source, err := o.identities()
 	if err != nil {
 		return b, err
-	} else if b.name, err = absoluteLocation("--from", o.from); err != nil {
+	}
+	if b.name, err = absoluteLocation("--from", o.from); err != nil {
 		return b, err
-	} else if b.place, b.access, err = o.open(ctx, &o.target, b.name); err != nil {
+	}
+	if b.place, b.access, err = o.open(ctx, &o.target, b.name); err != nil {
 		return b, err
 	}
 	p.step("checking " + b.place.String())
@@ -112,7 +118,8 @@ func (o *restoreOptions) read(ctx context.Context, p *progress) (b opened, err e
 	})
 	if errors.Is(err, backup.ErrNeedsKey) || errors.Is(err, backup.ErrWrongKey) {
 		return b, fmt.Errorf("%w\n  %s\n  give the key of one of its recipients with --age-identity", err, source)
-	} else if err != nil || !b.Summary.Encrypted {
+	}
+	if err != nil || !b.Summary.Encrypted {
 		return b, err
 	}
 	_, err = b.place.Get(ctx, func(content io.Reader) (err error) {
@@ -123,7 +130,8 @@ func (o *restoreOptions) read(ctx context.Context, p *progress) (b opened, err e
 }
 
 func (o *restoreOptions) run(cmd *cobra.Command, args []string) error {
-	ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+	ctx := cmd.Context()
+	p := newProgress(cmd.ErrOrStderr())
 	defer p.stop()
 	if err := o.takeName(args, false); err != nil {
 		return err
@@ -132,11 +140,13 @@ func (o *restoreOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if o.name = cmp.Or(o.name, b.Summary.Cluster); !cmd.Flags().Changed("namespace") {
+	o.name = cmp.Or(o.name, b.Summary.Cluster)
+	if !cmd.Flags().Changed("namespace") {
 		o.namespace = b.Summary.Namespace
 	}
 	if o.fromCluster != "" && o.fromCluster != b.Summary.Source() && o.fromCluster != b.Summary.Cluster {
-		return fmt.Errorf("--from-cluster: the backup is of %s, not of %s, and nothing was changed", b.Summary.Source(), o.fromCluster)
+		return fmt.Errorf("--from-cluster: the backup is of %s, not of %s, and nothing was changed",
+			b.Summary.Source(), o.fromCluster)
 	}
 	if o.render || o.renderSensitive {
 		objects, err := o.objectsOf(&b, local.Capabilities(), p)
@@ -164,7 +174,9 @@ func (o *restoreOptions) run(cmd *cobra.Command, args []string) error {
 	case err != nil:
 		return m.explain(err)
 	case !o.replace:
-		return fmt.Errorf("cluster %s exists in the namespace %s, and nothing was changed\n  give --replace to put the backup's data in place of its own, or another name to make a copy", o.name, o.namespace)
+		return fmt.Errorf("cluster %s exists in the namespace %s, and nothing was changed\n"+
+			"  give --replace to put the backup's data in place of its own, or another name to make a copy",
+			o.name, o.namespace)
 	default:
 		hc, err = o.replaceData(ctx, cmd, m, hc, &b, p)
 	}
@@ -173,7 +185,8 @@ func (o *restoreOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	taken := b.Summary.Taken.Format(time.RFC3339)
 	if clusterspec.IsCopy(hc, &b.Contents) {
-		p.done("cluster %s has the data of %s from %s, with keys of its own, and is at %s", hc.Name, b.Summary.Source(), taken, endpoint(hc))
+		p.done("cluster %s has the data of %s from %s, with keys of its own, and is at %s",
+			hc.Name, b.Summary.Source(), taken, endpoint(hc))
 	} else {
 		p.done("cluster %s is restored to %s, and is at %s", hc.Name, taken, endpoint(hc))
 	}
@@ -204,13 +217,18 @@ func (o *restoreOptions) named(b *opened) *v1beta1.RestoreSource {
 }
 
 // shareWithOperator makes the backup one that the operator can read, until done is called.
-func (o *restoreOptions) shareWithOperator(ctx context.Context, secrets *temporarySecrets, b *opened, p *progress) (source *v1beta1.RestoreSource, done func(), err error) {
-	source, done = o.named(b), func() { secrets.deleteAll(ctx) }
+func (o *restoreOptions) shareWithOperator(
+	ctx context.Context, secrets *temporarySecrets, b *opened, p *progress,
+) (source *v1beta1.RestoreSource, done func(), err error) {
+	source = o.named(b)
+	done = func() { secrets.deleteAll(ctx) }
 	if b.access != nil && source.Credentials == nil {
 		source.Credentials, err = secrets.create(ctx, o.namespace, o.name+"-restore", b.access)
 	}
 	if b.Summary.Encrypted && err == nil {
-		source.AgeIdentity, err = secrets.create(ctx, o.namespace, o.name+"-restore", map[string][]byte{v1beta1.AgeIdentityKey: b.fileKey})
+		source.AgeIdentity, err = secrets.create(ctx, o.namespace, o.name+"-restore", map[string][]byte{
+			v1beta1.AgeIdentityKey: b.fileKey,
+		})
 	}
 	if err != nil || !b.place.IsPath() || secrets.m.capabilities().FilePaths {
 		return source, done, err
@@ -221,22 +239,29 @@ func (o *restoreOptions) shareWithOperator(ctx context.Context, secrets *tempora
 	}
 	p.step("sending the backup to the operator")
 	source.URL = transfer.String()
-	return source, func() { secrets.deleteAll(ctx); transfer.Remove(context.WithoutCancel(ctx)) }, transfer.Upload(ctx, b.place)
+	return source, func() {
+		secrets.deleteAll(ctx)
+		transfer.Remove(context.WithoutCancel(ctx))
+	}, transfer.Upload(ctx, b.place)
 }
 
 func (o *restoreOptions) create(ctx context.Context, m *management, b *opened, p *progress) (*v1beta1.HostedCluster, error) {
 	objects, err := o.objectsOf(b, m.capabilities(), p)
 	if err != nil {
 		return nil, err
-	} else if err := (&createClusterOptions{offline: o.offline}).preflight(ctx, m, objects, p); err != nil {
-		return nil, fmt.Errorf("%w\nnothing was made; to change more than the flags can, edit what --render-sensitive prints, and apply that", err)
-	} else if err := m.dropShared(ctx, objects); err != nil {
+	}
+	if err := (&createClusterOptions{offline: o.offline}).preflight(ctx, m, objects, p); err != nil {
+		return nil, fmt.Errorf("%w\nnothing was made; to change more than the flags can, "+
+			"edit what --render-sensitive prints, and apply that", err)
+	}
+	if err := m.dropShared(ctx, objects); err != nil {
 		return nil, err
 	}
 	_ = m.Create(ctx, objects.all()[0]) // the namespace; if that fails, so does the next step
 	secrets := &temporarySecrets{m: m}
 	source, done, err := o.shareWithOperator(ctx, secrets, b, p)
-	if objects.cluster.Spec.Hangar.RestoreFrom = source; err == nil {
+	objects.cluster.Spec.Hangar.RestoreFrom = source
+	if err == nil {
 		err = m.explain(m.create(ctx, objects))
 	}
 	if err != nil {
@@ -250,7 +275,8 @@ func (o *restoreOptions) create(ctx context.Context, m *management, b *opened, p
 		return hc, nil
 	}
 	// A cluster whose restore the operator refused has no data, and can be deleted.
-	if hc = objects.cluster.DeepCopy(); m.Get(ctx, o.key(), hc) == nil && hc.Status.Hangar.Namespace == "" && restoreError(hc) != nil {
+	hc = objects.cluster.DeepCopy()
+	if m.Get(ctx, o.key(), hc) == nil && hc.Status.Hangar.Namespace == "" && restoreError(hc) != nil {
 		done()
 		m.deleteCreated(ctx, objects.all()[1:])
 		return nil, fmt.Errorf("the management side refuses the backup, and nothing was made: %w", restoreError(hc))
@@ -260,20 +286,27 @@ func (o *restoreOptions) create(ctx context.Context, m *management, b *opened, p
 
 // restoreError is why the restore that a cluster's spec asks for was refused or undone, or nil.
 func restoreError(hc *v1beta1.HostedCluster) error {
-	if c := current(hc, v1beta1.HostedClusterRestoredFromBackup, metav1.ConditionFalse); c != nil && c.Reason != v1beta1.ReasonRestoring {
+	c := current(hc, v1beta1.HostedClusterRestoredFromBackup, metav1.ConditionFalse)
+	if c != nil && c.Reason != v1beta1.ReasonRestoring {
 		return errors.New(problem.Unfold(c.Message))
 	}
 	return nil
 }
 
-func (o *restoreOptions) replaceData(ctx context.Context, cmd *cobra.Command, m *management, before *v1beta1.HostedCluster, b *opened, p *progress) (*v1beta1.HostedCluster, error) {
-	for _, flag := range []string{"release-image", "external-api-server-address", "expose-through-load-balancer", "external-dns-domain", "etcd-storage-class"} {
+func (o *restoreOptions) replaceData(
+	ctx context.Context, cmd *cobra.Command, m *management, before *v1beta1.HostedCluster, b *opened, p *progress,
+) (*v1beta1.HostedCluster, error) {
+	for _, flag := range []string{
+		"release-image", "external-api-server-address", "expose-through-load-balancer", "external-dns-domain",
+		"etcd-storage-class",
+	} {
 		if cmd.Flags().Changed(flag) {
 			return nil, misuse("--%s: cluster %s exists, and keeps its spec", flag, before.Name)
 		}
 	}
 	if clusterspec.IsCopy(before, &b.Contents) && o.fromCluster == "" {
-		return nil, fmt.Errorf("the backup is of %s, and nothing was changed\n  to replace all data of %s with that one's, confirm with --from-cluster %s",
+		return nil, fmt.Errorf("the backup is of %s, and nothing was changed\n"+
+			"  to replace all data of %s with that one's, confirm with --from-cluster %s",
 			clusterspec.DescribeSource(before, &b.Contents), before.Name, b.Summary.Source())
 	}
 	var version string
@@ -286,7 +319,8 @@ func (o *restoreOptions) replaceData(ctx context.Context, cmd *cobra.Command, m 
 	secrets := &temporarySecrets{m: m}
 	source, done, err := o.shareWithOperator(ctx, secrets, b, p)
 	var asked *v1beta1.HostedCluster
-	if source.Replace = newToken(); err == nil {
+	source.Replace = newToken()
+	if err == nil {
 		asked, err = m.change(ctx, before, func(spec *v1beta1.HangarSpec) { spec.RestoreFrom = source })
 	}
 	if err != nil {
@@ -298,7 +332,8 @@ func (o *restoreOptions) replaceData(ctx context.Context, cmd *cobra.Command, m 
 	if err == nil {
 		done()
 		return hc, nil
-	} else if m.Get(ctx, o.key(), asked) != nil || restoreError(asked) == nil {
+	}
+	if m.Get(ctx, o.key(), asked) != nil || restoreError(asked) == nil {
 		return nil, err
 	}
 	defer done()

@@ -25,21 +25,26 @@ func (o *restoreOptions) objectsOf(b *opened, can runtime.Capabilities, p *progr
 	if err := o.checkRestoredNames(); err != nil {
 		return nil, err
 	}
-	hc, was := b.Cluster.DeepCopy(), b.Summary.Cluster
-	objects, spec := &clusterObjects{cluster: hc}, &hc.Spec
+	hc := b.Cluster.DeepCopy()
+	was := b.Summary.Cluster
+	objects := &clusterObjects{cluster: hc}
+	spec := &hc.Spec
 	hc.Name, hc.Namespace = o.name, o.namespace
 	isCopy := clusterspec.IsCopy(hc, &b.Contents)
 	if spec.Platform.Type == v1beta1.OpenStackPlatform && isCopy == o.takeOver {
-		return nil, misuse("under its own name and namespace, and only so, this cluster takes over the original's servers: it may replace them, and deletes them with itself\n" +
+		return nil, misuse("under its own name and namespace, and only so, " +
+			"this cluster takes over the original's servers: it may replace them, and deletes them with itself\n" +
 			"  pause or remove the original and give --take-infrastructure, or give another name to make a copy")
 	}
 	delete(hc.Annotations, v1beta1.KeepInfrastructureAnnotation)
-	spec.PausedUntil, spec.Hangar.Power = "", v1beta1.PowerRequest{}
+	spec.PausedUntil = ""
+	spec.Hangar.Power = v1beta1.PowerRequest{}
 	if isCopy {
 		dropIdentity(spec, p)
 	}
 	if policy := spec.Hangar.Backup; policy != nil && !can.FilePaths && filepath.IsAbs(policy.To) {
-		p.warn("spec.hangar.backup is left out, since Kubernetes has no directory %s; give the cluster a place in S3", policy.To)
+		p.warn("spec.hangar.backup is left out, since Kubernetes has no directory %s; give the cluster a place in S3",
+			policy.To)
 		dropBackupPolicy(&spec.Hangar, p)
 	}
 	if ttl := spec.Hangar.TTL; ttl != nil {
@@ -62,7 +67,8 @@ func (o *restoreOptions) objectsOf(b *opened, can runtime.Capabilities, p *progr
 		} else if o.name != was {
 			pool.Name = o.name + "-" + pool.Name
 		}
-		if pool.Spec.ClusterName = o.name; pool.Spec.Release == b.Cluster.Spec.Release {
+		pool.Spec.ClusterName = o.name
+		if pool.Spec.Release == b.Cluster.Spec.Release {
 			pool.Spec.Release = spec.Release
 		}
 		objects.pools = append(objects.pools, &pool)
@@ -85,7 +91,8 @@ func dropIdentity(spec *v1beta1.HostedClusterSpec, p *progress) {
 		spec.SecretEncryption = nil
 	}
 	if spec.Hangar.Backup != nil {
-		p.warn("spec.hangar.backup is left out, since %s is the original's; give the copy a place of its own", spec.Hangar.Backup.To)
+		p.warn("spec.hangar.backup is left out, since %s is the original's; give the copy a place of its own",
+			spec.Hangar.Backup.To)
 		dropBackupPolicy(&spec.Hangar, p)
 	}
 }
@@ -129,7 +136,8 @@ func (o *restoreOptions) override(hc *v1beta1.HostedCluster) (err error) {
 	var published v1beta1.HostedCluster
 	if err := o.setServices(&published); err != nil {
 		return usageError{err}
-	} else if published.Spec.Services != nil {
+	}
+	if published.Spec.Services != nil {
 		hc.Spec.Services = published.Spec.Services
 	}
 	return nil
@@ -142,7 +150,8 @@ func (m *management) dropShared(ctx context.Context, objects *clusterObjects) (e
 		kind := input.GetObjectKind().GroupVersionKind().Kind
 		have, failure := lookup(ctx, kind, input.GetName())
 		if failure == nil && !maps.EqualFunc(have, references.Data(input), bytes.Equal) {
-			failure = fmt.Errorf("the %s %s exists, with other content than the backup's, and nothing was made\n  delete it, or restore into another namespace with -n", kind, input.GetName())
+			failure = fmt.Errorf("the %s %s exists, with other content than the backup's, and nothing was made\n"+
+				"  delete it, or restore into another namespace with -n", kind, input.GetName())
 		}
 		if !errors.Is(failure, references.ErrAbsent) {
 			err = errors.Join(err, failure)

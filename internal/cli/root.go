@@ -61,17 +61,21 @@ func misuse(format string, args ...any) error { return usageError{fmt.Errorf(for
 func Root() *cobra.Command {
 	root := group("hangar", "Host Kubernetes control planes",
 		upCommand(), downCommand(), installCommand(), uninstallCommand(), operatorCommand(),
-		group("create", "Create a cluster or a pool, or print a kubeconfig or user data", createClusterCommand(), createNodePoolCommand(), createKubeconfigCommand(), createIgnitionCommand()),
+		group("create", "Create a cluster or a pool, or print a kubeconfig or user data", createClusterCommand(),
+			createNodePoolCommand(), createKubeconfigCommand(), createIgnitionCommand()),
 		joinCommand(), leaveCommand(),
 		getCommand(), statusCommand(), logsCommand(),
-		group("destroy", "Remove a cluster or a pool, and all that was made for it", destroyClusterCommand(), destroyNodePoolCommand()),
+		group("destroy", "Remove a cluster or a pool, and all that was made for it", destroyClusterCommand(),
+			destroyNodePoolCommand()),
 		group("upgrade", "Move a cluster or a pool to another release", upgradeClusterCommand(), upgradeNodePoolCommand()),
 		backupCommand(), restoreCommand(), sleepCommand(), wakeCommand(), rotateCommand(),
 		group("dump", "Collect diagnostics", dumpClusterCommand()),
-		group("run", "Install or upgrade an operator from its bundle", runBundleCommand(), runBundleUpgradeCommand()), cleanupCommand(),
+		group("run", "Install or upgrade an operator from its bundle", runBundleCommand(), runBundleUpgradeCommand()),
+		cleanupCommand(),
 		group("catalog", "Work with catalogs of operators", catalogRenderCommand(), catalogServeCommand()),
 		checkCommand(),
-		group("release", "Work with release images", releaseInfoCommand(), releaseExtractCommand(), releaseBuildCommand(), releaseMirrorCommand()),
+		group("release", "Work with release images", releaseInfoCommand(), releaseExtractCommand(),
+			releaseBuildCommand(), releaseMirrorCommand()),
 		versionCommand(), internalCommand(),
 	)
 	root.Long = "Hangar hosts Kubernetes control planes.\n\nStart with `hangar up --cluster demo`."
@@ -85,11 +89,15 @@ func Root() *cobra.Command {
 // group is a command that only holds others.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2,
+		Use:                        name,
+		Short:                      short,
+		Args:                       cobra.ArbitraryArgs,
+		SuggestionsMinimumDistance: 2,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return cmd.Help()
-			} else if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+			}
+			if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
 				return misuse("no command %q; did you mean %q?", args[0], similar[0])
 			}
 			return misuse("no command %q", args[0])

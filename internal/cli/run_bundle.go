@@ -22,22 +22,27 @@ type bundleOptions struct {
 	pullSecretName, caSecret, serverImage string
 }
 
-func (o *bundleOptions) command(cmd *cobra.Command, outcome string, act func(*olm.Cluster, context.Context, olm.Request) (string, error)) *cobra.Command {
+func (o *bundleOptions) command(
+	cmd *cobra.Command, outcome string, act func(*olm.Cluster, context.Context, olm.Request) (string, error),
+) *cobra.Command {
 	o.where.addFlags(cmd)
 	o.reading.addCatalogFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.pullSecretName, "pull-secret-name", "", "a Secret in the operator's namespace with registry credentials")
-	flags.StringVar(&o.caSecret, "ca-secret-name", "", "a Secret there whose key cert.pem has additional CAs to trust for registries")
-	flags.StringVar(&o.serverImage, "server-image", "", "Hangar's image, for a catalog that is served inside the cluster (default: the installed one)")
+	flags.StringVar(&o.caSecret, "ca-secret-name", "",
+		"a Secret there whose key cert.pem has additional CAs to trust for registries")
+	flags.StringVar(&o.serverImage, "server-image", "",
+		"Hangar's image, for a catalog that is served inside the cluster (default: the installed one)")
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return o.where.run(cmd, func(ctx context.Context, site *operatorSite, p *progress) error {
 			var own registry.Options
 			err := errors.Join(
-				site.secret(ctx, "--pull-secret-name", o.pullSecretName, corev1.DockerConfigJsonKey, func(data []byte) (err error) {
-					own.Credentials, err = registry.ParseCredentials(data)
-					return err
-				}),
+				site.secret(ctx, "--pull-secret-name", o.pullSecretName, corev1.DockerConfigJsonKey,
+					func(data []byte) (err error) {
+						own.Credentials, err = registry.ParseCredentials(data)
+						return err
+					}),
 				site.secret(ctx, "--ca-secret-name", o.caSecret, "cert.pem", func(data []byte) error {
 					own.TrustBundle = data
 					return pki.CheckCertificates(data)
@@ -51,7 +56,10 @@ func (o *bundleOptions) command(cmd *cobra.Command, outcome string, act func(*ol
 				return err
 			}
 			defer r.Reader.Registry.Close()
-			r.Bundle, r.Mode, r.PullSecret, site.ServerImage = args[0], catalog.Mode(o.reading.mode), o.pullSecretName, cmp.Or(o.serverImage, site.ServerImage)
+			r.Bundle = args[0]
+			r.Mode = catalog.Mode(o.reading.mode)
+			r.PullSecret = o.pullSecretName
+			site.ServerImage = cmp.Or(o.serverImage, site.ServerImage)
 			name, err := act(&site.Cluster, ctx, r)
 			if err == nil {
 				p.done(outcome, name, site.Namespace)
@@ -66,10 +74,12 @@ func runBundleCommand() *cobra.Command {
 	o := &bundleOptions{}
 	var installMode string
 	cmd := o.command(&cobra.Command{
-		Use: "bundle IMAGE|DIR", Short: "Install an operator from its bundle, through OLM",
+		Use:   "bundle IMAGE|DIR",
+		Short: "Install an operator from its bundle, through OLM",
 		Long: `Install an operator from its bundle, through OLM, and wait until it runs. A hosted cluster's catalog is served
 from the management side. If it is interrupted, run it again to resume.`,
-		Example: "  hangar run bundle registry.example.com/memcached-bundle:v1 --cluster demo\n  hangar run bundle ./bundle --cluster demo -n operators --install-mode OwnNamespace",
+		Example: "  hangar run bundle registry.example.com/memcached-bundle:v1 --cluster demo\n" +
+			"  hangar run bundle ./bundle --cluster demo -n operators --install-mode OwnNamespace",
 		PreRunE: func(*cobra.Command, []string) (err error) {
 			if o.request.InstallMode, err = olm.ParseInstallMode(installMode); err != nil {
 				return misuse("--install-mode: %w", err)
@@ -78,13 +88,15 @@ from the management side. If it is interrupted, run it again to resume.`,
 		},
 	}, "%s runs in %s", (*olm.Cluster).Install)
 	cmd.Flags().StringVar(&o.request.Index, "index-image", "", "an index to add the bundle to, which has what it depends on")
-	cmd.Flags().StringVar(&installMode, "install-mode", "", "AllNamespaces, OwnNamespace, SingleNamespace=NAME or MultiNamespace=NAME,NAME (default: the first that it supports)")
+	cmd.Flags().StringVar(&installMode, "install-mode", "",
+		"AllNamespaces, OwnNamespace, SingleNamespace=NAME or MultiNamespace=NAME,NAME (default: the first that it supports)")
 	return cmd
 }
 
 func runBundleUpgradeCommand() *cobra.Command {
 	return new(bundleOptions).command(&cobra.Command{
-		Use: "bundle-upgrade IMAGE|DIR", Short: "Upgrade an installed operator to a bundle",
+		Use:   "bundle-upgrade IMAGE|DIR",
+		Short: "Upgrade an installed operator to a bundle",
 		Long: `Upgrade an operator to a bundle, and wait until that runs. It may have come from "hangar run bundle", from
 operator-sdk or from an index image. If the upgrade fails, the earlier version and its catalog are put back.`,
 		Example: "  hangar run bundle-upgrade registry.example.com/memcached-bundle:v2 --cluster demo",

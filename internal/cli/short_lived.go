@@ -29,7 +29,8 @@ type shortLived struct {
 
 func (s *shortLived) addFlags(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&s.ttl, "ttl", 8*time.Hour, "with this, --user or --group: how long the new credential lasts")
-	cmd.Flags().StringVar(&s.user, "user", "", "the user that it is for, who has only the rights that RBAC gives (default: an administrator)")
+	cmd.Flags().StringVar(&s.user, "user", "",
+		"the user that it is for, who has only the rights that RBAC gives (default: an administrator)")
 	cmd.Flags().StringArrayVar(&s.groups, "group", nil, "a group of that user; repeatable")
 }
 
@@ -45,13 +46,16 @@ func (s *shortLived) wanted(cmd *cobra.Command, name string) (bool, error) {
 	case s.ttl < 5*time.Second || s.ttl > plan.DefaultLifetime:
 		return false, misuse("--ttl: give a duration from 5s to 8760h")
 	case s.user == "":
-		s.user, s.groups = plan.AdminUser, []string{plan.AdminGroup}
+		s.user = plan.AdminUser
+		s.groups = []string{plan.AdminGroup}
 	}
 	return true, nil
 }
 
 // issue makes a key, which never leaves this process but in its output, and has the operator sign it.
-func (s *shortLived) issue(ctx context.Context, m *management, hc *v1beta1.HostedCluster) (credential clientcmdv1.AuthInfo, err error) {
+func (s *shortLived) issue(
+	ctx context.Context, m *management, hc *v1beta1.HostedCluster,
+) (credential clientcmdv1.AuthInfo, err error) {
 	if credential.ClientKeyData, err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
 		return credential, err
 	}
@@ -59,24 +63,34 @@ func (s *shortLived) issue(ctx context.Context, m *management, hc *v1beta1.Hoste
 	if err != nil {
 		return credential, err
 	}
-	c := &hangarv1.ClientCertificate{ObjectMeta: metav1.ObjectMeta{Namespace: hc.Namespace, GenerateName: hc.Name + "-"}, Spec: hangarv1.ClientCertificateSpec{
-		ClusterName: hc.Name, User: s.user, Groups: s.groups, TTL: metav1.Duration{Duration: s.ttl}, PublicKey: string(public),
-	}}
+	c := &hangarv1.ClientCertificate{
+		ObjectMeta: metav1.ObjectMeta{Namespace: hc.Namespace, GenerateName: hc.Name + "-"},
+		Spec: hangarv1.ClientCertificateSpec{
+			ClusterName: hc.Name,
+			User:        s.user,
+			Groups:      s.groups,
+			TTL:         metav1.Duration{Duration: s.ttl},
+			PublicKey:   string(public),
+		},
+	}
 	if err := controllerutil.SetOwnerReference(hc, c, m.Scheme()); err != nil {
 		return credential, err
 	}
 	if err := m.Create(ctx, c); err != nil {
 		return credential, m.explain(err)
 	}
-	err = follow(ctx, m, c, &hangarv1.ClientCertificateList{}, requestTimeout, func(now *hangarv1.ClientCertificate) (bool, error) {
-		if now == nil {
-			return false, errors.New("the request expired, or was deleted")
-		} else if ready := meta.FindStatusCondition(now.Status.Conditions, v1beta1.Ready); ready != nil && ready.Status == metav1.ConditionFalse {
-			return false, errors.New(problem.Unfold(ready.Message))
-		}
-		credential.ClientCertificateData = []byte(now.Status.Certificate)
-		return now.Status.Certificate != "", nil
-	})
+	err = follow(ctx, m, c, &hangarv1.ClientCertificateList{}, requestTimeout,
+		func(now *hangarv1.ClientCertificate) (bool, error) {
+			if now == nil {
+				return false, errors.New("the request expired, or was deleted")
+			}
+			ready := meta.FindStatusCondition(now.Status.Conditions, v1beta1.Ready)
+			if ready != nil && ready.Status == metav1.ConditionFalse {
+				return false, errors.New(problem.Unfold(ready.Message))
+			}
+			credential.ClientCertificateData = []byte(now.Status.Certificate)
+			return now.Status.Certificate != "", nil
+		})
 	if err != nil {
 		_ = m.Delete(context.WithoutCancel(ctx), c)
 		return credential, fmt.Errorf("the operator has signed nothing: %w", err)

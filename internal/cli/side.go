@@ -31,8 +31,10 @@ func (t *target) chooseSide(ctx context.Context) (*rest.Config, error) {
 	}
 	config, err := kubectlConfig(t.kubeconfig, t.context)
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no management side: Hangar is not up here, and there is no kubeconfig\n  run `hangar up`, or give --kubeconfig")
-	} else if err != nil {
+		return nil, errors.New("no management side: Hangar is not up here, and there is no kubeconfig\n" +
+			"  run `hangar up`, or give --kubeconfig")
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the management side's kubeconfig: %w", err)
 	}
 	return config, nil

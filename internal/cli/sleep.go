@@ -17,14 +17,17 @@ func askFor(state v1beta1.PowerState) func(*v1beta1.HangarSpec, string) {
 
 func sleepCommand() *cobra.Command {
 	return request{
-		use: "sleep", short: "Stop a cluster's control plane until a client connects",
+		use:   "sleep",
+		short: "Stop a cluster's control plane until a client connects",
 		long: `Stop every process or pod of a cluster. It keeps its address, and the next client wakes it and is then served.
 A cluster that has Nodes does not sleep.`,
 		ask: askFor(v1beta1.PowerAsleep),
 		outcome: func(hc *v1beta1.HostedCluster) (string, error) {
-			if power := hc.Status.Hangar.Power; power.Refusal != "" {
+			power := hc.Status.Hangar.Power
+			if power.Refusal != "" {
 				return "", fmt.Errorf("cluster %s does not sleep, because %s", hc.Name, problem.Unfold(power.Refusal))
-			} else if power.State != v1beta1.PowerAsleep {
+			}
+			if power.State != v1beta1.PowerAsleep {
 				return "went to sleep, and a client has woken it again", nil
 			}
 			return "is asleep", nil
@@ -34,7 +37,8 @@ A cluster that has Nodes does not sleep.`,
 
 func wakeCommand() *cobra.Command {
 	return request{
-		use: "wake", short: "Start a sleeping cluster's control plane, ahead of its first client",
+		use:     "wake",
+		short:   "Start a sleeping cluster's control plane, ahead of its first client",
 		ask:     askFor(v1beta1.PowerAwake),
 		outcome: func(*v1beta1.HostedCluster) (string, error) { return "is awake", nil },
 	}.command()

@@ -29,7 +29,8 @@ type target struct {
 func (t *target) addFlags(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
 	t.namespace, t.stderr = defaultNamespace, cmd.ErrOrStderr
-	flags.Var((*nonEmpty)(&t.kubeconfig), "kubeconfig", "the management side's kubeconfig (default: the embedded side if this home was ever up, else kubectl's)")
+	flags.Var((*nonEmpty)(&t.kubeconfig), "kubeconfig",
+		"the management side's kubeconfig (default: the embedded side if this home was ever up, else kubectl's)")
 	flags.Var((*nonEmpty)(&t.context), "context", "the context in that kubeconfig")
 	flags.VarP((*nonEmpty)(&t.namespace), "namespace", "n", "the cluster's namespace")
 	flags.StringVar(&t.name, "name", "", "the cluster's name, in place of the argument")
@@ -74,7 +75,9 @@ func (t *target) completeNames(cmd *cobra.Command, args []string, _ string) ([]s
 	return t.complete(cmd, args, &v1beta1.HostedClusterList{})
 }
 
-func (t *target) complete(cmd *cobra.Command, args []string, list client.ObjectList) (names []string, _ cobra.ShellCompDirective) {
+func (t *target) complete(
+	cmd *cobra.Command, args []string, list client.ObjectList,
+) (names []string, _ cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
 	defer cancel()
 	if m, err := t.connect(ctx); len(args) == 0 && err == nil {
@@ -98,7 +101,8 @@ func (t *target) cluster(ctx context.Context, args []string) (*management, *v1be
 	}
 	hc := &v1beta1.HostedCluster{}
 	if err = m.Get(ctx, t.key(), hc); isAbsent(err) {
-		return nil, nil, fmt.Errorf("%w %s in the namespace %s\n  `hangar get clusters -A` lists them all", errNoCluster, t.name, t.namespace)
+		return nil, nil, fmt.Errorf("%w %s in the namespace %s\n  `hangar get clusters -A` lists them all",
+			errNoCluster, t.name, t.namespace)
 	}
 	return m, hc, m.explain(err)
 }

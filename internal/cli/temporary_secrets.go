@@ -15,7 +15,9 @@ type temporarySecrets struct {
 	secrets []*corev1.Secret
 }
 
-func (l *temporarySecrets) create(ctx context.Context, namespace, prefix string, data map[string][]byte) (*corev1.LocalObjectReference, error) {
+func (l *temporarySecrets) create(
+	ctx context.Context, namespace, prefix string, data map[string][]byte,
+) (*corev1.LocalObjectReference, error) {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: prefix + "-"}, Data: data}
 	if err := l.m.Create(ctx, secret); err != nil {
 		return nil, l.m.explain(err)

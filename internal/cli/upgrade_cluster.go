@@ -53,22 +53,26 @@ rest, and puts the old binaries back if the new ones do not become healthy.`,
 }
 
 func (o *upgradeOptions) run(cmd *cobra.Command, args []string) error {
-	ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+	ctx := cmd.Context()
+	p := newProgress(cmd.ErrOrStderr())
 	defer p.stop()
 	image, err := o.release()
 	if err != nil {
 		return err
-	} else if o.releaseImage == "" && o.kubernetesVersion == "" {
+	}
+	if o.releaseImage == "" && o.kubernetesVersion == "" {
 		return misuse("name the release to move to")
 	}
 	m, before, err := o.cluster(ctx, args)
 	if err != nil {
 		return err
-	} else if shortFormOf(before) != "" && !o.dryRun {
+	}
+	if shortFormOf(before) != "" && !o.dryRun {
 		return fmt.Errorf("cluster %s follows an OpenShiftCluster\n  set spec.release.image there", before.Name)
 	}
 	hc := before.DeepCopy()
-	if hc.Spec.Release.Image = image; o.force {
+	hc.Spec.Release.Image = image
+	if o.force {
 		metav1.SetMetaDataAnnotation(&hc.ObjectMeta, v1beta1.ForceUpgradeAnnotation, image)
 	}
 	if u := hc.Status.Hangar.Upgrade; u != nil && u.FailedGeneration != 0 && u.To.Image == image {
@@ -90,10 +94,13 @@ func (o *upgradeOptions) run(cmd *cobra.Command, args []string) error {
 		return nil
 	}
 	// An annotation makes no new generation, so the refusal that it answers still looks current.
-	if refused := current(before, v1beta1.Degraded, metav1.ConditionTrue); refused != nil && refused.Reason == v1beta1.ReasonUpgradeRefused &&
+	refused := current(before, v1beta1.Degraded, metav1.ConditionTrue)
+	if refused != nil && refused.Reason == v1beta1.ReasonUpgradeRefused &&
 		o.force && before.Annotations[v1beta1.ForceUpgradeAnnotation] != image {
 		err := follow(ctx, m, hc, &v1beta1.HostedClusterList{}, o.timeout, func(now *v1beta1.HostedCluster) (bool, error) {
-			return now == nil || !slices.ContainsFunc(now.Status.Conditions, func(c metav1.Condition) bool { return c.Type == refused.Type && c.Message == refused.Message }), nil
+			return now == nil || !slices.ContainsFunc(now.Status.Conditions, func(c metav1.Condition) bool {
+				return c.Type == refused.Type && c.Message == refused.Message
+			}), nil
 		})
 		if err != nil {
 			return err
@@ -115,7 +122,9 @@ func warnOfPayload(hc *v1beta1.HostedCluster, p *progress) {
 }
 
 // check refuses, before the spec is touched, what the operator would.
-func (o *upgradeOptions) check(ctx context.Context, m *management, hc *v1beta1.HostedCluster, out io.Writer, p *progress) error {
+func (o *upgradeOptions) check(
+	ctx context.Context, m *management, hc *v1beta1.HostedCluster, out io.Writer, p *progress,
+) error {
 	resolver, request, err := m.request(ctx, hc)
 	if err != nil {
 		return err
@@ -126,7 +135,8 @@ func (o *upgradeOptions) check(ctx context.Context, m *management, hc *v1beta1.H
 	}
 	p.step("checking " + request.Image)
 	next, errs := resolver.CheckRelease(ctx, request, func(string) {})
-	if p.stop(); len(errs) > 0 {
+	p.stop()
+	if len(errs) > 0 {
 		return errors.Join(errs...)
 	}
 	problems := validation.Cluster(hc, *next, validation.Environment{Runtime: m.capabilities()}).ForRelease
@@ -150,7 +160,10 @@ func (o *upgradeOptions) check(ctx context.Context, m *management, hc *v1beta1.H
 	return nil
 }
 
-func preview(ctx context.Context, m *management, resolver *pin.Resolver, hc *v1beta1.HostedCluster, request pin.Request, out io.Writer, p *progress) error {
+func preview(
+	ctx context.Context, m *management, resolver *pin.Resolver, hc *v1beta1.HostedCluster, request pin.Request,
+	out io.Writer, p *progress,
+) error {
 	to, err := resolver.Describe(ctx, request)
 	if err != nil {
 		return err
@@ -174,7 +187,8 @@ func preview(ctx context.Context, m *management, resolver *pin.Resolver, hc *v1b
 	removed, err := guest.RemovedAPIs(ctx, config, to.KubernetesVersion())
 	if err != nil {
 		return fmt.Errorf("asking the cluster which APIs are used: %w", err)
-	} else if len(removed) == 0 {
+	}
+	if len(removed) == 0 {
 		fmt.Fprintln(out, "\nNo API that the new release lacks has been called since the API server started.")
 	}
 	for _, api := range removed {

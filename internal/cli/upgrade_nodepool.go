@@ -21,7 +21,8 @@ cordoned, drained, updated and uncordoned in turn. With the upgradeType Replace,
 		Example: "  hangar upgrade nodepool demo --wait",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, p := cmd.Context(), newProgress(cmd.ErrOrStderr())
+			ctx := cmd.Context()
+			p := newProgress(cmd.ErrOrStderr())
 			defer p.stop()
 			image, err := o.release()
 			if err != nil {
@@ -30,14 +31,17 @@ cordoned, drained, updated and uncordoned in turn. With the upgradeType Replace,
 			m, before, err := o.target.pool(ctx, args)
 			if err != nil {
 				return err
-			} else if owner := shortFormOf(before); owner != "" {
+			}
+			if owner := shortFormOf(before); owner != "" {
 				return fmt.Errorf("pool %s follows an OpenShiftCluster\n  set spec.release.image there", before.Name)
 			}
-			pool, hc := before.DeepCopy(), &v1beta1.HostedCluster{}
+			pool := before.DeepCopy()
+			hc := &v1beta1.HostedCluster{}
 			if err := m.Get(ctx, client.ObjectKey{Namespace: pool.Namespace, Name: pool.Spec.ClusterName}, hc); err != nil {
 				return m.explain(err)
 			}
-			if pool.Spec.Release.Image = image; o.releaseImage == "" && o.kubernetesVersion == "" {
+			pool.Spec.Release.Image = image
+			if o.releaseImage == "" && o.kubernetesVersion == "" {
 				pool.Spec.Release = hc.Spec.Release
 			}
 			if !o.offline {
@@ -47,12 +51,16 @@ cordoned, drained, updated and uncordoned in turn. With the upgradeType Replace,
 			}
 			if err := m.Patch(ctx, pool, client.MergeFrom(before)); err != nil {
 				return m.explain(err)
-			} else if !o.wait || pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace && (pool.Spec.Platform.Type == v1beta1.NonePlatform || !machines.PolicyOf(&pool.Spec).Roll) {
-				p.done("pool %s is to run %s; follow it with `hangar get nodepools %s`", pool.Name, pool.Spec.Release.Image, nameArgs(pool))
+			}
+			if !o.wait || pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace &&
+				(pool.Spec.Platform.Type == v1beta1.NonePlatform || !machines.PolicyOf(&pool.Spec).Roll) {
+				p.done("pool %s is to run %s; follow it with `hangar get nodepools %s`",
+					pool.Name, pool.Spec.Release.Image, nameArgs(pool))
 				return nil
 			}
 			pool, err = m.awaitPool(ctx, pool, o.timeout, p, func(now *v1beta1.NodePool) bool {
-				return poolError(now) == nil && poolCondition(now, v1beta1.SupportedVersionSkew).Status == metav1.ConditionTrue &&
+				return poolError(now) == nil && poolCondition(now,
+					v1beta1.SupportedVersionSkew).Status == metav1.ConditionTrue &&
 					poolCondition(now, v1beta1.UpdatingConfig).Status == metav1.ConditionFalse
 			})
 			if err == nil {

@@ -15,14 +15,17 @@ import (
 
 // current returns a condition if it is about the cluster's present spec and has that status.
 func current(hc *v1beta1.HostedCluster, kind string, status metav1.ConditionStatus) *metav1.Condition {
-	if c := meta.FindStatusCondition(hc.Status.Conditions, kind); c != nil && c.Status == status && c.ObservedGeneration == hc.Generation {
+	c := meta.FindStatusCondition(hc.Status.Conditions, kind)
+	if c != nil && c.Status == status && c.ObservedGeneration == hc.Generation {
 		return c
 	}
 	return nil
 }
 
 // awaitUsable returns the cluster once it can be used, or fails as soon as it is known why it cannot.
-func (m *management) awaitUsable(ctx context.Context, hc *v1beta1.HostedCluster, timeout time.Duration, p *progress) (*v1beta1.HostedCluster, error) {
+func (m *management) awaitUsable(
+	ctx context.Context, hc *v1beta1.HostedCluster, timeout time.Duration, p *progress,
+) (*v1beta1.HostedCluster, error) {
 	waiting := "waiting for the operator"
 	err := follow(ctx, m, hc, &v1beta1.HostedClusterList{}, timeout, func(now *v1beta1.HostedCluster) (bool, error) {
 		if now == nil || now.DeletionTimestamp != nil {
@@ -32,7 +35,8 @@ func (m *management) awaitUsable(ctx context.Context, hc *v1beta1.HostedCluster,
 		if c := current(hc, v1beta1.Progressing, metav1.ConditionFalse); c != nil && c.Reason == v1beta1.ReasonBlocked {
 			return false, errors.New(problem.Unfold(c.Message))
 		}
-		if current(hc, v1beta1.Available, metav1.ConditionTrue) != nil && current(hc, v1beta1.Progressing, metav1.ConditionFalse) != nil {
+		if current(hc, v1beta1.Available, metav1.ConditionTrue) != nil &&
+			current(hc, v1beta1.Progressing, metav1.ConditionFalse) != nil {
 			return true, nil
 		}
 		if c := current(hc, v1beta1.ReconciliationActive, metav1.ConditionFalse); c != nil && hc.Spec.PausedUntil.Endless() {
@@ -46,7 +50,8 @@ func (m *management) awaitUsable(ctx context.Context, hc *v1beta1.HostedCluster,
 		return false, nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("cluster %s is not as its spec asks: %w\n`hangar status %s` says more. The cluster stays, and recovers by itself once the cause is fixed", hc.Name, err, nameArgs(hc))
+		return nil, fmt.Errorf("cluster %s is not as its spec asks: %w\n`hangar status %s` says more. "+
+			"The cluster stays, and recovers by itself once the cause is fixed", hc.Name, err, nameArgs(hc))
 	}
 	if c := current(hc, v1beta1.Degraded, metav1.ConditionTrue); c != nil {
 		p.warn("cluster %s is Degraded: %s", hc.Name, problem.Unfold(c.Message))

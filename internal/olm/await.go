@@ -54,7 +54,8 @@ func (c *Cluster) await(ctx context.Context, what string, observe func() (observ
 		case <-time.After(pollInterval):
 		case <-ctx.Done():
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				return fmt.Errorf("timed out waiting for %s: %s\n  --timeout allows more time", what, cmp.Or(last.message, "the cluster did not answer"))
+				return fmt.Errorf("timed out waiting for %s: %s\n  --timeout allows more time",
+					what, cmp.Or(last.message, "the cluster did not answer"))
 			}
 			return fmt.Errorf("interrupted while waiting for %s", what)
 		}
@@ -64,7 +65,9 @@ func (c *Cluster) await(ctx context.Context, what string, observe func() (observ
 func (c *Cluster) awaitServer(ctx context.Context, d *appsv1.Deployment) error {
 	return c.await(ctx, "the catalog's pod", func() (observation, error) {
 		err := c.Get(ctx, c.key(d.Name), d)
-		return observation{done: d.Status.AvailableReplicas > 0, message: cmp.Or(c.podFailure(ctx, d.Name), "it has not started")}, err
+		return observation{
+			done: d.Status.AvailableReplicas > 0, message: cmp.Or(c.podFailure(ctx, d.Name), "it has not started"),
+		}, err
 	})
 }
 
@@ -72,7 +75,8 @@ func (c *Cluster) awaitServer(ctx context.Context, d *appsv1.Deployment) error {
 func (c *Cluster) podFailure(ctx context.Context, deployment string) string {
 	var d appsv1.Deployment
 	var pods corev1.PodList
-	if c.Get(ctx, c.key(deployment), &d) != nil || c.List(ctx, &pods, client.InNamespace(c.Namespace), client.MatchingLabels(d.Spec.Selector.MatchLabels)) != nil {
+	if c.Get(ctx, c.key(deployment), &d) != nil ||
+		c.List(ctx, &pods, client.InNamespace(c.Namespace), client.MatchingLabels(d.Spec.Selector.MatchLabels)) != nil {
 		return ""
 	}
 	for _, condition := range d.Status.Conditions {
@@ -102,21 +106,33 @@ func (c *Cluster) awaitConnection(ctx context.Context, source *operatorsv1alpha1
 		err := c.Get(ctx, c.key(source.Name), source)
 		state := source.Status.GRPCConnectionState
 		if state == nil || state.Address != source.Spec.Address {
-			return observation{message: "OLM has not looked at the CatalogSource " + source.Name + ", so its catalog operator may not be running"}, err
+			return observation{
+				message: "OLM has not looked at the CatalogSource " + source.Name +
+					", so its catalog operator may not be running",
+			}, err
 		}
-		return observation{done: state.LastObservedState == connected, message: strings.TrimSpace("its connection to " + state.Address + " is " + state.LastObservedState + " " + source.Status.Message)}, err
+		return observation{
+			done: state.LastObservedState == connected,
+			message: strings.TrimSpace("its connection to " + state.Address + " is " + state.LastObservedState + " " +
+				source.Status.Message),
+		}, err
 	})
 }
 
 // awaitAddress waits until OLM is as far with a source as it once was.
-func (c *Cluster) awaitAddress(ctx context.Context, source *operatorsv1alpha1.CatalogSource, once *operatorsv1alpha1.GRPCConnectionState) error {
+func (c *Cluster) awaitAddress(
+	ctx context.Context, source *operatorsv1alpha1.CatalogSource, once *operatorsv1alpha1.GRPCConnectionState,
+) error {
 	if once == nil {
 		return nil
 	}
 	return c.await(ctx, "OLM to go back to the catalog", func() (observation, error) {
 		err := c.Get(ctx, c.key(source.Name), source)
 		now := cmp.Or(source.Status.GRPCConnectionState, &operatorsv1alpha1.GRPCConnectionState{})
-		return observation{done: now.Address == once.Address && (now.LastObservedState == connected || once.LastObservedState != connected), message: "its connection to " + now.Address + " is " + now.LastObservedState}, err
+		return observation{
+			done:    now.Address == once.Address && (now.LastObservedState == connected || once.LastObservedState != connected),
+			message: "its connection to " + now.Address + " is " + now.LastObservedState,
+		}, err
 	})
 }
 
@@ -131,18 +147,23 @@ func (c *Cluster) rollOut(ctx context.Context, s *operatorsv1alpha1.Subscription
 			return observation{}, err
 		}
 		// OLM carries out only the newest.
-		slices.SortFunc(plans.Items, func(a, b operatorsv1alpha1.InstallPlan) int { return b.Spec.Generation - a.Spec.Generation })
+		slices.SortFunc(plans.Items, func(a, b operatorsv1alpha1.InstallPlan) int {
+			return b.Spec.Generation - a.Spec.Generation
+		})
 		exists := c.Get(ctx, c.key(csv), &operatorsv1alpha1.ClusterServiceVersion{}) == nil
 		plan := find(plans.Items, func(p *operatorsv1alpha1.InstallPlan) bool {
-			return slices.Contains(p.Spec.ClusterServiceVersionNames, csv) && (exists || p.Status.Phase != operatorsv1alpha1.InstallPlanPhaseComplete)
+			return slices.Contains(p.Spec.ClusterServiceVersionNames, csv) &&
+				(exists || p.Status.Phase != operatorsv1alpha1.InstallPlanPhaseComplete)
 		})
 		if plan == nil {
 			// A busy OLM is late to record that in the Subscription.
-			chosenIsInstalled := s.Status.CurrentCSV != "" && c.Get(ctx, c.key(s.Status.CurrentCSV), &operatorsv1alpha1.ClusterServiceVersion{}) == nil
+			chosenIsInstalled := s.Status.CurrentCSV != "" &&
+				c.Get(ctx, c.key(s.Status.CurrentCSV), &operatorsv1alpha1.ClusterServiceVersion{}) == nil
 			l := observeUnplanned(s, csv, chosenIsInstalled)
 			l.done = exists
 			return l, nil
-		} else if !plan.Spec.Approved && !exists && plan.Status.Phase == operatorsv1alpha1.InstallPlanPhaseRequiresApproval {
+		}
+		if !plan.Spec.Approved && !exists && plan.Status.Phase == operatorsv1alpha1.InstallPlanPhaseRequiresApproval {
 			// Any sooner, and OLM's own first write to the plan conflicts, whereupon it makes another.
 			if err := c.change(ctx, plan, func() { plan.Spec.Approved = true }); err != nil {
 				return observation{}, err
@@ -159,21 +180,27 @@ func (c *Cluster) rollOut(ctx context.Context, s *operatorsv1alpha1.Subscription
 
 func observeUnplanned(s *operatorsv1alpha1.Subscription, csv string, chosenIsInstalled bool) observation {
 	for _, kind := range []operatorsv1alpha1.SubscriptionConditionType{
-		operatorsv1alpha1.SubscriptionResolutionFailed, operatorsv1alpha1.SubscriptionBundleUnpackFailed, operatorsv1alpha1.SubscriptionBundleUnpacking, operatorsv1alpha1.SubscriptionCatalogSourcesUnhealthy,
+		operatorsv1alpha1.SubscriptionResolutionFailed, operatorsv1alpha1.SubscriptionBundleUnpackFailed,
+		operatorsv1alpha1.SubscriptionBundleUnpacking, operatorsv1alpha1.SubscriptionCatalogSourcesUnhealthy,
 	} {
 		if condition := s.Status.GetCondition(kind); condition.Status == corev1.ConditionTrue {
 			return observation{
 				message: strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", kind, condition.Reason, condition.Message), ": "),
-				failed:  condition.Reason == "ConstraintsNotSatisfiable" || kind == operatorsv1alpha1.SubscriptionBundleUnpackFailed,
+				failed: condition.Reason == "ConstraintsNotSatisfiable" ||
+					kind == operatorsv1alpha1.SubscriptionBundleUnpackFailed,
 			}
 		}
 	}
 	if chosen := s.Status.CurrentCSV; chosen != "" && chosen != csv && !chosenIsInstalled {
 		return observation{message: "OLM chose " + chosen + ", which lies nearer the head of the channel", failed: true}
 	}
-	l := observation{message: "OLM has made no InstallPlan, and the Subscription " + s.Name + " is " + cmp.Or(string(s.Status.State), "not looked at yet")}
+	l := observation{
+		message: "OLM has made no InstallPlan, and the Subscription " + s.Name + " is " + cmp.Or(string(s.Status.State),
+			"not looked at yet"),
+	}
 	if s.Status.State == operatorsv1alpha1.SubscriptionStateAtLatest {
-		l.message += "\n  OLM stays at the installed version, and gives no reason, when a dependency or constraint of the new one cannot be met, or another operator needs the old one"
+		l.message += "\n  OLM stays at the installed version, and gives no reason, " +
+			"when a dependency or constraint of the new one cannot be met, or another operator needs the old one"
 	}
 	return l
 }
@@ -181,10 +208,12 @@ func observeUnplanned(s *operatorsv1alpha1.Subscription, csv string, chosenIsIns
 func observePlan(plan *operatorsv1alpha1.InstallPlan, s *operatorsv1alpha1.Subscription, installed bool) observation {
 	phase := plan.Status.Phase
 	l := observation{
-		done: phase == operatorsv1alpha1.InstallPlanPhaseComplete || installed && !plan.Spec.Approved, failed: phase == operatorsv1alpha1.InstallPlanPhaseFailed,
+		done:    phase == operatorsv1alpha1.InstallPlanPhaseComplete || installed && !plan.Spec.Approved,
+		failed:  phase == operatorsv1alpha1.InstallPlanPhaseFailed,
 		message: "the InstallPlan " + plan.Name + " is " + cmp.Or(string(phase), "new"),
 	}
-	if message := cmp.Or(plan.Status.GetCondition(operatorsv1alpha1.InstallPlanInstalled).Message, plan.Status.Message, s.Status.GetCondition(operatorsv1alpha1.SubscriptionResolutionFailed).Message); message != "" {
+	if message := cmp.Or(plan.Status.GetCondition(operatorsv1alpha1.InstallPlanInstalled).Message, plan.Status.Message,
+		s.Status.GetCondition(operatorsv1alpha1.SubscriptionResolutionFailed).Message); message != "" {
 		l.message += ": " + message
 	}
 	return l
@@ -218,7 +247,11 @@ func (c *Cluster) awaitOperator(ctx context.Context, name string) error {
 				message = append(message, failure)
 			}
 		}
-		return observation{done: status.Phase == operatorsv1alpha1.CSVPhaseSucceeded, failed: status.Phase == operatorsv1alpha1.CSVPhaseFailed || len(failures) > 2, message: strings.Join(message, "\n  ")}, nil
+		return observation{
+			done:    status.Phase == operatorsv1alpha1.CSVPhaseSucceeded,
+			failed:  status.Phase == operatorsv1alpha1.CSVPhaseFailed || len(failures) > 2,
+			message: strings.Join(message, "\n  "),
+		}, nil
 	})
 }
 
@@ -229,6 +262,9 @@ func (c *Cluster) removeAndAwait(ctx context.Context, kind string, object client
 	return c.await(ctx, kind+" "+object.GetName()+" to go", func() (observation, error) {
 		uid := object.GetUID()
 		err := c.Get(ctx, client.ObjectKeyFromObject(object), object)
-		return observation{done: apierrors.IsNotFound(err) || object.GetUID() != uid, message: "it has the finalizers " + strings.Join(object.GetFinalizers(), ", ")}, client.IgnoreNotFound(err)
+		return observation{
+			done:    apierrors.IsNotFound(err) || object.GetUID() != uid,
+			message: "it has the finalizers " + strings.Join(object.GetFinalizers(), ", "),
+		}, client.IgnoreNotFound(err)
 	})
 }

@@ -40,7 +40,8 @@ func (c *Cluster) Cleanup(ctx context.Context, pkg string, deleteCRDs bool) erro
 	// A source may have outlived its own package for this one's sake.
 	sources := []string{}
 	for _, source := range in.sources {
-		if s := in.subscription(pkg); isOurs(&source) && (source.Labels[packageLabel] == name(pkg, "") || s != nil && sourceOf(s) == c.key(source.Name)) {
+		s := in.subscription(pkg)
+		if isOurs(&source) && (source.Labels[packageLabel] == name(pkg, "") || s != nil && sourceOf(s) == c.key(source.Name)) {
 			sources = append(sources, source.Name)
 		}
 	}
@@ -53,7 +54,8 @@ func (c *Cluster) Cleanup(ctx context.Context, pkg string, deleteCRDs bool) erro
 	}
 	if err := k.removeUnused(ctx, in, sources); err != nil {
 		return err
-	} else if k.removed == 0 {
+	}
+	if k.removed == 0 {
 		return fmt.Errorf("%w: %s has no trace of %s; its packages are: %s", ErrNothing, c.Namespace, pkg, in.packages())
 	}
 	return nil
@@ -71,7 +73,8 @@ func (k *cleanup) delete(ctx context.Context, kind string, object client.Object)
 func (in inventory) versionsOf(pkg string) (all []*operatorsv1alpha1.ClusterServiceVersion) {
 	s := cmp.Or(in.subscription(pkg), &operatorsv1alpha1.Subscription{})
 	for _, csv := range in.operators {
-		if !csv.IsCopied() && (catalog.Installed(&csv).Package == pkg || csv.Name == s.Status.InstalledCSV || csv.Name == s.Status.CurrentCSV) {
+		if !csv.IsCopied() && (catalog.Installed(&csv).Package == pkg || csv.Name == s.Status.InstalledCSV ||
+			csv.Name == s.Status.CurrentCSV) {
 			all = append(all, &csv)
 		}
 	}
@@ -81,13 +84,15 @@ func (in inventory) versionsOf(pkg string) (all []*operatorsv1alpha1.ClusterServ
 // unneeded names a package that OLM took from one of some sources as a dependency, and that no operator needs any more.
 func (in inventory) unneeded(sources []string) string {
 	for _, s := range in.subscriptions {
-		if from := sourceOf(&s); from.Namespace != s.Namespace || !slices.Contains(sources, from.Name) || s.Annotations["olm.generated-by"] == "" {
+		from := sourceOf(&s)
+		if from.Namespace != s.Namespace || !slices.Contains(sources, from.Name) || s.Annotations["olm.generated-by"] == "" {
 			continue
 		}
 		needed := false
 		for _, own := range in.versionsOf(s.Spec.Package) {
 			for _, other := range in.operators {
-				needed = needed || other.Name != own.Name && slices.ContainsFunc(catalog.Installed(&other).Needs(), catalog.Installed(own).Meets)
+				needed = needed || other.Name != own.Name &&
+					slices.ContainsFunc(catalog.Installed(&other).Needs(), catalog.Installed(own).Meets)
 			}
 		}
 		if !needed {
@@ -121,7 +126,9 @@ func (k *cleanup) removeOperator(ctx context.Context, in inventory, pkg string) 
 	return nil
 }
 
-func (k *cleanup) removeDefinitions(ctx context.Context, summary string, versions []*operatorsv1alpha1.ClusterServiceVersion) error {
+func (k *cleanup) removeDefinitions(
+	ctx context.Context, summary string, versions []*operatorsv1alpha1.ClusterServiceVersion,
+) error {
 	owned := sets.New[string]()
 	for _, csv := range versions {
 		for _, crd := range csv.Spec.CustomResourceDefinitions.Owned {
@@ -130,7 +137,8 @@ func (k *cleanup) removeDefinitions(ctx context.Context, summary string, version
 	}
 	if !k.deleteCRDs {
 		if owned.Len() > 0 {
-			k.progressf("warning: keeping the CRDs %s, and their objects; --delete-crds removes them", strings.Join(sets.List(owned), ", "))
+			k.progressf("warning: keeping the CRDs %s, and their objects; --delete-crds removes them",
+				strings.Join(sets.List(owned), ", "))
 		}
 		return nil
 	}
@@ -145,11 +153,16 @@ func (k *cleanup) removeDefinitions(ctx context.Context, summary string, version
 			continue
 		}
 		sharer := find(everywhere.Items, func(other *operatorsv1alpha1.ClusterServiceVersion) bool {
-			return !other.IsCopied() && other.OwnsCRD(crd.Name) && !slices.ContainsFunc(versions, func(own *operatorsv1alpha1.ClusterServiceVersion) bool { return own.UID == other.UID })
+			return !other.IsCopied() && other.OwnsCRD(crd.Name) &&
+				!slices.ContainsFunc(versions, func(own *operatorsv1alpha1.ClusterServiceVersion) bool {
+					return own.UID == other.UID
+				})
 		})
 		if sharer != nil {
 			k.progressf("warning: keeping the CRD %s, which %s in %s owns too", crd.Name, sharer.Name, sharer.Namespace)
-		} else if err := k.delete(ctx, "CRD", &apiextensionsv1.CustomResourceDefinition{ObjectMeta: crd.ObjectMeta}); err != nil {
+		} else if err := k.delete(ctx, "CRD", &apiextensionsv1.CustomResourceDefinition{
+			ObjectMeta: crd.ObjectMeta,
+		}); err != nil {
 			return err
 		}
 	}
@@ -167,15 +180,23 @@ func (k *cleanup) removeUnused(ctx context.Context, in inventory, sources []stri
 	for _, source := range in.sources {
 		if !slices.Contains(sources, source.Name) {
 			continue
-		} else if user := find(subscriptions.Items, func(s *operatorsv1alpha1.Subscription) bool { return sourceOf(s) == k.key(source.Name) }); user != nil {
-			k.progressf("warning: keeping the CatalogSource %s, from which %s in %s comes", source.Name, user.Spec.Package, user.Namespace)
-		} else if err := errors.Join(k.dropContent(ctx, source.Labels[packageLabel], ""), k.delete(ctx, "CatalogSource", &source)); err != nil {
+		}
+		user := find(subscriptions.Items, func(s *operatorsv1alpha1.Subscription) bool {
+			return sourceOf(s) == k.key(source.Name)
+		})
+		if user != nil {
+			k.progressf("warning: keeping the CatalogSource %s, from which %s in %s comes",
+				source.Name, user.Spec.Package, user.Namespace)
+		} else if err := errors.Join(k.dropContent(ctx, source.Labels[packageLabel], ""),
+			k.delete(ctx, "CatalogSource", &source)); err != nil {
 			return err
 		}
 	}
-	if len(in.subscriptions) > 0 || slices.ContainsFunc(in.operators, func(csv operatorsv1alpha1.ClusterServiceVersion) bool { return !csv.IsCopied() }) {
+	if len(in.subscriptions) > 0 || slices.ContainsFunc(in.operators,
+		func(csv operatorsv1alpha1.ClusterServiceVersion) bool { return !csv.IsCopied() }) {
 		return nil
-	} else if group := find(in.groups, func(g *operatorsv1.OperatorGroup) bool { return isOurs(g) }); group != nil {
+	}
+	if group := find(in.groups, func(g *operatorsv1.OperatorGroup) bool { return isOurs(g) }); group != nil {
 		return k.delete(ctx, "OperatorGroup", group)
 	}
 	return nil

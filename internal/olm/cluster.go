@@ -50,10 +50,13 @@ var ErrNoOLM = errors.New("the cluster has no OLM: it does not serve operators.c
 // Connect returns a client that knows OLM's kinds.
 func Connect(config *rest.Config) (client.Client, error) {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, discoveryv1.AddToScheme, apiextensionsv1.AddToScheme, operatorsv1alpha1.AddToScheme, operatorsv1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, discoveryv1.AddToScheme,
+		apiextensionsv1.AddToScheme, operatorsv1alpha1.AddToScheme, operatorsv1.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	config = rest.CopyConfig(config)
-	config.QPS, config.Timeout, config.WarningHandler = -1, 30*time.Second, rest.NoWarnings{}
+	config.QPS = -1
+	config.Timeout = 30 * time.Second
+	config.WarningHandler = rest.NoWarnings{}
 	return client.New(config, client.Options{Scheme: scheme, FieldOwner: "hangar", Log: logr.Discard()})
 }
 
@@ -143,13 +146,16 @@ func (c *Cluster) takeInventory(ctx context.Context) (inventory, error) {
 		}
 	}
 	if err := c.Get(ctx, client.ObjectKey{Name: c.Namespace}, &corev1.Namespace{}); apierrors.IsNotFound(err) {
-		return inventory{}, fmt.Errorf("the cluster has no namespace %s\n  create it, or name another with --namespace", c.Namespace)
+		return inventory{}, fmt.Errorf("the cluster has no namespace %s\n  create it, or name another with --namespace",
+			c.Namespace)
 	}
 	return inventory{sources.Items, subscriptions.Items, groups.Items, operators.Items}, nil
 }
 
 func (in inventory) subscription(pkg string) *operatorsv1alpha1.Subscription {
-	return find(in.subscriptions, func(s *operatorsv1alpha1.Subscription) bool { return s.Spec != nil && s.Spec.Package == pkg })
+	return find(in.subscriptions, func(s *operatorsv1alpha1.Subscription) bool {
+		return s.Spec != nil && s.Spec.Package == pkg
+	})
 }
 
 func (in inventory) source(name string) *operatorsv1alpha1.CatalogSource {
@@ -157,7 +163,9 @@ func (in inventory) source(name string) *operatorsv1alpha1.CatalogSource {
 }
 
 func (in inventory) operator(name string) *operatorsv1alpha1.ClusterServiceVersion {
-	return find(in.operators, func(csv *operatorsv1alpha1.ClusterServiceVersion) bool { return csv.Name == name && !csv.IsCopied() })
+	return find(in.operators, func(csv *operatorsv1alpha1.ClusterServiceVersion) bool {
+		return csv.Name == name && !csv.IsCopied()
+	})
 }
 
 // packages is for an error that found none of a name.

@@ -52,13 +52,24 @@ func (k content) partName(n int) string { return fmt.Sprintf("%s-%03d", k.name()
 func (c *Cluster) owned(name string, k content, source *operatorsv1alpha1.CatalogSource) metav1.ObjectMeta {
 	m := c.meta(name, k.pkg)
 	m.Labels[contentLabel] = k.id
-	m.OwnerReferences = []metav1.OwnerReference{{APIVersion: operatorsv1alpha1.CatalogSourceCRDAPIVersion, Kind: operatorsv1alpha1.CatalogSourceKind, Name: source.Name, UID: source.UID}}
+	m.OwnerReferences = []metav1.OwnerReference{
+		{
+			APIVersion: operatorsv1alpha1.CatalogSourceCRDAPIVersion,
+			Kind:       operatorsv1alpha1.CatalogSourceKind,
+			Name:       source.Name,
+			UID:        source.UID,
+		},
+	}
 	return m
 }
 
 func (c *Cluster) contentParts(k content, source *operatorsv1alpha1.CatalogSource) (parts []client.Object) {
 	for data := range slices.Chunk(k.packed, partSize) {
-		part := &corev1.ConfigMap{ObjectMeta: c.owned(k.partName(len(parts)), k, source), Immutable: new(true), BinaryData: map[string][]byte{partKey: data}}
+		part := &corev1.ConfigMap{
+			ObjectMeta: c.owned(k.partName(len(parts)), k, source),
+			Immutable:  new(true),
+			BinaryData: map[string][]byte{partKey: data},
+		}
 		part.Annotations = map[string]string{formatAnnotation: format, partsAnnotation: strconv.Itoa(k.parts())}
 		parts = append(parts, part)
 	}
@@ -71,18 +82,21 @@ const maxParts = 64
 // readPacked joins a content's parts.
 func readPacked(ctx context.Context, c client.Reader, namespace, id string) (packed []byte, err error) {
 	var parts corev1.ConfigMapList
-	if err := c.List(ctx, &parts, client.InNamespace(namespace), client.MatchingLabels{contentLabel: id}, client.Limit(maxParts)); err != nil {
+	if err := c.List(ctx, &parts, client.InNamespace(namespace), client.MatchingLabels{contentLabel: id},
+		client.Limit(maxParts)); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(parts.Items, func(a, b corev1.ConfigMap) int { return cmp.Compare(a.Name, b.Name) })
 	for _, part := range parts.Items {
 		if stated := part.Annotations[formatAnnotation]; stated != format {
-			return nil, fmt.Errorf("the ConfigMap %s holds a catalog of format %q, and this Hangar reads %s\n  use a newer Hangar", part.Name, stated, format)
+			return nil, fmt.Errorf("the ConfigMap %s holds a catalog of format %q, and this Hangar reads %s\n"+
+				"  use a newer Hangar", part.Name, stated, format)
 		}
 		packed = append(packed, part.BinaryData[partKey]...)
 	}
 	if len(parts.Items) == 0 || parts.Items[0].Annotations[partsAnnotation] != strconv.Itoa(len(parts.Items)) {
-		return nil, fmt.Errorf("ConfigMaps with the label %s=%s are missing from %s\n  run `hangar cleanup`, and install the operator again", contentLabel, id, namespace)
+		return nil, fmt.Errorf("ConfigMaps with the label %s=%s are missing from %s\n"+
+			"  run `hangar cleanup`, and install the operator again", contentLabel, id, namespace)
 	}
 	return packed, nil
 }

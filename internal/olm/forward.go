@@ -32,11 +32,13 @@ func (r *relay) forward(ctx context.Context, host string, port int32) (net.Conn,
 	}
 	dialing, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(dialing, http.MethodPost, r.config.Host+path.Join("/api/v1/namespaces", pod.Namespace, "pods", pod.Name, "portforward"), nil)
+	request, err := http.NewRequestWithContext(dialing, http.MethodPost,
+		r.config.Host+path.Join("/api/v1/namespaces", pod.Namespace, "pods", pod.Name, "portforward"), nil)
 	if err != nil {
 		return nil, err
 	}
-	tunnel, _, err := spdy.Negotiate(upgrader, &http.Client{Transport: transport}, request, portforward.PortForwardProtocolV1Name)
+	tunnel, _, err := spdy.Negotiate(upgrader, &http.Client{Transport: transport}, request,
+		portforward.PortForwardProtocolV1Name)
 	if err != nil {
 		return nil, fmt.Errorf("pod %s: %w", pod, err)
 	}
@@ -58,7 +60,10 @@ func (r *relay) forward(ctx context.Context, host string, port int32) (net.Conn,
 	}
 	near, far := net.Pipe()
 	go func() { _, _ = io.Copy(data, far) }()
-	go func() { _, _ = io.Copy(far, data); _ = far.Close() }()
+	go func() {
+		_, _ = io.Copy(far, data)
+		_ = far.Close()
+	}()
 	go func() {
 		if said, _ := io.ReadAll(io.LimitReader(failures, 4096)); len(said) > 0 {
 			r.log.Error("lost a catalog", "pod", pod, "error", string(said))
@@ -74,15 +79,19 @@ func (r *relay) locate(ctx context.Context, host string, port int32) (client.Obj
 	var pods corev1.PodList
 	var err error
 	if labels := strings.Split(host, "."); net.ParseIP(host) != nil {
-		err = errors.Join(r.client.List(ctx, &pods, client.MatchingFields{"status.podIP": host, "status.phase": string(corev1.PodRunning)}), r.client.List(ctx, &services, client.MatchingFields{"spec.clusterIP": host}))
+		err = errors.Join(r.client.List(ctx, &pods,
+			client.MatchingFields{"status.podIP": host, "status.phase": string(corev1.PodRunning)}),
+			r.client.List(ctx, &services, client.MatchingFields{"spec.clusterIP": host}))
 	} else if len(labels) == 2 || len(labels) > 2 && labels[2] == "svc" {
 		err = r.client.List(ctx, &services, client.InNamespace(labels[1]), client.MatchingFields{"metadata.name": labels[0]})
 	}
 	if err != nil {
 		return client.ObjectKey{}, 0, err
-	} else if len(pods.Items) > 0 {
+	}
+	if len(pods.Items) > 0 {
 		return client.ObjectKeyFromObject(&pods.Items[0]), port, nil
-	} else if len(services.Items) == 0 {
+	}
+	if len(services.Items) == 0 {
 		return client.ObjectKey{}, 0, errors.New("it is no Service and no pod of the cluster")
 	}
 	return r.behind(ctx, &services.Items[0], port)
@@ -90,7 +99,9 @@ func (r *relay) locate(ctx context.Context, host string, port int32) (client.Obj
 
 func (r *relay) behind(ctx context.Context, service *corev1.Service, port int32) (client.ObjectKey, int32, error) {
 	var all discoveryv1.EndpointSliceList
-	if err := r.client.List(ctx, &all, client.InNamespace(service.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: service.Name}); err != nil {
+	if err := r.client.List(ctx, &all, client.InNamespace(service.Namespace), client.MatchingLabels{
+		discoveryv1.LabelServiceName: service.Name,
+	}); err != nil {
 		return client.ObjectKey{}, 0, err
 	}
 	named := find(service.Spec.Ports, func(p *corev1.ServicePort) bool { return p.Port == port })
@@ -99,7 +110,8 @@ func (r *relay) behind(ctx context.Context, service *corev1.Service, port int32)
 			return named != nil && p.Port != nil && ptr.Deref(p.Name, "") == named.Name
 		})
 		ready := find(slice.Endpoints, func(e *discoveryv1.Endpoint) bool {
-			return ptr.Deref(e.Conditions.Ready, true) && e.TargetRef != nil && validation.IsDNS1123Subdomain(e.TargetRef.Name) == nil
+			return ptr.Deref(e.Conditions.Ready, true) && e.TargetRef != nil &&
+				validation.IsDNS1123Subdomain(e.TargetRef.Name) == nil
 		})
 		if target != nil && ready != nil {
 			return client.ObjectKey{Namespace: service.Namespace, Name: ready.TargetRef.Name}, *target.Port, nil

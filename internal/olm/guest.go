@@ -23,28 +23,52 @@ import (
 const partsDir = "/catalog"
 
 // server is a Deployment and a Service that serve a content from the cluster's own workers.
-func (c *Cluster) server(ctx context.Context, k content, source *operatorsv1alpha1.CatalogSource) (*appsv1.Deployment, *corev1.Service) {
+func (c *Cluster) server(
+	ctx context.Context, k content, source *operatorsv1alpha1.CatalogSource,
+) (*appsv1.Deployment, *corev1.Service) {
 	var parts []corev1.VolumeProjection
 	for n := range k.parts() {
 		parts = append(parts, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{
-			LocalObjectReference: corev1.LocalObjectReference{Name: k.partName(n)}, Items: []corev1.KeyToPath{{Key: partKey, Path: fmt.Sprintf("%03d.part", n)}},
+			LocalObjectReference: corev1.LocalObjectReference{Name: k.partName(n)},
+			Items:                []corev1.KeyToPath{{Key: partKey, Path: fmt.Sprintf("%03d.part", n)}},
 		}})
 	}
-	serving := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Port: catalog.Port}}, PeriodSeconds: 1, FailureThreshold: 300}
+	serving := &corev1.Probe{
+		ProbeHandler:     corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Port: catalog.Port}},
+		PeriodSeconds:    1,
+		FailureThreshold: 300,
+	}
 	pod := corev1.PodSpec{
-		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false), TerminationGracePeriodSeconds: new(int64(5)),
-		SecurityContext: &corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
-		Volumes:         []corev1.Volume{{Name: "catalog", VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: parts}}}},
+		AutomountServiceAccountToken:  new(false),
+		EnableServiceLinks:            new(false),
+		TerminationGracePeriodSeconds: new(int64(5)),
+		SecurityContext: &corev1.PodSecurityContext{
+			RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+		Volumes: []corev1.Volume{
+			{Name: "catalog", VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: parts}}},
+		},
 		Containers: []corev1.Container{{
-			Name: "registry-grpc", Image: c.ServerImage, Command: []string{v1beta1.HangarProgram}, Args: []string{"internal", "catalog", partsDir},
-			Ports:           []corev1.ContainerPort{{Name: "grpc", ContainerPort: catalog.Port}},
-			VolumeMounts:    []corev1.VolumeMount{{Name: "catalog", MountPath: partsDir, ReadOnly: true}},
-			Resources:       corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("40Mi")}},
-			SecurityContext: kube.Restricted(), StartupProbe: serving, TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+			Name:         "registry-grpc",
+			Image:        c.ServerImage,
+			Command:      []string{v1beta1.HangarProgram},
+			Args:         []string{"internal", "catalog", partsDir},
+			Ports:        []corev1.ContainerPort{{Name: "grpc", ContainerPort: catalog.Port}},
+			VolumeMounts: []corev1.VolumeMount{{Name: "catalog", MountPath: partsDir, ReadOnly: true}},
+			Resources: corev1.ResourceRequirements{
+				Requests: corev1.ResourceList{
+					corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("40Mi"),
+				},
+			},
+			SecurityContext:          kube.Restricted(),
+			StartupProbe:             serving,
+			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		}},
 	}
 	// OpenShift refuses a user that is not from the namespace's range, and assigns one itself.
-	if namespace := (&corev1.Namespace{}); c.Get(ctx, client.ObjectKey{Name: c.Namespace}, namespace) == nil && namespace.Annotations["openshift.io/sa.scc.uid-range"] == "" {
+	namespace := (&corev1.Namespace{})
+	if c.Get(ctx, client.ObjectKey{Name: c.Namespace}, namespace) == nil &&
+		namespace.Annotations["openshift.io/sa.scc.uid-range"] == "" {
 		pod.SecurityContext.RunAsUser = new(int64(65532))
 	}
 	for _, secret := range source.Spec.Secrets {
@@ -52,10 +76,12 @@ func (c *Cluster) server(ctx context.Context, k content, source *operatorsv1alph
 	}
 	own := map[string]string{contentLabel: k.id}
 	deployment := &appsv1.Deployment{ObjectMeta: c.owned(k.name(), k, source), Spec: appsv1.DeploymentSpec{
-		Selector: &metav1.LabelSelector{MatchLabels: own}, Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: own}, Spec: pod},
+		Selector: &metav1.LabelSelector{MatchLabels: own},
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: own}, Spec: pod},
 	}}
 	return deployment, &corev1.Service{ObjectMeta: c.owned(k.name(), k, source), Spec: corev1.ServiceSpec{
-		Selector: own, Ports: []corev1.ServicePort{{Name: "grpc", Port: catalog.Port, TargetPort: intstr.FromInt32(catalog.Port)}},
+		Selector: own,
+		Ports:    []corev1.ServicePort{{Name: "grpc", Port: catalog.Port, TargetPort: intstr.FromInt32(catalog.Port)}},
 	}}
 }
 
@@ -68,7 +94,8 @@ func ServeParts(ctx context.Context, dir string) error {
 	var packed []byte
 	for _, name := range names {
 		part, err := os.ReadFile(name)
-		if packed = append(packed, part...); err != nil {
+		packed = append(packed, part...)
+		if err != nil {
 			return err
 		}
 	}

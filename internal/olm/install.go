@@ -34,7 +34,8 @@ func (c *Cluster) Install(ctx context.Context, r Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	o, served := origin{index: IndexOf(r.Index)}, catalog.New()
+	o := origin{index: IndexOf(r.Index)}
+	served := catalog.New()
 	if o.index != "" {
 		if served, err = r.Reader.Index(ctx, o.index); err != nil {
 			return "", err
@@ -53,7 +54,9 @@ func (c *Cluster) Install(ctx context.Context, r Request) (string, error) {
 	}
 	subscription := in.subscription(b.Package)
 	if subscription != nil && (sourceOf(subscription) != c.key(source.Name) || source.Annotations[contentAnnotation] != k.id) {
-		return "", fmt.Errorf("%s already has the Subscription %s to %s\n  upgrade it with `hangar run bundle-upgrade`, or remove it with `hangar cleanup %[3]s`", c.Namespace, subscription.Name, b.Package)
+		return "", fmt.Errorf("%s already has the Subscription %s to %s\n"+
+			"  upgrade it with `hangar run bundle-upgrade`, or remove it with `hangar cleanup %[3]s`",
+			c.Namespace, subscription.Name, b.Package)
 	}
 	group, err := c.group(in, b.CSV, r.InstallMode)
 	if err != nil {
@@ -66,10 +69,16 @@ func (c *Cluster) Install(ctx context.Context, r Request) (string, error) {
 		err = c.Create(ctx, group)
 	}
 	if err == nil && subscription == nil {
-		subscription = &operatorsv1alpha1.Subscription{ObjectMeta: c.meta(name(b.Name, "-sub"), b.Package), Spec: &operatorsv1alpha1.SubscriptionSpec{
-			Package: b.Package, Channel: b.Channel(), StartingCSV: b.Name, InstallPlanApproval: operatorsv1alpha1.ApprovalManual,
-			CatalogSource: source.Name, CatalogSourceNamespace: source.Namespace,
-		}}
+		subscription = &operatorsv1alpha1.Subscription{
+			ObjectMeta: c.meta(name(b.Name, "-sub"), b.Package), Spec: &operatorsv1alpha1.SubscriptionSpec{
+				Package:                b.Package,
+				Channel:                b.Channel(),
+				StartingCSV:            b.Name,
+				InstallPlanApproval:    operatorsv1alpha1.ApprovalManual,
+				CatalogSource:          source.Name,
+				CatalogSourceNamespace: source.Namespace,
+			},
+		}
 		c.progressf("creating Subscription %s", subscription.Name)
 		err = c.Create(ctx, subscription)
 	}
@@ -77,7 +86,8 @@ func (c *Cluster) Install(ctx context.Context, r Request) (string, error) {
 		err = c.rollOut(ctx, subscription, b.Name)
 	}
 	if err != nil {
-		return "", fmt.Errorf("%w\n  what was made is kept: run this again to go on, or remove it with `hangar cleanup %s`", err, b.Package)
+		return "", fmt.Errorf("%w\n  what was made is kept: run this again to go on, or remove it with `hangar cleanup %s`",
+			err, b.Package)
 	}
 	return b.Name, c.dropContent(ctx, b.Package, k.id)
 }
@@ -90,10 +100,13 @@ func (c *Cluster) begin(ctx context.Context, r Request) (inventory, *catalog.Add
 	b, err := r.Reader.Bundle(ctx, r.Bundle)
 	if err != nil || b.Inline() {
 		return in, b, err
-	} else if b.Image == "" {
-		return in, nil, fmt.Errorf("the objects of %s take more than the %d KiB that fit an InstallPlan\n  push it as an image, which OLM can unpack", r.Bundle, catalog.MaxInline>>10)
 	}
-	c.progressf("warning: the objects of %s do not fit an InstallPlan, so OLM unpacks its image in a Job, which takes a worker", b.Name)
+	if b.Image == "" {
+		return in, nil, fmt.Errorf("the objects of %s take more than the %d KiB that fit an InstallPlan\n"+
+			"  push it as an image, which OLM can unpack", r.Bundle, catalog.MaxInline>>10)
+	}
+	c.progressf("warning: the objects of %s do not fit an InstallPlan, so OLM unpacks its image in a Job, which takes a worker",
+		b.Name)
 	return in, b, nil
 }
 
@@ -104,7 +117,8 @@ func (o *origin) add(to *catalog.Catalog, b *catalog.Addition, mode catalog.Mode
 }
 
 func (o *origin) mode(given catalog.Mode) catalog.Mode {
-	if n := len(o.injected); n > 0 && given == "" && (o.injected[n-1].Mode == catalog.Semver || o.injected[n-1].Mode == catalog.Replaces) {
+	n := len(o.injected)
+	if n > 0 && given == "" && (o.injected[n-1].Mode == catalog.Semver || o.injected[n-1].Mode == catalog.Replaces) {
 		return o.injected[n-1].Mode
 	}
 	return cmp.Or(given, catalog.DefaultMode(o.index != ""))
@@ -115,7 +129,8 @@ func (c *Cluster) prepare(ctx context.Context, in inventory, all *catalog.Catalo
 	served := all.Around(b.Package)
 	if err := served.Validate(); err != nil {
 		return content{}, err
-	} else if err := c.checkNeeds(ctx, in, served, b); err != nil {
+	}
+	if err := c.checkNeeds(ctx, in, served, b); err != nil {
 		return content{}, err
 	}
 	k, err := newContent(b.Package, served)
@@ -128,14 +143,16 @@ func (c *Cluster) prepare(ctx context.Context, in inventory, all *catalog.Catalo
 // checkNeeds refuses a dependency that nothing in OLM's sight meets. Of catalogs that others serve, only OLM can tell.
 func (c *Cluster) checkNeeds(ctx context.Context, in inventory, served *catalog.Catalog, b *catalog.Addition) error {
 	unmet := slices.DeleteFunc(b.Needs(), func(need catalog.Need) bool {
-		return served.Meets(need) || slices.ContainsFunc(in.operators, func(csv operatorsv1alpha1.ClusterServiceVersion) bool { return catalog.Installed(&csv).Meets(need) })
+		return served.Meets(need) || slices.ContainsFunc(in.operators,
+			func(csv operatorsv1alpha1.ClusterServiceVersion) bool { return catalog.Installed(&csv).Meets(need) })
 	})
 	if len(unmet) == 0 {
 		return nil
 	}
 	sources := slices.Clone(in.sources)
 	for _, global := range []string{openshift.CatalogNamespace, "olm"} {
-		if list := (&operatorsv1alpha1.CatalogSourceList{}); global != c.Namespace && c.List(ctx, list, client.InNamespace(global)) == nil {
+		list := (&operatorsv1alpha1.CatalogSourceList{})
+		if global != c.Namespace && c.List(ctx, list, client.InNamespace(global)) == nil {
 			sources = append(sources, list.Items...)
 		}
 	}
@@ -152,7 +169,8 @@ func (c *Cluster) checkNeeds(ctx context.Context, in inventory, served *catalog.
 		if foreign != nil {
 			c.progressf("warning: %s needs %s, which OLM will have to find in %s", b.Name, need, strings.Join(foreign, " or "))
 		} else {
-			found.Add(b.Name, "it needs "+need.String()+", which no operator in "+c.Namespace+" and no catalog provides", "install an operator that does first, or give an index that has one with --index-image")
+			found.Add(b.Name, "it needs "+need.String()+", which no operator in "+c.Namespace+" and no catalog provides",
+				"install an operator that does first, or give an index that has one with --index-image")
 		}
 	}
 	return found.Err()

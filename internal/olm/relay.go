@@ -48,7 +48,8 @@ func Relay(ctx context.Context, config *rest.Config, address, healthAddress stri
 	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return err
-	} else if err := health.Serve(ctx, healthAddress, func(context.Context) error { return nil }); err != nil {
+	}
+	if err := health.Serve(ctx, healthAddress, func(context.Context) error { return nil }); err != nil {
 		return err
 	}
 	r := &relay{c, config, log, semaphore.NewWeighted(2 * catalog.MaxUnpacked)}
@@ -106,7 +107,8 @@ func (r *relay) serve(ctx context.Context, host string) (net.Conn, error) {
 //
 //nolint:staticcheck // The netlink way needs a kernel module that not every node has.
 func isSameUser(conn net.Conn) bool {
-	from, to := conn.RemoteAddr().(*net.TCPAddr), conn.LocalAddr().(*net.TCPAddr)
+	from := conn.RemoteAddr().(*net.TCPAddr)
+	to := conn.LocalAddr().(*net.TCPAddr)
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {
 		return false
@@ -118,7 +120,8 @@ func isSameUser(conn net.Conn) bool {
 	sockets, _ := read()
 	for _, s := range sockets {
 		// A socket that has been closed has no inode, and is shown as root's.
-		if s.Inode != 0 && s.LocalAddr.Equal(from.IP) && int(s.LocalPort) == from.Port && s.RemAddr.Equal(to.IP) && int(s.RemPort) == to.Port {
+		if s.Inode != 0 && s.LocalAddr.Equal(from.IP) && int(s.LocalPort) == from.Port && s.RemAddr.Equal(to.IP) &&
+			int(s.RemPort) == to.Port {
 			return int(s.UID) == os.Getuid()
 		}
 	}

@@ -51,7 +51,9 @@ func originOf(source *operatorsv1alpha1.CatalogSource) (o origin, err error) {
 		return origin{index: source.Spec.Image}, nil
 	}
 	if err := json.Unmarshal([]byte(source.Annotations[injectedAnnotation]), &o.injected); err != nil {
-		return o, fmt.Errorf("the CatalogSource %s names no image, and has no list of bundles in %s, so its catalog cannot be rebuilt\n  remove the operator with `hangar cleanup`, and install the new bundle with `hangar run bundle`",
+		return o, fmt.Errorf("the CatalogSource %s names no image, and has no list of bundles in %s, "+
+			"so its catalog cannot be rebuilt\n"+
+			"  remove the operator with `hangar cleanup`, and install the new bundle with `hangar run bundle`",
 			source.Name, injectedAnnotation)
 	}
 	o.index = IndexOf(source.Annotations[indexAnnotation])
@@ -60,7 +62,8 @@ func originOf(source *operatorsv1alpha1.CatalogSource) (o origin, err error) {
 
 // fromSDK reports whether operator-sdk made a source for one package, and serves it from a pod.
 func fromSDK(source *operatorsv1alpha1.CatalogSource) bool {
-	return !isOurs(source) && source.Spec.Publisher == "operator-sdk" && source.Spec.Image == "" && source.Annotations[injectedAnnotation] != ""
+	return !isOurs(source) && source.Spec.Publisher == "operator-sdk" && source.Spec.Image == "" &&
+		source.Annotations[injectedAnnotation] != ""
 }
 
 // ownSource returns Hangar's source for a package, which has no UID if it is yet to be made.
@@ -74,26 +77,35 @@ func (c *Cluster) ownSource(in inventory, pkg string) (*operatorsv1alpha1.Catalo
 		if in.source(name(pkg, suffix)) == nil {
 			return &operatorsv1alpha1.CatalogSource{
 				ObjectMeta: c.meta(name(pkg, suffix), pkg),
-				Spec:       operatorsv1alpha1.CatalogSourceSpec{SourceType: operatorsv1alpha1.SourceTypeGrpc, DisplayName: pkg, Publisher: "hangar"},
+				Spec: operatorsv1alpha1.CatalogSourceSpec{
+					SourceType: operatorsv1alpha1.SourceTypeGrpc, DisplayName: pkg, Publisher: "hangar",
+				},
 			}, nil
 		}
 	}
-	return nil, fmt.Errorf("the CatalogSources %s and %s exist, and Hangar made neither\n  delete one, or use another namespace", name(pkg, "-catalog"), name(pkg, "-hangar-catalog"))
+	return nil, fmt.Errorf("the CatalogSources %s and %s exist, and Hangar made neither\n"+
+		"  delete one, or use another namespace",
+		name(pkg, "-catalog"), name(pkg, "-hangar-catalog"))
 }
 
 // checkServer is for before anything is made.
 func (c *Cluster) checkServer(k content) error {
 	if k.parts() > maxParts {
-		return fmt.Errorf("the catalog takes %d ConfigMaps, over the limit of %d\n  use an index with fewer packages", k.parts(), maxParts)
-	} else if !c.Relayed && c.ServerImage == "" {
-		return errors.New("the catalog has to be served by a pod in this cluster, and no image for that is known\n  push Hangar's image with `hangar install image --to REPOSITORY`, and give it with --server-image")
+		return fmt.Errorf("the catalog takes %d ConfigMaps, over the limit of %d\n  use an index with fewer packages",
+			k.parts(), maxParts)
+	}
+	if !c.Relayed && c.ServerImage == "" {
+		return errors.New("the catalog has to be served by a pod in this cluster, and no image for that is known\n" +
+			"  push Hangar's image with `hangar install image --to REPOSITORY`, and give it with --server-image")
 	}
 	return nil
 }
 
 // publish brings a content up, only then points a source at it, and waits until OLM has connected. What the
 // source served before is left running.
-func (c *Cluster) publish(ctx context.Context, source *operatorsv1alpha1.CatalogSource, k content, o origin, secret string) error {
+func (c *Cluster) publish(
+	ctx context.Context, source *operatorsv1alpha1.CatalogSource, k content, o origin, secret string,
+) error {
 	addSecret := func() {
 		if secret != "" && !slices.Contains(source.Spec.Secrets, secret) {
 			source.Spec.Secrets = append(source.Spec.Secrets, secret)
@@ -106,10 +118,12 @@ func (c *Cluster) publish(ctx context.Context, source *operatorsv1alpha1.Catalog
 			return err
 		}
 	}
-	objects, address := c.contentParts(k, source), relayAddress(c.Namespace, k.id)
+	objects := c.contentParts(k, source)
+	address := relayAddress(c.Namespace, k.id)
 	deployment, service := c.server(ctx, k, source)
 	if !c.Relayed {
-		objects, address = append(objects, deployment, service), fmt.Sprintf("%s.%s.svc:%d", service.Name, c.Namespace, catalog.Port)
+		objects = append(objects, deployment, service)
+		address = fmt.Sprintf("%s.%s.svc:%d", service.Name, c.Namespace, catalog.Port)
 	}
 	for _, object := range objects {
 		if err := client.IgnoreAlreadyExists(c.Create(ctx, object)); err != nil {
@@ -121,7 +135,8 @@ func (c *Cluster) publish(ctx context.Context, source *operatorsv1alpha1.Catalog
 		template := deployment.Spec.Template.DeepCopy()
 		if err := c.change(ctx, deployment, func() { deployment.Spec.Template = *template }); err != nil {
 			return err
-		} else if err := c.awaitServer(ctx, deployment); err != nil {
+		}
+		if err := c.awaitServer(ctx, deployment); err != nil {
 			return err
 		}
 	}
@@ -131,8 +146,14 @@ func (c *Cluster) publish(ctx context.Context, source *operatorsv1alpha1.Catalog
 	}
 	err = c.change(ctx, source, func() {
 		addSecret()
-		source.Spec.Address, source.Labels = address, labels.Merge(source.Labels, labels.Set(labelsOf(k.pkg)))
-		source.Annotations = labels.Merge(source.Annotations, labels.Set{contentAnnotation: k.id, indexAnnotation: o.index, injectedAnnotation: string(injected), serverAnnotation: k.name()})
+		source.Spec.Address = address
+		source.Labels = labels.Merge(source.Labels, labels.Set(labelsOf(k.pkg)))
+		source.Annotations = labels.Merge(source.Annotations, labels.Set{
+			contentAnnotation:  k.id,
+			indexAnnotation:    o.index,
+			injectedAnnotation: string(injected),
+			serverAnnotation:   k.name(),
+		})
 	})
 	if err != nil {
 		return err
@@ -150,7 +171,10 @@ func (c *Cluster) removeSDKServer(ctx context.Context, source *operatorsv1alpha1
 			object := item.(client.Object)
 			_, isPod := object.(*corev1.Pod)
 			// OLM gives the source the ConfigMaps that it unpacks bundles into, too.
-			if (isPod || strings.Contains(object.GetName(), "-configmap-partition-")) && slices.ContainsFunc(object.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == source.UID }) {
+			if (isPod || strings.Contains(object.GetName(), "-configmap-partition-")) &&
+				slices.ContainsFunc(object.GetOwnerReferences(), func(o metav1.OwnerReference) bool {
+					return o.UID == source.UID
+				}) {
 				return c.remove(ctx, object)
 			}
 			return nil

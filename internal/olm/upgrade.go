@@ -36,13 +36,19 @@ func (c *Cluster) Upgrade(ctx context.Context, r Request) (string, error) {
 	}
 	u := &upgrade{Cluster: c, bundle: b, subscription: in.subscription(b.Package)}
 	if u.subscription == nil {
-		return "", fmt.Errorf("%s has no Subscription to %s; it has: %s\n  install the operator with `hangar run bundle`, or name its namespace with --namespace", c.Namespace, b.Package, in.packages())
+		return "", fmt.Errorf("%s has no Subscription to %s; it has: %s\n"+
+			"  install the operator with `hangar run bundle`, or name its namespace with --namespace",
+			c.Namespace, b.Package, in.packages())
 	}
 	// OLM notes in a Subscription what it has installed some seconds after the fact.
 	status := u.subscription.Status
-	if u.installed = cmp.Or(in.operator(status.InstalledCSV), in.operator(status.CurrentCSV)); u.installed == nil {
-		return "", fmt.Errorf("the Subscription %s has installed nothing yet, so there is nothing to upgrade\n  remove it with `hangar cleanup %s`, and install the bundle with `hangar run bundle`", u.subscription.Name, b.Package)
-	} else if older := in.operator(u.installed.Spec.Replaces); older != nil && u.installed.Name == b.Name {
+	u.installed = cmp.Or(in.operator(status.InstalledCSV), in.operator(status.CurrentCSV))
+	if u.installed == nil {
+		return "", fmt.Errorf("the Subscription %s has installed nothing yet, so there is nothing to upgrade\n"+
+			"  remove it with `hangar cleanup %s`, and install the bundle with `hangar run bundle`",
+			u.subscription.Name, b.Package)
+	}
+	if older := in.operator(u.installed.Spec.Replaces); older != nil && u.installed.Name == b.Name {
 		u.installed = older // an upgrade to this bundle was cut short
 	}
 	served, o, err := u.currentCatalog(ctx, in, r.Reader)
@@ -52,14 +58,16 @@ func (c *Cluster) Upgrade(ctx context.Context, r Request) (string, error) {
 	channel, err := u.inject(served, &o, r.Mode)
 	if err != nil {
 		return "", err
-	} else if _, err := c.group(in, b.CSV, InstallMode{}); err != nil {
+	}
+	if _, err := c.group(in, b.CSV, InstallMode{}); err != nil {
 		return "", err
 	}
 	k, err := c.prepare(ctx, in, served, b)
 	if err != nil {
 		return "", err
 	}
-	u.oldSpec, u.oldSource = u.subscription.Spec.DeepCopy(), u.source.DeepCopy()
+	u.oldSpec = u.subscription.Spec.DeepCopy()
+	u.oldSource = u.source.DeepCopy()
 	if err := u.move(ctx, k, o, channel, r.PullSecret); err != nil {
 		return "", u.undo(ctx, err)
 	}
@@ -68,24 +76,33 @@ func (c *Cluster) Upgrade(ctx context.Context, r Request) (string, error) {
 
 // currentCatalog returns the catalog that the operator came from, and picks the source for the new one. A source that
 // others may use is left as it is.
-func (u *upgrade) currentCatalog(ctx context.Context, in inventory, reader catalog.Reader) (served *catalog.Catalog, o origin, err error) {
-	from, pkg := &operatorsv1alpha1.CatalogSource{}, u.bundle.Package
+func (u *upgrade) currentCatalog(
+	ctx context.Context, in inventory, reader catalog.Reader,
+) (served *catalog.Catalog, o origin, err error) {
+	from := &operatorsv1alpha1.CatalogSource{}
+	pkg := u.bundle.Package
 	if err := u.Get(ctx, sourceOf(u.subscription), from); err != nil {
-		return nil, o, fmt.Errorf("the catalog of the Subscription %s: %w\n  remove the operator with `hangar cleanup %s`, and install the bundle with `hangar run bundle`", u.subscription.Name, err, pkg)
+		return nil, o, fmt.Errorf("the catalog of the Subscription %s: %w\n"+
+			"  remove the operator with `hangar cleanup %s`, and install the bundle with `hangar run bundle`",
+			u.subscription.Name, err, pkg)
 	} else if o, err = originOf(from); err != nil {
 		return nil, o, err
 	}
-	if u.source = from; !fromSDK(from) || from.Namespace != u.Namespace || from.Spec.DisplayName != pkg {
+	u.source = from
+	if !fromSDK(from) || from.Namespace != u.Namespace || from.Spec.DisplayName != pkg {
 		if u.source, err = u.ownSource(in, pkg); err != nil {
 			return nil, o, err
-		} else if u.source.UID == "" && from.Namespace == u.Namespace {
+		}
+		if u.source.UID == "" && from.Namespace == u.Namespace {
 			u.source.Spec.Secrets = from.Spec.Secrets
 		}
 	}
-	if served = catalog.New(); isOurs(from) {
+	served = catalog.New()
+	if isOurs(from) {
 		served, err = u.stored(ctx, from)
 		return served, o, err
-	} else if o.index != "" {
+	}
+	if o.index != "" {
 		if served, err = reader.Index(ctx, o.index); err != nil {
 			return nil, o, err
 		}
@@ -114,7 +131,8 @@ func (u *upgrade) inject(served *catalog.Catalog, o *origin, mode catalog.Mode) 
 		channel = u.subscription.Spec.Channel
 	}
 	p := served.Packages[b.Package]
-	if p == nil || p.Bundles[b.Name] == nil || p.Channels[channel] == nil || p.Channels[channel].Entry(b.Name) == nil || !p.Bundles[b.Name].SameObjects(b.Bundle) {
+	if p == nil || p.Bundles[b.Name] == nil || p.Channels[channel] == nil || p.Channels[channel].Entry(b.Name) == nil ||
+		!p.Bundles[b.Name].SameObjects(b.Bundle) {
 		if err := o.add(served, b, mode); err != nil {
 			return "", err
 		}
@@ -138,7 +156,9 @@ func (u *upgrade) move(ctx context.Context, k content, o origin, channel, secret
 		u.progressf("following %s into the channel %s", u.bundle.Name, channel)
 	}
 	if err := u.change(ctx, s, func() {
-		s.Spec.CatalogSource, s.Spec.CatalogSourceNamespace, s.Spec.Channel = u.source.Name, u.source.Namespace, channel
+		s.Spec.CatalogSource = u.source.Name
+		s.Spec.CatalogSourceNamespace = u.source.Namespace
+		s.Spec.Channel = channel
 	}); err != nil {
 		return err
 	}
@@ -172,7 +192,11 @@ func (u *upgrade) rollBack(ctx context.Context) error {
 		return fmt.Errorf("%w\n  run the upgrade again", err)
 	}
 	if old.UID != "" {
-		if err := u.change(ctx, u.source, func() { u.source.Spec, u.source.Labels, u.source.Annotations = old.Spec, old.Labels, old.Annotations }); err != nil {
+		if err := u.change(ctx, u.source, func() {
+			u.source.Spec = old.Spec
+			u.source.Labels = old.Labels
+			u.source.Annotations = old.Annotations
+		}); err != nil {
 			return err
 		}
 	}
@@ -187,7 +211,8 @@ func (u *upgrade) rollBack(ctx context.Context) error {
 	}
 	if err := u.rewind(ctx, u.bundle.Name); err != nil {
 		return err
-	} else if old.UID == "" && u.source.UID != "" {
+	}
+	if old.UID == "" && u.source.UID != "" {
 		if err := u.remove(ctx, u.source); err != nil {
 			return err
 		}
@@ -223,24 +248,33 @@ func (u *upgrade) rewind(ctx context.Context, from string) error {
 		if err := u.Get(ctx, u.key(s.Name), s); err != nil {
 			return observation{}, err
 		}
-		planned := s.Status.InstallPlanRef != nil && u.Get(ctx, u.key(s.Status.InstallPlanRef.Name), &operatorsv1alpha1.InstallPlan{}) == nil
+		planned := s.Status.InstallPlanRef != nil &&
+			u.Get(ctx, u.key(s.Status.InstallPlanRef.Name), &operatorsv1alpha1.InstallPlan{}) == nil
 		if s.Status.InstalledCSV != from && (s.Status.CurrentCSV != from || planned) {
 			return observation{done: time.Since(since) > settled}, nil
 		}
 		since = time.Now()
-		s.Status.CurrentCSV, s.Status.InstalledCSV, s.Status.State = u.installed.Name, u.installed.Name, operatorsv1alpha1.SubscriptionStateAtLatest
-		s.Status.InstallPlanRef, s.Status.Install, s.Status.Conditions, s.Status.LastUpdated = nil, nil, nil, metav1.Now()
+		s.Status.CurrentCSV = u.installed.Name
+		s.Status.InstalledCSV = u.installed.Name
+		s.Status.State = operatorsv1alpha1.SubscriptionStateAtLatest
+		s.Status.InstallPlanRef = nil
+		s.Status.Install = nil
+		s.Status.Conditions = nil
+		s.Status.LastUpdated = metav1.Now()
 		return observation{message: "OLM keeps moving it to " + from}, u.Status().Update(ctx, s)
 	})
 }
 
-// reinstall has OLM install the older version again. It would leave that in Replacing forever, with the Deployments as its successor had them.
+// reinstall has OLM install the older version again. It would leave that in Replacing forever, with the Deployments as
+// its successor had them.
 func (u *upgrade) reinstall(ctx context.Context) error {
 	csv := u.installed
 	if err := u.Get(ctx, u.key(csv.Name), csv); err != nil || csv.Status.Phase != operatorsv1alpha1.CSVPhaseReplacing {
 		return err
-	} else if err := u.changeStatus(ctx, csv, func() {
-		csv.SetPhase(operatorsv1alpha1.CSVPhasePending, operatorsv1alpha1.CSVReasonNeedsReinstall, "the upgrade was taken back", new(metav1.Now()))
+	}
+	if err := u.changeStatus(ctx, csv, func() {
+		csv.SetPhase(operatorsv1alpha1.CSVPhasePending, operatorsv1alpha1.CSVReasonNeedsReinstall,
+			"the upgrade was taken back", new(metav1.Now()))
 	}); err != nil {
 		return err
 	}

@@ -43,10 +43,12 @@ func (b *builder) takeManifests(ctx context.Context) error {
 	var problems problem.List
 	for _, name := range slices.Sorted(maps.Keys(b.Manifests)) {
 		if !componentName.MatchString(name) {
-			return fmt.Errorf("%q cannot name the manifests in %s\n  give them a name, as in addons=%s", name, b.Manifests[name], b.Manifests[name])
+			return fmt.Errorf("%q cannot name the manifests in %s\n  give them a name, as in addons=%s",
+				name, b.Manifests[name], b.Manifests[name])
 		}
 		files, wrong := readManifestDir(b.Manifests[name])
-		sources[name], problems = files, append(problems, wrong...)
+		sources[name] = files
+		problems = append(problems, wrong...)
 	}
 	taken := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
@@ -62,10 +64,15 @@ func readManifestDir(dir string) (map[string][]byte, problem.List) {
 	for _, e := range entries {
 		name := filepath.Join(dir, e.Name())
 		if hidden := strings.HasPrefix(e.Name(), "."); e.IsDir() && !hidden {
-			problems = append(problems, problem.Problem{File: name, Cause: "a release has no subdirectories", Fix: "move its files up, or give it as an additional --manifests"})
+			problems = append(problems, problem.Problem{
+				File:  name,
+				Cause: "a release has no subdirectories",
+				Fix:   "move its files up, or give it as an additional --manifests",
+			})
 		} else if !hidden && (userfile.IsManifest(name) || e.Name() == path.Base(ReferencesFile)) {
 			if files[name], err = userfile.Read(name); err != nil {
-				problems, err = append(problems, problem.Problem{File: name, Cause: err.Error()}), nil
+				problems = append(problems, problem.Problem{File: name, Cause: err.Error()})
+				err = nil
 			}
 		}
 	}
@@ -81,10 +88,13 @@ func readManifestDir(dir string) (map[string][]byte, problem.List) {
 func (b *builder) place(component string, files map[string][]byte, taken map[string]string) (problems problem.List) {
 	fill, problems := b.filler(files)
 	for _, source := range slices.Sorted(maps.Keys(files)) {
-		name, dir, data := path.Base(source), ReleaseManifestsDir, fill(files[source])
+		name := path.Base(source)
+		dir := ReleaseManifestsDir
+		data := fill(files[source])
 		if !userfile.IsManifest(name) {
 			continue
-		} else if !strings.HasPrefix(name, "0000_") {
+		}
+		if !strings.HasPrefix(name, "0000_") {
 			name = "0000_50_" + component + "_" + name
 		}
 		if component == templatedComponent {
@@ -95,7 +105,9 @@ func (b *builder) place(component string, files map[string][]byte, taken map[str
 		}
 		name = dir + "/" + strings.TrimSuffix(name, path.Ext(name)) + strings.ToLower(path.Ext(name))
 		if other := taken[name]; other != "" {
-			problems = append(problems, problem.Problem{File: source, Cause: fmt.Sprintf("it would be /%s, and so would %s", name, other), Fix: "rename one"})
+			problems = append(problems, problem.Problem{
+				File: source, Cause: fmt.Sprintf("it would be /%s, and so would %s", name, other), Fix: "rename one",
+			})
 		}
 		b.release.Files[name], taken[name] = data, source
 	}
@@ -134,7 +146,8 @@ func checkAnnotations(d userfile.Document) problem.List {
 		return d.Problem("metadata.annotations", "a value is not text", `put it in quotes, as in "true"`)
 	}
 	if value, set := object.Metadata.Annotations[DeleteAnnotation]; set && value != "true" {
-		return d.Problem("metadata.annotations["+DeleteAnnotation+"]", fmt.Sprintf("is %q", value), `write "true", or remove it`)
+		return d.Problem("metadata.annotations["+DeleteAnnotation+"]", fmt.Sprintf("is %q", value),
+			`write "true", or remove it`)
 	}
 	return nil
 }
@@ -143,7 +156,8 @@ var snapshotVersion = regexp.MustCompile(`0\.0\.1-snapshot(-[a-z0-9][-a-z0-9]*)?
 
 // filler replaces the placeholders that the component's own image-references lists, and 0.0.1-snapshot.
 func (b *builder) filler(files map[string][]byte) (func([]byte) []byte, problem.List) {
-	images, versions := map[string]string{}, map[string]string{"": b.Version}
+	images := map[string]string{}
+	versions := map[string]string{"": b.Version}
 	for _, c := range b.release.Components {
 		for key, version := range c.Versions {
 			versions["-"+key] = version
@@ -162,7 +176,8 @@ func (b *builder) filler(files map[string][]byte) (func([]byte) []byte, problem.
 			if c, ok := b.release.Component(tag.Name); ok && tag.From.Name != "" {
 				images[tag.From.Name] = c.Image
 			} else {
-				b.progress(fmt.Sprintf("warning: %s: the release has no component %s, so %s stays as it is", source, tag.Name, tag.From.Name))
+				b.progress(fmt.Sprintf("warning: %s: the release has no component %s, so %s stays as it is",
+					source, tag.Name, tag.From.Name))
 			}
 		}
 	}

@@ -33,7 +33,8 @@ func (r *Release) BootImage(architecture string) (*v1beta1.BootImage, error) {
 	var named map[string]stream
 	err := yaml.Unmarshal(r.Files[bootImagesFile], &list)
 	if err == nil {
-		err = errors.Join(yaml.Unmarshal([]byte(list.Data["stream"]), &usual), yaml.Unmarshal([]byte(list.Data["streams"]), &named))
+		err = errors.Join(yaml.Unmarshal([]byte(list.Data["stream"]), &usual),
+			yaml.Unmarshal([]byte(list.Data["streams"]), &named))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s of release %s is malformed: %w", bootImagesFile, r.Version, err)
@@ -51,8 +52,10 @@ func (r *Release) BootImage(architecture string) (*v1beta1.BootImage, error) {
 	for _, s := range streams {
 		for _, format := range []string{"qcow2.gz", "qcow2.xz", "qcow2"} {
 			if disk := s.Architectures[architecture].Artifacts["openstack"].Formats[format].Disk; disk.Location != "" {
-				if len(disk.Location) > 2048 || !regexp.MustCompile(`^[0-9a-f]{64} https?://\S+$`).MatchString(disk.SHA256+" "+disk.Location) {
-					return nil, fmt.Errorf("%s of release %s gives OpenStack's disk no URL or no SHA-256", bootImagesFile, r.Version)
+				if len(disk.Location) > 2048 || !regexp.MustCompile(`^[0-9a-f]{64} https?://\S+$`).MatchString(disk.SHA256+" "+
+					disk.Location) {
+					return nil, fmt.Errorf("%s of release %s gives OpenStack's disk no URL or no SHA-256",
+						bootImagesFile, r.Version)
 				}
 				return &v1beta1.BootImage{URL: disk.Location, SHA256: disk.SHA256}, nil
 			}

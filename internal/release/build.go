@@ -58,9 +58,12 @@ type builder struct {
 }
 
 // Build makes a release and stores it. The same recipe, from the same files, gives the same digest.
-func Build(ctx context.Context, client *registry.Client, recipe Recipe, to registry.Ref, progress func(string)) (registry.Ref, error) {
+func Build(
+	ctx context.Context, client *registry.Client, recipe Recipe, to registry.Ref, progress func(string),
+) (registry.Ref, error) {
 	if _, err := semver.Parse(recipe.Version); err != nil {
-		return to, fmt.Errorf("the release's name %q is not a semantic version\n  write it as in 1.34.3 or 1.34.3-acme.1", recipe.Version)
+		return to, fmt.Errorf("the release's name %q is not a semantic version\n  write it as in 1.34.3 or 1.34.3-acme.1",
+			recipe.Version)
 	}
 	draft, err := client.NewDraft()
 	if err != nil {
@@ -69,7 +72,9 @@ func Build(ctx context.Context, client *registry.Client, recipe Recipe, to regis
 	defer draft.Close()
 	b := &builder{Recipe: recipe, client: client, draft: draft, progress: progress, parts: map[string]*part{},
 		release: &Release{Version: recipe.Version, previous: recipe.Previous, Files: map[string][]byte{}}}
-	for _, step := range []func(context.Context) error{b.takeBase, b.takeImages, b.takePrograms, b.chooseArchitectures, b.takeManifests} {
+	for _, step := range []func(context.Context) error{
+		b.takeBase, b.takeImages, b.takePrograms, b.chooseArchitectures, b.takeManifests,
+	} {
 		if err := step(ctx); err != nil {
 			return to, err
 		}
@@ -82,13 +87,16 @@ func Build(ctx context.Context, client *registry.Client, recipe Recipe, to regis
 	for _, c := range b.release.Components {
 		// A layout has to be whole, since it is what crosses an air gap.
 		if p := b.parts[c.Name]; p.own || to.Layout != "" {
-			copies = append(copies, transfer{name: c.Name, artifact: p.artifact, to: to.WithTag(componentTag(to, b.Version, c.Name))})
+			copies = append(copies, transfer{
+				name: c.Name, artifact: p.artifact, to: to.WithTag(componentTag(to, b.Version, c.Name)),
+			})
 		}
 	}
 	if to.Tag == "" {
 		to.Tag = asTag(b.Version)
 	}
-	return to.WithDigest(image.Digest.String()), transferAll(ctx, client, copies, transfer{name: "the release", artifact: image, to: to}, progress)
+	return to.WithDigest(image.Digest.String()), transferAll(ctx, client, copies,
+		transfer{name: "the release", artifact: image, to: to}, progress)
 }
 
 func (b *builder) add(c Component, artifact *registry.Artifact) error {
@@ -96,7 +104,8 @@ func (b *builder) add(c Component, artifact *registry.Artifact) error {
 		return fmt.Errorf("%q cannot name a component\n  use lower-case letters and digits, with '-' between", c.Name)
 	}
 	p := &part{Component: c, artifact: artifact, own: artifact.Ref.Layout != ""}
-	if p.Image = artifact.Pinned().String(); p.own {
+	p.Image = artifact.Pinned().String()
+	if p.own {
 		p.Image = b.Repository.WithDigest(artifact.Digest.String()).String()
 	}
 	b.parts[c.Name] = p
@@ -185,18 +194,22 @@ func (b *builder) chooseArchitectures(ctx context.Context) error {
 		found, err := b.parts[name].artifact.Architectures(ctx)
 		if err != nil {
 			return fmt.Errorf("component %s: %w", name, err)
-		} else if len(found) == 0 {
+		}
+		if len(found) == 0 {
 			continue // an image that names no architecture suits all
 		}
 		lacking := func(arch string) bool { return !slices.Contains(found, arch) }
-		if has[name] = found; len(b.Architectures) > 0 && slices.ContainsFunc(chosen, lacking) {
+		has[name] = found
+		if len(b.Architectures) > 0 && slices.ContainsFunc(chosen, lacking) {
 			return fmt.Errorf("component %s is for %v, and the release is to be for %v", name, found, chosen)
-		} else if len(b.Architectures) == 0 && len(has) == 1 {
+		}
+		if len(b.Architectures) == 0 && len(has) == 1 {
 			chosen = slices.Clone(found)
 		}
 		chosen = slices.DeleteFunc(chosen, lacking)
 	}
-	if b.release.Architectures = chosen; len(chosen) == 0 {
+	b.release.Architectures = chosen
+	if len(chosen) == 0 {
 		return fmt.Errorf("the components have no architecture in common: %v", has)
 	}
 	return nil

@@ -35,7 +35,8 @@ func ParseSource(text string) (Source, error) {
 		ref, err := registry.ParseRef(text)
 		return Source{Image: ref}, err
 	}
-	if version = strings.TrimPrefix(version, "v"); !builtinVersion.MatchString(version) {
+	version = strings.TrimPrefix(version, "v")
+	if !builtinVersion.MatchString(version) {
 		return Source{}, fmt.Errorf("%q is not a whole Kubernetes version\n  write it as in %s", version, DefaultVersion)
 	}
 	return Source{Builtin: version}, nil
@@ -52,7 +53,11 @@ func (s Source) String() string {
 func builtin(version string) *Release {
 	r := &Release{Version: version, Files: map[string][]byte{}, Architectures: []string{"amd64", "arm64", "ppc64le", "s390x"}}
 	for _, name := range append(ControlPlanePrograms(), "kube-proxy") {
-		c := Component{Name: name, Image: fmt.Sprintf("%s/%s:v%s", upstreamRegistry, name, version), Versions: map[string]string{kubernetesKey: version}}
+		c := Component{
+			Name:     name,
+			Image:    fmt.Sprintf("%s/%s:v%s", upstreamRegistry, name, version),
+			Versions: map[string]string{kubernetesKey: version},
+		}
 		r.Components = append(r.Components, c)
 	}
 	for _, name := range slices.Sorted(maps.Keys(addons.Images())) {

@@ -75,15 +75,18 @@ func parseImageStream(data []byte) (stream ImageStream, asJSON []byte, err error
 		documents, _, problems := userfile.Published("", data)
 		if len(problems) > 0 {
 			return stream, nil, fmt.Errorf("line %d: %s", problems[0].Line, problems[0].Cause)
-		} else if len(documents) != 1 {
+		}
+		if len(documents) != 1 {
 			return stream, nil, fmt.Errorf("it has %d documents, and not one", len(documents))
 		}
 		data = documents[0].JSON
 	}
 	if err := json.Unmarshal(data, &stream); err != nil {
 		return stream, nil, fmt.Errorf("it is not an ImageStream: %w", err)
-	} else if stream.Kind != imageStreamKind || stream.APIVersion != imageStreamVersion {
-		return stream, nil, fmt.Errorf("it is a %q of %q, not an %s of %s", stream.Kind, stream.APIVersion, imageStreamKind, imageStreamVersion)
+	}
+	if stream.Kind != imageStreamKind || stream.APIVersion != imageStreamVersion {
+		return stream, nil, fmt.Errorf("it is a %q of %q, not an %s of %s",
+			stream.Kind, stream.APIVersion, imageStreamKind, imageStreamVersion)
 	}
 	return stream, data, nil
 }
@@ -92,7 +95,8 @@ func parseImageStream(data []byte) (stream ImageStream, asJSON []byte, err error
 func (r *Release) describe() error {
 	data, ok := r.Files[ReferencesFile]
 	if !ok {
-		return errors.New("this image is not a release: it has no /" + ReferencesFile + "\n  name a release image, or make one with `hangar release build`")
+		return errors.New("this image is not a release: it has no /" + ReferencesFile +
+			"\n  name a release image, or make one with `hangar release build`")
 	}
 	stream, asJSON, err := parseImageStream(data)
 	if err != nil {
@@ -103,7 +107,8 @@ func (r *Release) describe() error {
 			return fmt.Errorf("/%s does not parse: %w", MetadataFile, err)
 		}
 	}
-	if r.Version, r.rawReferences = stream.Name, asJSON; r.Version == "" {
+	r.Version, r.rawReferences = stream.Name, asJSON
+	if r.Version == "" {
 		return fmt.Errorf("/%s has no metadata.name, which is the release's version", ReferencesFile)
 	}
 	seen := map[string]bool{}
@@ -113,8 +118,11 @@ func (r *Release) describe() error {
 		}
 		seen[tag.Name] = true
 		r.Components = append(r.Components, Component{
-			Name: tag.Name, Image: tag.From.Name, Annotations: tag.Annotations,
-			Versions: parsePairs(tag.Annotations[versionsAnnotation]), DisplayNames: parsePairs(tag.Annotations[displayNamesAnnotation]),
+			Name:         tag.Name,
+			Image:        tag.From.Name,
+			Annotations:  tag.Annotations,
+			Versions:     parsePairs(tag.Annotations[versionsAnnotation]),
+			DisplayNames: parsePairs(tag.Annotations[displayNamesAnnotation]),
 		})
 	}
 	return nil
@@ -123,12 +131,15 @@ func (r *Release) describe() error {
 // descriptionFiles is the inverse of describe.
 func (r *Release) descriptionFiles() (map[string][]byte, error) {
 	var stream ImageStream
-	stream.Kind, stream.APIVersion, stream.Name = imageStreamKind, imageStreamVersion, r.Version
+	stream.Kind = imageStreamKind
+	stream.APIVersion = imageStreamVersion
+	stream.Name = r.Version
 	for _, c := range r.Components {
 		stream.Spec.Tags = append(stream.Spec.Tags, c.tag())
 	}
 	metadata := Metadata{Kind: "cincinnati-metadata-v0", Version: r.Version, Previous: append([]string{}, r.previous...)}
-	if slices.Sort(metadata.Previous); len(r.Architectures) > 1 {
+	slices.Sort(metadata.Previous)
+	if len(r.Architectures) > 1 {
 		metadata.Metadata = map[string]string{"release.openshift.io/architecture": "multi"}
 	}
 	references, referencesErr := json.MarshalIndent(stream, "", "  ")

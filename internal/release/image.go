@@ -41,8 +41,11 @@ type Sysroots map[string]string
 
 // ImageFromPrograms makes an image, or with binaries of several architectures an index, that can run
 // as a pod: each binary comes with its loader and libraries.
-func ImageFromPrograms(ctx context.Context, draft *registry.Draft, programs []Program, sysroots Sysroots) (*registry.Artifact, error) {
-	files, names := map[string]map[string]registry.File{}, map[string][]string{}
+func ImageFromPrograms(
+	ctx context.Context, draft *registry.Draft, programs []Program, sysroots Sysroots,
+) (*registry.Artifact, error) {
+	files := map[string]map[string]registry.File{}
+	names := map[string][]string{}
 	for _, p := range programs {
 		if info, err := os.Stat(p.Path); err != nil {
 			return nil, err
@@ -51,12 +54,14 @@ func ImageFromPrograms(ctx context.Context, draft *registry.Draft, programs []Pr
 		}
 		executable, err := store.Inspect(p.Path)
 		if err != nil {
-			return nil, fmt.Errorf("%s is not a Linux executable\n  a script needs its interpreter, so give an image that has both", p.Path)
+			return nil, fmt.Errorf("%s is not a Linux executable\n"+
+				"  a script needs its interpreter, so give an image that has both", p.Path)
 		}
 		arch := executable.Architecture
 		if slices.Contains(names[arch], p.Name) {
 			return nil, fmt.Errorf("two binaries are called %s and built for %s", p.Name, arch)
-		} else if files[arch] == nil {
+		}
+		if files[arch] == nil {
 			files[arch] = map[string]registry.File{"tmp/": {}}
 		}
 		names[arch] = append(names[arch], p.Name)
@@ -67,7 +72,9 @@ func ImageFromPrograms(ctx context.Context, draft *registry.Draft, programs []Pr
 	}
 	images := map[string]*registry.Artifact{}
 	for arch := range files {
-		config := v1.Config{Env: []string{"PATH=/" + programDir + ":/usr/bin:/bin", "LD_LIBRARY_PATH=/" + libraryDir}, WorkingDir: "/"}
+		config := v1.Config{
+			Env: []string{"PATH=/" + programDir + ":/usr/bin:/bin", "LD_LIBRARY_PATH=/" + libraryDir}, WorkingDir: "/",
+		}
 		if len(names[arch]) == 1 {
 			config.User = programs[0].User
 			config.Entrypoint = []string{"/" + programDir + "/" + names[arch][0]}
@@ -92,7 +99,9 @@ func (s Sysroots) addRuntime(files map[string]registry.File, path string, e stor
 				return filepath.Join(dir, name), found, nil
 			}
 		}
-		return "", e, fmt.Errorf("it needs %s for %s, which was not found\n  give --sysroot %s=DIR with a root directory that has it, or use a static binary", name, e.Architecture, e.Architecture)
+		return "", e, fmt.Errorf("it needs %s for %s, which was not found\n"+
+			"  give --sysroot %s=DIR with a root directory that has it, or use a static binary",
+			name, e.Architecture, e.Architecture)
 	}
 	var roots, dirs []string
 	for _, dir := range e.RunPath {
@@ -129,7 +138,8 @@ func (s Sysroots) addRuntime(files map[string]registry.File, path string, e stor
 		if err != nil {
 			return err
 		}
-		files[inImage], needs.Loader = registry.File{Program: library}, ""
+		files[inImage] = registry.File{Program: library}
+		needs.Loader = ""
 		if err := s.addRuntime(files, library, needs); err != nil {
 			return err
 		}
@@ -145,16 +155,19 @@ func imageOf(ctx context.Context, draft *registry.Draft, r *Release) (*registry.
 		return nil, err
 	}
 	maps.Copy(described, r.Files)
-	files, size := map[string]registry.File{ManifestsDir + "/": {}}, 0
+	files := map[string]registry.File{ManifestsDir + "/": {}}
+	size := 0
 	for name, data := range described {
 		files[name] = registry.File{Data: data}
-		if size += len(data); size > MaxMetadataSize {
+		size += len(data)
+		if size > MaxMetadataSize {
 			return nil, errMetadataSize
 		}
 	}
 	images := map[string]*registry.Artifact{}
 	for _, arch := range r.Architectures {
-		if images[arch], err = draft.Image(ctx, arch, v1.Config{Labels: map[string]string{"io.openshift.release": r.Version}}, files); err != nil {
+		if images[arch], err = draft.Image(ctx, arch,
+			v1.Config{Labels: map[string]string{"io.openshift.release": r.Version}}, files); err != nil {
 			return nil, err
 		}
 	}

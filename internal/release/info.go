@@ -46,14 +46,23 @@ type DisplayVersion struct{ Version, DisplayName string }
 
 // Info describes the release, which the user named as image.
 func (r *Release) Info(image string) (Info, error) {
-	info := Info{Image: image, Metadata: r.Metadata, References: r.rawReferences, VersionsTags: map[string]string{}, Architectures: append([]string{}, r.Architectures...)}
+	info := Info{
+		Image:         image,
+		Metadata:      r.Metadata,
+		References:    r.rawReferences,
+		VersionsTags:  map[string]string{},
+		Architectures: append([]string{}, r.Architectures...),
+	}
 	if r.Artifact == nil {
 		files, err := r.descriptionFiles()
-		if info.References = files[ReferencesFile]; err != nil {
+		info.References = files[ReferencesFile]
+		if err != nil {
 			return info, err
 		}
 	} else {
-		info.Digest, info.ContentDigest, info.Config = r.Image.Digest.String(), r.Image.Digest.String(), &Config{}
+		info.Digest = r.Image.Digest.String()
+		info.ContentDigest = r.Image.Digest.String()
+		info.Config = &Config{}
 		if err := json.Unmarshal(r.Image.RawConfig, info.Config); err != nil {
 			return info, err
 		}
@@ -77,15 +86,18 @@ func (r *Release) Info(image string) (Info, error) {
 func (info *Info) addVersion(c Component, key string) {
 	found := DisplayVersion{Version: c.Versions[key], DisplayName: c.DisplayNames[key]}
 	if _, err := semver.Parse(found.Version); err != nil {
-		info.Warnings = append(info.Warnings, fmt.Sprintf("component %s gives %s the version %q, which is not a semantic version", c.Name, key, found.Version))
+		info.Warnings = append(info.Warnings,
+			fmt.Sprintf("component %s gives %s the version %q, which is not a semantic version", c.Name, key, found.Version))
 		return
 	}
 	// Many of OpenShift's images carry some kubectl; the release's is the one in its client.
-	if info.VersionsTags[key] = c.Name; key == "kubectl" && !strings.HasPrefix(c.Name, "cli") {
+	info.VersionsTags[key] = c.Name
+	if key == "kubectl" && !strings.HasPrefix(c.Name, "cli") {
 		return
 	}
 	if known, ok := info.DisplayVersions[key]; ok && known.Version != found.Version {
-		info.Warnings = append(info.Warnings, fmt.Sprintf("components disagree on the version of %s: %s and %s", key, known.Version, found.Version))
+		info.Warnings = append(info.Warnings,
+			fmt.Sprintf("components disagree on the version of %s: %s and %s", key, known.Version, found.Version))
 		found = DisplayVersion{min(known.Version, found.Version), cmp.Or(known.DisplayName, found.DisplayName)}
 	} else if info.DisplayVersions == nil {
 		info.DisplayVersions = map[string]DisplayVersion{}
@@ -117,7 +129,8 @@ type ManifestChange struct {
 
 // Compare lists the components and manifests that differ. An image that only moved has not changed.
 func Compare(from, to *Release) (map[string]ImageChange, map[string]ManifestChange) {
-	images, manifests := map[string]ImageChange{}, map[string]ManifestChange{}
+	images := map[string]ImageChange{}
+	manifests := map[string]ManifestChange{}
 	for _, c := range from.Components {
 		images[c.Name] = ImageChange{Name: c.Name, From: new(c.tag())}
 	}
@@ -131,7 +144,9 @@ func Compare(from, to *Release) (map[string]ImageChange, map[string]ManifestChan
 	for _, r := range []*Release{from, to} {
 		for name := range r.Files {
 			if name != ReferencesFile && name != MetadataFile && !bytes.Equal(from.Files[name], to.Files[name]) {
-				manifests[ExtractedName(name)] = ManifestChange{Filename: ExtractedName(name), From: from.Files[name], To: to.Files[name]}
+				manifests[ExtractedName(name)] = ManifestChange{
+					Filename: ExtractedName(name), From: from.Files[name], To: to.Files[name],
+				}
 			}
 		}
 	}

@@ -28,7 +28,10 @@ type Mirrored struct {
 
 // Mirror copies a release and all its images, with their digests unchanged. If hangar is not nil,
 // an image of that binary, tagged with hangarVersion, goes along.
-func Mirror(ctx context.Context, client *registry.Client, from Source, to registry.Ref, hangar *Program, hangarVersion string, progress func(string)) (Mirrored, error) {
+func Mirror(
+	ctx context.Context, client *registry.Client, from Source, to registry.Ref, hangar *Program, hangarVersion string,
+	progress func(string),
+) (Mirrored, error) {
 	var done Mirrored
 	progress("reading " + from.String())
 	r, err := Read(ctx, client, from, "", Description)
@@ -54,7 +57,13 @@ func Mirror(ctx context.Context, client *registry.Client, from Source, to regist
 	route := func(source, mirror registry.Ref) {
 		if to.Layout == "" && source.Layout == "" && source.Name() != mirror.Name() {
 			byTag := source.Digest == ""
-			rules[fmt.Sprint(source.Name(), " ", byTag)] = registry.MirrorRule{Source: source.Name(), Mirrors: []string{mirror.Name()}, ByDigest: !byTag, ByTag: byTag, NeverContactSource: true}
+			rules[fmt.Sprint(source.Name(), " ", byTag)] = registry.MirrorRule{
+				Source:             source.Name(),
+				Mirrors:            []string{mirror.Name()},
+				ByDigest:           !byTag,
+				ByTag:              byTag,
+				NeverContactSource: true,
+			}
 		}
 	}
 	route(image.Pinned(), to)
@@ -64,7 +73,11 @@ func Mirror(ctx context.Context, client *registry.Client, from Source, to regist
 		if err != nil {
 			return done, fmt.Errorf("component %s: %w", c.Name, err)
 		}
-		t := transfer{name: c.Name, to: to.WithTag(componentTag(to, r.Version, c.Name)), fetch: func(ctx context.Context) (*registry.Artifact, error) { return r.Fetch(ctx, client, c) }}
+		t := transfer{
+			name:  c.Name,
+			to:    to.WithTag(componentTag(to, r.Version, c.Name)),
+			fetch: func(ctx context.Context) (*registry.Artifact, error) { return r.Fetch(ctx, client, c) },
+		}
 		if source.Digest == "" {
 			t.to = keepingTag(to, source)
 		}
@@ -73,9 +86,11 @@ func Mirror(ctx context.Context, client *registry.Client, from Source, to regist
 	}
 	if hangar != nil {
 		done.Hangar = keepingTag(to, registry.Ref{Host: "hangar.dev", Repository: "hangar", Tag: asTag(hangarVersion)})
-		copies = append(copies, transfer{name: "Hangar's image", to: done.Hangar, fetch: func(ctx context.Context) (*registry.Artifact, error) {
-			return ImageFromPrograms(ctx, draft, []Program{*hangar}, nil)
-		}})
+		copies = append(copies, transfer{
+			name: "Hangar's image", to: done.Hangar, fetch: func(ctx context.Context) (*registry.Artifact, error) {
+				return ImageFromPrograms(ctx, draft, []Program{*hangar}, nil)
+			},
+		})
 	}
 	for _, key := range slices.Sorted(maps.Keys(rules)) {
 		done.Rules = append(done.Rules, rules[key])
@@ -118,11 +133,15 @@ type transfer struct {
 const parallelImages = 8
 
 // transferAll stores the release last, so that whoever finds it finds all of it.
-func transferAll(ctx context.Context, client *registry.Client, components []transfer, release transfer, progress func(string)) error {
-	copier, stop := client.NewCopier(), make(chan struct{})
+func transferAll(
+	ctx context.Context, client *registry.Client, components []transfer, release transfer, progress func(string),
+) error {
+	copier := client.NewCopier()
+	stop := make(chan struct{})
 	var finished atomic.Int32
 	report := func() {
-		progress(fmt.Sprintf("%d of %d images are there, %d MB copied", finished.Load(), len(components)+1, copier.Copied.Load()/1e6))
+		progress(fmt.Sprintf("%d of %d images are there, %d MB copied",
+			finished.Load(), len(components)+1, copier.Copied.Load()/1e6))
 	}
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
@@ -135,7 +154,11 @@ func transferAll(ctx context.Context, client *registry.Client, components []tran
 			}
 		}
 	})
-	defer func() { close(stop); reporting.Wait(); report() }()
+	defer func() {
+		close(stop)
+		reporting.Wait()
+		report()
+	}()
 	run := func(ctx context.Context, t transfer) (err error) {
 		if t.fetch != nil {
 			if t.artifact, err = t.fetch(ctx); err != nil {
@@ -160,7 +183,9 @@ func transferAll(ctx context.Context, client *registry.Client, components []tran
 }
 
 // PushHangar stores an image of Hangar's binary, by default tagged with its version.
-func PushHangar(ctx context.Context, client *registry.Client, binary, version string, to registry.Ref, progress func(string)) (registry.Ref, error) {
+func PushHangar(
+	ctx context.Context, client *registry.Client, binary, version string, to registry.Ref, progress func(string),
+) (registry.Ref, error) {
 	draft, err := client.NewDraft()
 	if err != nil {
 		return to, err
@@ -171,5 +196,6 @@ func PushHangar(ctx context.Context, client *registry.Client, binary, version st
 		return to, err
 	}
 	to.Tag = cmp.Or(to.Tag, asTag(version))
-	return to.WithDigest(image.Digest.String()), transferAll(ctx, client, nil, transfer{name: "Hangar's image", artifact: image, to: to}, progress)
+	return to.WithDigest(image.Digest.String()), transferAll(ctx, client, nil,
+		transfer{name: "Hangar's image", artifact: image, to: to}, progress)
 }

@@ -23,7 +23,10 @@ func ControlPlanePrograms() []string {
 
 // OpenShiftPrograms are those that OpenShift adds, each in a component of its name.
 func OpenShiftPrograms() []string {
-	return []string{v1beta1.OpenShiftAPIServer, v1beta1.ClusterPolicyController, v1beta1.OpenShiftControllerManager, v1beta1.OAuthAPIServer, v1beta1.OAuthServer}
+	return []string{
+		v1beta1.OpenShiftAPIServer, v1beta1.ClusterPolicyController, v1beta1.OpenShiftControllerManager,
+		v1beta1.OAuthAPIServer, v1beta1.OAuthServer,
+	}
 }
 
 // Components that are known by OpenShift's names.
@@ -69,11 +72,13 @@ func (r *Release) Provider(program string) (Component, error) {
 	if c, ok := r.Component(program); ok {
 		return c, nil
 	} else if !strings.HasPrefix(program, "kube") {
-		return c, fmt.Errorf("release %s is OpenShift, and has no component %q\n  use a whole release, or add it with `hangar release build`", r.Version, program)
+		return c, fmt.Errorf("release %s is OpenShift, and has no component %q\n"+
+			"  use a whole release, or add it with `hangar release build`", r.Version, program)
 	} else if c, ok := r.Component(Hyperkube); ok {
 		return c, nil
 	}
-	return Component{}, fmt.Errorf("release %s has no component %q and no %q\n  use a release that holds Kubernetes", r.Version, program, Hyperkube)
+	return Component{}, fmt.Errorf("release %s has no component %q and no %q\n  use a release that holds Kubernetes",
+		r.Version, program, Hyperkube)
 }
 
 // KubernetesVersion is what the release says of its API server, or "".
@@ -102,7 +107,8 @@ func ExtractPrograms(ctx context.Context, image *registry.Image, names []string,
 	// Nearly always the binary lies where it is looked for, and this one pass is enough.
 	err := image.Walk(ctx, func(h *tar.Header, content io.Reader) error {
 		files.note(h)
-		if h.Typeflag == tar.TypeReg && slices.Contains(names, path.Base(h.Name)) && slices.Contains(dirs, "/"+path.Dir(h.Name)) {
+		if h.Typeflag == tar.TypeReg && slices.Contains(names, path.Base(h.Name)) &&
+			slices.Contains(dirs, "/"+path.Dir(h.Name)) {
 			return add(path.Base(h.Name), h, content)
 		}
 		return nil
@@ -116,7 +122,10 @@ func ExtractPrograms(ctx context.Context, image *registry.Image, names []string,
 		if at == "" {
 			return nil, fmt.Errorf("%s has no binary %s in %s", image.Ref, name, strings.Join(dirs, ", "))
 		}
-		have := func() bool { _, ok := stored[file+" "+name]; return ok }
+		have := func() bool {
+			_, ok := stored[file+" "+name]
+			return ok
+		}
 		if !have() {
 			err := image.Walk(ctx, func(h *tar.Header, content io.Reader) error {
 				if h.Name != file {
@@ -168,7 +177,8 @@ func (t tree) note(h *tar.Header) {
 func (t tree) lookPath(dirs []string, name string) (at, file string) {
 	for _, dir := range dirs {
 		at = path.Join("/", dir, name)
-		if file = t.follow(at[1:]); t.files[file] {
+		file = t.follow(at[1:])
+		if t.files[file] {
 			return at, file
 		}
 	}
@@ -181,7 +191,8 @@ func (t tree) follow(name string) string {
 	for followed := 0; len(rest) > 0 && followed < maxLinks; {
 		done, rest = path.Join(done, rest[0]), rest[1:]
 		if target, ok := t.links[done]; ok {
-			done, rest = "", append(strings.Split(target, "/"), rest...)
+			done = ""
+			rest = append(strings.Split(target, "/"), rest...)
 			followed++
 		}
 	}

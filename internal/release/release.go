@@ -94,7 +94,8 @@ func Read(ctx context.Context, client *registry.Client, source Source, architect
 
 // readDirs returns the files that lie directly in some directories of an image.
 func readDirs(ctx context.Context, image *registry.Image, depth Depth, dirs ...string) (map[string][]byte, error) {
-	files, links := map[string][]byte{}, map[string]string{}
+	files := map[string][]byte{}
+	links := map[string]string{}
 	left := int64(MaxMetadataSize)
 	err := image.Walk(ctx, func(h *tar.Header, content io.Reader) error {
 		if !slices.Contains(dirs, path.Dir(h.Name)) {
@@ -106,10 +107,12 @@ func readDirs(ctx context.Context, image *registry.Image, depth Depth, dirs ...s
 			}
 			links[h.Name] = target
 			return nil
-		} else if h.Typeflag != tar.TypeReg {
+		}
+		if h.Typeflag != tar.TypeReg {
 			return nil
 		}
-		if left -= h.Size; left < 0 {
+		left -= h.Size
+		if left < 0 {
 			return errMetadataSize
 		}
 		data := make([]byte, h.Size)
@@ -124,9 +127,12 @@ func readDirs(ctx context.Context, image *registry.Image, depth Depth, dirs ...s
 		data, ok := files[target]
 		if _, chained := links[target]; depth == Everything && (!ok || chained) {
 			return nil, fmt.Errorf("%s: %s is a link to %s, which is not a file", image.Ref, name, target)
-		} else if left -= int64(len(data)); left < 0 {
+		}
+		left -= int64(len(data))
+		if left < 0 {
 			return nil, fmt.Errorf("%s: %w", image.Ref, errMetadataSize)
-		} else if ok {
+		}
+		if ok {
 			files[name] = data
 		}
 	}
@@ -174,7 +180,8 @@ func (r *Release) Fetch(ctx context.Context, client *registry.Client, c Componen
 	ref, err := registry.ParseRef(c.Image)
 	if err != nil {
 		return nil, fmt.Errorf("component %s: %w", c.Name, err)
-	} else if ref.Layout != "" {
+	}
+	if ref.Layout != "" {
 		return nil, fmt.Errorf("component %s: %s is not in a registry", c.Name, c.Image)
 	}
 	if r.Artifact != nil && r.Artifact.Ref.Layout != "" {
@@ -186,7 +193,8 @@ func (r *Release) Fetch(ctx context.Context, client *registry.Client, c Componen
 		if err == nil {
 			a.Ref = ref
 			return a, nil
-		} else if failure, ok := errors.AsType[*registry.Error](err); !ok || failure.Attempts[0].Failure != registry.NotFound {
+		}
+		if failure, ok := errors.AsType[*registry.Error](err); !ok || failure.Attempts[0].Failure != registry.NotFound {
 			return nil, fmt.Errorf("component %s: %w", c.Name, err)
 		}
 	}

@@ -10,14 +10,18 @@ import (
 	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
-// ReadTree returns the files below a directory of an image, by their paths from there. It reads down to the first layer that has any.
+// ReadTree returns the files below a directory of an image, by their paths from there. It reads down to the first layer
+// that has any.
 func ReadTree(ctx context.Context, image *registry.Image, dir string) (map[string][]byte, error) {
-	files, left := map[string][]byte{}, int64(MaxMetadataSize)
+	files := map[string][]byte{}
+	left := int64(MaxMetadataSize)
 	err := image.Walk(ctx, func(h *tar.Header, content io.Reader) (err error) {
 		name, below := strings.CutPrefix(h.Name, dir+"/")
 		if !below || h.Typeflag != tar.TypeReg {
 			return nil
-		} else if left -= h.Size; left < 0 {
+		}
+		left -= h.Size
+		if left < 0 {
 			return fmt.Errorf("/%s is larger than the limit of 64 MiB", dir)
 		}
 		files[name], err = io.ReadAll(content)

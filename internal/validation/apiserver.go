@@ -12,10 +12,12 @@ import (
 )
 
 func validateAPIServerOptions(spec *v1beta1.HostedClusterSpec, found *problem.List) {
-	options, profiles := spec.Hangar.APIServer, spec.APIServer().Audit
+	options := spec.Hangar.APIServer
+	profiles := spec.APIServer().Audit
 	hasProfile := profiles.Profile != "" && profiles.Profile != v1beta1.AuditDefault || len(profiles.CustomRules) > 0
 	if options.AuditPolicy != nil && hasProfile {
-		found.Add("spec.hangar.apiServer.auditPolicy", "spec.configuration.apiServer.audit also says what is recorded", "remove one")
+		found.Add("spec.hangar.apiServer.auditPolicy", "spec.configuration.apiServer.audit also says what is recorded",
+			"remove one")
 	}
 	for i, issuer := range options.AdditionalIssuers {
 		field := fmt.Sprintf("spec.hangar.apiServer.additionalIssuers[%d]", i)
@@ -37,7 +39,8 @@ func validateAPIServer(spec *v1beta1.HostedClusterSpec, found *problem.List) {
 		for j, name := range c.Names {
 			nameField := fmt.Sprintf("%s.servingCerts.namedCertificates[%d].names[%d]", field, i, j)
 			if !hostPattern.MatchString(name) {
-				found.Add(nameField, fmt.Sprintf("%q is not a DNS name", name), "write it as in api.example.com or *.example.com")
+				found.Add(nameField, fmt.Sprintf("%q is not a DNS name", name),
+					"write it as in api.example.com or *.example.com")
 			} else if clusterspec.IsInternalName(name) {
 				found.Add(nameField, name+" is "+clusterspec.InternalNameCause, "list only DNS names that clients outside dial")
 			}
@@ -45,7 +48,8 @@ func validateAPIServer(spec *v1beta1.HostedClusterSpec, found *problem.List) {
 	}
 	for i, origin := range config.AdditionalCORSAllowedOrigins {
 		if _, err := regexp.Compile(origin); err != nil {
-			found.Add(fmt.Sprintf("%s.additionalCORSAllowedOrigins[%d]", field, i), err.Error(), `write it as in //example\.com(:|$)`)
+			found.Add(fmt.Sprintf("%s.additionalCORSAllowedOrigins[%d]", field, i),
+				err.Error(), `write it as in //example\.com(:|$)`)
 		}
 	}
 	if _, err := clusterspec.TLSProfile(config.TLSSecurityProfile); err != nil {

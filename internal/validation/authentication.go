@@ -32,13 +32,15 @@ func validateAuthentication(spec *v1beta1.HostedClusterSpec, found *problem.List
 	}
 	for i, p := range providers {
 		if name := p.ClaimMappings.Username; (name.PrefixPolicy == "Prefix") != (name.Prefix != nil) {
-			found.Add(fmt.Sprintf("%s.oidcProviders[%d].claimMappings.username", field, i), "prefixPolicy: Prefix and prefix go together", "set both, or neither")
+			found.Add(fmt.Sprintf("%s.oidcProviders[%d].claimMappings.username", field, i),
+				"prefixPolicy: Prefix and prefix go together", "set both, or neither")
 		}
 	}
 	for i, c := range spec.Hangar.Components {
 		for _, flag := range slices.Sorted(maps.Keys(c.ExtraArgs)) {
 			if c.Name == v1beta1.KubeAPIServer && strings.HasPrefix(flag, "oidc-") && !ReservedFlag(c.Name, flag) {
-				found.Add(clusterspec.FlagField(i, flag), "the API server does not take this flag beside oidcProviders", "remove it")
+				found.Add(clusterspec.FlagField(i, flag), "the API server does not take this flag beside oidcProviders",
+					"remove it")
 			}
 		}
 	}
@@ -47,8 +49,10 @@ func validateAuthentication(spec *v1beta1.HostedClusterSpec, found *problem.List
 		found.Add(field, err.Error(), "")
 	}
 	rename := strings.NewReplacer("jwt[", field+".oidcProviders[", ".issuer.url", ".issuer.issuerURL")
-	for _, wrong := range authnvalidation.ValidateAuthenticationConfiguration(authncel.NewDefaultCompiler(), &config, clusterspec.Issuers(&spec.ClusterSettings, &spec.Hangar)) {
+	for _, wrong := range authnvalidation.ValidateAuthenticationConfiguration(authncel.NewDefaultCompiler(), &config,
+		clusterspec.Issuers(&spec.ClusterSettings, &spec.Hangar)) {
 		cause, _, _ := strings.Cut(cmp.Or(wrong.Detail, wrong.Type.String()), "\n")
-		found.Add(rename.Replace(wrong.Field), cause, "the rules are those of Kubernetes' structured authentication configuration")
+		found.Add(rename.Replace(wrong.Field), cause,
+			"the rules are those of Kubernetes' structured authentication configuration")
 	}
 }

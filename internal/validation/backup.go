@@ -13,7 +13,8 @@ func BackupTarget(field string, target v1beta1.BackupTarget, can runtime.Capabil
 	if place, err := clusterspec.BackupLocation(target.To, nil, can); err != nil {
 		found.Add(field+".to", err.Error(), "")
 	} else if place.IsWeb() {
-		found.Add(field+".to", "an https URL can only be read", "write s3://BUCKET/KEY, with the server as AWS_ENDPOINT_URL in the credentials")
+		found.Add(field+".to", "an https URL can only be read",
+			"write s3://BUCKET/KEY, with the server as AWS_ENDPOINT_URL in the credentials")
 	}
 	if _, err := backup.ParseRecipients(target.AgeRecipients); err != nil {
 		found.Add(field+".ageRecipients", err.Error(), "")
@@ -25,7 +26,8 @@ func BackupTarget(field string, target v1beta1.BackupTarget, can runtime.Capabil
 func validateBackups(spec *v1beta1.HostedClusterSpec, can runtime.Capabilities) (found problem.List) {
 	const field = "spec.hangar.backup"
 	if policy := spec.Hangar.Backup; policy != nil {
-		if found = BackupTarget(field, policy.BackupTarget, can); spec.Etcd.Unmanaged != nil {
+		found = BackupTarget(field, policy.BackupTarget, can)
+		if spec.Etcd.Unmanaged != nil {
 			found.Add(field, clusterspec.ErrOwnEtcd.Error(), "")
 		}
 		if place, err := backup.Parse(policy.To, nil); err == nil && !place.IsFolder() && !place.IsWeb() {

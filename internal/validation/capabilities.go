@@ -29,7 +29,8 @@ func UnknownCapabilities(asked v1beta1.ReleaseCapabilities, known []string) (fou
 	check := func(list string, names []string) {
 		for i, name := range names {
 			if !slices.Contains(known, name) {
-				found.Add(fmt.Sprintf("spec.hangar.capabilities.%s[%d]", list, i), fmt.Sprintf("the release has no capability %q", name), fix)
+				found.Add(fmt.Sprintf("spec.hangar.capabilities.%s[%d]", list, i),
+					fmt.Sprintf("the release has no capability %q", name), fix)
 			}
 		}
 	}

@@ -41,14 +41,16 @@ func unsupportedPool(spec *v1beta1.NodePoolSpec) (found problem.List) {
 
 func checkPlatform(platform v1beta1.PlatformType, what string, found *problem.List) {
 	if platform != v1beta1.NonePlatform && platform != v1beta1.OpenStackPlatform {
-		found.Add("spec.platform.type", fmt.Sprintf("Hangar does not support the platform %s", platform), "create the "+what+" again with type None or OpenStack")
+		found.Add("spec.platform.type", fmt.Sprintf("Hangar does not support the platform %s", platform),
+			"create the "+what+" again with type None or OpenStack")
 	}
 }
 
 // validateSpec lists the faults that the CRD's schema cannot see. The spec has had its defaults applied.
 func validateSpec(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 	for _, check := range []func(*v1beta1.HostedClusterSpec, *problem.List){
-		validateNetworks, validateServices, validateStorage, validateAPIServer, validateFeatureGates, validateComponents, validateMirrors,
+		validateNetworks, validateServices, validateStorage, validateAPIServer, validateFeatureGates, validateComponents,
+		validateMirrors,
 		validateCapabilities, validateProxy, validatePlacement, validateAuthentication, validateOpenStack,
 		validateEtcdEndpoints, validateAPIServerOptions,
 	} {
@@ -73,7 +75,8 @@ func validateServices(spec *v1beta1.HostedClusterSpec, found *problem.List) {
 
 func checkStrategy(i int, s v1beta1.ServicePublishingStrategyMapping, found *problem.List) {
 	if t := s.Strategy.Type; t != v1beta1.NodePort && t != v1beta1.LoadBalancer && t != v1beta1.Route {
-		found.Add(fmt.Sprintf("spec.services[%d].servicePublishingStrategy.type", i), fmt.Sprintf("%s cannot be published as %s", s.Service, t), "use LoadBalancer, NodePort or Route")
+		found.Add(fmt.Sprintf("spec.services[%d].servicePublishingStrategy.type", i),
+			fmt.Sprintf("%s cannot be published as %s", s.Service, t), "use LoadBalancer, NodePort or Route")
 	}
 }
 
@@ -86,7 +89,8 @@ func validateFeatureGates(spec *v1beta1.HostedClusterSpec, found *problem.List) 
 	check := func(field string, gates []string) {
 		for _, gate := range gates {
 			if !gatePattern.MatchString(gate) {
-				found.Add(field, fmt.Sprintf("%q is not a feature gate's name", gate), "a name is letters and digits, as in InPlacePodVerticalScaling")
+				found.Add(field, fmt.Sprintf("%q is not a feature gate's name", gate),
+					"a name is letters and digits, as in InPlacePodVerticalScaling")
 			}
 		}
 	}
@@ -117,8 +121,10 @@ func validatePlacement(spec *v1beta1.HostedClusterSpec, found *problem.List) {
 
 func checkLabels(field string, labels map[string]string, found *problem.List) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if wrong := append(utilvalidation.IsQualifiedName(key), utilvalidation.IsValidLabelValue(labels[key])...); len(wrong) > 0 {
-			found.Add(field, fmt.Sprintf("%q: %q is not a label", key, labels[key]), "use up to 63 letters, digits, '-', '_' and '.' on either side; the key may have a DNS name and '/' in front")
+		wrong := append(utilvalidation.IsQualifiedName(key), utilvalidation.IsValidLabelValue(labels[key])...)
+		if len(wrong) > 0 {
+			found.Add(field, fmt.Sprintf("%q: %q is not a label", key, labels[key]),
+				"use up to 63 letters, digits, '-', '_' and '.' on either side; the key may have a DNS name and '/' in front")
 		}
 	}
 }

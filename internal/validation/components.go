@@ -43,12 +43,14 @@ func validateFlag(c v1beta1.ComponentSpec, flag, field string, found *problem.Li
 	entries := clusterspec.ListEntries(value)
 	for _, entry := range entries {
 		if clusterspec.DisablesGuard(flag, entry) {
-			found.Add(field, "the cluster's safety depends on "+strings.TrimPrefix(entry, "-"), "remove "+entry+" from the list")
+			found.Add(field, "the cluster's safety depends on "+strings.TrimPrefix(entry, "-"),
+				"remove "+entry+" from the list")
 		}
 	}
 	// The server would start, and then fail as it begins to serve HTTP/2.
 	needed := tls.CipherSuiteName(tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256)
 	if flag == "tls-cipher-suites" && len(entries) > 0 && !slices.Contains(entries, needed) {
-		found.Add(field, c.Name+" cannot serve with these ciphers", "add "+needed+", or use spec.configuration.apiServer.tlsSecurityProfile")
+		found.Add(field, c.Name+" cannot serve with these ciphers",
+			"add "+needed+", or use spec.configuration.apiServer.tlsSecurityProfile")
 	}
 }

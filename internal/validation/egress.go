@@ -36,7 +36,8 @@ func validateProxy(spec *v1beta1.HostedClusterSpec, found *problem.List) {
 			return
 		}
 		if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-			found.Add("spec.configuration.proxy."+field, "not an http or https URL", "write it as in http://proxy.example.com:3128")
+			found.Add("spec.configuration.proxy."+field, "not an http or https URL",
+				"write it as in http://proxy.example.com:3128")
 		}
 	}
 	check("httpProxy", spec.Proxy().HTTPProxy)

@@ -27,7 +27,8 @@ func validateEtcdEndpoints(spec *v1beta1.HostedClusterSpec, found *problem.List)
 
 // SettingsChange refuses a change of settings after which the API server would start on an empty part of etcd.
 func SettingsChange(before, after clusterspec.Settings) (found problem.List) {
-	was, want := before.StoragePrefix(), after.StoragePrefix()
+	was := before.StoragePrefix()
+	want := after.StoragePrefix()
 	if was.Value == want.Value {
 		return nil
 	}
@@ -41,6 +42,7 @@ func SettingsChange(before, after clusterspec.Settings) (found problem.List) {
 
 func validateStorage(spec *v1beta1.HostedClusterSpec, found *problem.List) {
 	if size := clusterspec.EtcdVolume(&spec.ClusterSettings).Size; size.Cmp(resource.MustParse("16Mi")) < 0 {
-		found.Add("spec.etcd.managed.storage.persistentVolume.size", size.String()+" is too small for etcd", "give it at least 16Mi; the default is 8Gi")
+		found.Add("spec.etcd.managed.storage.persistentVolume.size", size.String()+" is too small for etcd",
+			"give it at least 16Mi; the default is 8Gi")
 	}
 }

@@ -20,14 +20,18 @@ func honoured() []string {
 	return []string{
 		"release", "clusterID", "infraID", "platform.type", "kubeAPIServerDNSName", "dns.baseDomain", "dns.baseDomainPrefix",
 		"networking.clusterNetwork", "networking.serviceNetwork", "networking.machineNetwork", "networking.allocateNodeCIDRs",
-		"networking.networkType", "networking.apiServer.port", "networking.apiServer.advertiseAddress", "networking.apiServer.allowedCIDRBlocks",
-		"etcd.managementType", "etcd.managed.storage.type", "etcd.managed.storage.persistentVolume.size", "etcd.managed.storage.restoreSnapshotURL", "etcd.unmanaged",
+		"networking.networkType", "networking.apiServer.port", "networking.apiServer.advertiseAddress",
+		"networking.apiServer.allowedCIDRBlocks",
+		"etcd.managementType", "etcd.managed.storage.type", "etcd.managed.storage.persistentVolume.size",
+		"etcd.managed.storage.restoreSnapshotURL", "etcd.unmanaged",
 		"services", "pullSecret", "issuerURL", "serviceAccountSigningKey", "auditWebhook", "imageContentSources",
 		"additionalTrustBundle", "secretEncryption.type", "secretEncryption.aescbc", "pausedUntil",
-		"hangar.featureGates", "hangar.capabilities", "hangar.upgrade", "hangar.backup", "hangar.restoreFrom", "hangar.deletionPolicy", "hangar.ttl",
+		"hangar.featureGates", "hangar.capabilities", "hangar.upgrade", "hangar.backup", "hangar.restoreFrom",
+		"hangar.deletionPolicy", "hangar.ttl",
 		"hangar.power", "hangar.sleepAfter", "hangar.certificates", "hangar.rotate", "hangar.components",
 		"hangar.apiServer", "hangar.scheduler", "hangar.egress",
-		"sshKey", "configuration.proxy.httpProxy", "configuration.proxy.httpsProxy", "configuration.proxy.noProxy", "configuration.proxy.trustedCA",
+		"sshKey", "configuration.proxy.httpProxy", "configuration.proxy.httpsProxy", "configuration.proxy.noProxy",
+		"configuration.proxy.trustedCA",
 		"channel", "capabilities", "configuration.featureGate.featureSet",
 		"configuration.apiServer.servingCerts", "configuration.apiServer.clientCA", "configuration.apiServer.audit",
 		"configuration.apiServer.additionalCORSAllowedOrigins", "configuration.apiServer.tlsSecurityProfile",
@@ -86,7 +90,8 @@ func ignoredFields(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, can 
 		if !always && !optional {
 			found = append(found, fmt.Sprintf("spec.hangar.components[%d] (the cluster runs no %s)", i, c.Name))
 		} else if !c.Resources.Requests.Cpu().IsZero() && !can.Scheduling {
-			found = append(found, fmt.Sprintf("spec.hangar.components[%d].resources.requests.cpu (the local runtime reserves no processor)", i))
+			found = append(found,
+				fmt.Sprintf("spec.hangar.components[%d].resources.requests.cpu (the local runtime reserves no processor)", i))
 		}
 	}
 	for i, p := range hc.Spec.OIDCProviders() {
@@ -95,10 +100,14 @@ func ignoredFields(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, can 
 		}
 	}
 	if profile, _ := clusterspec.TLSProfile(hc.Spec.APIServer().TLSSecurityProfile); len(profile.Unknown) > 0 {
-		found = append(found, fmt.Sprintf("spec.configuration.apiServer.tlsSecurityProfile.custom.ciphers (%s)", strings.Join(profile.Unknown, " ")))
+		found = append(found,
+			fmt.Sprintf("spec.configuration.apiServer.tlsSecurityProfile.custom.ciphers (%s)",
+				strings.Join(profile.Unknown, " ")))
 	}
 	for _, key := range slices.Sorted(maps.Keys(hc.Annotations)) {
-		if domain, _, _ := strings.Cut(key, "/"); strings.HasSuffix(domain, v1beta1.GroupVersion.Group) && key != v1beta1.RestartDateAnnotation && key != v1beta1.ForceUpgradeAnnotation {
+		domain, _, _ := strings.Cut(key, "/")
+		if strings.HasSuffix(domain, v1beta1.GroupVersion.Group) && key != v1beta1.RestartDateAnnotation &&
+			key != v1beta1.ForceUpgradeAnnotation {
 			found = append(found, fmt.Sprintf("metadata.annotations[%s]", key))
 		}
 	}
@@ -144,7 +153,8 @@ func published(service v1beta1.ServiceType) bool {
 // ignoredPoolFields is ignoredFields for a NodePool.
 func ignoredPoolFields(spec *v1beta1.NodePoolSpec) (found []string) {
 	acted := []string{
-		"clusterName", "release", "platform.type", "replicas", "autoScaling.min", "config", "nodeDrainTimeout", "nodeLabels", "taints", "pausedUntil", "arch",
+		"clusterName", "release", "platform.type", "replicas", "autoScaling.min", "config", "nodeDrainTimeout",
+		"nodeLabels", "taints", "pausedUntil", "arch",
 		// The schema gives every pool the block replace, asked for or not.
 		"management.upgradeType", "management.inPlace", "management.replace",
 	}

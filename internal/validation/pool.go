@@ -16,13 +16,17 @@ import (
 func validateNodes(spec *v1beta1.NodePoolSpec) (found problem.List) {
 	checkLabels("spec.nodeLabels", spec.NodeLabels, &found)
 	for i, t := range spec.Taints {
-		if len(t.Value) > utilvalidation.LabelValueMaxLength || slices.ContainsFunc(spec.Taints[:i], func(o v1beta1.Taint) bool { return o.Key == t.Key && o.Effect == t.Effect }) {
-			found.Add(fmt.Sprintf("spec.taints[%d]", i), "a node cannot have this taint", "give each key and effect once, with a value of up to 63 characters")
+		if len(t.Value) > utilvalidation.LabelValueMaxLength ||
+			slices.ContainsFunc(spec.Taints[:i], func(o v1beta1.Taint) bool { return o.Key == t.Key && o.Effect == t.Effect }) {
+			found.Add(fmt.Sprintf("spec.taints[%d]", i),
+				"a node cannot have this taint", "give each key and effect once, with a value of up to 63 characters")
 		}
 	}
 	if inPlace := spec.Management.InPlace; inPlace != nil && inPlace.MaxUnavailable != nil {
 		if n, err := intstr.GetScaledValueFromIntOrPercent(inPlace.MaxUnavailable, 100, true); err != nil || n < 1 {
-			found.Add("spec.management.inPlace.maxUnavailable", fmt.Sprintf("%q lets no node be updated", inPlace.MaxUnavailable), `write a number from 1, or a percentage such as "25%"`)
+			found.Add("spec.management.inPlace.maxUnavailable",
+				fmt.Sprintf("%q lets no node be updated", inPlace.MaxUnavailable),
+				`write a number from 1, or a percentage such as "25%"`)
 		}
 	}
 	return found
@@ -34,18 +38,25 @@ func validateMachines(spec *v1beta1.NodePoolSpec) (found problem.List) {
 		return nil
 	}
 	validateOpenStackPool(spec, &found)
-	if replace := spec.Management.Replace; replace != nil && replace.RollingUpdate != nil && spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace {
+	replace := spec.Management.Replace
+	if replace != nil && replace.RollingUpdate != nil && spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace {
 		const field = "spec.management.replace.rollingUpdate"
 		room := 0
-		for i, value := range []*intstr.IntOrString{cmp.Or(replace.RollingUpdate.MaxSurge, new(intstr.FromInt32(1))), cmp.Or(replace.RollingUpdate.MaxUnavailable, new(intstr.FromInt32(0)))} {
+		for i, value := range []*intstr.IntOrString{
+			cmp.Or(replace.RollingUpdate.MaxSurge, new(intstr.FromInt32(1))),
+			cmp.Or(replace.RollingUpdate.MaxUnavailable, new(intstr.FromInt32(0))),
+		} {
 			n, err := intstr.GetScaledValueFromIntOrPercent(value, 100, true)
-			if room += n; err != nil || n < 0 {
-				found.Add(field+[]string{".maxSurge", ".maxUnavailable"}[i], fmt.Sprintf("%q is no number of machines", value), `write a number from 0, or a percentage such as "25%"`)
+			room += n
+			if err != nil || n < 0 {
+				found.Add(field+[]string{".maxSurge", ".maxUnavailable"}[i],
+					fmt.Sprintf("%q is no number of machines", value), `write a number from 0, or a percentage such as "25%"`)
 				return found
 			}
 		}
 		if room == 0 {
-			found.Add(field, "with no surge and no machine unavailable, none can be replaced", "raise maxSurge or maxUnavailable")
+			found.Add(field, "with no surge and no machine unavailable, none can be replaced",
+				"raise maxSurge or maxUnavailable")
 		}
 	}
 	return found
@@ -54,7 +65,9 @@ func validateMachines(spec *v1beta1.NodePoolSpec) (found problem.List) {
 // SamePlatform refuses a pool whose machines its cluster has no place for. Machines of the user's own can join any.
 func SamePlatform(pool *v1beta1.NodePoolSpec, cluster *v1beta1.HostedClusterSpec) (found problem.List) {
 	if pool.Platform.Type == v1beta1.OpenStackPlatform && cluster.Platform.Type != pool.Platform.Type {
-		found.Add("spec.platform.type", fmt.Sprintf("the pool is on OpenStack, and its cluster on %s", cluster.Platform.Type), "create the pool again with type None")
+		found.Add("spec.platform.type",
+			fmt.Sprintf("the pool is on OpenStack, and its cluster on %s", cluster.Platform.Type),
+			"create the pool again with type None")
 	}
 	return found
 }

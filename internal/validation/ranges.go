@@ -19,11 +19,13 @@ func validateRanges(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease) (fo
 	if source, err := release.ParseSource(hc.Spec.Release.Image); err == nil && pinned.KubernetesVersion == "" {
 		pinned.KubernetesVersion = source.Builtin
 	}
-	nets, minor := clusterspec.ParseNetworks(hc.Spec.Networking), kubeversion.Minor(pinned.KubernetesVersion)
+	nets := clusterspec.ParseNetworks(hc.Spec.Networking)
+	minor := kubeversion.Minor(pinned.KubernetesVersion)
 	// Ranges are immutable, so a cluster that has data keeps one that works in part.
 	isNew := hc.Status.Hangar.Running == nil && hc.Spec.Hangar.RestoreFrom == nil
 	for i, p := range nets.Services {
-		field, hostBits := fmt.Sprintf("spec.networking.serviceNetwork[%d]", i), p.Addr().BitLen()-p.Bits()
+		field := fmt.Sprintf("spec.networking.serviceNetwork[%d]", i)
+		hostBits := p.Addr().BitLen() - p.Bits()
 		switch {
 		case minor == 0 || !p.IsValid():
 		case hostBits > bitmapHostBits && keepsBitmap(&hc.Spec, pinned):
@@ -31,7 +33,9 @@ func validateRanges(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease) (fo
 			if !isNew {
 				fix = "keep the gates MultiCIDRServiceAllocator and DisableAllocatorDualWrite on"
 			}
-			found.Add(field, fmt.Sprintf("the API server of Kubernetes %s cannot use a range as large as %s", pinned.KubernetesVersion, p), fix)
+			found.Add(field,
+				fmt.Sprintf("the API server of Kubernetes %s cannot use a range as large as %s", pinned.KubernetesVersion, p),
+				fix)
 		case hostBits == 64 && minor <= 34 && isNew:
 			found.Add(field, fmt.Sprintf("Kubernetes 1.%d can give Services addresses outside a /64 such as %s", minor, p),
 				"choose a smaller range, such as "+netip.PrefixFrom(p.Addr(), 112).String())

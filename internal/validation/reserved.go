@@ -31,8 +31,10 @@ var (
 		useField(`restore|force-new-cluster`, "spec.hangar.restoreFrom"),
 		useField(`join.*|(initial|discovery)-.*`, "spec.controllerAvailabilityPolicy"),
 		useField(`(data|wal)-dir`, "spec.etcd.managed.storage"),
-		useField(`auto-tls|(listen|advertise|peer|client)-.*|(cert|key|trusted-ca)-file`, "spec.etcd.unmanaged, with an etcd of your own"),
-		reserve(`name|health-address|dry-run|cors|host-whitelist|log-outputs|v2-deprecation|.*distributed-tracing.*`, causeWiring, "remove it"),
+		useField(`auto-tls|(listen|advertise|peer|client)-.*|(cert|key|trusted-ca)-file`,
+			"spec.etcd.unmanaged, with an etcd of your own"),
+		reserve(`name|health-address|dry-run|cors|host-whitelist|log-outputs|v2-deprecation|.*distributed-tracing.*`,
+			causeWiring, "remove it"),
 		reserve(`auth-token|.*-file`, causePath, "remove it"),
 	}
 	schedulerReservations = []reservation{useField(`config`, "spec.hangar.scheduler.config")}

@@ -18,7 +18,8 @@ const maxSkew = 3
 // holds that version of Kubernetes. The force annotation waives all but a downgrade.
 func validateVersions(hc *v1beta1.HostedCluster, pools []v1beta1.NodePool, from, to string) (found problem.List) {
 	const field = "spec.release.image"
-	old, next := kubeversion.Minor(from), kubeversion.Minor(to)
+	old := kubeversion.Minor(from)
+	next := kubeversion.Minor(to)
 	forced, hasForce := hc.Annotations[v1beta1.ForceUpgradeAnnotation]
 	if next < old {
 		cause := fmt.Sprintf("the cluster runs Kubernetes %s, and cannot go back to %s", from, to)
@@ -31,18 +32,26 @@ func validateVersions(hc *v1beta1.HostedCluster, pools []v1beta1.NodePool, from,
 		return found
 	}
 	if next > old+1 {
-		found.Add(field, fmt.Sprintf("the cluster runs Kubernetes %s, and cannot skip to %s", from, to), fmt.Sprintf("upgrade to 1.%d first", old+1))
+		found.Add(field, fmt.Sprintf("the cluster runs Kubernetes %s, and cannot skip to %s", from, to),
+			fmt.Sprintf("upgrade to 1.%d first", old+1))
 	}
 	for _, pool := range pools {
-		if version := pool.Status.Hangar.KubernetesVersion; (pool.Spec.HasMachines() || pool.Status.Hangar.Nodes > 0) && version != "" && next-kubeversion.Minor(version) > maxSkew {
-			found.Add(field, fmt.Sprintf("Kubernetes %s is more than %d minors ahead of the NodePool %s, which has %s", to, maxSkew, pool.Name, version), "upgrade that pool first")
+		version := pool.Status.Hangar.KubernetesVersion
+		if (pool.Spec.HasMachines() || pool.Status.Hangar.Nodes > 0) && version != "" &&
+			next-kubeversion.Minor(version) > maxSkew {
+			found.Add(field,
+				fmt.Sprintf("Kubernetes %s is more than %d minors ahead of the NodePool %s, which has %s",
+					to, maxSkew, pool.Name, version),
+				"upgrade that pool first")
 		}
 	}
-	if c := meta.FindStatusCondition(hc.Status.Conditions, v1beta1.ClusterVersionUpgradeable); c != nil && c.Status == metav1.ConditionFalse {
+	c := meta.FindStatusCondition(hc.Status.Conditions, v1beta1.ClusterVersionUpgradeable)
+	if c != nil && c.Status == metav1.ConditionFalse {
 		found.Add(field, "the cluster is not upgradeable: "+c.Message, "fix that, or force the upgrade")
 	}
 	if hasForce && len(found) > 0 {
-		found.Add("metadata.annotations["+v1beta1.ForceUpgradeAnnotation+"]", fmt.Sprintf("forces %s, which is another release", forced), "set it to "+hc.Spec.Release.Image)
+		found.Add("metadata.annotations["+v1beta1.ForceUpgradeAnnotation+"]",
+			fmt.Sprintf("forces %s, which is another release", forced), "set it to "+hc.Spec.Release.Image)
 	}
 	return found
 }
@@ -51,9 +60,12 @@ func validateVersions(hc *v1beta1.HostedCluster, pools []v1beta1.NodePool, from,
 func checkSkew(kubelet, apiServer string) error {
 	behind := kubeversion.Minor(apiServer) - kubeversion.Minor(kubelet)
 	if behind < 0 {
-		return fmt.Errorf("the pool's Kubernetes %s is newer than the cluster's %s\n  upgrade the cluster first", kubelet, apiServer)
-	} else if behind > maxSkew {
-		return fmt.Errorf("the pool's Kubernetes %s is more than %d minors behind the cluster's %s\n  name a release of 1.%d or newer", kubelet, maxSkew, apiServer, kubeversion.Minor(apiServer)-maxSkew)
+		return fmt.Errorf("the pool's Kubernetes %s is newer than the cluster's %s\n  upgrade the cluster first",
+			kubelet, apiServer)
+	}
+	if behind > maxSkew {
+		return fmt.Errorf("the pool's Kubernetes %s is more than %d minors behind the cluster's %s\n"+
+			"  name a release of 1.%d or newer", kubelet, maxSkew, apiServer, kubeversion.Minor(apiServer)-maxSkew)
 	}
 	return nil
 }

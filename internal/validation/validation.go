@@ -40,9 +40,10 @@ func (r ClusterResult) Problems() problem.List {
 func Cluster(hc *v1beta1.HostedCluster, release v1beta1.PinnedRelease, env Environment) ClusterResult {
 	return ClusterResult{
 		Unsupported: unsupported(&hc.Spec),
-		Invalid:     slices.Concat(validateSpec(&hc.Spec), validateBackups(&hc.Spec, env.Runtime), validateEgress(&hc.Spec, env)),
-		ForRelease:  append(validateForRelease(&hc.Spec, release), validateRanges(hc, release)...),
-		Ignored:     ignoredFields(hc, release, env.Runtime),
+		Invalid: slices.Concat(validateSpec(&hc.Spec), validateBackups(&hc.Spec, env.Runtime),
+			validateEgress(&hc.Spec, env)),
+		ForRelease: append(validateForRelease(&hc.Spec, release), validateRanges(hc, release)...),
+		Ignored:    ignoredFields(hc, release, env.Runtime),
 	}
 }
 

@@ -24,7 +24,7 @@ import (
 
 // An Archive is a compressed tar of text files, all below one directory.
 type Archive struct {
-	dir  string
+	dir     string
 	packed  *gzip.Writer
 	files   *tar.Writer
 	secrets []string
@@ -67,13 +67,19 @@ func (a *Archive) redact(text string) string {
 func (a *Archive) Add(name string, write func(io.Writer) error) {
 	var content strings.Builder
 	if err := write(&content); err != nil {
-		if a.missing = append(a.missing, name+": "+problem.OneLine(err)); content.Len() == 0 {
+		a.missing = append(a.missing, name+": "+problem.OneLine(err))
+		if content.Len() == 0 {
 			return
 		}
 	}
 	text := a.redact(content.String())
 	if a.err == nil {
-		a.err = a.files.WriteHeader(&tar.Header{Name: path.Join(a.dir, name), Mode: 0o600, Size: int64(len(text)), ModTime: time.Now()})
+		a.err = a.files.WriteHeader(&tar.Header{
+			Name:    path.Join(a.dir, name),
+			Mode:    0o600,
+			Size:    int64(len(text)),
+			ModTime: time.Now(),
+		})
 	}
 	if a.err == nil {
 		_, a.err = io.WriteString(a.files, text)
@@ -94,7 +100,8 @@ func (a *Archive) AddObjects(name string, get func() (runtime.Object, error)) {
 			}
 			return nil
 		}
-		if _ = trim(found); meta.IsListType(found) {
+		_ = trim(found)
+		if meta.IsListType(found) {
 			_ = meta.EachListItem(found, trim)
 		}
 		data, err := yaml.Marshal(found)
@@ -107,8 +114,12 @@ func (a *Archive) AddObjects(name string, get func() (runtime.Object, error)) {
 
 // Close ends the archive, and returns how many files could not be had. Its missing.txt says why.
 func (a *Archive) Close() (missing int, err error) {
-	if missing = len(a.missing); missing > 0 {
-		a.Add("missing.txt", func(w io.Writer) error { _, err := fmt.Fprintln(w, strings.Join(a.missing, "\n")); return err })
+	missing = len(a.missing)
+	if missing > 0 {
+		a.Add("missing.txt", func(w io.Writer) error {
+			_, err := fmt.Fprintln(w, strings.Join(a.missing, "\n"))
+			return err
+		})
 	}
 	return missing, cmp.Or(a.err, a.files.Close(), a.packed.Close())
 }

@@ -13,10 +13,17 @@ import (
 
 // Authentication turns OIDC providers into the API server's own configuration. cas has their CAs by name.
 func Authentication(providers []v1beta1.OIDCProvider, cas map[string][]byte) *authnv1.AuthenticationConfiguration {
-	config := &authnv1.AuthenticationConfiguration{TypeMeta: metav1.TypeMeta{APIVersion: authnv1.ConfigSchemeGroupVersion.String(), Kind: "AuthenticationConfiguration"}}
+	config := &authnv1.AuthenticationConfiguration{
+		TypeMeta: metav1.TypeMeta{APIVersion: authnv1.ConfigSchemeGroupVersion.String(), Kind: "AuthenticationConfiguration"},
+	}
 	for _, p := range providers {
 		jwt := authnv1.JWTAuthenticator{
-			Issuer:        authnv1.Issuer{URL: p.Issuer.URL, Audiences: p.Issuer.Audiences, AudienceMatchPolicy: authnv1.AudienceMatchPolicyMatchAny, CertificateAuthority: string(cas[p.Name])},
+			Issuer: authnv1.Issuer{
+				URL:                  p.Issuer.URL,
+				Audiences:            p.Issuer.Audiences,
+				AudienceMatchPolicy:  authnv1.AudienceMatchPolicyMatchAny,
+				CertificateAuthority: string(cas[p.Name]),
+			},
 			ClaimMappings: claimMappings(p),
 		}
 		if p.Issuer.DiscoveryURL != "" {
@@ -25,7 +32,12 @@ func Authentication(providers []v1beta1.OIDCProvider, cas map[string][]byte) *au
 		for _, rule := range p.ClaimValidationRules {
 			claim := ptr.Deref(rule.RequiredClaim, v1beta1.TokenRequiredClaim{})
 			cel := ptr.Deref(rule.CEL, v1beta1.ValidationExpression{})
-			jwt.ClaimValidationRules = append(jwt.ClaimValidationRules, authnv1.ClaimValidationRule{Claim: claim.Claim, RequiredValue: claim.RequiredValue, Expression: cel.Expression, Message: cel.Message})
+			jwt.ClaimValidationRules = append(jwt.ClaimValidationRules, authnv1.ClaimValidationRule{
+				Claim:         claim.Claim,
+				RequiredValue: claim.RequiredValue,
+				Expression:    cel.Expression,
+				Message:       cel.Message,
+			})
 		}
 		for _, rule := range p.UserValidationRules {
 			jwt.UserValidationRules = append(jwt.UserValidationRules, authnv1.UserValidationRule(rule))
@@ -95,5 +107,6 @@ func Issuers(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec) []string
 // WantsOAuth reports whether a spec leaves an OAuth server on, if its release has one.
 func WantsOAuth(spec *v1beta1.ClusterSettings) bool {
 	c := spec.Configuration
-	return c == nil || c.Authentication == nil || c.Authentication.Type == "" || c.Authentication.Type == v1beta1.AuthenticationOAuth
+	return c == nil || c.Authentication == nil || c.Authentication.Type == "" ||
+		c.Authentication.Type == v1beta1.AuthenticationOAuth
 }

@@ -17,7 +17,8 @@ import (
 func BackupLocation(text string, access backup.Access, can runtime.Capabilities) (backup.Place, error) {
 	place, err := backup.Parse(text, access)
 	if err == nil && !can.FilePaths && place.IsPath() {
-		err = errors.New("a path is of no use to an operator that runs in a pod\n  write s3://BUCKET/KEY; `hangar backup` and `hangar restore` also carry files to and fro")
+		err = errors.New("a path is of no use to an operator that runs in a pod\n" +
+			"  write s3://BUCKET/KEY; `hangar backup` and `hangar restore` also carry files to and fro")
 	}
 	return place, err
 }
@@ -31,9 +32,11 @@ func BackupSchedule(text string) (cron.Schedule, error) {
 	schedule, err := cron.ParseStandard(text)
 	if err != nil {
 		return nil, fmt.Errorf("%w%s", err, fix)
-	} else if schedule.Next(time.Now()).IsZero() {
+	}
+	if schedule.Next(time.Now()).IsZero() {
 		return nil, errors.New("no day has that date" + fix)
-	} else if _, period, ok := strings.Cut(text, "@every "); ok {
+	}
+	if _, period, ok := strings.Cut(text, "@every "); ok {
 		if every, _ := time.ParseDuration(period); every < time.Second {
 			return nil, errors.New("the period is less than a second" + fix)
 		}
@@ -42,7 +45,8 @@ func BackupSchedule(text string) (cron.Schedule, error) {
 }
 
 // ErrOwnEtcd is why a cluster on the user's etcd is neither backed up nor restored.
-var ErrOwnEtcd = errors.New("the cluster's data is in an etcd that Hangar does not run\n  back that up, and restore it, with etcd's own tools")
+var ErrOwnEtcd = errors.New("the cluster's data is in an etcd that Hangar does not run\n" +
+	"  back that up, and restore it, with etcd's own tools")
 
 // The fields that name something to restore.
 const (
@@ -50,9 +54,11 @@ const (
 	SnapshotField = "spec.etcd.managed.storage.restoreSnapshotURL[0]"
 )
 
-// RestoreSource returns what a spec says to restore, or nil. restoreFrom comes first, since the other field can never be removed.
+// RestoreSource returns what a spec says to restore, or nil. restoreFrom comes first, since the other field can never
+// be removed.
 func RestoreSource(spec *v1beta1.HostedClusterSpec) (source *v1beta1.RestoreSource, field string) {
-	if managed := spec.Etcd.Managed; spec.Hangar.RestoreFrom == nil && managed != nil && len(managed.Storage.RestoreSnapshotURL) > 0 {
+	managed := spec.Etcd.Managed
+	if spec.Hangar.RestoreFrom == nil && managed != nil && len(managed.Storage.RestoreSnapshotURL) > 0 {
 		source = &v1beta1.RestoreSource{URL: managed.Storage.RestoreSnapshotURL[0]}
 		if policy := spec.Hangar.Backup; policy != nil {
 			source.Credentials = policy.Credentials

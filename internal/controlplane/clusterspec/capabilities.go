@@ -13,17 +13,26 @@ import (
 // DisabledCapabilities lists the capabilities that a spec switches off, and that have never been on.
 func DisabledCapabilities(hcp *v1beta1.HostedControlPlane) []string {
 	_, disabled := Capabilities(&hcp.Spec.ClusterSettings, &hcp.Spec.Hangar.HangarSpec)
-	return slices.DeleteFunc(disabled, func(name string) bool { return slices.Contains(hcp.Status.Hangar.Payload.EnabledCapabilities, name) })
+	return slices.DeleteFunc(disabled, func(name string) bool {
+		return slices.Contains(hcp.Status.Hangar.Payload.EnabledCapabilities, name)
+	})
 }
 
 // ManifestSelector says which manifests of a release a spec asks for. known are the release's capabilities.
-func ManifestSelector(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec, version string, known []string) manifests.Selector {
+func ManifestSelector(
+	spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec, version string, known []string,
+) manifests.Selector {
 	enabled, disabled := Capabilities(spec, hangar)
 	if BringsOwnNetwork(spec) {
 		disabled = append(disabled, addons.PodNetwork)
 	}
 	parsed, _ := semver.ParseTolerant(version)
-	s := manifests.Selector{Profile: manifests.HostedProfile, FeatureGates: FeatureGates(spec, hangar), Major: parsed.Major, Capabilities: manifests.Wanted(known, enabled, disabled)}
+	s := manifests.Selector{
+		Profile:      manifests.HostedProfile,
+		FeatureGates: FeatureGates(spec, hangar),
+		Major:        parsed.Major,
+		Capabilities: manifests.Wanted(known, enabled, disabled),
+	}
 	if c := spec.Configuration; c != nil && c.FeatureGate != nil {
 		s.FeatureSet = c.FeatureGate.FeatureSet
 	}
@@ -39,7 +48,8 @@ func Capabilities(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec) (en
 		}
 		return own
 	}
-	return join(hangar.Capabilities.Enabled, spec.Capabilities.Enabled), join(hangar.Capabilities.Disabled, spec.Capabilities.Disabled)
+	return join(hangar.Capabilities.Enabled,
+		spec.Capabilities.Enabled), join(hangar.Capabilities.Disabled, spec.Capabilities.Disabled)
 }
 
 // ProvidesPodNetwork reports whether a control plane's nodes run Hangar's own pod network.
@@ -48,6 +58,7 @@ func ProvidesPodNetwork(hcp *v1beta1.HostedControlPlane) bool {
 	if running := hcp.Status.Hangar.Running; running != nil {
 		known = running.Release.Capabilities
 	}
-	on := manifests.Union(ManifestSelector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, "", known).Capabilities, hcp.Status.Hangar.Payload.EnabledCapabilities)
+	on := manifests.Union(ManifestSelector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, "", known).Capabilities,
+		hcp.Status.Hangar.Payload.EnabledCapabilities)
 	return slices.Contains(on, addons.PodNetwork) && !BringsOwnNetwork(&spec.ClusterSettings)
 }

@@ -56,7 +56,9 @@ func ParseAuditPolicy(text []byte) (auditv1.Policy, error) {
 }
 
 // configurablePlugins are the admission plugins whose configuration can name no file and no server.
-var configurablePlugins = []string{"EventRateLimit", "PodNodeSelector", "PodSecurity", "PodTolerationRestriction", "ResourceQuota"}
+var configurablePlugins = []string{
+	"EventRateLimit", "PodNodeSelector", "PodSecurity", "PodTolerationRestriction", "ResourceQuota",
+}
 
 // ParseAdmissionConfig leaves it to the API server to check each plugin's own part.
 func ParseAdmissionConfig(text []byte) (apiserverv1.AdmissionConfiguration, error) {
@@ -70,7 +72,8 @@ func ParseAdmissionConfig(text []byte) (apiserverv1.AdmissionConfiguration, erro
 		field := fmt.Sprintf("plugins[%d]", i)
 		switch {
 		case !slices.Contains(configurablePlugins, plugin.Name):
-			found.Add(field+".name", fmt.Sprintf("%q cannot be configured", plugin.Name), "name one of "+strings.Join(configurablePlugins, ", "))
+			found.Add(field+".name", fmt.Sprintf("%q cannot be configured", plugin.Name),
+				"name one of "+strings.Join(configurablePlugins, ", "))
 		case plugin.Path != "":
 			found.Add(field+".path", "names a file of the management side", "put the file's content under configuration")
 		case plugin.Configuration == nil:

@@ -14,7 +14,8 @@ func FlagField(component int, flag string) string {
 // ListEntries splits a list that has commas between its entries, and perhaps spaces or line breaks around them.
 func ListEntries(list string) (entries []string) {
 	for entry := range strings.SplitSeq(list, ",") {
-		if entry = strings.TrimSpace(entry); entry != "" {
+		entry = strings.TrimSpace(entry)
+		if entry != "" {
 			entries = append(entries, entry)
 		}
 	}
@@ -31,7 +32,9 @@ func DisablesGuard(flag, entry string) bool {
 			"network.openshift.io/ExternalIPRanger", "network.openshift.io/RestrictedEndpointsAdmission",
 		}, entry)
 	case "controllers":
-		return slices.Contains([]string{"-bootstrapsigner", "-bootstrap-signer-controller", "-tokencleaner", "-token-cleaner-controller"}, entry)
+		return slices.Contains([]string{
+			"-bootstrapsigner", "-bootstrap-signer-controller", "-tokencleaner", "-token-cleaner-controller",
+		}, entry)
 	}
 	return false
 }

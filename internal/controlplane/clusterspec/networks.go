@@ -23,11 +23,13 @@ func ParseNetworks(n v1beta1.ClusterNetworking) Networks {
 	}
 	var nets Networks
 	for _, e := range n.ClusterNetwork {
-		p, bits := parse(e.CIDR), int(e.HostPrefix)
+		p := parse(e.CIDR)
+		bits := int(e.HostPrefix)
 		if bits == 0 {
 			bits = defaultNodePrefix(p)
 		}
-		nets.Pods, nets.NodePrefixes = append(nets.Pods, p), append(nets.NodePrefixes, bits)
+		nets.Pods = append(nets.Pods, p)
+		nets.NodePrefixes = append(nets.NodePrefixes, bits)
 	}
 	for _, e := range n.ServiceNetwork {
 		nets.Services = append(nets.Services, parse(e.CIDR))
@@ -35,7 +37,8 @@ func ParseNetworks(n v1beta1.ClusterNetworking) Networks {
 	for _, e := range n.MachineNetwork {
 		nets.Machines = append(nets.Machines, parse(e.CIDR))
 	}
-	address, port := netip.MustParseAddr("172.20.0.1"), uint16(6443)
+	address := netip.MustParseAddr("172.20.0.1")
+	port := uint16(6443)
 	if len(nets.Services) > 0 && nets.Services[0].Addr().Is6() {
 		address = netip.MustParseAddr("fd00::1")
 	}

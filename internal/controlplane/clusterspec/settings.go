@@ -81,7 +81,9 @@ func (s Settings) For(component string) (all []Setting) {
 		addFile("spec.hangar.apiServer.auditPolicy", "audit-policy-file", s.Files.AuditPolicy)
 		addFile("spec.hangar.apiServer.admissionConfig", "admission-control-config-file", s.Files.AdmissionConfig)
 		for i, issuer := range s.APIServer.AdditionalIssuers {
-			all = append(all, Setting{fmt.Sprintf("spec.hangar.apiServer.additionalIssuers[%d]", i), "service-account-issuer", issuer})
+			all = append(all, Setting{
+				fmt.Sprintf("spec.hangar.apiServer.additionalIssuers[%d]", i), "service-account-issuer", issuer,
+			})
 		}
 	}
 	return all

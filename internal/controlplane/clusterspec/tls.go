@@ -55,7 +55,8 @@ func TLSProfile(p *v1beta1.TLSSecurityProfile) (TLS, error) {
 			tls.TLS_ECDHE_ECDSA_WITH_AES_256_CBC_SHA, tls.TLS_ECDHE_RSA_WITH_AES_256_CBC_SHA,
 		))}, nil
 	case p.Custom == nil:
-		return TLS{}, errors.New("type and the block beside it do not make a profile\n  set type to Old, Intermediate or Modern, or to Custom with a custom block")
+		return TLS{}, errors.New("type and the block beside it do not make a profile\n" +
+			"  set type to Old, Intermediate or Modern, or to Custom with a custom block")
 	}
 	profile := TLS{MinVersion: cmp.Or(p.Custom.MinTLSVersion, "VersionTLS12")}
 	if profile.MinVersion == "VersionTLS13" {
@@ -72,7 +73,8 @@ func TLSProfile(p *v1beta1.TLSSecurityProfile) (TLS, error) {
 	}
 	// HTTP/2 demands an AES-128-GCM suite, and the cluster's certificates have ECDSA keys.
 	if needed := tls.CipherSuiteName(modern[0]); !slices.Contains(profile.Ciphers, needed) {
-		return profile, fmt.Errorf("the API server cannot serve with these ciphers\n  add %s, or set minTLSVersion: VersionTLS13", openSSLName(needed))
+		return profile, fmt.Errorf("the API server cannot serve with these ciphers\n"+
+			"  add %s, or set minTLSVersion: VersionTLS13", openSSLName(needed))
 	}
 	return profile, nil
 }

@@ -63,7 +63,8 @@ func (c Change) settings() clusterspec.Settings {
 // Runs lists each way in which a component would start with settings that it has not had. Most changes have none.
 func (c Change) Runs() (runs []Run) {
 	target := c.Spec.Hangar.Release
-	for _, component := range slices.Concat([]string{v1beta1.Etcd}, release.ControlPlanePrograms(), release.OpenShiftPrograms()) {
+	for _, component := range slices.Concat([]string{v1beta1.Etcd}, release.ControlPlanePrograms(),
+		release.OpenShiftPrograms()) {
 		settings := c.settings().For(component)
 		changed := !slices.EqualFunc(settings, c.Before.For(component), same)
 		switch {
@@ -76,7 +77,8 @@ func (c Change) Runs() (runs []Run) {
 				runs = append(runs, Run{Component: component, Release: *c.From})
 			}
 			runs = append(runs, Run{Component: component, Release: target, Upgrade: true})
-			if emulate := lifecycle.Emulation(*c.From, target); emulate != "" && slices.Contains(release.ControlPlanePrograms(), component) {
+			emulate := lifecycle.Emulation(*c.From, target)
+			if emulate != "" && slices.Contains(release.ControlPlanePrograms(), component) {
 				runs = append(runs, Run{Component: component, Release: target, Emulate: emulate, Upgrade: true})
 			}
 		}
@@ -140,7 +142,13 @@ func (k *Checker) Check(ctx context.Context, plane runtime.Plane, change Change)
 
 // startError returns what a component says against its settings, or "".
 func (k *Checker) startError(ctx context.Context, plane runtime.Plane, change Change, run Run) (string, error) {
-	cluster := plan.Cluster{Distribution: distro.Of(change.Spec.Hangar.Release), Spec: change.Spec.DeepCopy(), Inputs: change.Inputs, Release: run.Release, Emulate: run.Emulate}
+	cluster := plan.Cluster{
+		Distribution: distro.Of(change.Spec.Hangar.Release),
+		Spec:         change.Spec.DeepCopy(),
+		Inputs:       change.Inputs,
+		Release:      run.Release,
+		Emulate:      run.Emulate,
+	}
 	cluster.Topology.MaxReplicas = k.runtime.Capabilities().MaxReplicas
 	message, err := k.start(ctx, plane, cluster, run.Component)
 	if message == "" || err != nil {
@@ -200,7 +208,8 @@ func freePort(ctx context.Context) (int32, error) {
 }
 
 func (c Change) describe(run Run, message string) problem.Problem {
-	who, fix := run.Component+" "+run.Release.Program(run.Component).Version, "correct or remove it"
+	who := run.Component + " " + run.Release.Program(run.Component).Version
+	fix := "correct or remove it"
 	switch {
 	case run.Component == v1beta1.Etcd:
 		who = v1beta1.Etcd

@@ -39,13 +39,15 @@ const clockSkew = 5 * time.Minute
 // Issue makes each requested certificate that is missing, differs from its request, or has used up
 // two thirds of its life, and drops those that are not requested. It returns when to call it again.
 func (p *PKI) Issue(requests []Request, now time.Time, lifetime time.Duration) (next time.Time, err error) {
-	issued, lapsed := make(map[Identity]Pair, len(requests)), false
+	issued := make(map[Identity]Pair, len(requests))
+	lapsed := false
 	for _, r := range requests {
 		ca, err := p.Authorities[r.Authority].parse()
 		if err != nil {
 			return next, fmt.Errorf("authority %s: %w", r.Authority, err)
 		}
-		want, pair := r.template(now, max(lifetime, r.AtLeast)), p.Certificates[r.Identity]
+		want := r.template(now, max(lifetime, r.AtLeast))
+		pair := p.Certificates[r.Identity]
 		have, err := pair.parse()
 		if err == nil && stillGood(have.Leaf, want, ca.Leaf, now) {
 			want = have.Leaf
@@ -53,7 +55,8 @@ func (p *PKI) Issue(requests []Request, now time.Time, lifetime time.Duration) (
 			lapsed = lapsed || err == nil && r.AtLeast > 0 && now.After(have.Leaf.NotAfter)
 			if pair, err = sign(want, &ca); err != nil {
 				return next, fmt.Errorf("certificate %s: %w", r.Identity, err)
-			} else if r.Authority == ServingCA {
+			}
+			if r.Authority == ServingCA {
 				pair.Cert = append(pair.Cert, slices.Concat(p.Bridges...)...)
 			}
 		}
@@ -63,7 +66,8 @@ func (p *PKI) Issue(requests []Request, now time.Time, lifetime time.Duration) (
 		}
 	}
 	// A holder that is slow to reload would go on failing for minutes.
-	if p.Certificates = issued; lapsed {
+	p.Certificates = issued
+	if lapsed {
 		p.Epoch++
 	}
 	return next, nil

@@ -28,7 +28,12 @@ const kubeadminWindow = 55 * time.Minute
 func (p *PKI) PrepareSignIn(kubeadmin bool, now time.Time) error {
 	if p.SignIn == nil {
 		text := func() string { return (rand.Text() + rand.Text())[:32] }
-		p.SignIn = &SignIn{Made: now.UTC().Truncate(time.Second), SessionSigning: text(), SessionEncryption: text(), BrowserClient: text()}
+		p.SignIn = &SignIn{
+			Made:              now.UTC().Truncate(time.Second),
+			SessionSigning:    text(),
+			SessionEncryption: text(),
+			BrowserClient:     text(),
+		}
 	}
 	switch s := p.SignIn; {
 	case !kubeadmin:

@@ -30,7 +30,8 @@ const (
 func (p *PKI) Store() (Stored, error) {
 	keyring, err := statefile.Encode(p.Keyring)
 	s := Stored{Roots: entries(p.Authorities), Leaves: entries(p.Certificates)}
-	s.Roots[signingKeyEntry], s.Roots[keyringEntry] = p.SigningKey, keyring
+	s.Roots[signingKeyEntry] = p.SigningKey
+	s.Roots[keyringEntry] = keyring
 	if p.SignIn != nil && err == nil {
 		s.Roots[signInEntry], err = statefile.Encode(p.SignIn)
 	}
@@ -42,7 +43,9 @@ func (p *PKI) Store() (Stored, error) {
 
 // Load decodes a PKI, and names the first root that is missing or damaged.
 func Load(s Stored) (*PKI, error) {
-	p := &PKI{Authorities: pairs[Authority](s.Roots), Certificates: pairs[Identity](s.Leaves), SigningKey: s.Roots[signingKeyEntry]}
+	p := &PKI{
+		Authorities: pairs[Authority](s.Roots), Certificates: pairs[Identity](s.Leaves), SigningKey: s.Roots[signingKeyEntry],
+	}
 	var err error
 	if p.Keyring, err = statefile.Decode[[]EncryptionKey](s.Roots[keyringEntry]); err == nil && len(p.Keyring) == 0 {
 		err = errors.New("holds no key")
@@ -74,7 +77,8 @@ func Load(s Stored) (*PKI, error) {
 func entries[K ~string](pairs map[K]Pair) map[string][]byte {
 	data := map[string][]byte{}
 	for name, pair := range pairs {
-		data[string(name)+".crt"], data[string(name)+".key"] = pair.Cert, pair.Key
+		data[string(name)+".crt"] = pair.Cert
+		data[string(name)+".key"] = pair.Key
 	}
 	return data
 }

@@ -43,9 +43,20 @@ func apiServer() Component {
 		Certificates: func(c Cluster) []pki.Request {
 			requests := []pki.Request{
 				{Identity: pki.APIServer, Authority: pki.ServingCA, Hosts: c.APIHosts()},
-				{Identity: pki.APIServerToKubelet, Authority: pki.ComponentCA, User: pki.APIServerUser, AtLeast: MinClientLifetime},
+				{
+					Identity:  pki.APIServerToKubelet,
+					Authority: pki.ComponentCA,
+					User:      pki.APIServerUser,
+					AtLeast:   MinClientLifetime,
+				},
 				{Identity: pki.FrontProxy, Authority: pki.FrontProxyCA, User: frontProxyUser, AtLeast: MinClientLifetime},
-				{Identity: pki.Admin, Authority: pki.AdminCA, User: AdminUser, Groups: []string{AdminGroup}, AtLeast: DefaultLifetime},
+				{
+					Identity:  pki.Admin,
+					Authority: pki.AdminCA,
+					User:      AdminUser,
+					Groups:    []string{AdminGroup},
+					AtLeast:   DefaultLifetime,
+				},
 				{Identity: pki.Operator, Authority: pki.ComponentCA, User: "system:hangar", Groups: []string{AdminGroup}},
 			}
 			return append(requests, c.extension().APIServerCertificates...)
@@ -112,10 +123,13 @@ func apiServerWorkload(c Cluster) (workload.Workload, error) {
 	w := workload.Workload{
 		Name:     v1beta1.KubeAPIServer,
 		Outbound: true,
-		Ports:    []workload.Port{c.Port(APIPort(), append(c.extension().APIClients, v1beta1.KubeControllerManager, v1beta1.KubeScheduler)...)},
+		Ports: []workload.Port{
+			c.Port(APIPort(), append(c.extension().APIClients, v1beta1.KubeControllerManager, v1beta1.KubeScheduler)...),
+		},
 		Files: workload.Files{
-			"serving.pem":        c.Certificate(pki.APIServer),
-			"client-ca.crt":      workload.Reloaded(append(c.PKI.Trust(pki.ComponentCA, pki.AdminCA, pki.ClientRequestCA), c.Inputs.ClientCA...)),
+			"serving.pem": c.Certificate(pki.APIServer),
+			"client-ca.crt": workload.Reloaded(append(c.PKI.Trust(pki.ComponentCA, pki.AdminCA, pki.ClientRequestCA),
+				c.Inputs.ClientCA...)),
 			"kubelet-ca.crt":     workload.Static(c.PKI.Trust(pki.KubeletServingCA)),
 			"kubelet-client.pem": c.Certificate(pki.APIServerToKubelet),
 			"front-proxy-ca.crt": workload.Reloaded(c.PKI.Trust(pki.FrontProxyCA)),

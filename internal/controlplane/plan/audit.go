@@ -73,7 +73,9 @@ func sensitivePart(selected []auditv1.GroupResources) (part []auditv1.GroupResou
 	}
 	for _, s := range selected {
 		for _, sensitive := range sensitiveResources() {
-			sensitive.Resources = slices.DeleteFunc(sensitive.Resources, func(name string) bool { return !selects(s, sensitive.Group, name) })
+			sensitive.Resources = slices.DeleteFunc(sensitive.Resources, func(name string) bool {
+				return !selects(s, sensitive.Group, name)
+			})
 			if len(sensitive.Resources) > 0 {
 				sensitive.ResourceNames = s.ResourceNames
 				part = append(part, sensitive)
@@ -93,7 +95,9 @@ func selects(s auditv1.GroupResources, group, name string) bool {
 	if subresource != "" {
 		patterns = append(patterns, "*/"+subresource)
 	}
-	return len(s.Resources) == 0 || slices.ContainsFunc(s.Resources, func(r string) bool { return slices.Contains(patterns, r) })
+	return len(s.Resources) == 0 || slices.ContainsFunc(s.Resources, func(r string) bool {
+		return slices.Contains(patterns, r)
+	})
 }
 
 func policyOfProfiles(audit v1beta1.Audit) auditv1.Policy {
@@ -126,7 +130,9 @@ func auditRules(profile v1beta1.AuditProfile) []auditv1.PolicyRule {
 		return []auditv1.PolicyRule{sensitive, {Level: auditv1.LevelRequestResponse}}
 	case v1beta1.AuditWriteRequestBodies:
 		writes := []string{"create", "update", "patch", "delete", "deletecollection"}
-		return []auditv1.PolicyRule{sensitive, {Level: auditv1.LevelRequestResponse, Verbs: writes}, {Level: auditv1.LevelMetadata}}
+		return []auditv1.PolicyRule{
+			sensitive, {Level: auditv1.LevelRequestResponse, Verbs: writes}, {Level: auditv1.LevelMetadata},
+		}
 	default:
 		return []auditv1.PolicyRule{{Level: auditv1.LevelMetadata}}
 	}

@@ -13,6 +13,7 @@ func (c Cluster) addAuthentication(flags workload.Flags, files workload.Files) e
 	}
 	authentication, _ := c.authentication()
 	config, err := yaml.Marshal(authentication)
-	files["authentication.yaml"], flags["authentication-config"] = workload.Static(config), workload.File("authentication.yaml")
+	files["authentication.yaml"] = workload.Static(config)
+	flags["authentication-config"] = workload.File("authentication.yaml")
 	return err
 }

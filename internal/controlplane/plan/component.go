@@ -101,8 +101,11 @@ func Publishing(spec *v1beta1.HostedControlPlaneSpec, service v1beta1.ServiceTyp
 		if s.Service == service {
 			p.Strategy, p.Borrowed = s.Strategy, false
 			break
-		} else if s.Service == v1beta1.APIServerService {
-			if p.Strategy, p.Borrowed = *s.Strategy.DeepCopy(), true; p.Strategy.NodePort != nil {
+		}
+		if s.Service == v1beta1.APIServerService {
+			p.Strategy = *s.Strategy.DeepCopy()
+			p.Borrowed = true
+			if p.Strategy.NodePort != nil {
 				p.Strategy.NodePort.Port = 0
 			}
 		}

@@ -15,8 +15,10 @@ import (
 // controllerManager runs Kubernetes' own controllers.
 func controllerManager() Component {
 	return apiClient{
-		name: v1beta1.KubeControllerManager, usualPort: 10257,
-		client: pki.ControllerManager, serving: pki.ControllerManagerServing,
+		name:      v1beta1.KubeControllerManager,
+		usualPort: 10257,
+		client:    pki.ControllerManager,
+		serving:   pki.ControllerManagerServing,
 		add: func(c Cluster, p *workload.Process, files workload.Files) error {
 			files["service-account.key"] = workload.Static(c.signingKey())
 			maps.Copy(p.Flags, workload.Flags{
@@ -46,7 +48,8 @@ func (c Cluster) addSigners(flags workload.Flags, files workload.Files) {
 		"kubelet-client":        pki.ClientRequestCA,
 		"kubelet-serving":       pki.KubeletServingCA,
 	} {
-		name, ca := string(authority)+"-ca.pem", c.PKI.Authorities[authority]
+		name := string(authority) + "-ca.pem"
+		ca := c.PKI.Authorities[authority]
 		files[name] = workload.Reloaded(ca.PEM())
 		flags["cluster-signing-"+signer+"-cert-file"] = workload.File(name)
 		flags["cluster-signing-"+signer+"-key-file"] = workload.File(name)
@@ -64,7 +67,8 @@ func (c Cluster) controllers() string {
 // AllocatesNodeRanges reports whether the controller manager gives each node its pod range.
 func (c Cluster) AllocatesNodeRanges() bool {
 	// A network operator gives out the nodes' ranges themselves.
-	own := clusterspec.BringsOwnNetwork(&c.Spec.ClusterSettings) || c.extension().NetworkOperator && !slices.Contains(c.Release.Capabilities, addons.PodNetwork)
+	own := clusterspec.BringsOwnNetwork(&c.Spec.ClusterSettings) ||
+		c.extension().NetworkOperator && !slices.Contains(c.Release.Capabilities, addons.PodNetwork)
 	return c.Spec.Networking.AllocateNodeCIDRs == "Enabled" || takesWorkers(c.Spec) && !own
 }
 
@@ -74,7 +78,8 @@ func (c Cluster) addNodeRanges(flags workload.Flags) {
 	}
 	nets := c.Networks()
 	flags["allocate-node-cidrs"] = workload.Bool(true)
-	flags["cluster-cidr"], flags["service-cluster-ip-range"] = cidrs.Join(nets.Pods), cidrs.Join(nets.Services)
+	flags["cluster-cidr"] = cidrs.Join(nets.Pods)
+	flags["service-cluster-ip-range"] = cidrs.Join(nets.Services)
 	for i, pods := range nets.Pods {
 		family := "ipv6"
 		if pods.Addr().Is4() {

@@ -34,7 +34,8 @@ func (c Cluster) DryRun(component string, freePort int32) (workload.Task, error)
 	plan, err := Plan(c)
 	for _, w := range plan {
 		if w.Name == component {
-			task.Config, task.Steps = w.Files, []workload.Process{stoppingEarly(w.Processes[0])}
+			task.Config = w.Files
+			task.Steps = []workload.Process{stoppingEarly(w.Processes[0])}
 		}
 	}
 	return task, err
@@ -80,7 +81,9 @@ func stoppingEarly(planned workload.Process) workload.Process {
 	switch planned.Name {
 	case v1beta1.KubeAPIServer:
 		// It turns to etcd once it has set up authentication, audit and admission.
-		flags["etcd-servers"], flags["etcd-certfile"], flags["etcd-keyfile"] = nowhere.URL(), EndOfDryRun, EndOfDryRun
+		flags["etcd-servers"] = nowhere.URL()
+		flags["etcd-certfile"] = EndOfDryRun
+		flags["etcd-keyfile"] = EndOfDryRun
 	case v1beta1.KubeControllerManager:
 		flags["kubeconfig"] = EndOfDryRun
 	case v1beta1.KubeScheduler:
@@ -89,7 +92,8 @@ func stoppingEarly(planned workload.Process) workload.Process {
 	case v1beta1.Etcd:
 		delete(flags, "join")
 		flags["initial-cluster"] = flags["name"] + "=" + nowhere.URL()
-		flags["data-dir"], flags["dry-run"] = workload.Scratch("data"), workload.Bool(true)
+		flags["data-dir"] = workload.Scratch("data")
+		flags["dry-run"] = workload.Bool(true)
 	default:
 		// OpenShift's own parse their flags first.
 		flags["help"] = workload.Bool(true)

@@ -34,13 +34,24 @@ func etcd() Component {
 					{PortID: etcdPort("peer"), Usual: 2380},
 					{PortID: etcdPort("health"), Usual: 2381},
 				},
-				Volumes: []workload.Volume{{Workload: v1beta1.Etcd, Size: *volume.Size, StorageClass: volume.StorageClassName, Replicas: wantedReplicas(spec)}},
+				Volumes: []workload.Volume{
+					{
+						Workload:     v1beta1.Etcd,
+						Size:         *volume.Size,
+						StorageClass: volume.StorageClassName,
+						Replicas:     wantedReplicas(spec),
+					},
+				},
 			}
 		},
 		Certificates: func(c Cluster) []pki.Request {
 			members := c.etcdMembers("client", func(_ int, a workload.Address) string { return a.Host })
 			return []pki.Request{
-				{Identity: pki.Etcd, Authority: pki.EtcdCA, Hosts: append(members, c.Topology.Internal[etcdPort("client")].Host)},
+				{
+					Identity:  pki.Etcd,
+					Authority: pki.EtcdCA,
+					Hosts:     append(members, c.Topology.Internal[etcdPort("client")].Host),
+				},
 				{Identity: pki.EtcdPeer, Authority: pki.EtcdPeerCA, User: "etcd-peer", Hosts: members},
 				{Identity: pki.APIServerToEtcd, Authority: pki.EtcdCA, User: "kube-apiserver"},
 			}
@@ -59,7 +70,11 @@ func EtcdPort() workload.PortID { return etcdPort("client") }
 
 // Etcd returns how to reach the etcd that Hangar runs for a cluster.
 func (c Cluster) Etcd() datastore.Access {
-	return datastore.Access{Endpoint: c.Topology.Internal[EtcdPort()].URL(), CA: c.PKI.Trust(pki.EtcdCA), Client: c.PKI.Certificates[pki.APIServerToEtcd]}
+	return datastore.Access{
+		Endpoint: c.Topology.Internal[EtcdPort()].URL(),
+		CA:       c.PKI.Trust(pki.EtcdCA),
+		Client:   c.PKI.Certificates[pki.APIServerToEtcd],
+	}
 }
 
 // StoragePrefix is where the API server keeps its objects in that etcd.
@@ -103,7 +118,8 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 	c.addQuota(flags)
 	if c.Replicas() == 1 {
 		// A lone member elects itself at once, and each tick would only wake it.
-		flags["heartbeat-interval"], flags["election-timeout"] = "500", "2500"
+		flags["heartbeat-interval"] = "500"
+		flags["election-timeout"] = "2500"
 	}
 	w := workload.Workload{
 		Name:      v1beta1.Etcd,
@@ -144,7 +160,8 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 	}
 	c.Restore.Receiver = first
 	order, err := statefile.Encode(c.Restore)
-	w.Files["restore.json"], flags["restore"] = workload.Reloaded(order), workload.File("restore.json")
+	w.Files["restore.json"] = workload.Reloaded(order)
+	flags["restore"] = workload.File("restore.json")
 	return w, err
 }
 
@@ -164,9 +181,13 @@ func (c Cluster) addJoining(flags workload.Flags, files workload.Files, founder 
 	if c.Used || c.Restore.Step != "" {
 		founder = ""
 	}
-	files["founder"], files["client.pem"] = workload.Reloaded([]byte(founder)), c.Certificate(pki.APIServerToEtcd)
-	flags["join"], flags["join-credential"], flags["join-founder"] = c.Topology.Internal[etcdPort("client")].URL(), workload.File("client.pem"), workload.File("founder")
+	files["founder"] = workload.Reloaded([]byte(founder))
+	files["client.pem"] = c.Certificate(pki.APIServerToEtcd)
+	flags["join"] = c.Topology.Internal[etcdPort("client")].URL()
+	flags["join-credential"] = workload.File("client.pem")
+	flags["join-founder"] = workload.File("founder")
 	delete(flags, "initial-cluster")
-	// A member calls from its pod's address, which its name does not lead to. Only members have certificates of the peers' CA.
+	// A member calls from its pod's address, which its name does not lead to. Only members have certificates of the
+	// peers' CA.
 	flags["peer-skip-client-san-verification"] = workload.Bool(true)
 }

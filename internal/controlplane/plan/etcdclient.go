@@ -15,10 +15,12 @@ const EtcdCAFile, EtcdClientFile = "etcd-ca.crt", "etcd-client.pem"
 // one URL, or several with commas between.
 func (c Cluster) AddEtcdClient(files workload.Files, id pki.Identity) (endpoint string) {
 	if own := c.Spec.Etcd.Unmanaged; own != nil {
-		files[EtcdCAFile], files[EtcdClientFile] = workload.Static(c.Inputs.EtcdCA), workload.Reloaded(c.Inputs.EtcdClient.PEM())
+		files[EtcdCAFile] = workload.Static(c.Inputs.EtcdCA)
+		files[EtcdClientFile] = workload.Reloaded(c.Inputs.EtcdClient.PEM())
 		return strings.Join(clusterspec.EtcdEndpoints(own), ",")
 	}
-	files[EtcdCAFile], files[EtcdClientFile] = workload.Static(c.PKI.Trust(pki.EtcdCA)), c.Certificate(id)
+	files[EtcdCAFile] = workload.Static(c.PKI.Trust(pki.EtcdCA))
+	files[EtcdClientFile] = c.Certificate(id)
 	return c.Topology.Internal[EtcdPort()].URL()
 }
 
@@ -28,7 +30,10 @@ func (c Cluster) SharedEtcdPrefix() string { return "/hangar/" + c.Spec.Hangar.I
 // EtcdFlags go with the files of AddEtcdClient.
 func EtcdFlags(endpoint, prefix string) workload.Flags {
 	return workload.Flags{
-		"etcd-servers": endpoint, "etcd-prefix": prefix,
-		"etcd-cafile": workload.File(EtcdCAFile), "etcd-certfile": workload.File(EtcdClientFile), "etcd-keyfile": workload.File(EtcdClientFile),
+		"etcd-servers":  endpoint,
+		"etcd-prefix":   prefix,
+		"etcd-cafile":   workload.File(EtcdCAFile),
+		"etcd-certfile": workload.File(EtcdClientFile),
+		"etcd-keyfile":  workload.File(EtcdClientFile),
 	}
 }

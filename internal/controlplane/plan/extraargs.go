@@ -35,7 +35,9 @@ func (c Cluster) WithExtraArg(name, own, extra string) string {
 		return extra
 	}
 	// Validation refuses such an entry, but a stored HostedControlPlane may predate that rule.
-	entries := slices.DeleteFunc(clusterspec.ListEntries(extra), func(entry string) bool { return clusterspec.DisablesGuard(name, entry) })
+	entries := slices.DeleteFunc(clusterspec.ListEntries(extra), func(entry string) bool {
+		return clusterspec.DisablesGuard(name, entry)
+	})
 	// The user's entries come first, since the first that matches counts.
 	for _, entry := range clusterspec.ListEntries(own) {
 		if !slices.ContainsFunc(entries, func(other string) bool { return entryKey(other) == entryKey(entry) }) {

@@ -21,7 +21,8 @@ func (c Cluster) OwnGates() map[string]bool {
 // FeatureSet leaves out custom gates that do not count.
 func (c Cluster) FeatureSet() (set v1beta1.FeatureGateConfig) {
 	if own := c.Spec.Configuration; own != nil && own.FeatureGate != nil {
-		if set = *own.FeatureGate; set.FeatureSet != v1beta1.CustomFeatureSet {
+		set = *own.FeatureGate
+		if set.FeatureSet != v1beta1.CustomFeatureSet {
 			set.CustomNoUpgrade = nil
 		}
 	}

@@ -35,7 +35,8 @@ func takesWorkers(spec *v1beta1.HostedControlPlaneSpec) bool { return spec.Platf
 // konnectivity carries the API server's calls to nodes, pods and Services, over connections that the workers open.
 func konnectivity(extension Extension) Component {
 	return Component{
-		Wanted: takesWorkers, sidecar: true,
+		Wanted:  takesWorkers,
+		sidecar: true,
 		Needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
 			listeners := []workload.Listener{
 				{PortID: KonnectivityPort(), Usual: 8091, Publish: Publishing(spec, v1beta1.KonnectivityService)},
@@ -50,9 +51,18 @@ func konnectivity(extension Extension) Component {
 				hosts = append(hosts, c.OwnAddress(issuersPort()).Host)
 			}
 			return []pki.Request{
-				{Identity: pki.Konnectivity, Authority: pki.ComponentCA, User: pki.KonnectivityUser, AtLeast: MinClientLifetime},
+				{
+					Identity:  pki.Konnectivity,
+					Authority: pki.ComponentCA,
+					User:      pki.KonnectivityUser,
+					AtLeast:   MinClientLifetime,
+				},
 				{Identity: pki.KonnectivityServing, Authority: pki.ServingCA, Hosts: hosts},
-				{Identity: pki.IgnitionServing, Authority: pki.ServingCA, Hosts: []string{c.Topology.Published[IgnitionPort()].Host}},
+				{
+					Identity:  pki.IgnitionServing,
+					Authority: pki.ServingCA,
+					Hosts:     []string{c.Topology.Published[IgnitionPort()].Host},
+				},
 			}
 		},
 		Workload: konnectivityWorkload,

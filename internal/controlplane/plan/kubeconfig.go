@@ -73,9 +73,11 @@ func (c Cluster) TrustFor(host string) []byte {
 func (c Cluster) OperatorConfig() *rest.Config {
 	operator := c.PKI.Certificates[pki.Operator]
 	config := &rest.Config{
-		Host:            c.Topology.Internal[APIPort()].URL(),
-		UserAgent:       "hangar",
-		TLSClientConfig: rest.TLSClientConfig{CAData: c.PKI.Trust(pki.ServingCA), CertData: operator.Cert, KeyData: operator.Key},
+		Host:      c.Topology.Internal[APIPort()].URL(),
+		UserAgent: "hangar",
+		TLSClientConfig: rest.TLSClientConfig{
+			CAData: c.PKI.Trust(pki.ServingCA), CertData: operator.Cert, KeyData: operator.Key,
+		},
 	}
 	// The control plane is never behind the operator's proxy. A Proxy is set only where one would be used, since
 	// client-go shares no transport between configurations that have one.
@@ -90,9 +92,13 @@ func (c Cluster) OperatorConfig() *rest.Config {
 // Kubeconfig returns a kubeconfig with one context.
 func Kubeconfig(name string, cluster clientcmdv1.Cluster, user clientcmdv1.AuthInfo) ([]byte, error) {
 	return yaml.Marshal(clientcmdv1.Config{
-		APIVersion: "v1", Kind: "Config", CurrentContext: name,
-		Clusters:  []clientcmdv1.NamedCluster{{Name: name, Cluster: cluster}},
-		AuthInfos: []clientcmdv1.NamedAuthInfo{{Name: name, AuthInfo: user}},
-		Contexts:  []clientcmdv1.NamedContext{{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: name, Namespace: "default"}}},
+		APIVersion:     "v1",
+		Kind:           "Config",
+		CurrentContext: name,
+		Clusters:       []clientcmdv1.NamedCluster{{Name: name, Cluster: cluster}},
+		AuthInfos:      []clientcmdv1.NamedAuthInfo{{Name: name, AuthInfo: user}},
+		Contexts: []clientcmdv1.NamedContext{
+			{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: name, Namespace: "default"}},
+		},
 	})
 }

@@ -23,7 +23,8 @@ func OLMProcesses() []string {
 
 // RunsOLM reports whether the control plane has OLM.
 func (c Cluster) RunsOLM() bool {
-	return c.Spec.Hangar.Release.Has(v1beta1.OLMProgram) && c.Release.Has(v1beta1.OLMProgram) && c.HasCapability(openshift.OLMCapability)
+	return c.Spec.Hangar.Release.Has(v1beta1.OLMProgram) && c.Release.Has(v1beta1.OLMProgram) &&
+		c.HasCapability(openshift.OLMCapability)
 }
 
 // lifecycleManager installs operators from catalogs. It speaks plain gRPC to them, so it dials each through
@@ -34,7 +35,11 @@ func lifecycleManager() Component {
 		Wanted: func(spec *v1beta1.HostedControlPlaneSpec) bool { return spec.Hangar.Release.Has(v1beta1.OLMProgram) },
 		Runs:   Cluster.RunsOLM,
 		Needs: func(*v1beta1.HostedControlPlaneSpec) workload.Needs {
-			return workload.Needs{Listeners: []workload.Listener{{PortID: olmPort("relay"), Usual: 8090}, {PortID: olmPort("health"), Usual: 8092}}}
+			return workload.Needs{
+				Listeners: []workload.Listener{
+					{PortID: olmPort("relay"), Usual: 8090}, {PortID: olmPort("health"), Usual: 8092},
+				},
+			}
 		},
 		Certificates: func(Cluster) []pki.Request {
 			return []pki.Request{
@@ -45,26 +50,57 @@ func lifecycleManager() Component {
 		Workload: func(c Cluster) (workload.Workload, error) {
 			files, err := c.ClientFiles(client)
 			files["serving.pem"] = c.Certificate(serving)
-			kubeconfig, relay, hangar := workload.File(KubeconfigFile), c.OwnAddress(olmPort("relay")).String(), c.Program(v1beta1.HangarProgram)
+			kubeconfig := workload.File(KubeconfigFile)
+			relay := c.OwnAddress(olmPort("relay")).String()
+			hangar := c.Program(v1beta1.HangarProgram)
 			operator := func(name, program string, flags workload.Flags) workload.Process {
 				// Their port for metrics cannot be moved or closed. With TLS it asks who is calling.
-				maps.Copy(flags, workload.Flags{"tls-cert": workload.File("serving.pem"), "tls-key": workload.File("serving.pem"), "client-ca": workload.File("ca.crt"), "writeStatusName": ""})
-				return workload.Process{Name: name, Program: c.Program(program), Flags: flags, Env: map[string]string{"KUBECONFIG": kubeconfig, "GRPC_PROXY": "socks5://" + relay}, StopGrace: 2 * time.Second}
+				maps.Copy(flags, workload.Flags{
+					"tls-cert":        workload.File("serving.pem"),
+					"tls-key":         workload.File("serving.pem"),
+					"client-ca":       workload.File("ca.crt"),
+					"writeStatusName": "",
+				})
+				return workload.Process{
+					Name:      name,
+					Program:   c.Program(program),
+					Flags:     flags,
+					Env:       map[string]string{"KUBECONFIG": kubeconfig, "GRPC_PROXY": "socks5://" + relay},
+					StopGrace: 2 * time.Second,
+				}
 			}
 			catalogFlags := workload.Flags{"namespace": openshift.CatalogNamespace, "util-image": c.Release.Images[v1beta1.OLM]}
 			if image := c.Release.Images[release.RegistryImage]; image != "" {
-				catalogFlags["opmImage"], catalogFlags["configmapServerImage"] = image, image
+				catalogFlags["opmImage"] = image
+				catalogFlags["configmapServerImage"] = image
 			}
 			return workload.Workload{
 				// OLM elects no leader.
-				Name: v1beta1.OLM, After: []string{v1beta1.KubeAPIServer}, Replicas: 1, Exclusive: true,
-				Ports: []workload.Port{c.Port(olmPort("health"))}, Files: files,
-				Before: []workload.Process{{Name: "await-apis", Program: hangar, Command: []string{"internal", "await-olm"}, Flags: workload.Flags{"kubeconfig": kubeconfig}}},
+				Name:      v1beta1.OLM,
+				After:     []string{v1beta1.KubeAPIServer},
+				Replicas:  1,
+				Exclusive: true,
+				Ports:     []workload.Port{c.Port(olmPort("health"))},
+				Files:     files,
+				Before: []workload.Process{
+					{
+						Name:    "await-apis",
+						Program: hangar,
+						Command: []string{"internal", "await-olm"},
+						Flags:   workload.Flags{"kubeconfig": kubeconfig},
+					},
+				},
 				Processes: []workload.Process{
 					{
-						Name: v1beta1.CatalogRelay, Program: hangar, Command: []string{"internal", "catalog-relay", relay},
-						Flags: workload.Flags{"kubeconfig": kubeconfig, "health-address": c.ListenAddress(olmPort("health")).String()},
-						Ready: &workload.Probe{Port: "health", Path: health.ReadyPath}, Live: &workload.Probe{Port: "health", Path: health.LivePath}, StopGrace: 2 * time.Second,
+						Name:    v1beta1.CatalogRelay,
+						Program: hangar,
+						Command: []string{"internal", "catalog-relay", relay},
+						Flags: workload.Flags{
+							"kubeconfig": kubeconfig, "health-address": c.ListenAddress(olmPort("health")).String(),
+						},
+						Ready:     &workload.Probe{Port: "health", Path: health.ReadyPath},
+						Live:      &workload.Probe{Port: "health", Path: health.LivePath},
+						StopGrace: 2 * time.Second,
 					},
 					operator(v1beta1.OLMOperator, v1beta1.OLMProgram, workload.Flags{"writePackageServerStatusName": ""}),
 					operator(v1beta1.CatalogOperator, v1beta1.CatalogProgram, catalogFlags),

@@ -127,7 +127,8 @@ func Plan(c Cluster) ([]workload.Workload, error) {
 			continue
 		}
 		host := &plan[len(plan)-1]
-		host.Ports, host.Processes = append(host.Ports, w.Ports...), append(host.Processes, w.Processes...)
+		host.Ports = append(host.Ports, w.Ports...)
+		host.Processes = append(host.Processes, w.Processes...)
 		maps.Copy(host.Files, w.Files)
 	}
 	return plan, nil
@@ -135,7 +136,8 @@ func Plan(c Cluster) ([]workload.Workload, error) {
 
 // finish applies what all components share.
 func (c Cluster) finish(w *workload.Workload) {
-	w.Replicas, w.RestartToken = cmp.Or(w.Replicas, c.Replicas()), c.Spec.Hangar.RestartDate
+	w.Replicas = cmp.Or(w.Replicas, c.Replicas())
+	w.RestartToken = c.Spec.Hangar.RestartDate
 	if !c.Runs.has(w.Name) {
 		w.Replicas = 0
 	} else if c.Runs == OneMember {
@@ -150,7 +152,8 @@ func (c Cluster) finish(w *workload.Workload) {
 		if p.Name != v1beta1.KubeAPIServer {
 			c.AddExtraArgs(p.Name, p.Flags)
 		}
-		p.Resources, p.TimerSlack = resources(p.Name, c.Tuning(p.Name).Resources), timerSlack
+		p.Resources = resources(p.Name, c.Tuning(p.Name).Resources)
+		p.TimerSlack = timerSlack
 	}
 	for i, p := range w.Before {
 		w.Before[i].Resources = resources(p.Name, v1beta1.Resources{})

@@ -10,8 +10,10 @@ import (
 // scheduler places the guest's pods on its workers.
 func scheduler() Component {
 	return apiClient{
-		name: v1beta1.KubeScheduler, usualPort: 10259,
-		client: pki.Scheduler, serving: pki.SchedulerServing,
+		name:      v1beta1.KubeScheduler,
+		usualPort: 10259,
+		client:    pki.Scheduler,
+		serving:   pki.SchedulerServing,
 		add: func(c Cluster, p *workload.Process, files workload.Files) error {
 			p.Ready.Path = "/readyz" // passes once its caches are filled
 			return c.addSchedulerConfig(p.Flags, files)

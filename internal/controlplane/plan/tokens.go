@@ -16,7 +16,8 @@ func (c Cluster) signingKey() []byte {
 
 func (c Cluster) addTokens(flags workload.Flags, files workload.Files) error {
 	public, err := pki.PublicKeys(slices.Concat(c.signingKey(), []byte("\n"), c.PKI.OldTokenKeys, c.Inputs.OldSigningKey))
-	files["service-account.pub"], files["service-account.key"] = workload.Static(public), workload.Static(c.signingKey())
+	files["service-account.pub"] = workload.Static(public)
+	files["service-account.key"] = workload.Static(c.signingKey())
 	flags["service-account-key-file"] = workload.File("service-account.pub")
 	flags["service-account-signing-key-file"] = workload.File("service-account.key")
 	return err

@@ -13,14 +13,25 @@ import (
 
 // Workers is what the nodes of every pool are told of their cluster.
 func (c Cluster) Workers(podNetwork bool) ignition.Cluster {
-	nets, published := c.Networks(), c.Topology.Published
+	nets := c.Networks()
+	published := c.Topology.Published
 	workers := ignition.Cluster{
-		API: published[APIPort()].String(), Konnectivity: published[KonnectivityPort()].String(), Ignition: published[IgnitionPort()].String(),
-		Advertised: nets.Advertised, Tunnel: nets.Tunnel(), DNS: nets.DNS(),
-		APIByName: slices.Contains(c.Topology.ByName, APIPort().String()), KonnectivityByName: slices.Contains(c.Topology.ByName, KonnectivityPort().String()),
-		ServingCA: c.TrustFor(published[APIPort()].Host), ClientCA: c.PKI.Trust(pki.ComponentCA),
-		PullSecret: c.Inputs.PullSecret, SSHKeys: ignition.SSHKeys(string(c.Inputs.SSHKey)), Mirrors: clusterspec.Mirrors(&c.Spec.ClusterSettings),
-		TrustBundle: c.TrustBundle(), Proxy: c.WorkerProxy(), TokenKeyChanges: c.PKI.TokenKeyChanges,
+		API:                published[APIPort()].String(),
+		Konnectivity:       published[KonnectivityPort()].String(),
+		Ignition:           published[IgnitionPort()].String(),
+		Advertised:         nets.Advertised,
+		Tunnel:             nets.Tunnel(),
+		DNS:                nets.DNS(),
+		APIByName:          slices.Contains(c.Topology.ByName, APIPort().String()),
+		KonnectivityByName: slices.Contains(c.Topology.ByName, KonnectivityPort().String()),
+		ServingCA:          c.TrustFor(published[APIPort()].Host),
+		ClientCA:           c.PKI.Trust(pki.ComponentCA),
+		PullSecret:         c.Inputs.PullSecret,
+		SSHKeys:            ignition.SSHKeys(string(c.Inputs.SSHKey)),
+		Mirrors:            clusterspec.Mirrors(&c.Spec.ClusterSettings),
+		TrustBundle:        c.TrustBundle(),
+		Proxy:              c.WorkerProxy(),
+		TokenKeyChanges:    c.PKI.TokenKeyChanges,
 	}
 	if c.PKI.Replaced() {
 		workers.Issuer = c.PKI.Authorities[pki.ClientRequestCA].Cert
@@ -43,15 +54,21 @@ func (c Cluster) TrustBundle() (cas []byte) {
 
 // WorkerProxy is the proxy that workers use, if any.
 func (c Cluster) WorkerProxy() ignition.Proxy {
-	nets, published, proxy := c.Networks(), c.Topology.Published, c.Spec.Proxy()
+	nets := c.Networks()
+	published := c.Topology.Published
+	proxy := c.Spec.Proxy()
 	if proxy.HTTPProxy == "" && proxy.HTTPSProxy == "" {
 		return ignition.Proxy{}
 	}
 	// Workers reach their control plane directly.
-	except := []string{"localhost", "127.0.0.1", ".svc", ".cluster.local", nets.Advertised.Addr().String(), published[APIPort()].Host, published[IgnitionPort()].Host}
+	except := []string{
+		"localhost", "127.0.0.1", ".svc", ".cluster.local", nets.Advertised.Addr().String(), published[APIPort()].Host,
+		published[IgnitionPort()].Host,
+	}
 	except = append(except, cidrs.Strings(slices.Concat(nets.Pods, nets.Services, nets.Machines))...)
 	for host := range strings.SplitSeq(proxy.NoProxy, ",") {
-		if host = strings.TrimSpace(host); host != "" {
+		host = strings.TrimSpace(host)
+		if host != "" {
 			except = append(except, host)
 		}
 	}

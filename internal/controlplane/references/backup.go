@@ -12,7 +12,10 @@ import (
 )
 
 // ReadSecret returns the data of a Secret that is needed only for a while. No error quotes a value.
-func ReadSecret(ctx context.Context, lookup Lookup, field string, ref *corev1.LocalObjectReference, check func(map[string][]byte) error) (map[string][]byte, error) {
+func ReadSecret(
+	ctx context.Context, lookup Lookup, field string, ref *corev1.LocalObjectReference,
+	check func(map[string][]byte) error,
+) (map[string][]byte, error) {
 	if ref == nil {
 		return nil, nil
 	}
@@ -33,5 +36,8 @@ func CheckAccess(data map[string][]byte) error { return backup.Access(data).Chec
 
 // CheckIdentity checks the data of a Secret with an identity of age.
 func CheckIdentity(data map[string][]byte) error {
-	return entries(data).copy(v1beta1.AgeIdentityKey, new([]byte), func(file []byte) error { _, err := backup.ParseIdentities(append([]byte{}, file...)); return err })
+	return entries(data).copy(v1beta1.AgeIdentityKey, new([]byte), func(file []byte) error {
+		_, err := backup.ParseIdentities(append([]byte{}, file...))
+		return err
+	})
 }

@@ -12,13 +12,22 @@ import (
 
 func (refs *collector) addComponentFiles(spec *v1beta1.HangarSpec) {
 	refs.addFile("hangar.apiServer.auditPolicy", spec.APIServer.AuditPolicy,
-		func(text []byte) error { _, err := clusterspec.ParseAuditPolicy(text); return err },
+		func(text []byte) error {
+			_, err := clusterspec.ParseAuditPolicy(text)
+			return err
+		},
 		func(in *Inputs) *[]byte { return &in.Files.AuditPolicy })
 	refs.addFile("hangar.apiServer.admissionConfig", spec.APIServer.AdmissionConfig,
-		func(text []byte) error { _, err := clusterspec.ParseAdmissionConfig(text); return err },
+		func(text []byte) error {
+			_, err := clusterspec.ParseAdmissionConfig(text)
+			return err
+		},
 		func(in *Inputs) *[]byte { return &in.Files.AdmissionConfig })
 	refs.addFile("hangar.scheduler.config", spec.Scheduler.Config,
-		func(text []byte) error { _, err := clusterspec.ParseSchedulerConfig(text); return err },
+		func(text []byte) error {
+			_, err := clusterspec.ParseSchedulerConfig(text)
+			return err
+		},
 		func(in *Inputs) *[]byte { return &in.Files.SchedulerConfig })
 }
 

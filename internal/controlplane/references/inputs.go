@@ -126,7 +126,8 @@ func read(ctx context.Context, namespace string, refs collector, lookup Lookup) 
 			continue
 		}
 		if len(utilvalidation.IsDNS1123Subdomain(ref.Name)) > 0 {
-			problems.Malformed.Add(ref.Field, fmt.Sprintf("%q is not the name of a %s", ref.Name, ref.Kind), "name one in the cluster's own namespace")
+			problems.Malformed.Add(ref.Field, fmt.Sprintf("%q is not the name of a %s", ref.Name, ref.Kind),
+				"name one in the cluster's own namespace")
 			continue
 		}
 		object := fmt.Sprintf("%s %s/%s", ref.Kind, namespace, ref.Name)

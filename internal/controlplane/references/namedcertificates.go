@@ -29,7 +29,8 @@ func (refs *collector) addNamedCertificate(i int, named v1beta1.NamedCertificate
 		if len(named.Names) == 0 {
 			for _, name := range append([]string{chain[0].Subject.CommonName}, chain[0].DNSNames...) {
 				if clusterspec.IsInternalName(name) {
-					return fmt.Errorf("the certificate is also for %s, %s\n  list only its other names under names", name, clusterspec.InternalNameCause)
+					return fmt.Errorf("the certificate is also for %s, %s\n  list only its other names under names",
+						name, clusterspec.InternalNameCause)
 				}
 			}
 		}

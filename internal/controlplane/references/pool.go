@@ -15,12 +15,16 @@ import (
 )
 
 // ReadPoolConfig reads and checks the ConfigMaps that a pool's spec.config names.
-func ReadPoolConfig(ctx context.Context, pool *v1beta1.NodePool, lookup Lookup) (custom ignition.Custom, problems InputProblems, err error) {
+func ReadPoolConfig(
+	ctx context.Context, pool *v1beta1.NodePool, lookup Lookup,
+) (custom ignition.Custom, problems InputProblems, err error) {
 	var documents []userfile.Document
 	for i, ref := range pool.Spec.Config {
-		field, object := fmt.Sprintf("spec.config[%d]", i), fmt.Sprintf("ConfigMap %s/%s", pool.Namespace, ref.Name)
+		field := fmt.Sprintf("spec.config[%d]", i)
+		object := fmt.Sprintf("ConfigMap %s/%s", pool.Namespace, ref.Name)
 		if len(utilvalidation.IsDNS1123Subdomain(ref.Name)) > 0 {
-			problems.Malformed.Add(field, fmt.Sprintf("%q is not the name of a ConfigMap", ref.Name), "name one in the pool's own namespace")
+			problems.Malformed.Add(field, fmt.Sprintf("%q is not the name of a ConfigMap", ref.Name),
+				"name one in the pool's own namespace")
 			continue
 		}
 		var text []byte
@@ -28,9 +32,11 @@ func ReadPoolConfig(ctx context.Context, pool *v1beta1.NodePool, lookup Lookup) 
 		if errors.Is(err, ErrAbsent) {
 			problems.Absent.Add(field, object+" does not exist", "create it, or name another")
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return custom, problems, fmt.Errorf("reading %s: %w", object, err)
-		} else if err := entries(data).copy(v1beta1.MachineConfigKey, &text, func([]byte) error { return nil }); err != nil {
+		}
+		if err := entries(data).copy(v1beta1.MachineConfigKey, &text, func([]byte) error { return nil }); err != nil {
 			problems.Malformed.Add(field, object+": "+err.Error(), "")
 			continue
 		}
@@ -39,8 +45,10 @@ func ReadPoolConfig(ctx context.Context, pool *v1beta1.NodePool, lookup Lookup) 
 			continue
 		}
 		more, wrong := userfile.Documents(object, text)
-		if documents = append(documents, more...); len(more)+len(wrong) == 0 {
-			problems.Malformed.Add(field, object+": its key config holds no object", "put a MachineConfig or a KubeletConfig there")
+		documents = append(documents, more...)
+		if len(more)+len(wrong) == 0 {
+			problems.Malformed.Add(field, object+": its key config holds no object",
+				"put a MachineConfig or a KubeletConfig there")
 		}
 		addAll(&problems.Malformed, field, wrong)
 	}

@@ -19,15 +19,21 @@ type data = map[string][]byte
 // collector collects those of one spec.
 type collector []Reference
 
-func (refs *collector) add(field, kind string, ref *corev1.LocalObjectReference, take func(entries, *Inputs) error, give func(*Inputs) data) {
+func (refs *collector) add(
+	field, kind string, ref *corev1.LocalObjectReference, take func(entries, *Inputs) error, give func(*Inputs) data,
+) {
 	if ref != nil {
 		*refs = append(*refs, Reference{Field: "spec." + field, Kind: kind, Name: ref.Name, take: take, Give: give})
 	}
 }
 
 // addOne is for an object of which one key is needed.
-func (refs *collector) addOne(field, kind string, ref *corev1.LocalObjectReference, key string, check func([]byte) error, at func(*Inputs) *[]byte) {
-	refs.add(field, kind, ref, func(e entries, in *Inputs) error { return e.copy(key, at(in), check) }, func(in *Inputs) data { return data{key: *at(in)} })
+func (refs *collector) addOne(
+	field, kind string, ref *corev1.LocalObjectReference, key string, check func([]byte) error,
+	at func(*Inputs) *[]byte,
+) {
+	refs.add(field, kind, ref, func(e entries, in *Inputs) error { return e.copy(key, at(in), check) },
+		func(in *Inputs) data { return data{key: *at(in)} })
 }
 
 func ifNamed(ref *corev1.LocalObjectReference) *corev1.LocalObjectReference {
@@ -45,11 +51,19 @@ func Of(spec *v1beta1.HostedClusterSpec) []Reference {
 
 func inputReferences(spec *v1beta1.HostedClusterSpec) (refs collector) {
 	refs.addOne("pullSecret", Secret, ifNamed(&spec.PullSecret), corev1.DockerConfigJsonKey,
-		func(text []byte) error { _, err := registry.ParseCredentials(text); return err }, func(in *Inputs) *[]byte { return &in.PullSecret })
-	refs.addOne("sshKey", Secret, ifNamed(&spec.SSHKey), v1beta1.SSHKeyKey, CheckSSHKey, func(in *Inputs) *[]byte { return &in.SSHKey })
-	refs.addOne("configuration.proxy.trustedCA", ConfigMap, ifNamed(new(spec.Proxy().TrustedCA)), v1beta1.CABundleKey, pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.ProxyCA })
-	refs.addOne("additionalTrustBundle", ConfigMap, ifNamed(spec.AdditionalTrustBundle), v1beta1.CABundleKey, pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.TrustBundle })
-	refs.addOne("auditWebhook", Secret, ifNamed(spec.AuditWebhook), v1beta1.AuditWebhookKey, checkKubeconfig, func(in *Inputs) *[]byte { return &in.AuditWebhook })
+		func(text []byte) error {
+			_, err := registry.ParseCredentials(text)
+			return err
+		},
+		func(in *Inputs) *[]byte { return &in.PullSecret })
+	refs.addOne("sshKey", Secret, ifNamed(&spec.SSHKey), v1beta1.SSHKeyKey, CheckSSHKey,
+		func(in *Inputs) *[]byte { return &in.SSHKey })
+	refs.addOne("configuration.proxy.trustedCA", ConfigMap, ifNamed(new(spec.Proxy().TrustedCA)), v1beta1.CABundleKey,
+		pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.ProxyCA })
+	refs.addOne("additionalTrustBundle", ConfigMap, ifNamed(spec.AdditionalTrustBundle), v1beta1.CABundleKey,
+		pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.TrustBundle })
+	refs.addOne("auditWebhook", Secret, ifNamed(spec.AuditWebhook), v1beta1.AuditWebhookKey, checkKubeconfig,
+		func(in *Inputs) *[]byte { return &in.AuditWebhook })
 	refs.addKeys(spec)
 	refs.addServing(spec)
 	refs.addComponentFiles(&spec.Hangar)
@@ -61,7 +75,11 @@ func inputReferences(spec *v1beta1.HostedClusterSpec) (refs collector) {
 			}
 			return e.copy(v1beta1.EtcdCAKey, &in.EtcdCA, pki.CheckCertificates)
 		}, func(in *Inputs) data {
-			return data{v1beta1.EtcdCertKey: pairCert(in.EtcdClient), v1beta1.EtcdKeyKey: in.EtcdClient.Key, v1beta1.EtcdCAKey: in.EtcdCA}
+			return data{
+				v1beta1.EtcdCertKey: pairCert(in.EtcdClient),
+				v1beta1.EtcdKeyKey:  in.EtcdClient.Key,
+				v1beta1.EtcdCAKey:   in.EtcdCA,
+			}
 		})
 	}
 	if policy := spec.Hangar.Backup; policy != nil {
@@ -75,13 +93,14 @@ func inputReferences(spec *v1beta1.HostedClusterSpec) (refs collector) {
 
 func (refs *collector) addCloud(spec *v1beta1.HostedClusterSpec) {
 	if own := spec.Platform.OpenStack; own != nil && spec.Platform.Type == v1beta1.OpenStackPlatform {
-		refs.add("platform.openstack.identityRef", Secret, &corev1.LocalObjectReference{Name: own.IdentityRef.Name}, func(e entries, in *Inputs) error {
-			_, err := clouds.Files(e).Cloud(own.IdentityRef.CloudName)
-			if err == nil {
-				in.Cloud = clouds.Files(e)
-			}
-			return err
-		}, func(in *Inputs) data { return in.Cloud })
+		refs.add("platform.openstack.identityRef", Secret, &corev1.LocalObjectReference{Name: own.IdentityRef.Name},
+			func(e entries, in *Inputs) error {
+				_, err := clouds.Files(e).Cloud(own.IdentityRef.CloudName)
+				if err == nil {
+					in.Cloud = clouds.Files(e)
+				}
+				return err
+			}, func(in *Inputs) data { return in.Cloud })
 	}
 }
 
@@ -101,14 +120,17 @@ func (refs *collector) addKeys(spec *v1beta1.HostedClusterSpec) {
 		return given
 	})
 	if enc := spec.SecretEncryption; enc != nil && enc.Type == "aescbc" && enc.AESCBC != nil {
-		refs.addOne("secretEncryption.aescbc.activeKey", Secret, &enc.AESCBC.ActiveKey, v1beta1.EncryptionKeyKey, checkAESKey, func(in *Inputs) *[]byte { return &in.EncryptionKey })
-		refs.addOne("secretEncryption.aescbc.backupKey", Secret, ifNamed(enc.AESCBC.BackupKey), v1beta1.EncryptionKeyKey, checkAESKey, func(in *Inputs) *[]byte { return &in.BackupKey })
+		refs.addOne("secretEncryption.aescbc.activeKey", Secret, &enc.AESCBC.ActiveKey, v1beta1.EncryptionKeyKey,
+			checkAESKey, func(in *Inputs) *[]byte { return &in.EncryptionKey })
+		refs.addOne("secretEncryption.aescbc.backupKey", Secret, ifNamed(enc.AESCBC.BackupKey), v1beta1.EncryptionKeyKey,
+			checkAESKey, func(in *Inputs) *[]byte { return &in.BackupKey })
 	}
 }
 
 func (refs *collector) addServing(spec *v1beta1.HostedClusterSpec) {
 	api := spec.APIServer()
-	refs.addOne("configuration.apiServer.clientCA", ConfigMap, ifNamed(&api.ClientCA), v1beta1.CABundleKey, pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.ClientCA })
+	refs.addOne("configuration.apiServer.clientCA", ConfigMap, ifNamed(&api.ClientCA), v1beta1.CABundleKey,
+		pki.CheckCertificates, func(in *Inputs) *[]byte { return &in.ClientCA })
 	for i, c := range api.ServingCerts.NamedCertificates {
 		refs.addNamedCertificate(i, c)
 	}

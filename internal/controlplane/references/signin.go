@@ -41,6 +41,7 @@ func ReadSignIn(ctx context.Context, hc *v1beta1.HostedCluster, lookup Lookup) (
 	raw := oauthSpec(&hc.Spec.ClusterSettings)
 	spec, wrong := signin.Parse(raw)
 	in, problems, err := read(ctx, hc.Namespace, signInReferences(spec), lookup)
-	in.SignIn.Spec, problems.Malformed = raw, append(wrong, problems.Malformed...)
+	in.SignIn.Spec = raw
+	problems.Malformed = append(wrong, problems.Malformed...)
 	return in.SignIn, problems, err
 }

@@ -47,7 +47,8 @@ func Domain(hc *v1beta1.HostedCluster, managementDomain string) string {
 	case base == "" && managementDomain == "":
 		return ""
 	case base == "":
-		if base = hc.Name + "." + managementDomain; dns.BaseDomainPrefix == nil {
+		base = hc.Name + "." + managementDomain
+		if dns.BaseDomainPrefix == nil {
 			prefix = ""
 		}
 	}
@@ -55,7 +56,10 @@ func Domain(hc *v1beta1.HostedCluster, managementDomain string) string {
 }
 
 // ControlPlane assembles the spec of a cluster's HostedControlPlane.
-func ControlPlane(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, signIn signin.Config, inputsDigest, managementDomain string) v1beta1.HostedControlPlaneSpec {
+func ControlPlane(
+	hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, signIn signin.Config,
+	inputsDigest, managementDomain string,
+) v1beta1.HostedControlPlaneSpec {
 	spec := v1beta1.HostedControlPlaneSpec{
 		ReleaseImage:    hc.Spec.Release.Image,
 		ClusterSettings: *hc.Spec.ClusterSettings.DeepCopy(),
@@ -101,12 +105,18 @@ func runWith(spec *v1beta1.HostedControlPlaneSpec, config signin.Config) {
 		return
 	}
 	spec.Configuration = cmp.Or(spec.Configuration, &v1beta1.ClusterConfiguration{})
-	if spec.Configuration.OAuth = nil; config.Spec != nil {
+	spec.Configuration.OAuth = nil
+	if config.Spec != nil {
 		spec.Configuration.OAuth = &apiruntime.RawExtension{Raw: config.Spec}
 	}
 }
 
 // NewRequest asks for a cluster's release, with its credentials and mirrors.
 func NewRequest(hc *v1beta1.HostedCluster, in references.Inputs) pin.Request {
-	return pin.Request{Image: hc.Spec.Release.Image, PullSecret: in.PullSecret, TrustBundle: in.TrustBundle, Mirrors: clusterspec.Mirrors(&hc.Spec.ClusterSettings)}
+	return pin.Request{
+		Image:       hc.Spec.Release.Image,
+		PullSecret:  in.PullSecret,
+		TrustBundle: in.TrustBundle,
+		Mirrors:     clusterspec.Mirrors(&hc.Spec.ClusterSettings),
+	}
 }

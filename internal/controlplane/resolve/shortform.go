@@ -38,6 +38,8 @@ func Expand(short *v1alpha1.OpenShiftCluster, defaultRelease, architecture strin
 // Follow sets the fields that keep following the short form. All others are left to whoever edits them.
 func Follow(short *v1alpha1.OpenShiftCluster, hc *v1beta1.HostedCluster, pool *v1beta1.NodePool) {
 	hc.Spec.Release.Image = cmp.Or(short.Spec.Release.Image, hc.Spec.Release.Image)
-	hc.Spec.Channel, hc.Spec.PullSecret, hc.Spec.SSHKey = short.Spec.Release.Channel, short.Spec.PullSecret, short.Spec.SSHKey
+	hc.Spec.Channel = short.Spec.Release.Channel
+	hc.Spec.PullSecret = short.Spec.PullSecret
+	hc.Spec.SSHKey = short.Spec.SSHKey
 	pool.Spec.Release.Image = cmp.Or(short.Spec.Release.Image, pool.Spec.Release.Image)
 }

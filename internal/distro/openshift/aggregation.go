@@ -14,8 +14,10 @@ import (
 // Groups lists the APIs that each of the two aggregated servers serves, without ".openshift.io".
 func Groups() map[string][]string {
 	return map[string][]string{
-		v1beta1.OpenShiftAPIServer: {"apps", "authorization", "build", "image", "project", "quota", "route", "security", "template"},
-		v1beta1.OAuthAPIServer:     {"oauth", "user"},
+		v1beta1.OpenShiftAPIServer: {
+			"apps", "authorization", "build", "image", "project", "quota", "route", "security", "template",
+		},
+		v1beta1.OAuthAPIServer: {"oauth", "user"},
 	}
 }
 
@@ -55,14 +57,17 @@ func (a Aggregated) Objects(ca []byte, serves func(group string) bool) []metav1.
 		GroupPriority   int     `json:"groupPriorityMinimum"`
 		VersionPriority int     `json:"versionPriority"`
 	}
-	groups, to := Groups()[string(a)], service{metav1.NamespaceDefault, a.service(), a.Dialled().Port}
+	groups := Groups()[string(a)]
+	to := service{metav1.NamespaceDefault, a.service(), a.Dialled().Port}
 	all := []metav1.Object{onlyIf(slices.ContainsFunc(groups, serves), &corev1.Service{
 		TypeMeta: coreKind("Service"), ObjectMeta: metav1.ObjectMeta{Namespace: to.Namespace, Name: to.Name},
 		Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: a.Dialled().Host},
 	})}
 	for _, short := range groups {
 		group := short + ".openshift.io"
-		all = append(all, onlyIf(serves(short), newObject("apiregistration.k8s.io/v1", "APIService", "v1."+group, spec{group, "v1", to, ca, 9900, 15}, none{})))
+		all = append(all,
+			onlyIf(serves(short),
+				newObject("apiregistration.k8s.io/v1", "APIService", "v1."+group, spec{group, "v1", to, ca, 9900, 15}, none{})))
 	}
 	return all
 }

@@ -77,7 +77,8 @@ func (c Config) Infrastructure() metav1.Object {
 		Workers        string   `json:"infrastructureTopology"`
 	}
 	// Hangar runs no cloud controller, which any other platform would have the nodes wait for.
-	bare, workers := platform{"None"}, "SingleReplica"
+	bare := platform{"None"}
+	workers := "SingleReplica"
 	if c.Redundant {
 		workers = "HighlyAvailable"
 	}
@@ -212,6 +213,7 @@ func (i Ingress) Objects() []metav1.Object {
 		Domain     string     `json:"domain"`
 		Publishing publishing `json:"endpointPublishingStrategy"`
 	}{i.Domain, publishing{"HostNetwork"}}, none{})
-	router.Namespace, router.Annotations = "openshift-ingress-operator", map[string]string{"release.openshift.io/create-only": "true"}
+	router.Namespace = "openshift-ingress-operator"
+	router.Annotations = map[string]string{"release.openshift.io/create-only": "true"}
 	return []metav1.Object{config("Ingress", i, none{}), router}
 }

@@ -49,11 +49,20 @@ func (s OAuthServer) Objects(browserSecret string, ca []byte) []metav1.Object {
 	}
 	all := []metav1.Object{configMap("openshift-config-managed", "oauth-serving-cert", v1beta1.CABundleKey, string(ca))}
 	for _, c := range []client{
-		{ObjectMeta: metav1.ObjectMeta{Name: "openshift-browser-client"}, Secret: browserSecret, RedirectURIs: []string{string(s) + "/oauth/token/display"}},
-		{ObjectMeta: metav1.ObjectMeta{Name: "openshift-cli-client"}, RedirectURIs: []string{"http://127.0.0.1/callback", "http://[::1]/callback"}},
+		{
+			ObjectMeta:   metav1.ObjectMeta{Name: "openshift-browser-client"},
+			Secret:       browserSecret,
+			RedirectURIs: []string{string(s) + "/oauth/token/display"},
+		},
+		{
+			ObjectMeta:   metav1.ObjectMeta{Name: "openshift-cli-client"},
+			RedirectURIs: []string{"http://127.0.0.1/callback", "http://[::1]/callback"},
+		},
 		{ObjectMeta: metav1.ObjectMeta{Name: ChallengingClient}, Challenges: true, RedirectURIs: []string{s.Implicit()}},
 	} {
-		c.APIVersion, c.Kind, c.GrantMethod = "oauth.openshift.io/v1", "OAuthClient", "auto"
+		c.APIVersion = "oauth.openshift.io/v1"
+		c.Kind = "OAuthClient"
+		c.GrantMethod = "auto"
 		all = append(all, &c)
 	}
 	return all

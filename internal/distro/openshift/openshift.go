@@ -41,8 +41,10 @@ func Lease(program string) string { return program + "-lock" }
 // made. The API server cannot even make its own role bindings before it has the first.
 func NeededDefinitions() []string {
 	return []string{
-		"rolebindingrestrictions.authorization.openshift.io", "clusterresourcequotas.quota.openshift.io", "securitycontextconstraints.security.openshift.io",
-		"rangeallocations.security.internal.openshift.io", "infrastructures.config.openshift.io", "ingresses.config.openshift.io",
+		"rolebindingrestrictions.authorization.openshift.io", "clusterresourcequotas.quota.openshift.io",
+		"securitycontextconstraints.security.openshift.io",
+		"rangeallocations.security.internal.openshift.io", "infrastructures.config.openshift.io",
+		"ingresses.config.openshift.io",
 	}
 }
 
@@ -67,17 +69,28 @@ type object[Spec, Status any] struct {
 type none struct{}
 
 func newObject[Spec, Status any](apiVersion, kind, name string, spec Spec, status Status) *object[Spec, Status] {
-	return &object[Spec, Status]{metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}, metav1.ObjectMeta{Name: name}, spec, status}
+	return &object[Spec, Status]{
+		metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}, metav1.ObjectMeta{Name: name}, spec, status,
+	}
 }
 
 func coreKind(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
 
 func configMap(namespace, name, key, value string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{TypeMeta: coreKind("ConfigMap"), ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string]string{key: value}}
+	return &corev1.ConfigMap{
+		TypeMeta:   coreKind("ConfigMap"),
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Data:       map[string]string{key: value},
+	}
 }
 
 func secret(namespace, name string, kind corev1.SecretType, key string, value []byte) *corev1.Secret {
-	return &corev1.Secret{TypeMeta: coreKind("Secret"), ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Type: kind, Data: map[string][]byte{key: value}}
+	return &corev1.Secret{
+		TypeMeta:   coreKind("Secret"),
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Type:       kind,
+		Data:       map[string][]byte{key: value},
+	}
 }
 
 // onlyIf has an object deleted, in a payload's own way, unless it is wanted.

@@ -77,8 +77,10 @@ func ReadSettings(config *v1beta1.ClusterConfiguration) (s Settings, found probl
 	decode := func(name string, raw *apiruntime.RawExtension, into any) {
 		if raw == nil || len(raw.Raw) == 0 {
 			return
-		} else if err := strictjson.UnmarshalCaseSensitivePreserveInts(raw.Raw, into); err != nil {
-			found.Add(field+name, strings.TrimPrefix(err.Error(), "json: "), "write it as the spec of OpenShift's config of that name")
+		}
+		if err := strictjson.UnmarshalCaseSensitivePreserveInts(raw.Raw, into); err != nil {
+			found.Add(field+name, strings.TrimPrefix(err.Error(), "json: "),
+				"write it as the spec of OpenShift's config of that name")
 		}
 	}
 	decode("ingress", config.Ingress, &s.Ingress)
@@ -94,12 +96,15 @@ func ReadSettings(config *v1beta1.ClusterConfiguration) (s Settings, found probl
 	if sources := s.Image.Sources; len(sources.Allowed) > 0 && len(sources.Blocked) > 0 {
 		found.Add(field+"image.registrySources", "it has both allowedRegistries and blockedRegistries", "keep one")
 	}
-	if ports, err := utilnet.ParsePortRange(s.Network.NodePorts); err != nil || s.Network.NodePorts != "" && (ports.Base == 0 || ports.Size < 2) {
-		found.Add(field+"network.serviceNodePortRange", fmt.Sprintf("%q is not a range of ports", s.Network.NodePorts), "write it as in 30000-32767")
+	if ports, err := utilnet.ParsePortRange(s.Network.NodePorts); err != nil ||
+		s.Network.NodePorts != "" && (ports.Base == 0 || ports.Size < 2) {
+		found.Add(field+"network.serviceNodePortRange", fmt.Sprintf("%q is not a range of ports", s.Network.NodePorts),
+			"write it as in 30000-32767")
 	}
 	for _, cidr := range slices.Concat(s.Network.ExternalIP.Policy.Allowed, s.Network.ExternalIP.Policy.Rejected) {
 		if _, err := netip.ParsePrefix(cidr); err != nil {
-			found.Add(field+"network.externalIP.policy", fmt.Sprintf("%q is not a range of addresses", cidr), "write it as in 192.0.2.0/24")
+			found.Add(field+"network.externalIP.policy", fmt.Sprintf("%q is not a range of addresses", cidr),
+				"write it as in 192.0.2.0/24")
 		}
 	}
 	return s, found

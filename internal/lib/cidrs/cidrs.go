@@ -9,7 +9,9 @@ import (
 
 // Covers reports whether one of some ranges holds all of another.
 func Covers(ranges []netip.Prefix, other netip.Prefix) bool {
-	return slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Bits() <= other.Bits() && p.Contains(other.Addr()) })
+	return slices.ContainsFunc(ranges, func(p netip.Prefix) bool {
+		return p.Bits() <= other.Bits() && p.Contains(other.Addr())
+	})
 }
 
 // Join writes ranges as a flag takes them.

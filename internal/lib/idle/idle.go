@@ -36,7 +36,8 @@ func Trim(ctx context.Context) {
 type trimmer struct{ allocated uint64 }
 
 func (t *trimmer) check() {
-	allocated, live := read("/gc/heap/allocs:bytes"), read("/gc/heap/live:bytes")
+	allocated := read("/gc/heap/allocs:bytes")
+	live := read("/gc/heap/live:bytes")
 	if allocated-t.allocated < quiet && held() > live+max(worthwhile, live/8) {
 		debug.FreeOSMemory()
 	}

@@ -30,7 +30,8 @@ func Serve(ctx context.Context, socket net.Listener, log *slog.Logger, dial Dial
 		client, err := socket.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil {
+		}
+		if err != nil {
 			log.Error("cannot accept", "address", socket.Addr(), "error", err)
 			time.Sleep(100 * time.Millisecond) // out of descriptors: let some close
 			continue
@@ -48,7 +49,10 @@ func Serve(ctx context.Context, socket net.Listener, log *slog.Logger, dial Dial
 
 // Join copies both ways until both ends are done, and closes them.
 func Join(ctx context.Context, a, b net.Conn) {
-	hangUp := func() { _, _ = a.Close(), b.Close() }
+	hangUp := func() {
+		_ = a.Close()
+		_ = b.Close()
+	}
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()
 	// Between two TCP sockets io.Copy splices, so the bytes never leave the kernel.

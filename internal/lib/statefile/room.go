@@ -26,7 +26,8 @@ func Room(path string) (size, free int64, err error) {
 func CheckRoom(path string) error {
 	const least = 4 << 20
 	if size, free, err := Room(path); err == nil && size > 0 && free < least {
-		return fmt.Errorf("the disk that holds %s is full\n  make room on it: nothing that was acknowledged is lost, and Hangar goes on by itself", path)
+		return fmt.Errorf("the disk that holds %s is full\n"+
+			"  make room on it: nothing that was acknowledged is lost, and Hangar goes on by itself", path)
 	}
 	return nil
 }

@@ -35,7 +35,8 @@ func Decode[T any](data []byte) (T, error) {
 	}
 	switch {
 	case e.Format > Format:
-		return value, fmt.Errorf("has format %d, and this hangar reads up to %d\n  use the newer hangar that wrote it", e.Format, Format)
+		return value, fmt.Errorf("has format %d, and this hangar reads up to %d\n  use the newer hangar that wrote it",
+			e.Format, Format)
 	case e.Format < 1:
 		return value, errors.New("damaged: it names no format")
 	}

@@ -54,14 +54,16 @@ func member(n *yaml.Node, key string) *yaml.Node {
 // documents converts a root. Items of a typed list, such as a SecretList, take their kind from it.
 func (c *converter) documents(root *yaml.Node, apiVersion, kind string) (found []Document) {
 	before := len(c.problems)
-	if itemKind, isList := strings.CutSuffix(member(root, "kind").Value, "List"); isList && member(root, "items").Kind != 0 && kind == "" {
+	itemKind, isList := strings.CutSuffix(member(root, "kind").Value, "List")
+	if isList && member(root, "items").Kind != 0 && kind == "" {
 		shell := *root
 		shell.Content = slices.Clone(root.Content)
 		for i := 0; i < len(shell.Content); i += 2 {
 			shell.Content[i+1] = &yaml.Node{Kind: yaml.ScalarNode}
 		}
 		items := member(root, "items")
-		if c.value(&shell, 0); items.Kind != yaml.SequenceNode && items.ShortTag() != "!!null" {
+		c.value(&shell, 0)
+		if items.Kind != yaml.SequenceNode && items.ShortTag() != "!!null" {
 			c.fail(items, "a List's items are not a list", "")
 		}
 		if len(c.problems) > before {
@@ -129,9 +131,11 @@ func (c *converter) value(n *yaml.Node, depth int) any {
 }
 
 func (c *converter) mapping(n *yaml.Node, depth int) map[string]any {
-	object, lines := map[string]any{}, map[string]int{}
+	object := map[string]any{}
+	lines := map[string]int{}
 	for i := 0; i < len(n.Content); i += 2 {
-		keyNode, value := n.Content[i], c.value(n.Content[i+1], depth+1)
+		keyNode := n.Content[i]
+		value := c.value(n.Content[i+1], depth+1)
 		if keyNode.ShortTag() == "!!merge" {
 			c.merge(keyNode, object, value)
 			continue

@@ -59,7 +59,9 @@ func (c *converter) read(text []byte) (documents []Document) {
 		values += bytes.Count(text, []byte(mark))
 	}
 	if values > MaxValues {
-		c.problems = problem.List{{File: c.file, Cause: "it has more than the limit of 2 million lines and values", Fix: "split it"}}
+		c.problems = problem.List{
+			{File: c.file, Cause: "it has more than the limit of 2 million lines and values", Fix: "split it"},
+		}
 		return nil
 	}
 	roots, err := parse(text)
@@ -95,7 +97,9 @@ func parse(text []byte) (roots []*yaml.Node, err error) {
 var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 
 func syntaxProblem(file string, text []byte, err error) problem.Problem {
-	p := problem.Problem{File: file, Cause: "not YAML or JSON: " + err.Error(), Fix: "check the indentation, quotes and brackets around there"}
+	p := problem.Problem{
+		File: file, Cause: "not YAML or JSON: " + err.Error(), Fix: "check the indentation, quotes and brackets around there",
+	}
 	if parts := yamlError.FindStringSubmatch(err.Error()); parts != nil {
 		p.Line, _ = strconv.Atoi(parts[1])
 		p.Cause = "not YAML or JSON: " + parts[2]
@@ -143,8 +147,10 @@ func (d Document) Problem(field, cause, fix string) problem.List {
 func (d Document) Decode(into any) (problems problem.List) {
 	unknown, err := sigsjson.UnmarshalStrict(d.JSON, into)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return d.Problem(mistyped.Field, fmt.Sprintf("a %s does not belong here", strings.Fields(mistyped.Value)[0]), "check the indentation, and put text that looks like a number in quotes")
-	} else if err != nil {
+		return d.Problem(mistyped.Field, fmt.Sprintf("a %s does not belong here", strings.Fields(mistyped.Value)[0]),
+			"check the indentation, and put text that looks like a number in quotes")
+	}
+	if err != nil {
 		return d.Problem("", err.Error(), "")
 	}
 	for _, err := range unknown {

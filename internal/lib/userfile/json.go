@@ -19,7 +19,8 @@ func parseJSON(text []byte) ([]*yaml.Node, error) {
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) && len(open) == 1 {
 			return open[0].Content, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		line += bytes.Count(text[counted:decoder.InputOffset()], []byte("\n"))
@@ -40,7 +41,8 @@ func parseJSON(text []byte) ([]*yaml.Node, error) {
 			node.Tag, node.Style = "!!str", yaml.DoubleQuotedStyle
 		}
 		parent := open[len(open)-1]
-		if parent.Content = append(parent.Content, node); node.Kind != yaml.ScalarNode {
+		parent.Content = append(parent.Content, node)
+		if node.Kind != yaml.ScalarNode {
 			open = append(open, node)
 		}
 	}

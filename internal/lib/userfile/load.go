@@ -24,7 +24,8 @@ func Load(paths []string, stdin io.Reader) (documents []Document, problems probl
 			return
 		}
 		found, wrong := Documents(name, text)
-		documents, problems = append(documents, found...), append(problems, wrong...)
+		documents = append(documents, found...)
+		problems = append(problems, wrong...)
 	}
 	for _, path := range paths {
 		before := len(documents) + len(problems)

@@ -32,7 +32,8 @@ func ReadFrom(r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	if err != nil {
 		return nil, withoutPath(err)
-	} else if len(data) > MaxSize {
+	}
+	if len(data) > MaxSize {
 		return nil, errors.New("larger than the limit of 32 MiB for an input file")
 	}
 	return Text(data)

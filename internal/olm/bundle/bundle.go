@@ -42,7 +42,9 @@ func Read(files fs.FS, source, image string, warn func(...problem.Problem)) (*Bu
 	}
 	r.describe(objects)
 	r.readMetadata()
-	slices.SortFunc(r.Properties, func(a, b Property) int { return cmp.Or(cmp.Compare(a.Type, b.Type), bytes.Compare(a.Value, b.Value)) })
+	slices.SortFunc(r.Properties, func(a, b Property) int {
+		return cmp.Or(cmp.Compare(a.Type, b.Type), bytes.Compare(a.Value, b.Value))
+	})
 	r.Properties = slices.CompactFunc(r.Properties, Property.Equal)
 	for _, object := range objects {
 		r.Properties = append(r.Properties, NewProperty(ObjectProperty, ObjectData{Data: object.JSON}))
@@ -143,7 +145,8 @@ func (r *reader) readAnnotations() string {
 	}
 	r.Package, r.DefaultChannel = value("package.v1"), value("channel.default.v1")
 	for name := range strings.SplitSeq(value("channels.v1"), ",") {
-		if name = strings.TrimSpace(name); name != "" && !slices.Contains(r.Channels, name) {
+		name = strings.TrimSpace(name)
+		if name != "" && !slices.Contains(r.Channels, name) {
 			r.Channels = append(r.Channels, name)
 		}
 	}
@@ -174,7 +177,8 @@ func (r *reader) readManifests(dir string) (objects []userfile.Document) {
 				r.skip("it is left out", d.Problem("", "the bundle has a ClusterServiceVersion already, in "+csvFile, "")...)
 				continue
 			case d.Kind == CSVKind:
-				r.CSV, csvFile = &operatorsv1alpha1.ClusterServiceVersion{}, path.Base(name)
+				r.CSV = &operatorsv1alpha1.ClusterServiceVersion{}
+				csvFile = path.Base(name)
 				r.readCSV(d)
 			default:
 				for _, p := range d.RequireIdentity() {
@@ -198,12 +202,16 @@ func (r *reader) readCSV(d userfile.Document) {
 		} `json:"spec"`
 	}
 	if d.Name == "" {
-		r.problems = append(r.problems, d.Problem("metadata.name", "is missing, or is not text", "name it as in PACKAGE.v1.2.3")...)
+		r.problems = append(r.problems,
+			d.Problem("metadata.name", "is missing, or is not text", "name it as in PACKAGE.v1.2.3")...)
 		return
-	} else if !r.decode(d, &plain) {
+	}
+	if !r.decode(d, &plain) {
 		return
-	} else if _, err := semver.Parse(plain.Spec.Version); err != nil {
-		r.problems = append(r.problems, d.Problem("spec.version", fmt.Sprintf("%q is not a version", plain.Spec.Version), "write it as 1.2.3")...)
+	}
+	if _, err := semver.Parse(plain.Spec.Version); err != nil {
+		r.problems = append(r.problems,
+			d.Problem("spec.version", fmt.Sprintf("%q is not a version", plain.Spec.Version), "write it as 1.2.3")...)
 		return
 	}
 	r.decode(d, r.CSV)
@@ -218,7 +226,8 @@ func (r *reader) describe(objects []userfile.Document) {
 	for _, d := range objects {
 		var crd definition
 		if d.Kind == CRDKind && r.decode(d, &crd) {
-			defined[d.Name], r.Properties = true, append(r.Properties, crd.provides()...)
+			defined[d.Name] = true
+			r.Properties = append(r.Properties, crd.provides()...)
 		}
 	}
 	for _, owned := range spec.CustomResourceDefinitions.Owned {
@@ -265,7 +274,9 @@ func (r *reader) readMetadata() {
 	var declared []Property
 	if text := r.CSV.Annotations["olm.properties"]; text != "" && json.Unmarshal([]byte(text), &declared) != nil {
 		declared = nil
-		r.skip("it is ignored", problem.Problem{File: r.Source, Cause: "the annotation olm.properties of " + r.Name + " is not a JSON list of properties"})
+		r.skip("it is ignored", problem.Problem{
+			File: r.Source, Cause: "the annotation olm.properties of " + r.Name + " is not a JSON list of properties",
+		})
 	}
 	for _, name := range r.filesIn("metadata") {
 		if name == AnnotationsFile {
@@ -277,7 +288,8 @@ func (r *reader) readMetadata() {
 			declared = append(declared, r.readDeclared(d)...)
 		}
 	}
-	r.Properties = append(r.Properties, slices.DeleteFunc(declared, func(p Property) bool { return p.Type == PackageProperty })...)
+	r.Properties = append(r.Properties,
+		slices.DeleteFunc(declared, func(p Property) bool { return p.Type == PackageProperty })...)
 }
 
 // readDeclared returns the properties and dependencies in one document under metadata/.
@@ -291,7 +303,9 @@ func (r *reader) readDeclared(d userfile.Document) []Property {
 	for i, dependency := range file.Dependencies {
 		need, err := FromDependency(dependency)
 		if err != nil {
-			r.problems = append(r.problems, d.Problem(fmt.Sprintf("dependencies[%d]", i), err.Error(), "use olm.package, olm.gvk, olm.label or olm.constraint")...)
+			r.problems = append(r.problems,
+				d.Problem(fmt.Sprintf("dependencies[%d]", i),
+					err.Error(), "use olm.package, olm.gvk, olm.label or olm.constraint")...)
 		}
 		declared = append(declared, need)
 	}

@@ -137,7 +137,8 @@ func CheckProperties(pkg string, properties []Property) error {
 	own := Values[PackageVersion](properties, PackageProperty)
 	if len(own) != 1 || own[0].Name != pkg {
 		return fmt.Errorf("it needs exactly one property %s, which names %s", PackageProperty, pkg)
-	} else if _, err := semver.Parse(own[0].Version); err != nil {
+	}
+	if _, err := semver.Parse(own[0].Version); err != nil {
 		return fmt.Errorf("its version %q is not of the form 1.2.3", own[0].Version)
 	}
 	return nil

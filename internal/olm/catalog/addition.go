@@ -36,9 +36,24 @@ func (r Reader) readBundle(files fs.FS, source, image string) (*Addition, error)
 		return nil, err
 	}
 	a := &Addition{
-		Bundle: &Bundle{Schema: bundleSchema, Name: b.Name, Package: b.Package, Image: b.Image, Properties: b.Properties, RelatedImages: b.RelatedImages},
-		Source: b.Source, CSV: b.CSV, Channels: b.Channels, defaultChannel: b.DefaultChannel,
-		entry: Entry{Name: b.Name, Replaces: b.CSV.Spec.Replaces, Skips: b.CSV.Spec.Skips, SkipRange: b.CSV.Annotations[operatorsv1alpha1.SkipRangeAnnotationKey]},
+		Bundle: &Bundle{
+			Schema:        bundleSchema,
+			Name:          b.Name,
+			Package:       b.Package,
+			Image:         b.Image,
+			Properties:    b.Properties,
+			RelatedImages: b.RelatedImages,
+		},
+		Source:         b.Source,
+		CSV:            b.CSV,
+		Channels:       b.Channels,
+		defaultChannel: b.DefaultChannel,
+		entry: Entry{
+			Name:      b.Name,
+			Replaces:  b.CSV.Spec.Replaces,
+			Skips:     b.CSV.Spec.Skips,
+			SkipRange: b.CSV.Annotations[operatorsv1alpha1.SkipRangeAnnotationKey],
+		},
 	}
 	r.warn(a.entry.dropMalformedRange(source)...)
 	return a, nil

@@ -41,7 +41,8 @@ func (b *Bundle) content() (c content) {
 			return content{}
 		}
 		text := string(data)
-		c.objects, c.size = append(c.objects, text), c.size+len(text)+strings.Count(text, `"`)+strings.Count(text, `\`)
+		c.objects = append(c.objects, text)
+		c.size = c.size + len(text) + strings.Count(text, `"`) + strings.Count(text, `\`)
 		switch object.Kind {
 		case bundle.CSVKind:
 			c.csv, owned = text, object.Spec.CRDs.Owned
@@ -49,7 +50,9 @@ func (b *Bundle) content() (c content) {
 			defined[object.Metadata.Name] = true
 		}
 	}
-	c.complete = c.csv != "" && !slices.ContainsFunc(owned, func(crd operatorsv1alpha1.CRDDescription) bool { return !defined[crd.Name] })
+	c.complete = c.csv != "" && !slices.ContainsFunc(owned, func(crd operatorsv1alpha1.CRDDescription) bool {
+		return !defined[crd.Name]
+	})
 	return c
 }
 
@@ -63,7 +66,8 @@ func (b *Bundle) SameObjects(other *Bundle) bool {
 	return slices.Equal(b.content().objects, other.content().objects)
 }
 
-// csvFromMetadata stands in for the ClusterServiceVersion of a bundle that has only its description. OLM's package server needs one.
+// csvFromMetadata stands in for the ClusterServiceVersion of a bundle that has only its description. OLM's package
+// server needs one.
 func (b *Bundle) csvFromMetadata() string {
 	type description struct {
 		operatorsv1alpha1.ClusterServiceVersionSpec
@@ -82,7 +86,9 @@ func (b *Bundle) csvFromMetadata() string {
 		ObjectMeta: metav1.ObjectMeta{Name: b.Name, Annotations: d.Annotations, Labels: d.Labels},
 		Spec:       d.ClusterServiceVersionSpec,
 	}
-	csv.Spec.CustomResourceDefinitions, csv.Spec.APIServiceDefinitions, csv.Spec.Version.Version = d.CRDs, d.APIServices, b.Version()
+	csv.Spec.CustomResourceDefinitions = d.CRDs
+	csv.Spec.APIServiceDefinitions = d.APIServices
+	csv.Spec.Version.Version = b.Version()
 	csv.Spec.InstallStrategy.StrategyName = operatorsv1alpha1.InstallStrategyNameDeployment
 	for _, i := range b.RelatedImages {
 		csv.Spec.RelatedImages = append(csv.Spec.RelatedImages, operatorsv1alpha1.RelatedImage{Name: i.Name, Image: i.Image})

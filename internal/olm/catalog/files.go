@@ -27,7 +27,8 @@ func (c *Catalog) Decode(r io.Reader) error {
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err == nil && len(document) > 0 && string(document) != "null" {
+		}
+		if err == nil && len(document) > 0 && string(document) != "null" {
 			err = c.addDocument(document)
 		}
 		if err != nil {
@@ -48,7 +49,8 @@ func (c *Catalog) addDocument(document json.RawMessage) error {
 	}
 	switch {
 	case b.Schema == "":
-		return errors.New("it has no field schema, so it is not part of a catalog\n  move the file, or name it in a .indexignore")
+		return errors.New("it has no field schema, so it is not part of a catalog\n" +
+			"  move the file, or name it in a .indexignore")
 	case known && b.Name == "":
 		return fmt.Errorf("the %s has no name", b.Schema)
 	case b.Schema == packageSchema:
@@ -94,7 +96,9 @@ func (c *Catalog) Documents() iter.Seq[any] {
 			all = append(all, deprecations{deprecationsSchema, p.Name, p.deprecations})
 		}
 	}
-	for _, o := range slices.SortedFunc(slices.Values(c.others), func(a, b other) int { return cmp.Or(cmp.Compare(a.of, b.of), bytes.Compare(a.document, b.document)) }) {
+	for _, o := range slices.SortedFunc(slices.Values(c.others), func(a, b other) int {
+		return cmp.Or(cmp.Compare(a.of, b.of), bytes.Compare(a.document, b.document))
+	}) {
 		all = append(all, o.document)
 	}
 	return slices.Values(all)
@@ -119,12 +123,14 @@ func (r Reader) readDir(c *Catalog, files fs.FS, label string, wanted func(name 
 		return nil
 	})
 	if err == nil && !found {
-		return fmt.Errorf("%s is no bundle and no catalog: it has no %s, and no YAML or JSON file", label, bundle.AnnotationsFile)
+		return fmt.Errorf("%s is no bundle and no catalog: it has no %s, and no YAML or JSON file",
+			label, bundle.AnnotationsFile)
 	}
 	return err
 }
 
-// maxWithLineNumbers is the size up to which a file is read as people save them, and errors have lines. Larger ones are streamed.
+// maxWithLineNumbers is the size up to which a file is read as people save them, and errors have lines. Larger ones are
+// streamed.
 const maxWithLineNumbers = 4 << 20
 
 func (r Reader) readFile(c *Catalog, files fs.FS, name, label string) error {
@@ -138,7 +144,8 @@ func (r Reader) readFile(c *Catalog, files fs.FS, name, label string) error {
 		text, err := userfile.ReadFrom(file)
 		if err != nil {
 			return fmt.Errorf("%s: %w", label, err)
-		} else if !utilyaml.IsJSONBuffer(text) {
+		}
+		if !utilyaml.IsJSONBuffer(text) {
 			documents, warnings, problems := userfile.Published(label, text)
 			r.warn(warnings...)
 			for _, d := range documents {

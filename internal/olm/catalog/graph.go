@@ -33,11 +33,13 @@ func (c *Catalog) Add(mode Mode, additions ...*Addition) error {
 	additions = slices.SortedFunc(slices.Values(additions), func(a, b *Addition) int {
 		return cmp.Or(a.Version().Compare(b.Version()), cmp.Compare(a.Name, b.Name))
 	})
-	touched, newest := map[*Channel]bool{}, map[*Package]semver.Version{}
+	touched := map[*Channel]bool{}
+	newest := map[*Package]semver.Version{}
 	for _, a := range additions {
 		p := c.pkg(a.Package)
 		if p.Bundles[a.Name] != nil {
-			return fmt.Errorf("%s: the catalog already has %s\n  give the bundle a new version, and its ClusterServiceVersion a new name", a.Source, a.Name)
+			return fmt.Errorf("%s: the catalog already has %s\n"+
+				"  give the bundle a new version, and its ClusterServiceVersion a new name", a.Source, a.Name)
 		}
 		if _, known := newest[p]; !known {
 			newest[p] = p.newest()
@@ -101,7 +103,8 @@ func (p *Package) link(ch *Channel, mode Mode) {
 	if ch.check() == nil {
 		return
 	}
-	versions, skipped := map[string]semver.Version{}, map[string]bool{}
+	versions := map[string]semver.Version{}
+	skipped := map[string]bool{}
 	for _, e := range ch.Entries {
 		if b := p.Bundles[e.Name]; b != nil {
 			versions[e.Name] = b.Version()

@@ -27,10 +27,12 @@ func (rules *ignoreRules) read(files fs.FS, dir string) {
 		if line == "" || line[0] == '#' {
 			continue
 		}
-		if line = strings.TrimSuffix(line, "/"); !strings.Contains(line, "/") {
+		line = strings.TrimSuffix(line, "/")
+		if !strings.Contains(line, "/") {
 			line = "**/" + line
 		}
-		pattern := "^" + strings.TrimPrefix(regexp.QuoteMeta(dir+"/"), `\./`) + wildcards.Replace(regexp.QuoteMeta(strings.TrimPrefix(line, "/"))) + "(/|$)"
+		pattern := "^" + strings.TrimPrefix(regexp.QuoteMeta(dir+"/"), `\./`) +
+			wildcards.Replace(regexp.QuoteMeta(strings.TrimPrefix(line, "/"))) + "(/|$)"
 		if compiled, err := regexp.Compile(pattern); err == nil {
 			*rules = append(*rules, ignoreRule{compiled, keeps})
 		}

@@ -47,12 +47,16 @@ func (r Reader) readImage(ctx context.Context, source string, into *Catalog) (*A
 	index := cmp.Or(label(configsLabel), label(databaseLabel))
 	if index != "" && into == nil {
 		return nil, fmt.Errorf("%s is an index, not a bundle\n  name a bundle, and give the index with --index-image", source)
-	} else if index != "" {
+	}
+	if index != "" {
 		if err := unpack(ctx, image, dir, index); err != nil {
 			return nil, err
-		} else if _, err := os.Stat(filepath.Join(dir, index)); err != nil {
-			return nil, fmt.Errorf("%s has nothing at /%s, where its label says that the catalog is\n  build the index again", source, index)
-		} else if label(configsLabel) != "" {
+		}
+		if _, err := os.Stat(filepath.Join(dir, index)); err != nil {
+			return nil, fmt.Errorf("%s has nothing at /%s, where its label says that the catalog is\n  build the index again",
+				source, index)
+		}
+		if label(configsLabel) != "" {
 			// opm reads each file of an index, whatever its ending.
 			visible := func(name string) bool { return userfile.IsManifest(name) || !strings.HasPrefix(path.Base(name), ".") }
 			return nil, r.readDir(into, os.DirFS(filepath.Join(dir, index)), source+"/"+index, visible)
@@ -61,9 +65,12 @@ func (r Reader) readImage(ctx context.Context, source string, into *Catalog) (*A
 	}
 	if err := unpack(ctx, image, dir, "metadata", cmp.Or(label(bundle.KeyPrefix+"manifests.v1"), "manifests")); err != nil {
 		return nil, err
-	} else if _, err := os.Stat(filepath.Join(dir, bundle.AnnotationsFile)); err != nil {
-		return nil, fmt.Errorf("%s is not a bundle: it has no /%s, nor the label of an index\n  name the image that holds the operator's manifests, not the one that runs it", source, bundle.AnnotationsFile)
-	} else if ref.Layout != "" {
+	}
+	if _, err := os.Stat(filepath.Join(dir, bundle.AnnotationsFile)); err != nil {
+		return nil, fmt.Errorf("%s is not a bundle: it has no /%s, nor the label of an index\n"+
+			"  name the image that holds the operator's manifests, not the one that runs it", source, bundle.AnnotationsFile)
+	}
+	if ref.Layout != "" {
 		return r.readBundle(os.DirFS(dir), source, "") // no cluster could pull it
 	}
 	return r.readBundle(os.DirFS(dir), source, source)
@@ -78,11 +85,16 @@ func unpack(ctx context.Context, image *registry.Image, dir string, paths ...str
 	defer root.Close()
 	var size int64
 	return image.Walk(ctx, func(h *tar.Header, content io.Reader) error {
-		if h.Typeflag != tar.TypeReg || !slices.ContainsFunc(paths, func(p string) bool { return strings.HasPrefix(h.Name+"/", p+"/") }) {
+		if h.Typeflag != tar.TypeReg || !slices.ContainsFunc(paths, func(p string) bool {
+			return strings.HasPrefix(h.Name+"/", p+"/")
+		}) {
 			return nil
-		} else if size += h.Size; size > maxUnpacked {
+		}
+		size += h.Size
+		if size > maxUnpacked {
 			return errors.New("its catalog is larger than the limit of 4 GiB")
-		} else if err := root.MkdirAll(path.Dir(h.Name), 0o700); err != nil {
+		}
+		if err := root.MkdirAll(path.Dir(h.Name), 0o700); err != nil {
 			return err
 		}
 		file, err := root.Create(h.Name)

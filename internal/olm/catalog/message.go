@@ -13,9 +13,18 @@ func (p channelEntry) message() *api.Bundle {
 	b := p.bundle()
 	c := b.content()
 	m := &api.Bundle{
-		CsvName: b.Name, PackageName: b.Package, ChannelName: p.channel.Name, Version: b.Version().String(),
-		Replaces: p.Replaces, Skips: p.Skips, SkipRange: p.SkipRange, Deprecation: p.pkg.deprecated(bundleSchema, b.Name),
-		CsvJson: c.csv, Object: c.objects, ProvidedApis: b.apis(bundle.APIProperty), RequiredApis: b.apis(bundle.RequiredAPIProperty),
+		CsvName:      b.Name,
+		PackageName:  b.Package,
+		ChannelName:  p.channel.Name,
+		Version:      b.Version().String(),
+		Replaces:     p.Replaces,
+		Skips:        p.Skips,
+		SkipRange:    p.SkipRange,
+		Deprecation:  p.pkg.deprecated(bundleSchema, b.Name),
+		CsvJson:      c.csv,
+		Object:       c.objects,
+		ProvidedApis: b.apis(bundle.APIProperty),
+		RequiredApis: b.apis(bundle.RequiredAPIProperty),
 	}
 	if !c.inline() && b.Image != "" {
 		m.BundlePath, m.Object = b.Image, nil
@@ -28,14 +37,17 @@ func (p channelEntry) message() *api.Bundle {
 	}
 	for _, property := range b.Properties {
 		var value bytes.Buffer
-		if property.Type != bundle.ObjectProperty && property.Type != bundle.MetadataProperty && json.Compact(&value, property.Value) == nil {
+		if property.Type != bundle.ObjectProperty && property.Type != bundle.MetadataProperty &&
+			json.Compact(&value, property.Value) == nil {
 			m.Properties = append(m.Properties, &api.Property{Type: property.Type, Value: value.String()})
 		}
 	}
 	for _, need := range b.Needs() {
 		dependency := bundle.NewProperty(bundle.APIProperty, need.api)
 		if need.pkg.Name != "" {
-			dependency = bundle.NewProperty(bundle.PackageProperty, bundle.PackageVersion{Name: need.pkg.Name, Version: need.pkg.Range})
+			dependency = bundle.NewProperty(bundle.PackageProperty, bundle.PackageVersion{
+				Name: need.pkg.Name, Version: need.pkg.Range,
+			})
 		}
 		m.Dependencies = append(m.Dependencies, &api.Dependency{Type: dependency.Type, Value: string(dependency.Value)})
 	}

@@ -64,7 +64,8 @@ func (c *Catalog) meeting(n Need) (packages []string) {
 
 // Around returns the part of the catalog that installing a package can draw on.
 func (c *Catalog) Around(name string) *Catalog {
-	part, seen := New(), map[Need]bool{}
+	part := New()
+	seen := map[Need]bool{}
 	for todo := []string{name}; len(todo) > 0; todo = todo[1:] {
 		p := c.Packages[todo[0]]
 		if p == nil || part.Packages[p.Name] != nil {
@@ -72,12 +73,15 @@ func (c *Catalog) Around(name string) *Catalog {
 		}
 		part.Packages[p.Name] = p
 		for _, b := range p.Bundles {
-			if slices.ContainsFunc(b.Properties, func(p bundle.Property) bool { return p.Type == "olm.constraint" || p.Type == "olm.label.required" }) {
+			if slices.ContainsFunc(b.Properties, func(p bundle.Property) bool {
+				return p.Type == "olm.constraint" || p.Type == "olm.label.required"
+			}) {
 				return c // any package may be what meets it
 			}
 			for _, need := range b.Needs() {
 				if !seen[need] {
-					seen[need], todo = true, append(todo, c.meeting(need)...)
+					seen[need] = true
+					todo = append(todo, c.meeting(need)...)
 				}
 			}
 		}

@@ -26,8 +26,10 @@ func (c *Catalog) Pack() ([]byte, error) {
 	}
 	if err := zip.Close(); err != nil {
 		return nil, err
-	} else if size := UnpackedSize(packed.Bytes()); size > MaxUnpacked {
-		return nil, fmt.Errorf("the package and all that it may depend on take %d MiB, over the limit of %d\n  use an index with fewer packages", size>>20, MaxUnpacked>>20)
+	}
+	if size := UnpackedSize(packed.Bytes()); size > MaxUnpacked {
+		return nil, fmt.Errorf("the package and all that it may depend on take %d MiB, over the limit of %d\n"+
+			"  use an index with fewer packages", size>>20, MaxUnpacked>>20)
 	}
 	return packed.Bytes(), nil
 }

@@ -99,13 +99,17 @@ func (s *server) GetPackage(_ context.Context, r *api.GetPackageRequest) (*api.P
 	}
 	m := &api.Package{Name: p.Name, DefaultChannelName: p.DefaultChannel, Deprecation: p.deprecated(packageSchema, "")}
 	for _, ch := range byName(p.Channels) {
-		m.Channels = append(m.Channels, &api.Channel{Name: ch.Name, CsvName: ch.heads()[0].Name, Deprecation: p.deprecated(channelSchema, ch.Name)})
+		m.Channels = append(m.Channels, &api.Channel{
+			Name: ch.Name, CsvName: ch.heads()[0].Name, Deprecation: p.deprecated(channelSchema, ch.Name),
+		})
 	}
 	return m, nil
 }
 
 // find returns the first of some entries of a channel that passes a test.
-func (s *server) find(pkg, channel string, entries func(*Channel) []Entry, what string, wanted func(Entry) bool) (*api.Bundle, error) {
+func (s *server) find(
+	pkg, channel string, entries func(*Channel) []Entry, what string, wanted func(Entry) bool,
+) (*api.Bundle, error) {
 	p := s.catalog.Packages[pkg]
 	if p == nil || p.Channels[channel] == nil {
 		return nil, notFound("there is no package %q with a channel %q", pkg, channel)
@@ -119,7 +123,9 @@ func (s *server) find(pkg, channel string, entries func(*Channel) []Entry, what 
 }
 
 func (s *server) GetBundle(_ context.Context, r *api.GetBundleRequest) (*api.Bundle, error) {
-	return s.find(r.PkgName, r.ChannelName, (*Channel).all, "bundle "+r.CsvName, func(e Entry) bool { return e.Name == r.CsvName })
+	return s.find(r.PkgName, r.ChannelName, (*Channel).all, "bundle "+r.CsvName, func(e Entry) bool {
+		return e.Name == r.CsvName
+	})
 }
 
 func (s *server) GetBundleForChannel(_ context.Context, r *api.GetBundleInChannelRequest) (*api.Bundle, error) {
@@ -127,7 +133,9 @@ func (s *server) GetBundleForChannel(_ context.Context, r *api.GetBundleInChanne
 }
 
 func (s *server) GetBundleThatReplaces(_ context.Context, r *api.GetReplacementRequest) (*api.Bundle, error) {
-	return s.find(r.PkgName, r.ChannelName, (*Channel).all, "bundle that replaces "+r.CsvName, func(e Entry) bool { return slices.Contains(e.sources(), r.CsvName) })
+	return s.find(r.PkgName, r.ChannelName, (*Channel).all, "bundle that replaces "+r.CsvName, func(e Entry) bool {
+		return slices.Contains(e.sources(), r.CsvName)
+	})
 }
 
 func (s *server) GetDefaultBundleThatProvides(_ context.Context, r *api.GetDefaultProviderRequest) (*api.Bundle, error) {
@@ -147,7 +155,12 @@ func (s *server) sendEdges(to edgeStream, entries func(*Channel) []Entry, what s
 	err := notFound("no entry %s", what)
 	for at := range s.channelEntries(entries) {
 		for _, name := range from(at) {
-			if err = to.Send(&api.ChannelEntry{PackageName: at.pkg.Name, ChannelName: at.channel.Name, BundleName: at.Name, Replaces: name}); err != nil {
+			if err = to.Send(&api.ChannelEntry{
+				PackageName: at.pkg.Name,
+				ChannelName: at.channel.Name,
+				BundleName:  at.Name,
+				Replaces:    name,
+			}); err != nil {
 				return err
 			}
 		}
@@ -168,7 +181,8 @@ func (s *server) sendProviders(to edgeStream, entries func(*Channel) []Entry, wa
 	return s.sendEdges(to, entries, "provides "+wanted.String(), func(at channelEntry) []string {
 		if !at.bundle().provides(wanted) {
 			return nil
-		} else if len(at.sources()) == 0 {
+		}
+		if len(at.sources()) == 0 {
 			return []string{""}
 		}
 		return at.sources()

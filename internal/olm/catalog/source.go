@@ -43,8 +43,10 @@ func (r Reader) Render(ctx context.Context, mode Mode, sources ...string) (*Cata
 	}
 	if err := c.Add(cmp.Or(mode, DefaultMode(len(additions) < len(sources))), additions...); err != nil {
 		return nil, err
-	} else if len(c.Packages) == 0 {
-		return nil, fmt.Errorf("there is no package in %s\n  name a bundle, or a catalog with an olm.package", strings.Join(sources, ", "))
+	}
+	if len(c.Packages) == 0 {
+		return nil, fmt.Errorf("there is no package in %s\n  name a bundle, or a catalog with an olm.package",
+			strings.Join(sources, ", "))
 	}
 	return c, c.Validate()
 }
@@ -87,11 +89,15 @@ func (r Reader) readSource(ctx context.Context, source string, into *Catalog) (*
 	files := os.DirFS(source)
 	if _, err := fs.Stat(files, bundle.AnnotationsFile); err == nil {
 		return r.readBundle(files, source, "")
-	} else if into == nil {
-		return nil, fmt.Errorf("%s is not a bundle: it has no %s\n  name a bundle's image, or the directory that holds its manifests/ and metadata/", source, bundle.AnnotationsFile)
-	} else if info.IsDir() {
+	}
+	if into == nil {
+		return nil, fmt.Errorf("%s is not a bundle: it has no %s\n"+
+			"  name a bundle's image, or the directory that holds its manifests/ and metadata/", source, bundle.AnnotationsFile)
+	}
+	if info.IsDir() {
 		return nil, r.readDir(into, files, source, userfile.IsManifest)
-	} else if filepath.Ext(source) == ".db" {
+	}
+	if filepath.Ext(source) == ".db" {
 		return nil, into.readDatabase(ctx, source, source)
 	}
 	return nil, r.readFile(into, os.DirFS(filepath.Dir(source)), filepath.Base(source), source)

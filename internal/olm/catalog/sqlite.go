@@ -21,14 +21,16 @@ func (c *Catalog) readDatabase(ctx context.Context, file, label string) error {
 	if err != nil {
 		return err
 	}
-	conn, err := sqlite3.OpenFlags((&url.URL{Scheme: "file", Path: file, RawQuery: "immutable=1"}).String(), sqlite3.OPEN_READONLY|sqlite3.OPEN_URI)
+	conn, err := sqlite3.OpenFlags((&url.URL{Scheme: "file", Path: file, RawQuery: "immutable=1"}).String(),
+		sqlite3.OPEN_READONLY|sqlite3.OPEN_URI)
 	if err == nil {
 		defer conn.Close()
 		conn.SetInterrupt(ctx)
 		err = database{conn}.readInto(c)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: its SQLite index cannot be read: %w\n  make a file-based catalog of it with `opm migrate`", label, err)
+		return fmt.Errorf("%s: its SQLite index cannot be read: %w\n  make a file-based catalog of it with `opm migrate`",
+			label, err)
 	}
 	return nil
 }
@@ -76,29 +78,31 @@ func (db database) readInto(c *Catalog) error {
 			SELECT entry_id, replaces FROM channel_entry WHERE depth = 0
 			UNION SELECT e.entry_id, e.replaces FROM channel_entry e JOIN path ON e.entry_id = path.next)
 		SELECT e.package_name, e.channel_name, e.operatorbundle_name, older.operatorbundle_name, e.entry_id IN (SELECT id FROM path)
-		FROM channel_entry e LEFT JOIN channel_entry older ON older.entry_id = e.replaces ORDER BY 1, 2, 3, 4`, func(row []string) error {
-		b, older := bundles[row[2]], row[3]
-		if b == nil {
-			return nil // a name that is only skipped
-		}
-		p := c.pkg(row[0])
-		b.Package, p.Bundles[b.Name] = p.Name, b
-		ch := p.channel(row[1])
-		if n := len(ch.Entries); n == 0 || ch.Entries[n-1].Name != b.Name {
-			ch.Entries = append(ch.Entries, Entry{Name: b.Name, SkipRange: ranges[b.Name]})
-		}
-		if e := &ch.Entries[len(ch.Entries)-1]; older != "" && row[4] == "1" {
-			e.Replaces = older
-		} else if older != "" && !slices.Contains(e.Skips, older) {
-			e.Skips = append(e.Skips, older)
-		}
-		return nil
-	})
+		FROM channel_entry e LEFT JOIN channel_entry older ON older.entry_id = e.replaces ORDER BY 1, 2, 3, 4`,
+		func(row []string) error {
+			b, older := bundles[row[2]], row[3]
+			if b == nil {
+				return nil // a name that is only skipped
+			}
+			p := c.pkg(row[0])
+			b.Package, p.Bundles[b.Name] = p.Name, b
+			ch := p.channel(row[1])
+			if n := len(ch.Entries); n == 0 || ch.Entries[n-1].Name != b.Name {
+				ch.Entries = append(ch.Entries, Entry{Name: b.Name, SkipRange: ranges[b.Name]})
+			}
+			if e := &ch.Entries[len(ch.Entries)-1]; older != "" && row[4] == "1" {
+				e.Replaces = older
+			} else if older != "" && !slices.Contains(e.Skips, older) {
+				e.Skips = append(e.Skips, older)
+			}
+			return nil
+		})
 }
 
 // bundles returns them, and their skipRanges, by name.
 func (db database) bundles() (bundles map[string]*Bundle, ranges map[string]string, err error) {
-	bundles, ranges = map[string]*Bundle{}, map[string]string{}
+	bundles = map[string]*Bundle{}
+	ranges = map[string]string{}
 	err = db.rows(`SELECT name, bundlepath, skiprange, bundle FROM operatorbundle`, func(row []string) error {
 		b := &Bundle{Schema: bundleSchema, Name: row[0], Image: row[1]}
 		bundles[b.Name], ranges[b.Name] = b, row[2]
@@ -124,21 +128,25 @@ func (db database) bundles() (bundles map[string]*Bundle, ranges map[string]stri
 	add := func(b *Bundle, p bundle.Property) error {
 		if !json.Valid(p.Value) {
 			return fmt.Errorf("a property %s of %s is not JSON", p.Type, b.Name)
-		} else if !slices.ContainsFunc(b.Properties, p.Equal) {
+		}
+		if !slices.ContainsFunc(b.Properties, p.Equal) {
 			b.Properties = append(b.Properties, p)
 		}
 		return nil
 	}
-	ofBundles(`SELECT operatorbundle_name, type, value FROM properties ORDER BY 1, 2, 3`, func(b *Bundle, kind, value string) error {
-		return add(b, bundle.Property{Type: kind, Value: json.RawMessage(value)})
-	})
-	ofBundles(`SELECT operatorbundle_name, type, value FROM dependencies ORDER BY 1, 2, 3`, func(b *Bundle, kind, value string) error {
-		need, err := bundle.FromDependency(bundle.Property{Type: kind, Value: json.RawMessage(value)})
-		return errors.Join(err, add(b, need))
-	})
-	ofBundles(`SELECT operatorbundle_name, '', image FROM related_image ORDER BY 1, 3`, func(b *Bundle, name, image string) error {
-		b.RelatedImages = append(b.RelatedImages, bundle.RelatedImage{Name: name, Image: image})
-		return nil
-	})
+	ofBundles(`SELECT operatorbundle_name, type, value FROM properties ORDER BY 1, 2, 3`,
+		func(b *Bundle, kind, value string) error {
+			return add(b, bundle.Property{Type: kind, Value: json.RawMessage(value)})
+		})
+	ofBundles(`SELECT operatorbundle_name, type, value FROM dependencies ORDER BY 1, 2, 3`,
+		func(b *Bundle, kind, value string) error {
+			need, err := bundle.FromDependency(bundle.Property{Type: kind, Value: json.RawMessage(value)})
+			return errors.Join(err, add(b, need))
+		})
+	ofBundles(`SELECT operatorbundle_name, '', image FROM related_image ORDER BY 1, 3`,
+		func(b *Bundle, name, image string) error {
+			b.RelatedImages = append(b.RelatedImages, bundle.RelatedImage{Name: name, Image: image})
+			return nil
+		})
 	return bundles, ranges, err
 }

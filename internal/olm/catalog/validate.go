@@ -25,9 +25,11 @@ func (c *Catalog) Validate() error {
 func (p *Package) validate(found *problem.List) {
 	at := "package " + p.Name
 	if p.Schema == "" {
-		found.Add(at, "it has channels or bundles, and no document of the schema "+packageSchema, "add one, with its name and defaultChannel")
+		found.Add(at, "it has channels or bundles, and no document of the schema "+packageSchema,
+			"add one, with its name and defaultChannel")
 	} else if p.Channels[p.DefaultChannel] == nil {
-		found.Add(at, fmt.Sprintf("its default channel %q does not exist", p.DefaultChannel), "name one of: "+strings.Join(slices.Sorted(maps.Keys(p.Channels)), ", "))
+		found.Add(at, fmt.Sprintf("its default channel %q does not exist", p.DefaultChannel),
+			"name one of: "+strings.Join(slices.Sorted(maps.Keys(p.Channels)), ", "))
 	}
 	listed := map[string]bool{}
 	for _, ch := range byName(p.Channels) {
@@ -44,14 +46,17 @@ func (p *Package) validate(found *problem.List) {
 	}
 	versions := map[string]string{}
 	for _, b := range byName(p.Bundles) {
-		at, version := at+", bundle "+b.Name, b.Version().String()
+		at := at + ", bundle " + b.Name
+		version := b.Version().String()
 		if err := bundle.CheckProperties(b.Package, b.Properties); err != nil {
 			found.Add(at, err.Error(), "fix the bundle")
 		} else if twin := versions[version]; twin != "" {
 			found.Add(at, "it has the same version as "+twin+", "+version, "give each bundle a version of its own")
 		} else if !listed[b.Name] {
 			found.Add(at, "it is in no channel", "list it in one, or remove it")
-		} else if b.Image == "" && !slices.ContainsFunc(b.Properties, func(p bundle.Property) bool { return p.Type == bundle.ObjectProperty }) {
+		} else if b.Image == "" && !slices.ContainsFunc(b.Properties, func(p bundle.Property) bool {
+			return p.Type == bundle.ObjectProperty
+		}) {
 			found.Add(at, "it has neither an image nor objects", "name its image")
 		}
 		versions[version] = b.Name
@@ -63,7 +68,8 @@ func (e *Entry) dropMalformedRange(source string) problem.List {
 	if _, err := semver.ParseRange(e.SkipRange); err == nil || e.SkipRange == "" {
 		return nil
 	}
-	cause := fmt.Sprintf("the skipRange %q of %s is not a range of versions such as >=1.0.0 <1.2.0; it is ignored, as OLM ignores it", e.SkipRange, e.Name)
+	cause := fmt.Sprintf("the skipRange %q of %s is not a range of versions such as >=1.0.0 <1.2.0; "+
+		"it is ignored, as OLM ignores it", e.SkipRange, e.Name)
 	e.SkipRange = ""
 	return problem.List{{File: source, Cause: cause}}
 }
@@ -82,7 +88,8 @@ func (c *Catalog) dropMalformedRanges(source string) (warnings problem.List) {
 // check requires one head, from which replaces leads to each entry that is not skipped.
 func (ch *Channel) check() error {
 	const join = "\n  give the newer bundle spec.replaces, spec.skips or olm.skipRange for the older, or use --mode semver"
-	entries, skipped := map[string]Entry{}, map[string]bool{}
+	entries := map[string]Entry{}
+	skipped := map[string]bool{}
 	for _, e := range ch.Entries {
 		if _, twice := entries[e.Name]; twice {
 			return fmt.Errorf("it lists %s twice\n  remove one", e.Name)
@@ -100,7 +107,8 @@ func (ch *Channel) check() error {
 	case len(entries) == 0:
 		return errors.New("it has no entry\n  add one, or remove the channel")
 	case len(heads) == 0:
-		return errors.New("it has no head: its entries replace or skip each other in a circle\n  let only newer bundles name older ones")
+		return errors.New("it has no head: its entries replace or skip each other in a circle\n" +
+			"  let only newer bundles name older ones")
 	case len(heads) > 1:
 		return errors.New("it has several heads, with no upgrade between them: " + strings.Join(heads, ", ") + join)
 	}

@@ -29,7 +29,12 @@ func FromCluster(ctx context.Context, c client.Reader) (registry.Mirrors, error)
 			if err != nil {
 				return nil, err
 			}
-			documents = append(documents, userfile.Document{File: kind.Kind + " " + item.GetName(), JSON: data, APIVersion: item.GetAPIVersion(), Kind: kind.Kind})
+			documents = append(documents, userfile.Document{
+				File:       kind.Kind + " " + item.GetName(),
+				JSON:       data,
+				APIVersion: item.GetAPIVersion(),
+				Kind:       kind.Kind,
+			})
 		}
 	}
 	rules, problems := All(documents)

@@ -32,7 +32,10 @@ func Kinds() []Kind {
 	return []Kind{
 		{config.WithKind("ImageDigestMirrorSet"), "imageDigestMirrors", false},
 		{config.WithKind("ImageTagMirrorSet"), "imageTagMirrors", true},
-		{schema.GroupVersionKind{Group: "operator.openshift.io", Version: "v1alpha1", Kind: policyKind}, "repositoryDigestMirrors", false},
+		{
+			schema.GroupVersionKind{Group: "operator.openshift.io", Version: "v1alpha1", Kind: policyKind},
+			"repositoryDigestMirrors", false,
+		},
 	}
 }
 
@@ -63,9 +66,12 @@ type entry struct {
 func Rules(d userfile.Document) (rules registry.Mirrors, problems problem.List) {
 	i := slices.IndexFunc(Kinds(), func(k Kind) bool { return k.Kind == d.Kind })
 	if d.Kind == "Template" {
-		return nil, d.Problem("kind", "this is a Template, which only holds objects", "fill it in with `oc process --local -f`, and give the result")
-	} else if i < 0 {
-		return nil, d.Problem("kind", fmt.Sprintf("%q is not a kind that lists mirrors", d.Kind), "give an ImageDigestMirrorSet, an ImageTagMirrorSet or an ImageContentSourcePolicy")
+		return nil, d.Problem("kind", "this is a Template, which only holds objects",
+			"fill it in with `oc process --local -f`, and give the result")
+	}
+	if i < 0 {
+		return nil, d.Problem("kind", fmt.Sprintf("%q is not a kind that lists mirrors", d.Kind),
+			"give an ImageDigestMirrorSet, an ImageTagMirrorSet or an ImageContentSourcePolicy")
 	}
 	kind := Kinds()[i]
 	if want := kind.GroupVersion().String(); d.APIVersion != want {
@@ -75,18 +81,28 @@ func Rules(d userfile.Document) (rules registry.Mirrors, problems problem.List) 
 	problems = d.Decode(&s)
 	for _, list := range slices.Sorted(maps.Keys(s.Spec)) {
 		if list != kind.list {
-			problems = append(problems, d.Problem("spec."+list, "no such field in an "+d.Kind, "its list is called "+kind.list)...)
+			problems = append(problems,
+				d.Problem("spec."+list, "no such field in an "+d.Kind, "its list is called "+kind.list)...)
 		}
 	}
 	for i, e := range s.Spec[kind.list] {
 		field := fmt.Sprintf("spec.%s[%d]", kind.list, i)
-		rule := registry.MirrorRule{Source: e.Source, Mirrors: e.Mirrors, ByDigest: !kind.byTag, ByTag: kind.byTag, NeverContactSource: e.Policy == never}
+		rule := registry.MirrorRule{
+			Source:             e.Source,
+			Mirrors:            e.Mirrors,
+			ByDigest:           !kind.byTag,
+			ByTag:              kind.byTag,
+			NeverContactSource: e.Policy == never,
+		}
 		if err := rule.Validate(); err != nil {
 			problems = append(problems, d.Problem(field, err.Error(), "")...)
 		} else if e.Policy != "" && kind.Kind == policyKind {
-			problems = append(problems, d.Problem(field+".mirrorSourcePolicy", "no such field in an "+policyKind, "use an ImageDigestMirrorSet")...)
+			problems = append(problems,
+				d.Problem(field+".mirrorSourcePolicy", "no such field in an "+policyKind, "use an ImageDigestMirrorSet")...)
 		} else if e.Policy != "" && e.Policy != never && e.Policy != "AllowContactingSource" {
-			problems = append(problems, d.Problem(field+".mirrorSourcePolicy", fmt.Sprintf("%q is not a policy", e.Policy), "write NeverContactSource or AllowContactingSource")...)
+			problems = append(problems,
+				d.Problem(field+".mirrorSourcePolicy", fmt.Sprintf("%q is not a policy", e.Policy),
+					"write NeverContactSource or AllowContactingSource")...)
 		}
 		rules = append(rules, rule)
 	}
@@ -97,7 +113,8 @@ func Rules(d userfile.Document) (rules registry.Mirrors, problems problem.List) 
 func All(documents []userfile.Document) (rules registry.Mirrors, problems problem.List) {
 	for _, d := range documents {
 		more, wrong := Rules(d)
-		rules, problems = append(rules, more...), append(problems, wrong...)
+		rules = append(rules, more...)
+		problems = append(problems, wrong...)
 	}
 	return rules, problems
 }
@@ -106,10 +123,17 @@ func All(documents []userfile.Document) (rules registry.Mirrors, problems proble
 func Overrides(text string) (rules registry.Mirrors, err error) {
 	for pair := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
 		source, mirror, ok := strings.Cut(strings.TrimSpace(pair), "=")
-		rule := registry.MirrorRule{Source: source, Mirrors: []string{mirror}, ByDigest: true, ByTag: true, NeverContactSource: true}
+		rule := registry.MirrorRule{
+			Source:             source,
+			Mirrors:            []string{mirror},
+			ByDigest:           true,
+			ByTag:              true,
+			NeverContactSource: true,
+		}
 		if !ok {
 			return nil, fmt.Errorf("%q is not SOURCE=REPLACEMENT", pair)
-		} else if err := rule.Validate(); err != nil {
+		}
+		if err := rule.Validate(); err != nil {
 			return nil, err
 		}
 		rules = append(rules, rule)
@@ -132,9 +156,11 @@ func Render(name string, rules registry.Mirrors) ([]byte, error) {
 				s.Spec[kind.list] = append(s.Spec[kind.list], e)
 			}
 		}
-		if document, err := yaml.Marshal(s); err != nil {
+		document, err := yaml.Marshal(s)
+		if err != nil {
 			return nil, err
-		} else if len(s.Spec) > 0 {
+		}
+		if len(s.Spec) > 0 {
 			documents = append(documents, document)
 		}
 	}

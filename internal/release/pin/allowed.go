@@ -14,8 +14,10 @@ import (
 func (r *Resolver) admit(source release.Source) error {
 	if r.Runtime.Images && source.Image.Layout != "" {
 		return errors.New("pods cannot run from an OCI layout\n  put the release into a registry with `hangar release mirror`")
-	} else if len(r.Allowed) > 0 && !slices.ContainsFunc(r.Allowed, func(entry string) bool { return allows(entry, source) }) {
-		return fmt.Errorf("%s is not among the releases that this management side allows\n  use one of %s", source, strings.Join(r.Allowed, ", "))
+	}
+	if len(r.Allowed) > 0 && !slices.ContainsFunc(r.Allowed, func(entry string) bool { return allows(entry, source) }) {
+		return fmt.Errorf("%s is not among the releases that this management side allows\n  use one of %s",
+			source, strings.Join(r.Allowed, ", "))
 	}
 	return nil
 }
@@ -24,7 +26,8 @@ func allows(entry string, source release.Source) bool {
 	if source.Builtin != "" {
 		return entry+":" == release.BuiltinPrefix || entry == source.String()
 	}
-	return strings.HasPrefix(source.Image.Name()+"/", entry+"/") || source.Image.Digest != "" && entry == source.Image.WithDigest(source.Image.Digest).String()
+	return strings.HasPrefix(source.Image.Name()+"/", entry+"/") ||
+		source.Image.Digest != "" && entry == source.Image.WithDigest(source.Image.Digest).String()
 }
 
 // CheckAllowed checks an entry of an allow-list. A tag is no use there, since it can be moved.
@@ -33,7 +36,8 @@ func CheckAllowed(entry string) error {
 	host, _, _ := strings.Cut(entry, "/")
 	isBuiltin := entry+":" == release.BuiltinPrefix || err == nil && source.Builtin != ""
 	isDigest := err == nil && source.Image.Digest != "" && source.Image.Tag == ""
-	isRepository := strings.ContainsAny(host, ".:") && !strings.HasPrefix(entry, "*") && (registry.MirrorRule{Source: entry}).Validate() == nil
+	isRepository := strings.ContainsAny(host, ".:") && !strings.HasPrefix(entry, "*") &&
+		(registry.MirrorRule{Source: entry}).Validate() == nil
 	if isBuiltin || isDigest || isRepository {
 		return nil
 	}

@@ -27,8 +27,11 @@ func programVersion(rel *release.Release) func(ctx context.Context, path string)
 	}
 }
 
-// programsInImages pins each binary's image where it was found. Nothing of it is fetched or run here: the operator has rights that no tenant's binary may have.
-func (r *Resolver) programsInImages(ctx context.Context, client *registry.Client, rel *release.Release, names []string) (programs []v1beta1.Program, err error) {
+// programsInImages pins each binary's image where it was found. Nothing of it is fetched or run here: the operator has
+// rights that no tenant's binary may have.
+func (r *Resolver) programsInImages(
+	ctx context.Context, client *registry.Client, rel *release.Release, names []string,
+) (programs []v1beta1.Program, err error) {
 	for _, name := range names {
 		component, err := rel.Provider(name)
 		if err != nil {
@@ -42,7 +45,12 @@ func (r *Resolver) programsInImages(ctx context.Context, client *registry.Client
 		if slices.Contains(release.ControlPlanePrograms(), name) {
 			version = rel.KubernetesVersion()
 		}
-		programs = append(programs, v1beta1.Program{Name: name, Version: version, Image: image.Location.WithDigest(image.Digest.String()).String(), Source: "its image"})
+		programs = append(programs, v1beta1.Program{
+			Name:    name,
+			Version: version,
+			Image:   image.Location.WithDigest(image.Digest.String()).String(),
+			Source:  "its image",
+		})
 	}
 	return programs, nil
 }
@@ -58,11 +66,19 @@ type wanted struct {
 }
 
 func (r *Resolver) controlPlane(rel *release.Release) wanted {
-	return wanted{programs: rel.ControlPlane(), architecture: r.Architecture, where: "the management side", condaPackage: "kubernetes-server", version: programVersion(rel)}
+	return wanted{
+		programs:     rel.ControlPlane(),
+		architecture: r.Architecture,
+		where:        "the management side",
+		condaPackage: "kubernetes-server",
+		version:      programVersion(rel),
+	}
 }
 
 // imagePrograms takes each binary out of its image, unless the store has it from there already.
-func (r *Resolver) imagePrograms(ctx context.Context, client *registry.Client, rel *release.Release, want wanted, progress Progress) ([]v1beta1.Program, error) {
+func (r *Resolver) imagePrograms(
+	ctx context.Context, client *registry.Client, rel *release.Release, want wanted, progress Progress,
+) ([]v1beta1.Program, error) {
 	var programs []v1beta1.Program
 	for todo := slices.Clone(want.programs); len(todo) > 0; {
 		component, err := rel.Provider(todo[0])
@@ -102,7 +118,8 @@ func (r *Resolver) imagePrograms(ctx context.Context, client *registry.Client, r
 		}
 		for _, name := range names {
 			p, _ := r.Store.Recall(key(name))
-			p.Image, p.Source = image.Pinned().String(), "its image"
+			p.Image = image.Pinned().String()
+			p.Source = "its image"
 			programs = append(programs, p)
 		}
 	}
@@ -110,7 +127,10 @@ func (r *Resolver) imagePrograms(ctx context.Context, client *registry.Client, r
 }
 
 // componentImage picks a component's image for the architecture of where it will run.
-func componentImage(ctx context.Context, client *registry.Client, rel *release.Release, c release.Component, architecture, where string) (*registry.Image, error) {
+func componentImage(
+	ctx context.Context, client *registry.Client, rel *release.Release, c release.Component,
+	architecture, where string,
+) (*registry.Image, error) {
 	artifact, err := rel.Fetch(ctx, client, c)
 	if err != nil {
 		return nil, err
@@ -120,7 +140,8 @@ func componentImage(ctx context.Context, client *registry.Client, rel *release.R
 		return nil, fmt.Errorf("component %s: %w", c.Name, err)
 	}
 	if arch := image.Config.Architecture; arch != "" && arch != architecture {
-		return nil, fmt.Errorf("component %s is for %s, and %s is %s\n  build the release from images for %s", c.Name, arch, where, architecture, architecture)
+		return nil, fmt.Errorf("component %s is for %s, and %s is %s\n  build the release from images for %s",
+			c.Name, arch, where, architecture, architecture)
 	}
 	return image, nil
 }

@@ -24,7 +24,9 @@ type source struct {
 	get  func() ([]v1beta1.Program, error)
 }
 
-func (r *Resolver) builtinControlPlane(ctx context.Context, client *registry.Client, rel *release.Release, progress Progress) ([]v1beta1.Program, error) {
+func (r *Resolver) builtinControlPlane(
+	ctx context.Context, client *registry.Client, rel *release.Release, progress Progress,
+) ([]v1beta1.Program, error) {
 	want := r.controlPlane(rel)
 	programs, err := r.upstreamPrograms(ctx, want, rel.Version, progress, source{"the Kubernetes project's images", func() ([]v1beta1.Program, error) {
 		return r.imagePrograms(ctx, client, rel, want, progress)
@@ -32,14 +34,17 @@ func (r *Resolver) builtinControlPlane(ctx context.Context, client *registry.Cli
 	for i := range programs {
 		if p := &programs[i]; p.Image == "" {
 			component, _ := rel.Component(p.Name)
-			p.Image, p.Path = component.Image, "/usr/local/bin/"+p.Name
+			p.Image = component.Image
+			p.Path = "/usr/local/bin/" + p.Name
 		}
 	}
 	return programs, err
 }
 
 // upstreamPrograms takes upstream Kubernetes, at exactly that version, from the first source that has it.
-func (r *Resolver) upstreamPrograms(ctx context.Context, want wanted, version string, progress Progress, last source) ([]v1beta1.Program, error) {
+func (r *Resolver) upstreamPrograms(
+	ctx context.Context, want wanted, version string, progress Progress, last source,
+) ([]v1beta1.Program, error) {
 	done, err := r.builtin.lock(ctx, want.condaPackage+version)
 	if err != nil {
 		return nil, err
@@ -64,7 +69,8 @@ func (r *Resolver) upstreamPrograms(ctx context.Context, want wanted, version st
 		programs, err := source.get()
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
-		} else if err != nil {
+		}
+		if err != nil {
 			failures += fmt.Sprintf("\n  %s: %s", source.name, strings.ReplaceAll(err.Error(), "\n  ", "; "))
 			continue
 		}
@@ -77,7 +83,8 @@ func (r *Resolver) upstreamPrograms(ctx context.Context, want wanted, version st
 		progress(fmt.Sprintf("took Kubernetes %s from %s", version, source.name))
 		return programs, nil
 	}
-	return nil, fmt.Errorf("found Kubernetes %s nowhere%s\n  check the version, or put %s on PATH", version, failures, strings.Join(want.programs, ", "))
+	return nil, fmt.Errorf("found Kubernetes %s nowhere%s\n  check the version, or put %s on PATH",
+		version, failures, strings.Join(want.programs, ", "))
 }
 
 func (r *Resolver) builtinKey(want wanted, version, program string) string {
@@ -149,7 +156,9 @@ func findProgram(ctx context.Context, dirs []string, name, version string) (stri
 	return "", failure
 }
 
-func (r *Resolver) fromCondaForge(ctx context.Context, want wanted, version string, progress Progress) ([]v1beta1.Program, error) {
+func (r *Resolver) fromCondaForge(
+	ctx context.Context, want wanted, version string, progress Progress,
+) ([]v1beta1.Program, error) {
 	micromamba, err := exec.LookPath("micromamba")
 	if err != nil {
 		return nil, errors.New("micromamba is not installed")
@@ -166,7 +175,8 @@ func (r *Resolver) fromCondaForge(ctx context.Context, want wanted, version stri
 	cmd := exec.CommandContext(ctx, micromamba, "create", "--yes", "--quiet", "--no-deps", "--prefix", prefix,
 		"--override-channels", "--channel", "conda-forge", want.condaPackage+"=="+version)
 	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false")
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}, time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	cmd.WaitDelay = time.Second
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("micromamba: %w: %.300s", err, strings.Join(strings.Fields(string(out)), " "))
 	}

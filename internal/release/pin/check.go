@@ -30,21 +30,26 @@ func (r *Resolver) CheckRelease(ctx context.Context, request Request, progress P
 	var components []string
 	for _, name := range rel.ControlPlane() {
 		if c, err := rel.Provider(name); err == nil {
-			if programs = append(programs, v1beta1.Program{Name: name}); !slices.Contains(components, c.Name) {
+			programs = append(programs, v1beta1.Program{Name: name})
+			if !slices.Contains(components, c.Name) {
 				components = append(components, c.Name)
 			}
 		}
 	}
-	progress(fmt.Sprintf("%s is %s, and has %s", rel.Version, distro.OfRelease(rel).Traits().Name, strings.Join(components, ", ")))
+	progress(fmt.Sprintf("%s is %s, and has %s",
+		rel.Version, distro.OfRelease(rel).Traits().Name, strings.Join(components, ", ")))
 	if errs := r.canRun(rel); len(errs) > 0 {
 		return nil, errs
 	}
 	var errs []error
 	if rel.Artifact != nil || r.Runtime.Images || !r.builtinNeedsNoImage(ctx, rel) {
-		errs = checkImages(ctx, client, rel, r.Architecture, "the management side", func(c release.Component) bool { return slices.Contains(components, c.Name) })
+		errs = checkImages(ctx, client, rel, r.Architecture, "the management side", func(c release.Component) bool {
+			return slices.Contains(components, c.Name)
+		})
 	}
 	pinned, _, err := describe(rel)
-	if pinned.Programs = programs; err != nil {
+	pinned.Programs = programs
+	if err != nil {
 		return nil, append([]error{err}, errs...)
 	}
 	return &pinned, errs
@@ -117,11 +122,15 @@ func CheckArchitecture(ofRelease []string, ofPool, ofManagement string) error {
 	if named == "" {
 		named = "no named architecture"
 	}
-	return fmt.Errorf("the pool is %s, its release is for %s, and the management side is %s\n  make all three the same, or use a multi-architecture release that has %s",
+	return fmt.Errorf("the pool is %s, its release is for %s, and the management side is %s\n"+
+		"  make all three the same, or use a multi-architecture release that has %s",
 		ofPool, named, ofManagement, ofPool)
 }
 
-func checkImages(ctx context.Context, client *registry.Client, rel *release.Release, architecture, where string, wanted func(release.Component) bool) []error {
+func checkImages(
+	ctx context.Context, client *registry.Client, rel *release.Release, architecture, where string,
+	wanted func(release.Component) bool,
+) []error {
 	const parallel = 16
 	var checks errgroup.Group
 	checks.SetLimit(parallel)

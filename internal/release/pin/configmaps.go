@@ -22,14 +22,17 @@ const (
 )
 
 func (s *PayloadConfigMaps) part(sha256 string, n int) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: fmt.Sprint("payload-", sha256, "-", n)}}
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: fmt.Sprint("payload-", sha256, "-", n)},
+	}
 }
 
 // put ends with a part that is not full, which is how get knows the last.
 func (s *PayloadConfigMaps) put(ctx context.Context, sha256 string, data []byte) error {
 	for n := 0; n*partSize <= len(data); n++ {
 		part := s.part(sha256, n)
-		part.Immutable, part.BinaryData = new(true), map[string][]byte{partKey: data[n*partSize : min((n+1)*partSize, len(data))]}
+		part.Immutable = new(true)
+		part.BinaryData = map[string][]byte{partKey: data[n*partSize : min((n+1)*partSize, len(data))]}
 		if err := s.Client.Create(ctx, part); client.IgnoreAlreadyExists(err) != nil {
 			return fmt.Errorf("keeping the payload: %w", err)
 		}

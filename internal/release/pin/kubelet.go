@@ -21,21 +21,36 @@ const (
 
 // workerRelease finds where a release's kubelet comes from: its own component, or else upstream at its version.
 func workerRelease(rel *release.Release, named string) (v1beta1.WorkerRelease, error) {
-	found := v1beta1.WorkerRelease{ReleaseImage: named, Image: rel.Pinned(), Version: rel.Version, KubernetesVersion: rel.KubernetesVersion(), OpenShift: rel.IsOpenShift()}
+	found := v1beta1.WorkerRelease{
+		ReleaseImage:      named,
+		Image:             rel.Pinned(),
+		Version:           rel.Version,
+		KubernetesVersion: rel.KubernetesVersion(),
+		OpenShift:         rel.IsOpenShift(),
+	}
 	if component, err := rel.Provider(kubelet); err == nil {
 		// The repository is left out, so that moving a release to another registry changes no node.
 		found.KubeletImage = component.Image[strings.LastIndex(component.Image, "@")+1:]
 		found.KubernetesVersion = cmp.Or(component.KubernetesVersion(), found.KubernetesVersion)
 	} else if found.KubernetesVersion == "" {
-		return found, fmt.Errorf("release %s has no kubelet, and does not say which Kubernetes it holds\n  build it with --program kubelet", rel.Version)
+		return found, fmt.Errorf("release %s has no kubelet, and does not say which Kubernetes it holds\n"+
+			"  build it with --program kubelet", rel.Version)
 	}
 	return found, nil
 }
 
 // Kubelet stores the kubelet of a pool's release. Once it has, it needs no registry.
-func (r *Resolver) Kubelet(ctx context.Context, request Request, of v1beta1.WorkerRelease, architecture string, progress Progress) (v1beta1.Program, error) {
+func (r *Resolver) Kubelet(
+	ctx context.Context, request Request, of v1beta1.WorkerRelease, architecture string, progress Progress,
+) (v1beta1.Program, error) {
 	// Only the workers have to be able to run it.
-	want := wanted{programs: []string{kubelet}, architecture: architecture, where: "the pool", condaPackage: "kubernetes-node", version: func(context.Context, string) (string, error) { return of.KubernetesVersion, nil }}
+	want := wanted{
+		programs:     []string{kubelet},
+		architecture: architecture,
+		where:        "the pool",
+		condaPackage: "kubernetes-node",
+		version:      func(context.Context, string) (string, error) { return of.KubernetesVersion, nil },
+	}
 	key := strings.Join([]string{of.Image, kubelet, architecture}, " ")
 	if p, ok := r.Store.Recall(key); ok {
 		return p, nil
@@ -56,7 +71,9 @@ func (r *Resolver) Kubelet(ctx context.Context, request Request, of v1beta1.Work
 	return programs[0], r.Store.Remember(key, programs[0])
 }
 
-func (r *Resolver) kubeletOfImage(ctx context.Context, request Request, want wanted, progress Progress) ([]v1beta1.Program, error) {
+func (r *Resolver) kubeletOfImage(
+	ctx context.Context, request Request, want wanted, progress Progress,
+) ([]v1beta1.Program, error) {
 	client, rel, err := r.open(ctx, request, release.Description)
 	if err != nil {
 		return nil, err
@@ -66,18 +83,28 @@ func (r *Resolver) kubeletOfImage(ctx context.Context, request Request, want wan
 }
 
 // downloadKubelet is the last resort, since upstream has no image with a kubelet.
-func (r *Resolver) downloadKubelet(ctx context.Context, version, architecture string, progress Progress) ([]v1beta1.Program, error) {
+func (r *Resolver) downloadKubelet(
+	ctx context.Context, version, architecture string, progress Progress,
+) ([]v1beta1.Program, error) {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
 	defer cancel()
-	address := fmt.Sprintf("%s/release/v%s/bin/linux/%s/kubelet", cmp.Or(r.downloads, upstreamDownloads), url.PathEscape(version), architecture)
+	address := fmt.Sprintf("%s/release/v%s/bin/linux/%s/kubelet",
+		cmp.Or(r.downloads, upstreamDownloads), url.PathEscape(version), architecture)
 	progress("fetching " + address)
 	var sum []byte
 	var p v1beta1.Program
-	err := download(ctx, address+".sha256", func(body io.Reader) (err error) { sum, err = io.ReadAll(io.LimitReader(body, 64)); return err })
+	err := download(ctx, address+".sha256", func(body io.Reader) (err error) {
+		sum, err = io.ReadAll(io.LimitReader(body, 64))
+		return err
+	})
 	if err == nil {
-		err = download(ctx, address, func(body io.Reader) (err error) { p, err = r.Store.Add(kubelet, body); return err })
+		err = download(ctx, address, func(body io.Reader) (err error) {
+			p, err = r.Store.Add(kubelet, body)
+			return err
+		})
 	}
-	if p.Version = version; err == nil && p.SHA256 != string(sum) {
+	p.Version = version
+	if err == nil && p.SHA256 != string(sum) {
 		err = fmt.Errorf("%s does not have the published checksum", address)
 	}
 	return []v1beta1.Program{p}, err

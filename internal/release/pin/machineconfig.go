@@ -37,7 +37,9 @@ func (r *Resolver) MachineConfigTools(ctx context.Context, request Request, prog
 	return tools, r.Store.Remember(key, kept)
 }
 
-func (r *Resolver) fetchMachineConfigTools(ctx context.Context, request Request, progress Progress) (tools machineconfig.Tools, err error) {
+func (r *Resolver) fetchMachineConfigTools(
+	ctx context.Context, request Request, progress Progress,
+) (tools machineconfig.Tools, err error) {
 	client, rel, err := r.open(ctx, request, release.Everything)
 	if err != nil {
 		return tools, err
@@ -48,7 +50,8 @@ func (r *Resolver) fetchMachineConfigTools(ctx context.Context, request Request,
 		return tools, err
 	}
 	want := r.controlPlane(rel)
-	if want.programs = []string{machineconfig.Operator, machineconfig.Controller}; r.Runtime.Images {
+	want.programs = []string{machineconfig.Operator, machineconfig.Controller}
+	if r.Runtime.Images {
 		pinned.Programs, err = r.programsInImages(ctx, client, rel, want.programs)
 	} else {
 		pinned.Programs, err = r.imagePrograms(ctx, client, rel, want, progress)

@@ -22,13 +22,16 @@ func pinOLM(rel *release.Release, all manifests.Manifests, pinned *v1beta1.Pinne
 	for _, resource := range openshift.OLMResources() {
 		name := path.Base(resource) + ".operators.coreos.com"
 		if !slices.ContainsFunc(all, func(m manifests.Manifest) bool {
-			return m.ID() == manifests.DefinitionID(name) && m.GetAnnotations()["include.release.openshift.io/"+manifests.HostedProfile] == "true"
+			return m.ID() == manifests.DefinitionID(name) &&
+				m.GetAnnotations()["include.release.openshift.io/"+manifests.HostedProfile] == "true"
 		}) {
 			lacking = append(lacking, name)
 		}
 	}
 	if lacking != nil {
-		return fmt.Errorf("release %s has %s, and lacks its CRDs: %s\n  build it with those manifests, each annotated include.release.openshift.io/%s: \"true\"", rel.Version, v1beta1.OLM, strings.Join(lacking, ", "), manifests.HostedProfile)
+		return fmt.Errorf("release %s has %s, and lacks its CRDs: %s\n"+
+			"  build it with those manifests, each annotated include.release.openshift.io/%s: \"true\"",
+			rel.Version, v1beta1.OLM, strings.Join(lacking, ", "), manifests.HostedProfile)
 	}
 	return nil
 }

@@ -105,7 +105,13 @@ func (r *Resolver) Release(ctx context.Context, request Request, progress Progre
 // describe pins all that a release's own image says.
 func describe(rel *release.Release) (v1beta1.PinnedRelease, manifests.Files, error) {
 	files, manifests, err := readPayload(rel)
-	pinned := v1beta1.PinnedRelease{Image: rel.Pinned(), Version: rel.Version, KubernetesVersion: rel.KubernetesVersion(), Architectures: rel.Architectures, Capabilities: manifests.Known()}
+	pinned := v1beta1.PinnedRelease{
+		Image:             rel.Pinned(),
+		Version:           rel.Version,
+		KubernetesVersion: rel.KubernetesVersion(),
+		Architectures:     rel.Architectures,
+		Capabilities:      manifests.Known(),
+	}
 	if err == nil {
 		err = errors.Join(distro.OfRelease(rel).Pin(rel, manifests, &pinned), pinOLM(rel, manifests, &pinned))
 	}
@@ -113,7 +119,8 @@ func describe(rel *release.Release) (v1beta1.PinnedRelease, manifests.Files, err
 }
 
 func (r *Resolver) client(ctx context.Context, request Request) (_ *registry.Client, err error) {
-	own, management := registry.Options{Mirrors: request.Mirrors, TrustBundle: request.TrustBundle}, registry.Options{}
+	own := registry.Options{Mirrors: request.Mirrors, TrustBundle: request.TrustBundle}
+	management := registry.Options{}
 	if request.PullSecret != nil {
 		if own.Credentials, err = registry.ParseCredentials(request.PullSecret); err != nil {
 			return nil, fmt.Errorf("the pull secret: %w", err)
@@ -150,26 +157,32 @@ func (r *Resolver) open(ctx context.Context, request Request, depth release.Dept
 // canRun lists what can be seen to be wrong before any component is fetched.
 func (r *Resolver) canRun(rel *release.Release) (errs []error) {
 	if len(rel.Architectures) > 0 && !slices.Contains(rel.Architectures, r.Architecture) {
-		return []error{fmt.Errorf("the release is for %s, and the management side is %s\n  use the release for %s, or a multi-architecture one",
+		return []error{fmt.Errorf("the release is for %s, and the management side is %s\n"+
+			"  use the release for %s, or a multi-architecture one",
 			strings.Join(rel.Architectures, " and "), r.Architecture, r.Architecture)}
 	}
 	for _, name := range rel.ControlPlane() {
 		_, err := rel.Provider(name)
-		if errs = append(errs, err); err != nil && name == v1beta1.KubeAPIServer {
+		errs = append(errs, err)
+		if err != nil && name == v1beta1.KubeAPIServer {
 			return errs
 		}
 	}
 	if version := rel.KubernetesVersion(); version != "" {
 		errs = append(errs, checkKubernetesVersion(version))
 	} else if r.Runtime.Images {
-		errs = append(errs, errors.New("the release does not say which Kubernetes it holds, which Hangar cannot find out of pods\n  give its API server's component the annotation io.openshift.build.versions: kubernetes=VERSION, as `release build --program` does"))
+		errs = append(errs,
+			errors.New("the release does not say which Kubernetes it holds, which Hangar cannot find out of pods\n"+
+				"  give its API server's component the annotation io.openshift.build.versions: kubernetes=VERSION, "+
+				"as `release build --program` does"))
 	}
 	return slices.DeleteFunc(append(errs, distro.OfRelease(rel).CheckRelease(rel)), func(err error) bool { return err == nil })
 }
 
 func checkKubernetesVersion(text string) error {
 	if v, err := semver.ParseTolerant(text); err != nil || v.Major != 1 || v.Minor < oldestKubernetes {
-		return fmt.Errorf("the release holds Kubernetes %s, and Hangar needs 1.%d or newer\n  choose a newer release", text, oldestKubernetes)
+		return fmt.Errorf("the release holds Kubernetes %s, and Hangar needs 1.%d or newer\n  choose a newer release",
+			text, oldestKubernetes)
 	}
 	return nil
 }
@@ -198,6 +211,7 @@ func (r *Resolver) StoreSelf(revision int32) (err error) {
 	if r.Self, err = r.Store.AddFile(v1beta1.HangarProgram, "/proc/self/exe"); err != nil {
 		return fmt.Errorf("storing hangar itself: %w", err)
 	}
-	r.Self.Version, r.Self.Revision = version.Get().Version, revision
+	r.Self.Version = version.Get().Version
+	r.Self.Revision = revision
 	return nil
 }

@@ -91,7 +91,8 @@ func saveBlob(path string, content io.Reader, dirMode fs.FileMode) (*os.File, er
 		_, err = f.Seek(0, io.SeekStart)
 	}
 	if err != nil {
-		_, _ = f.Close(), os.Remove(f.Name())
+		_ = f.Close()
+		_ = os.Remove(f.Name())
 		return nil, err
 	}
 	return f, nil
@@ -131,7 +132,8 @@ func (c *Cache) makeRoom(needed int64) {
 	var files []fs.FileInfo
 	for _, e := range entries {
 		if info, err := e.Info(); err == nil {
-			files, needed = append(files, info), needed+info.Size()
+			files = append(files, info)
+			needed = needed + info.Size()
 		}
 	}
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })

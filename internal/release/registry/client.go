@@ -47,7 +47,9 @@ func (o Options) With(further Options) Options {
 			credentials[key] = entry
 		}
 	}
-	o.Credentials, o.Mirrors, o.Insecure = credentials, slices.Concat(o.Mirrors, further.Mirrors), o.Insecure || further.Insecure
+	o.Credentials = credentials
+	o.Mirrors = slices.Concat(o.Mirrors, further.Mirrors)
+	o.Insecure = o.Insecure || further.Insecure
 	o.TrustBundle = bytes.TrimSpace(slices.Concat(o.TrustBundle, []byte("\n"), further.TrustBundle))
 	return o
 }
@@ -93,7 +95,8 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*Artifact, error) {
 		if err == nil {
 			a.Ref = ref
 			return a, nil
-		} else if errors.Is(ctx.Err(), context.Canceled) {
+		}
+		if errors.Is(ctx.Err(), context.Canceled) {
 			return nil, context.Cause(ctx)
 		}
 		failure.Attempts = append(failure.Attempts, c.explain(location, err))

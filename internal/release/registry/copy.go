@@ -61,7 +61,8 @@ func (c *Copier) Copy(ctx context.Context, a *Artifact, to Ref) error {
 	}
 	if fromSource, ok := errors.AsType[*Error](err); ok {
 		return fromSource
-	} else if err != nil && to.Layout == "" && ctx.Err() == nil {
+	}
+	if err != nil && to.Layout == "" && ctx.Err() == nil {
 		return fmt.Errorf("writing to %w", &Error{Ref: to, Attempts: []Attempt{c.client.explain(to, err)}})
 	}
 	return err
@@ -116,7 +117,8 @@ type counted struct {
 
 func (c *counted) Read(p []byte) (int, error) {
 	n, err := c.ReadCloser.Read(p)
-	if c.total.Add(int64(n)); err != nil && !errors.Is(err, io.EOF) {
+	c.total.Add(int64(n))
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = c.source.failed(err)
 	}
 	return n, err

@@ -91,7 +91,8 @@ func (c Credentials) Find(r Ref) (key string, ok bool) {
 	for key = r.Name(); ; key = key[:strings.LastIndexByte(key, '/')] {
 		if _, ok := c[key]; ok {
 			return key, true
-		} else if key == r.Host {
+		}
+		if key == r.Host {
 			break
 		}
 	}

@@ -53,13 +53,21 @@ func (d *Draft) Image(ctx context.Context, architecture string, config v1.Config
 		return nil, err
 	}
 	configuration, err := d.put(types.OCIConfigJSON, v1.ConfigFile{
-		OS: "linux", Architecture: architecture, Created: v1.Time{Time: time.Unix(0, 0).UTC()}, Config: config,
-		RootFS: v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{diffID}},
+		OS:           "linux",
+		Architecture: architecture,
+		Created:      v1.Time{Time: time.Unix(0, 0).UTC()},
+		Config:       config,
+		RootFS:       v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{diffID}},
 	})
 	if err != nil {
 		return nil, err
 	}
-	return d.manifest(ctx, types.OCIManifestSchema1, v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: configuration, Layers: []v1.Descriptor{layer}})
+	return d.manifest(ctx, types.OCIManifestSchema1, v1.Manifest{
+		SchemaVersion: 2,
+		MediaType:     types.OCIManifestSchema1,
+		Config:        configuration,
+		Layers:        []v1.Descriptor{layer},
+	})
 }
 
 // Join makes an index of this draft's images, by architecture. A single image stands for itself.
@@ -99,7 +107,8 @@ func (d *Draft) layer(files map[string]File) (layer v1.Descriptor, diffID v1.Has
 		return layer, diffID, err
 	}
 	defer f.Close()
-	compressedSum, plainSum := sha256.New(), sha256.New()
+	compressedSum := sha256.New()
+	plainSum := sha256.New()
 	compressor := gzip.NewWriter(io.MultiWriter(f, compressedSum))
 	archive := tar.NewWriter(io.MultiWriter(compressor, plainSum))
 	files = maps.Clone(files)
@@ -116,7 +125,9 @@ func (d *Draft) layer(files map[string]File) (layer v1.Descriptor, diffID v1.Has
 	if err := errors.Join(archive.Close(), compressor.Close()); err != nil {
 		return layer, diffID, err
 	}
-	layer = v1.Descriptor{MediaType: types.OCILayer, Digest: v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(compressedSum.Sum(nil))}}
+	layer = v1.Descriptor{
+		MediaType: types.OCILayer, Digest: v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(compressedSum.Sum(nil))},
+	}
 	layer.Size, err = f.Seek(0, io.SeekCurrent)
 	blob := d.layout.blobPath(layer.Digest)
 	if err == nil {
@@ -146,7 +157,9 @@ func addEntry(archive *tar.Writer, name string, file File) error {
 		if err != nil {
 			return err
 		}
-		header.Mode, header.Size, content = 0o755, info.Size(), f
+		header.Mode = 0o755
+		header.Size = info.Size()
+		content = f
 	}
 	if err := archive.WriteHeader(header); err != nil {
 		return fmt.Errorf("%s: %w", name, err)

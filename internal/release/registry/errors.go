@@ -42,7 +42,8 @@ type Error struct {
 func (e *Error) Error() string {
 	switch {
 	case len(e.Attempts) == 0:
-		return fmt.Sprintf("%s: its source is blocked by NeverContactSource, and no mirror applies\n  name the image by digest, or add an ImageTagMirrorSet", e.Ref)
+		return fmt.Sprintf("%s: its source is blocked by NeverContactSource, and no mirror applies\n"+
+			"  name the image by digest, or add an ImageTagMirrorSet", e.Ref)
 	case len(e.Attempts) == 1 && e.Attempts[0].Location == e.Ref:
 		a := e.Attempts[0]
 		return fmt.Sprintf("%s: %s: %s\n  %s", e.Ref, a.Failure, a.Detail, a.Fix)
@@ -67,9 +68,11 @@ func (c *Client) explain(location Ref, err error) Attempt {
 	text := err.Error()
 	switch {
 	case errors.As(err, &certificate):
-		return attempt(BadCertificate, certificate.Err.Error(), "add the registry's CA to the trust bundle (additionalTrustBundle, or --certificate-authority)")
+		return attempt(BadCertificate, certificate.Err.Error(),
+			"add the registry's CA to the trust bundle (additionalTrustBundle, or --certificate-authority)")
 	// The library has no type for the mismatches that it finds first.
-	case errors.Is(err, errDigestMismatch), strings.Contains(text, "does not match requested digest"), strings.Contains(text, "error verifying"):
+	case errors.Is(err, errDigestMismatch), strings.Contains(text,
+		"does not match requested digest"), strings.Contains(text, "error verifying"):
 		return attempt(DigestMismatch, errDigestMismatch.Error(), "the copy there is damaged: push or mirror it again")
 	case errors.Is(err, fs.ErrNotExist):
 		return attempt(NotFound, text, "check the directory and the tag")
@@ -79,10 +82,13 @@ func (c *Client) explain(location Ref, err error) Attempt {
 	case errors.As(err, &status) && status.StatusCode == http.StatusNotFound:
 		return attempt(NotFound, "the registry answered 404", "check the repository and the tag or digest")
 	case errors.As(err, &status):
-		return attempt(Refused, fmt.Sprintf("the registry answered %d %s", status.StatusCode, http.StatusText(status.StatusCode)), "try again later, or see the registry's log")
+		return attempt(Refused,
+			fmt.Sprintf("the registry answered %d %s", status.StatusCode, http.StatusText(status.StatusCode)),
+			"try again later, or see the registry's log")
 	case errors.As(err, &dial):
 		return attempt(Unreachable, dial.Error(), "check the address, the network and HTTPS_PROXY")
-	case errors.Is(err, http.ErrSchemeMismatch), errors.As(err, new(tls.RecordHeaderError)) && !c.transport.allowsPlain(location.Host):
+	case errors.Is(err,
+		http.ErrSchemeMismatch), errors.As(err, new(tls.RecordHeaderError)) && !c.transport.allowsPlain(location.Host):
 		return attempt(Unreachable, errPlainHTTP.Error(), "serve the registry over TLS, or allow plain HTTP with --insecure")
 	case errors.As(err, &request):
 		// The URL is left out: after a redirect it may be signed.

@@ -31,16 +31,19 @@ func (i *Image) Walk(ctx context.Context, visit Visitor, enough func() bool) err
 	hidden := map[string]bool{}
 	emptied := map[string]bool{}
 	for _, layer := range slices.Backward(i.parsed.Layers) {
-		seen, opaque := map[string]bool{}, []string(nil)
+		seen := map[string]bool{}
+		opaque := []string(nil)
 		err := i.readLayer(ctx, layer, func(h *tar.Header, content io.Reader) error {
 			if len(seen)+len(hidden)+len(opaque) > maxEntries {
 				return fmt.Errorf("it has more than the limit of %d files", maxEntries)
 			}
-			dir, base := path.Dir(h.Name), path.Base(h.Name)
+			dir := path.Dir(h.Name)
+			base := path.Base(h.Name)
 			if base == ".wh..wh..opq" {
 				opaque = append(opaque, dir)
 				return nil
-			} else if deleted, ok := strings.CutPrefix(base, ".wh."); ok {
+			}
+			if deleted, ok := strings.CutPrefix(base, ".wh."); ok {
 				seen[path.Join(dir, deleted)] = true
 				return nil
 			}
@@ -50,7 +53,8 @@ func (i *Image) Walk(ctx context.Context, visit Visitor, enough func() bool) err
 			for parent := dir; ; parent = path.Dir(parent) {
 				if hidden[parent] || emptied[parent] {
 					return nil
-				} else if parent == "." {
+				}
+				if parent == "." {
 					break
 				}
 			}
@@ -80,7 +84,8 @@ func (i *Image) readLayer(ctx context.Context, layer v1.Descriptor, visit Visito
 	// The digest is checked at the blob's end, and a mismatch explains any other error.
 	if _, drainErr := io.Copy(io.Discard, blob); drainErr != nil {
 		return i.failed(drainErr)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", i.Ref, err)
 	}
 	return nil
@@ -96,14 +101,16 @@ func readArchive(ctx context.Context, blob io.Reader, visit Visitor) error {
 		h, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("a layer is not a tar archive: %w", err)
 		}
 		name := path.Clean(strings.TrimLeft(h.Name, "/"))
 		if !filepath.IsLocal(name) {
 			return fmt.Errorf("the path %q in a layer leaves the image", h.Name)
 		}
-		if h.Name = name; name != "." {
+		h.Name = name
+		if name != "." {
 			if err := visit(h, archive); err != nil {
 				return err
 			}

@@ -65,7 +65,8 @@ func (l *layout) find(ref Ref) (d v1.Descriptor, err error) {
 		tag := m.Annotations[tagAnnotation]
 		if tag == ref.Tag && (tag != "" || len(index.Manifests) == 1) {
 			return m, nil
-		} else if tagPattern.MatchString(tag) {
+		}
+		if tagPattern.MatchString(tag) {
 			d, tags = m, append(tags, tag)
 		}
 	}
@@ -97,11 +98,14 @@ const maxManifestSize = 16 << 20
 var errManifestSize = errors.New("larger than the limit of 16 MiB for a manifest")
 
 func readBounded(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err != nil {
+	info, err := os.Stat(path)
+	if err != nil {
 		return nil, err
-	} else if !info.Mode().IsRegular() {
+	}
+	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a file", path)
-	} else if info.Size() > maxManifestSize {
+	}
+	if info.Size() > maxManifestSize {
 		return nil, fmt.Errorf("%s: %w", path, errManifestSize)
 	}
 	return os.ReadFile(path)

@@ -24,7 +24,9 @@ import (
 func (l *layout) create() error {
 	marker := filepath.Join(l.dir, "oci-layout")
 	entries, _ := os.ReadDir(l.dir)
-	if _, err := os.Stat(marker); err != nil && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" }) {
+	if _, err := os.Stat(marker); err != nil && slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		return e.Name() != "lost+found"
+	}) {
 		return fmt.Errorf("%s holds other things and is not an OCI layout\n  name an empty or new directory", l.dir)
 	}
 	for _, dir := range []string{l.dir, filepath.Join(l.dir, "blobs", "sha256")} {
@@ -58,7 +60,9 @@ func (l *layout) putBlob(_ context.Context, d v1.Descriptor, open func() (io.Rea
 
 func (l *layout) putManifest(ctx context.Context, a *Artifact, to Ref, listed bool) error {
 	d := a.Descriptor()
-	if err := l.putBlob(ctx, d, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(a.Raw)), nil }); err != nil || !listed {
+	if err := l.putBlob(ctx, d, func() (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(a.Raw)), nil
+	}); err != nil || !listed {
 		return err
 	}
 	lock, err := os.Open(l.dir)

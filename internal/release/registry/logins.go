@@ -31,7 +31,9 @@ func (c *Client) login(ref Ref) login {
 		if !entry.empty() {
 			return login{authn.FromConfig(entry.config()), fmt.Sprintf(" to the pull secret's entry %q", key), checkLogin}, nil
 		}
-		none := login{authn.Anonymous, ", and no pull secret has an entry for it", "give a pull secret with an entry for " + ref.Host}
+		none := login{
+			authn.Anonymous, ", and no pull secret has an entry for it", "give a pull secret with an entry for " + ref.Host,
+		}
 		if listed {
 			none = emptyEntry(fmt.Sprintf("the pull secret's entry %q", key), entry, ref)
 		} else if c.options.UserLogins {
@@ -50,7 +52,8 @@ func emptyEntry(which string, entry Credential, ref Ref) login {
 	if entry.Helper != "" {
 		sent += ", because its file has " + entry.Helper + " keep the login"
 	}
-	fix := "write a file that holds the login with `podman login --authfile FILE " + ref.Host + "`, or by hand: " + pullSecretShape
+	fix := "write a file that holds the login with `podman login --authfile FILE " + ref.Host + "`, or by hand: " +
+		pullSecretShape
 	return login{authn.Anonymous, sent, fix}
 }
 
@@ -82,9 +85,11 @@ func userLogin(ref Ref, none login) login {
 			unreadable = append(unreadable, path+": "+cause)
 		}
 		key, _ := credentials.Find(ref)
-		if entry := credentials[key]; !entry.empty() {
+		entry := credentials[key]
+		if !entry.empty() {
 			return login{authn.FromConfig(entry.config()), fmt.Sprintf(" to the entry %q of %s", key, path), checkLogin}
-		} else if entry.Helper != "" {
+		}
+		if entry.Helper != "" {
 			none = emptyEntry(fmt.Sprintf("the entry %q of %s", key, path), entry, ref)
 		}
 	}
@@ -92,7 +97,10 @@ func userLogin(ref Ref, none login) login {
 	if err != nil {
 		unreadable = append(unreadable, err.Error())
 	} else if stored != authn.Anonymous {
-		return login{stored, " to the login that docker keeps for it", "run `docker login " + ref.Host + "` again, as a user with access to this repository"}
+		return login{
+			stored, " to the login that docker keeps for it",
+			"run `docker login " + ref.Host + "` again, as a user with access to this repository",
+		}
 	}
 	if len(unreadable) > 0 {
 		none.sent += "; your own logins could not be read: " + strings.Join(unreadable, "; ")

@@ -52,7 +52,8 @@ func (c *Client) mirrorsOf(ref Ref) []Ref {
 	places := c.options.Mirrors.Locations(ref)
 	if ref.Digest != "" {
 		for _, place := range c.options.Mirrors.Locations(ref.WithTag("any")) {
-			if place = place.WithDigest(ref.Digest); !slices.Contains(places, place) {
+			place = place.WithDigest(ref.Digest)
+			if !slices.Contains(places, place) {
 				places = append(places, place)
 			}
 		}

@@ -28,7 +28,8 @@ var (
 // Validate checks the syntax of the source and the mirrors.
 func (r MirrorRule) Validate() error {
 	if !prefixPattern.MatchString(r.Source) && !wildcardPattern.MatchString(r.Source) {
-		return fmt.Errorf("source %q is malformed\n  write HOST[:PORT][/PATH] or *.DOMAIN, with no scheme, tag or digest", r.Source)
+		return fmt.Errorf("source %q is malformed\n  write HOST[:PORT][/PATH] or *.DOMAIN, with no scheme, tag or digest",
+			r.Source)
 	}
 	for _, m := range r.Mirrors {
 		if !prefixPattern.MatchString(m) {
@@ -112,7 +113,10 @@ func mergeKeepingOrder(lists [][]string) []string {
 	for len(before) > 0 {
 		left := slices.Sorted(maps.Keys(before))
 		free := slices.IndexFunc(left, func(item string) bool {
-			return !slices.ContainsFunc(before[item], func(earlier string) bool { _, waiting := before[earlier]; return waiting })
+			return !slices.ContainsFunc(before[item], func(earlier string) bool {
+				_, waiting := before[earlier]
+				return waiting
+			})
 		})
 		next := left[max(free, 0)]
 		merged = append(merged, next)

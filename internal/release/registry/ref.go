@@ -49,12 +49,14 @@ func ParseRepository(text string) (Ref, error) {
 	}
 	rest, isLayout := strings.CutPrefix(text, LayoutPrefix)
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 && (!isLayout || strings.HasPrefix(rest[at:], "@sha256:")) {
-		if rest, r.Digest = rest[:at], rest[at+1:]; !digestPattern.MatchString(r.Digest) {
+		rest, r.Digest = rest[:at], rest[at+1:]
+		if !digestPattern.MatchString(r.Digest) {
 			return r, fmt.Errorf("%q is not a digest\n  after @ comes sha256: and 64 hex digits", r.Digest)
 		}
 	}
 	if colon := strings.LastIndexByte(rest, ':'); colon > strings.LastIndexByte(rest, '/') {
-		if rest, r.Tag = rest[:colon], rest[colon+1:]; !tagPattern.MatchString(r.Tag) {
+		rest, r.Tag = rest[:colon], rest[colon+1:]
+		if !tagPattern.MatchString(r.Tag) {
 			return r, fmt.Errorf("%q has a malformed tag\n  a tag is up to 128 letters, digits, '_', '.' and '-'", text)
 		}
 	}
@@ -68,10 +70,12 @@ func ParseRepository(text string) (Ref, error) {
 	}
 	r.Host, r.Repository, _ = strings.Cut(rest, "/")
 	if r.Repository == "" || !strings.ContainsAny(r.Host, ".:") && r.Host != "localhost" {
-		return r, fmt.Errorf("%q does not name both a registry and a repository\n  write it in full, as in registry.example.com/release:1.0.0", text)
+		return r, fmt.Errorf("%q does not name both a registry and a repository\n"+
+			"  write it in full, as in registry.example.com/release:1.0.0", text)
 	}
 	if !namePattern.MatchString(rest) {
-		return r, fmt.Errorf("%q is not an image's name\n  a repository is lower-case letters and digits, with '/', '.', '_' or '-' between", text)
+		return r, fmt.Errorf("%q is not an image's name\n"+
+			"  a repository is lower-case letters and digits, with '/', '.', '_' or '-' between", text)
 	}
 	return r, nil
 }

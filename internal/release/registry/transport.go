@@ -88,7 +88,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func busy(status int) bool {
-	return status == http.StatusTooManyRequests || status >= http.StatusInternalServerError && status != http.StatusNotImplemented
+	return status == http.StatusTooManyRequests ||
+		status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 }
 
 func (t *transport) once(request *http.Request) (*http.Response, error) {

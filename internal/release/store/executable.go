@@ -32,10 +32,16 @@ func Inspect(path string) (Executable, error) {
 	f, err := elf.NewFile(withoutSections{file})
 	if err != nil {
 		return Executable{}, err
-	} else if f.Class != elf.ELFCLASS64 {
+	}
+	if f.Class != elf.ELFCLASS64 {
 		return Executable{}, errors.New("not a 64-bit binary")
 	}
-	known := map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64", elf.EM_PPC64: "ppc64le", elf.EM_S390: "s390x"}
+	known := map[elf.Machine]string{
+		elf.EM_X86_64:  "amd64",
+		elf.EM_AARCH64: "arm64",
+		elf.EM_PPC64:   "ppc64le",
+		elf.EM_S390:    "s390x",
+	}
 	info := Executable{Architecture: known[f.Machine]}
 	if info.Architecture == "" {
 		info.Architecture = strings.ToLower(strings.TrimPrefix(f.Machine.String(), "EM_"))

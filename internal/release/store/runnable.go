@@ -40,7 +40,9 @@ func Try(ctx context.Context, path string, args ...string) ([]byte, error) {
 		out, err := cmd.CombinedOutput()
 		if errors.Is(err, syscall.ETXTBSY) {
 			continue // a child forked elsewhere holds our writing descriptor until it execs
-		} else if out = bytes.TrimSpace(out); err != nil {
+		}
+		out = bytes.TrimSpace(out)
+		if err != nil {
 			return nil, fmt.Errorf("this host cannot run it: %w: %.300s", err, out)
 		}
 		return out, nil

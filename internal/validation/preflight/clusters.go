@@ -54,7 +54,9 @@ func (d *declared[T]) isFaulty(field string) bool {
 // locate drops what only repeats the schema's objection to the same field.
 func (d *declared[T]) locate(problems ...problem.Problem) (located problem.List) {
 	for _, p := range problems {
-		if p.Field, p.Cause = d.rename.Replace(p.Field), d.rename.Replace(p.Cause); !d.isFaulty(p.Field) {
+		p.Field = d.rename.Replace(p.Field)
+		p.Cause = d.rename.Replace(p.Cause)
+		if !d.isFaulty(p.Field) {
 			located = append(located, d.from.Locate(p)...)
 		}
 	}
@@ -85,7 +87,9 @@ func canResolve[T any](c *checker, d *declared[T], image string) (bool, problem.
 }
 
 // checkPool returns its release, if that was read.
-func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], requests map[string]pin.Request) (read v1beta1.WorkerRelease) {
+func (c *checker) checkPool(
+	ctx context.Context, d *declared[v1beta1.NodePool], requests map[string]pin.Request,
+) (read v1beta1.WorkerRelease) {
 	pool := d.object
 	_, inputs, _ := references.ReadPoolConfig(ctx, pool, c.lookup(pool.Namespace)) // this lookup cannot fail
 	result := validation.Pool(&pool.Spec)
@@ -93,17 +97,25 @@ func (c *checker) checkPool(ctx context.Context, d *declared[v1beta1.NodePool], 
 	addNotes(c, d, inputs.Absent, result.Ignored)
 	request, hasCluster := requests[identity("", pool.Namespace, pool.Spec.ClusterName)]
 	if !hasCluster {
-		c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: "spec.clusterName", Cause: fmt.Sprintf("HostedCluster %s/%s is not among these objects", pool.Namespace, pool.Spec.ClusterName)})...)
+		c.Unchecked = append(c.Unchecked,
+			d.locate(problem.Problem{
+				Field: "spec.clusterName",
+				Cause: fmt.Sprintf("HostedCluster %s/%s is not among these objects", pool.Namespace, pool.Spec.ClusterName),
+			})...)
 	}
 	request.Image = pool.Spec.Release.Image
 	ok, wrongName := canResolve(c, d, request.Image)
-	if problems = append(problems, wrongName...); ok {
+	problems = append(problems, wrongName...)
+	if ok {
 		found := c.Resolver.CheckPool(ctx, request, &pool.Spec)
-		read, problems = found.Release, slices.Concat(problems, d.errors("spec.arch", found.Architecture), d.errors(releaseField, found.Images...))
+		read = found.Release
+		problems = slices.Concat(problems, d.errors("spec.arch", found.Architecture), d.errors(releaseField, found.Images...))
 	}
 	// A pool that shares its cluster's release need not repeat what is wrong with that.
 	for _, p := range problems {
-		if p.Field != releaseField || !slices.ContainsFunc(c.Problems, func(told problem.Problem) bool { return told.Cause == p.Cause && told.File == p.File }) {
+		if p.Field != releaseField || !slices.ContainsFunc(c.Problems, func(told problem.Problem) bool {
+			return told.Cause == p.Cause && told.File == p.File
+		}) {
 			c.Problems = append(c.Problems, p)
 		}
 	}
@@ -123,11 +135,15 @@ func (c *checker) lookup(namespace string) references.Lookup {
 // addNotes notes what is not wrong, but should be known.
 func addNotes[T any](c *checker, d *declared[T], absent problem.List, ignored []string) {
 	for _, p := range absent {
-		c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: p.Field, Cause: strings.Replace(p.Cause, "does not exist", "is not among these objects", 1)})...)
+		c.Unchecked = append(c.Unchecked,
+			d.locate(problem.Problem{
+				Field: p.Field, Cause: strings.Replace(p.Cause, "does not exist", "is not among these objects", 1),
+			})...)
 	}
 	for _, one := range ignored {
 		field, why, _ := strings.Cut(one, " ")
-		c.Ignored = append(c.Ignored, d.locate(problem.Problem{Field: field, Cause: strings.TrimSpace("Hangar does not act on it " + why)})...)
+		c.Ignored = append(c.Ignored,
+			d.locate(problem.Problem{Field: field, Cause: strings.TrimSpace("Hangar does not act on it " + why)})...)
 	}
 }
 
@@ -152,7 +168,9 @@ func (c *checker) checkClusters(ctx context.Context) error {
 }
 
 func (c *checker) environment() validation.Environment {
-	return validation.Environment{Runtime: c.Resolver.Runtime, AllowedEgress: c.Resolver.AllowedEgress, EgressUnknown: !c.KnowsEgress}
+	return validation.Environment{
+		Runtime: c.Resolver.Runtime, AllowedEgress: c.Resolver.AllowedEgress, EgressUnknown: !c.KnowsEgress,
+	}
 }
 
 // checkCluster returns what the cluster's spec names, as far as that is among the objects.
@@ -174,7 +192,9 @@ func (c *checker) checkCluster(ctx context.Context, d *declared[v1beta1.HostedCl
 	}
 	c.Problems = slices.Concat(c.Problems, d.locate(result.Problems()...), d.locate(found.Malformed...), releaseProblems)
 	if !c.KnowsEgress && len(hc.Spec.Hangar.Egress.AllowedCIDRs) > 0 {
-		unknown := problem.Problem{Field: "spec.hangar.egress.allowedCIDRs", Cause: "the management side's --allowed-egress-cidrs are not known here"}
+		unknown := problem.Problem{
+			Field: "spec.hangar.egress.allowedCIDRs", Cause: "the management side's --allowed-egress-cidrs are not known here",
+		}
 		c.Unchecked = append(c.Unchecked, d.locate(unknown)...)
 	}
 	addNotes(c, d, found.Absent, result.Ignored)
@@ -182,7 +202,9 @@ func (c *checker) checkCluster(ctx context.Context, d *declared[v1beta1.HostedCl
 }
 
 // readRelease returns a zero release if it was not read, or could not be.
-func (c *checker) readRelease(ctx context.Context, d *declared[v1beta1.HostedCluster], request pin.Request) (v1beta1.PinnedRelease, problem.List) {
+func (c *checker) readRelease(
+	ctx context.Context, d *declared[v1beta1.HostedCluster], request pin.Request,
+) (v1beta1.PinnedRelease, problem.List) {
 	if ok, problems := canResolve(c, d, request.Image); !ok {
 		return v1beta1.PinnedRelease{}, problems
 	}

@@ -78,7 +78,12 @@ type declared[T any] struct {
 
 // Check looks at all the documents together, since they name each other.
 func Check(ctx context.Context, documents []userfile.Document, o Options) (Report, error) {
-	c := &checker{Options: o, schemas: map[string]schema{}, seen: map[string]userfile.Document{}, data: map[string]map[string][]byte{}}
+	c := &checker{
+		Options: o,
+		schemas: map[string]schema{},
+		seen:    map[string]userfile.Document{},
+		data:    map[string]map[string][]byte{},
+	}
 	c.Report = Report{Checked: []string{}, Problems: problem.List{}, Ignored: problem.List{}, Unchecked: problem.List{}}
 	var err error
 	if c.definitions, err = kinds.Definitions(); err != nil {
@@ -106,7 +111,9 @@ func (c *checker) read(ctx context.Context, d userfile.Document) error {
 	group, _, _ := strings.Cut(d.APIVersion, "/")
 	definition := slices.IndexFunc(c.definitions, func(crd *apiextensionsv1.CustomResourceDefinition) bool {
 		// Other projects have a Backup too.
-		return strings.EqualFold(crd.Spec.Names.Kind, d.Kind) && (crd.Spec.Group != hangarv1.GroupVersion.Group || strings.Contains(group, "hangar") || strings.Contains(group, "hypershift"))
+		return strings.EqualFold(crd.Spec.Names.Kind, d.Kind) &&
+			(crd.Spec.Group != hangarv1.GroupVersion.Group || strings.Contains(group, "hangar") ||
+				strings.Contains(group, "hypershift"))
 	})
 	isData := d.Kind == references.Secret || d.Kind == references.ConfigMap
 	switch {
@@ -114,12 +121,16 @@ func (c *checker) read(ctx context.Context, d userfile.Document) error {
 		c.Problems = append(c.Problems, d.RequireIdentity()...)
 	case mirrorset.Is(d):
 		rules, problems := mirrorset.Rules(d)
-		c.Checked, c.Problems = append(c.Checked, d.Kind+" "+d.Name), append(c.Problems, problems...)
+		c.Checked = append(c.Checked, d.Kind+" "+d.Name)
+		c.Problems = append(c.Problems, problems...)
 		c.Resolver.Registry.Mirrors = append(c.Resolver.Registry.Mirrors, rules...)
 	case definition < 0 && group == v1beta1.GroupVersion.Group:
-		c.Problems = append(c.Problems, d.Problem("kind", fmt.Sprintf("Hangar has no kind %q", d.Kind), "write HostedCluster, NodePool or OpenShiftCluster")...)
+		c.Problems = append(c.Problems,
+			d.Problem("kind", fmt.Sprintf("Hangar has no kind %q", d.Kind),
+				"write HostedCluster, NodePool or OpenShiftCluster")...)
 	case definition < 0 && group == hangarv1.GroupVersion.Group:
-		c.Problems = append(c.Problems, d.Problem("kind", fmt.Sprintf("Hangar has no kind %q", d.Kind), "write Backup or ClientCertificate")...)
+		c.Problems = append(c.Problems,
+			d.Problem("kind", fmt.Sprintf("Hangar has no kind %q", d.Kind), "write Backup or ClientCertificate")...)
 	case d.Kind == "Namespace":
 	case definition < 0 && !isData:
 		c.Unchecked = append(c.Unchecked, d.Problem("kind", d.Kind+" is not one of Hangar's kinds", "")...)
@@ -135,11 +146,14 @@ func (c *checker) read(ctx context.Context, d userfile.Document) error {
 // register gives a document its namespace, and reports whether it is a new object with a name.
 func (c *checker) register(d *userfile.Document) bool {
 	d.Namespace = cmp.Or(d.Namespace, c.Namespace)
-	id, problems := identity(d.Kind, d.Namespace, d.Name), d.RequireIdentity()
+	id := identity(d.Kind, d.Namespace, d.Name)
+	problems := d.RequireIdentity()
 	if first, repeated := c.seen[id]; repeated && problems == nil {
-		problems = d.Problem("metadata.name", fmt.Sprintf("%s is also at %s:%d", id, first.File, first.Line("")), "remove or rename one")
+		problems = d.Problem("metadata.name", fmt.Sprintf("%s is also at %s:%d", id, first.File, first.Line("")),
+			"remove or rename one")
 	}
-	if c.Problems = append(c.Problems, problems...); problems == nil {
+	c.Problems = append(c.Problems, problems...)
+	if problems == nil {
 		c.seen[id], c.Checked = *d, append(c.Checked, id)
 	}
 	return problems == nil
@@ -156,22 +170,29 @@ func (c *checker) readData(d userfile.Document) {
 			problems[i] = d.Problem("data", "a value is not base64", "encode it, or put it under stringData")[0]
 		}
 	}
-	if c.Problems = append(c.Problems, problems...); problems == nil {
+	c.Problems = append(c.Problems, problems...)
+	if problems == nil {
 		c.data[identity(d.Kind, d.Namespace, d.Name)] = references.Data(object)
 	}
 }
 
-func (c *checker) readOwn(ctx context.Context, d userfile.Document, definition *apiextensionsv1.CustomResourceDefinition) error {
-	kind, apiVersion := definition.Spec.Names.Kind, definition.Spec.Group+"/"+definition.Spec.Versions[0].Name
+func (c *checker) readOwn(
+	ctx context.Context, d userfile.Document, definition *apiextensionsv1.CustomResourceDefinition,
+) error {
+	kind := definition.Spec.Names.Kind
+	apiVersion := definition.Spec.Group + "/" + definition.Spec.Versions[0].Name
 	if d.Kind != kind {
 		c.Problems = append(c.Problems, d.Problem("kind", fmt.Sprintf("Hangar has no kind %q", d.Kind), "write "+kind)...)
 		return nil
-	} else if d.APIVersion != apiVersion {
+	}
+	if d.APIVersion != apiVersion {
 		fix := "write " + apiVersion
 		if d.Kind == "NodePool" && d.APIVersion == v1alpha1.GroupVersion.String() {
-			fix += "; rename spec.nodeCount to spec.replicas; and set spec.clusterName, spec.release.image, spec.platform.type: None and spec.management.upgradeType: InPlace"
+			fix += "; rename spec.nodeCount to spec.replicas; and set spec.clusterName, spec.release.image, " +
+				"spec.platform.type: None and spec.management.upgradeType: InPlace"
 		}
-		c.Problems = append(c.Problems, d.Problem("apiVersion", fmt.Sprintf("Hangar does not serve %s in %q", kind, d.APIVersion), fix)...)
+		c.Problems = append(c.Problems,
+			d.Problem("apiVersion", fmt.Sprintf("Hangar does not serve %s in %q", kind, d.APIVersion), fix)...)
 		return nil
 	}
 	s, ok := c.schemas[kind]
@@ -200,13 +221,15 @@ func (c *checker) readOwn(ctx context.Context, d userfile.Document, definition *
 		short := &v1alpha1.OpenShiftCluster{}
 		faulty := admit(short)
 		hc, pool := resolve.Expand(short, release.BuiltinPrefix+release.DefaultVersion, c.Resolver.Architecture)
-		rename := strings.NewReplacer("networking.clusterNetwork[0]", "podCIDR", "networking.serviceNetwork[0]", "serviceCIDR", "clusterNetwork[0]", "podCIDR", "spec.channel", "spec.release.channel")
+		rename := strings.NewReplacer("networking.clusterNetwork[0]", "podCIDR", "networking.serviceNetwork[0]",
+			"serviceCIDR", "clusterNetwork[0]", "podCIDR", "spec.channel", "spec.release.channel")
 		c.clusters = append(c.clusters, &declared[v1beta1.HostedCluster]{hc, d, rename, faulty})
 		c.pools = append(c.pools, &declared[v1beta1.NodePool]{pool, d, rename, faulty})
 	case "Backup":
 		b := &hangarv1.Backup{}
 		declaration := &declared[hangarv1.Backup]{b, d, same, admit(b)}
-		c.Problems = append(c.Problems, declaration.locate(validation.BackupTarget("spec", b.Spec.BackupTarget, c.Resolver.Runtime)...)...)
+		c.Problems = append(c.Problems,
+			declaration.locate(validation.BackupTarget("spec", b.Spec.BackupTarget, c.Resolver.Runtime)...)...)
 	case "ClientCertificate":
 		admit(&hangarv1.ClientCertificate{})
 	default:

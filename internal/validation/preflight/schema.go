@@ -52,14 +52,19 @@ func (s schema) admit(ctx context.Context, data []byte, namespace string, into a
 	}
 	delete(object, "status")
 	var errs field.ErrorList
-	metadata, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
+	metadata, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object, objectmeta.ObjectMetaOptions{
+		ReturnUnknownFieldPaths: true,
+	})
 	if err != nil {
 		found.Add("metadata", err.Error(), "names, labels and annotations are text: put numbers and true or false in quotes")
 	} else {
 		metadata.Namespace, metadata.ManagedFields = namespace, nil
 		errs = apivalidation.ValidateObjectMeta(metadata, true, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
 	}
-	for _, path := range append(unknown, pruning.PruneWithOptions(object, s.structure, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...) {
+	for _, path := range append(unknown,
+		pruning.PruneWithOptions(object, s.structure, true, structural.UnknownFieldPathOptions{
+			TrackUnknownFieldPaths: true,
+		})...) {
 		found.Add(path, "no such field", s.suggest(path))
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, s.structure)
@@ -94,7 +99,8 @@ func describe(e *field.Error) (cause, fix string) {
 	case e.Type == field.ErrorTypeRequired:
 		return "is missing", "add it"
 	case e.Type == field.ErrorTypeNotSupported:
-		return fmt.Sprintf("%q is not allowed", fmt.Sprint(e.BadValue)), "use one of " + strings.TrimPrefix(detail, "supported values: ")
+		return fmt.Sprintf("%q is not allowed",
+			fmt.Sprint(e.BadValue)), "use one of " + strings.TrimPrefix(detail, "supported values: ")
 	case e.Type == field.ErrorTypeTypeInvalid:
 		return detail, "check the indentation; text that looks like a number needs quotes, and a number must have none"
 	case e.Type != field.ErrorTypeInvalid:
@@ -107,10 +113,12 @@ func describe(e *field.Error) (cause, fix string) {
 
 // suggest names the field that was probably meant.
 func (s schema) suggest(path string) string {
-	steps, at := strings.Split(path, "."), s.structure
+	steps := strings.Split(path, ".")
+	at := s.structure
 	for _, step := range steps[:len(steps)-1] {
 		name, _, indexed := strings.Cut(step, "[")
-		if at = new(at.Properties[name]); indexed && at.Items != nil {
+		at = new(at.Properties[name])
+		if indexed && at.Items != nil {
 			at = at.Items
 		}
 	}
@@ -130,7 +138,8 @@ func differsLittle(a, b string) bool {
 		a, b = a[1:], b[1:]
 	}
 	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
+		a = a[:len(a)-1]
+		b = b[:len(b)-1]
 	}
 	return max(len(a), len(b)) <= min(2, whole/3)
 }

@@ -33,7 +33,9 @@ func newValueValidator(props apiextensions.JSONSchemaProps) (v *valueValidator, 
 	if err != nil {
 		return nil, err
 	}
-	props.Properties, props.Items, props.AdditionalProperties = nil, nil, nil
+	props.Properties = nil
+	props.Items = nil
+	props.AdditionalProperties = nil
 	v.own, _, err = validation.NewSchemaValidator(&props)
 	return v, err
 }

@@ -73,9 +73,13 @@ func (o binary) workload(c plan.Cluster) (workload.Workload, error) {
 	files["client-ca.crt"] = workload.Reloaded(c.PKI.Trust(pki.ComponentCA, pki.AdminCA))
 	w := workload.Workload{Name: o.name(), After: []string{o.after}, Ports: []workload.Port{c.Port(o.port)}, Files: files}
 	p := workload.Process{
-		Name: o.name(), Program: c.Program(o.name()), Command: []string{"start"}, Flags: workload.Flags{}, Env: scratchAsTemp(),
-		Ready: &workload.Probe{Port: o.port.Port, Path: "/healthz", TLS: true},
-		Live:  &workload.Probe{Port: o.port.Port, Path: "/healthz", TLS: true},
+		Name:    o.name(),
+		Program: c.Program(o.name()),
+		Command: []string{"start"},
+		Flags:   workload.Flags{},
+		Env:     scratchAsTemp(),
+		Ready:   &workload.Probe{Port: o.port.Port, Path: "/healthz", TLS: true},
+		Live:    &workload.Probe{Port: o.port.Port, Path: "/healthz", TLS: true},
 		// They hold no state, and would wait a minute for each open watch.
 		StopGrace: 2 * time.Second,
 	}
@@ -110,11 +114,16 @@ type servingInfo struct {
 	Ciphers     []string       `json:"cipherSuites,omitempty"`
 }
 
-// servingInfo has paths as at gives them: some binaries look for files beside their config, and others in their working directory.
+// servingInfo has paths as at gives them: some binaries look for files beside their config, and others in their working
+// directory.
 func (c cluster) servingInfo(port workload.PortID, at func(name string) string) (servingInfo, error) {
 	profile, err := clusterspec.TLSProfile(c.Spec.APIServer().TLSSecurityProfile)
 	return servingInfo{
-		keyPair: keyPair{at("serving.pem"), at("serving.pem")}, BindAddress: c.ListenAddress(port).String(), ClientCA: at("client-ca.crt"), MinTLS: profile.MinVersion, Ciphers: profile.Ciphers,
+		keyPair:     keyPair{at("serving.pem"), at("serving.pem")},
+		BindAddress: c.ListenAddress(port).String(),
+		ClientCA:    at("client-ca.crt"),
+		MinTLS:      profile.MinVersion,
+		Ciphers:     profile.Ciphers,
 	}, err
 }
 
@@ -130,8 +139,10 @@ func (c cluster) addDelegation(w *workload.Workload, p *workload.Process) {
 	w.Files["front-proxy-ca.crt"] = workload.Reloaded(c.PKI.Trust(pki.FrontProxyCA))
 	maps.Copy(p.Flags, plan.FrontProxyFlags())
 	maps.Copy(p.Flags, workload.Flags{
-		"authentication-kubeconfig": workload.File(plan.KubeconfigFile), "authorization-kubeconfig": workload.File(plan.KubeconfigFile),
-		"authentication-skip-lookup": workload.Bool(true), "client-ca-file": workload.File("client-ca.crt"),
+		"authentication-kubeconfig":  workload.File(plan.KubeconfigFile),
+		"authorization-kubeconfig":   workload.File(plan.KubeconfigFile),
+		"authentication-skip-lookup": workload.Bool(true),
+		"client-ca-file":             workload.File("client-ca.crt"),
 	})
 	p.Ready.Path, p.Live.Path = "/readyz", "/livez?exclude=etcd"
 	c.Confine(p)

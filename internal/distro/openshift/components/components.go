@@ -21,11 +21,13 @@ type cluster struct{ plan.Cluster }
 // Extension returns OpenShift's part of a control plane.
 func Extension(spec *v1beta1.HostedControlPlaneSpec) plan.Extension {
 	extension := plan.Extension{
-		APIServers:                 []plan.Component{openShiftAPIServer(), oauthAPIServer()},
-		Others:                     []plan.Component{oauthServer(), clusterPolicyController(), openShiftControllerManager()},
-		APIClients:                 binaries(spec),
-		NetworkOperator:            true,
-		ConfigureAPIServer:         func(c plan.Cluster, w *workload.Workload) error { return cluster{c}.configureAPIServer(w) },
+		APIServers:      []plan.Component{openShiftAPIServer(), oauthAPIServer()},
+		Others:          []plan.Component{oauthServer(), clusterPolicyController(), openShiftControllerManager()},
+		APIClients:      binaries(spec),
+		NetworkOperator: true,
+		ConfigureAPIServer: func(c plan.Cluster, w *workload.Workload) error {
+			return cluster{c}.configureAPIServer(w)
+		},
 		ConfigureControllerManager: configureControllerManager,
 	}
 	for _, name := range aggregated(spec) {

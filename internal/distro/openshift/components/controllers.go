@@ -35,22 +35,34 @@ type podImage struct {
 }
 
 // openShiftController is one of the two, which keeps its lease in a namespace.
-func openShiftController(name, namespace string, usual int32, own func(cluster, *workload.Workload, *controllerConfig)) plan.Component {
+func openShiftController(
+	name, namespace string, usual int32, own func(cluster, *workload.Workload, *controllerConfig),
+) plan.Component {
 	return binary{
-		port: plan.HTTPSPort(name), usual: usual, after: v1beta1.OpenShiftAPIServer,
+		port:  plan.HTTPSPort(name),
+		usual: usual,
+		after: v1beta1.OpenShiftAPIServer,
 		add: func(c cluster, w *workload.Workload, p *workload.Process) error {
 			serving, err := c.servingInfo(plan.HTTPSPort(name), workload.File)
-			config := controllerConfig{TypeMeta: controlPlaneKind("OpenShiftControllerManagerConfig"), Serving: serving, FeatureGates: c.GateList()}
+			config := controllerConfig{
+				TypeMeta: controlPlaneKind("OpenShiftControllerManagerConfig"), Serving: serving, FeatureGates: c.GateList(),
+			}
 			own(c, w, &config)
 			path, configErr := plan.AddJSON(w.Files, plan.ConfigFile, config)
 			p.Flags = workload.Flags{"config": path, "kubeconfig": workload.File(plan.KubeconfigFile), "namespace": namespace}
 			p.Env["POD_NAMESPACE"], p.Env["POD_NAME"] = namespace, name // its events are about that pod
-			w.Replicas, w.Exclusive = min(c.Replicas(), 2), c.Replicas() == 1
+			w.Replicas = min(c.Replicas(), 2)
+			w.Exclusive = c.Replicas() == 1
 			if w.Exclusive {
-				// It cannot be told to do without a lease, and after a kill or a restore would wait over two minutes for its own.
+				// It cannot be told to do without a lease, and after a kill or a restore would wait over two minutes
+				// for its own.
 				w.Before = []workload.Process{{
-					Name: "release-lease", Program: c.Program(v1beta1.HangarProgram), Command: []string{"internal", "release-lease"},
-					Flags: workload.Flags{"kubeconfig": workload.File(plan.KubeconfigFile), "namespace": namespace, "name": openshift.Lease(name)},
+					Name:    "release-lease",
+					Program: c.Program(v1beta1.HangarProgram),
+					Command: []string{"internal", "release-lease"},
+					Flags: workload.Flags{
+						"kubeconfig": workload.File(plan.KubeconfigFile), "namespace": namespace, "name": openshift.Lease(name),
+					},
 				}}
 			}
 			return errors.Join(err, configErr)
@@ -60,34 +72,40 @@ func openShiftController(name, namespace string, usual int32, own func(cluster, 
 
 // clusterPolicyController gives each namespace its range of user IDs, without which no pod is admitted, and keeps quotas.
 func clusterPolicyController() plan.Component {
-	return openShiftController(v1beta1.ClusterPolicyController, openshift.PolicyControllerNamespace, 10357, func(c cluster, _ *workload.Workload, config *controllerConfig) {
-		// It takes a gate that is not named for one that is on.
-		if _, named := c.FeatureGates()[podSecurityGate]; !named {
-			config.FeatureGates = append(config.FeatureGates, podSecurityGate+"=false")
-		}
-	})
+	return openShiftController(v1beta1.ClusterPolicyController, openshift.PolicyControllerNamespace, 10357,
+		func(c cluster, _ *workload.Workload, config *controllerConfig) {
+			// It takes a gate that is not named for one that is on.
+			if _, named := c.FeatureGates()[podSecurityGate]; !named {
+				config.FeatureGates = append(config.FeatureGates, podSecurityGate+"=false")
+			}
+		})
 }
 
 // openShiftControllerManager sets up and removes projects, and runs builds, DeploymentConfigs and image imports.
 func openShiftControllerManager() plan.Component {
-	return openShiftController(v1beta1.OpenShiftControllerManager, openshift.ControllerManagerNamespace, 8443, func(c cluster, w *workload.Workload, config *controllerConfig) {
-		w.Outbound = true // it fetches images' signatures
-		config.Build.Template.Format, config.Deployer.Template.Format = c.Release.Images[release.BuilderImage], c.Release.Images[release.DeployerImage]
-		config.PullSecrets.InternalRegistry, config.PullSecrets.ExternalRegistries = c.internalRegistry(), c.settings().Image.ExternalHostnames
-		// The first stands in for three that go with the capabilities.
-		off := []string{"default-rolebindings"}
-		for capability, controllers := range map[string][]string{
-			openshift.Build:            {"build", "build-config-change", "builder-serviceaccount", "builder-rolebindings"},
-			openshift.DeploymentConfig: {"deploymentconfig", "deployer", "deployer-serviceaccount", "deployer-rolebindings"},
-			openshift.ImageRegistry:    {"serviceaccount-pull-secrets", "image-puller-rolebindings"},
-		} {
-			if !c.HasCapability(capability) {
-				off = append(off, controllers...)
+	return openShiftController(v1beta1.OpenShiftControllerManager, openshift.ControllerManagerNamespace, 8443,
+		func(c cluster, w *workload.Workload, config *controllerConfig) {
+			w.Outbound = true // it fetches images' signatures
+			config.Build.Template.Format = c.Release.Images[release.BuilderImage]
+			config.Deployer.Template.Format = c.Release.Images[release.DeployerImage]
+			config.PullSecrets.InternalRegistry = c.internalRegistry()
+			config.PullSecrets.ExternalRegistries = c.settings().Image.ExternalHostnames
+			// The first stands in for three that go with the capabilities.
+			off := []string{"default-rolebindings"}
+			for capability, controllers := range map[string][]string{
+				openshift.Build: {"build", "build-config-change", "builder-serviceaccount", "builder-rolebindings"},
+				openshift.DeploymentConfig: {
+					"deploymentconfig", "deployer", "deployer-serviceaccount", "deployer-rolebindings",
+				},
+				openshift.ImageRegistry: {"serviceaccount-pull-secrets", "image-puller-rolebindings"},
+			} {
+				if !c.HasCapability(capability) {
+					off = append(off, controllers...)
+				}
 			}
-		}
-		config.Controllers = []string{"*"}
-		for _, name := range slices.Sorted(slices.Values(off)) {
-			config.Controllers = append(config.Controllers, "-openshift.io/"+name)
-		}
-	})
+			config.Controllers = []string{"*"}
+			for _, name := range slices.Sorted(slices.Values(off)) {
+				config.Controllers = append(config.Controllers, "-openshift.io/"+name)
+			}
+		})
 }

@@ -25,10 +25,12 @@ import (
 func GuestObjects(planned plan.Cluster) *openshift.Guest {
 	c := cluster{planned}
 	var kubeadmin []byte
-	config, ca := c.openShiftConfig(), c.PKI.Trust(pki.ServingCA)
+	config := c.openShiftConfig()
+	ca := c.PKI.Trust(pki.ServingCA)
 	g := &openshift.Guest{Kubeadmin: Kubeadmin(planned), Others: slices.Concat(
 		[]metav1.Object{
-			config.Infrastructure(), config.DNS(), config.Networks(), config.Proxies(false), config.Images(), config.FeatureGate(c.Release.Version, c.FeatureGates()), config.Install(),
+			config.Infrastructure(), config.DNS(), config.Networks(), config.Proxies(false), config.Images(),
+			config.FeatureGate(c.Release.Version, c.FeatureGates()), config.Install(),
 			openshift.PullSecret(c.Inputs.PullSecret), openshift.TrustBundle(c.TrustBundle()),
 		},
 		openshift.MirrorSets(clusterspec.Mirrors(&c.Spec.ClusterSettings)), c.settings().Ingress.Objects(),
@@ -38,11 +40,14 @@ func GuestObjects(planned plan.Cluster) *openshift.Guest {
 	}
 	if usesOAuth(c.Spec) {
 		kubeadmin = c.PKI.SignIn.KubeadminHash
-		g.Others = append(g.Others, OAuthServer(c.Cluster).Objects(c.PKI.SignIn.BrowserClient, c.TrustFor(c.Topology.Published[OAuthPort()].Host))...)
+		g.Others = append(g.Others,
+			OAuthServer(c.Cluster).Objects(c.PKI.SignIn.BrowserClient, c.TrustFor(c.Topology.Published[OAuthPort()].Host))...)
 	}
-	g.Foundation = slices.Concat(openshift.Namespaces(), []metav1.Object{openshift.Kubeadmin(kubeadmin)}, openshift.Rights(binaries(c.Spec)))
+	g.Foundation = slices.Concat(openshift.Namespaces(), []metav1.Object{openshift.Kubeadmin(kubeadmin)},
+		openshift.Rights(binaries(c.Spec)))
 	for _, name := range slices.Sorted(maps.Keys(openshift.Groups())) {
-		g.Foundation = append(g.Foundation, openshift.Aggregated(name).Objects(ca, func(group string) bool { return c.serves(name, group) })...)
+		g.Foundation = append(g.Foundation,
+			openshift.Aggregated(name).Objects(ca, func(group string) bool { return c.serves(name, group) })...)
 	}
 	return g
 }
@@ -71,12 +76,23 @@ func (c cluster) publicAPI() string {
 }
 
 func (c cluster) openShiftConfig() openshift.Config {
-	nets, settings, proxy := c.Networks(), c.settings(), c.Spec.Proxy()
+	nets := c.Networks()
+	settings := c.settings()
+	proxy := c.Spec.Proxy()
 	config := openshift.Config{
-		InfraID: c.Spec.InfraID, Domain: c.domain(), API: c.Topology.Published[plan.APIPort()].URL(), PublicAPI: c.publicAPI(),
-		Redundant: c.Spec.InfrastructureAvailabilityPolicy == v1beta1.HighlyAvailable, NetworkType: c.Spec.Networking.NetworkType,
-		Services: cidrs.Strings(nets.Services), Machines: cidrs.Strings(nets.Machines), Network: settings.Network, Image: settings.Image,
-		Proxy: openshift.Proxy{HTTP: proxy.HTTPProxy, HTTPS: proxy.HTTPSProxy, NoProxy: proxy.NoProxy}, Except: c.WorkerProxy().Except, FeatureSet: c.FeatureSet(),
+		InfraID:     c.Spec.InfraID,
+		Domain:      c.domain(),
+		API:         c.Topology.Published[plan.APIPort()].URL(),
+		PublicAPI:   c.publicAPI(),
+		Redundant:   c.Spec.InfrastructureAvailabilityPolicy == v1beta1.HighlyAvailable,
+		NetworkType: c.Spec.Networking.NetworkType,
+		Services:    cidrs.Strings(nets.Services),
+		Machines:    cidrs.Strings(nets.Machines),
+		Network:     settings.Network,
+		Image:       settings.Image,
+		Proxy:       openshift.Proxy{HTTP: proxy.HTTPProxy, HTTPS: proxy.HTTPSProxy, NoProxy: proxy.NoProxy},
+		Except:      c.WorkerProxy().Except,
+		FeatureSet:  c.FeatureSet(),
 	}
 	for i, pods := range nets.Pods {
 		hostPrefix := nets.NodePrefixes[i]
@@ -95,7 +111,8 @@ func (c cluster) openShiftConfig() openshift.Config {
 func DNSRecords(planned plan.Cluster) (records []v1beta1.DNSRecord) {
 	c := cluster{planned}
 	add := func(name, target string) {
-		if name != "" && name != "localhost" && net.ParseIP(name) == nil && !slices.ContainsFunc(records, func(r v1beta1.DNSRecord) bool { return r.Name == name }) {
+		if name != "" && name != "localhost" && net.ParseIP(name) == nil &&
+			!slices.ContainsFunc(records, func(r v1beta1.DNSRecord) bool { return r.Name == name }) {
 			records = append(records, v1beta1.DNSRecord{Name: name, Target: target})
 		}
 	}
@@ -115,5 +132,7 @@ func DNSRecords(planned plan.Cluster) (records []v1beta1.DNSRecord) {
 // Workers is what a pool with an OpenShift release is told besides plan.Cluster.Workers. The release is named by digest.
 func Workers(planned plan.Cluster, release string) *ignition.OpenShift {
 	c := cluster{planned}
-	return &ignition.OpenShift{Release: release[strings.LastIndex(release, "@")+1:], Cluster: c.openShiftConfig(), Gates: c.OwnGates()}
+	return &ignition.OpenShift{
+		Release: release[strings.LastIndex(release, "@")+1:], Cluster: c.openShiftConfig(), Gates: c.OwnGates(),
+	}
 }

@@ -48,7 +48,8 @@ func (c cluster) configureAPIServer(w *workload.Workload) error {
 	p.Env = scratchAsTemp()
 	// At its first start it cannot make its role bindings until Hangar has reached it with a CRD.
 	const roles = "exclude=poststarthook/rbac/bootstrap-roles"
-	p.Ready.Path, p.Live.Path = p.Ready.Path+"?"+roles, p.Live.Path+"&"+roles
+	p.Ready.Path = p.Ready.Path + "?" + roles
+	p.Live.Path = p.Live.Path + "&" + roles
 	// Without Scope, a token's scopes would limit nothing.
 	flags["authorization-mode"] = "Scope,SystemMasters,RBAC,Node"
 	if ports := settings.Network.NodePorts; ports != "" {
@@ -59,7 +60,8 @@ func (c cluster) configureAPIServer(w *workload.Workload) error {
 	}
 	config := kubeAPIServerConfig{
 		TypeMeta:  metav1.TypeMeta{APIVersion: "kubecontrolplane.config.openshift.io/v1", Kind: "KubeAPIServerConfig"},
-		Arguments: map[string][]string{}, Images: imagePolicy{InternalRegistry: c.internalRegistry(), ExternalRegistries: settings.Image.ExternalHostnames},
+		Arguments: map[string][]string{},
+		Images:    imagePolicy{InternalRegistry: c.internalRegistry(), ExternalRegistries: settings.Image.ExternalHostnames},
 	}
 	config.Admission.Plugins = c.admissionPlugins(settings.Network)
 	err := c.addPluginConfigs(config.Admission.Plugins)
@@ -73,7 +75,10 @@ func (c cluster) configureAPIServer(w *workload.Workload) error {
 	}
 	// Unless the config has these, its defaults replace the flags or are added to them.
 	c.AddExtraArgs(p.Name, flags)
-	for _, name := range []string{"bind-address", "secure-port", "service-account-key-file", "service-cluster-ip-range", "tls-cipher-suites", "tls-min-version", "admission-control-config-file"} {
+	for _, name := range []string{
+		"bind-address", "secure-port", "service-account-key-file", "service-cluster-ip-range", "tls-cipher-suites",
+		"tls-min-version", "admission-control-config-file",
+	} {
 		if value, set := flags[name]; set {
 			config.Arguments[name] = []string{value}
 			delete(flags, name)
@@ -89,9 +94,11 @@ func (c cluster) addTokenWebhook(flags workload.Flags, files workload.Files) err
 	server := c.Topology.Internal[plan.HTTPSPort(v1beta1.OAuthAPIServer)].URL() + "/apis/oauth.openshift.io/v1/tokenreviews"
 	config, err := plan.Kubeconfig("oauth", clientcmdv1.Cluster{Server: server, CertificateAuthority: "ca.crt"},
 		clientcmdv1.AuthInfo{ClientCertificate: "authenticator.pem", ClientKey: "authenticator.pem"})
-	files["authenticator.kubeconfig"], files["authenticator.pem"] = workload.Static(config), c.Certificate(pki.Authenticator)
+	files["authenticator.kubeconfig"] = workload.Static(config)
+	files["authenticator.pem"] = c.Certificate(pki.Authenticator)
 	files["ca.crt"] = workload.Static(c.PKI.Trust(pki.ServingCA))
-	flags["authentication-token-webhook-config-file"], flags["authentication-token-webhook-version"] = workload.File("authenticator.kubeconfig"), "v1"
+	flags["authentication-token-webhook-config-file"] = workload.File("authenticator.kubeconfig")
+	flags["authentication-token-webhook-version"] = "v1"
 	// A token that was logged out, or whose user is gone, works for this long.
 	flags["authentication-token-webhook-cache-ttl"] = "10s"
 	return err
@@ -105,8 +112,10 @@ func (c cluster) gatedAPIs() string {
 	}
 	// openshift-apiserver may be built on an older Kubernetes, and then watches an older version.
 	gateOf := map[string]string{
-		"storage.k8s.io/v1beta1": "VolumeAttributesClass", "resource.k8s.io/v1beta1": "DynamicResourceAllocation",
-		"admissionregistration.k8s.io/v1alpha1": "MutatingAdmissionPolicy", "admissionregistration.k8s.io/v1beta1": "MutatingAdmissionPolicy",
+		"storage.k8s.io/v1beta1":                "VolumeAttributesClass",
+		"resource.k8s.io/v1beta1":               "DynamicResourceAllocation",
+		"admissionregistration.k8s.io/v1alpha1": "MutatingAdmissionPolicy",
+		"admissionregistration.k8s.io/v1beta1":  "MutatingAdmissionPolicy",
 	}
 	var apis []string
 	on := c.FeatureGates()
@@ -125,12 +134,17 @@ func (c cluster) admissionPlugins(network openshift.Network) map[string]pluginCo
 		ExternalIPs     []string `json:"externalIPNetworkCIDRs,omitempty"`
 		Restricted      []string `json:"restrictedCIDRs,omitempty"`
 	}
-	external := ranges{TypeMeta: metav1.TypeMeta{APIVersion: "network.openshift.io/v1", Kind: "ExternalIPRangerAdmissionConfig"}}
+	external := ranges{
+		TypeMeta: metav1.TypeMeta{APIVersion: "network.openshift.io/v1", Kind: "ExternalIPRangerAdmissionConfig"},
+	}
 	for _, cidr := range network.ExternalIP.Policy.Rejected {
 		external.ExternalIPs = append(external.ExternalIPs, "!"+cidr)
 	}
 	external.ExternalIPs = append(external.ExternalIPs, network.ExternalIP.Policy.Allowed...)
-	endpoints := ranges{TypeMeta: metav1.TypeMeta{APIVersion: external.APIVersion, Kind: "RestrictedEndpointsAdmissionConfig"}, Restricted: cidrs.Strings(slices.Concat(c.Networks().Pods, c.Networks().Services))}
+	endpoints := ranges{
+		TypeMeta:   metav1.TypeMeta{APIVersion: external.APIVersion, Kind: "RestrictedEndpointsAdmissionConfig"},
+		Restricted: cidrs.Strings(slices.Concat(c.Networks().Pods, c.Networks().Services)),
+	}
 
 	var security struct {
 		metav1.TypeMeta `json:",inline"`
@@ -143,13 +157,20 @@ func (c cluster) admissionPlugins(network openshift.Network) map[string]pluginCo
 			Users []string `json:"usernames"`
 		} `json:"exemptions"`
 	}
-	security.APIVersion, security.Kind = "pod-security.admission.config.k8s.io/v1", "PodSecurityConfiguration"
-	security.Defaults.Enforce, security.Defaults.Audit, security.Defaults.Warn = "privileged", "restricted", "restricted"
+	security.APIVersion = "pod-security.admission.config.k8s.io/v1"
+	security.Kind = "PodSecurityConfiguration"
+	security.Defaults.Enforce = "privileged"
+	security.Defaults.Audit = "restricted"
+	security.Defaults.Warn = "restricted"
 	if c.FeatureGates()[podSecurityGate] {
 		security.Defaults.Enforce = "restricted"
 	}
 	security.Exemptions.Users = []string{"system:serviceaccount:" + openshift.InfraNamespace + ":build-controller"}
-	return map[string]pluginConfig{"network.openshift.io/ExternalIPRanger": {external}, "network.openshift.io/RestrictedEndpointsAdmission": {endpoints}, "PodSecurity": {security}}
+	return map[string]pluginConfig{
+		"network.openshift.io/ExternalIPRanger":             {external},
+		"network.openshift.io/RestrictedEndpointsAdmission": {endpoints},
+		"PodSecurity": {security},
+	}
 }
 
 // addPluginConfigs puts the user's configurations of admission plugins among OpenShift's.

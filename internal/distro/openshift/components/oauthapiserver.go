@@ -11,7 +11,9 @@ import (
 // oauthAPIServer keeps users, groups and tokens, and tells the API server whose a token is.
 func oauthAPIServer() plan.Component {
 	return binary{
-		port: plan.HTTPSPort(v1beta1.OAuthAPIServer), usual: 8443, after: v1beta1.KubeAPIServer,
+		port:  plan.HTTPSPort(v1beta1.OAuthAPIServer),
+		usual: 8443,
+		after: v1beta1.KubeAPIServer,
 		add: func(c cluster, w *workload.Workload, p *workload.Process) error {
 			c.addDelegation(w, p)
 			serving, err := c.ServingFlags(plan.HTTPSPort(w.Name))
@@ -21,7 +23,8 @@ func oauthAPIServer() plan.Component {
 			maps.Copy(p.Flags, workload.Flags{
 				"kubeconfig": workload.File(plan.KubeconfigFile),
 				// With another audience than the API server's, every token is refused.
-				"api-audiences": c.WithExtraArg("api-audiences", "", c.Tuning(v1beta1.KubeAPIServer).ExtraArgs["api-audiences"]),
+				"api-audiences": c.WithExtraArg("api-audiences", "",
+					c.Tuning(v1beta1.KubeAPIServer).ExtraArgs["api-audiences"]),
 				// The API server has queued each request already.
 				"enable-priority-and-fairness":            workload.Bool(false),
 				"shutdown-watch-termination-grace-period": "1s",

@@ -61,9 +61,13 @@ type oauthServerConfig struct {
 // oauthServer trades a password, or a provider's word, for a token.
 func oauthServer() plan.Component {
 	return binary{
-		port: OAuthPort(), usual: 6443, after: v1beta1.OAuthAPIServer, service: v1beta1.OAuthServerService,
+		port:    OAuthPort(),
+		usual:   6443,
+		after:   v1beta1.OAuthAPIServer,
+		service: v1beta1.OAuthServerService,
 		add: func(c cluster, w *workload.Workload, p *workload.Process) error {
-			w.Outbound, p.Command = true, []string{"osinserver"}
+			w.Outbound = true
+			p.Command = []string{"osinserver"}
 			c.addSignInProxy(w, p)
 			// It looks for that user only as it starts.
 			w.Files["kubeadmin"] = workload.Static([]byte(c.GivenKubeadmin))
@@ -81,10 +85,17 @@ func (c cluster) oauthServerConfig(files workload.Files) (oauthServerConfig, err
 		path := c.AddNamedCertificate(files, i)
 		serving.Named = append(serving.Named, namedKeyPair{keyPair{path, path}, certificate.Names})
 	}
-	config := oauthServerConfig{TypeMeta: signin.Kind("OsinServerConfig"), Serving: serving, Client: kubeClientConfig{workload.File(plan.KubeconfigFile)}}
+	config := oauthServerConfig{
+		TypeMeta: signin.Kind("OsinServerConfig"),
+		Serving:  serving,
+		Client:   kubeClientConfig{workload.File(plan.KubeconfigFile)},
+	}
 	o, own := &config.OAuth, c.Inputs.SignIn.Server()
 	maps.Copy(files, own.Files)
-	o.URL, o.CA, o.PublicURL, o.LoginURL = c.OwnAddress(OAuthPort()).URL(), workload.File("ca.crt"), string(OAuthServer(c.Cluster)), c.publicAPI()
+	o.URL = c.OwnAddress(OAuthPort()).URL()
+	o.CA = workload.File("ca.crt")
+	o.PublicURL = string(OAuthServer(c.Cluster))
+	o.LoginURL = c.publicAPI()
 	o.Providers, o.Tokens = own.Providers, own.Tokens
 	// Each client says for itself whether its users are asked.
 	o.Grants.Method, o.Grants.ServiceAccount = "deny", "prompt"
@@ -96,7 +107,9 @@ func (c cluster) oauthServerConfig(files workload.Files) (oauthServerConfig, err
 	path, secretsErr := plan.AddJSON(files, "session-secrets.json", struct {
 		Secrets []sessionSecret `json:"secrets"`
 	}{[]sessionSecret{{c.PKI.SignIn.SessionSigning, c.PKI.SignIn.SessionEncryption}}})
-	o.Session.Name, o.Session.MaxAge, o.Session.Secrets = "ssn", 300, path
+	o.Session.Name = "ssn"
+	o.Session.MaxAge = 300
+	o.Session.Secrets = path
 	return config, errors.Join(err, secretsErr)
 }
 

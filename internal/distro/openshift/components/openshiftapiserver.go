@@ -41,7 +41,9 @@ type disabledAPI struct {
 // openShiftAPIServer serves projects, routes, images, builds and the rest of OpenShift's own APIs.
 func openShiftAPIServer() plan.Component {
 	return binary{
-		port: plan.HTTPSPort(v1beta1.OpenShiftAPIServer), usual: 8443, after: v1beta1.KubeAPIServer,
+		port:  plan.HTTPSPort(v1beta1.OpenShiftAPIServer),
+		usual: 8443,
+		after: v1beta1.KubeAPIServer,
 		add: func(c cluster, w *workload.Workload, p *workload.Process) error {
 			c.addDelegation(w, p)
 			if !usesOAuth(c.Spec) {
@@ -59,13 +61,22 @@ func (c cluster) openShiftAPIServerConfig(w *workload.Workload) (openShiftAPISer
 	settings := c.settings()
 	serving, err := c.servingInfo(plan.HTTPSPort(w.Name), besideConfig)
 	config := openShiftAPIServerConfig{
-		TypeMeta: controlPlaneKind("OpenShiftAPIServerConfig"), Serving: serving, Client: kubeClientConfig{plan.KubeconfigFile}, Arguments: map[string][]string{},
-		Images: imagePolicy{InternalRegistry: c.internalRegistry(), ExternalRegistries: settings.Image.ExternalHostnames, AllowedForImport: settings.Image.AllowedForImport},
+		TypeMeta:  controlPlaneKind("OpenShiftAPIServerConfig"),
+		Serving:   serving,
+		Client:    kubeClientConfig{plan.KubeconfigFile},
+		Arguments: map[string][]string{},
+		Images: imagePolicy{
+			InternalRegistry:   c.internalRegistry(),
+			ExternalRegistries: settings.Image.ExternalHostnames,
+			AllowedForImport:   settings.Image.AllowedForImport,
+		},
 	}
 	config.Routing.Subdomain = cmp.Or(settings.Ingress.AppsDomain, settings.Ingress.Domain)
 	endpoint, prefix := c.openShiftStorage(w)
-	config.Storage.URLs, config.Storage.Prefix = clusterspec.ListEntries(endpoint), prefix
-	config.Storage.CA, config.Storage.keyPair = plan.EtcdCAFile, keyPair{plan.EtcdClientFile, plan.EtcdClientFile}
+	config.Storage.URLs = clusterspec.ListEntries(endpoint)
+	config.Storage.Prefix = prefix
+	config.Storage.CA = plan.EtcdCAFile
+	config.Storage.keyPair = keyPair{plan.EtcdClientFile, plan.EtcdClientFile}
 	if bundle := c.TrustBundle(); bundle != nil {
 		config.Images.TrustedCA = "trust-bundle.crt"
 		w.Files[config.Images.TrustedCA] = workload.Static(bundle)

@@ -48,7 +48,10 @@ const (
 func Task(tools Tools, c ignition.Config, gates map[string]bool) (workload.Task, error) {
 	task := workload.Task{Name: "machine-config", Result: "rendered/machine-configs", Files: map[string][]byte{}}
 	var errs []error
-	add := func(name string, data []byte) string { task.Files[name] = data; return workload.Scratch(name) }
+	add := func(name string, data []byte) string {
+		task.Files[name] = data
+		return workload.Scratch(name)
+	}
 	addObject := func(name string, object any) string {
 		data, err := json.Marshal(object)
 		errs = append(errs, err)
@@ -65,21 +68,34 @@ func Task(tools Tools, c ignition.Config, gates map[string]bool) (workload.Task,
 	step := func(name string, flags workload.Flags) workload.Process {
 		flags["payload-version"] = tools.Release.Version
 		return workload.Process{
-			Name: name, Program: tools.Release.Program(name), Command: []string{"bootstrap"}, Flags: flags,
-			Env: map[string]string{"TMPDIR": workload.SocketDir, "HOME": workload.SocketDir},
+			Name:    name,
+			Program: tools.Release.Program(name),
+			Command: []string{"bootstrap"},
+			Flags:   flags,
+			Env:     map[string]string{"TMPDIR": workload.SocketDir, "HOME": workload.SocketDir},
 		}
 	}
 	pullSecret := addObject("pull-secret", openshift.PullSecret(c.Cluster.PullSecret))
 	task.Steps = []workload.Process{
 		step(Operator, workload.Flags{
-			"dest-dir": workload.Scratch("operator"), "release-image": tools.Release.Image, "image-references": add("image-references", tools.References), "pull-secret": pullSecret,
-			"root-ca": add("root-ca.crt", c.Cluster.ServingCA), "kube-ca": add("kubelet-ca.crt", c.Cluster.ClientCA),
-			"config-file": addObject("install", cluster.Install()), "infra-config-file": addObject("infrastructure", cluster.Infrastructure()),
-			"dns-config-file": addObject("dns", cluster.DNS()), "network-config-file": addObject("network", cluster.Networks()), "proxy-config-file": addObject("proxy", cluster.Proxies(true)),
+			"dest-dir":                            workload.Scratch("operator"),
+			"release-image":                       tools.Release.Image,
+			"image-references":                    add("image-references", tools.References),
+			"pull-secret":                         pullSecret,
+			"root-ca":                             add("root-ca.crt", c.Cluster.ServingCA),
+			"kube-ca":                             add("kubelet-ca.crt", c.Cluster.ClientCA),
+			"config-file":                         addObject("install", cluster.Install()),
+			"infra-config-file":                   addObject("infrastructure", cluster.Infrastructure()),
+			"dns-config-file":                     addObject("dns", cluster.DNS()),
+			"network-config-file":                 addObject("network", cluster.Networks()),
+			"proxy-config-file":                   addObject("proxy", cluster.Proxies(true)),
 			"additional-trust-bundle-config-file": addObject("trust-bundle", openshift.TrustBundle(c.Cluster.TrustBundle)),
 		}),
 		step(Controller, workload.Flags{
-			"manifest-dir": workload.Scratch(manifests), "templates": workload.Scratch("templates"), "pull-secret": pullSecret, "dest-dir": workload.Scratch("rendered"),
+			"manifest-dir": workload.Scratch(manifests),
+			"templates":    workload.Scratch("templates"),
+			"pull-secret":  pullSecret,
+			"dest-dir":     workload.Scratch("rendered"),
 		}),
 	}
 	return task, errors.Join(append(errs, err)...)

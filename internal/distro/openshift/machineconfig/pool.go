@@ -31,7 +31,9 @@ func poolObjects(c ignition.Config) (all []metav1.Object, err error) {
 	all = openshift.MirrorSets(slices.Concat(c.Cluster.Mirrors, c.Custom.Mirrors))
 	configs := slices.Clone(c.Custom.Ignition)
 	if users := c.Cluster.Users(); users != nil {
-		keys, err := json.Marshal(igntypes.Config{Ignition: igntypes.Ignition{Version: igntypes.MaxVersion.String()}, Passwd: igntypes.Passwd{Users: users}})
+		keys, err := json.Marshal(igntypes.Config{
+			Ignition: igntypes.Ignition{Version: igntypes.MaxVersion.String()}, Passwd: igntypes.Passwd{Users: users},
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +54,12 @@ func poolObjects(c ignition.Config) (all []metav1.Object, err error) {
 		all = append(all, newObject("KubeletConfig", "pool", struct {
 			Pools  metav1.LabelSelector       `json:"machineConfigPoolSelector"`
 			Config map[string]json.RawMessage `json:"kubeletConfig"`
-		}{metav1.LabelSelector{MatchLabels: map[string]string{"pools.operator.machineconfiguration.openshift.io/" + pool: ""}}, kubelet}))
+		}{
+			metav1.LabelSelector{
+				MatchLabels: map[string]string{"pools.operator.machineconfiguration.openshift.io/" + pool: ""},
+			},
+			kubelet,
+		}))
 	}
 	return all, err
 }

@@ -47,5 +47,8 @@ func (g *gitHub) server(s *Server) (any, bool) {
 		Teams           []string     `json:"teams,omitempty"`
 		Hostname        string       `json:"hostname,omitempty"`
 		CA              string       `json:"ca,omitempty"`
-	}{Kind("GitHubIdentityProvider"), g.ClientID, s.secret(g.needs()[0]), g.Organizations, g.Teams, g.Hostname, s.file(caNeed(g.CA))}, false
+	}{
+		Kind("GitHubIdentityProvider"), g.ClientID, s.secret(g.needs()[0]), g.Organizations, g.Teams, g.Hostname,
+		s.file(caNeed(g.CA)),
+	}, false
 }

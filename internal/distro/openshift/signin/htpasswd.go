@@ -24,7 +24,18 @@ func (h *htpasswd) check(field string, found *problem.List) {
 }
 
 func (h *htpasswd) needs() []Need {
-	return []Need{{Field: "fileData", Kind: "Secret", Name: h.FileData.Name, Key: "htpasswd", Check: func(data []byte) error { _, err := readUsers(data); return err }}}
+	return []Need{
+		{
+			Field: "fileData",
+			Kind:  "Secret",
+			Name:  h.FileData.Name,
+			Key:   "htpasswd",
+			Check: func(data []byte) error {
+				_, err := readUsers(data)
+				return err
+			},
+		},
+	}
 }
 
 func (h *htpasswd) server(s *Server) (any, bool) {

@@ -32,7 +32,8 @@ type attributes struct {
 
 func (d *directory) check(field string, found *problem.List) {
 	if cause := checkSearchURL(d.URL); cause != "" {
-		found.Add(field+".url", cause, "write it as in ldaps://ldap.example.com/ou=users,dc=example,dc=com?uid?sub?(objectClass=person)")
+		found.Add(field+".url", cause,
+			"write it as in ldaps://ldap.example.com/ou=users,dc=example,dc=com?uid?sub?(objectClass=person)")
 	}
 	if d.Insecure && (strings.HasPrefix(d.URL, "ldaps:") || d.CA.Name != "") {
 		found.Add(field+".insecure", "it turns off TLS, which ldaps and ca ask for", "remove it")
@@ -53,13 +54,15 @@ func checkSearchURL(text string) (cause string) {
 	for i, part := range strings.Split(u.RawQuery, "?") {
 		if i == len(parts) {
 			return "it has more than an attribute, a scope and a filter"
-		} else if parts[i], err = url.QueryUnescape(part); err != nil {
+		}
+		if parts[i], err = url.QueryUnescape(part); err != nil {
 			return "it has a '%' that escapes nothing"
 		}
 	}
 	if scope := parts[1]; !slices.Contains([]string{"", "sub", "one", "base"}, scope) {
 		return fmt.Sprintf("there is no scope %q", scope)
-	} else if _, err := ldap.CompileFilter(cmp.Or(parts[2], "(objectClass=*)")); err != nil {
+	}
+	if _, err := ldap.CompileFilter(cmp.Or(parts[2], "(objectClass=*)")); err != nil {
 		return fmt.Sprintf("the filter %q is malformed", parts[2])
 	}
 	return ""
@@ -78,5 +81,8 @@ func (d *directory) server(s *Server) (any, bool) {
 		Insecure        bool         `json:"insecure"`
 		CA              string       `json:"ca,omitempty"`
 		Attributes      attributes   `json:"attributes"`
-	}{Kind("LDAPPasswordIdentityProvider"), d.URL, d.BindDN, s.secret(d.needs()[0]), d.Insecure, s.file(caNeed(d.CA)), d.Attributes}, true
+	}{
+		Kind("LDAPPasswordIdentityProvider"), d.URL, d.BindDN, s.secret(d.needs()[0]), d.Insecure, s.file(caNeed(d.CA)),
+		d.Attributes,
+	}, true
 }

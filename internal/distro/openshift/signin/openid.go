@@ -80,7 +80,8 @@ func (o *openID) server(s *Server) (any, bool) {
 		URLs            urls              `json:"urls"`
 		Claims          withID            `json:"claims"`
 	}{
-		Kind("OpenIDIdentityProvider"), o.ClientID, s.secret(o.needs()[0]), s.file(caNeed(o.CA)), o.ExtraScopes, o.ExtraParameters,
+		Kind("OpenIDIdentityProvider"), o.ClientID, s.secret(o.needs()[0]), s.file(caNeed(o.CA)), o.ExtraScopes,
+		o.ExtraParameters,
 		urls{issuer.Authorize, issuer.Token, issuer.UserInfo}, withID{[]string{"sub"}, o.Claims},
 	}, slices.Contains(issuer.Grants, "password")
 }
@@ -123,7 +124,11 @@ func (q Question) Ask(ctx context.Context, proxy *httpproxy.Config) (issuer Issu
 		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(q.CA)
 	}
-	client := &http.Client{Transport: transport, Timeout: 10 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := &http.Client{
+		Transport:     transport,
+		Timeout:       10 * time.Second,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	address := q.URL + "/.well-known/openid-configuration"
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
@@ -138,10 +143,12 @@ func (q Question) Ask(ctx context.Context, proxy *httpproxy.Config) (issuer Issu
 	switch {
 	case response.StatusCode != http.StatusOK:
 		return Issuer{}, fmt.Errorf("%s answers %d%s", address, response.StatusCode, fix)
-	case json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&issuer) != nil || strings.TrimRight(issuer.URL, "/") != q.URL:
+	case json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&issuer) != nil ||
+		strings.TrimRight(issuer.URL, "/") != q.URL:
 		return Issuer{}, fmt.Errorf("%s is not this issuer's discovery document%s", address, fix)
 	case !isHTTPS(issuer.Authorize) || !isHTTPS(issuer.Token) || issuer.UserInfo != "" && !isHTTPS(issuer.UserInfo):
-		return Issuer{}, fmt.Errorf("%s names an endpoint that is not an https URL\n  have the issuer serve all of them over TLS", address)
+		return Issuer{}, fmt.Errorf("%s names an endpoint that is not an https URL\n"+
+			"  have the issuer serve all of them over TLS", address)
 	}
 	return issuer, nil
 }

@@ -52,7 +52,13 @@ func (c Config) Server() *Server {
 	for _, p := range spec.Providers {
 		if _, b := p.block(); b != nil {
 			settings, challenges := b.server(s)
-			s.Providers = append(s.Providers, ServerProvider{Name: p.Name, Challenge: challenges, Login: true, MappingMethod: cmp.Or(p.MappingMethod, "claim"), Provider: settings})
+			s.Providers = append(s.Providers, ServerProvider{
+				Name:          p.Name,
+				Challenge:     challenges,
+				Login:         true,
+				MappingMethod: cmp.Or(p.MappingMethod, "claim"),
+				Provider:      settings,
+			})
 		}
 	}
 	return s
@@ -97,7 +103,13 @@ func secretNeed(field string, ref reference) Need {
 }
 
 func caNeed(ref reference) Need {
-	return Need{Field: "ca", Kind: "ConfigMap", Name: ref.Name, Key: corev1.ServiceAccountRootCAKey, Check: pki.CheckCertificates}
+	return Need{
+		Field: "ca",
+		Kind:  "ConfigMap",
+		Name:  ref.Name,
+		Key:   corev1.ServiceAccountRootCAKey,
+		Check: pki.CheckCertificates,
+	}
 }
 
 func require(found *problem.List, field, value string) {

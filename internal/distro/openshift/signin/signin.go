@@ -95,12 +95,14 @@ func Parse(raw []byte) (spec Spec, found problem.List) {
 		found.Add(Field+".tokenConfig.accessTokenMaxAgeSeconds", "it is negative", "leave it out for 24 hours")
 	}
 	if idle := spec.Tokens.Inactivity; idle != nil && idle.Duration < leastInactivity {
-		found.Add(Field+".tokenConfig.accessTokenInactivityTimeout", idle.Duration.String()+" is too short", "give at least 5m, or leave it out")
+		found.Add(Field+".tokenConfig.accessTokenInactivityTimeout", idle.Duration.String()+" is too short",
+			"give at least 5m, or leave it out")
 	}
 	for i, p := range spec.Providers {
 		field := providerField(i)
 		if !namePattern.MatchString(p.Name) {
-			found.Add(field+".name", fmt.Sprintf("%q cannot name a provider", p.Name), "use up to 63 letters, digits, '-', '_' and '.'")
+			found.Add(field+".name", fmt.Sprintf("%q cannot name a provider", p.Name),
+				"use up to 63 letters, digits, '-', '_' and '.'")
 		} else if slices.ContainsFunc(spec.Providers[:i], func(other Provider) bool { return other.Name == p.Name }) {
 			found.Add(field+".name", p.Name+" is listed twice", "give each provider a name of its own")
 		}
@@ -109,7 +111,8 @@ func Parse(raw []byte) (spec Spec, found problem.List) {
 		}
 		switch name, b := p.block(); {
 		case name == "":
-			found.Add(field+".type", fmt.Sprintf("Hangar does not support the type %q", p.Type), "use HTPasswd, OpenID, LDAP or GitHub; GitLab and Google work as OpenID")
+			found.Add(field+".type", fmt.Sprintf("Hangar does not support the type %q", p.Type),
+				"use HTPasswd, OpenID, LDAP or GitHub; GitLab and Google work as OpenID")
 		case b == nil:
 			found.Add(field+"."+name, "it is missing, and the type "+p.Type+" needs it", "add it")
 		default:
@@ -135,7 +138,8 @@ func (s Spec) Needs() (all []Need) {
 	for i, p := range s.Providers {
 		if name, b := p.block(); b != nil {
 			for _, n := range b.needs() {
-				if n.Field = providerField(i) + "." + name + "." + n.Field; n.Name != "" {
+				n.Field = providerField(i) + "." + name + "." + n.Field
+				if n.Name != "" {
 					all = append(all, n)
 				}
 			}
