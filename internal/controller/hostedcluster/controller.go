@@ -205,13 +205,13 @@ func (p *pass) reconcile(ctx context.Context) error {
 		return report.InTurn(ctx, p.passOnPause, p.observeHealth, p.copyCredentials)
 	}
 	// The kubeconfig comes early, so that a fault in the spec does not keep a renewed one from the user.
-	return report.InTurn(ctx, p.expire, p.passOnPause, p.observeHealth, p.copyCredentials, p.carryOut)
+	return report.InTurn(ctx, p.expire, p.adoptOrphan, p.passOnPause, p.observeHealth, p.copyCredentials, p.carryOut)
 }
 
 // carryOut validates the spec, pins its release, and hands both to the HostedControlPlane.
 func (p *pass) carryOut(ctx context.Context) error {
 	return report.InTurn(ctx,
-		p.adoptOrphan, p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.takeStandby,
+		p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.takeStandby,
 		p.ensureNamespace, p.admitSignIn, p.admitSettings, p.writeOrder, p.writeControlPlane, p.provide)
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/report"
 )
 
-// nodeGrace is how long nodes may be NotReady, as they are while they join or restart, before the cluster is Degraded.
-const nodeGrace = 5 * time.Minute
+// workerGrace is how long a pool may be unwell, as it is while nodes join or restart, before the cluster is Degraded.
+const workerGrace = 5 * time.Minute
 
 // observeHealth looks at the parts of a cluster that its control plane does not report on.
 func (p *pass) observeHealth(ctx context.Context) error {
@@ -38,19 +38,24 @@ func (p *pass) observeWorkers(ctx context.Context) error {
 	return nil
 }
 
+// poolTrouble is what has been wrong with a pool for a while, or "". Waiting for machines to join is no fault.
 func (p *pass) poolTrouble(pool *v1beta1.NodePool) string {
-	if c := meta.FindStatusCondition(pool.Status.Conditions, v1beta1.Degraded); c != nil && c.Status == metav1.ConditionTrue {
-		return c.Message
+	waiting := []string{
+		v1beta1.ReasonWaitingForAvailable, v1beta1.ReasonStatusUnknown, v1beta1.ReasonProvisioning, v1beta1.ReasonUpdating,
+		v1beta1.ReasonWaitingForNodes, v1beta1.ReasonIgnitionNotReached, v1beta1.ReasonDeleting,
 	}
-	c := meta.FindStatusCondition(pool.Status.Conditions, v1beta1.AllNodesHealthy)
-	if c == nil || c.Reason != v1beta1.ReasonNodeNotReady {
-		return ""
-	}
-	if end := c.LastTransitionTime.Add(nodeGrace); p.now.Before(end) {
+	for _, kind := range []string{v1beta1.AllNodesHealthy, v1beta1.Ready} {
+		c := meta.FindStatusCondition(pool.Status.Conditions, kind)
+		if c == nil || c.Status != metav1.ConditionFalse || slices.Contains(waiting, c.Reason) {
+			continue
+		}
+		end := c.LastTransitionTime.Add(workerGrace)
+		if !p.now.Before(end) {
+			return c.Message
+		}
 		p.due(report.Between(p.now, end))
-		return ""
 	}
-	return c.Message
+	return ""
 }
 
 // observeBackups repeats the result of the newest Backup that has one. If that failed and was scheduled, nobody is

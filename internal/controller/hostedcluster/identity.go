@@ -3,6 +3,7 @@ package hostedcluster
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -178,7 +179,7 @@ func (p *pass) misfit(ctx context.Context, found orphan) (string, error) {
 	if found.hcp == nil {
 		now, was := &p.hc.Spec, found.spec
 		if was != nil && (now.ClusterID != was.ClusterID || now.InfraID != was.InfraID ||
-			!equality.Semantic.DeepEqual(clusterspec.ParseNetworks(now.Networking), clusterspec.ParseNetworks(was.Networking))) {
+			!reflect.DeepEqual(clusterspec.ParseNetworks(now.Networking), clusterspec.ParseNetworks(was.Networking))) {
 			return "clusterID, infraID and the address ranges are immutable", nil
 		}
 		return "", nil
