@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
-	"k8s.io/client-go/rest"
+
+	"github.com/hangar-project/hangar/internal/guest/cache"
 )
 
 // An Exemption is a CEL expression for the requests that a cluster's admission webhooks and policies are to skip.
@@ -35,8 +34,10 @@ const (
 const exemptionName = "hangar.dev/operation-under-way"
 
 // set gives a webhook or a policy the exemption in place of any other, and reports whether that changed it.
-func (e Exemption) set(conditions *[]admissionv1.MatchCondition) (changed bool) {
-	want := slices.DeleteFunc(slices.Clone(*conditions), func(c admissionv1.MatchCondition) bool { return c.Name == exemptionName })
+func (e Exemption) set(conditions *matchConditions) (changed bool) {
+	want := slices.DeleteFunc(slices.Clone(*conditions), func(c admissionv1.MatchCondition) bool {
+		return c.Name == exemptionName
+	})
 	if e != ExemptNobody {
 		want = append(want, admissionv1.MatchCondition{Name: exemptionName, Expression: "!(" + string(e) + ")"})
 	}
@@ -47,32 +48,29 @@ func (e Exemption) set(conditions *[]admissionv1.MatchCondition) (changed bool) 
 
 // Exempt sets an exemption on every admission webhook and validating policy. The API server asks no webhook about
 // these objects, so none can prevent it.
-func Exempt(ctx context.Context, config *rest.Config, e Exemption) error {
-	config = rest.CopyConfig(config)
-	config.QPS, config.Timeout, config.WarningHandler = -1, time.Minute, rest.NoWarnings{}
-	httpClient, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return err
-	}
-	defer utilnet.CloseIdleConnectionsFor(httpClient.Transport)
-	api, err := admissionclient.NewForConfigAndClient(config, httpClient)
-	if err != nil {
-		return err
-	}
-	// Policies come first, since they can guard the webhooks.
-	return errors.Join(
-		e.setOnPolicies(ctx, api.ValidatingAdmissionPolicies()),
-		e.setOnMutating(ctx, api.MutatingWebhookConfigurations()),
-		e.setOnValidating(ctx, api.ValidatingWebhookConfigurations()),
-	)
+func (a API) Exempt(ctx context.Context, access Access, e Exemption) error {
+	return a.with(ctx, access, func(cluster *cache.Cluster) error {
+		api, err := admissionclient.NewForConfigAndClient(cluster.Config, cluster.HTTP)
+		if err != nil {
+			return err
+		}
+		// Policies come first, since they can guard the webhooks.
+		return errors.Join(
+			e.setOnPolicies(ctx, api.ValidatingAdmissionPolicies()),
+			e.setOnMutating(ctx, api.MutatingWebhookConfigurations()),
+			e.setOnValidating(ctx, api.ValidatingWebhookConfigurations()),
+		)
+	})
 }
+
+type matchConditions = []admissionv1.MatchCondition
 
 type updater[T any] interface {
 	Update(context.Context, *T, metav1.UpdateOptions) (*T, error)
 }
 
 // updateEach writes those objects in which one of the lists of conditions changes.
-func updateEach[T any](ctx context.Context, api updater[T], e Exemption, objects []T, conditionsOf func(*T) []*[]admissionv1.MatchCondition) error {
+func updateEach[T any](ctx context.Context, api updater[T], e Exemption, objects []T, conditionsOf func(*T) []*matchConditions) error {
 	var errs []error
 	for i := range objects {
 		changed := false
@@ -92,8 +90,8 @@ func (e Exemption) setOnPolicies(ctx context.Context, api admissionclient.Valida
 	if err != nil {
 		return err
 	}
-	return updateEach(ctx, api, e, list.Items, func(p *admissionv1.ValidatingAdmissionPolicy) []*[]admissionv1.MatchCondition {
-		return []*[]admissionv1.MatchCondition{&p.Spec.MatchConditions}
+	return updateEach(ctx, api, e, list.Items, func(p *admissionv1.ValidatingAdmissionPolicy) []*matchConditions {
+		return []*matchConditions{&p.Spec.MatchConditions}
 	})
 }
 
@@ -102,7 +100,7 @@ func (e Exemption) setOnMutating(ctx context.Context, api admissionclient.Mutati
 	if err != nil {
 		return err
 	}
-	return updateEach(ctx, api, e, list.Items, func(c *admissionv1.MutatingWebhookConfiguration) (all []*[]admissionv1.MatchCondition) {
+	return updateEach(ctx, api, e, list.Items, func(c *admissionv1.MutatingWebhookConfiguration) (all []*matchConditions) {
 		for i := range c.Webhooks {
 			all = append(all, &c.Webhooks[i].MatchConditions)
 		}
@@ -115,7 +113,7 @@ func (e Exemption) setOnValidating(ctx context.Context, api admissionclient.Vali
 	if err != nil {
 		return err
 	}
-	return updateEach(ctx, api, e, list.Items, func(c *admissionv1.ValidatingWebhookConfiguration) (all []*[]admissionv1.MatchCondition) {
+	return updateEach(ctx, api, e, list.Items, func(c *admissionv1.ValidatingWebhookConfiguration) (all []*matchConditions) {
 		for i := range c.Webhooks {
 			all = append(all, &c.Webhooks[i].MatchConditions)
 		}

@@ -30,6 +30,9 @@ func RemovedAPIs(ctx context.Context, config *rest.Config, version string) ([]st
 	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
+	if err != nil {
+		return nil, fmt.Errorf("reading the API server's metrics: %w", err)
+	}
 	var removed []string
 	for _, metric := range families["apiserver_requested_deprecated_apis"].GetMetric() {
 		labels := map[string]string{}
@@ -37,9 +40,10 @@ func RemovedAPIs(ctx context.Context, config *rest.Config, version string) ([]st
 			labels[label.GetName()] = label.GetValue()
 		}
 		if gone := labels["removed_release"]; gone != "" && resolve.Minor(gone) <= resolve.Minor(version) {
-			removed = append(removed, fmt.Sprintf("%s in %s, removed in %s", labels["resource"], strings.TrimPrefix(labels["group"]+"/"+labels["version"], "/"), gone))
+			api := strings.TrimPrefix(labels["group"]+"/"+labels["version"], "/")
+			removed = append(removed, fmt.Sprintf("%s in %s, removed in %s", labels["resource"], api, gone))
 		}
 	}
 	slices.Sort(removed)
-	return slices.Compact(removed), err
+	return slices.Compact(removed), nil
 }

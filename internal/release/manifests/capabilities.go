@@ -23,10 +23,15 @@ func (m Manifest) DefinesClusterVersion() bool {
 // AllowedCapabilities lists the names that a ClusterVersion CRD takes, or nil if it takes any.
 func (m Manifest) AllowedCapabilities() (names []string) {
 	var spec apiextensionsv1.CustomResourceDefinitionSpec
-	if !m.DefinesClusterVersion() || !Field(m.Unstructured, &spec, "spec") || len(spec.Versions) == 0 || spec.Versions[0].Schema == nil || spec.Versions[0].Schema.OpenAPIV3Schema == nil {
+	if !m.DefinesClusterVersion() || !Field(m.Unstructured, &spec, "spec") || len(spec.Versions) == 0 {
 		return nil
 	}
-	items := spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties["capabilities"].Properties["additionalEnabledCapabilities"].Items
+	validation := spec.Versions[0].Schema
+	if validation == nil || validation.OpenAPIV3Schema == nil {
+		return nil
+	}
+	capabilities := validation.OpenAPIV3Schema.Properties["spec"].Properties["capabilities"]
+	items := capabilities.Properties["additionalEnabledCapabilities"].Items
 	if items == nil || items.Schema == nil {
 		return nil
 	}
@@ -39,7 +44,8 @@ func (m Manifest) AllowedCapabilities() (names []string) {
 // Known lists a release's capabilities: those of its ClusterVersion CRD, and any that a manifest names.
 func (all Manifests) Known() (names []string) {
 	for _, m := range all {
-		names = append(append(names, m.Capabilities()...), m.AllowedCapabilities()...)
+		names = append(names, m.Capabilities()...)
+		names = append(names, m.AllowedCapabilities()...)
 	}
 	return Union(names)
 }
@@ -67,7 +73,8 @@ func Implied(had Manifests, next Manifests, s Selector) (names []string) {
 	}
 	for _, m := range next {
 		with := s
-		if with.Capabilities = m.Capabilities(); present[m.ID()] && with.Why(m) == "" {
+		with.Capabilities = m.Capabilities()
+		if present[m.ID()] && with.Why(m) == "" {
 			names = append(names, m.Capabilities()...)
 		}
 	}

@@ -17,38 +17,49 @@ const DefaultFeatureSet = "Default"
 
 // GatesOf returns what a payload's own FeatureGate says of each gate, for this cluster's feature set.
 func (s Selector) GatesOf(all Manifests) map[string]bool {
-	type named []struct {
-		Name string `json:"name"`
-	}
 	gates := map[string]bool{}
 	for _, m := range all {
-		if id := m.ID(); id.Group != ConfigGroup || id.Kind != "FeatureGate" {
+		var status featureGateStatus
+		if !s.isOwnFeatureGate(m) || !Field(m.Unstructured, &status, "status") || len(status.FeatureGates) == 0 {
 			continue
 		}
-		// It is marked for its profile with a value that keeps it from being applied.
-		m.Unstructured = m.DeepCopy()
-		annotations, include := m.GetAnnotations(), "include.release.openshift.io/"+s.Profile
-		if annotations[include] != "" {
-			annotations[include] = "true"
-		}
-		m.SetAnnotations(annotations)
-		var own struct {
-			FeatureGates []struct {
-				Enabled  named `json:"enabled"`
-				Disabled named `json:"disabled"`
-			} `json:"featureGates"`
-		}
-		set, _, _ := unstructured.NestedString(m.Object, "spec", "featureSet")
-		if s.Why(m) != "" || cmp.Or(set, DefaultFeatureSet) != cmp.Or(s.FeatureSet, DefaultFeatureSet) || !Field(m.Unstructured, &own, "status") || len(own.FeatureGates) == 0 {
-			continue
-		}
-		for on, list := range map[bool]named{true: own.FeatureGates[0].Enabled, false: own.FeatureGates[0].Disabled} {
-			for _, gate := range list {
-				gates[gate.Name] = gates[gate.Name] || on
+		for _, gate := range status.FeatureGates[0].Disabled {
+			if _, listed := gates[gate.Name]; !listed {
+				gates[gate.Name] = false
 			}
+		}
+		for _, gate := range status.FeatureGates[0].Enabled {
+			gates[gate.Name] = true
 		}
 	}
 	return gates
+}
+
+type featureGateStatus struct {
+	FeatureGates []struct {
+		Enabled  []namedGate `json:"enabled"`
+		Disabled []namedGate `json:"disabled"`
+	} `json:"featureGates"`
+}
+
+type namedGate struct {
+	Name string `json:"name"`
+}
+
+// isOwnFeatureGate reports whether a manifest is the FeatureGate of this cluster's profile and feature set.
+func (s Selector) isOwnFeatureGate(m Manifest) bool {
+	if id := m.ID(); id.Group != ConfigGroup || id.Kind != "FeatureGate" {
+		return false
+	}
+	// It is marked for its profile with a value that keeps it from being applied.
+	m.Unstructured = m.DeepCopy()
+	annotations := m.GetAnnotations()
+	if annotations[includePrefix+s.Profile] != "" {
+		annotations[includePrefix+s.Profile] = "true"
+	}
+	m.SetAnnotations(annotations)
+	set, _, _ := unstructured.NestedString(m.Object, "spec", "featureSet")
+	return s.Why(m) == "" && cmp.Or(set, DefaultFeatureSet) == cmp.Or(s.FeatureSet, DefaultFeatureSet)
 }
 
 // WithGatesOf adds those gates. The ones that are set already win.
@@ -70,11 +81,13 @@ func (all Manifests) FeatureSets(major uint64) (sets map[string]string) {
 		for name, on := range (Selector{Profile: HostedProfile, FeatureSet: set, Major: major}).GatesOf(all) {
 			list = append(list, name+"="+strconv.FormatBool(on))
 		}
-		if slices.Sort(list); list == nil {
+		if list == nil {
 			continue
-		} else if sets == nil {
+		}
+		if sets == nil {
 			sets = map[string]string{}
 		}
+		slices.Sort(list)
 		sets[set] = strings.Join(list, ",")
 	}
 	return sets

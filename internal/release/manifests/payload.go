@@ -12,6 +12,7 @@ import (
 	"text/template"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -39,7 +40,8 @@ func Render(r *release.Release, profile string) (Files, error) {
 	for _, c := range r.Components {
 		values.Images[c.Name] = c.Image
 	}
-	files, problems := Files{}, problem.List{}
+	files := Files{}
+	var problems problem.List
 	for _, name := range slices.Sorted(maps.Keys(r.Files)) {
 		if !slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name)) {
 			continue
@@ -48,7 +50,8 @@ func Render(r *release.Release, profile string) (Files, error) {
 		if err == nil && path.Dir(name) == release.ManifestsDir {
 			text, err = fill(name, text, values)
 		}
-		if files[name] = text; err != nil {
+		files[name] = text
+		if err != nil {
 			problems = append(problems, problem.Problem{File: "/" + name, Cause: err.Error()})
 		}
 	}
@@ -90,7 +93,12 @@ type Manifest struct {
 }
 
 // An ID tells one object from another, whatever its API version.
-type ID struct{ Group, Kind, Namespace, Name string }
+type ID struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
 
 // DefinitionID is that of the CRD with a name.
 func DefinitionID(name string) ID {
@@ -99,7 +107,12 @@ func DefinitionID(name string) ID {
 
 // ID identifies the manifest's object.
 func (m Manifest) ID() ID {
-	return ID{m.GroupVersionKind().Group, m.GetKind(), m.GetNamespace(), m.GetName()}
+	return ID{
+		Group:     m.GroupVersionKind().Group,
+		Kind:      m.GetKind(),
+		Namespace: m.GetNamespace(),
+		Name:      m.GetName(),
+	}
 }
 
 func (id ID) String() string {
@@ -121,8 +134,11 @@ func (m Manifest) Validate() error {
 }
 
 // CreateOnly reports whether the object is made when absent, and otherwise left alone.
-func (m Manifest) CreateOnly() bool {
-	return strings.EqualFold(m.GetAnnotations()[createOnlyAnnotation], "true")
+func (m Manifest) CreateOnly() bool { return IsCreateOnly(m) }
+
+// IsCreateOnly reports whether an object is, or was made from, such a manifest.
+func IsCreateOnly(object metav1.Object) bool {
+	return strings.EqualFold(object.GetAnnotations()[createOnlyAnnotation], "true")
 }
 
 // Manifests are in the order of their files: /manifests, then /release-manifests.
@@ -159,7 +175,8 @@ func (f Files) Parse() (Manifests, error) {
 				continue
 			}
 			if seen[m.ID()] {
-				problems = append(problems, d.Problem("metadata.name", m.ID().String()+" is in this file twice", "remove one")...)
+				cause := m.ID().String() + " is in this file twice"
+				problems = append(problems, d.Problem("metadata.name", cause, "remove one")...)
 			}
 			seen[m.ID()] = true
 			all = append(all, m)

@@ -38,8 +38,21 @@ type Override struct {
 // ConfigGroup is the API group of ClusterVersion and its kin.
 const ConfigGroup = "config.openshift.io"
 
-// runsOnManagementSide is the one list of what Hangar stands in for, as patterns of files.
-func runsOnManagementSide() []string {
+// includePrefix, with a profile's name, is the annotation that puts a manifest into that profile.
+const includePrefix = "include.release.openshift.io/"
+
+// runsOnManagementSide reports whether Hangar stands in for a manifest.
+func runsOnManagementSide(m Manifest) bool {
+	if id := m.ID(); id.Group == ConfigGroup && id.Kind == "ClusterVersion" {
+		return true
+	}
+	return slices.ContainsFunc(managementSideFiles(), func(pattern string) bool {
+		matches, _ := path.Match(pattern, m.File)
+		return matches
+	})
+}
+
+func managementSideFiles() []string {
 	return []string{
 		"manifests/0000_*_cluster-version-operator_*_deployment.yaml",
 		"manifests/0000_*_cluster-version-operator_*_service.yaml",
@@ -57,32 +70,45 @@ func runsOnManagementSide() []string {
 
 // Why returns why a manifest is left out, or "" if it is in.
 func (s Selector) Why(m Manifest) string {
-	a := m.GetAnnotations()
-	sets, hasSets := a["release.openshift.io/feature-set"]
-	gates, hasGates := a["release.openshift.io/feature-gate"]
-	majors, hasMajors := a["release.openshift.io/major-version"]
-	why := ""
-	switch id, include := m.ID(), "include.release.openshift.io/"+s.Profile; {
-	case id.Group == ConfigGroup && id.Kind == "ClusterVersion",
-		slices.ContainsFunc(runsOnManagementSide(), func(pattern string) bool { matches, _ := path.Match(pattern, m.File); return matches }):
+	annotations := m.GetAnnotations()
+	include := includePrefix + s.Profile
+	switch {
+	case runsOnManagementSide(m):
 		return "Hangar does this on the management side"
-	case a == nil && !hasTextAnnotations(m):
+	case annotations == nil && !hasTextAnnotations(m):
 		return "the value of one of its annotations is not text"
-	case a[include] != "true":
+	case annotations[include] != "true":
 		return fmt.Sprintf(`it lacks the annotation %s: "true"`, include)
-	case s.Exclude != "" && a["exclude.release.openshift.io/"+s.Exclude] == "true":
+	case s.Exclude != "" && annotations["exclude.release.openshift.io/"+s.Exclude] == "true":
 		return "it is excluded from " + s.Exclude
+	}
+	if why := s.checkFeatures(annotations); why != "" {
+		return why
+	}
+	if majors, named := annotations["release.openshift.io/major-version"]; named {
+		if why := s.checkMajor(m, majors); why != "" {
+			return why
+		}
+	}
+	if why := s.checkCapabilities(m); why != "" {
+		return why
+	}
+	if Unmanaged(s.Overrides, m.ID()) {
+		return "the ClusterVersion's overrides leave it unmanaged"
+	}
+	return ""
+}
+
+func (s Selector) checkFeatures(annotations map[string]string) string {
+	sets, hasSets := annotations["release.openshift.io/feature-set"]
+	gates, hasGates := annotations["release.openshift.io/feature-gate"]
+	switch {
 	case hasSets && hasGates:
 		return "it names both a feature set and feature gates"
 	case hasSets:
-		why = s.judgeFeatureSet(sets)
-	case hasGates:
-		why = s.judgeGates(gates)
+		return s.checkFeatureSet(sets)
 	}
-	if why == "" && hasMajors {
-		why = s.judgeMajor(m, majors)
-	}
-	return cmp.Or(why, s.judgeCapabilities(m), s.judgeOverrides(m.ID()))
+	return s.checkGates(gates)
 }
 
 func hasTextAnnotations(m Manifest) bool {
@@ -90,7 +116,7 @@ func hasTextAnnotations(m Manifest) bool {
 	return err == nil
 }
 
-func (s Selector) judgeFeatureSet(list string) string {
+func (s Selector) checkFeatureSet(list string) string {
 	sets := strings.Split(list, ",")
 	for _, set := range sets {
 		if !slices.Contains(featureSets(), set) {
@@ -103,17 +129,21 @@ func (s Selector) judgeFeatureSet(list string) string {
 	return ""
 }
 
-func (s Selector) judgeGates(list string) string {
+func (s Selector) checkGates(list string) string {
 	for gate := range strings.SplitSeq(list, ",") {
 		name, off := strings.CutPrefix(strings.TrimSpace(gate), "-")
-		if name != "" && s.FeatureGates[name] == off {
-			return fmt.Sprintf("the feature gate %s is %s", name, map[bool]string{true: "on", false: "off"}[off])
+		switch on := s.FeatureGates[name]; {
+		case name == "":
+		case on && off:
+			return "the feature gate " + name + " is on"
+		case !on && !off:
+			return "the feature gate " + name + " is off"
 		}
 	}
 	return ""
 }
 
-func (s Selector) judgeMajor(m Manifest, list string) string {
+func (s Selector) checkMajor(m Manifest, list string) string {
 	if kind := m.GetKind(); kind != "CustomResourceDefinition" && kind != "FeatureGate" {
 		return "only a CRD or a FeatureGate may name major versions"
 	}
@@ -127,7 +157,8 @@ func (s Selector) judgeMajor(m Manifest, list string) string {
 		if wanted, repeated := listed[major]; err != nil || repeated && wanted == unwanted {
 			return fmt.Sprintf("its list of major versions %q is malformed", list)
 		}
-		listed[major], anyWanted = !unwanted, anyWanted || !unwanted
+		listed[major] = !unwanted
+		anyWanted = anyWanted || !unwanted
 	}
 	if wanted, named := listed[s.Major]; !wanted && (named || anyWanted) {
 		return fmt.Sprintf("it is for the major versions %s, not %d", list, s.Major)
@@ -135,7 +166,7 @@ func (s Selector) judgeMajor(m Manifest, list string) string {
 	return ""
 }
 
-func (s Selector) judgeCapabilities(m Manifest) string {
+func (s Selector) checkCapabilities(m Manifest) string {
 	for _, name := range m.Capabilities() {
 		if !slices.Contains(s.Capabilities, name) {
 			return "the capability " + name + " is off"
@@ -144,14 +175,15 @@ func (s Selector) judgeCapabilities(m Manifest) string {
 	return ""
 }
 
-func (s Selector) judgeOverrides(id ID) string {
-	i := slices.IndexFunc(s.Overrides, func(o Override) bool {
-		return o.Group == id.Group && o.Kind == id.Kind && o.Name == id.Name && (id.Namespace == "" || o.Namespace == id.Namespace)
-	})
-	if i >= 0 && s.Overrides[i].Unmanaged {
-		return "the ClusterVersion's overrides leave it unmanaged"
+// Unmanaged reports whether the first override for an object leaves it so.
+func Unmanaged(overrides []Override, id ID) bool {
+	for _, o := range overrides {
+		inNamespace := id.Namespace == "" || o.Namespace == id.Namespace
+		if o.Group == id.Group && o.Kind == id.Kind && o.Name == id.Name && inNamespace {
+			return o.Unmanaged
+		}
 	}
-	return ""
+	return false
 }
 
 // Select returns the manifests that are in. Of two for one object, the later counts.
@@ -159,7 +191,8 @@ func (s Selector) Select(all Manifests) (selected Manifests) {
 	seen := map[ID]bool{}
 	for _, m := range slices.Backward(all) {
 		if s.Why(m) == "" && !seen[m.ID()] {
-			selected, seen[m.ID()] = append(selected, m), true
+			selected = append(selected, m)
+			seen[m.ID()] = true
 		}
 	}
 	slices.Reverse(selected)
@@ -169,7 +202,8 @@ func (s Selector) Select(all Manifests) (selected Manifests) {
 // Foundation returns a release's own manifest for an object that every cluster needs. OpenShift marks
 // the CRDs of ClusterVersion and ClusterOperator only for standalone clusters, so that profile serves too.
 func (s Selector) Foundation(all Manifests, id ID) (Manifest, bool) {
-	for _, s.Profile = range []string{s.Profile, "self-managed-high-availability"} {
+	for _, profile := range []string{s.Profile, "self-managed-high-availability"} {
+		s.Profile = profile
 		for _, m := range slices.Backward(all) {
 			if m.ID() == id && !m.Deletes() && s.Why(m) == "" {
 				return m, true

@@ -1,8 +1,6 @@
-package guest
+package payload
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 )
@@ -18,12 +16,8 @@ func assumedNamespaces(selected manifests.Manifests) (assumed manifests.Manifest
 		}
 	}
 	for _, name := range openshift.ControlPlaneNamespaces() {
-		m := manifests.Manifest{File: ownFile, Unstructured: &unstructured.Unstructured{}}
-		m.SetAPIVersion("v1")
-		m.SetKind("Namespace")
-		m.SetName(name)
-		if used[name] && !declared[m.ID()] {
-			assumed = append(assumed, m)
+		if used[name] && !declared[manifests.ID{Kind: "Namespace", Name: name}] {
+			assumed = append(assumed, manifestOf(namespace(name)))
 		}
 	}
 	return assumed

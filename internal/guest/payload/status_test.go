@@ -1,4 +1,4 @@
-package guest
+package payload
 
 import (
 	"context"
@@ -6,12 +6,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
@@ -33,9 +36,14 @@ func TestAnyStoredReportIsTakenUp(t *testing.T) {
 		"another release's history":       {Report{Version: history(other, v1beta1.CompletedUpdate)}, v1beta1.ReasonApplyingPayload},
 	} {
 		t.Run(name, func(t *testing.T) {
-			target := Target{Release: own}
-			s := &syncer{Target: target, report: begin(tc.stored, target), objects: &objects{}, publish: func(Report) {}}
-			if err := s.conclude(t.Context(), outcome{progressed: true, left: []holdup{{why: "its API is not served"}}}, nil); err != nil {
+			s := &session{
+				clock:   clock.RealClock{},
+				applier: &applier{},
+				monitor: newMonitor(nil, false, tc.stored),
+				report:  tc.stored.begin(own, time.Now()),
+				publish: func(Report) {},
+			}
+			if err := s.conclude(t.Context(), &outcome{progressed: true, left: []holdup{{why: "its API is not served"}}}, nil); err != nil {
 				t.Fatal(err)
 			}
 			if got := s.report.Version.History[0].ReleaseVersion; got != own {
@@ -58,14 +66,21 @@ func TestAllThatWaitAreNamedWhileThereIsRoom(t *testing.T) {
 	}
 }
 
-func TestAPanicOfASyncerIsItsClustersFailure(t *testing.T) {
-	changed := make(chan string, 1)
+func TestAPanicIsItsClustersFailure(t *testing.T) {
+	woken := make(chan string, 100)
+	runner := async.NewRunner(t.Context(), clock.RealClock{}, func(id string) { woken <- id })
 	load := func(context.Context, string) (manifests.Manifests, error) { panic("out of range") }
-	syncers, target := NewSyncers(t.Context(), load, func(id string) { changed <- id }), Target{Config: &rest.Config{}}
-	syncers.Ensure("a", target, Report{})
-	<-changed
-	got := meta.FindStatusCondition(syncers.Ensure("a", target, Report{}).Conditions, v1beta1.ClusterVersionSucceeding)
+	sync := func() Report {
+		return Sync(runner.For("a"), Syncer{Load: load}.Run, Target{Config: &rest.Config{}}, Report{}, time.Now())
+	}
+	sync()
+	<-woken
+	report := sync()
+	got := meta.FindStatusCondition(report.Conditions, v1beta1.ClusterVersionSucceeding)
 	if got.Status != metav1.ConditionFalse || !strings.Contains(got.Message, "out of range") {
 		t.Errorf("got %+v", got)
+	}
+	if report.Applying() {
+		t.Error("it holds up the cluster")
 	}
 }

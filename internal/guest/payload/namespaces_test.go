@@ -1,4 +1,4 @@
-package guest
+package payload
 
 import (
 	"slices"

@@ -1,4 +1,4 @@
-package guest
+package payload
 
 import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
