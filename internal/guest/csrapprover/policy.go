@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
 	admissionapply "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
@@ -41,6 +42,10 @@ func (a *Approver) enforceRegistrations(ctx context.Context) error {
 	}
 	if a.binding.drifted() {
 		live, err := api.ValidatingAdmissionPolicyBindings().Apply(ctx, binding(), options)
+		if apierrors.IsInvalid(err) {
+			// The actions are a set, in which Deny cannot join somebody's Warn. The next pass makes it anew.
+			return api.ValidatingAdmissionPolicyBindings().Delete(ctx, registrationPolicy, metav1.DeleteOptions{})
+		}
 		if err != nil {
 			return fmt.Errorf("binding the admission policy %s: %w", registrationPolicy, err)
 		}

@@ -153,7 +153,7 @@ func (w *world) policyDrift() {
 	Eventually(w, enforced)
 	Check(w, api.ValidatingAdmissionPolicies().Delete(w.Context(), name, metav1.DeleteOptions{}))
 	Eventually(w, enforced)
-	patch := []byte(`{"spec": {"validationActions": ["Audit"]}}`)
+	patch := []byte(`{"spec": {"validationActions": ["Warn"]}}`)
 	Must(api.ValidatingAdmissionPolicyBindings().Patch(w.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{}))(w)
 	Eventually(w, enforced)
 }
