@@ -1,12 +1,24 @@
+// Package guest works inside a hosted cluster, through its own API.
 package guest
 
 import (
 	"context"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 
-	"github.com/hangar-project/hangar/internal/release/manifests"
+	"github.com/hangar-project/hangar/internal/guest/cache"
+	"github.com/hangar-project/hangar/internal/guest/payload"
 )
+
+// requestTimeout bounds the calls that commands make.
+const requestTimeout = 30 * time.Second
 
 // Access is how the operator reaches one hosted cluster.
 type Access struct {
@@ -14,53 +26,35 @@ type Access struct {
 	Config *rest.Config
 }
 
-// API does the control plane controller's work in hosted clusters.
-type API struct {
-	// Payload loads a release's manifests by their SHA-256.
-	Payload func(ctx context.Context, sha256 string) (manifests.Manifests, error)
+// API does the control plane controller's work in hosted clusters. All of it uses the Syncer's cache of clients.
+type API struct{ payload.Syncer }
+
+// SyncPayload keeps a release's manifests applied until ctx ends, going on from a report.
+func (a API) SyncPayload(ctx context.Context, target payload.Target, from payload.Report, publish func(payload.Report)) error {
+	return a.Run(ctx, target, from, publish)
 }
 
-// AwaitUsable returns once a new cluster would admit a Pod.
-func (API) AwaitUsable(ctx context.Context, a Access) error { return AwaitUsable(ctx, a.Config) }
-
-// AwaitAnswers returns once a waking API server gives right answers.
-func (API) AwaitAnswers(ctx context.Context, a Access) error { return AwaitAnswers(ctx, a.Config) }
-
-// AwaitOpenShift returns once the API server has found the aggregated ones.
-func (API) AwaitOpenShift(ctx context.Context, a Access, groups []string, implicit string) error {
-	return AwaitOpenShift(ctx, a.Config, groups, implicit)
-}
-
-// Nodes lists a cluster's.
-func (API) Nodes(ctx context.Context, a Access) (Census, error) { return TakeCensus(ctx, a.Config) }
-
-// Exempt has the cluster's webhooks skip some requests.
-func (API) Exempt(ctx context.Context, a Access, e Exemption) error { return Exempt(ctx, a.Config, e) }
-
-// RepublishClientCAs ends aggregated servers' trust in CAs that were dropped.
-func (API) RepublishClientCAs(ctx context.Context, a Access) error {
-	return RepublishClientCAs(ctx, a.Config)
-}
-
-// RewriteSecrets has all that is encrypted stored under the key that encrypts now.
-func (API) RewriteSecrets(ctx context.Context, a Access, withRoutes bool) error {
-	if withRoutes {
-		return RewriteSecretsAndRoutes(ctx, a.Config)
+// with holds a cluster's clients while work runs.
+func (a API) with(ctx context.Context, access Access, work func(*cache.Cluster) error) error {
+	ctx, release := context.WithCancel(ctx)
+	defer release()
+	cluster, err := a.Guests.Get(ctx, access.ID, access.Config)
+	if err != nil {
+		return err
 	}
-	return RewriteSecrets(ctx, a.Config)
+	return work(cluster)
 }
 
-// ReissueTokenSecrets has each long-lived token signed anew.
-func (API) ReissueTokenSecrets(ctx context.Context, a Access) error {
-	return ReissueTokenSecrets(ctx, a.Config)
+func core(resource string) schema.GroupVersionResource {
+	return corev1.SchemeGroupVersion.WithResource(resource)
 }
 
-// SyncPayload keeps a release's manifests applied until ctx ends.
-func (api API) SyncPayload(ctx context.Context, _ Access, target Target, from Report, publish func(Report)) error {
-	worker := &syncer{Target: target, load: api.Payload, report: from, publish: publish}
-	worker.run(ctx)
-	return ctx.Err()
+// forEach visits the metadata of some objects, page by page.
+func forEach(ctx context.Context, objects metadata.Getter, only metav1.ListOptions, visit func(*metav1.PartialObjectMetadata) error) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return objects.List(ctx, options)
+	})
+	return pages.EachListItem(ctx, only, func(item runtime.Object) error {
+		return visit(item.(*metav1.PartialObjectMetadata))
+	})
 }
-
-// Begin is the report of a payload that has yet to be looked at.
-func Begin(stored Report, target Target) Report { return begin(stored, target) }
