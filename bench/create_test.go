@@ -7,6 +7,8 @@ import (
 	"time"
 
 	hangarguest "github.com/hangar-project/hangar/internal/guest"
+	"github.com/hangar-project/hangar/internal/guest/cache"
+	"github.com/hangar-project/hangar/internal/guest/payload"
 	. "github.com/hangar-project/hangar/test/framework"
 )
 
@@ -78,7 +80,8 @@ func BenchmarkWake(b *testing.B) {
 		h.OK(b, "sleep", "sleeper")
 		theirs.Measure(func() {
 			p.startUpTo(b, 2, false)
-			Check(b, hangarguest.AwaitAnswers(b.Context(), p.config))
+			api := hangarguest.API{Syncer: payload.Syncer{Guests: &cache.Cache{}}}
+			Check(b, api.AwaitAnswers(b.Context(), hangarguest.Access{Config: p.config}))
 			direct.OK(b, "get", "namespace/new", "--server", p.config.Host)
 		})
 		p.stop()

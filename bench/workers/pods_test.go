@@ -9,6 +9,8 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/guest"
+	"github.com/hangar-project/hangar/internal/guest/cache"
+	"github.com/hangar-project/hangar/internal/guest/payload"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
 )
@@ -37,7 +39,8 @@ func BenchmarkPods(b *testing.B) {
 				pods.OK(b, "wait", "-n", namespace, "--for=jsonpath={.status.readyReplicas}=1", "--timeout=3m", awaited)
 			}
 			pods.Run(b, stages["the rest"], "create", "-f-").OK(b)
-			Check(b, guest.AwaitAnswers(b.Context(), config)) // kube-proxy opens the port a moment later
+			api := guest.API{Syncer: payload.Syncer{Guests: &cache.Cache{}}}
+			Check(b, api.AwaitAnswers(b.Context(), guest.Access{Config: config})) // kube-proxy opens the port a moment later
 			AwaitUsable(b, config, "new")
 		})
 		pods.OK(b, "delete", "namespace", namespace)

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/guest"
+	"github.com/hangar-project/hangar/internal/guest/payload"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
@@ -164,7 +164,7 @@ func worthShowing(c metav1.Condition) bool {
 	if c.Reason == v1beta1.ReasonAsleep {
 		return c.Type == v1beta1.Asleep
 	}
-	return c.Type == v1beta1.ClusterVersionProgressing || !strings.HasPrefix(c.Type, guest.ConditionPrefix)
+	return c.Type == v1beta1.ClusterVersionProgressing || !strings.HasPrefix(c.Type, payload.ConditionPrefix)
 }
 
 func conditionMark(colors palette, c metav1.Condition) string {

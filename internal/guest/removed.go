@@ -12,7 +12,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 )
 
 // RemovedAPIs lists the APIs that a version of Kubernetes no longer has, and that were called since
@@ -39,7 +39,7 @@ func RemovedAPIs(ctx context.Context, config *rest.Config, version string) ([]st
 		for _, label := range metric.GetLabel() {
 			labels[label.GetName()] = label.GetValue()
 		}
-		if gone := labels["removed_release"]; gone != "" && resolve.Minor(gone) <= resolve.Minor(version) {
+		if gone := labels["removed_release"]; gone != "" && kubeversion.Minor(gone) <= kubeversion.Minor(version) {
 			api := strings.TrimPrefix(labels["group"]+"/"+labels["version"], "/")
 			removed = append(removed, fmt.Sprintf("%s in %s, removed in %s", labels["resource"], api, gone))
 		}

@@ -31,6 +31,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
 	"github.com/hangar-project/hangar/internal/guest"
 	guestcache "github.com/hangar-project/hangar/internal/guest/cache"
+	"github.com/hangar-project/hangar/internal/guest/payload"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 	"github.com/hangar-project/hangar/internal/platform"
@@ -70,7 +71,7 @@ type Options struct {
 	Datastore  hostedcontrolplane.Datastore
 }
 
-func (o *Options) setDefaults() {
+func (o *Options) setDefaults(guests *guestcache.Cache) {
 	if o.Clock == nil {
 		o.Clock = clock.RealClock{}
 	}
@@ -78,7 +79,7 @@ func (o *Options) setDefaults() {
 		o.Platforms = Platforms()
 	}
 	if o.Guest == nil {
-		o.Guest = guest.API{Payload: o.Resolver.Payload}
+		o.Guest = guest.API{Syncer: payload.Syncer{Guests: guests, Load: o.Resolver.Payload, Clock: o.Clock}}
 	}
 	if o.Datastore == nil {
 		o.Datastore = hostedcontrolplane.Etcd{}
@@ -92,7 +93,8 @@ func Platforms() platform.Platforms {
 
 // Run reconciles until ctx ends.
 func Run(ctx context.Context, o Options) error {
-	o.setDefaults()
+	guests := &guestcache.Cache{}
+	o.setDefaults(guests)
 	mgr, err := manager.New(o.Config, manager.Options{
 		Scheme:  kinds.Scheme(),
 		Logger:  o.Log,
@@ -119,7 +121,6 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	o.Resolver.ClusterMirrors = func(ctx context.Context) (registry.Mirrors, error) { return mirrorset.FromCluster(ctx, live) }
-	guests := &guestcache.Cache{}
 	demands, stores := &hostedcontrolplane.Demands{}, &metrics.Stores{}
 	taker := backups.Taker{
 		Client:            mgr.GetClient(),

@@ -111,6 +111,7 @@ func (s *Server) startAPIServer(ctx context.Context, binary string) error {
 		"--tls-private-key-file=serving.key",
 		"--token-auth-file=tokens.csv",
 		"--authorization-mode=RBAC",
+		"--allow-privileged",
 		"--service-account-issuer=https://issuer.invalid",
 		"--service-account-key-file=signing.key",
 		"--service-account-signing-key-file=signing.key",

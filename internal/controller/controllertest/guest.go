@@ -13,6 +13,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/guest"
+	"github.com/hangar-project/hangar/internal/guest/payload"
 )
 
 // Guest stands for the APIs of all hosted clusters. Each answers while its kube-apiserver is ready in the runtime.
@@ -21,7 +22,7 @@ type Guest struct {
 	env *Env
 
 	mu         sync.Mutex
-	nodes      map[string]guest.Census
+	nodes      map[string]guest.Nodes
 	exemptions map[string]guest.Exemption
 	conditions map[string][]metav1.Condition
 }
@@ -29,7 +30,7 @@ type Guest struct {
 func newGuest(e *Env) *Guest {
 	return &Guest{
 		env:        e,
-		nodes:      map[string]guest.Census{},
+		nodes:      map[string]guest.Nodes{},
 		exemptions: map[string]guest.Exemption{},
 		conditions: map[string][]metav1.Condition{},
 	}
@@ -73,7 +74,7 @@ func (g *Guest) AwaitOpenShift(ctx context.Context, access guest.Access, _ []str
 func (g *Guest) SetNodes(id string, names ...string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.nodes[id] = guest.Census{}
+	g.nodes[id] = guest.Nodes{}
 	for _, name := range names {
 		g.nodes[id][name] = nil
 	}
@@ -84,13 +85,13 @@ func (g *Guest) SetTrust(id, node, trust string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.nodes[id] == nil {
-		g.nodes[id] = guest.Census{}
+		g.nodes[id] = guest.Nodes{}
 	}
 	g.nodes[id][node] = &trust
 }
 
 // Nodes implements hostedcontrolplane.Guest.
-func (g *Guest) Nodes(ctx context.Context, access guest.Access) (guest.Census, error) {
+func (g *Guest) Nodes(ctx context.Context, access guest.Access) (guest.Nodes, error) {
 	if err := g.call(ctx, access, "Nodes"); err != nil {
 		return nil, err
 	}
@@ -140,7 +141,8 @@ func (g *Guest) SetPayloadConditions(id string, conditions ...metav1.Condition) 
 }
 
 // SyncPayload implements hostedcontrolplane.Guest. Every payload is applied at once.
-func (g *Guest) SyncPayload(ctx context.Context, access guest.Access, target guest.Target, from guest.Report, publish func(guest.Report)) error {
+func (g *Guest) SyncPayload(ctx context.Context, target payload.Target, from payload.Report, publish func(payload.Report)) error {
+	access := guest.Access{ID: target.ID, Config: target.Config}
 	if err := g.await(ctx, access, "SyncPayload", v1beta1.KubeAPIServer); err != nil {
 		return err
 	}
@@ -151,14 +153,14 @@ func (g *Guest) SyncPayload(ctx context.Context, access guest.Access, target gue
 	return poll(ctx, func() bool {
 		conditions := g.payloadConditions(access.ID, target, now)
 		if !slices.Equal(conditions, published) {
-			publish(guest.Report{Version: *version.DeepCopy(), Payload: from.Payload, Conditions: conditions})
+			publish(payload.Report{Version: *version.DeepCopy(), Payload: from.Payload, Conditions: conditions})
 			published = conditions
 		}
 		return false
 	})
 }
 
-func (g *Guest) payloadConditions(id string, target guest.Target, at metav1.Time) (all []metav1.Condition) {
+func (g *Guest) payloadConditions(id string, target payload.Target, at metav1.Time) (all []metav1.Condition) {
 	fine := func(kind string, status metav1.ConditionStatus) metav1.Condition {
 		message := fmt.Sprint("Cluster version is ", target.Release.Version)
 		return metav1.Condition{Type: kind, Status: status, Reason: v1beta1.ReasonAsExpected, Message: message}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/hangar-project/hangar/internal/guest"
+	"github.com/hangar-project/hangar/internal/guest/payload"
 )
 
 // Guest is all that the controller does through a hosted cluster's own API. Each method is called from a task.
@@ -14,13 +15,13 @@ type Guest interface {
 	AwaitAnswers(context.Context, guest.Access) error
 	// AwaitOpenShift returns once the API server has found the aggregated ones of these groups.
 	AwaitOpenShift(ctx context.Context, access guest.Access, groups []string, implicitRedirect string) error
-	Nodes(context.Context, guest.Access) (guest.Census, error)
+	Nodes(context.Context, guest.Access) (guest.Nodes, error)
 	Exempt(context.Context, guest.Access, guest.Exemption) error
 	RepublishClientCAs(context.Context, guest.Access) error
 	RewriteSecrets(ctx context.Context, access guest.Access, withRoutes bool) error
 	ReissueTokenSecrets(context.Context, guest.Access) error
 	// SyncPayload keeps a release's manifests applied until ctx ends, going on from a report.
-	SyncPayload(ctx context.Context, access guest.Access, target guest.Target, from guest.Report, publish func(guest.Report)) error
+	SyncPayload(ctx context.Context, target payload.Target, from payload.Report, publish func(payload.Report)) error
 }
 
 func (p *pass) access() guest.Access {

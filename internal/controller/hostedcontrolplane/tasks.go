@@ -113,13 +113,13 @@ func (p *pass) rotationWork(kind lifecycle.TaskKind, seen lifecycle.Observed) fu
 }
 
 // watchNodes has the nodes listed for as long as each pass asks for that. No result is older than its reason.
-func (p *pass) watchNodes(reason string, period time.Duration) async.Result[guest.Census] {
+func (p *pass) watchNodes(reason string, period time.Duration) async.Result[guest.Nodes] {
 	access := p.access()
-	return async.Do(p.tasks, async.Task[guest.Census]{
+	return async.Do(p.tasks, async.Task[guest.Nodes]{
 		Name:   "list the nodes",
 		Input:  reason + p.credential(),
 		Period: period,
-		Run: func(ctx context.Context, _ func(guest.Census)) (guest.Census, error) {
+		Run: func(ctx context.Context, _ func(guest.Nodes)) (guest.Nodes, error) {
 			return p.Guest.Nodes(ctx, access)
 		},
 	})

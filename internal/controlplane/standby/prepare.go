@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -19,6 +19,8 @@ import (
 	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/openshift/signin"
 	"github.com/hangar-project/hangar/internal/guest"
+	"github.com/hangar-project/hangar/internal/guest/cache"
+	"github.com/hangar-project/hangar/internal/guest/payload"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
@@ -96,23 +98,21 @@ func (p *Pool) prepare(ctx context.Context, r *record) error {
 }
 
 func (p *Pool) awaitPayload(ctx context.Context, c plan.Cluster) error {
-	id, syncers := c.Spec.Hangar.ID, guest.NewSyncers(ctx, p.Resolver.Payload, func(string) {})
-	defer syncers.Stop(id)
-	err := wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		if p.trouble(ctx, id) != nil {
-			return false, nil //nolint:nilerr // it is still starting
-		}
-		applying := meta.FindStatusCondition(syncers.Ensure(id, payloadOf(c), guest.Report{}).Conditions, v1beta1.ClusterVersionProgressing)
-		return applying != nil && applying.Reason != v1beta1.ReasonApplyingPayload, nil
-	})
-	if err != nil {
+	id := c.Spec.Hangar.ID
+	started := func(ctx context.Context) (bool, error) { return p.trouble(ctx, id) == nil, nil }
+	if err := wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, started); err != nil {
 		return err
 	}
-	return guest.AwaitUsable(ctx, c.OperatorConfig())
+	// A standby is no cluster yet, and shares its clients with nobody.
+	api := guest.API{Syncer: payload.Syncer{Guests: &cache.Cache{}, Load: p.Resolver.Payload, Clock: clock.RealClock{}}}
+	if err := api.Install(ctx, payloadOf(c)); err != nil {
+		return err
+	}
+	return api.AwaitUsable(ctx, guest.Access{ID: id, Config: c.OperatorConfig()})
 }
 
-func payloadOf(c plan.Cluster) guest.Target {
-	return guest.TargetOf(c, v1beta1.RunningRelease{ReleaseImage: c.Spec.ReleaseImage, Release: c.Release})
+func payloadOf(c plan.Cluster) payload.Target {
+	return payload.TargetOf(c, v1beta1.RunningRelease{ReleaseImage: c.Spec.ReleaseImage, Release: c.Release})
 }
 
 // trouble is nil if all that a cluster waits for is ready.

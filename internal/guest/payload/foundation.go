@@ -12,11 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/guest/csrapprover"
+	"github.com/hangar-project/hangar/internal/lib/cidrs"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
@@ -57,7 +58,7 @@ func binding(name, role, kind, subject string) *rbacv1.ClusterRoleBinding {
 	}
 }
 
-func clusterConfigMap(nets resolve.Networks) *corev1.ConfigMap {
+func clusterConfigMap(nets clusterspec.Networks) *corev1.ConfigMap {
 	return &corev1.ConfigMap{
 		TypeMeta:   coreKind("ConfigMap"),
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: addons.ClusterConfigMap},
@@ -65,8 +66,8 @@ func clusterConfigMap(nets resolve.Networks) *corev1.ConfigMap {
 			addons.AdvertisedAddress: nets.Advertised.Addr().String(),
 			addons.AdvertisedPort:    fmt.Sprint(nets.Advertised.Port()),
 			addons.TunnelPort:        fmt.Sprint(nets.Tunnel().Port()),
-			addons.ClusterCIDR:       resolve.JoinPrefixes(nets.Pods),
-			addons.ServiceCIDR:       resolve.JoinPrefixes(nets.Services),
+			addons.ClusterCIDR:       cidrs.Join(nets.Pods),
+			addons.ServiceCIDR:       cidrs.Join(nets.Services),
 		},
 	}
 }
@@ -100,7 +101,7 @@ func konnectivityServerRBAC() []any {
 // apiEndpoints lead the kubernetes Service to the address at which each node's agent listens.
 //
 //nolint:staticcheck // tools that came before EndpointSlice still read Endpoints
-func apiEndpoints(nets resolve.Networks) []any {
+func apiEndpoints(nets clusterspec.Networks) []any {
 	const service = "kubernetes"
 	address, port := nets.Advertised.Addr().String(), int32(nets.Advertised.Port())
 	family := discoveryv1.AddressTypeIPv6
@@ -146,7 +147,7 @@ func olmFoundation(hosted bool) []any {
 }
 
 // placeDNS gives the DNS Service, unless its manifest names one, the address that kubelets are told.
-func placeDNS(all manifests.Manifests, nets resolve.Networks) {
+func placeDNS(all manifests.Manifests, nets clusterspec.Networks) {
 	for _, m := range all {
 		if m.ID() != (manifests.ID{Kind: "Service", Namespace: metav1.NamespaceSystem, Name: addons.DNSService}) {
 			continue

@@ -120,3 +120,20 @@ func (s *session) update(next Report) {
 		s.publish(next)
 	}
 }
+
+// Install returns once a target's manifests have gone in, apart from those that have to wait.
+func (y Syncer) Install(ctx context.Context, target Target) error {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	installed := false
+	err := y.Run(running, target, Report{}, func(r Report) {
+		if !r.Applying() {
+			installed = true
+			stop()
+		}
+	})
+	if installed {
+		return nil
+	}
+	return err
+}

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/lib/async"
@@ -59,9 +59,9 @@ func TestSyncer(t *testing.T) {
 			Check(t, server.Reset(t.Context()))
 			w := &world{T: t, client: api, clock: clocktesting.NewFakeClock(time.Now())}
 			w.runner = async.NewRunner(t.Context(), w.clock, func(string) {})
-			w.target = Target{ID: "id", Config: server.Config, Networks: resolve.ParseNetworks(v1beta1.ClusterNetworking{
+			w.target = Target{ID: "id", Config: server.Config, Networks: clusterspec.ParseNetworks(v1beta1.ClusterNetworking{
 				ClusterNetwork: []v1beta1.ClusterNetworkEntry{{CIDR: "10.132.0.0/14"}},
-				ServiceNetwork: []v1beta1.ServiceNetworkEntry{{CIDR: "10.96.0.0/16"}},
+				ServiceNetwork: []v1beta1.NetworkEntry{{CIDR: "10.96.0.0/16"}},
 			})}
 			w.target.Selector.Profile = manifests.HostedProfile
 			test(w)

@@ -10,8 +10,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/distro"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/manifests"
@@ -31,7 +33,7 @@ type Target struct {
 	Selector manifests.Selector
 
 	ClusterID, Channel string
-	Networks           resolve.Networks
+	Networks           clusterspec.Networks
 	// OLM says that the control plane runs it.
 	OLM bool
 	// OpenShift is nil for plain Kubernetes.
@@ -41,19 +43,24 @@ type Target struct {
 // TargetOf is that of a cluster that is committed to a release.
 func TargetOf(c plan.Cluster, running v1beta1.RunningRelease) Target {
 	spec, pinned := c.Spec, running.Release
+	known := pinned.Capabilities
+	version, builtin := strings.CutPrefix(pinned.Image, release.BuiltinPrefix)
+	if builtin {
+		known = addons.Capabilities() // this binary may have more than the one that pinned the release
+	}
 	target := Target{
 		ID:        spec.Hangar.ID,
 		Config:    c.OperatorConfig(),
 		Release:   running.Named(),
 		Payload:   pinned.Payload,
-		Selector:  resolve.Selector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, pinned.Version, resolve.Capabilities(pinned)),
+		Selector:  clusterspec.ManifestSelector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, pinned.Version, known),
 		ClusterID: spec.ClusterID,
 		Channel:   spec.Channel,
-		Networks:  resolve.ParseNetworks(spec.Networking),
+		Networks:  clusterspec.ParseNetworks(spec.Networking),
 		OLM:       c.RunsOLM(),
-		OpenShift: c.Guest(),
+		OpenShift: distro.Of(spec.Hangar.Release).GuestObjects(c),
 	}
-	if version, builtin := strings.CutPrefix(pinned.Image, release.BuiltinPrefix); builtin {
+	if builtin {
 		target.Builtin = version
 	}
 	return target
@@ -68,18 +75,18 @@ type Report struct {
 	Conditions []metav1.Condition
 }
 
-// ReportIn returns the one that a status has stored.
-func ReportIn(status *v1beta1.ControlPlaneStatus) Report {
-	r := Report{Payload: status.Hangar.Payload}
-	if status.Version != nil {
-		r.Version = *status.Version
+// StoredReport puts one together from its stored parts, and from those of a control plane's conditions that are its own.
+func StoredReport(version *v1beta1.VersionStatus, status v1beta1.PayloadStatus, conditions []metav1.Condition) Report {
+	r := Report{Payload: status}
+	if version != nil {
+		r.Version = *version
 	}
-	for _, c := range status.Conditions {
+	for _, c := range conditions {
 		if strings.HasPrefix(c.Type, ConditionPrefix) || c.Type == v1beta1.AddOnsHealthy {
 			r.Conditions = append(r.Conditions, c)
 		}
 	}
-	return r.clone()
+	return r
 }
 
 func (r Report) clone() Report {

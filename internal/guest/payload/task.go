@@ -14,7 +14,7 @@ import (
 )
 
 // TaskName is that of the task which Sync starts.
-const TaskName = "payload"
+const TaskName = "sync the payload"
 
 // failuresTolerated is how many attempts in a row may fail, over about 15 seconds, before the add-ons are unhealthy.
 const failuresTolerated = 5

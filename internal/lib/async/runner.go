@@ -119,8 +119,23 @@ func Do[T any](tasks *Tasks, task Task[T]) Result[T] {
 			return task.Run(ctx, func(value T) { publish(value) })
 		},
 	})
+	return typed[T](result)
+}
+
+func typed[T any](result Result[any]) Result[T] {
 	value, _ := result.Value.(T)
 	return Result[T]{Done: result.Done, Value: value, Err: result.Err, Failures: result.Failures}
+}
+
+// Peek returns the result so far of a task that is running, whatever its input, and starts nothing.
+func Peek[T any](tasks *Tasks, name string) Result[T] {
+	r := tasks.runner
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if w := r.owners[tasks.owner][name]; w != nil && !w.cancelled {
+		return typed[T](w.result)
+	}
+	return Result[T]{}
 }
 
 // Action turns work that has no value into a task's Run.
