@@ -111,7 +111,8 @@ func (o *backupOptions) destination(
 		target.Credentials = &corev1.LocalObjectReference{Name: o.credentials}
 	case o.to != "" || target.Credentials == nil:
 		var access backup.Access
-		if access, err = accessFromEnvironment(); access != nil {
+		access, err = accessFromEnvironment()
+		if access != nil {
 			target.Credentials, err = secrets.create(ctx, hc.Namespace, hc.Name+"-backup", access)
 		}
 	}

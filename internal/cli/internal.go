@@ -26,7 +26,7 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/local"
 )
 
-// internalCommand holds the binaries that Hangar runs for itself. Old copies of the binary go on
+// internalCommand holds the processes that Hangar runs for itself. Old copies of the binary go on
 // serving as etcd under plans that newer ones make, so the flags here can only be added to.
 func internalCommand() *cobra.Command {
 	var dir, healthAddress, ignitionAddress, metricsAddress, kubeconfig string
@@ -54,7 +54,7 @@ func internalCommand() *cobra.Command {
 	})
 	releaseLease.Flags().StringVar(&lease.Namespace, "namespace", "", "the lease's namespace")
 	releaseLease.Flags().StringVar(&lease.Name, "name", "", "its name")
-	cmd := group("internal", "Programs that Hangar runs for itself",
+	cmd := group("internal", "Processes that Hangar runs for itself",
 		&cobra.Command{
 			Use:                "etcd",
 			DisableFlagParsing: true,

@@ -168,7 +168,8 @@ func (o *restoreOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	hc := &v1beta1.HostedCluster{}
-	switch err = m.Get(ctx, o.key(), hc); {
+	err = m.Get(ctx, o.key(), hc)
+	switch {
 	case isAbsent(err):
 		hc, err = o.create(ctx, m, &b, p)
 	case err != nil:

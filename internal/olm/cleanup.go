@@ -122,7 +122,8 @@ func (k *cleanup) removeOperator(ctx context.Context, in inventory, pkg string) 
 			return err
 		}
 	}
-	_ = k.remove(ctx, &operatorsv1.Operator{ObjectMeta: metav1.ObjectMeta{Name: summary}}) // it is only a view, and OLM keeps it while there are CRDs
+	// It is only a view, and OLM keeps it while there are CRDs.
+	_ = k.remove(ctx, &operatorsv1.Operator{ObjectMeta: metav1.ObjectMeta{Name: summary}})
 	return nil
 }
 

@@ -85,7 +85,7 @@ func (c *Cluster) server(
 	}}
 }
 
-// ServeParts is that Deployment's binary.
+// ServeParts is what that Deployment runs.
 func ServeParts(ctx context.Context, dir string) error {
 	names, err := filepath.Glob(filepath.Join(dir, "*.part"))
 	if err != nil {

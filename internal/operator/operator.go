@@ -93,6 +93,9 @@ func Platforms() platform.Platforms {
 
 // Run reconciles until ctx ends.
 func Run(ctx context.Context, o Options) error {
+	if o.Standbys != nil && !o.Runtime.Capabilities().Standbys {
+		return errors.New("this runtime cannot keep standbys")
+	}
 	guests := &guestcache.Cache{}
 	o.setDefaults(guests)
 	mgr, err := manager.New(o.Config, manager.Options{

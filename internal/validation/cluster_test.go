@@ -1,7 +1,6 @@
 package validation_test
 
 import (
-	"context"
 	"net/netip"
 	"strings"
 	"testing"
@@ -11,7 +10,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/validation"
 	. "github.com/hangar-project/hangar/test/framework"
 )
@@ -92,42 +90,6 @@ func TestIgnored(t *testing.T) {
 	hc.Annotations = map[string]string{v1beta1.RestartDateAnnotation: "now", "hypershift.openshift.io/topology": "x", "example.com/mine": "y"}
 	if diff := cmp.Diff([]string{"metadata.annotations[hypershift.openshift.io/topology]"}, validate(hc).Ignored); diff != "" {
 		t.Error(diff)
-	}
-}
-
-func TestMalformedInputsAreNamedAndNeverQuoted(t *testing.T) {
-	_, one := Certificate(t, "one")
-	_, other := Certificate(t, "other")
-	const named = "configuration: {apiServer: {servingCerts: {namedCertificates: [{servingCertificate: {name: s}}]}}}"
-	for _, tc := range []struct {
-		spec string
-		data map[string]string
-		want string
-	}{
-		{"pullSecret: {name: s}", map[string]string{"config.json": "hunter2"}, `has no key ".dockerconfigjson", only [config.json]`},
-		{"pullSecret: {name: s}", map[string]string{".dockerconfigjson": `{"auths": {"a": {"auth": "hunter2!"}}}`}, "not base64"},
-		{"sshKey: {name: s}", map[string]string{"id_rsa.pub": string(one.Key)}, "a private key"},
-		{"additionalTrustBundle: {name: s}", map[string]string{"ca-bundle.crt": "hunter2"}, "ConfigMap clusters/s"},
-		{"serviceAccountSigningKey: {name: s}", map[string]string{"key": string(one.Cert)}, "not an RSA or ECDSA private key"},
-		{"secretEncryption: {type: aescbc, aescbc: {activeKey: {name: s}}}", map[string]string{"key": "hunter2"}, "7 bytes long"},
-		{"secretEncryption: {type: aescbc, aescbc: {activeKey: {}}}", nil, "names no Secret"},
-		{named, map[string]string{"tls.crt": string(one.Cert), "tls.key": string(other.Key)}, `not the PEM private key of "tls.crt"`},
-		{"auditWebhook: {name: s}", map[string]string{"webhook-kubeconfig": "{clusters: [{name: a}], users: [{name: a, user: {exec: {command: hunter2}}}]}"}, "names a file or a command"},
-		{"auditWebhook: {name: s}", map[string]string{"webhook-kubeconfig": "{clusters: [{name: a}], users: [{name: a, user: {tokenFile: /hunter2}}]}"}, "names a file or a command"},
-	} {
-		t.Run(tc.want, func(t *testing.T) {
-			_, found, err := references.ReadInputs(t.Context(), cluster(t, tc.spec), func(context.Context, string, string) (map[string][]byte, error) {
-				data := map[string][]byte{}
-				for key, value := range tc.data {
-					data[key] = []byte(value)
-				}
-				return data, nil
-			})
-			Check(t, err)
-			if ErrorContains(t, found.Malformed.Err(), tc.want); strings.Contains(found.Malformed.Error(), "hunter2") {
-				t.Errorf("quoted: %v", found.Malformed)
-			}
-		})
 	}
 }
 

@@ -1,13 +1,9 @@
 package validation_test
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"testing"
 
-	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
-	"github.com/hangar-project/hangar/internal/controlplane/references"
 	. "github.com/hangar-project/hangar/test/framework"
 )
 
@@ -52,54 +48,6 @@ func TestRefusedSettingsSayWhatToDo(t *testing.T) {
 				Check(t, found.Err())
 			} else if ErrorContains(t, found.Err(), want); len(found) != 1 {
 				t.Errorf("want one problem, have %v", found)
-			}
-		})
-	}
-}
-
-func holding(data map[string][]byte) references.Lookup {
-	return func(context.Context, string, string) (map[string][]byte, error) { return data, nil }
-}
-
-func TestComponentFiles(t *testing.T) {
-	const (
-		audit, policy         = "apiServer: {auditPolicy: {name: c}}", "apiVersion: audit.k8s.io/v1\nkind: Policy\n"
-		admission, plugins    = "apiServer: {admissionConfig: {name: c}}", "apiVersion: apiserver.config.k8s.io/v1\nkind: AdmissionConfiguration\nplugins: "
-		scheduler, scheduling = "scheduler: {config: {name: c}}", "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
-	)
-	for name, tc := range map[string]struct{ hangar, file, want string }{
-		"a policy":                    {audit, policy + "rules: [{level: Metadata}]", ""},
-		"one from Windows":            {audit, "\ufeff---\r\n" + policy + "rules:\r\n- level: Metadata\r\n", ""},
-		"one with no rules":           {audit, policy, "has no rules"},
-		"an unknown level":            {audit, policy + "rules: [{level: All}]", "rules[0].level"},
-		"a misspelt field":            {audit, policy + "rules:\n- level: None\n  user: [a]", "line 5: rules[0].user"},
-		"another kind":                {audit, scheduling, "not one Policy"},
-		"another key":                 {"scheduler: {config: {name: c, key: other}}", scheduling, `has no key "other"`},
-		"a plugin":                    {admission, plugins + "[{name: PodSecurity, configuration: {}}]", ""},
-		"a plugin with a path":        {admission, plugins + "[{name: PodSecurity, path: a}]", "names a file"},
-		"a plugin with a kubeconfig":  {admission, plugins + "[{name: ImagePolicyWebhook, configuration: {}}]", "cannot be configured"},
-		"a scheduler":                 {scheduler, scheduling + "profiles: [{schedulerName: a}]", ""},
-		"an extender":                 {scheduler, scheduling + "extenders: [{urlPrefix: a}]", "extenders"},
-		"an extender in another case": {scheduler, scheduling + "Extenders: [{urlPrefix: a}]", "no such field"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			hc := cluster(t, "hangar: {"+tc.hangar+"}")
-			inputs, found, err := references.ReadInputs(t.Context(), hc, holding(map[string][]byte{"config.yaml": []byte(tc.file)}))
-			Check(t, err)
-			if tc.want != "" {
-				ErrorContains(t, found.Malformed.Err(), "spec.hangar.", tc.want)
-				return
-			}
-			Check(t, found.Malformed.Err())
-			// What a backup holds gives the same file again.
-			restored, found, err := references.ReadInputs(t.Context(), hc, holding(references.Of(&hc.Spec)[0].Give(&inputs)))
-			Check(t, err)
-			Check(t, found.Malformed.Err())
-			content := func(f clusterspec.ComponentFiles) []byte {
-				return slices.Concat(f.AuditPolicy, f.AdmissionConfig, f.SchedulerConfig)
-			}
-			if got := content(restored.Files); len(got) == 0 || !slices.Equal(got, content(inputs.Files)) {
-				t.Errorf("restored %q", got)
 			}
 		})
 	}

@@ -61,7 +61,7 @@ const (
 // A Pair is a certificate and its key, as PEM.
 type Pair struct{ Cert, Key []byte }
 
-// PEM joins the two, so that a binary that reloads them never sees one without the other.
+// PEM joins the two, so that a process that reloads them never sees one without the other.
 func (p Pair) PEM() []byte { return slices.Concat(p.Cert, p.Key) }
 
 // An EncryptionKey encrypts Secrets in etcd. Its name is stored with each value that it encrypted.

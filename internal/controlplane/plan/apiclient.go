@@ -10,13 +10,13 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// An apiClient is a Kubernetes binary that works through the API server, and serves only its
+// An apiClient is a Kubernetes component that works through the API server, and serves only its
 // health and metrics.
 type apiClient struct {
 	name            string
 	usualPort       int32
 	client, serving pki.Identity
-	// add supplies what is the binary's own.
+	// add supplies what is the component's own.
 	add func(c Cluster, p *workload.Process, files workload.Files) error
 }
 

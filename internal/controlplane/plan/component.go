@@ -41,7 +41,7 @@ func (c Cluster) HasCapability(capability string) bool {
 	return !slices.Contains(c.Disabled, capability)
 }
 
-// Certificate is a file with a certificate and its key, which every binary here reloads.
+// Certificate is a file with a certificate and its key, which every component here reloads.
 func (c Cluster) Certificate(id pki.Identity) workload.Content {
 	return workload.Reloaded(c.PKI.Certificates[id].PEM())
 }
@@ -82,7 +82,7 @@ func (c Cluster) ServingFlags(https workload.PortID) (workload.Flags, error) {
 	return flags, err
 }
 
-// kubernetesFlags are those that each of Kubernetes' own binaries takes.
+// kubernetesFlags are those that each of Kubernetes' own components takes.
 func (c Cluster) kubernetesFlags(https workload.PortID) (workload.Flags, error) {
 	flags, err := c.ServingFlags(https)
 	if c.Emulate != "" {

@@ -104,5 +104,6 @@ func konnectivityWorkload(c Cluster) (workload.Workload, error) {
 	if routes != nil {
 		w.Processes[0].Flags["route"] = workload.Repeated(routes...)
 	}
-	return w, errors.Join(err, c.addEgressServer(&w))
+	egressErr := c.addEgressServer(&w)
+	return w, errors.Join(err, egressErr)
 }

@@ -20,18 +20,20 @@ func oauthSpec(spec *v1beta1.ClusterSettings) []byte {
 // signInReferences gives nothing back of an object that the control plane does not run with.
 func signInReferences(spec signin.Spec) (refs collector) {
 	for _, need := range spec.Needs() {
-		refs.add(strings.TrimPrefix(need.Field, "spec."), need.Kind, &corev1.LocalObjectReference{Name: need.Name}, func(e entries, in *Inputs) error {
+		take := func(e entries, in *Inputs) error {
 			if in.SignIn.Files == nil {
 				in.SignIn.Files = data{}
 			}
 			in.SignIn.Files[need.ID()] = e[need.Key]
 			return e.copy(need.Key, new([]byte), need.Check)
-		}, func(in *Inputs) data {
+		}
+		give := func(in *Inputs) data {
 			if content, used := in.SignIn.Files[need.ID()]; used {
 				return data{need.Key: content}
 			}
 			return nil
-		})
+		}
+		refs.add(strings.TrimPrefix(need.Field, "spec."), need.Kind, &corev1.LocalObjectReference{Name: need.Name}, take, give)
 	}
 	return refs
 }

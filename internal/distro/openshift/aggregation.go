@@ -26,7 +26,7 @@ func CapabilityOf(group string) string {
 	return map[string]string{"apps": DeploymentConfig, "build": Build}[group]
 }
 
-// An Aggregated is one of those servers, by its binary's name.
+// An Aggregated is one of those servers, by its component's name.
 type Aggregated string
 
 func (a Aggregated) service() string {

@@ -114,7 +114,7 @@ func (c Config) Proxies(withStatus bool) metav1.Object {
 // Images is the Image config.
 func (c Config) Images() metav1.Object { return config("Image", c.Image, none{}) }
 
-// FeatureGate tells the binaries of one version which gates are on.
+// FeatureGate tells the components of one version which gates are on.
 func (c Config) FeatureGate(version string, gates map[string]bool) metav1.Object {
 	type gate struct {
 		Name string `json:"name"`

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The capabilities that the control plane's binaries have to know of.
+// The capabilities that the control plane's components have to know of.
 const (
 	Build            = "Build"
 	DeploymentConfig = "DeploymentConfig"
@@ -31,7 +31,7 @@ func ControlPlaneNamespaces() []string {
 	}
 }
 
-// User is who one of the control plane's binaries is to the API server.
+// User is who one of the control plane's components is to the API server.
 func User(program string) string { return "system:" + program }
 
 // Lease names the one that a controller holds while it leads.
@@ -50,7 +50,7 @@ func NeededDefinitions() []string {
 
 // A Guest is all that Hangar keeps in one cluster.
 type Guest struct {
-	// Foundation has to be there, in this order, before OpenShift's own binaries start.
+	// Foundation has to be there, in this order, before OpenShift's own components start.
 	Foundation []metav1.Object
 	// Kubeadmin tells the one in Foundation from any other, and is "" if there is none.
 	Kubeadmin string

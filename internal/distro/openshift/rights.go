@@ -57,7 +57,7 @@ func grant(name, namespace string, to rbacv1.Subject, given rules) []metav1.Obje
 	}
 }
 
-// programRights has each binary's rules by namespace.
+// programRights has each component's rules by namespace.
 func programRights() map[string]map[string]rules {
 	webhooks := rule("admissionregistration.k8s.io", "*", read)
 	events := rule("core events.k8s.io", "events", "create update patch")
@@ -77,7 +77,8 @@ func programRights() map[string]map[string]rules {
 			},
 		}
 	}
-	policyController := controller(v1beta1.ClusterPolicyController, PolicyControllerNamespace, rule("*", "*", "list watch")) // a quota can count any kind
+	// A quota can count any kind.
+	policyController := controller(v1beta1.ClusterPolicyController, PolicyControllerNamespace, rule("*", "*", "list watch"))
 	policyController[metav1.NamespaceDefault] = rules{events}
 	return map[string]map[string]rules{
 		v1beta1.OpenShiftAPIServer: {"": {
@@ -164,7 +165,7 @@ func accountRights() map[string]rules {
 	}
 }
 
-// Rights gives some binaries theirs. Each also asks the API server about its own callers.
+// Rights gives some components theirs. Each also asks the API server about its own callers.
 func Rights(programs []string) (all []metav1.Object) {
 	reviews := rules{
 		rule("authentication.k8s.io", "tokenreviews", "create"), rule("authorization.k8s.io", "subjectaccessreviews", "create"),

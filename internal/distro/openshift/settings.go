@@ -68,7 +68,7 @@ func HonouredFields() []string {
 		network.serviceNodePortRange network.externalIP.policy.allowedCIDRs network.externalIP.policy.rejectedCIDRs`)
 }
 
-// ReadSettings also finds what would keep one of the binaries from starting.
+// ReadSettings also finds what would keep one of the components from starting.
 func ReadSettings(config *v1beta1.ClusterConfiguration) (s Settings, found problem.List) {
 	if config == nil {
 		return s, nil

@@ -1,4 +1,4 @@
-// Package health answers a runtime's probes for Hangar's own binaries, and nothing else.
+// Package health answers a runtime's probes for Hangar's own processes, and nothing else.
 package health
 
 import (
@@ -16,7 +16,7 @@ const (
 	LivePath  = "/livez"
 )
 
-// Serve listens at address until ctx ends. The binary is ready when ready returns nil.
+// Serve listens at address until ctx ends. The process is ready when ready returns nil.
 func Serve(ctx context.Context, address string, ready func(context.Context) error) error {
 	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
@@ -35,7 +35,7 @@ func Serve(ctx context.Context, address string, ready func(context.Context) erro
 	return nil
 }
 
-// ServeStarting is Serve for a binary that is ready from when it calls the function that this returns.
+// ServeStarting is Serve for a process that is ready from when it calls the function that this returns.
 func ServeStarting(ctx context.Context, address string) (ready func(), err error) {
 	var isReady atomic.Bool
 	return func() { isReady.Store(true) }, Serve(ctx, address, func(context.Context) error {

@@ -1,7 +1,7 @@
-// Package idle gives a quiet binary's spare memory back to the machine.
+// Package idle gives a quiet process's spare memory back to the machine.
 //
-// Go keeps room for as much garbage as the binary has live data, also when it makes hardly any. A low GOGC
-// would shrink that room, but would cost a busy binary its throughput.
+// Go keeps room for as much garbage as the process has live data, also when it makes hardly any. A low GOGC
+// would shrink that room, but would cost a busy process its throughput.
 package idle
 
 import (
@@ -13,7 +13,7 @@ import (
 
 const (
 	period = 10 * time.Second
-	// A binary that allocates less than this in a period is quiet.
+	// A process that allocates less than this in a period is quiet.
 	quiet = 2 << 20
 	// Less than this, or than an eighth of the live heap, is not worth a collection.
 	worthwhile = 2 << 20

@@ -94,7 +94,8 @@ func Installed(csv *operatorsv1alpha1.ClusterServiceVersion) *Bundle {
 	var recorded struct {
 		Properties []bundle.Property `json:"properties"`
 	}
-	_ = json.Unmarshal([]byte(csv.Annotations["operatorframework.io/properties"]), &recorded) // one that was applied by hand has none
+	// One that was applied by hand has none.
+	_ = json.Unmarshal([]byte(csv.Annotations["operatorframework.io/properties"]), &recorded)
 	b := &Bundle{Name: csv.Name, Properties: append(recorded.Properties, bundle.APIsOf(csv)...)}
 	b.Package = b.Identity()
 	return b

@@ -28,9 +28,10 @@ func (r *Resolver) builtinControlPlane(
 	ctx context.Context, client *registry.Client, rel *release.Release, progress Progress,
 ) ([]v1beta1.Program, error) {
 	want := r.controlPlane(rel)
-	programs, err := r.upstreamPrograms(ctx, want, rel.Version, progress, source{"the Kubernetes project's images", func() ([]v1beta1.Program, error) {
+	images := source{"the Kubernetes project's images", func() ([]v1beta1.Program, error) {
 		return r.imagePrograms(ctx, client, rel, want, progress)
-	}})
+	}}
+	programs, err := r.upstreamPrograms(ctx, want, rel.Version, progress, images)
 	for i := range programs {
 		if p := &programs[i]; p.Image == "" {
 			component, _ := rel.Component(p.Name)

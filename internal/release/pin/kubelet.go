@@ -58,9 +58,10 @@ func (r *Resolver) Kubelet(
 	var programs []v1beta1.Program
 	var err error
 	if of.KubeletImage == "" {
-		programs, err = r.upstreamPrograms(ctx, want, of.KubernetesVersion, progress, source{"the Kubernetes project's downloads", func() ([]v1beta1.Program, error) {
+		downloads := source{"the Kubernetes project's downloads", func() ([]v1beta1.Program, error) {
 			return r.downloadKubelet(ctx, of.KubernetesVersion, architecture, progress)
-		}})
+		}}
+		programs, err = r.upstreamPrograms(ctx, want, of.KubernetesVersion, progress, downloads)
 	} else {
 		request.Image = of.Image
 		programs, err = r.kubeletOfImage(ctx, request, want, progress)

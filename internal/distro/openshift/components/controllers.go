@@ -13,7 +13,7 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// controllerConfig is that of both of OpenShift's controller binaries.
+// controllerConfig is that of both of OpenShift's controller components.
 type controllerConfig struct {
 	metav1.TypeMeta `json:",inline"`
 	Serving         servingInfo `json:"servingInfo"`
@@ -38,7 +38,7 @@ type podImage struct {
 func openShiftController(
 	name, namespace string, usual int32, own func(cluster, *workload.Workload, *controllerConfig),
 ) plan.Component {
-	return binary{
+	return component{
 		port:  plan.HTTPSPort(name),
 		usual: usual,
 		after: v1beta1.OpenShiftAPIServer,
@@ -67,7 +67,7 @@ func openShiftController(
 			}
 			return errors.Join(err, configErr)
 		},
-	}.component()
+	}.build()
 }
 
 // clusterPolicyController gives each namespace its range of user IDs, without which no pod is admitted, and keeps quotas.

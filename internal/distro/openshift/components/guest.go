@@ -44,7 +44,7 @@ func GuestObjects(planned plan.Cluster) *openshift.Guest {
 			OAuthServer(c.Cluster).Objects(c.PKI.SignIn.BrowserClient, c.TrustFor(c.Topology.Published[OAuthPort()].Host))...)
 	}
 	g.Foundation = slices.Concat(openshift.Namespaces(), []metav1.Object{openshift.Kubeadmin(kubeadmin)},
-		openshift.Rights(binaries(c.Spec)))
+		openshift.Rights(componentNames(c.Spec)))
 	for _, name := range slices.Sorted(maps.Keys(openshift.Groups())) {
 		g.Foundation = append(g.Foundation,
 			openshift.Aggregated(name).Objects(ca, func(group string) bool { return c.serves(name, group) })...)

@@ -10,7 +10,7 @@ import (
 
 // oauthAPIServer keeps users, groups and tokens, and tells the API server whose a token is.
 func oauthAPIServer() plan.Component {
-	return binary{
+	return component{
 		port:  plan.HTTPSPort(v1beta1.OAuthAPIServer),
 		usual: 8443,
 		after: v1beta1.KubeAPIServer,
@@ -34,5 +34,5 @@ func oauthAPIServer() plan.Component {
 			}
 			return err
 		},
-	}.component()
+	}.build()
 }

@@ -60,7 +60,7 @@ type oauthServerConfig struct {
 
 // oauthServer trades a password, or a provider's word, for a token.
 func oauthServer() plan.Component {
-	return binary{
+	return component{
 		port:    OAuthPort(),
 		usual:   6443,
 		after:   v1beta1.OAuthAPIServer,
@@ -76,7 +76,7 @@ func oauthServer() plan.Component {
 			p.Flags["config"] = path
 			return errors.Join(err, configErr)
 		},
-	}.component()
+	}.build()
 }
 
 func (c cluster) oauthServerConfig(files workload.Files) (oauthServerConfig, error) {

@@ -40,7 +40,7 @@ type disabledAPI struct {
 
 // openShiftAPIServer serves projects, routes, images, builds and the rest of OpenShift's own APIs.
 func openShiftAPIServer() plan.Component {
-	return binary{
+	return component{
 		port:  plan.HTTPSPort(v1beta1.OpenShiftAPIServer),
 		usual: 8443,
 		after: v1beta1.KubeAPIServer,
@@ -54,7 +54,7 @@ func openShiftAPIServer() plan.Component {
 			p.Flags["config"] = path
 			return errors.Join(err, configErr)
 		},
-	}.component()
+	}.build()
 }
 
 func (c cluster) openShiftAPIServerConfig(w *workload.Workload) (openShiftAPIServerConfig, error) {

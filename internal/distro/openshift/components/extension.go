@@ -23,7 +23,7 @@ func Extension(spec *v1beta1.HostedControlPlaneSpec) plan.Extension {
 	extension := plan.Extension{
 		APIServers:      []plan.Component{openShiftAPIServer(), oauthAPIServer()},
 		Others:          []plan.Component{oauthServer(), clusterPolicyController(), openShiftControllerManager()},
-		APIClients:      binaries(spec),
+		APIClients:      componentNames(spec),
 		NetworkOperator: true,
 		ConfigureAPIServer: func(c plan.Cluster, w *workload.Workload) error {
 			return cluster{c}.configureAPIServer(w)
@@ -56,8 +56,8 @@ func usesOAuth(spec *v1beta1.HostedControlPlaneSpec) bool {
 	return spec.Hangar.Release.Has(v1beta1.OAuthServer) && clusterspec.WantsOAuth(&spec.ClusterSettings)
 }
 
-// binaries names those that a cluster runs.
-func binaries(spec *v1beta1.HostedControlPlaneSpec) (names []string) {
+// componentNames lists those that a cluster runs.
+func componentNames(spec *v1beta1.HostedControlPlaneSpec) (names []string) {
 	if usesOAuth(spec) {
 		names = []string{v1beta1.OAuthAPIServer, v1beta1.OAuthServer}
 	}
@@ -66,7 +66,7 @@ func binaries(spec *v1beta1.HostedControlPlaneSpec) (names []string) {
 
 // aggregated names those of them that the API server passes requests on to, and that keep objects in etcd.
 func aggregated(spec *v1beta1.HostedControlPlaneSpec) []string {
-	return slices.DeleteFunc(binaries(spec), func(name string) bool { return openshift.Groups()[name] == nil })
+	return slices.DeleteFunc(componentNames(spec), func(name string) bool { return openshift.Groups()[name] == nil })
 }
 
 func (c cluster) settings() openshift.Settings {

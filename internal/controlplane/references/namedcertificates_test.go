@@ -1,4 +1,4 @@
-package validation_test
+package references_test
 
 import (
 	"bytes"

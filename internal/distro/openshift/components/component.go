@@ -16,27 +16,27 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// A binary is one of OpenShift's own. Each calls the API server as itself, and serves one port.
-type binary struct {
+// A component is one of OpenShift's own. Each calls the API server as itself, and serves one port.
+type component struct {
 	port  workload.PortID
 	usual int32
 	after string
 	// service, if set, is what the port is published as.
 	service v1beta1.ServiceType
-	// add supplies what is the binary's own.
+	// add supplies what is the component's own.
 	add func(c cluster, w *workload.Workload, p *workload.Process) error
 }
 
-func (o binary) name() string { return o.port.Workload }
+func (o component) name() string { return o.port.Workload }
 
-func (o binary) identity(suffix string) pki.Identity {
+func (o component) identity(suffix string) pki.Identity {
 	return pki.Identity(o.name() + suffix)
 }
 
-func (o binary) component() plan.Component {
+func (o component) build() plan.Component {
 	return plan.Component{
 		Wanted: func(spec *v1beta1.HostedControlPlaneSpec) bool {
-			return slices.Contains(binaries(spec), o.name())
+			return slices.Contains(componentNames(spec), o.name())
 		},
 		Needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
 			l := workload.Listener{PortID: o.port, Usual: o.usual}
@@ -50,7 +50,7 @@ func (o binary) component() plan.Component {
 	}
 }
 
-func (o binary) certificates(c plan.Cluster) []pki.Request {
+func (o component) certificates(c plan.Cluster) []pki.Request {
 	requests := []pki.Request{
 		{Identity: o.identity(""), Authority: pki.ComponentCA, User: openshift.User(o.name()), AtLeast: plan.MinClientLifetime},
 		{Identity: o.identity("-serving"), Authority: pki.ServingCA, Hosts: []string{c.Topology.Internal[o.port].Host}},
@@ -66,8 +66,8 @@ func (o binary) certificates(c plan.Cluster) []pki.Request {
 	return requests
 }
 
-func (o binary) workload(c plan.Cluster) (workload.Workload, error) {
-	// One part of these binaries looks for a kubeconfig's files beside it, and another in the working directory.
+func (o component) workload(c plan.Cluster) (workload.Workload, error) {
+	// One part of these components looks for a kubeconfig's files beside it, and another in the working directory.
 	files, err := c.ClientFilesIn(o.identity(""), "/proc/self/cwd/"+workload.File(""))
 	files["serving.pem"] = c.Certificate(o.identity("-serving"))
 	files["client-ca.crt"] = workload.Reloaded(c.PKI.Trust(pki.ComponentCA, pki.AdminCA))
@@ -88,7 +88,7 @@ func (o binary) workload(c plan.Cluster) (workload.Workload, error) {
 	return w, err
 }
 
-// scratchAsTemp is for the binaries that write a file as they start. A pod has no other directory for that.
+// scratchAsTemp is for the components that write a file as they start. A pod has no other directory for that.
 func scratchAsTemp() map[string]string { return map[string]string{"TMPDIR": workload.SocketDir} }
 
 func controlPlaneKind(kind string) metav1.TypeMeta {
@@ -114,7 +114,7 @@ type servingInfo struct {
 	Ciphers     []string       `json:"cipherSuites,omitempty"`
 }
 
-// servingInfo has paths as at gives them: some binaries look for files beside their config, and others in their working
+// servingInfo has paths as at gives them: some components look for files beside their config, and others in their working
 // directory.
 func (c cluster) servingInfo(port workload.PortID, at func(name string) string) (servingInfo, error) {
 	profile, err := clusterspec.TLSProfile(c.Spec.APIServer().TLSSecurityProfile)
