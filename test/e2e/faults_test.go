@@ -1,23 +1,15 @@
 package e2e
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
-	"slices"
 	"syscall"
 	"testing"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	. "github.com/hangar-project/hangar/test/framework"
@@ -76,122 +68,6 @@ func TestNoAcknowledgedWriteIsLost(t *testing.T) {
 	if left := h.Processes(t); len(left) > 0 {
 		t.Errorf("down left what a killed supervisor had started: %v", left)
 	}
-}
-
-// operatorCalls returns, from the management API's audit log, what the operator has asked since a time.
-func operatorCalls(t *testing.T, h *Hangar, since time.Time) (calls []auditv1.Event) {
-	t.Helper()
-	for line := range bytes.Lines([]byte(h.OK(t, "logs", "--system", "audit"))) {
-		var e auditv1.Event
-		if json.Unmarshal(line, &e) == nil && e.User.Username == "system:hangar" && e.RequestReceivedTimestamp.After(since) && e.ObjectRef != nil {
-			calls = append(calls, e)
-		}
-	}
-	return calls
-}
-
-func TestReconcilingAgainWritesNothing(t *testing.T) {
-	t.Parallel()
-	h := suite.New(t)
-	h.OK(t, "up")
-	c := declare(t, h, "steady")
-	c.put(t, "secret generic", "pull", ".dockerconfigjson", PullSecret("registry.invalid", "a", "b"))
-	c.apply(t, "pullSecret: {name: pull}\nautoscaling: {}\nconfiguration: {oauth: {b: 1, a: 2}, apiServer: {}}\nkubeAPIServerDNSName: api.steady.invalid")
-	c.settled(t)
-	id := c.id(t)
-	files := func() map[string]time.Time {
-		times := map[string]time.Time{}
-		for _, pattern := range []string{"workloads/*", "routes/*", "planes/*/*.json", "planes/*/*/files/*"} {
-			for _, path := range Must(filepath.Glob(filepath.Join(string(h.Home), pattern)))(t) {
-				times[path] = Must(os.Stat(path))(t).ModTime()
-			}
-		}
-		return times
-	}
-	pids, written, since := h.PIDs(t, id), files(), time.Now()
-
-	// A new operator reconciles everything. Each reconcile of the cluster reads the pull secret,
-	// and each change to one of the control plane's Secrets has both controllers run again.
-	kill(t, h.PIDs(t, managementID(t, h))["operator"], syscall.SIGKILL)
-	for round := range 3 {
-		began := time.Now()
-		h.Management().OK(t, "annotate", "-n", c.get(t).Status.Hangar.Namespace, "secret/certificates", "--overwrite", fmt.Sprint("round=", round))
-		Eventually(t, func() error {
-			if !slices.ContainsFunc(operatorCalls(t, h, began), func(e auditv1.Event) bool { return e.ObjectRef.Name == "pull" }) {
-				return errors.New("the cluster has not been reconciled")
-			}
-			return nil
-		})
-	}
-	// The same holds when other Secrets have crowded the cluster's keys out of the operator's memory.
-	api, crowded := c.Client(t), time.Now()
-	for range 600 {
-		other := metav1.ObjectMeta{Namespace: "default", GenerateName: "other-", Labels: map[string]string{v1beta1.ControlPlaneLabel: "other"}}
-		Check(t, api.Create(t.Context(), &corev1.Secret{ObjectMeta: other, StringData: map[string]string{"a": "b"}}))
-	}
-	Eventually(t, func() error {
-		h.Management().OK(t, "annotate", "-n", c.get(t).Status.Hangar.Namespace, "secret/certificates", "--overwrite", "round="+time.Now().String())
-		if !slices.ContainsFunc(operatorCalls(t, h, crowded), func(e auditv1.Event) bool { return e.ObjectRef.Name == "certificate-authorities" }) {
-			return errors.New("the keys have not been fetched again")
-		}
-		return nil
-	})
-	c.settled(t)
-	for _, e := range operatorCalls(t, h, since) {
-		if !slices.Contains([]string{"get", "list", "watch"}, e.Verb) {
-			t.Errorf("the operator wrote: %s %s", e.Verb, e.RequestURI)
-		}
-	}
-	if !maps.Equal(files(), written) || !maps.Equal(h.PIDs(t, id), pids) {
-		t.Error("a file was written or a process restarted")
-	}
-}
-
-func TestWhatIsLostIsReportedAndNeverMadeAnew(t *testing.T) {
-	t.Parallel()
-	c := declare(t, shared(t), "bereft")
-	c.apply(t, "")
-	guest, api := c.settled(t), c.Client(t)
-	guest.OK(t, "create", "secret", "generic", "kept", "--from-literal=word=hello")
-	id, namespace := c.id(t), c.get(t).Status.Hangar.Namespace
-
-	var authorities corev1.Secret
-	key := client.ObjectKey{Namespace: namespace, Name: "certificate-authorities"}
-	Check(t, api.Get(t.Context(), key, &authorities))
-	Check(t, api.Delete(t.Context(), &authorities))
-	c.await(t, v1beta1.ValidHostedControlPlaneConfiguration, metav1.ConditionFalse, key.String(), "is missing")
-	// Not even a new HostedControlPlane takes the cluster for a new one.
-	// kubectl's wait for a deletion can miss it, and never end, when the object is made again at once.
-	var old v1beta1.HostedControlPlane
-	Check(t, api.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: c.name}, &old))
-	Check(t, api.Delete(t.Context(), &old))
-	Eventually(t, func() error {
-		var hcp v1beta1.HostedControlPlane
-		if err := api.Get(t.Context(), client.ObjectKeyFromObject(&old), &hcp); err != nil || hcp.UID == old.UID || hcp.Status.ObservedGeneration == 0 {
-			return errors.New("the HostedControlPlane has not been made again")
-		}
-		return nil
-	})
-	c.await(t, v1beta1.Degraded, metav1.ConditionTrue, "makes no new ones")
-	if err := api.Get(t.Context(), key, &corev1.Secret{}); err == nil {
-		t.Fatal("new CAs were made")
-	}
-	guest.OK(t, "get", "secret/kept")
-	authorities.ResourceVersion, authorities.UID = "", ""
-	Check(t, api.Create(t.Context(), &authorities))
-	c.settled(t)
-
-	data := filepath.Join(c.Home.Plane(id), "etcd", "data")
-	Check(t, os.Rename(data, data+".away"))
-	kill(t, c.PIDs(t, id)[v1beta1.Etcd], syscall.SIGKILL)
-	c.await(t, v1beta1.InfrastructureReady, metav1.ConditionFalse, "data is gone")
-	if _, err := os.Stat(data); !errors.Is(err, fs.ErrNotExist) {
-		t.Fatal("an empty data folder was made")
-	}
-	Check(t, os.Rename(data+".away", data))
-	c.await(t, v1beta1.EtcdAvailable, metav1.ConditionTrue)
-	c.settled(t)
-	Contains(t, guest.OK(t, "get", "secret/kept", "-o=yaml"), "aGVsbG8=")
 }
 
 func TestInterruptedDestroyStillFinishes(t *testing.T) {

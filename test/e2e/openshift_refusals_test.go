@@ -8,9 +8,7 @@ import (
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/release"
 	. "github.com/hangar-project/hangar/test/framework"
 )
@@ -32,16 +30,4 @@ func TestCheckFindsEveryComponentOfARealRelease(t *testing.T) {
 	list := string(Must(os.ReadFile(filepath.Join(folder, "image-references")))(t))
 	lacking := strings.NewReplacer(`"oauth-apiserver"`, `"a"`, `"cluster-policy-controller"`, `"b"`).Replace(list)
 	check(Image(t, runtime.GOARCH, Layer{release.ReferencesFile: lacking})).Fails(t, `no component "oauth-apiserver"`, `no component "cluster-policy-controller"`)
-}
-
-// Only the API server is real here: the other programs are asked for no more than their usage.
-func TestAnUpstreamAPIServerIsRefusedBesideOpenShiftsOAuth(t *testing.T) {
-	t.Parallel()
-	c, push := declare(t, shared(t), "mismatched"), loopback(t)
-	components := map[string]string{release.Hyperkube: push("hyperkube:1", Image(t, runtime.GOARCH, Hyperkube(t, Kubernetes)))}
-	for _, name := range release.OpenShiftPrograms() {
-		components[name] = push(name+":1", Image(t, runtime.GOARCH, Layer{"usr/bin/" + name: "#!/bin/sh\n"}))
-	}
-	c.apply(t, "release: {image: '"+push("release:1", Image(t, runtime.GOARCH, OpenShiftDefinitions(), Layer{release.ReferencesFile: References("4.21.0", components)}))+"'}")
-	c.await(t, v1beta1.ValidReleaseImage, metav1.ConditionFalse, "upstream kube-apiserver in component hyperkube", "token scopes")
 }

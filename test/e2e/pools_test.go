@@ -54,7 +54,8 @@ func TestTheIgnitionServerAndItsTokens(t *testing.T) {
 	t.Parallel()
 	c, other := declare(t, shared(t), "ignited"), declare(t, shared(t), "stranger")
 	// The pool comes before its cluster.
-	c.applyPool(t, "p", "replicas: 1, tuningConfig: [{name: a}], taints: [{key: a, effect: NoSchedule}]")
+	c.put(t, "configmap", "tuned", "config", "{apiVersion: machineconfiguration.openshift.io/v1, kind: KubeletConfig, metadata: {name: a}, spec: {kubeletConfig: {maxPods: 250}}}")
+	c.applyPool(t, "p", "replicas: 1, config: [{name: tuned}], tuningConfig: [{name: a}], taints: [{key: a, effect: NoSchedule}]")
 	c.awaitPool(t, "p", v1beta1.Ready, metav1.ConditionFalse, "waiting for the HostedCluster ignited")
 	c.apply(t, `configuration: {proxy: {httpsProxy: "http://proxy.invalid:3128", noProxy: "a\"b\nC=d"}}`)
 	other.apply(t, "networking: {networkType: Other}")
@@ -69,6 +70,7 @@ func TestTheIgnitionServerAndItsTokens(t *testing.T) {
 	Contains(t, first, `"version":"3.2.0"`, "https://"+c.get(t).Status.IgnitionEndpoint+"/ignition", "TargetConfigVersionHash", "proxy.invalid")
 	Contains(t, IgnitionFile(t, preview, ignition.ProxyFile), "a\\\"b\nC=d")
 	Contains(t, IgnitionFile(t, preview, ignition.KubeletDropIns+"/20-taints.conf"), "NoSchedule")
+	Contains(t, IgnitionFile(t, preview, ignition.KubeletDropIns+"/50-custom-000.conf"), `"maxPods":250`)
 	c.awaitPool(t, "p", v1beta1.ReachedIgnitionEndpoint, metav1.ConditionFalse, "no machine has fetched")
 	if minted := guest.OK(t, "get", "secrets", "-n=kube-system", "-o=name"); minted != "" {
 		t.Errorf("a preview minted %s", minted)
@@ -149,49 +151,4 @@ func TestTheIgnitionServerAndItsTokens(t *testing.T) {
 	other.applyPool(t, "late", "")
 	other.awaitPool(t, "late", v1beta1.Ready, metav1.ConditionFalse, "waiting for the HostedCluster")
 	other.OK(t, "destroy", "nodepool", "-n", other.namespace, "late")
-}
-
-func TestPoolsAreSmallAndKeepTheirSkew(t *testing.T) {
-	t.Parallel()
-	c := declare(t, shared(t), "pooled")
-	// Neither of these may be copied for each pool.
-	ca, _ := Certificate(t, "", "a")
-	c.put(t, "configmap", "trust", v1beta1.CABundleKey, strings.Repeat(string(ca), 200))
-	c.put(t, "secret generic", "pull", ".dockerconfigjson", PullSecret("a.invalid", "a", strings.Repeat("b", 3000)))
-	c.put(t, "configmap", "tuned", "config", "{apiVersion: machineconfiguration.openshift.io/v1, kind: KubeletConfig, metadata: {name: a}, spec: {kubeletConfig: {maxPods: 250}}}")
-	c.apply(t, "release: {image: 'builtin:"+OlderKubernetes+"'}\nadditionalTrustBundle: {name: trust}\npullSecret: {name: pull}")
-	c.settled(t)
-	create := []string{"create", "nodepool", "-n", c.namespace, "--cluster-name", c.name}
-	c.Run(t, append(create, "early", "--kubernetes-version", Kubernetes)...).Fails(t, "newer than the cluster's", "upgrade the cluster first")
-	c.Run(t, append(create, "early", "--node-labels=a=b c")...).Fails(t, "not a label")
-	c.OK(t, append(create, "first", "--config=tuned")...)
-	Contains(t, IgnitionFile(t, c.userData(t, "first", "--payload"), ignition.KubeletDropIns+"/50-custom-000.conf"), `"maxPods":250`)
-	c.Run(t, "upgrade", "nodepool", "-n", c.namespace, "first", "--kubernetes-version=1.29.0").Fails(t, "more than 3 minors", "nothing was changed")
-	c.Run(t, "upgrade", "nodepool", "-n", c.namespace, "first", "--kubernetes-version", Kubernetes, "--offline", "--wait").Fails(t, "upgrade the cluster first")
-	if status := c.Pool(t, c.namespace, "first").Status.Hangar; status.KubernetesVersion != OlderKubernetes {
-		t.Errorf("machines would get %s", status.KubernetesVersion)
-	}
-
-	// All that the API returns of them counts, managed fields included.
-	secrets := func() (size int) {
-		for _, namespace := range []string{c.namespace, c.get(t).Status.Hangar.Namespace} {
-			size += len(Must(c.Management().Clientset(t).CoreV1().RESTClient().Get().Namespace(namespace).Resource("secrets").DoRaw(t.Context()))(t))
-		}
-		return size
-	}
-	before, pools := secrets(), ""
-	for i := range 100 {
-		pools += c.poolYAML(fmt.Sprint("many-", i), "release: {image: 'builtin:"+OlderKubernetes+"'}, config: [{name: tuned}]")
-	}
-	c.Management().Run(t, pools, "create", "-f-").OK(t)
-	Eventually(t, func() error {
-		if served := strings.Count(c.kubectl(t, "get", "nodepools", "-o=jsonpath={.items[*].status.hangar.userData.name}"), "many-"); served < 100 {
-			return fmt.Errorf("%d pools have user data", served)
-		}
-		return nil
-	})
-	added := secrets() - before
-	if t.Logf("100 pools add %d bytes of Secrets", added); added >= 1<<20 {
-		t.Error("that is over 1 MiB")
-	}
 }

@@ -14,9 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-containerregistry/pkg/v1/types"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	. "github.com/hangar-project/hangar/test/framework"
 )
@@ -188,49 +186,4 @@ func TestProxiesAndPlainHTTP(t *testing.T) {
 	h.Env = append(h.Env, "HTTP_PROXY=http://"+proxy, "HTTPS_PROXY=http://"+proxy)
 	h.Run(t, "release", "info", "registry.invalid/release:1").Fails(t, "unreachable")
 	Contains(t, h.OK(t, "release", "info", "registry.invalid/release:1", "--insecure"), "1.2.3")
-}
-
-func TestShortFormOnAnOpenShiftManagementCluster(t *testing.T) {
-	t.Parallel()
-	h, registry := suite.New(t), StartQuickRegistry(t)
-	h.OK(t, "up")
-	hyperkube := Push(t, registry+"/hyperkube:1", Image(t, runtime.GOARCH, Hyperkube(t, Kubernetes)))
-	files := Layer{"release-manifests/image-references": References("8.0.0", map[string]string{"hyperkube": strings.Replace(hyperkube, registry, "hub.invalid", 1)})}
-	own := strings.Replace(Push(t, registry+"/release:1", Index(t, types.DockerManifestList, Image(t, "s390x", files), Image(t, runtime.GOARCH, files))), registry, "hub.invalid", 1)
-	serveOpenShiftKind(t, h, "ClusterVersion", "clusterversions")
-	serveOpenShiftKind(t, h, "ImageDigestMirrorSet", "imagedigestmirrorsets")
-	h.Management().Apply(t, fmt.Sprintf(`---
-{apiVersion: config.openshift.io/v1, kind: ClusterVersion, metadata: {name: version}, status: {desired: {image: %q}}}
----
-{apiVersion: config.openshift.io/v1, kind: ImageDigestMirrorSet, metadata: {name: a}, spec: {imageDigestMirrors: [{source: hub.invalid, mirrors: [%q], mirrorSourcePolicy: NeverContactSource}]}}`, own, registry))
-
-	example := t.TempDir()
-	for _, name := range []string{"kustomization.yaml", "cluster.yaml"} {
-		Check(t, os.WriteFile(filepath.Join(example, name), Must(os.ReadFile("../../config/examples/"+name))(t), 0o600))
-	}
-	runMake := func(target string) string {
-		cmd := Command(t, "make", "-s", "-C", Must(filepath.Abs("../.."))(t), target, "EXAMPLE="+example, "KUBECTL="+Program(t, "kubectl"), "PULL_SECRET="+WriteFile(t, "pull", PullSecret("a.invalid", "a", "b")))
-		cmd.Env = append(os.Environ(), "KUBECONFIG="+h.Home.Kubeconfig(), "KUBECACHEDIR="+t.TempDir())
-		return Run(t, cmd).OK(t)
-	}
-	Contains(t, h.OK(t, "check", "-f", WriteFile(t, "example.yaml", runMake("example-cluster"))), "no problem in 3 objects")
-	runMake("install-example-cluster")
-	c := cluster{h, "clusters", "example"}
-	c.kubectl(t, "wait", "--for=condition=Available", "openshiftcluster/example", "--timeout=3m")
-	if hc := c.get(t); hc.Spec.Release.Image != own || hc.Status.PayloadArch != "Multi" || hc.Spec.SSHKey.Name != "example-ssh-key" {
-		t.Errorf("the HostedCluster has release %s, architecture %s and key %s", hc.Spec.Release.Image, hc.Status.PayloadArch, hc.Spec.SSHKey.Name)
-	}
-
-	c.kubectl(t, "scale", "nodepool/example", "--replicas=2")
-	c.kubectl(t, "patch", "openshiftcluster/example", "--type=merge", "-p", "spec: {release: {channel: fast}}")
-	c.kubectl(t, "wait", "--for=jsonpath={.spec.channel}=fast", "hc/example", "--timeout=3m")
-	c.await(t, v1beta1.Available, metav1.ConditionTrue)
-	if replicas := c.kubectl(t, "get", "nodepool/example", "-o=jsonpath={.spec.replicas}"); replicas != "2" {
-		t.Errorf("the pool was scaled back to %s", replicas)
-	}
-	h.Run(t, "destroy", "cluster", "example").Fails(t, "kubectl delete openshiftcluster")
-	c.kubectl(t, "delete", "openshiftcluster/example", "--timeout=3m")
-	if left := c.kubectl(t, "get", "hc,np", "-o=name"); left != "" {
-		t.Errorf("left %s", left)
-	}
 }

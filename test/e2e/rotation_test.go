@@ -63,6 +63,7 @@ func TestCertificatesRenewUnnoticed(t *testing.T) {
 }
 
 func TestExpiredCertificatesRecover(t *testing.T) {
+	Long(t)
 	t.Parallel()
 	h := suite.New(t)
 	h.OK(t, "up")

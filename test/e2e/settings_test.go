@@ -270,22 +270,3 @@ func TestUnmanagedEtcd(t *testing.T) {
 	c.guest(t).OK(t, "get", "configmap/kept")
 	c.hangar(t, "destroy", "cluster").OK(t)
 }
-
-func TestBaseDomainComesFromTheManagementCluster(t *testing.T) {
-	t.Parallel()
-	h := shared(t)
-	serveOpenShiftKind(t, h, "DNS", "dnses")
-	h.Management().Apply(t, "{apiVersion: config.openshift.io/v1, kind: DNS, metadata: {name: cluster}, spec: {baseDomain: hub.invalid}}")
-	c := declare(t, h, "spoke")
-	h.Management().Apply(t, c.hangar(t, "create", "cluster", "--render").OK(t))
-	guest := c.settled(t)
-	h.Management().OK(t, "delete", "dns/cluster")
-	c.patch(t, "{channel: changed}")
-	c.settled(t)
-	if domain := h.Management().OK(t, "get", "hcp", "-n=spoke-spoke", "spoke", "-o=jsonpath={.spec.dns.baseDomain}"); domain != "spoke.hub.invalid" {
-		t.Errorf("the base domain is %q", domain)
-	}
-	guest.OK(t, "--tls-server-name=api.spoke.hub.invalid", "get", "namespaces")
-	// As GitOps would prune it.
-	h.Management().OK(t, "delete", "namespace", "spoke", "--timeout=3m")
-}

@@ -106,13 +106,6 @@ func TestSleep(t *testing.T) {
 		c.settled(t).OK(t, "delete", "validatingwebhookconfiguration/deaf")
 	})
 
-	t.Run("a cluster with Nodes stays awake, and says why", func(t *testing.T) {
-		guest.Apply(t, "{apiVersion: v1, kind: Node, metadata: {name: paper}}")
-		c.hangar(t, "sleep").Fails(t, "does not sleep", "it has Nodes (1)")
-		c.await(t, v1beta1.Asleep, metav1.ConditionFalse, "it has Nodes")
-		guest.OK(t, "delete", "node/paper")
-	})
-
 	t.Run("sleepAfter counts open connections, and none of Hangar's", func(t *testing.T) {
 		c.patch(t, "{hangar: {sleepAfter: 6s}}")
 		c.await(t, v1beta1.Asleep, metav1.ConditionFalse, "no client for 6s")

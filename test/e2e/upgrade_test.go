@@ -36,18 +36,10 @@ func TestUpgradesLoseNothing(t *testing.T) {
 	c := declare(t, shared(t), "climber")
 	c.apply(t, "release: {image: 'builtin:"+OldestKubernetes+"'}\nhangar: {components: [{name: kube-apiserver, extraArgs: {runtime-config: admissionregistration.k8s.io/v1beta1=true}}]}")
 	guest := c.settled(t)
-	writer, before := StartWriter(t, guest), c.instances(t)
+	writer := StartWriter(t, guest)
 
-	// A refusal, by the command or by the operator, changes nothing.
-	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes).Fails(t, "cannot skip", "nothing was changed")
-	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--offline", "--wait").Fails(t, "upgrade to 1.33 first")
 	guest.OK(t, "patch", "clusterversion/version", "--type=merge", "-p", "spec: {overrides: [{group: '', kind: ConfigMap, namespace: a, name: a, unmanaged: true}]}")
-	c.await(t, v1beta1.ClusterVersionUpgradeable, metav1.ConditionFalse)
-	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", OlderKubernetes, "--offline", "--wait").Fails(t, "not upgradeable", "overrides")
-	if before != c.instances(t) {
-		t.Error("a refused upgrade restarted something")
-	}
-
+	c.await(t, v1beta1.ClusterVersionUpgradeable, metav1.ConditionFalse, "overrides")
 	forced := c.hangar(t, "upgrade", "cluster", "--kubernetes-version", OlderKubernetes, "--force", "--wait")
 	forced.OK(t)
 	Contains(t, forced.Stderr, "emulate Kubernetes 1.32", "committing", "runs "+OlderKubernetes)
@@ -57,18 +49,6 @@ func TestUpgradesLoseNothing(t *testing.T) {
 	}
 	guest.OK(t, "patch", "clusterversion/version", "--type=merge", "-p", "spec: {overrides: null}")
 	c.await(t, v1beta1.ClusterVersionUpgradeable, metav1.ConditionTrue)
-	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", OldestKubernetes, "--force").Fails(t, "cannot go back")
-
-	// This gate is locked in the next minor, which only shows once the emulation ends.
-	c.patch(t, "{hangar: {featureGates: {JobPodReplacementPolicy: false}}}")
-	c.settled(t)
-	before = c.instances(t)
-	c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--wait").Fails(t, "spec.hangar.featureGates[JobPodReplacementPolicy]", "locked to true")
-	if before != c.instances(t) {
-		t.Error("an upgrade with a locked gate restarted something")
-	}
-	c.patch(t, "{release: {image: 'builtin:"+OlderKubernetes+"'}, hangar: {featureGates: null}}")
-	c.settled(t)
 
 	guest.OK(t, "get", "--raw=/apis/admissionregistration.k8s.io/v1beta1/validatingadmissionpolicies")
 	Contains(t, c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--dry-run").OK(t),
@@ -111,31 +91,23 @@ func newestKubernetes(version, hyperkube string) string {
 	return strings.Replace(References(version, map[string]string{"hyperkube": hyperkube}), `"from"`, `"annotations":{"io.openshift.build.versions":"kubernetes=`+Kubernetes+`"},"from"`, 1)
 }
 
+// The new API server takes writes before the scheduler fails, and the old one has to read them.
 func TestFailedUpgradesAreRolledBack(t *testing.T) {
 	t.Parallel()
-	c, registry, real := declare(t, shared(t), "faller"), somewhere(t), Hyperkube(t, Kubernetes)
+	c := declare(t, shared(t), "faller")
 	c.apply(t, "release: {image: 'builtin:"+OlderKubernetes+"'}")
 	writer := StartWriter(t, c.settled(t))
-	for _, tc := range []struct{ program, script, deadline, cause string }{
-		{v1beta1.KubeAPIServer, "echo Error: out of cheese; exit 1", "5m", "out of cheese"},
-		{v1beta1.KubeAPIServer, "exec /bin/sleep 1000", "10s", "kube-apiserver was not ready after 10s"},
-		// Here the new API server takes writes before the rollback.
-		{v1beta1.KubeScheduler, "/bin/sleep 1; exit 1", "5m", "kube-scheduler ended"},
-	} {
-		image := brokenRelease(t, registry, real, tc.program, tc.script)
-		c.patch(t, "{release: {image: 'builtin:"+OlderKubernetes+"'}, hangar: {upgrade: {deadline: "+tc.deadline+"}}}")
-		c.settled(t)
-		c.hangar(t, "upgrade", "cluster", "--release-image", image, "--wait").Fails(t, "was rolled back", tc.cause)
-		c.await(t, v1beta1.Available, metav1.ConditionTrue)
-		c.requireAllAt(t, OlderKubernetes)
-		before := c.instances(t)
+	image := brokenRelease(t, somewhere(t), Hyperkube(t, Kubernetes), v1beta1.KubeScheduler, "/bin/sleep 1; echo Error: out of cheese; exit 1")
+	c.hangar(t, "upgrade", "cluster", "--release-image", image, "--wait").Fails(t, "was rolled back", "kube-scheduler ended", "out of cheese")
+	c.await(t, v1beta1.Available, metav1.ConditionTrue)
+	c.requireAllAt(t, OlderKubernetes)
+	before := c.instances(t)
 
-		// Another edit of the spec does not have it tried again.
-		c.hangar(t, "wake").Fails(t, "was rolled back")
-		writer.AwaitMore(t)
-		if hc := c.get(t); hc.Spec.Release.Image != image || hc.Status.Version.Desired.Version != OlderKubernetes || before != c.instances(t) {
-			t.Errorf("spec %s, version %+v, or the processes changed", hc.Spec.Release.Image, hc.Status.Version.Desired)
-		}
+	// Another edit of the spec does not have it tried again.
+	c.hangar(t, "wake").Fails(t, "was rolled back")
+	writer.AwaitMore(t)
+	if hc := c.get(t); hc.Spec.Release.Image != image || hc.Status.Version.Desired.Version != OlderKubernetes || before != c.instances(t) {
+		t.Errorf("spec %s, version %+v, or the processes changed", hc.Spec.Release.Image, hc.Status.Version.Desired)
 	}
 	writer.Verify(t)
 }

@@ -52,7 +52,8 @@ func Main(m *testing.M) {
 	utilruntime.Must(err)
 	defer os.RemoveAll(dir)
 	shared.dir = dir
-	isolate(dir)
+	Isolate()
+	utilruntime.Must(os.Setenv("PATH", dir)) // with no package manager on it
 
 	m.Run()
 	if shared.server != nil {
@@ -60,9 +61,8 @@ func Main(m *testing.M) {
 	}
 }
 
-// isolate keeps the controllers from any download, whatever a test's objects name: no name resolves, there is no
-// proxy, and no package manager is on PATH.
-func isolate(dir string) {
+// Isolate keeps this process from the hosts that a test's objects name: no name resolves, and there is no proxy.
+func Isolate() {
 	net.DefaultResolver = &net.Resolver{
 		PreferGo: true,
 		Dial: func(context.Context, string, string) (net.Conn, error) {
@@ -72,7 +72,6 @@ func isolate(dir string) {
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} {
 		utilruntime.Must(errors.Join(os.Unsetenv(name), os.Unsetenv(strings.ToLower(name))))
 	}
-	utilruntime.Must(os.Setenv("PATH", dir))
 }
 
 // Scheme has Hangar's kinds and all of Kubernetes'.

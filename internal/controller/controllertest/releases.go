@@ -58,6 +58,15 @@ func Build(t testing.TB, name string) v1beta1.Program {
 	return binary
 }
 
+// Binaries is a layer with binaries that only tell a version of Kubernetes.
+func Binaries(version string, names ...string) framework.Layer {
+	files := framework.Layer{}
+	for _, name := range names {
+		files["usr/bin/"+name] = script(name, version)
+	}
+	return files
+}
+
 // A Release describes a release image.
 type Release struct {
 	Version string
@@ -79,20 +88,18 @@ func PushRelease(t testing.TB, r Release) string {
 	push := func(name string, files framework.Layer) string {
 		return framework.Push(t, registry+"/"+name+":1", framework.Image(t, runtime.GOARCH, files))
 	}
-	binaries := func(names ...string) framework.Layer {
-		files := framework.Layer{}
-		for _, name := range names {
-			files["usr/bin/"+name] = script(name+" of "+r.Version, r.Kubernetes)
-		}
-		return files
+	// Each release has binaries of its own, so that moving to another restarts them.
+	hyperkube := Binaries(r.Kubernetes, append(release.ControlPlanePrograms(), "kubelet")...)
+	for name := range hyperkube {
+		hyperkube[name] += "# of " + r.Version
 	}
 	components := map[string]string{
-		release.Hyperkube: push(release.Hyperkube, binaries(append(release.ControlPlanePrograms(), "kubelet")...)),
+		release.Hyperkube: push(release.Hyperkube, hyperkube),
 	}
 	payload := map[string]string{}
 	maps.Copy(payload, r.Manifests)
 	if r.OLM {
-		components[v1beta1.OLM] = push(v1beta1.OLM, binaries(release.OLMPrograms()...))
+		components[v1beta1.OLM] = push(v1beta1.OLM, Binaries(r.Kubernetes, release.OLMPrograms()...))
 		for _, resource := range openshift.OLMResources() {
 			payload["0000_50_olm_"+path.Base(resource)+".yaml"] = olmDefinition(path.Base(resource))
 		}

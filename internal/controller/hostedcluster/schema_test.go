@@ -1,4 +1,4 @@
-package e2e
+package hostedcluster_test
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/hangar-project/hangar/internal/controller/controllertest"
 	. "github.com/hangar-project/hangar/test/framework"
 )
 
@@ -42,13 +43,9 @@ func requireVerdict(t *testing.T, err error, accepted bool) {
 }
 
 func TestSchemaVerdicts(t *testing.T) {
-	t.Parallel()
 	// The cases name real hosts, and the operator would fill in IDs, so it must not see them.
-	h := suite.New(t)
-	h.OK(t, "up")
-	stopOperator(t, h)
-	api, count := h.Client(t), 0
-	judge := func(t *testing.T, initial, updated string) error {
+	api, count := controllertest.New(t, controllertest.Stopped).Client, 0
+	submit := func(t *testing.T, initial, updated string) error {
 		count++
 		return verdict(t, api, fmt.Sprint("case-", count), initial, updated)
 	}
@@ -64,7 +61,10 @@ func TestSchemaVerdicts(t *testing.T) {
 			}
 			for _, cases := range table.Tests {
 				for _, tc := range cases {
-					t.Run(tc.Name, func(t *testing.T) { requireVerdict(t, judge(t, tc.Initial, tc.Updated), tc.ExpectedError == "") })
+					// In Hangar a running cluster's address can change.
+					differs := tc.Name == "When services publishing strategy type is changed it should fail"
+					accepted := tc.ExpectedError == "" || differs
+					t.Run(tc.Name, func(t *testing.T) { requireVerdict(t, submit(t, tc.Initial, tc.Updated), accepted) })
 				}
 			}
 		}
@@ -80,7 +80,7 @@ func TestSchemaVerdicts(t *testing.T) {
 				if isUpdate {
 					updated = object(kind, base, updated)
 				}
-				requireVerdict(t, judge(t, object(kind, base, initial), updated), tc.accepted)
+				requireVerdict(t, submit(t, object(kind, base, initial), updated), tc.accepted)
 			})
 		}
 	}
