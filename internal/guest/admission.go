@@ -18,7 +18,8 @@ type Exemption string
 // The exemptions.
 const (
 	ExemptNobody Exemption = ""
-	// ExemptControlPlane has Hangar, the API server as it makes a new release's roles, and what the controllers need to start.
+	// ExemptControlPlane has Hangar, the API server as it makes a new release's roles, and what the controllers need to
+	// start.
 	ExemptControlPlane Exemption = `request.userInfo.username in ['system:hangar', 'system:apiserver'] || ` +
 		`request.userInfo.username in ['system:kube-controller-manager', 'system:kube-scheduler'] && ` +
 		`request.resource.resource in ['leases', 'secrets', 'serviceaccounts']`
@@ -70,7 +71,9 @@ type updater[T any] interface {
 }
 
 // updateEach writes those objects in which one of the lists of conditions changes.
-func updateEach[T any](ctx context.Context, api updater[T], e Exemption, objects []T, conditionsOf func(*T) []*matchConditions) error {
+func updateEach[T any](
+	ctx context.Context, api updater[T], e Exemption, objects []T, conditionsOf func(*T) []*matchConditions,
+) error {
 	var errs []error
 	for i := range objects {
 		changed := false

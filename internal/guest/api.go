@@ -50,7 +50,10 @@ func core(resource string) schema.GroupVersionResource {
 }
 
 // forEach visits the metadata of some objects, page by page.
-func forEach(ctx context.Context, objects metadata.Getter, only metav1.ListOptions, visit func(*metav1.PartialObjectMetadata) error) error {
+func forEach(
+	ctx context.Context, objects metadata.Getter, only metav1.ListOptions,
+	visit func(*metav1.PartialObjectMetadata) error,
+) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return objects.List(ctx, options)
 	})

@@ -178,7 +178,7 @@ func TestAddOns(t *testing.T) {
 	}
 	const metrics, logging = "capability.openshift.io/name: Metrics", "capability.openshift.io/name: Logging"
 	kept := []string{settings("once", `release.openshift.io/create-only: "true"`), settings("metrics", metrics), settings("both", metrics+"+Logging"), settings("logging", logging)}
-	first := build("1.0.0", append(kept, settings("plain", ""), settings("moved", ""), settings("retired", ""))...)
+	first := build("1.0.0", append(kept, settings("plain", ""), settings("moved", ""), settings("retired", ""), settings("dropped", ""))...)
 	second := build("1.1.0", append(kept, settings("plain", ""), settings("moved", logging), settings("retired", `release.openshift.io/delete: "true"`))...)
 
 	c := declare(t, h, "furnished")
@@ -206,7 +206,7 @@ func TestAddOns(t *testing.T) {
 		guest.OK(t, "patch", "-n=addons", "configmap", name, "-p", "data: {v: mine}")
 	}
 	guest.OK(t, "delete", "-n=addons", "configmap/moved")
-	has("metrics=mine moved=1.0.0 once=mine plain=1.0.0 retired=1.0.0")
+	has("dropped=1.0.0 metrics=mine moved=1.0.0 once=mine plain=1.0.0 retired=1.0.0")
 	guest.OK(t, "patch", "clusterversion/version", "--type=merge", "-p", "spec: {overrides: null}")
 
 	// What is on stays on, and an upgrade switches on what now covers an object that is there.

@@ -58,7 +58,6 @@ func ProvidesPodNetwork(hcp *v1beta1.HostedControlPlane) bool {
 	if running := hcp.Status.Hangar.Running; running != nil {
 		known = running.Release.Capabilities
 	}
-	on := manifests.Union(ManifestSelector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, "", known).Capabilities,
-		hcp.Status.Hangar.Payload.EnabledCapabilities)
-	return slices.Contains(on, addons.PodNetwork) && !BringsOwnNetwork(&spec.ClusterSettings)
+	selector := ManifestSelector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, "", known)
+	return slices.Contains(selector.Capabilities, addons.PodNetwork)
 }

@@ -65,7 +65,8 @@ func TestAClusterLastsAsLongAsItsHolders(t *testing.T) {
 	query := Query{Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), LabelSelector: "watched"}
 	hold := func() (Lister[corev1.ConfigMap], Signal, context.CancelFunc) {
 		ctx, release := context.WithCancel(t.Context())
-		cluster, changed := Must(guests.Get(ctx, "id", server.Config))(t), NewSignal()
+		cluster := Must(guests.Get(ctx, "id", server.Config))(t)
+		changed := NewSignal()
 		return Must(Watch[corev1.ConfigMap](ctx, cluster, query, changed))(t), changed, release
 	}
 	first, _, releaseFirst := hold()

@@ -136,7 +136,9 @@ type informer struct {
 }
 
 // subscribe starts an informer for its first subscriber, and stops it after its last.
-func (c *Cluster) subscribe(ctx context.Context, q Query, example runtime.Object, source *toolscache.ListWatch, changed Signal) *informer {
+func (c *Cluster) subscribe(
+	ctx context.Context, q Query, example runtime.Object, source *toolscache.ListWatch, changed Signal,
+) *informer {
 	key := informerKey{q, reflect.TypeOf(example)}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -95,7 +95,9 @@ func (p *pass) answerArrival(ctx context.Context, csr *certificatesv1.Certificat
 }
 
 // admit binds a token to the name that it asks for, or says why not.
-func (p *pass) admit(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, token *corev1.Secret, pool Pool) (denial string, err error) {
+func (p *pass) admit(
+	ctx context.Context, csr *certificatesv1.CertificateSigningRequest, token *corev1.Secret, pool Pool,
+) (denial string, err error) {
 	r, denial := readRequest(csr.Spec)
 	if denial != "" {
 		return denial, nil
@@ -113,7 +115,9 @@ func (p *pass) admit(ctx context.Context, csr *certificatesv1.CertificateSigning
 }
 
 // validateNode checks a request that was made with a node's present certificate.
-func (p *pass) validateNode(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, node string) (denial string, err error) {
+func (p *pass) validateNode(
+	ctx context.Context, csr *certificatesv1.CertificateSigningRequest, node string,
+) (denial string, err error) {
 	if p.isRevoked(csr, node) {
 		return "its certificate is that of a node which has been deleted", nil
 	}
@@ -143,7 +147,9 @@ func (p *pass) validateNode(ctx context.Context, csr *certificatesv1.Certificate
 	return denial, p.recordServing(ctx, claim, r, denial)
 }
 
-func (p *pass) validateAddresses(csr *certificatesv1.CertificateSigningRequest, r request, claim *corev1.ConfigMap, claims []corev1.ConfigMap) (denial string, err error) {
+func (p *pass) validateAddresses(
+	csr *certificatesv1.CertificateSigningRequest, r request, claim *corev1.ConfigMap, claims []corev1.ConfigMap,
+) (denial string, err error) {
 	pool, known := p.pools[claim.Annotations[poolKey]]
 	if !known && claim.Annotations[byPlatformKey] != "" {
 		return "", ErrPending // until its pool has been reconciled

@@ -65,7 +65,8 @@ type Approver struct {
 
 // New returns an approver whose informers run until ctx ends, and notify changed.
 func New(ctx context.Context, cluster *cache.Cluster, reserved Reserved, changed cache.Signal) (*Approver, error) {
-	core, admission := corev1.SchemeGroupVersion, admissionv1.SchemeGroupVersion
+	core := corev1.SchemeGroupVersion
+	admission := admissionv1.SchemeGroupVersion
 	labelled := func(resource, label string) cache.Query {
 		return cache.Query{Resource: core.WithResource(resource), Namespace: metav1.NamespaceSystem, LabelSelector: label}
 	}

@@ -32,15 +32,20 @@ func TestOnlyAKubeletsOwnRequestIsRead(t *testing.T) {
 			s.Usages = append(s.Usages, certificatesv1.UsageCertSign)
 		},
 	} {
-		template := &x509.CertificateRequest{Subject: pkix.Name{CommonName: nodePrefix + "a", Organization: []string{nodesGroup}}}
-		spec := certificatesv1.CertificateSigningRequestSpec{SignerName: clientSigner, Usages: []certificatesv1.KeyUsage{certificatesv1.UsageClientAuth}}
+		template := &x509.CertificateRequest{
+			Subject: pkix.Name{CommonName: nodePrefix + "a", Organization: []string{nodesGroup}},
+		}
+		spec := certificatesv1.CertificateSigningRequestSpec{
+			SignerName: clientSigner, Usages: []certificatesv1.KeyUsage{certificatesv1.UsageClientAuth},
+		}
 		spoil(template, &spec)
 		spec.Request = Must(certutil.MakeCSRFromTemplate(key, template))(t)
 		if _, denial := readRequest(spec); !strings.Contains(denial, want) || want == "" && denial != "" {
 			t.Errorf("want %q, have %q", want, denial)
 		}
 		// The API server stops this one first, where it has NodeRestriction.
-		if denial, _ := new(pass).validateNode(t.Context(), &certificatesv1.CertificateSigningRequest{Spec: spec}, "b"); denial == "" {
+		if denial, _ := new(pass).validateNode(t.Context(), &certificatesv1.CertificateSigningRequest{Spec: spec},
+			"b"); denial == "" {
 			t.Error("b may have a's certificate")
 		}
 	}

@@ -166,7 +166,9 @@ func (a *applier) applyIfChanged(ctx context.Context, m manifests.Manifest, last
 	return observe(live), nil
 }
 
-func (a *applier) apply(ctx context.Context, api dynamic.ResourceInterface, want *unstructured.Unstructured, m manifests.Manifest) (*unstructured.Unstructured, error) {
+func (a *applier) apply(
+	ctx context.Context, api dynamic.ResourceInterface, want *unstructured.Unstructured, m manifests.Manifest,
+) (*unstructured.Unstructured, error) {
 	status := want.Object["status"]
 	unstructured.RemoveNestedField(want.Object, "status")
 	unstructured.RemoveNestedField(want.Object, "metadata", "creationTimestamp")

@@ -113,7 +113,8 @@ func (s *session) writeClusterVersion(ctx context.Context, version *clusterVersi
 	if err != nil {
 		return err
 	}
-	api, options := s.cluster.Dynamic.Resource(clusterVersions()), metav1.PatchOptions{FieldManager: fieldManager}
+	api := s.cluster.Dynamic.Resource(clusterVersions())
+	options := metav1.PatchOptions{FieldManager: fieldManager}
 	if _, err := api.Patch(ctx, clusterVersionName, types.JSONPatchType, patch, options, "status"); err != nil {
 		return fmt.Errorf("writing the ClusterVersion's status: %w", err)
 	}

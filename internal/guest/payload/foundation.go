@@ -103,7 +103,8 @@ func konnectivityServerRBAC() []any {
 //nolint:staticcheck // tools that came before EndpointSlice still read Endpoints
 func apiEndpoints(nets clusterspec.Networks) []any {
 	const service = "kubernetes"
-	address, port := nets.Advertised.Addr().String(), int32(nets.Advertised.Port())
+	address := nets.Advertised.Addr().String()
+	port := int32(nets.Advertised.Port())
 	family := discoveryv1.AddressTypeIPv6
 	if nets.Advertised.Addr().Is4() {
 		family = discoveryv1.AddressTypeIPv4

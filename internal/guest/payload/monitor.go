@@ -95,7 +95,8 @@ func (m *monitor) report(ctx context.Context, c conditions, o *outcome, failure 
 }
 
 func suspects(o *outcome) (refusals, unavailable map[manifests.ID]holdup) {
-	refusals, unavailable = map[manifests.ID]holdup{}, map[manifests.ID]holdup{}
+	refusals = map[manifests.ID]holdup{}
+	unavailable = map[manifests.ID]holdup{}
 	for id := range o.unavailable {
 		unavailable[id] = holdup{id: id, why: "too few of its pods are available"}
 	}
@@ -143,7 +144,9 @@ func (h history) overdue(suspects map[manifests.ID]holdup, cutoff time.Time) []h
 }
 
 // faults returns those of the overdue add-ons that the nodes are not to blame for.
-func (m *monitor) faults(ctx context.Context, overdue []holdup, workloads map[manifests.ID]*observed, now time.Time) ([]holdup, error) {
+func (m *monitor) faults(
+	ctx context.Context, overdue []holdup, workloads map[manifests.ID]*observed, now time.Time,
+) ([]holdup, error) {
 	if len(overdue) > 0 && now.Sub(m.diagnosedAt) >= diagnosisPeriod {
 		diagnosis, err := m.diagnose(ctx, overdue, workloads, now)
 		if err != nil {
@@ -158,7 +161,9 @@ func (m *monitor) faults(ctx context.Context, overdue []holdup, workloads map[ma
 	return m.diagnosis, nil
 }
 
-func (m *monitor) diagnose(ctx context.Context, overdue []holdup, workloads map[manifests.ID]*observed, now time.Time) (faults []holdup, _ error) {
+func (m *monitor) diagnose(
+	ctx context.Context, overdue []holdup, workloads map[manifests.ID]*observed, now time.Time,
+) (faults []holdup, _ error) {
 	core, err := corev1client.NewForConfigAndClient(m.cluster.Config, m.cluster.HTTP)
 	if err != nil {
 		return nil, err

@@ -8,7 +8,8 @@ import (
 // assumedNamespaces returns the namespaces of a standalone control plane that some manifests use and none makes.
 // Any other missing namespace is left to the operator that brings it.
 func assumedNamespaces(selected manifests.Manifests) (assumed manifests.Manifests) {
-	used, declared := map[string]bool{}, map[manifests.ID]bool{}
+	used := map[string]bool{}
+	declared := map[manifests.ID]bool{}
 	for _, m := range selected {
 		declared[m.ID()] = true
 		if !m.Deletes() {

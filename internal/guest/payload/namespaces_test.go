@@ -17,8 +17,12 @@ func TestAssumedNamespaces(t *testing.T) {
 	}{
 		"one of the control plane is made":  {role("namespace: openshift-apiserver"), []string{"openshift-apiserver"}},
 		"any other is left to its operator": {role("namespace: addons"), nil},
-		"a deletion needs none":             {role("namespace: openshift, annotations: {release.openshift.io/delete: 'true'}"), nil},
-		"the release's own wins":            {role("namespace: openshift") + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: openshift}}", nil},
+		"a deletion needs none": {
+			role("namespace: openshift, annotations: {release.openshift.io/delete: 'true'}"), nil,
+		},
+		"the release's own wins": {
+			role("namespace: openshift") + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: openshift}}", nil,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			selected, err := manifests.Files{"a.yaml": []byte(tc.manifests)}.Parse()

@@ -78,7 +78,8 @@ func load(_ context.Context, text string) (manifests.Manifests, error) {
 func object(name, annotations, body string) string {
 	kind, name, _ := strings.Cut(name, " ")
 	return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {namespace: kube-system, name: %q, annotations: "+
-		"{include.release.openshift.io/ibm-cloud-managed: 'true', %s}}, %s}\n", apiVersionOf(kind), kind, name, annotations, body)
+		"{include.release.openshift.io/ibm-cloud-managed: 'true', %s}}, %s}\n",
+		apiVersionOf(kind), kind, name, annotations, body)
 }
 
 func apiVersionOf(kind string) string {
@@ -267,7 +268,8 @@ func (w *world) switchOff() {
 
 	w.target.Selector.Capabilities = []string{addons.KonnectivityAgent}
 	for _, name := range []string{
-		"DaemonSet coredns", "Service kube-dns", "DaemonSet kube-proxy", "ConfigMap kube-proxy", "ClusterRole hangar:pod-network",
+		"DaemonSet coredns", "Service kube-dns", "DaemonSet kube-proxy", "ConfigMap kube-proxy",
+		"ClusterRole hangar:pod-network",
 	} {
 		w.lacks(name)
 	}
@@ -305,7 +307,8 @@ func (w *world) pruneOnlyOurs() {
 	const labelled = "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: kube-system, name: %s, labels: {%s: 'true'}}}"
 	w.create(fmt.Sprintf(labelled, "copy", payloadLabel))
 	w.edit("ConfigMap replaced", "metadata: {managedFields: [{}]}")
-	w.edit("ClusterVersion version", "spec: {overrides: [{kind: ConfigMap, namespace: kube-system, name: unmanaged, unmanaged: true}]}")
+	w.edit("ClusterVersion version",
+		"spec: {overrides: [{kind: ConfigMap, namespace: kube-system, name: unmanaged, unmanaged: true}]}")
 	role := w.get("ClusterRole renamed")
 
 	w.install("2", strings.Replace(object("ClusterRole renamed", "", ""), "namespace: kube-system, ", "", 1))
@@ -334,7 +337,8 @@ func (w *world) openShiftIsNotPruned() {
 	crd.Annotations = map[string]string{"include.release.openshift.io/self-managed-high-availability": "true"}
 	openShift := "---\n" + string(Must(yaml.Marshal(crd))(w))
 	w.target.Selector.Capabilities = addons.Capabilities()
-	w.install("1", openShift, object("ConfigMap dropped", "", ""), object("ConfigMap deleted", "", ""), object("ConfigMap ours", ofCoreDNS, ""))
+	w.install("1", openShift, object("ConfigMap dropped", "", ""), object("ConfigMap deleted", "", ""),
+		object("ConfigMap ours", ofCoreDNS, ""))
 	w.install("2", openShift, object("ConfigMap deleted", "release.openshift.io/delete: 'true'", ""))
 	w.lacks("ConfigMap deleted")
 	w.lacks("ConfigMap ours")
@@ -386,7 +390,8 @@ func (w *world) addNode(name string, ready bool) {
 func (w *world) addStuckPod(node string) {
 	w.create("{apiVersion: v1, kind: Pod, metadata: {namespace: kube-system, name: " + node + ", labels: {app: a}}, " +
 		strings.Replace(podSpec, "{", "{nodeName: "+node+", ", 1) + "}")
-	w.setStatus("Pod "+node, "{containerStatuses: [{name: c, state: {waiting: {reason: ImagePullBackOff, message: no such image}}}]}")
+	w.setStatus("Pod "+node,
+		"{containerStatuses: [{name: c, state: {waiting: {reason: ImagePullBackOff, message: no such image}}}]}")
 }
 
 func (w *world) unavailableDeployment() {

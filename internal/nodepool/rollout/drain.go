@@ -18,7 +18,9 @@ const leavingAnnotation = "hangar.dev/leaving-since"
 
 // Drain takes one step of cordon and drain, by live reads alone, for a node whose machine is to be deleted. It says
 // what is waited for, or "" once the node is empty or gone, or the timeout has passed. A timeout of 0 never does.
-func Drain(ctx context.Context, api kubernetes.Interface, name string, timeout time.Duration, now time.Time) (waiting string, err error) {
+func Drain(
+	ctx context.Context, api kubernetes.Interface, name string, timeout time.Duration, now time.Time,
+) (waiting string, err error) {
 	node, err := api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return "", client.IgnoreNotFound(err)
@@ -37,7 +39,9 @@ func Drain(ctx context.Context, api kubernetes.Interface, name string, timeout t
 }
 
 // drain asks for the eviction of each pod, unless it has run out of time. It says what is waited for, or "".
-func drain(ctx context.Context, api kubernetes.Interface, node *corev1.Node, timeout, elapsed time.Duration) (waiting string, err error) {
+func drain(
+	ctx context.Context, api kubernetes.Interface, node *corev1.Node, timeout, elapsed time.Duration,
+) (waiting string, err error) {
 	const draining = "is being drained: "
 	if timeout > 0 && elapsed >= timeout {
 		return "", nil

@@ -62,7 +62,9 @@ func TestManager(t *testing.T) {
 	}
 }
 
-func (w *world) ensure() Report { return w.manager.Ensure("key", "id", Cluster{Config: w.config}, w.pool) }
+func (w *world) ensure() Report {
+	return w.manager.Ensure("key", "id", Cluster{Config: w.config}, w.pool)
+}
 
 func (w *world) await(what string, holds func(Report) bool) {
 	w.Helper()
@@ -154,7 +156,8 @@ func (w *world) policyDrift() {
 	Check(w, api.ValidatingAdmissionPolicies().Delete(w.Context(), name, metav1.DeleteOptions{}))
 	Eventually(w, enforced)
 	patch := []byte(`{"spec": {"validationActions": ["Warn"]}}`)
-	Must(api.ValidatingAdmissionPolicyBindings().Patch(w.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{}))(w)
+	Must(api.ValidatingAdmissionPolicyBindings().Patch(w.Context(), name, types.MergePatchType, patch,
+		metav1.PatchOptions{}))(w)
 	Eventually(w, enforced)
 }
 

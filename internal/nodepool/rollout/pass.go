@@ -100,7 +100,8 @@ func (p *pass) reconcilePool(ctx context.Context, pool Pool, members []csrapprov
 
 // reconcileNode says what the node's update or drain waits for, or "".
 func (p *pass) reconcileNode(ctx context.Context, pool Pool, node *corev1.Node, isNext bool) (waiting string) {
-	want, machine := node.DeepCopy(), pool.Machines.of(node.Name)
+	want := node.DeepCopy()
+	machine := pool.Machines.of(node.Name)
 	setLabelsAndTaints(want, pool)
 	if want.Spec.ProviderID == "" {
 		want.Spec.ProviderID = machine.ProviderID

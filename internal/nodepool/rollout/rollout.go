@@ -47,7 +47,7 @@ type Machines struct {
 type Machine struct {
 	ProviderID string
 	Addresses  []string
-	// Leaving has its node drained.
+	// Leaving has its node left to the Machine controller, which drains it.
 	Leaving bool
 }
 

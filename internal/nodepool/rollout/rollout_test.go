@@ -38,7 +38,8 @@ func TestNoRolloutTakesMoreThanMaxUnavailable(t *testing.T) {
 				waiting++
 			}
 		}
-		pool, taken := Pool{Hash: "new", Roll: true, MaxUnavailable: intstr.FromInt(limit)}, 0
+		pool := Pool{Hash: "new", Roll: true, MaxUnavailable: intstr.FromInt(limit)}
+		taken := 0
 		for _, name := range nextToUpdate(pool, nodes) {
 			node := nodes[Must(strconv.Atoi(name))(t)]
 			if isUpdating(node) || node.Annotations[ignition.CurrentAnnotation] != "old" {
@@ -60,20 +61,28 @@ func TestNoRolloutTakesMoreThanMaxUnavailable(t *testing.T) {
 func TestLabelsAndTaintsFollowThePoolAndLeaveOthersAlone(t *testing.T) {
 	Property(t, func(r *rapid.T) {
 		theirs := corev1.Taint{Key: "theirs", Effect: corev1.TaintEffectNoSchedule}
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"theirs": "x"}}, Spec: corev1.NodeSpec{Taints: []corev1.Taint{theirs}}}
+		node := &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"theirs": "x"}},
+			Spec:       corev1.NodeSpec{Taints: []corev1.Taint{theirs}},
+		}
 		for range 3 {
 			word := rapid.SampledFrom([]string{"a", "b", "c"})
 			pool := Pool{Labels: rapid.MapOf(word, word).Draw(r, "labels")}
 			for _, key := range slices.Sorted(maps.Keys(pool.Labels)) {
-				pool.Taints = append(pool.Taints, corev1.Taint{Key: key, Value: pool.Labels[key], Effect: corev1.TaintEffectNoSchedule})
+				pool.Taints = append(pool.Taints, corev1.Taint{
+					Key: key, Value: pool.Labels[key], Effect: corev1.TaintEffectNoSchedule,
+				})
 			}
 			setLabelsAndTaints(node, pool)
 			again := node.DeepCopy()
 			setLabelsAndTaints(again, pool)
 			want := maps.Clone(pool.Labels)
 			want["theirs"] = "x"
-			taints := slices.SortedFunc(slices.Values(node.Spec.Taints), func(a, b corev1.Taint) int { return cmp.Compare(a.Key, b.Key) })
-			if !maps.Equal(node.Labels, want) || !slices.Equal(taints, append(pool.Taints, theirs)) || !reflect.DeepEqual(node, again) {
+			taints := slices.SortedFunc(slices.Values(node.Spec.Taints), func(a, b corev1.Taint) int {
+				return cmp.Compare(a.Key, b.Key)
+			})
+			if !maps.Equal(node.Labels, want) || !slices.Equal(taints, append(pool.Taints, theirs)) ||
+				!reflect.DeepEqual(node, again) {
 				r.Fatalf("%+v, then %+v", node, again)
 			}
 		}

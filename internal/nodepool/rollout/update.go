@@ -111,7 +111,8 @@ func (p *pass) continueUpdate(ctx context.Context, pool Pool, node *corev1.Node)
 // continueRefresh is for a node that keeps its pods. If the pool changes in more than its CAs meanwhile, the node
 // begins anew.
 func continueRefresh(pool Pool, node *corev1.Node) {
-	current, desired := node.Annotations[ignition.CurrentAnnotation], node.Annotations[ignition.DesiredAnnotation]
+	current := node.Annotations[ignition.CurrentAnnotation]
+	desired := node.Annotations[ignition.DesiredAnnotation]
 	retrying := current == ignition.Partial && desired == pool.Hash && !pool.Remove
 	switch {
 	case current == pool.Hash, !retrying && !pool.onlyRefreshes(node):

@@ -14,14 +14,20 @@ import (
 )
 
 func object(kind, name, annotations string) []byte {
-	return fmt.Appendf(nil, `{apiVersion: v1, kind: %s, metadata: {name: %s, annotations: {include.release.openshift.io/p: "true", %s}}}`, kind, name, annotations)
+	return fmt.Appendf(nil,
+		`{apiVersion: v1, kind: %s, metadata: {name: %s, annotations: {include.release.openshift.io/p: "true", %s}}}`,
+		kind, name, annotations)
 }
 
 func TestSelection(t *testing.T) {
 	const set, gate, major, capability = "release.openshift.io/feature-set: ", "release.openshift.io/feature-gate: ", "release.openshift.io/major-version: ", "capability.openshift.io/name: "
 	s := manifests.Selector{
-		Profile: "p", FeatureGates: map[string]bool{"On": true}, Major: 4, Capabilities: []string{"A", "B"}, Exclude: "x",
-		Overrides: []manifests.Override{{Kind: "Secret", Namespace: "any", Name: "a", Unmanaged: true}},
+		Profile:      "p",
+		FeatureGates: map[string]bool{"On": true},
+		Major:        4,
+		Capabilities: []string{"A", "B"},
+		Exclude:      "x",
+		Overrides:    []manifests.Override{{Kind: "Secret", Namespace: "any", Name: "a", Unmanaged: true}},
 	}
 	for _, tc := range []struct{ kind, annotations, why string }{
 		{"ConfigMap", "", ""},
@@ -56,7 +62,9 @@ func TestSelection(t *testing.T) {
 }
 
 func TestGatesComeFromTheReleasesOwnFeatureGate(t *testing.T) {
-	all := Must(manifests.Files{"release-manifests/gates.yaml": Must(os.ReadFile(Data(t, "payload/main/api/featureGate-*")[0]))(t)}.Parse())(t)
+	all := Must(manifests.Files{
+		"release-manifests/gates.yaml": Must(os.ReadFile(Data(t, "payload/main/api/featureGate-*")[0]))(t),
+	}.Parse())(t)
 	s := manifests.Selector{Profile: manifests.HostedProfile, Major: 4}.WithGatesOf(all)
 	if len(s.FeatureGates) == 0 || s.FeatureGates["AWSDedicatedHosts"] || len(s.Select(all)) > 0 {
 		t.Errorf("gates %v, selected %v", s.FeatureGates, s.Select(all))
@@ -69,7 +77,11 @@ func TestOnlyManifestsIsTemplated(t *testing.T) {
 		"manifests/a.yaml": []byte(text), "release-manifests/a.yaml": []byte(text), "release-manifests/notes.txt": nil,
 	}}
 	files := Must(manifests.Unpack(Must(Must(manifests.Render(r, "p"))(t).Pack())(t)))(t)
-	if diff := cmp.Diff(manifests.Files{"manifests/a.yaml": []byte("a: 'p s.io/tool:1'"), "release-manifests/a.yaml": []byte(text)}, files); diff != "" {
+	diff := cmp.Diff(manifests.Files{
+		"manifests/a.yaml": []byte("a: 'p s.io/tool:1'"), "release-manifests/a.yaml": []byte(text),
+	},
+		files)
+	if diff != "" {
 		t.Error(diff)
 	}
 }
@@ -78,9 +90,12 @@ func TestOneWrongManifestRefusesAll(t *testing.T) {
 	for want, text := range map[string]string{
 		"/release-manifests/b.yaml:2: not YAML": "a: 1\nb: [",
 		"metadata.name: is missing":             "{apiVersion: v1, kind: ConfigMap}",
-		"is in this file twice":                 string(object("ConfigMap", "a", "")) + "\n---\n" + string(object("ConfigMap", "a", "")),
+		"is in this file twice": string(object("ConfigMap", "a", "")) + "\n---\n" +
+			string(object("ConfigMap", "a", "")),
 	} {
-		_, err := manifests.Files{"release-manifests/a.yaml": object("ConfigMap", "a", ""), "release-manifests/b.yaml": []byte(text)}.Parse()
+		_, err := manifests.Files{
+			"release-manifests/a.yaml": object("ConfigMap", "a", ""), "release-manifests/b.yaml": []byte(text),
+		}.Parse()
 		ErrorContains(t, err, want)
 	}
 }
@@ -100,8 +115,15 @@ func TestAManifestThatCannotBeAppliedFailsAlone(t *testing.T) {
 func TestLevels(t *testing.T) {
 	files := manifests.Files{}
 	for name, kind := range map[string]string{
-		"manifests/0000_90_z_a": "A", "release-manifests/0000_10_x_b": "A", "release-manifests/0000_10_x_c": "A", "release-manifests/0000_10_y_d": "A",
-		"release-manifests/0000_20_x_e": "A", "release-manifests/0000_20_x_f": "Job", "release-manifests/0000_20_y_g": "A", "release-manifests/h": "A", "release-manifests/i": "A",
+		"manifests/0000_90_z_a":         "A",
+		"release-manifests/0000_10_x_b": "A",
+		"release-manifests/0000_10_x_c": "A",
+		"release-manifests/0000_10_y_d": "A",
+		"release-manifests/0000_20_x_e": "A",
+		"release-manifests/0000_20_x_f": "Job",
+		"release-manifests/0000_20_y_g": "A",
+		"release-manifests/h":           "A",
+		"release-manifests/i":           "A",
 	} {
 		files[name+".yaml"] = object(kind, "o-"+name[len(name)-1:], "")
 	}

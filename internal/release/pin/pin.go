@@ -12,6 +12,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/distro"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/lib/version"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/manifests"
@@ -196,6 +197,9 @@ func (r *Resolver) Keep(pinned v1beta1.PinnedRelease, restart bool) (v1beta1.Pin
 		if p.Name == v1beta1.HangarProgram && (restart || !r.has(p) || p.Revision < r.Self.Revision) {
 			pinned.Programs[i] = r.Self
 		}
+	}
+	if strings.HasPrefix(pinned.Image, release.BuiltinPrefix) {
+		pinned.Capabilities = addons.Capabilities() // its add-ons are the running binary's
 	}
 	hasPayload := pinned.Payload == "" || r.has(storedPayload(pinned.Payload))
 	return pinned, hasPayload && r.has(pinned.Programs...)
