@@ -81,6 +81,185 @@ spec:
   validationActions:
   - Deny
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-protected-namespaces
+spec:
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+      - key: hangar.dev/protected
+        operator: Exists
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - namespaces
+  validations:
+  - expression: has(oldObject.metadata.deletionTimestamp)
+    message: the namespace holds a protected HostedCluster; to delete it, first set
+      that cluster's spec.hangar.deletionPolicy to Delete or BackupFirst
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-protected-namespaces
+spec:
+  policyName: hangar-protected-namespaces
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-control-plane-namespaces
+spec:
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+      - key: hangar.dev/control-plane
+        operator: Exists
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - namespaces
+  validations:
+  - expression: has(oldObject.metadata.deletionTimestamp) || oldObject.metadata.?annotations[?'hangar.dev/allow-deletion'].orValue('')
+      == 'true'
+    message: the namespace holds the keys of a hosted cluster, which cannot be made
+      again; delete the HostedCluster, and this goes with it; if that is gone for
+      good, first annotate the namespace with hangar.dev/allow-deletion=true
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-control-plane-namespaces
+spec:
+  policyName: hangar-control-plane-namespaces
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-keys
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+      - key: hangar.dev/control-plane
+        operator: Exists
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - secrets
+  validations:
+  - expression: oldObject.metadata.name != 'certificate-authorities' || has(namespaceObject.metadata.deletionTimestamp)
+      || namespaceObject.metadata.?annotations[?'hangar.dev/allow-deletion'].orValue('')
+      == 'true'
+    message: the Secret holds the keys of a hosted cluster, which cannot be made again;
+      delete the HostedCluster, and this goes with it; if that is gone for good, first
+      annotate the namespace with hangar.dev/allow-deletion=true
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-keys
+spec:
+  policyName: hangar-keys
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-namespace-ownership
+spec:
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+      - key: hangar.dev/control-plane
+        operator: Exists
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - namespaces
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - namespaces/status
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - namespaces/finalize
+  validations:
+  - expression: (oldObject != null && object.metadata.?labels[?'hangar.dev/control-plane']
+      == oldObject.metadata.?labels[?'hangar.dev/control-plane'] && object.metadata.?annotations[?'hypershift.openshift.io/cluster']
+      == oldObject.metadata.?annotations[?'hypershift.openshift.io/cluster'] && object.metadata.?annotations[?'hangar.dev/cluster-uid']
+      == oldObject.metadata.?annotations[?'hangar.dev/cluster-uid'] && object.metadata.?annotations[?'hangar.dev/allow-deletion']
+      == oldObject.metadata.?annotations[?'hangar.dev/allow-deletion']) || authorizer.group('hypershift.openshift.io').resource('hostedcontrolplanes').check('create').allowed()
+    message: only a user who may create HostedControlPlanes in all namespaces may
+      set or change a namespace's label hangar.dev/control-plane, or Hangar's annotations
+      beside it
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-namespace-ownership
+spec:
+  policyName: hangar-namespace-ownership
+  validationActions:
+  - Deny
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:

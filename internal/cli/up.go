@@ -162,6 +162,10 @@ func (o upOptions) start(ctx context.Context, h home.Home, options embedded.Opti
 	if len(outcome.Troubled) > 0 {
 		p.warn("%d of the clusters did not come back; `hangar get clusters -A` says why", len(outcome.Troubled))
 	}
+	if outcome.Orphans != "" {
+		p.warn("the management API does not know these control planes, and Hangar leaves them as they are:\n%s"+
+			"  `hangar logs --system operator` says why one could not be taken back", outcome.Orphans)
+	}
 	if err := refreshMoved(ctx, h, outcome.Moved); err != nil {
 		p.warn("a kubeconfig from an earlier `up --cluster` still names the old address: %v", err)
 	}

@@ -28,7 +28,10 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/metrics"
 	"github.com/hangar-project/hangar/internal/controller/nodepool"
 	"github.com/hangar-project/hangar/internal/controller/openshiftcluster"
+	"github.com/hangar-project/hangar/internal/controller/protection"
+	"github.com/hangar-project/hangar/internal/controller/recovery"
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
+	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/guest"
 	guestcache "github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/guest/payload"
@@ -59,6 +62,8 @@ type Options struct {
 	BackupRecipients []string
 	// Standbys may be nil.
 	Standbys *standby.Pool
+	// Home, if set, is where a copy of each cluster's objects is kept.
+	Home home.Home
 	// Ready is called once the caches are filled.
 	Ready func()
 
@@ -129,6 +134,8 @@ func Run(ctx context.Context, o Options) error {
 		Client:            mgr.GetClient(),
 		Live:              live,
 		Rouse:             demands.Rouse,
+		Snapshot:          o.Datastore.Snapshot,
+		Clock:             o.Clock,
 		Runtime:           o.Runtime.Capabilities(),
 		DefaultRecipients: o.BackupRecipients,
 	}
@@ -201,13 +208,19 @@ func Run(ctx context.Context, o Options) error {
 	})
 	err = errors.Join(
 		clusterErr, planeErr, poolErr, machineErr,
-		openshiftcluster.Setup(mgr, o.Resolver.Architecture),
-		backups.Setup(ctx, mgr, taker),
-		clientcertificate.Setup(mgr),
+		openshiftcluster.Setup(mgr, openshiftcluster.Options{Architecture: o.Resolver.Architecture, Controller: o.Controller}),
+		backups.Setup(ctx, mgr, backups.Options{Taker: taker, Controller: o.Controller}),
+		clientcertificate.Setup(mgr, clientcertificate.Options{Clock: o.Clock, Controller: o.Controller}),
+		protection.Setup(mgr, protection.Options{Names: names, Live: live, Controller: o.Controller}),
 		mgr.Add(measure), mgr.Add(names), mgr.Add(ignition), mgr.Add(watchRuntime), mgr.Add(keepStandbys),
 	)
 	if err != nil {
 		return err
+	}
+	if o.Home != "" {
+		if err := recovery.Setup(ctx, mgr, recovery.Options{Home: o.Home, Live: live, Controller: o.Controller}); err != nil {
+			return err
+		}
 	}
 	return mgr.Start(ctx)
 }

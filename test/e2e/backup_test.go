@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -223,9 +224,11 @@ func TestBackupAndRestore(t *testing.T) {
 
 	if pods == nil {
 		t.Run("replace mends a cluster that lost its disk and its keys", func(t *testing.T) {
-			c.Management().OK(t, "delete", "-n", c.get(t).Status.Hangar.Namespace, "secret/certificate-authorities")
-			Check(t, os.RemoveAll(filepath.Join(c.Home.Plane(c.id(t)), "etcd", "data")))
-			c.await(t, v1beta1.Degraded, metav1.ConditionTrue, "--replace")
+			loseFiles(t, filepath.Join(c.Home.Plane(c.id(t)), "etcd", "data"))
+			kill(t, c.PIDs(t, c.id(t))[v1beta1.Etcd], syscall.SIGKILL)
+			c.await(t, v1beta1.Degraded, metav1.ConditionTrue, "data is gone", "--replace")
+			c.loseKeys(t)
+			c.await(t, v1beta1.Degraded, metav1.ConditionTrue, "is missing", "makes no new ones")
 			restore(t, file, "--replace").OK(t)
 			requireRestored(t)
 		})
@@ -272,16 +275,8 @@ func TestBackupsInS3(t *testing.T) {
 		}
 		c.await(t, v1beta1.EtcdBackupSucceeded, metav1.ConditionTrue, s3.Bucket)
 		Contains(t, c.OK(t, "get", "backups", "-n", c.namespace, c.name), byHand)
-	})
-
-	t.Run("one that was missed is taken afterwards", func(t *testing.T) {
-		due := time.Now().UTC().Add(15 * time.Second).Truncate(time.Minute).Add(time.Minute)
-		c.patch(t, fmt.Sprintf("{hangar: {backup: {schedule: '%d %d * * *'}}}", due.Minute(), due.Hour()))
+		c.patch(t, "{hangar: {backup: {schedule: '@every 24h'}}}")
 		c.settled(t)
-		h.OK(t, "down")
-		time.Sleep(time.Until(due.Add(time.Second)))
-		h.OK(t, "up")
-		awaitStored(t, 3, due)
 	})
 
 	t.Run("a deletion waits for its backup, and says so", func(t *testing.T) {

@@ -36,6 +36,9 @@ const (
 	policyFile   = "policy.json"
 )
 
+// settingsFile is a spare copy of the home's settings, which the operator does not read.
+const settingsFile = "home.json"
+
 // managementSpec is a control plane like any other, which will never have a worker. Its controller
 // manager only finishes deletions: without it a deleted namespace would stay for ever.
 func managementSpec(s Settings) *v1beta1.HostedControlPlaneSpec {
@@ -50,20 +53,20 @@ func managementSpec(s Settings) *v1beta1.HostedControlPlaneSpec {
 
 func healthPort(name string) workload.PortID { return workload.PortID{Workload: name, Port: "health"} }
 
+var ignitionPort = workload.PortID{Workload: Operator, Port: "ignition"}
+
 // recordManagement writes down the management side's workloads, for the supervisor to run.
 func recordManagement(ctx context.Context, h home.Home, s Settings, self v1beta1.Program) error {
-	rt, plane := local.New(h, s.BindAddress), runtime.Plane{ID: s.ID, Initialized: s.Initialized}
+	rt := local.New(h, s.BindAddress)
+	plane := runtime.Plane{ID: s.ID, Initialized: s.Initialized}
 	c := plan.Cluster{Distribution: distro.Of(s.Release), Spec: managementSpec(s), Release: s.Release}
-	needs, ignition := plan.Needs(c.Distribution, c.Spec), workload.PortID{Workload: Operator, Port: "ignition"}
-	for i := range needs.Listeners {
-		needs.Listeners[i].Publish = nil // whatever the bind address, this API is for this machine alone
-	}
-	needs.Listeners = append(needs.Listeners, workload.Listener{PortID: healthPort(Gateway)}, workload.Listener{PortID: healthPort(Operator)}, workload.Listener{PortID: ignition})
 	var err error
-	if c.Topology, err = rt.Expose(ctx, plane, needs); err != nil {
+	c.Topology, err = rt.Expose(ctx, plane, managementNeeds(c))
+	if err != nil {
 		return fmt.Errorf("the management API: %w", err)
 	}
-	if c.PKI, err = keepPKI(filepath.Join(h.Plane(s.ID), "pki.json"), s, plan.Certificates(c)); err != nil {
+	c.PKI, err = keepPKI(pkiPath(h, s.ID), s, plan.Certificates(c))
+	if err != nil {
 		return err
 	}
 	s.Initialized = true
@@ -71,42 +74,88 @@ func recordManagement(ctx context.Context, h home.Home, s Settings, self v1beta1
 		return err
 	}
 
-	workloads, planErr := plan.Plan(c)
-	files, filesErr := c.ClientFiles(pki.Operator)
-	admin, adminErr := c.AdminKubeconfig("hangar", c.Topology.Internal[plan.APIPort()])
-	registrySettings, registryErr := statefile.Encode(s.Registry)
-	standbys, standbysErr := statefile.Encode(s.Standbys)
-	policy, policyErr := statefile.Encode(s.Policy)
-	if err := errors.Join(planErr, filesErr, adminErr, registryErr, standbysErr, policyErr); err != nil {
+	workloads, err := apiWorkloads(c)
+	if err != nil {
 		return err
 	}
-	files[policyFile] = workload.Static(policy)
-	files[registryFile], files[standbysFile] = workload.Static(registrySettings), workload.Static(standbys)
-	operator := ownWorkload(Operator, h, c.Topology, self)
-	operator.After, operator.Files = []string{v1beta1.KubeAPIServer}, files
-	operator.Processes[0].Flags["kubeconfig"] = workload.File(plan.KubeconfigFile)
-	operator.Processes[0].Flags["bind-address"] = s.BindAddress.String()
-	operator.Processes[0].Flags["ignition-address"] = c.Topology.Internal[ignition].String()
-	if s.MetricsAddress.IsValid() {
-		operator.Processes[0].Flags["metrics-address"] = s.MetricsAddress.String()
+	operator, err := operatorWorkload(h, s, c, self)
+	if err != nil {
+		return err
 	}
-	operator.Processes[0].Env = downloadEnvironment()
-	workloads = slices.DeleteFunc(workloads, func(w workload.Workload) bool { return w.Name == v1beta1.KubeScheduler })
-	// Most of this API server's heap is the sleeping clusters' objects, which makes room for garbage dear.
-	workloads[slices.IndexFunc(workloads, func(w workload.Workload) bool { return w.Name == v1beta1.KubeAPIServer })].Processes[0].Env = map[string]string{"GOGC": "60"}
 	if err := rt.Apply(ctx, plane, append(workloads, ownWorkload(Gateway, h, c.Topology, self), operator)); err != nil {
+		return err
+	}
+	admin, err := c.AdminKubeconfig("hangar", c.Topology.Internal[plan.APIPort()])
+	if err != nil {
 		return err
 	}
 	return statefile.Replace(h.Kubeconfig(), admin, statefile.Durable)
 }
 
+func managementNeeds(c plan.Cluster) workload.Needs {
+	needs := plan.Needs(c.Distribution, c.Spec)
+	for i := range needs.Listeners {
+		needs.Listeners[i].Publish = nil // whatever the bind address, this API is for this machine alone
+	}
+	for _, port := range []workload.PortID{healthPort(Gateway), healthPort(Operator), ignitionPort} {
+		needs.Listeners = append(needs.Listeners, workload.Listener{PortID: port})
+	}
+	return needs
+}
+
+func apiWorkloads(c plan.Cluster) ([]workload.Workload, error) {
+	workloads, err := plan.Plan(c)
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range workloads {
+		if w.Name == v1beta1.KubeAPIServer {
+			// Most of this API server's heap is the sleeping clusters' objects, which makes room for garbage dear.
+			w.Processes[0].Env = map[string]string{"GOGC": "60"}
+		}
+	}
+	return slices.DeleteFunc(workloads, func(w workload.Workload) bool { return w.Name == v1beta1.KubeScheduler }), nil
+}
+
+func operatorWorkload(h home.Home, s Settings, c plan.Cluster, self v1beta1.Program) (workload.Workload, error) {
+	files, filesErr := c.ClientFiles(pki.Operator)
+	registry, registryErr := statefile.Encode(s.Registry)
+	standbys, standbysErr := statefile.Encode(s.Standbys)
+	policy, policyErr := statefile.Encode(s.Policy)
+	spare, spareErr := statefile.Encode(s)
+	if err := errors.Join(filesErr, registryErr, standbysErr, policyErr, spareErr); err != nil {
+		return workload.Workload{}, err
+	}
+	files[registryFile] = workload.Static(registry)
+	files[standbysFile] = workload.Static(standbys)
+	files[policyFile] = workload.Static(policy)
+	files[settingsFile] = workload.Reloaded(spare)
+
+	w := ownWorkload(Operator, h, c.Topology, self)
+	w.After = []string{v1beta1.KubeAPIServer}
+	w.Files = files
+	process := &w.Processes[0]
+	process.Env = downloadEnvironment()
+	process.Flags["kubeconfig"] = workload.File(plan.KubeconfigFile)
+	process.Flags["bind-address"] = s.BindAddress.String()
+	process.Flags["ignition-address"] = c.Topology.Internal[ignitionPort].String()
+	if s.MetricsAddress.IsValid() {
+		process.Flags["metrics-address"] = s.MetricsAddress.String()
+	}
+	return w, nil
+}
+
 func ownWorkload(name string, h home.Home, t workload.Topology, self v1beta1.Program) workload.Workload {
 	address := t.Internal[healthPort(name)]
 	return workload.Workload{
-		Name: name, Replicas: 1, Exclusive: true,
-		Ports: []workload.Port{{Name: "health", Number: address.Port}},
+		Name:      name,
+		Replicas:  1,
+		Exclusive: true,
+		Ports:     []workload.Port{{Name: "health", Number: address.Port}},
 		Processes: []workload.Process{{
-			Name: name, Program: self, Command: []string{"internal", name},
+			Name:      name,
+			Program:   self,
+			Command:   []string{"internal", name},
 			Flags:     workload.Flags{"home": string(h), "health-address": address.String()},
 			Ready:     &workload.Probe{Port: "health", Path: health.ReadyPath},
 			Live:      &workload.Probe{Port: "health", Path: health.LivePath},
@@ -115,18 +164,24 @@ func ownWorkload(name string, h home.Home, t workload.Topology, self v1beta1.Pro
 	}
 }
 
-// downloadEnvironment is the part of the user's environment that says where programs and images come from.
+// downloadEnvironment is the part of the user's environment that says where binaries and images come from.
 func downloadEnvironment() map[string]string {
-	names := []string{"PATH", "HOME", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"}
+	names := []string{
+		"PATH", "HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
+		"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
+	}
 	env := map[string]string{}
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
-		if slices.Contains(names, strings.ToUpper(name)) || strings.HasPrefix(name, "MAMBA") || strings.HasPrefix(name, "CONDA") {
+		if slices.Contains(names, strings.ToUpper(name)) || strings.HasPrefix(name, "MAMBA") ||
+			strings.HasPrefix(name, "CONDA") {
 			env[name] = value
 		}
 	}
 	return env
 }
+
+func pkiPath(h home.Home, id string) string { return filepath.Join(h.Plane(id), "pki.json") }
 
 // keepPKI keeps the management API's keys in a file, there being no API to keep them in. Only `up`
 // renews its certificates, so they last as long as their CAs.
@@ -139,12 +194,14 @@ func keepPKI(path string, s Settings, requests []pki.Request) (*pki.PKI, error) 
 		keys, err = pki.Load(stored)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the management API's keys: %w\n  put %s back: without it no cluster's keys can be read", err, path)
+		return nil, fmt.Errorf("the management API's keys: %w\n  put %s back: without it no cluster's keys can be read",
+			err, path)
 	}
 	if _, err := keys.Issue(requests, time.Now(), pki.AuthorityLifetime); err != nil {
 		return nil, err
 	}
-	if stored, err = keys.Store(); err != nil {
+	stored, err = keys.Store()
+	if err != nil {
 		return nil, err
 	}
 	return keys, statefile.Write(path, stored)

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -18,7 +17,6 @@ import (
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/distro"
-	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/local"
 )
@@ -57,12 +55,7 @@ func awaitMoves(ctx context.Context, h home.Home, bind netip.Addr, ids []string,
 	if len(ids) == 0 {
 		return outcome, nil
 	}
-	config, err := clientcmd.BuildConfigFromFlags("", h.Kubeconfig())
-	if err != nil {
-		return outcome, err
-	}
-	config.QPS, config.Timeout = -1, 30*time.Second
-	c, err := client.New(config, kinds.ClientOptions())
+	c, err := connect(h)
 	if err != nil {
 		return outcome, err
 	}
@@ -70,7 +63,7 @@ func awaitMoves(ctx context.Context, h home.Home, bind netip.Addr, ids []string,
 	if err := c.List(ctx, &clusters); err != nil {
 		return outcome, fmt.Errorf("listing the clusters: %w", err)
 	}
-	limited, cancel := context.WithTimeout(ctx, clusterPatience)
+	limited, cancel := context.WithTimeout(ctx, clusterTimeout)
 	defer cancel()
 	for _, hc := range clusters.Items {
 		if !slices.Contains(ids, hc.Status.Hangar.ID) {
@@ -106,7 +99,7 @@ func checkMove(ctx context.Context, h home.Home, bind netip.Addr, hc *v1beta1.Ho
 	if err != nil {
 		return false, false
 	}
-	if starting, failure := judge(state); failure != nil || starting != "" {
+	if starting, failure := evaluate(state); failure != nil || starting != "" {
 		return false, failure != nil
 	}
 	spec := &v1beta1.HostedControlPlaneSpec{ClusterSettings: hc.Spec.ClusterSettings}

@@ -10,6 +10,7 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
@@ -41,7 +42,10 @@ func RunGateway(ctx context.Context, h home.Home, healthAddress string, log *slo
 }
 
 // RunOperator is the operator's process.
-func RunOperator(ctx context.Context, h home.Home, healthAddress, ignitionAddress, metricsAddress, kubeconfig string, bind netip.Addr, log *slog.Logger) error {
+func RunOperator(
+	ctx context.Context, h home.Home, healthAddress, ignitionAddress, metricsAddress, kubeconfig string,
+	bind netip.Addr, log *slog.Logger,
+) error {
 	logger := logr.FromSlogHandler(log.Handler())
 	controllerlog.SetLogger(logger)
 	klog.SetLogger(logger)
@@ -57,13 +61,35 @@ func RunOperator(ctx context.Context, h home.Home, healthAddress, ignitionAddres
 	}
 	resolver.AllowedEgress = policy.Egress()
 	config.QPS = -1 // the API server's own fairness is the limit
-	if err := errors.Join(resolver.Store.Sweep(), operator.InstallDefinitions(ctx, config), operator.InstallPolicies(ctx, config)); err != nil {
+	if err := resolver.Store.Sweep(); err != nil {
+		return err
+	}
+	if err := operator.InstallDefinitions(ctx, config); err != nil {
+		return err
+	}
+	if err := operator.InstallPolicies(ctx, config); err != nil {
 		return err
 	}
 	rt := local.New(h, bind)
 	return operator.Run(ctx, operator.Options{
-		Config: config, Runtime: rt, Resolver: resolver, Log: logger, Ready: ready, IgnitionListen: ignitionAddress, Ignition: ignition, MetricsAddress: metricsAddress,
+		Config:           config,
+		Runtime:          rt,
+		Resolver:         resolver,
+		Log:              logger,
+		Ready:            ready,
+		IgnitionListen:   ignitionAddress,
+		Ignition:         ignition,
+		MetricsAddress:   metricsAddress,
 		BackupRecipients: policy.BackupRecipients.Keys,
-		Standbys:         &standby.Pool{Settings: standbys, Home: h, Runtime: rt, Resolver: resolver, Ignition: ignition, Log: log},
+		Home:             h,
+		Standbys: &standby.Pool{
+			Settings: standbys,
+			Home:     h,
+			Runtime:  rt,
+			Resolver: resolver,
+			Ignition: ignition,
+			Log:      log,
+			Clock:    clock.RealClock{},
+		},
 	})
 }

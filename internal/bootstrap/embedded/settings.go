@@ -7,13 +7,13 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
 	"github.com/hangar-project/hangar/internal/daemon/home"
+	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/release/registry"
 )
@@ -55,15 +55,51 @@ func (p Policy) Egress() []netip.Prefix {
 }
 
 // ReadSettings gives an error that matches fs.ErrNotExist for a home that has never been up.
-func ReadSettings(h home.Home) (Settings, error) { return statefile.Read[Settings](h.Settings()) }
+func ReadSettings(h home.Home) (Settings, error) {
+	s, err := statefile.Read[Settings](h.Settings())
+	if err == nil {
+		return s, nil
+	}
+	if spare, found := spareSettings(h); found {
+		return spare, nil
+	}
+	if planes, _ := os.ReadDir(h.Planes()); len(planes) > 0 && errors.Is(err, fs.ErrNotExist) {
+		return s, fmt.Errorf("%s is missing\n%s  put the file back: nothing has been changed",
+			h.Settings(), describePlanes(h, tenantPlanes(h)))
+	}
+	return s, err
+}
+
+// spareSettings reads the copy that is among the operator's files in the supervisor's record.
+func spareSettings(h home.Home) (Settings, bool) {
+	ids, _ := supervisor.Groups(h).IDs()
+	for _, id := range ids {
+		if !isManagement(id) {
+			continue
+		}
+		group, _ := supervisor.Groups(h).Get(id)
+		if group == nil {
+			continue
+		}
+		for _, unit := range group.Units {
+			if s, err := statefile.Decode[Settings](unit.Files[settingsFile].Data); err == nil {
+				return s, true
+			}
+		}
+	}
+	return Settings{}, false
+}
+
+// managementPrefix begins the ID of the management API's control plane. A cluster's ID is hexadecimal.
+const managementPrefix = "m"
+
+func isManagement(id string) bool { return strings.HasPrefix(id, managementPrefix) }
 
 func readOrMakeSettings(h home.Home) (Settings, error) {
 	s, err := ReadSettings(h)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return s, err
 	}
-	if planes, _ := os.ReadDir(h.Planes()); len(planes) > 0 {
-		return s, fmt.Errorf("%s is missing, although %s holds control planes\n  put the file back, or choose another HANGAR_HOME", h.Settings(), filepath.Base(h.Planes()))
-	}
-	return Settings{ID: "m" + strings.ToLower(rand.Text()[:11]), BindAddress: netip.AddrFrom4([4]byte{127, 0, 0, 1})}, nil
+	id := managementPrefix + strings.ToLower(rand.Text()[:11])
+	return Settings{ID: id, BindAddress: netip.AddrFrom4([4]byte{127, 0, 0, 1})}, nil
 }

@@ -43,10 +43,13 @@ func startSupervisor(ctx context.Context, h home.Home, program string, o Options
 	}
 	defer log.Close()
 	cmd := exec.Command(program, "internal", "supervisor", "--home="+string(h)) //nolint:noctx // it has to outlive this process
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", []string{}, log, log
+	cmd.Dir, cmd.Env = "/", []string{}
+	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
-		return nil, fmt.Errorf("starting the supervisor: %w\n  HANGAR_HOME must be on a file system that allows programs to run", err)
+		return nil, fmt.Errorf("starting the supervisor: %w\n"+
+			"  HANGAR_HOME must be on a file system that allows binaries to run",
+			err)
 	}
 	ended := make(chan struct{})
 	go func() {
@@ -56,14 +59,18 @@ func startSupervisor(ctx context.Context, h home.Home, program string, o Options
 	return ended, nil
 }
 
-// clusterPatience is how long `up` waits for clusters once the management side is ready.
-const clusterPatience = 2 * time.Minute
+// clusterTimeout is how long `up` waits for clusters once the management side is ready.
+const clusterTimeout = 2 * time.Minute
 
 // await returns when the management side is ready and each of the pending control planes is ready, failing or overdue.
-func await(ctx context.Context, h home.Home, s Settings, pending []string, ended <-chan struct{}, progress func(string)) (troubled []string, err error) {
+func await(
+	ctx context.Context, h home.Home, s Settings, pending []string, ended <-chan struct{}, progress func(string),
+) (troubled []string, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	rt, news, watchErr := local.New(h, s.BindAddress), make(chan string, 64), make(chan error, 1)
+	rt := local.New(h, s.BindAddress)
+	news := make(chan string, 64)
+	watchErr := make(chan error, 1)
 	go func() {
 		watchErr <- rt.Watch(ctx, func(id string) {
 			select {
@@ -88,7 +95,7 @@ func await(ctx context.Context, h home.Home, s Settings, pending []string, ended
 			if !slices.Contains(pending, id) || errors.Is(err, supervisor.ErrNotRunning) {
 				continue
 			}
-			starting, failure := judge(state)
+			starting, failure := evaluate(state)
 			switch {
 			case id == s.ID && (err != nil || failure != nil):
 				return nil, fmt.Errorf("the management side: %w", errors.Join(err, failure))
@@ -96,13 +103,14 @@ func await(ctx context.Context, h home.Home, s Settings, pending []string, ended
 				progress("starting the management side: " + starting)
 				continue
 			case id == s.ID:
-				overdue = time.After(clusterPatience)
+				overdue = time.After(clusterTimeout)
 			case err != nil || failure != nil:
 				troubled = append(troubled, id)
 			case starting != "":
 				continue
 			}
-			if pending = slices.DeleteFunc(pending, func(p string) bool { return p == id }); overdue != nil && len(pending) > 0 {
+			pending = slices.DeleteFunc(pending, func(p string) bool { return p == id })
+			if overdue != nil && len(pending) > 0 {
 				progress(fmt.Sprintf("waiting for %d of the clusters", len(pending)))
 			}
 		}
@@ -110,8 +118,8 @@ func await(ctx context.Context, h home.Home, s Settings, pending []string, ended
 	return troubled, nil
 }
 
-// judge names the first part of a plane that is still starting, and the first that fails.
-func judge(state runtime.State) (starting string, failure error) {
+// evaluate names the first part of a plane that is still starting, and the first that fails.
+func evaluate(state runtime.State) (starting string, failure error) {
 	for _, e := range state.Endpoints {
 		if e.Problem != "" {
 			failure = errors.New(e.Problem)

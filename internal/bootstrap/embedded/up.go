@@ -15,12 +15,12 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/release/registry"
 	"github.com/hangar-project/hangar/internal/release/store"
 	"github.com/hangar-project/hangar/internal/runtime/local"
@@ -52,6 +52,8 @@ type Outcome struct {
 	Troubled []string
 	// Moved are those that have a new address.
 	Moved []v1beta1.HostedCluster
+	// Orphans, if not empty, names the control planes on disk that the management API does not know.
+	Orphans string
 }
 
 // Up starts what is not running. It returns when the management side and its clusters are ready.
@@ -68,44 +70,30 @@ func Up(ctx context.Context, h home.Home, o Options) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
+	if err := checkManagement(h, &settings); err != nil {
+		return Outcome{}, err
+	}
 	running, err := h.SupervisorLock().Holder()
 	if err != nil {
 		return Outcome{}, err
-	} else if running != 0 && o.Supervise != nil {
+	}
+	if running != 0 && o.Supervise != nil {
 		return Outcome{}, fmt.Errorf("a supervisor (pid %d) already runs for %s\n  run `hangar down` first", running, h)
 	}
-	if o.BindAddress.IsValid() {
-		settings.BindAddress = o.BindAddress
-	}
-	if err := checkBindAddress(settings.BindAddress); err != nil {
+	if err := o.change(&settings); err != nil {
 		return Outcome{}, err
-	}
-	if address := o.MetricsAddress; address != nil && *address != settings.MetricsAddress {
-		if err := checkMetricsAddress(*address); err != nil {
-			return Outcome{}, err
-		}
-		settings.MetricsAddress = *address
-	}
-	if o.Registry != nil {
-		if err := o.Registry(&settings.Registry); err != nil {
-			return Outcome{}, err
-		}
-	}
-	if o.Policy != nil {
-		o.Policy(&settings.Policy)
 	}
 	resolver, err := ownResolver(h, settings.Registry)
 	if err != nil {
 		return Outcome{}, err
 	}
-	if o.Standbys != nil {
-		if o.Standbys(&settings.Standbys); settings.Standbys.Count > 0 {
-			if _, err := standby.Pin(ctx, resolver, settings.Standbys.Release, o.Progress); err != nil {
-				return Outcome{}, err
-			}
+	if o.Standbys != nil && settings.Standbys.Count > 0 {
+		if _, err := standby.Pin(ctx, resolver, settings.Standbys.Release, o.Progress); err != nil {
+			return Outcome{}, err
 		}
 	}
-	if settings.Release, err = pinManagement(ctx, resolver, settings.Release, o); err != nil {
+	settings.Release, err = pinManagement(ctx, resolver, settings.Release, o)
+	if err != nil {
 		return Outcome{}, err
 	}
 	if err := statefile.Write(h.Settings(), settings); err != nil {
@@ -136,15 +124,51 @@ func Up(ctx context.Context, h home.Home, o Options) (Outcome, error) {
 		return Outcome{}, err
 	}
 	outcome.Troubled = append(outcome.Troubled, troubled...)
-	inUse, err := supervisor.Programs(h)
-	if err == nil {
-		// Each build of hangar that was ever up has left a copy.
-		err = resolver.Store.Prune(v1beta1.HangarProgram, func(path string) bool { return slices.Contains(inUse, path) })
-	}
+	outcome.Orphans, err = findOrphans(ctx, h)
 	if err != nil {
+		return Outcome{}, err
+	}
+	if err := pruneStore(h, resolver.Store); err != nil {
 		o.Progress("old copies of hangar stay in the store: " + err.Error())
 	}
 	return outcome, nil
+}
+
+// change applies the choices that need nothing fetched.
+func (o Options) change(settings *Settings) error {
+	if o.BindAddress.IsValid() {
+		settings.BindAddress = o.BindAddress
+	}
+	if err := checkBindAddress(settings.BindAddress); err != nil {
+		return err
+	}
+	if address := o.MetricsAddress; address != nil && *address != settings.MetricsAddress {
+		if err := checkMetricsAddress(*address); err != nil {
+			return err
+		}
+		settings.MetricsAddress = *address
+	}
+	if o.Registry != nil {
+		if err := o.Registry(&settings.Registry); err != nil {
+			return err
+		}
+	}
+	if o.Policy != nil {
+		o.Policy(&settings.Policy)
+	}
+	if o.Standbys != nil {
+		o.Standbys(&settings.Standbys)
+	}
+	return nil
+}
+
+// pruneStore deletes the copies that earlier builds of hangar have left, and that nothing runs.
+func pruneStore(h home.Home, binaries *store.Store) error {
+	inUse, err := supervisor.Programs(h)
+	if err != nil {
+		return err
+	}
+	return binaries.Prune(v1beta1.HangarProgram, func(path string) bool { return slices.Contains(inUse, path) })
 }
 
 // Down stops everything and keeps all data. It reports whether anything was running.
@@ -181,34 +205,43 @@ func checkBindAddress(address netip.Addr) error {
 func checkMetricsAddress(address netip.AddrPort) error {
 	if !address.IsValid() {
 		return nil
-	} else if address.Port() == 0 {
+	}
+	if address.Port() == 0 {
 		return errors.New("--metrics-address has no port\n  write it as in 127.0.0.1:9100")
 	}
 	socket, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
 	if err != nil {
-		return fmt.Errorf("cannot serve metrics: %w\n  give --metrics-address an address of this machine, with a free port", err)
+		return fmt.Errorf("cannot serve metrics: %w\n  give --metrics-address an address of this machine, with a free port",
+			err)
 	}
 	return socket.Close()
 }
 
 // NewResolver returns a resolver that uses a home's store and cache.
-func NewResolver(h home.Home, settings registry.Settings) *resolve.Resolver {
+func NewResolver(h home.Home, settings registry.Settings) *pin.Resolver {
 	options := settings.All()
 	options.Cache = registry.NewCache(h.Cache(), registry.DefaultCacheSize)
-	return &resolve.Resolver{Architecture: goruntime.GOARCH, Registry: options, Store: store.At(h.Store()), Runtime: local.Capabilities()}
+	return &pin.Resolver{
+		Architecture: goruntime.GOARCH,
+		Registry:     options,
+		Store:        store.At(h.Store()),
+		Runtime:      local.Capabilities(),
+	}
 }
 
 // ownResolver also puts the running binary into the store, from where it is run: the original may
 // be replaced, or be one that `go run` is about to delete.
-func ownResolver(h home.Home, settings registry.Settings) (*resolve.Resolver, error) {
+func ownResolver(h home.Home, settings registry.Settings) (*pin.Resolver, error) {
 	r := NewResolver(h, settings)
 	return r, r.StoreSelf(plan.Revision)
 }
 
-func pinManagement(ctx context.Context, r *resolve.Resolver, pinned v1beta1.PinnedRelease, o Options) (v1beta1.PinnedRelease, error) {
+func pinManagement(
+	ctx context.Context, r *pin.Resolver, pinned v1beta1.PinnedRelease, o Options,
+) (v1beta1.PinnedRelease, error) {
 	if kept, whole := r.Keep(pinned, false); whole && pinned.Image != "" {
 		return kept, nil
 	}
 	image := cmp.Or(pinned.Image, release.BuiltinPrefix+cmp.Or(o.KubernetesVersion, release.DefaultVersion))
-	return r.Release(ctx, resolve.Request{Image: image}, o.Progress)
+	return r.Release(ctx, pin.Request{Image: image}, o.Progress)
 }

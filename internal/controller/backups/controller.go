@@ -6,18 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
-	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
@@ -25,29 +29,55 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
+// A Backup is retried for this long after its first error. It waits longer for a control plane that is starting or
+// being restored.
+const (
+	retryFor = 15 * time.Minute
+	waitFor  = time.Hour
+	// attemptTimeout allows the largest store to be written at 1 MB/s.
+	attemptTimeout = 3 * time.Hour
+)
+
+// Options are what the controllers of Backups and of schedules work with.
+type Options struct {
+	Taker
+	Controller controller.Options
+}
+
 type reconciler struct {
 	Taker
 	client client.Client
-	// jobs is keyed by namespace/name.
-	jobs  *async.Jobs[backup.Stored]
-	slots *slots
+	runner *async.Runner
+	slots  *slots
 }
 
-// Setup adds the controllers of Backups and of schedules to a manager.
-func Setup(ctx context.Context, mgr manager.Manager, t Taker) error {
-	nudges := &report.Nudges{}
-	r := &reconciler{Taker: t, client: mgr.GetClient(), jobs: async.New[backup.Stored](ctx, nudges.AddKey), slots: newSlots()}
-	err := mgr.GetFieldIndexer().IndexField(ctx, &hangarv1.Backup{}, owned.ByCluster, func(o client.Object) []string { return []string{o.(*hangarv1.Backup).Spec.ClusterName} })
+// Setup adds both controllers to a manager.
+func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
+	err := mgr.GetFieldIndexer().IndexField(ctx, &hangarv1.Backup{}, owned.ByCluster, func(b client.Object) []string {
+		return []string{b.(*hangarv1.Backup).Spec.ClusterName}
+	})
 	if err != nil {
 		return err
 	}
-	return errors.Join(setupSchedules(ctx, mgr, t), builder.ControllerManagedBy(mgr).
-		For(&hangarv1.Backup{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1beta1.HostedCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
-			return owned.Requests(ctx, mgr.GetCache(), &hangarv1.BackupList{}, client.InNamespace(o.GetNamespace()), client.MatchingFields{owned.ByCluster: o.GetName()})
-		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+	if err := setupSchedules(ctx, mgr, o); err != nil {
+		return err
+	}
+	toBackups := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, hc client.Object) []reconcile.Request {
+		return owned.Requests(ctx, mgr.GetCache(), &hangarv1.BackupList{},
+			client.InNamespace(hc.GetNamespace()), client.MatchingFields{owned.ByCluster: hc.GetName()})
+	})
+	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	nudges := &report.Nudges{}
+	return builder.ControllerManagedBy(mgr).WithOptions(o.Controller).
+		For(&hangarv1.Backup{}, specChanged).
+		Watches(&v1beta1.HostedCluster{}, toBackups, specChanged).
 		WatchesRawSource(nudges).
-		Complete(r))
+		Complete(&reconciler{
+			Taker:  o.Taker,
+			client: mgr.GetClient(),
+			runner: async.NewRunner(ctx, o.Clock, nudges.AddKey),
+			slots:  newSlots(),
+		})
 }
 
 // Of lists a cluster's Backups, oldest first, without those of an earlier cluster of its name.
@@ -55,7 +85,10 @@ func Of(ctx context.Context, c client.Reader, hc *v1beta1.HostedCluster) ([]hang
 	var list hangarv1.BackupList
 	err := c.List(ctx, &list, client.InNamespace(hc.Namespace), client.MatchingFields{owned.ByCluster: hc.Name})
 	own := slices.DeleteFunc(list.Items, func(b hangarv1.Backup) bool {
-		return whole(b) && b.Status.Taken.Before(&hc.CreationTimestamp) || isAnothers(b, hc)
+		if scheduled(b) {
+			return isAnothers(b, hc)
+		}
+		return completed(b) && b.Status.Taken.Before(&hc.CreationTimestamp)
 	})
 	slices.SortFunc(own, func(a, b hangarv1.Backup) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
@@ -63,57 +96,136 @@ func Of(ctx context.Context, c client.Reader, hc *v1beta1.HostedCluster) ([]hang
 	return own, err
 }
 
-// whole reports whether a Backup's archive is.
-func whole(b hangarv1.Backup) bool {
+func completed(b hangarv1.Backup) bool {
 	return meta.IsStatusConditionTrue(b.Status.Conditions, v1beta1.Ready)
 }
 
+func failed(b hangarv1.Backup) bool {
+	return meta.IsStatusConditionTrue(b.Status.Conditions, hangarv1.BackupFailed)
+}
+
+func scheduled(b hangarv1.Backup) bool { return b.Labels[hangarv1.ScheduledLabel] != "" }
+
 // isAnothers reports whether the schedule of another cluster made it.
 func isAnothers(b hangarv1.Backup, hc *v1beta1.HostedCluster) bool {
-	id := b.Labels[hangarv1.ScheduledLabel]
-	return id != "" && id != hc.Status.Hangar.ID
+	return scheduled(b) && b.Labels[hangarv1.ScheduledLabel] != hc.Status.Hangar.ID
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	b, hc := &hangarv1.Backup{}, &v1beta1.HostedCluster{}
-	if err := r.client.Get(ctx, request.NamespacedName, b); err != nil || whole(*b) {
-		r.jobs.Forget(request.String())
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	stored, conditions := b.DeepCopy(), report.Conditions{List: &b.Status.Conditions, Generation: b.Generation}
-	switch err := r.client.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.ClusterName}, hc); {
-	case client.IgnoreNotFound(err) != nil:
+	tasks := r.runner.For(request.String())
+	b := &hangarv1.Backup{}
+	err := r.client.Get(ctx, request.NamespacedName, b)
+	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
-	case isAnothers(*b, hc):
-		return reconcile.Result{}, client.IgnoreNotFound(r.client.Delete(ctx, b))
-	case err != nil:
-		r.jobs.Forget(request.String())
-		conditions.Set(v1beta1.Ready, false, v1beta1.ReasonBackupFailed, fmt.Sprintf("spec.clusterName: there is no cluster %s in this namespace -> name one that exists", b.Spec.ClusterName))
-	default:
-		r.take(b, hc, conditions)
 	}
-	return report.Result(report.WriteStatus(ctx, r.client, stored, b), 0)
+	if err != nil || completed(*b) || failed(*b) {
+		tasks.CancelAll()
+		return reconcile.Result{}, nil
+	}
+	// The cluster stays empty if there is none. It may yet be applied.
+	hc := &v1beta1.HostedCluster{}
+	err = r.client.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.ClusterName}, hc)
+	if client.IgnoreNotFound(err) != nil {
+		return reconcile.Result{}, err
+	}
+	if isAnothers(*b, hc) {
+		log.FromContext(ctx).Info("deleting an unfinished scheduled backup, whose cluster is gone")
+		return reconcile.Result{}, client.IgnoreNotFound(r.client.Delete(ctx, b))
+	}
+
+	stored := b.DeepCopy()
+	result := async.Do(tasks, async.Task[backup.Stored]{
+		Name:    "take",
+		Input:   string(b.UID) + string(hc.UID),
+		Timeout: attemptTimeout,
+		Run: func(ctx context.Context, _ func(backup.Stored)) (backup.Stored, error) {
+			return r.attempt(ctx, stored)
+		},
+	})
+	r.deriveStatus(ctx, b, result)
+	if err := report.WriteStatus(ctx, r.client, stored, b); err != nil {
+		return report.Result(err, 0)
+	}
+	if completed(*b) || failed(*b) {
+		tasks.CancelAll()
+	}
+	return reconcile.Result{}, nil
 }
 
-func (r *reconciler) take(b *hangarv1.Backup, hc *v1beta1.HostedCluster, conditions report.Conditions) {
-	request := Request{ID: string(b.UID), Cluster: hc, Target: b.Spec.BackupTarget, At: b.CreationTimestamp.Time}
-	taken := r.jobs.Get(client.ObjectKeyFromObject(b).String(), request.ID+string(hc.UID), func(ctx context.Context, _ func(string)) (backup.Stored, error) {
-		release, err := r.slots.acquire(ctx, request.Cluster.Namespace)
-		if err != nil {
-			return backup.Stored{}, err
-		}
-		defer release()
-		return r.Take(ctx, request)
-	})
-	switch found := taken.Value; {
-	case taken.Done:
-		conditions.Fine(v1beta1.Ready, "backed up to "+found.URL)
-		b.Status.URL, b.Status.Size, b.Status.Taken, b.Status.Version, b.Status.Encrypted = found.URL, found.Size, metav1.NewTime(found.Taken), found.Version, found.Encrypted
-	case errors.Is(taken.Err, errNotYet):
-		conditions.Set(v1beta1.Ready, false, v1beta1.ReasonBackingUp, taken.Err.Error())
-	case taken.Err != nil:
-		conditions.Set(v1beta1.Ready, false, v1beta1.ReasonBackupFailed, problem.OneLine(taken.Err))
-	default:
-		conditions.Set(v1beta1.Ready, false, v1beta1.ReasonBackingUp, "taking a snapshot of etcd")
+// attempt gives up only between attempts, so that one which is getting somewhere is never cut short.
+func (r *reconciler) attempt(ctx context.Context, b *hangarv1.Backup) (backup.Stored, error) {
+	stored, err := r.take(ctx, b)
+	if err == nil {
+		return stored, nil
 	}
+	limit := retryFor
+	if errors.Is(err, errNotYet) {
+		limit = waitFor
+	}
+	retrying := meta.FindStatusCondition(b.Status.Conditions, hangarv1.BackupFailed)
+	_, hopeless := errors.AsType[requestError](err)
+	if hopeless || retrying != nil && r.Clock.Since(retrying.LastTransitionTime.Time) >= limit {
+		return stored, async.Permanent(err)
+	}
+	return stored, err
+}
+
+func (r *reconciler) take(ctx context.Context, b *hangarv1.Backup) (backup.Stored, error) {
+	hc := &v1beta1.HostedCluster{}
+	err := r.client.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.ClusterName}, hc)
+	if apierrors.IsNotFound(err) {
+		err = fmt.Errorf("spec.clusterName: there is no cluster %s in this namespace\n  name one that exists",
+			b.Spec.ClusterName)
+	}
+	if err != nil {
+		return backup.Stored{}, err
+	}
+	release, err := r.slots.acquire(ctx, b.Namespace)
+	if err != nil {
+		return backup.Stored{}, err
+	}
+	defer release()
+	return r.Take(ctx, Request{ID: string(b.UID), Cluster: hc, Target: b.Spec.BackupTarget, At: b.CreationTimestamp.Time})
+}
+
+func (r *reconciler) deriveStatus(ctx context.Context, b *hangarv1.Backup, result async.Result[backup.Stored]) {
+	conditions := report.Conditions{List: &b.Status.Conditions, Generation: b.Generation}
+	if result.Done {
+		archive := result.Value
+		log.FromContext(ctx).Info("the backup is complete", "url", archive.URL)
+		conditions.Fine(v1beta1.Ready, "backed up to "+archive.URL)
+		meta.RemoveStatusCondition(&b.Status.Conditions, hangarv1.BackupFailed)
+		b.Status.URL = archive.URL
+		b.Status.Size = archive.Size
+		b.Status.Taken = metav1.NewTime(archive.Taken)
+		b.Status.Version = archive.Version
+		b.Status.Encrypted = archive.Encrypted
+		return
+	}
+	if result.Err == nil {
+		conditions.Set(v1beta1.Ready, false, v1beta1.ReasonBackingUp, "taking a snapshot of etcd")
+		return
+	}
+
+	// The time of this condition is that of the first error, which so outlasts a restart of the operator.
+	failure := metav1.Condition{
+		Type:               hangarv1.BackupFailed,
+		Status:             metav1.ConditionFalse,
+		Reason:             hangarv1.ReasonRetrying,
+		Message:            "Hangar tries again",
+		LastTransitionTime: metav1.NewTime(r.Clock.Now()),
+	}
+	reason := v1beta1.ReasonBackupFailed
+	message := problem.OneLine(result.Err)
+	if async.IsPermanent(result.Err) {
+		log.FromContext(ctx).Info("giving up the backup", "cause", message)
+		message = "Hangar has given up: " + message
+		failure.Status = metav1.ConditionTrue
+		failure.Reason = reason
+		failure.Message = message
+	} else if errors.Is(result.Err, errNotYet) {
+		reason = v1beta1.ReasonBackingUp
+	}
+	conditions.Set(v1beta1.Ready, false, reason, message)
+	conditions.Put(failure)
 }

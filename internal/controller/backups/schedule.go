@@ -3,25 +3,26 @@ package backups
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
-	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/metrics"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
@@ -31,114 +32,197 @@ type scheduler struct {
 	Taker
 	client   client.Client
 	recorder events.EventRecorder
-	// removals is keyed by the cluster's namespace/name.
-	removals *async.Jobs[struct{}]
+	runner   *async.Runner
 }
 
-func setupSchedules(ctx context.Context, mgr manager.Manager, t Taker) error {
+func setupSchedules(ctx context.Context, mgr manager.Manager, o Options) error {
 	nudges := &report.Nudges{}
-	return builder.ControllerManagedBy(mgr).Named("schedule").
+	return builder.ControllerManagedBy(mgr).Named("schedule").WithOptions(o.Controller).
 		For(&v1beta1.HostedCluster{}).
 		Watches(&hangarv1.Backup{}, ToCluster()).
 		WatchesRawSource(nudges).
-		Complete(&scheduler{Taker: t, client: mgr.GetClient(), recorder: mgr.GetEventRecorder("hangar"), removals: async.New[struct{}](ctx, nudges.AddKey)})
+		Complete(&scheduler{
+			Taker:    o.Taker,
+			client:   mgr.GetClient(),
+			recorder: mgr.GetEventRecorder("hangar"),
+			runner:   async.NewRunner(ctx, o.Clock, nudges.AddKey),
+		})
 }
 
 // ToCluster routes the events of a Backup to its cluster.
 func ToCluster() handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: o.GetNamespace(), Name: o.(*hangarv1.Backup).Spec.ClusterName}}}
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, b client.Object) []reconcile.Request {
+		key := client.ObjectKey{Namespace: b.GetNamespace(), Name: b.(*hangarv1.Backup).Spec.ClusterName}
+		return []reconcile.Request{{NamespacedName: key}}
 	})
 }
 
-// nextDue is when a cluster's next scheduled backup is or was, or the zero time if it has no schedule. own are its Backups.
-func nextDue(hc *v1beta1.HostedCluster, own []hangarv1.Backup) time.Time {
-	policy, last := hc.Spec.Hangar.Backup, hc.Status.Hangar.FirstAvailable.Time
-	if policy == nil || last.IsZero() {
+// nextDue is the first time in a cluster's schedule after last, or the zero time if it has no schedule.
+func nextDue(hc *v1beta1.HostedCluster, last time.Time) time.Time {
+	policy := hc.Spec.Hangar.Backup
+	first := hc.Status.Hangar.FirstAvailable.Time
+	if policy == nil || first.IsZero() {
 		return time.Time{}
 	}
-	schedule, err := resolve.Schedule(policy.Schedule)
+	schedule, err := clusterspec.BackupSchedule(policy.Schedule)
 	if err != nil {
-		return time.Time{} // the cluster's status tells of one that is wrong
+		return time.Time{} // the cluster's status reports one that is wrong
 	}
-	for _, b := range own {
-		if b.Labels[hangarv1.ScheduledLabel] != "" && whole(b) && b.Status.Taken.After(last) {
-			last = b.Status.Taken.Time
-		}
-	}
-	return schedule.Next(last.UTC())
+	return schedule.Next(later(first, last).UTC())
 }
 
-// Times says how each cluster's backups stand.
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// Times says when each cluster was last backed up, and when its next backup is or was due. A failure postpones neither.
 func Times(c client.Reader) metrics.Backups {
 	return func(ctx context.Context, hc *v1beta1.HostedCluster) (last, due time.Time, err error) {
 		own, err := Of(ctx, c, hc)
+		var lastScheduled time.Time
 		for _, b := range own {
-			if whole(b) && b.Status.Taken.After(last) {
-				last = b.Status.Taken.Time
+			last = later(last, b.Status.Taken.Time)
+			if scheduled(b) {
+				lastScheduled = later(lastScheduled, b.Status.Taken.Time)
 			}
 		}
-		return last, nextDue(hc, own), err
+		return last, nextDue(hc, lastScheduled), err
 	}
 }
 
+// A decision is what a schedule calls for.
+type decision struct {
+	// obsolete have no archive, and expired have one that is beyond the number to keep. The oldest comes first.
+	obsolete, expired []hangarv1.Backup
+	// due is when to make the next Backup, or the zero time if none is to be made.
+	due time.Time
+}
+
+// decide takes a cluster's Backups, oldest first. Of those that failed, it keeps one that no other has followed to its end.
+func decide(hc *v1beta1.HostedCluster, own []hangarv1.Backup) decision {
+	var d decision
+	policy := hc.Spec.Hangar.Backup
+	hasSchedule := !nextDue(hc, time.Time{}).IsZero()
+	var lastEnded time.Time
+	var archived []hangarv1.Backup
+	running := false
+	for _, b := range own {
+		if scheduled(b) && (completed(b) || failed(b)) {
+			lastEnded = later(lastEnded, endOf(b))
+		}
+	}
+	for _, b := range own {
+		switch {
+		case !scheduled(b):
+		case completed(b):
+			archived = append(archived, b)
+		case !hasSchedule, !equality.Semantic.DeepEqual(b.Spec.BackupTarget, policy.BackupTarget):
+			d.obsolete = append(d.obsolete, b)
+		case !failed(b):
+			running = true
+		case endOf(b).Before(lastEnded):
+			d.obsolete = append(d.obsolete, b)
+		}
+	}
+	if !hasSchedule {
+		return d
+	}
+	d.expired = archived[:max(len(archived)-int(policy.Keep), 0)]
+	if !running && len(d.obsolete) == 0 {
+		d.due = nextDue(hc, lastEnded)
+	}
+	return d
+}
+
+// endOf is when a Backup was taken, or given up.
+func endOf(b hangarv1.Backup) time.Time {
+	if failed(b) {
+		return meta.FindStatusCondition(b.Status.Conditions, hangarv1.BackupFailed).LastTransitionTime.Time
+	}
+	return b.Status.Taken.Time
+}
+
 func (s *scheduler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	tasks := s.runner.For(request.String())
 	hc := &v1beta1.HostedCluster{}
+	defer tasks.Prune()
 	if err := s.client.Get(ctx, request.NamespacedName, hc); err != nil || hc.DeletionTimestamp != nil {
-		s.removals.Forget(request.String())
 		return reconcile.Result{}, client.IgnoreNotFound(err)
-	} else if paused, left := hc.Spec.PausedUntil.Holds(time.Now()); paused {
+	}
+	now := s.Clock.Now()
+	if paused, left := hc.Spec.PausedUntil.Holds(now); paused {
 		return reconcile.Result{RequeueAfter: left}, nil
 	}
 	own, err := Of(ctx, s.client, hc)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	own = slices.DeleteFunc(own, func(b hangarv1.Backup) bool { return b.Labels[hangarv1.ScheduledLabel] == "" })
-	policy, due := hc.Spec.Hangar.Backup, nextDue(hc, own)
-	if i := slices.IndexFunc(own, func(b hangarv1.Backup) bool { return !whole(b) }); i >= 0 {
-		// One that fails is tried until it works, or until the policy names another place.
-		if due.IsZero() || !equality.Semantic.DeepEqual(own[i].Spec.BackupTarget, policy.BackupTarget) {
-			err = client.IgnoreNotFound(s.client.Delete(ctx, &own[i]))
+
+	d := decide(hc, own)
+	for _, b := range d.obsolete {
+		log.FromContext(ctx).Info("deleting a scheduled backup that has no archive", "backup", b.Name)
+		if err := s.client.Delete(ctx, &b); client.IgnoreNotFound(err) != nil {
+			return reconcile.Result{}, err
 		}
-		return reconcile.Result{}, err
-	} else if due.IsZero() {
-		s.removals.Forget(request.String())
+	}
+	if len(d.expired) > 0 {
+		if err := s.expire(ctx, tasks, hc, &d.expired[0]); err != nil {
+			return reconcile.Result{}, err
+		}
+	}
+	switch {
+	case d.due.IsZero():
 		return reconcile.Result{}, nil
+	case now.Before(d.due):
+		return reconcile.Result{RequeueAfter: d.due.Sub(now)}, nil
+	default:
+		return reconcile.Result{}, s.create(ctx, hc, now)
 	}
-	if err := s.expire(ctx, hc, own[:max(len(own)-int(policy.Keep), 0)]); err != nil || time.Now().Before(due) {
-		return report.Result(err, report.Until(due))
-	}
-	return reconcile.Result{}, s.client.Create(ctx, &hangarv1.Backup{
+}
+
+func (s *scheduler) create(ctx context.Context, hc *v1beta1.HostedCluster, now time.Time) error {
+	name := fmt.Sprintf("%.230s-%s", hc.Name, now.UTC().Format(backup.TimeLayout))
+	log.FromContext(ctx).Info("a scheduled backup is due", "backup", name)
+	return s.client.Create(ctx, &hangarv1.Backup{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: hc.Namespace, Name: fmt.Sprintf("%.230s-%s", hc.Name, time.Now().UTC().Format(backup.TimeLayout)), Labels: map[string]string{hangarv1.ScheduledLabel: hc.Status.Hangar.ID},
+			Namespace: hc.Namespace,
+			Name:      name,
+			Labels:    map[string]string{hangarv1.ScheduledLabel: hc.Status.Hangar.ID},
 		},
-		Spec: hangarv1.BackupSpec{ClusterName: hc.Name, BackupTarget: policy.BackupTarget},
+		Spec: hangarv1.BackupSpec{ClusterName: hc.Name, BackupTarget: hc.Spec.Hangar.Backup.BackupTarget},
 	})
 }
 
-// expire removes the oldest archive that is beyond the number to keep, and then its record.
-func (s *scheduler) expire(ctx context.Context, hc *v1beta1.HostedCluster, old []hangarv1.Backup) error {
-	key := client.ObjectKeyFromObject(hc).String()
-	if len(old) == 0 {
-		s.removals.Forget(key)
-		return nil
-	}
-	b, id := old[0], hc.Status.Hangar.ID
-	removed := s.removals.Get(key, string(b.UID), func(ctx context.Context, _ func(string)) (struct{}, error) {
-		plane, _ := s.plane(ctx, id) // it only stands in for credentials that are gone
-		place, err := s.place(ctx, b.Namespace, v1beta1.BackupTarget{To: b.Status.URL, Credentials: b.Spec.Credentials}, plane)
-		if err != nil {
-			return struct{}{}, err
-		} else if found, err := place.Describe(ctx); err == nil && found.ID != string(b.UID) {
-			return struct{}{}, nil
-		}
-		return struct{}{}, place.Remove(ctx)
+// expire removes an archive, and then its Backup.
+func (s *scheduler) expire(ctx context.Context, tasks *async.Tasks, hc *v1beta1.HostedCluster, b *hangarv1.Backup) error {
+	removed := async.Do(tasks, async.Task[struct{}]{
+		Name:  "expire",
+		Input: string(b.UID),
+		Run:   async.Action(func(ctx context.Context) error { return s.removeArchive(ctx, hc.Status.Hangar.ID, b) }),
 	})
 	if removed.Err != nil {
-		s.recorder.Eventf(hc, nil, corev1.EventTypeWarning, "BackupNotRemoved", "Expire", "%.900s; deleting the Backup %s gives that up", problem.OneLine(removed.Err), b.Name)
-	} else if removed.Done {
-		return client.IgnoreNotFound(s.client.Delete(ctx, &b))
+		s.recorder.Eventf(hc, nil, corev1.EventTypeWarning, "BackupNotRemoved", "Expire",
+			"%.900s; deleting the Backup %s gives that up", problem.OneLine(removed.Err), b.Name)
 	}
-	return nil
+	if !removed.Done {
+		return nil
+	}
+	log.FromContext(ctx).Info("a scheduled backup has expired", "backup", b.Name)
+	return client.IgnoreNotFound(s.client.Delete(ctx, b.DeepCopy()))
+}
+
+// removeArchive leaves alone an archive that has taken the place of the Backup's own.
+func (s *scheduler) removeArchive(ctx context.Context, id string, b *hangarv1.Backup) error {
+	plane, _ := s.plane(ctx, id) // it only stands in for credentials that are gone
+	place, err := s.place(ctx, b.Namespace, v1beta1.BackupTarget{To: b.Status.URL, Credentials: b.Spec.Credentials}, plane)
+	if err != nil {
+		return err
+	}
+	if found, err := place.Describe(ctx); err == nil && found.ID != string(b.UID) {
+		return nil
+	}
+	return place.Remove(ctx)
 }

@@ -21,7 +21,9 @@ func TestOneNamespaceCannotHoldEverySlot(t *testing.T) {
 			synctest.Wait()
 			return count.Load()
 		}
-		if slow, other := running("slow", 100), running("other", 1); slow != slotsPerNamespace || other != 1 {
+		slow := running("slow", 100)
+		other := running("other", 1)
+		if slow != slotsPerNamespace || other != 1 {
 			t.Errorf("%d backups of the slow namespace run, and %d of the other", slow, other)
 		}
 	})

@@ -11,13 +11,16 @@ import (
 	"time"
 
 	"filippo.io/age"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
+	"github.com/hangar-project/hangar/internal/daemon/etcd"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/validation"
@@ -29,6 +32,9 @@ type Taker struct {
 	Client, Live client.Reader
 	// Rouse has a control plane's etcd run until done is called.
 	Rouse func(id string) (done func())
+	// Snapshot is etcd.Access.Snapshot, but in tests.
+	Snapshot func(ctx context.Context, from etcd.Access, keep func(content io.Reader, revision int64) error) error
+	Clock    clock.Clock
 	// Runtime says whether a backup may go to a path.
 	Runtime runtime.Capabilities
 	// DefaultRecipients are the public keys for a target that names none.
@@ -46,20 +52,27 @@ type Request struct {
 
 // name sorts by time within a cluster.
 func (r Request) name() string {
-	return fmt.Sprintf("%s-%.150s-%s-%.5s", r.Cluster.Namespace, r.Cluster.Name, r.At.UTC().Format(backup.TimeLayout), owned.Digest([]byte(r.ID)))
+	at := r.At.UTC().Format(backup.TimeLayout)
+	return fmt.Sprintf("%s-%.150s-%s-%.5s", r.Cluster.Namespace, r.Cluster.Name, at, owned.Digest([]byte(r.ID)))
 }
+
+// A requestError is one that only another request would avoid.
+type requestError struct{ error }
+
+func (e requestError) Unwrap() error { return e.error }
 
 // Take returns once the archive is whole.
 func (t Taker) Take(ctx context.Context, r Request) (backup.Stored, error) {
 	id := r.Cluster.Status.Hangar.ID
 	if err := validation.BackupTarget("spec", r.Target, t.Runtime).Err(); err != nil {
-		return backup.Stored{}, err
-	} else if r.Cluster.Spec.Etcd.Unmanaged != nil {
-		return backup.Stored{}, resolve.ErrOwnEtcd
+		return backup.Stored{}, requestError{err}
+	}
+	if r.Cluster.Spec.Etcd.Unmanaged != nil {
+		return backup.Stored{}, requestError{clusterspec.ErrOwnEtcd}
 	}
 	recipients, err := t.recipients(r.Target)
 	if err != nil {
-		return backup.Stored{}, err
+		return backup.Stored{}, requestError{err}
 	}
 	plane, err := t.plane(ctx, id)
 	if err != nil {
@@ -69,13 +82,14 @@ func (t Taker) Take(ctx context.Context, r Request) (backup.Stored, error) {
 	if err != nil {
 		return backup.Stored{}, err
 	}
-	// An earlier try may have ended before it could tell of its success.
+	// An earlier try may have ended before it could report its success.
 	place = place.Named(r.name())
-	if found, err := place.Describe(ctx); err == nil && found.ID == r.ID {
+	switch found, err := place.Describe(ctx); {
+	case err == nil && found.ID == r.ID:
 		return found, nil
-	} else if err == nil || errors.Is(err, backup.ErrForeign) || errors.Is(err, backup.ErrDamaged) || errors.Is(err, backup.ErrEmpty) {
-		return backup.Stored{}, backup.Exists(place)
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	case err == nil, errors.Is(err, backup.ErrForeign), errors.Is(err, backup.ErrDamaged), errors.Is(err, backup.ErrEmpty):
+		return backup.Stored{}, requestError{backup.Exists(place)}
+	case !errors.Is(err, fs.ErrNotExist):
 		return backup.Stored{}, err
 	}
 	defer t.Rouse(id)()
@@ -96,7 +110,8 @@ func (t Taker) recipients(target v1beta1.BackupTarget) ([]age.Recipient, error) 
 		return backup.ParseRecipients(t.DefaultRecipients)
 	}
 	return nil, errors.New("there is no key to encrypt the backup to, and nothing was written\n" +
-		"  name one in ageRecipients, or give the management side a default with --backup-recipient; unencrypted: true writes it in the clear")
+		"  name one in ageRecipients, or give the management side a default with --backup-recipient; " +
+		"unencrypted: true writes it in the clear")
 }
 
 // errNotYet is for a cluster that will soon be fit for a backup.
@@ -104,17 +119,24 @@ var errNotYet = errors.New("waiting for the control plane")
 
 func (t Taker) plane(ctx context.Context, id string) (*bootstrap.Plane, error) {
 	plane, err := bootstrap.FindPlane(ctx, t.Client, id)
-	if err == nil && (plane == nil || plane.Object.Status.Hangar.Running == nil) {
+	switch {
+	case err != nil:
+		return nil, err
+	case plane == nil || plane.Object.Status.Hangar.Running == nil:
 		return nil, errNotYet
-	} else if err == nil && plane.Record.Restoring() {
+	case plane.Record.Restoring():
 		return nil, fmt.Errorf("%w, which is being restored", errNotYet)
 	}
-	return plane, err
+	return plane, nil
 }
 
-// place falls back on the control plane's copy of its own credentials, whose original may have been deleted along with the cluster.
-func (t Taker) place(ctx context.Context, namespace string, target v1beta1.BackupTarget, plane *bootstrap.Plane) (backup.Place, error) {
-	access, err := resolve.ReadSecret(ctx, resolve.LookupIn(t.Live, namespace), "credentials", target.Credentials, resolve.CheckAccess)
+// place falls back on the control plane's copy of its own credentials, whose original may have gone with the cluster's
+// namespace.
+func (t Taker) place(
+	ctx context.Context, namespace string, target v1beta1.BackupTarget, plane *bootstrap.Plane,
+) (backup.Place, error) {
+	access, err := references.ReadSecret(ctx, references.LookupIn(t.Live, namespace), "credentials", target.Credentials,
+		references.CheckAccess)
 	if err != nil && plane != nil {
 		if policy := plane.Object.Spec.Hangar.Backup; policy != nil && ptr.Equal(policy.Credentials, target.Credentials) {
 			access, err = plane.Cluster.Inputs.BackupAccess, nil
@@ -123,22 +145,27 @@ func (t Taker) place(ctx context.Context, namespace string, target v1beta1.Backu
 	if err != nil {
 		return backup.Place{}, err
 	}
-	return resolve.Place(target.To, access, t.Runtime)
+	return clusterspec.BackupLocation(target.To, access, t.Runtime)
 }
 
-func (t Taker) write(ctx context.Context, r Request, before *bootstrap.Plane, place backup.Place, recipients []age.Recipient) error {
-	return before.Cluster.Etcd().Snapshot(ctx, func(snapshot io.Reader, revision int64) error {
+func (t Taker) write(
+	ctx context.Context, r Request, before *bootstrap.Plane, place backup.Place, recipients []age.Recipient,
+) error {
+	return t.Snapshot(ctx, before.Cluster.Etcd(), func(snapshot io.Reader, revision int64) error {
 		// The snapshot is fixed by now. If the keys are still the same, they are those that it was written with.
 		plane, err := t.plane(ctx, before.ID())
 		if err != nil {
 			return err
-		} else if !reflect.DeepEqual(plane.Cluster.PKI.Keyring, before.Cluster.PKI.Keyring) || !reflect.DeepEqual(plane.Record.Restore, before.Record.Restore) {
+		}
+		if !reflect.DeepEqual(plane.Cluster.PKI.Keyring, before.Cluster.PKI.Keyring) ||
+			!reflect.DeepEqual(plane.Record.Restore, before.Record.Restore) {
 			return fmt.Errorf("%w, whose keys are being changed", errNotYet)
 		}
 		contents, err := t.gather(ctx, r, plane)
-		if contents.State.Revision = revision; err != nil {
+		if err != nil {
 			return err
 		}
+		contents.State.Revision = revision
 		return place.Put(ctx, func(w io.Writer) error { return backup.Write(w, contents, snapshot, recipients) })
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"filippo.io/age"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	. "github.com/hangar-project/hangar/test/framework"
@@ -12,7 +13,8 @@ import (
 
 func TestNothingIsWrittenInTheClearUnasked(t *testing.T) {
 	newKey := func() []string { return []string{Must(age.GenerateX25519Identity())(t).Recipient().String()} }
-	own, fallback := newKey(), newKey()
+	own := newKey()
+	fallback := newKey()
 	for name, tc := range map[string]struct {
 		target         v1beta1.BackupTarget
 		defaults, want []string
@@ -29,7 +31,7 @@ func TestNothingIsWrittenInTheClearUnasked(t *testing.T) {
 		})
 	}
 	t.Run("with no key at all it is refused", func(t *testing.T) {
-		request := Request{Cluster: &v1beta1.HostedCluster{}, Target: v1beta1.BackupTarget{To: t.TempDir() + "/"}}
+		request := Request{Cluster: &v1beta1.HostedCluster{}, Target: v1beta1.BackupTarget{To: "s3://bucket/", Credentials: &corev1.LocalObjectReference{Name: "s3"}}}
 		_, err := Taker{}.Take(t.Context(), request)
 		ErrorContains(t, err, "nothing was written", "ageRecipients", "--backup-recipient", "unencrypted")
 	})

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -108,19 +109,31 @@ func (p *pass) deleteControlPlane(ctx context.Context) error {
 	plane := runtime.Plane{ID: p.id}
 	if p.namespace != nil {
 		plane.Namespace = p.namespace.Name
-		if err := p.remove(ctx, p.namespace); err != nil {
-			return err
-		}
 	}
 	if done, err := p.Runtime.Remove(ctx, plane); err != nil {
 		return err
 	} else if !done {
 		return waitingFor("the control plane's processes and volumes to go" + contentOf(p.namespace))
 	}
-	if p.namespace != nil {
-		return waitingFor("the namespace " + p.namespace.Name + " to go" + heldBy(p.namespace) + contentOf(p.namespace))
+	return p.deleteNamespace(ctx)
+}
+
+// deleteNamespace comes after the data has gone, since the keys go with it.
+func (p *pass) deleteNamespace(ctx context.Context) error {
+	if p.namespace == nil {
+		return nil
 	}
-	return nil
+	if p.namespace.Annotations[v1beta1.AllowDeletionAnnotation] != "true" {
+		before := p.namespace.DeepCopy()
+		metav1.SetMetaDataAnnotation(&p.namespace.ObjectMeta, v1beta1.AllowDeletionAnnotation, "true")
+		if err := p.client.Patch(ctx, p.namespace, client.MergeFrom(before)); err != nil {
+			return err
+		}
+	}
+	if err := p.remove(ctx, p.namespace); err != nil {
+		return err
+	}
+	return waitingFor("the namespace " + p.namespace.Name + " to go" + heldBy(p.namespace) + contentOf(p.namespace))
 }
 
 // deleteBesideCluster removes the credentials, and what the spec names if that is labelled to go with it.

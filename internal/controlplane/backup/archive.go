@@ -157,7 +157,8 @@ func readSummary(from *bufio.Reader) (s Summary, err error) {
 	case json.Unmarshal(line, &version) != nil || version.Format < 1:
 		return s, ErrDamaged
 	case version.Format > Format:
-		return s, fmt.Errorf("it has format %d, and this hangar reads up to %d\n  use the newer hangar that wrote it", version.Format, Format)
+		return s, fmt.Errorf("it has format %d, and this hangar reads up to %d\n  use the newer hangar that wrote it",
+			version.Format, Format)
 	case json.Unmarshal(line, &s) != nil:
 		return s, ErrDamaged
 	}
@@ -218,7 +219,8 @@ func ReadSnapshot(from io.Reader, use func(snapshot io.Reader) error) error {
 	content := bufio.NewReader(from)
 	err := recognize(content)
 	if err == nil {
-		return errors.New("it is one of Hangar's backups, and not a plain snapshot of etcd\n  name it in spec.hangar.restoreFrom")
+		return errors.New("it is one of Hangar's backups, and not a plain snapshot of etcd\n" +
+			"  name it in spec.hangar.restoreFrom")
 	}
 	if !errors.Is(err, ErrForeign) {
 		return err

@@ -34,10 +34,12 @@ func contents() backup.Contents {
 
 // archive draws one, with the identities that open it.
 func archive(t *rapid.T) (whole, snapshot []byte, identities []age.Identity) {
-	snapshot = snapshotOf(bytes.Repeat(rapid.SliceOfN(rapid.Byte(), 1, 300).Draw(t, "data"), rapid.SampledFrom([]int{1, 3, 2000}).Draw(t, "times")))
+	snapshot = snapshotOf(bytes.Repeat(rapid.SliceOfN(rapid.Byte(), 1, 300).Draw(t, "data"),
+		rapid.SampledFrom([]int{1, 3, 2000}).Draw(t, "times")))
 	var recipients []age.Recipient
 	if identity, _ := age.GenerateX25519Identity(); rapid.Bool().Draw(t, "encrypted") {
-		identities, recipients = []age.Identity{identity}, []age.Recipient{identity.Recipient()}
+		identities = []age.Identity{identity}
+		recipients = []age.Recipient{identity.Recipient()}
 	}
 	var written bytes.Buffer
 	if err := backup.Write(&written, contents(), bytes.NewReader(snapshot), recipients); err != nil {
@@ -50,8 +52,12 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 	Property(t, func(t *rapid.T) {
 		whole, snapshot, identities := archive(t)
 		var got []byte
-		read, err := backup.Read(iotest.HalfReader(bytes.NewReader(whole)), identities, func(r io.Reader) (err error) { got, err = io.ReadAll(r); return err })
-		if err != nil || !bytes.Equal(got, snapshot) || !reflect.DeepEqual(read.State, contents().State) || read.Summary.Encrypted != (identities != nil) {
+		read, err := backup.Read(iotest.HalfReader(bytes.NewReader(whole)), identities, func(r io.Reader) (err error) {
+			got, err = io.ReadAll(r)
+			return err
+		})
+		if err != nil || !bytes.Equal(got, snapshot) || !reflect.DeepEqual(read.State, contents().State) ||
+			read.Summary.Encrypted != (identities != nil) {
 			t.Fatalf("read %+v and %d of %d bytes: %v", read, len(got), len(snapshot), err)
 		}
 	})
@@ -90,7 +96,9 @@ func TestAnArchiveAppearsOnlyWhole(t *testing.T) {
 	dir := t.TempDir()
 	directory := Must(backup.Parse(dir+"/new/", nil))(t)
 	put := func(name string, snapshot []byte) error {
-		return directory.Named(name).Put(t.Context(), func(w io.Writer) error { return backup.Write(w, contents(), bytes.NewReader(snapshot), nil) })
+		return directory.Named(name).Put(t.Context(), func(w io.Writer) error {
+			return backup.Write(w, contents(), bytes.NewReader(snapshot), nil)
+		})
 	}
 	snapshot := snapshotOf([]byte(strings.Repeat(rand.Text(), 1e5)))
 	Check(t, put("first", snapshot))
@@ -99,7 +107,8 @@ func TestAnArchiveAppearsOnlyWhole(t *testing.T) {
 	Check(t, os.WriteFile(dir+"/new/empty.hangar", nil, 0o600))
 	Check(t, os.WriteFile(dir+"/new/empty.txt", nil, 0o600))
 	found, unread, err := directory.List(t.Context())
-	if files := Must(os.ReadDir(dir + "/new"))(t); err != nil || len(files) != 4 || len(found) != 1 || found[0].URL != dir+"/new/first.hangar" || len(unread) != 1 {
+	files := Must(os.ReadDir(dir + "/new"))(t)
+	if err != nil || len(files) != 4 || len(found) != 1 || found[0].URL != dir+"/new/first.hangar" || len(unread) != 1 {
 		t.Fatalf("of %v it lists %+v, and not %v: %v", files, found, unread, err)
 	}
 	ErrorContains(t, unread[0], "empty.hangar: it is empty")
@@ -133,12 +142,14 @@ func TestAPresignedURLIsReadAndNeverQuoted(t *testing.T) {
 	}))
 	defer server.Close()
 	trust := backup.Access{backup.CABundle: Must(cert.EncodeCertificates(server.Certificate()))(t)}
-	if found := Must(Must(backup.Parse(server.URL+"/a?Signature=right", trust))(t).Describe(t.Context()))(t); found.URL != server.URL+"/a" || found.Cluster != "b" {
+	found := Must(Must(backup.Parse(server.URL+"/a?Signature=right", trust))(t).Describe(t.Context()))(t)
+	if found.URL != server.URL+"/a" || found.Cluster != "b" {
 		t.Errorf("found %+v", found)
 	}
 	for words, access := range map[string]backup.Access{"may have expired": trust, "unknown authority": nil} {
 		_, err := Must(backup.Parse(server.URL+"/a?Signature=wrong", access))(t).Describe(t.Context())
-		if ErrorContains(t, err, words); strings.Contains(err.Error(), "wrong") {
+		ErrorContains(t, err, words)
+		if strings.Contains(err.Error(), "wrong") {
 			t.Errorf("the error quotes the signature: %v", err)
 		}
 	}

@@ -76,7 +76,8 @@ func (f KeyFile) Create() (bool, error) {
 		return false, err
 	}
 	defer os.Remove(draft.Name())
-	_, err = fmt.Fprintf(draft, "# This key opens Hangar's backups. Keep a copy.\n# public key: %s\n%s\n", identity.Recipient(), identity)
+	_, err = fmt.Fprintf(draft, "# This key opens Hangar's backups. Keep a copy.\n# public key: %s\n%s\n",
+		identity.Recipient(), identity)
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return false, err
 	}

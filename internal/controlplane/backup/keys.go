@@ -25,7 +25,8 @@ func ParseRecipients(keys []string) (recipients []age.Recipient, err error) {
 	for _, key := range keys {
 		parsed, err := age.ParseRecipients(strings.NewReader(key))
 		if err != nil {
-			return nil, errors.New("not a public key of age, which begins with age1\n  `age-keygen -y FILE` prints that of an identity")
+			return nil, errors.New("not a public key of age, which begins with age1\n" +
+				"  `age-keygen -y FILE` prints that of an identity")
 		}
 		recipients = append(recipients, parsed...)
 	}
@@ -54,7 +55,8 @@ func ParseIdentities(file []byte) ([]age.Identity, error) {
 	}
 	identities, err := age.ParseIdentities(bytes.NewReader(padding.ReplaceAll(file, nil)))
 	if err != nil {
-		return nil, errors.New("not an identity of age, which has a line that begins with AGE-SECRET-KEY-\n  give the file that age-keygen wrote")
+		return nil, errors.New("not an identity of age, which has a line that begins with AGE-SECRET-KEY-\n" +
+			"  give the file that age-keygen wrote")
 	}
 	return identities, nil
 }

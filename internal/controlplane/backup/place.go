@@ -66,11 +66,14 @@ func Parse(text string, access Access) (Place, error) {
 			return Place{}, errors.New("it does not begin with the name of a bucket\n  write it as in s3://my-bucket/backups/")
 		}
 		return Place{scheme: s3Scheme, host: bucket, path: key, access: access}, nil
-	} else if u, err := url.Parse(text); err == nil && strings.HasPrefix(text, webScheme) && u.Host != "" {
+	}
+	if u, err := url.Parse(text); err == nil && strings.HasPrefix(text, webScheme) && u.Host != "" {
 		return Place{scheme: webScheme, host: text, access: access}, nil
-	} else if name, ok := strings.CutPrefix(text, transferScheme); ok && transferName.MatchString(name) {
+	}
+	if name, ok := strings.CutPrefix(text, transferScheme); ok && transferName.MatchString(name) {
 		return Place{scheme: transferScheme, path: name}, nil
-	} else if filepath.IsAbs(text) {
+	}
+	if filepath.IsAbs(text) {
 		return Place{path: text}, nil
 	}
 	return Place{}, fmt.Errorf("%q is not a place for a backup\n  write s3://BUCKET/KEY, or an absolute path", Redact(text))

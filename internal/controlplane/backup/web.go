@@ -29,7 +29,8 @@ func (a Access) transport() (*http.Transport, error) {
 		roots = x509.NewCertPool()
 	}
 	if bundle := a[CABundle]; len(bundle) > 0 && !roots.AppendCertsFromPEM(bundle) {
-		return nil, fmt.Errorf("%s is not PEM certificates\n  store text that begins with -----BEGIN CERTIFICATE-----", CABundle)
+		return nil, fmt.Errorf("%s is not PEM certificates\n  store text that begins with -----BEGIN CERTIFICATE-----",
+			CABundle)
 	}
 	return &http.Transport{
 		Proxy:              http.ProxyFromEnvironment,

@@ -5,22 +5,23 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/daemon/home"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
@@ -46,7 +47,7 @@ const (
 	maxAge = 7 * 24 * time.Hour
 	// refillAfter leaves the processors to a cluster that has just taken a standby.
 	refillAfter = 3 * time.Second
-	recheck     = 10 * time.Second
+	retryAfter  = 10 * time.Second
 )
 
 // A Pool is the standbys of one home.
@@ -54,134 +55,152 @@ type Pool struct {
 	Settings
 	Home     home.Home
 	Runtime  runtime.Runtime
-	Resolver *resolve.Resolver
+	Resolver *pin.Resolver
 	// Ignition is where control planes reach the ignition server.
 	Ignition workload.Address
 	Log      *slog.Logger
+	Clock    clock.Clock
 
 	// mu guards the records' owners too.
 	mu    sync.Mutex
 	ready map[string]*prepared
 	taken time.Time
+	// wake has the pool reconciled. It is set before any standby is ready.
+	wake func()
 }
 
 func records(h home.Home) statefile.Table[record] {
 	return statefile.Table[record]{Dir: h.Standbys(), Durability: statefile.Durable}
 }
 
+// IDs lists a home's standbys, with those that are being handed over.
+func IDs(h home.Home) []string {
+	ids, _ := records(h).IDs()
+	return ids
+}
+
 // Run keeps the pool at its size until ctx ends. The client must not read from a cache.
 func (p *Pool) Run(ctx context.Context, c client.Client) {
-	var want *v1beta1.HostedControlPlaneSpec
-	for {
-		var err error
-		if want == nil && p.Count > 0 {
-			want, err = p.template(ctx, c)
+	news := make(chan struct{}, 1)
+	p.wake = func() {
+		select {
+		case news <- struct{}{}:
+		default:
 		}
-		pause := time.Second
-		if err == nil {
-			err = p.tend(ctx, c, want)
-		}
-		if ids, _ := records(p.Home).IDs(); ctx.Err() != nil || p.Count == 0 && len(ids) == 0 {
-			return
-		} else if err != nil {
+	}
+	runner := async.NewRunner(ctx, p.Clock, func(string) { p.wake() })
+	for ctx.Err() == nil {
+		next, err := p.reconcile(runner.For("standbys"), c)
+		if err != nil {
 			p.Log.Error("cannot keep the standbys", "error", problem.OneLine(err))
-			pause = recheck
+			next = min(next, retryAfter)
 		}
+		timer := p.Clock.NewTimer(next)
 		select {
 		case <-ctx.Done():
-		case <-time.After(pause):
+		case <-news:
+		case <-timer.C():
 		}
+		timer.Stop()
 	}
 }
 
-// tend takes each standby a step further, and makes one if there are too few.
-func (p *Pool) tend(ctx context.Context, c client.Client, want *v1beta1.HostedControlPlaneSpec) error {
+// reconcile gives each standby its task, and adds one if there are too few. It returns how soon to look again.
+func (p *Pool) reconcile(tasks *async.Tasks, c client.Client) (time.Duration, error) {
+	defer tasks.Prune()
+	next := maxAge
 	ids, err := records(p.Home).IDs()
 	if err != nil {
-		return err
+		return next, err
 	}
+	var template async.Result[*v1beta1.HostedControlPlaneSpec]
+	if p.Count > 0 {
+		template = async.Do(tasks, async.Task[*v1beta1.HostedControlPlaneSpec]{
+			Name:    "template",
+			Timeout: async.NoTimeout,
+			Run: func(ctx context.Context, _ func(*v1beta1.HostedControlPlaneSpec)) (*v1beta1.HostedControlPlaneSpec, error) {
+				return p.template(ctx, c)
+			},
+		})
+		if !template.Done {
+			return next, template.Err
+		}
+	}
+
 	var errs []error
-	kept := 0
+	kept, starting := 0, false
 	for _, id := range ids {
-		if ready := p.find(id); ready != nil && time.Since(ready.Born) < maxAge {
-			kept++
+		r, err := records(p.Home).Get(id)
+		if r == nil {
+			errs = append(errs, err)
 			continue
 		}
-		r, err := p.retireUnless(id, func(r *record) bool {
-			return kept < p.Count && time.Since(r.Born) < maxAge && equality.Semantic.DeepEqual(r.Spec.Hangar.Release, want.Hangar.Release)
-		})
-		if r != nil && r.Owner == "" {
+		// Both tasks have the standby's name, so that they never overlap.
+		task := async.Task[struct{}]{Name: id, Input: "release"}
+		task.Run = async.Action(func(ctx context.Context) error { return p.release(ctx, c, id) })
+		left := maxAge - p.Clock.Since(r.Born)
+		keep := r.Owner == "" && kept < p.Count && left > 0 &&
+			equality.Semantic.DeepEqual(r.Spec.Hangar.Release, template.Value.Hangar.Release)
+		if keep {
 			kept++
-			err = p.prepare(ctx, r)
-		} else if r != nil {
-			err = p.letGo(ctx, c, r)
+			next = min(next, left)
+			task.Input = "prepare"
+			task.Run = async.Action(func(ctx context.Context) error { return p.prepare(ctx, id) })
 		}
-		errs = append(errs, err)
+		result := async.Do(tasks, task)
+		if keep && result.Done && !p.isReady(id) {
+			// A handover has failed, or has just happened.
+			tasks.Cancel(id)
+			p.wake()
+		}
+		starting = starting || keep && !result.Done
+		if !errors.Is(result.Err, errPending) {
+			errs = append(errs, result.Err)
+		}
 	}
+	if err := errors.Join(errs...); err != nil || starting || kept >= p.Count {
+		return next, err
+	}
+	if wait := p.untilRefill(); wait > 0 {
+		return min(next, wait), nil
+	}
+	if err := p.add(template.Value); err != nil {
+		return next, err
+	}
+	p.wake()
+	return next, nil
+}
+
+func (p *Pool) untilRefill() time.Duration {
 	p.mu.Lock()
-	quiet := time.Since(p.taken) > refillAfter
-	p.mu.Unlock()
-	if err := errors.Join(errs...); err != nil || kept >= p.Count || !quiet {
-		return err
-	}
-	r := &record{Born: time.Now(), Spec: *want.DeepCopy()}
-	r.Spec.Hangar.ID, r.Spec.ClusterID = state.NewID(), uuid.NewString()
+	defer p.mu.Unlock()
+	return p.taken.Add(refillAfter).Sub(p.Clock.Now())
+}
+
+// add stores the record of a new standby, with its keys.
+func (p *Pool) add(template *v1beta1.HostedControlPlaneSpec) error {
+	r := &record{Born: p.Clock.Now(), Spec: *template.DeepCopy()}
+	r.Spec.Hangar.ID = state.NewID()
+	r.Spec.ClusterID = uuid.NewString()
 	keys, err := state.New(r.Spec.Hangar.ID, v1beta1.Rotations{}, state.OwnKeys{}, r.Born)
-	if err == nil {
-		err = p.store(r, keys)
-	}
 	if err != nil {
 		return err
 	}
-	return p.prepare(ctx, r)
+	p.Log.Info("adding a standby", "id", r.Spec.Hangar.ID)
+	return p.store(r, keys)
 }
 
-func (p *Pool) find(id string) *prepared {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.ready[id]
-}
-
-func (p *Pool) store(r *record, keys state.State) (err error) {
-	if r.Keys, err = keys.Store(); err != nil {
+func (p *Pool) store(r *record, keys state.State) error {
+	stored, err := keys.Store()
+	if err != nil {
 		return err
 	}
+	r.Keys = stored
 	return records(p.Home).Put(r.Spec.Hangar.ID, *r)
 }
 
-func (p *Pool) retireUnless(id string, wanted func(*record) bool) (*record, error) {
+func (p *Pool) isReady(id string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	r, err := records(p.Home).Get(id)
-	if r == nil || r.Owner != "" || wanted(r) {
-		return r, err
-	}
-	delete(p.ready, id)
-	r.Owner = retired
-	if err := records(p.Home).Put(id, *r); err != nil {
-		return nil, err
-	}
-	return r, nil
-}
-
-// letGo forgets a standby once its cluster runs it, and removes one that has no cluster to go to.
-func (p *Pool) letGo(ctx context.Context, c client.Client, r *record) error {
-	id := r.Spec.Hangar.ID
-	if r.Owner != retired {
-		var clusters v1beta1.HostedClusterList
-		if err := c.List(ctx, &clusters); err != nil {
-			return err
-		}
-		if i := slices.IndexFunc(clusters.Items, func(hc v1beta1.HostedCluster) bool { return hc.UID == r.Owner }); i >= 0 {
-			if status := clusters.Items[i].Status.Hangar; !status.Initialized {
-				return nil
-			} else if status.Standby == id {
-				return records(p.Home).Delete(id)
-			}
-		}
-	}
-	if done, err := p.Runtime.Remove(ctx, runtime.Plane{ID: id}); !done {
-		return err
-	}
-	return records(p.Home).Delete(id)
+	return p.ready[id] != nil
 }

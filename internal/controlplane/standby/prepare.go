@@ -1,7 +1,6 @@
 package standby
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -21,6 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/guest/payload"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
@@ -33,10 +32,11 @@ type prepared struct {
 }
 
 // Pin reads the release of a pool, and refuses one whose control planes cannot be started without an owner.
-func Pin(ctx context.Context, resolver *resolve.Resolver, image string, progress resolve.Progress) (v1beta1.PinnedRelease, error) {
-	pinned, err := resolver.Release(ctx, resolve.Request{Image: image}, progress)
+func Pin(ctx context.Context, resolver *pin.Resolver, image string, progress pin.Progress) (v1beta1.PinnedRelease, error) {
+	pinned, err := resolver.Release(ctx, pin.Request{Image: image}, progress)
 	if traits := distro.Of(pinned).Traits(); err == nil && traits.NeedsName {
-		err = fmt.Errorf("it is %s, whose components are given their cluster's name as they start\n  name a release of Kubernetes", traits.Name)
+		err = fmt.Errorf("it is %s, whose components are given their cluster's name as they start\n"+
+			"  name a release of Kubernetes", traits.Name)
 	}
 	if err != nil {
 		return pinned, fmt.Errorf("the standbys' release %s: %w", image, err)
@@ -59,52 +59,78 @@ func (p *Pool) template(ctx context.Context, c client.Client) (*v1beta1.HostedCo
 	return new(resolve.ControlPlane(hc, pinned, signin.Config{}, "", "")), nil
 }
 
+// withdraw returns the record of a standby that nobody owns, or nil. Nobody can take it until it is ready again.
+func (p *Pool) withdraw(id string) (*record, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r, err := records(p.Home).Get(id)
+	if r == nil || r.Owner != "" {
+		return nil, err
+	}
+	delete(p.ready, id)
+	return r, nil
+}
+
 // prepare takes a standby as far as a new cluster gets, from wherever it stands.
-func (p *Pool) prepare(ctx context.Context, r *record) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
-	defer cancel()
+func (p *Pool) prepare(ctx context.Context, id string) error {
+	r, err := p.withdraw(id)
+	if r == nil {
+		return err
+	}
 	keys, err := state.Load(r.Keys)
 	if err != nil {
 		return err
 	}
 	// Certificates are stored between the first Expose and the first Apply.
-	plane := runtime.Plane{ID: r.Spec.Hangar.ID, Initialized: len(r.Keys.Leaves) > 0, Priority: workload.Spare}
-	c := plan.Cluster{Distribution: distro.Of(r.Spec.Hangar.Release), Spec: &r.Spec, PKI: keys.PKI, Release: r.Spec.Hangar.Release}
-	if c.Topology, err = p.Runtime.Expose(ctx, plane, plan.Needs(c.Distribution, c.Spec)); err != nil {
+	plane := runtime.Plane{ID: id, Initialized: len(r.Keys.Leaves) > 0, Priority: workload.Spare}
+	release := r.Spec.Hangar.Release
+	c := plan.Cluster{Distribution: distro.Of(release), Spec: &r.Spec, PKI: keys.PKI, Release: release}
+	c.Topology, err = p.Runtime.Expose(ctx, plane, plan.Needs(c.Distribution, c.Spec))
+	if errors.Is(err, runtime.ErrDataLost) {
+		_, err = p.retire(id) // it held nobody's data, and is replaced
+		return err
+	}
+	if err != nil {
 		return err
 	}
 	c.Topology.Operator = p.Ignition
-	if _, err := keys.Issue(plan.Certificates(c), time.Now(), plan.Lifetime(&r.Spec.Hangar.HangarSpec)); err != nil {
+	if _, err := keys.Issue(plan.Certificates(c), p.Clock.Now(), plan.Lifetime(&r.Spec.Hangar.HangarSpec)); err != nil {
 		return err
-	} else if err := p.store(r, keys); err != nil {
+	}
+	if err := p.store(r, keys); err != nil {
 		return err
 	}
 	workloads, err := plan.Plan(c)
 	if err != nil {
 		return err
-	} else if err := p.Runtime.Apply(ctx, plane, workloads); err != nil {
+	}
+	if err := p.Runtime.Apply(ctx, plane, workloads); err != nil {
 		return err
-	} else if err := p.awaitPayload(ctx, c); err != nil {
-		return fmt.Errorf("standby %s has not started: %w", plane.ID, cmp.Or(p.trouble(context.WithoutCancel(ctx), plane.ID), err))
+	}
+	if err := p.awaitPayload(ctx, c); err != nil {
+		if cause := p.checkReady(context.WithoutCancel(ctx), id); cause != nil {
+			err = cause
+		}
+		return fmt.Errorf("standby %s has not started: %w", id, err)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ready == nil {
 		p.ready = map[string]*prepared{}
 	}
-	p.ready[plane.ID] = &prepared{r, c, workloads}
+	p.ready[plane.ID] = &prepared{record: r, cluster: c, plan: workloads}
 	p.Log.Info("a standby is ready", "id", plane.ID)
 	return nil
 }
 
 func (p *Pool) awaitPayload(ctx context.Context, c plan.Cluster) error {
 	id := c.Spec.Hangar.ID
-	started := func(ctx context.Context) (bool, error) { return p.trouble(ctx, id) == nil, nil }
+	started := func(ctx context.Context) (bool, error) { return p.checkReady(ctx, id) == nil, nil }
 	if err := wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, started); err != nil {
 		return err
 	}
 	// A standby is no cluster yet, and shares its clients with nobody.
-	api := guest.API{Syncer: payload.Syncer{Guests: &cache.Cache{}, Load: p.Resolver.Payload, Clock: clock.RealClock{}}}
+	api := guest.API{Syncer: payload.Syncer{Guests: &cache.Cache{}, Load: p.Resolver.Payload, Clock: p.Clock}}
 	if err := api.Install(ctx, payloadOf(c)); err != nil {
 		return err
 	}
@@ -115,8 +141,8 @@ func payloadOf(c plan.Cluster) payload.Target {
 	return payload.TargetOf(c, v1beta1.RunningRelease{ReleaseImage: c.Spec.ReleaseImage, Release: c.Release})
 }
 
-// trouble is nil if all that a cluster waits for is ready.
-func (p *Pool) trouble(ctx context.Context, id string) error {
+// checkReady returns nil if all that a cluster waits for is ready.
+func (p *Pool) checkReady(ctx context.Context, id string) error {
 	state, err := p.Runtime.Observe(ctx, runtime.Plane{ID: id})
 	for _, w := range state.Workloads {
 		if w.State != v1beta1.ComponentReady && !plan.IsAuxiliary(w.Name) {

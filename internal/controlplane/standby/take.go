@@ -5,15 +5,15 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
@@ -27,23 +27,36 @@ type Handover struct {
 }
 
 func (r *record) handover() *Handover {
-	return &Handover{r.Spec.Hangar.ID, r.Keys, r.Spec.ReleaseImage, *r.Spec.Hangar.Release.DeepCopy()}
+	return &Handover{
+		ID:           r.Spec.Hangar.ID,
+		Keys:         r.Keys,
+		ReleaseImage: r.Spec.ReleaseImage,
+		Release:      *r.Spec.Hangar.Release.DeepCopy(),
+	}
 }
 
 // Take gives a new cluster a standby that runs just what it would, or nil. Asked again, it gives the same one.
-func (p *Pool) Take(ctx context.Context, owner types.UID, spec v1beta1.HostedControlPlaneSpec, inputs resolve.Inputs) (*Handover, error) {
+func (p *Pool) Take(
+	ctx context.Context, owner types.UID, spec v1beta1.HostedControlPlaneSpec, inputs references.Inputs,
+) (*Handover, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if taken, err := p.TakenBy(owner); taken != nil || err != nil {
 		return taken, err
 	}
-	for _, s := range slices.SortedFunc(maps.Values(p.ready), func(a, b *prepared) int { return a.Born.Compare(b.Born) }) {
-		if id := s.Spec.Hangar.ID; s.suits(spec, inputs) && p.trouble(ctx, id) == nil {
-			// Even if the write fails, it may have happened.
-			delete(p.ready, id)
-			s.Owner, p.taken = owner, time.Now()
-			return s.handover(), records(p.Home).Put(id, *s.record)
+	oldestFirst := func(a, b *prepared) int { return a.Born.Compare(b.Born) }
+	for _, s := range slices.SortedFunc(maps.Values(p.ready), oldestFirst) {
+		id := s.Spec.Hangar.ID
+		if !s.suits(spec, inputs) || p.checkReady(ctx, id) != nil {
+			continue
 		}
+		// Even if the write fails, it may have happened.
+		delete(p.ready, id)
+		s.Owner = owner
+		p.taken = p.Clock.Now()
+		err := records(p.Home).Put(id, *s.record)
+		p.wake()
+		return s.handover(), err
 	}
 	return nil, nil
 }
@@ -52,32 +65,45 @@ func (p *Pool) Take(ctx context.Context, owner types.UID, spec v1beta1.HostedCon
 func (p *Pool) TakenBy(owner types.UID) (*Handover, error) {
 	ids, err := records(p.Home).IDs()
 	for _, id := range ids {
-		if r, err := records(p.Home).Get(id); err != nil {
+		r, err := records(p.Home).Get(id)
+		if err != nil {
 			return nil, err
-		} else if r != nil && r.Owner == owner {
+		}
+		if r != nil && r.Owner == owner {
 			return r.handover(), nil
 		}
 	}
 	return nil, err
 }
 
-// suits plans the cluster with the standby's keys and addresses, so that no setting can be overlooked that reaches a process.
-func (s *prepared) suits(spec v1beta1.HostedControlPlaneSpec, inputs resolve.Inputs) bool {
+// suits plans the cluster with the standby's keys and addresses, so that no setting can be overlooked that reaches a
+// process.
+func (s *prepared) suits(spec v1beta1.HostedControlPlaneSpec, inputs references.Inputs) bool {
 	spec.Hangar.ID = s.Spec.Hangar.ID
 	same, own := equality.Semantic.DeepEqual, &spec.Hangar.HangarSpec
 	// These act on the keys, or on whether anything runs, before there is a plan.
-	if inputs.EncryptionKey != nil || inputs.BackupKey != nil || own.Power.State == v1beta1.PowerAsleep || !same(own.Rotate, v1beta1.Rotations{}) ||
-		!same(own.Certificates, s.Spec.Hangar.Certificates) || !same(listeners(&spec), listeners(&s.Spec)) {
+	if inputs.EncryptionKey != nil || inputs.BackupKey != nil || own.Power.State == v1beta1.PowerAsleep {
+		return false
+	}
+	if !same(own.Rotate, v1beta1.Rotations{}) || !same(own.Certificates, s.Spec.Hangar.Certificates) {
+		return false
+	}
+	if !same(listeners(&spec), listeners(&s.Spec)) {
 		return false
 	}
 	c := s.cluster
-	c.Spec, c.Inputs, c.Release, c.Disabled = &spec, inputs, spec.Hangar.Release, resolve.Disabled(&v1beta1.HostedControlPlane{Spec: spec})
+	c.Spec = &spec
+	c.Inputs = inputs
+	c.Release = spec.Hangar.Release
+	c.Disabled = clusterspec.DisabledCapabilities(&v1beta1.HostedControlPlane{Spec: spec})
 	if !same(c.Release, s.cluster.Release) {
 		return false
 	}
 	workloads, err := plan.Plan(c)
-	wants, has := payloadOf(c), payloadOf(s.cluster)
-	return err == nil && same(workloads, s.plan) && reflect.DeepEqual(wants.Selector, has.Selector) && reflect.DeepEqual(wants.Networks, has.Networks)
+	wants := payloadOf(c)
+	has := payloadOf(s.cluster)
+	return err == nil && same(workloads, s.plan) &&
+		reflect.DeepEqual(wants.Selector, has.Selector) && reflect.DeepEqual(wants.Networks, has.Networks)
 }
 
 func listeners(spec *v1beta1.HostedControlPlaneSpec) []workload.Listener {

@@ -10,7 +10,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 	. "github.com/hangar-project/hangar/test/framework"
@@ -24,10 +24,17 @@ func TestAStandbySuitsOnlyAClusterThatWouldRunTheSame(t *testing.T) {
 		return spec
 	}
 	s := &prepared{record: &record{Spec: specWith("hangar: {id: 0123456789ab}")}}
-	s.cluster = plan.Cluster{Distribution: distro.Of(s.Spec.Hangar.Release), Spec: &s.Spec, Release: s.Spec.Hangar.Release, PKI: Must(pki.New("id", time.Now()))(t), Topology: workload.Topology{MaxReplicas: 1}}
+	s.cluster = plan.Cluster{
+		Distribution: distro.Of(s.Spec.Hangar.Release),
+		Spec:         &s.Spec,
+		Release:      s.Spec.Hangar.Release,
+		PKI:          Must(pki.New("id", time.Now()))(t),
+		Topology:     workload.Topology{MaxReplicas: 1},
+	}
 	s.plan = Must(plan.Plan(s.cluster))(t)
 	for change, want := range map[string]bool{
-		"{controllerAvailabilityPolicy: HighlyAvailable, infraID: mine, clusterID: c, channel: stable, hangar: {ttl: 1h, domain: a.example.com, sleepAfter: 1h}}": true,
+		"{controllerAvailabilityPolicy: HighlyAvailable, infraID: mine, clusterID: c, channel: stable, " +
+			"hangar: {ttl: 1h, domain: a.example.com, sleepAfter: 1h}}": true,
 		"issuerURL: https://issuer.example.com":                                             false,
 		"networking: {serviceNetwork: [{cidr: 172.30.0.0/16}]}":                             false,
 		"networking: {clusterNetwork: [{cidr: 10.128.0.0/14}]}":                             false,
@@ -40,12 +47,17 @@ func TestAStandbySuitsOnlyAClusterThatWouldRunTheSame(t *testing.T) {
 		"hangar: {components: [{name: kube-scheduler, extraArgs: {v: '4'}}]}":               false,
 		"configuration: {apiServer: {audit: {profile: None}}}":                              false,
 	} {
-		if got := s.suits(specWith(change), resolve.Inputs{PullSecret: []byte("{}")}); got != want {
+		if got := s.suits(specWith(change), references.Inputs{PullSecret: []byte("{}")}); got != want {
 			t.Errorf("%s: %t", change, got)
 		}
 	}
 	key := Must(pki.New("other", time.Now()))(t).SigningKey
-	for name, inputs := range map[string]resolve.Inputs{"signing key": {SigningKey: key}, "encryption key": {EncryptionKey: key}, "backup key": {BackupKey: key}, "client CA": {ClientCA: key}} {
+	for name, inputs := range map[string]references.Inputs{
+		"signing key":    {SigningKey: key},
+		"encryption key": {EncryptionKey: key},
+		"backup key":     {BackupKey: key},
+		"client CA":      {ClientCA: key},
+	} {
 		if s.suits(specWith("{}"), inputs) {
 			t.Errorf("it suits a cluster with its own %s", name)
 		}

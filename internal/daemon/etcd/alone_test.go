@@ -16,13 +16,19 @@ import (
 // Each start replays more than 100 entries, after which etcd compacts its log in memory.
 func TestALoneMemberLeadsAtEachStart(t *testing.T) {
 	config := embed.NewConfig()
-	config.Dir, config.LogLevel, config.UnsafeNoFsync = t.TempDir(), "panic", true
-	config.TickMs, config.ElectionMs, config.InitialElectionTickAdvance = 10_000, 50_000, false
-	config.ListenClientUrls, config.ListenPeerUrls = nil, []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
+	config.Dir = t.TempDir()
+	config.LogLevel = "panic"
+	config.UnsafeNoFsync = true
+	config.TickMs = 10_000
+	config.ElectionMs = 50_000
+	config.InitialElectionTickAdvance = false
+	config.ListenClientUrls = nil
+	config.ListenPeerUrls = []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
 	for start := range 20 {
 		member := framework.Must(embed.StartEtcd(config))(t)
 		ctx, cancel := context.WithTimeout(t.Context(), 45*time.Second) // before any election timeout
-		if leadIfAlone(ctx, member.Server); member.Server.Lead() == 0 {
+		leadIfAlone(ctx, member.Server)
+		if member.Server.Lead() == 0 {
 			t.Fatalf("start %d has no leader", start)
 		}
 		for n := range 110 {

@@ -26,8 +26,12 @@ const (
 func loneConfig(t *testing.T, dataDir string) *embed.Config {
 	config := embed.NewConfig()
 	peer := []url.URL{{Scheme: "http", Host: fmt.Sprint("127.0.0.1:", framework.FreePort(t))}}
-	config.Dir, config.LogLevel, config.InitialClusterToken = dataDir, "error", ownID
-	config.ListenPeerUrls, config.AdvertisePeerUrls, config.ListenClientUrls = peer, peer, nil
+	config.Dir = dataDir
+	config.LogLevel = "error"
+	config.InitialClusterToken = ownID
+	config.ListenPeerUrls = peer
+	config.AdvertisePeerUrls = peer
+	config.ListenClientUrls = nil
 	config.InitialCluster = config.InitialClusterFromName(config.Name)
 	return config
 }
@@ -102,7 +106,9 @@ func TestLostDataIsFound(t *testing.T) {
 			// On Kubernetes the member checks for itself. Not even the founder may start on what is left.
 			config := loneConfig(t, dataDir)
 			nobody := fmt.Sprint("https://127.0.0.1:", framework.FreePort(t))
-			startErr := joiner{endpoint: nobody, founder: framework.WriteFile(t, "founder", config.Name)}.prepare(t.Context(), config)
+			startErr := joiner{
+				endpoint: nobody, founder: framework.WriteFile(t, "founder", config.Name),
+			}.prepare(t.Context(), config)
 			if tc.want == "" {
 				framework.Check(t, store.Check(ownID))
 				framework.Check(t, startErr)

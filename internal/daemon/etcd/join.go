@@ -94,7 +94,8 @@ func retry(ctx context.Context, doing string, try func(context.Context) error) e
 // prepare sets how a member starts. One whose store is whole needs nothing.
 func (j joiner) prepare(ctx context.Context, config *embed.Config) error {
 	// The plan uses the control plane's ID as the token.
-	store, id := datadir.StoreIn(config.Dir), config.InitialClusterToken
+	store := datadir.StoreIn(config.Dir)
+	id := config.InitialClusterToken
 	if err := store.CheckOwner(id); err != nil {
 		return refuse(err)
 	}

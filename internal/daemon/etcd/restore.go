@@ -54,7 +54,8 @@ func (v volume) hasData() bool {
 
 // obey readies the store that an order asks for. It can be killed at any point.
 func (v volume) obey(o RestoreOrder, member string) error {
-	store, aside := v.path("member"), v.path(datadir.AsidePrefix+o.ID)
+	store := v.path("member")
+	aside := v.path(datadir.AsidePrefix + o.ID)
 	_, err := os.Stat(aside)
 	setAside := err == nil
 	switch {
@@ -115,7 +116,10 @@ func (v volume) receive(ctx context.Context, config *embed.Config, listening fun
 		ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 	}
 	stopped := make(chan struct{})
-	stop := sync.OnceFunc(func() { _ = server.Shutdown(ctx); close(stopped) })
+	stop := sync.OnceFunc(func() {
+		_ = server.Shutdown(ctx)
+		close(stopped)
+	})
 	mux.HandleFunc("PUT "+snapshotPath, func(w http.ResponseWriter, r *http.Request) {
 		one.Lock()
 		defer one.Unlock()
@@ -148,7 +152,8 @@ func (v volume) load(config *embed.Config, content io.Reader, bump uint64) (err 
 	}()
 	work := v.path("incoming")
 	defer os.RemoveAll(work)
-	file, restored := filepath.Join(work, "snapshot.db"), filepath.Join(work, "restored")
+	file := filepath.Join(work, "snapshot.db")
+	restored := filepath.Join(work, "restored")
 	if err := os.RemoveAll(work); err != nil {
 		return err
 	}

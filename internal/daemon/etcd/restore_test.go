@@ -16,7 +16,8 @@ func TestAMemberEndsOnTheRightStore(t *testing.T) {
 	framework.Property(t, func(r *rapid.T) {
 		v := volume(t.TempDir())
 		write := func(name string) {
-			framework.Check(t, cmp.Or(os.MkdirAll(v.path("member/wal"), 0o700), os.WriteFile(v.path("member/wal/"+name), nil, 0o600)))
+			framework.Check(t,
+				cmp.Or(os.MkdirAll(v.path("member/wal"), 0o700), os.WriteFile(v.path("member/wal/"+name), nil, 0o600)))
 		}
 		write("old")
 		want := "old"
@@ -26,7 +27,8 @@ func TestAMemberEndsOnTheRightStore(t *testing.T) {
 			start := func(step RestoreStep, least int) {
 				order.Step = step
 				for range rapid.IntRange(least, 2).Draw(r, "starts") {
-					if framework.Check(t, v.obey(order, member)); !v.hasData() {
+					framework.Check(t, v.obey(order, member))
+					if !v.hasData() {
 						write(order.ID) // it is given the snapshot, or joins the one that was
 					}
 				}

@@ -36,12 +36,15 @@ func punchTail(path string) error {
 		return err
 	}
 	const step = 256 << 10
-	end, block, zeros := size, make([]byte, step), make([]byte, step)
+	end := size
+	block := make([]byte, step)
+	zeros := make([]byte, step)
 	for end > 0 {
 		from := (end - 1) / step * step
 		if _, err := file.ReadAt(block[:end-from], from); err != nil {
 			return err
-		} else if !bytes.Equal(block[:end-from], zeros[:end-from]) {
+		}
+		if !bytes.Equal(block[:end-from], zeros[:end-from]) {
 			break
 		}
 		end = from

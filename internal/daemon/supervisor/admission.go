@@ -118,7 +118,10 @@ func (g *group) queue(ctx context.Context, record Group) {
 	g.state.Unlock()
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	g.leaveQueue = func() { cancel(); running.Wait() }
+	g.leaveQueue = func() {
+		cancel()
+		running.Wait()
+	}
 	running.Go(func() {
 		defer g.admission.leave(t)
 		for why != "" {

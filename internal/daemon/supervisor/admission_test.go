@@ -20,7 +20,10 @@ func TestAdmission(t *testing.T) {
 			t.Fatalf("%s: %q, want %q", what, ticket.told, want)
 		}
 	}
-	first, second, spare, third := a.enter(workload.Start, 100), a.enter(workload.Start, 100), a.enter(workload.Spare, 100), a.enter(workload.Start, 100)
+	first := a.enter(workload.Start, 100)
+	second := a.enter(workload.Start, 100)
+	spare := a.enter(workload.Spare, 100)
+	third := a.enter(workload.Start, 100)
 	is("the second of two", second, "")
 	is("a third", third, turn)
 	wakes := []*ticket{a.enter(workload.Wake, 100), a.enter(workload.Wake, 100), a.enter(workload.Wake, 100)}
@@ -56,8 +59,22 @@ func TestFreeMemoryIsTheLeastOfAllLimits(t *testing.T) {
 		want  int64
 	}{
 		{nil, math.MaxInt64},
-		{map[string]string{"proc/meminfo": "MemTotal: 9 kB\nMemAvailable: 4 kB\n", "proc/self/cgroup": "1:cpu:/x\n0::/a/b\n", "sys/fs/cgroup/a/b/memory.max": "max\n"}, 4096},
-		{map[string]string{"sys/fs/cgroup/a/memory.max": "3000\n", "sys/fs/cgroup/a/memory.current": "2500\n", "sys/fs/cgroup/a/memory.stat": "anon 2200\ninactive_file 200\nactive_file 100\n"}, 800},
+		{
+			map[string]string{
+				"proc/meminfo":                 "MemTotal: 9 kB\nMemAvailable: 4 kB\n",
+				"proc/self/cgroup":             "1:cpu:/x\n0::/a/b\n",
+				"sys/fs/cgroup/a/b/memory.max": "max\n",
+			},
+			4096,
+		},
+		{
+			map[string]string{
+				"sys/fs/cgroup/a/memory.max":     "3000\n",
+				"sys/fs/cgroup/a/memory.current": "2500\n",
+				"sys/fs/cgroup/a/memory.stat":    "anon 2200\ninactive_file 200\nactive_file 100\n",
+			},
+			800,
+		},
 	} {
 		for name, text := range step.files {
 			root[name] = &fstest.MapFile{Data: []byte(text)}

@@ -19,7 +19,8 @@ func TestAConfinedProcessConnectsOnlyToItsPorts(t *testing.T) {
 		t.Cleanup(func() { _ = socket.Close() })
 		return int32(socket.Addr().(*net.TCPAddr).Port)
 	}
-	own, other := listen(), listen()
+	own := listen()
+	other := listen()
 	for _, c := range []struct {
 		name     string
 		ports    []int32

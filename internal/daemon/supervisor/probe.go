@@ -26,7 +26,8 @@ func (k *keeper) watch(ctx context.Context) error {
 		}
 	}()
 
-	began, lastLive := time.Now(), time.Now()
+	began := time.Now()
+	lastLive := time.Now()
 	wasReady := k.report.Phase == Ready
 	for {
 		unready := probes.ready(alive, k.command.ReadyURL)

@@ -26,7 +26,10 @@ var errGone = errors.New("the process has ended")
 
 func spawn(program string, c Command, dir string, env []string, log *os.File) (*process, error) {
 	cmd := exec.Command(program, c.Args...) //nolint:noctx // it has to outlive this process
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, env, log, log
+	cmd.Dir = dir
+	cmd.Env = env
+	cmd.Stdout = log
+	cmd.Stderr = log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := startConfined(c.Connects, func() error { return startWithSlack(cmd, c.TimerSlack) }); err != nil {
 		return nil, err

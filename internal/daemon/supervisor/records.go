@@ -162,3 +162,9 @@ func UnitDir(h home.Home, id, unit string) string { return filepath.Join(h.Plane
 func LogPath(h home.Home, id, unit, command string) string {
 	return filepath.Join(UnitDir(h, id, unit), workload.LogDir, command+".log")
 }
+
+// Removing reports whether a group's removal has been asked for, and has yet to end.
+func Removing(h home.Home, id string) bool {
+	group, _ := Groups(h).Get(id)
+	return group != nil && group.Remove
+}

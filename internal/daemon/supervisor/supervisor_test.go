@@ -35,19 +35,34 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) run(t *testing.T, tune func(*supervisor.Policy)) {
 	policy := supervisor.DefaultPolicy()
-	policy.Probe, policy.MinBackoff = 20*time.Millisecond, time.Millisecond
+	policy.Probe = 20 * time.Millisecond
+	policy.MinBackoff = time.Millisecond
 	if tune != nil {
 		tune(&policy)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
 	go func() { ended <- supervisor.Run(ctx, r.home, policy, slog.New(slog.DiscardHandler)) }()
-	r.stop = sync.OnceFunc(func() { cancel(); Check(t, <-ended) })
+	r.stop = sync.OnceFunc(func() {
+		cancel()
+		Check(t, <-ended)
+	})
 	t.Cleanup(r.stop)
 }
 
 func shell(name, script string) supervisor.Unit {
-	return supervisor.Unit{Name: name, Commands: []supervisor.Command{{Name: name, Path: "/bin/sh", Args: []string{"-c", script}, Env: []string{"PATH=/usr/bin:/bin"}, StopGrace: time.Minute}}}
+	return supervisor.Unit{
+		Name: name,
+		Commands: []supervisor.Command{
+			{
+				Name:      name,
+				Path:      "/bin/sh",
+				Args:      []string{"-c", script},
+				Env:       []string{"PATH=/usr/bin:/bin"},
+				StopGrace: time.Minute,
+			},
+		},
+	}
 }
 
 func (r *rig) record(t *testing.T, units ...supervisor.Unit) {
@@ -72,7 +87,10 @@ func isReady(p supervisor.ProcessReport) bool { return p.Phase == supervisor.Rea
 
 func awaitFile(t *testing.T, path string) {
 	t.Helper()
-	Eventually(t, func() error { _, err := os.Stat(path); return err })
+	Eventually(t, func() error {
+		_, err := os.Stat(path)
+		return err
+	})
 }
 
 func TestStopsInReverseOrderAndKillsTheDeaf(t *testing.T) {
@@ -87,7 +105,8 @@ func TestStopsInReverseOrderAndKillsTheDeaf(t *testing.T) {
 		awaitFile(t, filepath.Join(r.home.Plane("g"), unit, "armed"))
 	}
 	r.stop()
-	if order := string(Must(os.ReadFile(filepath.Join(r.home.Plane("g"), "order")))(t)); order != "second\nfirst\n" || syscall.Kill(pid, 0) == nil {
+	order := string(Must(os.ReadFile(filepath.Join(r.home.Plane("g"), "order")))(t))
+	if order != "second\nfirst\n" || syscall.Kill(pid, 0) == nil {
 		t.Errorf("stopped in the order %q, and signalling the deaf one gives %v", order, syscall.Kill(pid, 0))
 	}
 }
@@ -96,10 +115,20 @@ func TestNeverTakesAStrangerForItsOwn(t *testing.T) {
 	// The stranger has the pid and the command of an old report, and a mark of another home.
 	r := newRig(t)
 	stranger := Command(t, "/bin/sleep", "1000")
-	stranger.Env, stranger.SysProcAttr = []string{`HANGAR_PROCESS_V1={"home":"/elsewhere","group":"g","unit":"a","command":"a"}`}, &syscall.SysProcAttr{Setsid: true}
+	stranger.Env = []string{`HANGAR_PROCESS_V1={"home":"/elsewhere","group":"g","unit":"a","command":"a"}`}
+	stranger.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	Check(t, stranger.Start())
-	defer func() { _, _ = stranger.Process.Kill(), stranger.Wait() }()
-	Check(t, supervisor.Reports(r.home).Put("g", supervisor.Report{Supervisor: 1, Processes: []supervisor.ProcessReport{{Unit: "a", Command: "a", PID: stranger.Process.Pid, Phase: supervisor.Ready}}}))
+	defer func() {
+		_ = stranger.Process.Kill()
+		_ = stranger.Wait()
+	}()
+	Check(t,
+		supervisor.Reports(r.home).Put("g", supervisor.Report{
+			Supervisor: 1,
+			Processes: []supervisor.ProcessReport{
+				{Unit: "a", Command: "a", PID: stranger.Process.Pid, Phase: supervisor.Ready},
+			},
+		}))
 	r.record(t, shell("a", "exec /bin/sleep 1000"))
 	r.run(t, nil)
 	if r.await(t, isReady).PID == stranger.Process.Pid {
@@ -117,7 +146,8 @@ func TestProbes(t *testing.T) {
 	}))
 	defer probed.Close()
 	unit := shell("a", "echo stuck at the door; exec sleep 1000")
-	unit.Commands[0].ReadyURL, unit.Commands[0].LiveURL = probed.URL, probed.URL
+	unit.Commands[0].ReadyURL = probed.URL
+	unit.Commands[0].LiveURL = probed.URL
 
 	t.Run("one that never gets ready is killed, and Failing", func(t *testing.T) {
 		r := newRig(t)
@@ -125,7 +155,8 @@ func TestProbes(t *testing.T) {
 		r.record(t, unit)
 		r.run(t, func(p *supervisor.Policy) { p.StartDeadline = 50 * time.Millisecond })
 		r.await(t, func(p supervisor.ProcessReport) bool {
-			return p.Phase == supervisor.Failing && strings.Contains(p.Message, "these checks fail: etcd") && strings.Contains(p.Message, "stuck at the door")
+			return p.Phase == supervisor.Failing && strings.Contains(p.Message, "these checks fail: etcd") &&
+				strings.Contains(p.Message, "stuck at the door")
 		})
 	})
 	t.Run("one that refuses is unready, and one that fails is restarted", func(t *testing.T) {
@@ -158,7 +189,8 @@ func TestRotatesLogs(t *testing.T) {
 }
 
 func TestDoesNotRestartEtcdOnAnEmptiedVolume(t *testing.T) {
-	r, unit := newRig(t), shell("etcd", "echo started >> starts; exec sleep 1000")
+	r := newRig(t)
+	unit := shell("etcd", "echo started >> starts; exec sleep 1000")
 	unit.Volume = true
 	Check(t, supervisor.Volume{Home: r.home, Group: "g", Unit: "etcd"}.Create())
 	starts := filepath.Join(supervisor.UnitDir(r.home, "g", "etcd"), "starts")
@@ -180,7 +212,9 @@ func TestARecordFromTheFutureLeavesItsProcessesAlone(t *testing.T) {
 	r.record(t, shell("a", "exec sleep 1000"))
 	r.run(t, nil)
 	pid := r.await(t, isReady).PID
-	Check(t, os.Rename(WriteFile(t, "g.json", `{"format": 99, "data": {"remove": true}}`), filepath.Join(r.home.Workloads(), "g.json")))
+	Check(t,
+		os.Rename(WriteFile(t, "g.json", `{"format": 99, "data": {"remove": true}}`),
+			filepath.Join(r.home.Workloads(), "g.json")))
 	Eventually(t, func() error {
 		if report, _ := supervisor.CurrentReport(r.home, "g"); report == nil || !strings.Contains(report.Error, "format 99") {
 			return fmt.Errorf("report %+v", report)
@@ -193,7 +227,10 @@ func TestARecordFromTheFutureLeavesItsProcessesAlone(t *testing.T) {
 func TestAGroupWaitsForMemoryAndThenStarts(t *testing.T) {
 	r := newRig(t)
 	var free atomic.Int64
-	Check(t, supervisor.Groups(r.home).Put("g", supervisor.Group{Units: []supervisor.Unit{shell("u", "exec sleep 1000")}, Priority: workload.Start, Memory: 1 << 20}))
+	Check(t,
+		supervisor.Groups(r.home).Put("g", supervisor.Group{
+			Units: []supervisor.Unit{shell("u", "exec sleep 1000")}, Priority: workload.Start, Memory: 1 << 20,
+		}))
 	r.run(t, func(p *supervisor.Policy) { p.FreeMemory = free.Load })
 	r.await(t, func(p supervisor.ProcessReport) bool {
 		return p.PID == 0 && strings.Contains(p.Message, "asks for 1 MiB")
@@ -205,13 +242,19 @@ func TestAGroupWaitsForMemoryAndThenStarts(t *testing.T) {
 func TestEachProcessHasItsOwnTimerSlack(t *testing.T) {
 	// A process may read only its own.
 	const tell = "read slack </proc/self/timerslack_ns; echo $slack >part; mv part slack; exec sleep 1000"
-	r, lax, usual := newRig(t), shell("lax", tell), shell("usual", tell)
-	lax.Commands[0].TimerSlack, usual.After = 7*time.Millisecond, []string{"lax"}
+	r := newRig(t)
+	lax := shell("lax", tell)
+	usual := shell("usual", tell)
+	lax.Commands[0].TimerSlack = 7 * time.Millisecond
+	usual.After = []string{"lax"}
 	r.record(t, lax, usual)
 	r.run(t, nil)
-	for unit, want := range map[string]string{"lax": "7000000\n", "usual": string(Must(os.ReadFile("/proc/self/timerslack_ns"))(t))} {
+	for unit, want := range map[string]string{
+		"lax": "7000000\n", "usual": string(Must(os.ReadFile("/proc/self/timerslack_ns"))(t)),
+	} {
 		path := filepath.Join(supervisor.UnitDir(r.home, "g", unit), "slack")
-		if awaitFile(t, path); string(Must(os.ReadFile(path))(t)) != want {
+		awaitFile(t, path)
+		if string(Must(os.ReadFile(path))(t)) != want {
 			t.Errorf("%s does not have %s", unit, want)
 		}
 	}

@@ -63,6 +63,9 @@ func (v Volume) CheckExists() error {
 // CheckFiles is a quick look for lost data, while the unit is stopped.
 func (v Volume) CheckFiles() error { return v.check(datadir.Store.CheckFiles) }
 
+// Check also reads the files.
+func (v Volume) Check() error { return v.check(datadir.Store.Check) }
+
 func (v Volume) check(checkStore func(store datadir.Store, id string) error) error {
 	if err := v.CheckExists(); err != nil {
 		return err
@@ -88,7 +91,7 @@ func (k *keeper) checkVolume() error {
 	if !k.unit.Volume {
 		return nil
 	}
-	if err := k.volume().check(datadir.Store.Check); err != nil {
+	if err := k.volume().Check(); err != nil {
 		return lostError{err}
 	}
 	return nil

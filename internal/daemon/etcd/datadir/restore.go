@@ -31,7 +31,8 @@ const AsidePrefix = "replaced-"
 // NextStore returns the store that a member will start on. It returns false if a restore is to supply that.
 // The order is the zero value for a member that has none.
 func NextStore(dataDir string, order RestoreOrder) (Store, bool) {
-	current, aside := StoreIn(dataDir), Store(filepath.Join(dataDir, AsidePrefix+order.ID))
+	current := StoreIn(dataDir)
+	aside := Store(filepath.Join(dataDir, AsidePrefix+order.ID))
 	setAside := exists(string(aside))
 	switch {
 	case order.Step == RollBack && setAside:

@@ -184,7 +184,8 @@ func lastIndex(segment string) (last uint64, err error) {
 	}
 	defer file.Close()
 	last = max(first, 1) - 1
-	decoder, record := wal.NewDecoder(fileutil.NewFileReader(file)), &walpb.Record{}
+	decoder := wal.NewDecoder(fileutil.NewFileReader(file))
+	record := &walpb.Record{}
 	// A record that cannot be read ends the log. After a crash that is normal, and etcd repairs it.
 	for decoder.Decode(record) == nil {
 		switch record.GetType() {
