@@ -1,3 +1,4 @@
+// Package async runs slow work outside of reconciles, with deadlines, backoff and panic recovery.
 package async
 
 import (
