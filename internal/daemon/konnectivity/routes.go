@@ -29,7 +29,8 @@ func (r *routes) Set(text string) error {
 	dialled, address, ok := strings.Cut(text, "=")
 	if !ok {
 		return errors.New("a route is DIALLED=ADDRESS")
-	} else if r.to == nil {
+	}
+	if r.to == nil {
 		r.to = map[string]string{}
 	}
 	r.to[dialled] = address
@@ -50,13 +51,14 @@ func (r *routes) Proxy(stream frontend.ProxyService_ProxyServer) error {
 		return r.ProxyServiceServer.Proxy(&replayed{stream, first})
 	}
 	answer := &frontend.DialResponse{Random: request.GetRandom(), ConnectID: onlyConnection}
-	conn, dialErr := dialPatiently(stream.Context(), address)
+	conn, dialErr := dialWithRetry(stream.Context(), address)
 	if dialErr != nil {
 		answer.Error = request.GetAddress() + " does not answer" // where it lies is not a tenant's to know
 	} else {
 		defer conn.Close()
 	}
-	if err := stream.Send(&frontend.Packet{Type: frontend.PacketType_DIAL_RSP, Payload: &frontend.Packet_DialResponse{DialResponse: answer}}); err != nil || dialErr != nil {
+	response := &frontend.Packet_DialResponse{DialResponse: answer}
+	if err := stream.Send(&frontend.Packet{Type: frontend.PacketType_DIAL_RSP, Payload: response}); err != nil || dialErr != nil {
 		return err
 	}
 	go carryIn(stream, conn)
@@ -65,10 +67,11 @@ func (r *routes) Proxy(stream frontend.ProxyService_ProxyServer) error {
 
 const onlyConnection = 1
 
-// dialPatiently bridges a server's start. The API server gives its own check of it five seconds, and
+// dialWithRetry bridges a server's start. The API server gives its own check of it five seconds, and
 // after each failure waits twice as long before it passes requests on again.
-func dialPatiently(ctx context.Context, address string) (conn net.Conn, err error) {
-	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 4500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+func dialWithRetry(ctx context.Context, address string) (conn net.Conn, err error) {
+	const interval, timeout = 50 * time.Millisecond, 4500 * time.Millisecond
+	err = wait.PollUntilContextTimeout(ctx, interval, timeout, true, func(ctx context.Context) (bool, error) {
 		conn, _ = splice.Dial(ctx, address)
 		return conn != nil, nil
 	})
@@ -82,23 +85,27 @@ func carryIn(stream frontend.ProxyService_ProxyServer, conn net.Conn) {
 		packet, err := stream.Recv()
 		if err != nil || packet.GetType() != frontend.PacketType_DATA {
 			return
-		} else if _, err := conn.Write(packet.GetData().GetData()); err != nil {
+		}
+		if _, err := conn.Write(packet.GetData().GetData()); err != nil {
 			return
 		}
 	}
 }
 
 func carryOut(conn net.Conn, stream frontend.ProxyService_ProxyServer) error {
-	for buffer := make([]byte, 32<<10); ; {
+	buffer := make([]byte, 32<<10)
+	for {
 		n, err := conn.Read(buffer)
 		if n > 0 {
 			data := &frontend.Data{ConnectID: onlyConnection, Data: bytes.Clone(buffer[:n])}
-			if err := stream.Send(&frontend.Packet{Type: frontend.PacketType_DATA, Payload: &frontend.Packet_Data{Data: data}}); err != nil {
+			packet := &frontend.Packet{Type: frontend.PacketType_DATA, Payload: &frontend.Packet_Data{Data: data}}
+			if err := stream.Send(packet); err != nil {
 				return err
 			}
 		}
 		if err != nil {
-			return stream.Send(&frontend.Packet{Type: frontend.PacketType_CLOSE_RSP, Payload: &frontend.Packet_CloseResponse{CloseResponse: &frontend.CloseResponse{ConnectID: onlyConnection}}})
+			closed := &frontend.Packet_CloseResponse{CloseResponse: &frontend.CloseResponse{ConnectID: onlyConnection}}
+			return stream.Send(&frontend.Packet{Type: frontend.PacketType_CLOSE_RSP, Payload: closed})
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"flag"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"time"
 
@@ -60,10 +61,23 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	proxy, err := o.proxy()
+	api, own, err := o.clients()
 	if err != nil {
 		return err
 	}
+	id := uuid.NewString()
+	proxy := &tunnel{ProxyServer: o.proxy(id, api), agentsExpected: expectAgents(own)}
+	return o.serve(ctx, proxy, lease{api: api, name: "konnectivity-server-" + id, log: log}, log)
+}
+
+// serve goes on after stop has ended, until the calls are drained.
+func (o *options) serve(stop context.Context, proxy *tunnel, announced lease, log *slog.Logger) error {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
+	defer cancel()
+	context.AfterFunc(stop, func() {
+		proxy.drain(ctx)
+		cancel()
+	})
 	_ = os.Remove(o.socket) // a killed server leaves it behind
 	var listen net.ListenConfig
 	forAPIServer, socketErr := listen.Listen(ctx, "unix", o.socket)
@@ -88,36 +102,56 @@ func Run(ctx context.Context, args []string, log *slog.Logger) error {
 	}
 	context.AfterFunc(ctx, func() { front.Stop(); back.Stop() })
 	all.Go(func() error { return front.Serve(forAPIServer) })
-	all.Go(func() error { return back.Serve(openDoor(ctx, forAgents, o.load, o.api)) })
+	all.Go(func() error { return back.Serve(listenForAgents(ctx, forAgents, o.load, o.api)) })
 	all.Go(func() error { return health.Serve(ctx, o.health, func(context.Context) error { return nil }) })
+	all.Go(func() error {
+		announced.keep(ctx)
+		return nil
+	})
 	// All clusters share the ignition server, so one's further clients wait here.
 	const relayed = 256
 	forIgnition = netutil.LimitListener(forIgnition, relayed)
-	go splice.Serve(ctx, forIgnition, log, func(ctx context.Context, _ net.Conn) (net.Conn, error) { return ignition.Relay(ctx, o.operator, o.id) })
+	go splice.Serve(ctx, forIgnition, log, func(ctx context.Context, _ net.Conn) (net.Conn, error) {
+		return ignition.Relay(ctx, o.operator, o.id)
+	})
 	log.Info("serving", "agents", o.agents, "ignition", o.ignition)
 	return all.Wait()
 }
 
-func (o options) proxy() (*server.ProxyServer, error) {
+// clients returns one for any API server that is ready, and one for that beside this process.
+func (o *options) clients() (api, own kubernetes.Interface, err error) {
 	config, err := clientcmd.BuildConfigFromFlags("", o.kubeconfig)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	config.QPS = -1
-	api, err := kubernetes.NewForConfig(config)
+	api, err = kubernetes.NewForConfig(config)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	const queued = 150
-	// A call to a kubelet goes through that node's own agent, and any other through any.
-	strategies := []proxystrategies.ProxyStrategy{proxystrategies.ProxyStrategyDestHost, proxystrategies.ProxyStrategyDefault}
-	return server.NewProxyServer(uuid.NewString(), strategies, o.servers, &server.AgentTokenAuthenticationOptions{
-		Enabled: true, KubernetesClient: api,
-		AgentNamespace: metav1.NamespaceSystem, AgentServiceAccount: addons.KonnectivityAgentName, AuthenticationAudience: addons.KonnectivityAudience,
-	}, queued), nil
+	config.Host = "https://" + o.api
+	config.ServerName = "localhost"
+	config.Proxy = http.ProxyURL(nil)
+	own, err = kubernetes.NewForConfig(config)
+	return api, own, err
 }
 
-func (o options) load(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+func (o *options) proxy(id string, api kubernetes.Interface) *server.ProxyServer {
+	const queued = 150
+	// A call to a kubelet goes through that node's own agent, and any other through any.
+	strategies := []proxystrategies.ProxyStrategy{
+		proxystrategies.ProxyStrategyDestHost, proxystrategies.ProxyStrategyDefault,
+	}
+	return server.NewProxyServer(id, strategies, o.servers, &server.AgentTokenAuthenticationOptions{
+		Enabled:                true,
+		KubernetesClient:       api,
+		AgentNamespace:         metav1.NamespaceSystem,
+		AgentServiceAccount:    addons.KonnectivityAgentName,
+		AuthenticationAudience: addons.KonnectivityAudience,
+	}, queued)
+}
+
+func (o *options) load(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	certificate, err := tls.LoadX509KeyPair(o.certificate, o.certificate)
 	return &certificate, err
 }
