@@ -48,8 +48,13 @@ func RunAgent(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	defer unlock()
-	a := &agent{disk: "/", log: log, services: systemd{}, ready: func(ignition.Settings) { _, _ = daemon.SdNotify(false, daemon.SdNotifyReady) }}
-	// systemd starts it again, from the program that came with the new configuration.
+	a := &agent{
+		disk:     "/",
+		log:      log,
+		services: systemd{},
+		ready:    func(ignition.Settings) { _, _ = daemon.SdNotify(false, daemon.SdNotifyReady) },
+	}
+	// systemd starts it again, from the binary that came with the new configuration.
 	if err := a.serve(ctx); !errors.Is(err, errUpdated) && ctx.Err() == nil {
 		return err
 	}
@@ -104,7 +109,8 @@ func (a *agent) listen(ctx context.Context, s ignition.Settings, background *syn
 	options := registry.Options{Mirrors: s.Mirrors}
 	options.TrustBundle, _ = os.ReadFile(a.disk.path(ignition.TrustFile))
 	if secret, err := os.ReadFile(a.disk.path(ignition.PullSecretFile)); err == nil {
-		if options.Credentials, err = registry.ParseCredentials(secret); err != nil {
+		options.Credentials, err = registry.ParseCredentials(secret)
+		if err != nil {
 			a.log.Error("the mirrors are asked with no credential", "file", ignition.PullSecretFile, "error", err)
 		}
 	}
@@ -124,7 +130,10 @@ func (a *agent) listen(ctx context.Context, s ignition.Settings, background *syn
 
 func (d Disk) dialer(forward ignition.Forward) splice.Dialer {
 	ca, _ := os.ReadFile(d.path(ignition.CAFile)) // without it no certificate is trusted
-	wrapped := tls.Dialer{NetDialer: &net.Dialer{Timeout: 10 * time.Second}, Config: &tls.Config{RootCAs: x509.NewCertPool(), NextProtos: []string{forward.Carries}}}
+	wrapped := tls.Dialer{
+		NetDialer: &net.Dialer{Timeout: 10 * time.Second},
+		Config:    &tls.Config{RootCAs: x509.NewCertPool(), NextProtos: []string{forward.Carries}},
+	}
 	wrapped.Config.RootCAs.AppendCertsFromPEM(ca)
 	return func(ctx context.Context, _ net.Conn) (net.Conn, error) {
 		if forward.Carries == "" {
@@ -147,26 +156,36 @@ func (d Disk) connect(ctx context.Context, s ignition.Settings) (api kubernetes.
 		return nil, "", err
 	}
 	api, err = kubernetes.NewForConfig(&rest.Config{
-		Host: "https://" + s.API, UserAgent: "hangar-node", Proxy: http.ProxyURL(nil), WarningHandler: rest.NoWarnings{},
-		TLSClientConfig: rest.TLSClientConfig{CAFile: d.path(ignition.CAFile), CertFile: d.path(ignition.NodeCredential), KeyFile: d.path(ignition.NodeCredential)},
+		Host:           "https://" + s.API,
+		UserAgent:      "hangar-node",
+		Proxy:          http.ProxyURL(nil),
+		WarningHandler: rest.NoWarnings{},
+		TLSClientConfig: rest.TLSClientConfig{
+			CAFile:   d.path(ignition.CAFile),
+			CertFile: d.path(ignition.NodeCredential),
+			KeyFile:  d.path(ignition.NodeCredential),
+		},
 	})
 	return api, name, err
 }
 
-// watchNodes keeps the Node of that name, or with none all of them, and tells of each change.
-func watchNodes(ctx context.Context, api kubernetes.Interface, name string) (nodes func() []*corev1.Node, changed <-chan struct{}) {
-	news := make(chan struct{}, 1)
-	nudge := func(any) {
+// watchNodes keeps the Node of that name, or with none all of them, and signals each change.
+func watchNodes(
+	ctx context.Context, api kubernetes.Interface, name string,
+) (nodes func() []*corev1.Node, changed <-chan struct{}) {
+	changes := make(chan struct{}, 1)
+	signal := func(any) {
 		select {
-		case news <- struct{}{}:
+		case changes <- struct{}{}:
 		default:
 		}
 	}
-	informer := cache.NewSharedInformer(cache.NewFilteredListWatchFromClient(api.CoreV1().RESTClient(), "nodes", "", func(o *metav1.ListOptions) {
+	source := cache.NewFilteredListWatchFromClient(api.CoreV1().RESTClient(), "nodes", "", func(o *metav1.ListOptions) {
 		if name != "" {
 			o.FieldSelector = "metadata.name=" + name
 		}
-	}), &corev1.Node{}, 0)
+	})
+	informer := cache.NewSharedInformer(source, &corev1.Node{}, 0)
 	_ = informer.SetWatchErrorHandler(func(*cache.Reflector, error) {}) // the kubelet logs the same
 	_ = informer.SetTransform(func(item any) (any, error) {
 		if node, ok := item.(*corev1.Node); ok {
@@ -174,7 +193,11 @@ func watchNodes(ctx context.Context, api kubernetes.Interface, name string) (nod
 		}
 		return item, nil
 	})
-	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: nudge, DeleteFunc: nudge, UpdateFunc: func(_, now any) { nudge(now) }})
+	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    signal,
+		DeleteFunc: signal,
+		UpdateFunc: func(_, now any) { signal(now) },
+	})
 	go informer.Run(ctx.Done())
 	// An empty cache would pass for a cluster with no nodes.
 	cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
@@ -183,5 +206,5 @@ func watchNodes(ctx context.Context, api kubernetes.Interface, name string) (nod
 			all = append(all, item.(*corev1.Node))
 		}
 		return all
-	}, news
+	}, changes
 }

@@ -27,7 +27,9 @@ import (
 const maxClockSkew = 5 * time.Minute
 
 // check lists all that would keep this machine from being a node. change is nil if no configuration could be had.
-func (d Disk) check(ctx context.Context, from *server, change *Change) (found problem.List, runtime containerRuntime) {
+func (d Disk) check(
+	ctx context.Context, from *server, change *Change,
+) (found problem.List, runtime containerRuntime) {
 	var config kubeletv1.KubeletConfiguration
 	if change != nil {
 		config = change.kubeletConfig()
@@ -42,15 +44,12 @@ func (d Disk) check(ctx context.Context, from *server, change *Change) (found pr
 		return found, runtime
 	}
 	d.checkKernel(config, change.Settings.KubeletVersion, &found)
-	addresses := []string{change.Settings.API}
-	for _, forward := range change.Settings.Forwards {
-		addresses = union(addresses, []string{forward.To})
-	}
-	for _, address := range addresses {
-		if conn, err := splice.Dial(ctx, address); err != nil {
-			found.Add("network", fmt.Sprintf("cannot reach the control plane at %s: %v", address, err), "let this machine connect to that port")
-		} else {
-			_ = conn.Close()
+	for _, address := range controlPlaneAddresses(change.Settings) {
+		if address == change.Settings.Ignition {
+			continue // it has answered, or a cloud has stored the configuration in its place
+		}
+		if err := reach(ctx, address); err != nil {
+			found.Add("network", err.Error(), "let this machine connect to that port")
 		}
 	}
 	if _, err := exec.LookPath("iptables"); err != nil && len(change.Settings.PodNetwork) > 0 {
@@ -62,29 +61,58 @@ func (d Disk) check(ctx context.Context, from *server, change *Change) (found pr
 	return found, runtime
 }
 
+func controlPlaneAddresses(s ignition.Settings) []string {
+	addresses := []string{s.API, s.Ignition}
+	for _, forward := range s.Forwards {
+		addresses = append(addresses, forward.To)
+	}
+	return union(addresses, nil)
+}
+
+func reach(ctx context.Context, address string) error {
+	conn, err := splice.Dial(ctx, address)
+	if err != nil {
+		return fmt.Errorf("cannot reach the control plane at %s: %w", address, err)
+	}
+	return conn.Close()
+}
+
 func (s *server) checkClock(found *problem.List) {
 	if s.ahead.Abs() > maxClockSkew {
-		found.Add("clock", fmt.Sprintf("it is %s away from the management side's", s.ahead.Abs().Round(time.Second)), "set it, as with chrony or systemd-timesyncd")
+		found.Add("clock", fmt.Sprintf("it is %s away from the management side's", s.ahead.Abs().Round(time.Second)),
+			"set it, as with chrony or systemd-timesyncd")
 	}
 }
 
 func (d Disk) checkNoOtherKubelet(ctx context.Context, port int32, found *problem.List) {
-	const fix = "take the machine out of its cluster first, as with `kubeadm reset`; Hangar brings a kubelet of the pool's version"
-	if socket, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprintf(":%d", port)); err != nil {
+	const fix = "take the machine out of its cluster first, as with `kubeadm reset`; " +
+		"Hangar brings a kubelet of the pool's version"
+	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprintf(":%d", port))
+	if err == nil {
+		_ = socket.Close()
+	}
+	dropIns, _ := filepath.Glob(d.path("/usr/lib/systemd/system/kubelet.service.d/*.conf"))
+	switch {
+	case err != nil:
 		found.Add("kubelet", fmt.Sprintf("port %d is taken, so a kubelet seems to be running", port), fix)
-	} else if _ = socket.Close(); d.exists(ignition.NodeCredential) {
+	case d.exists(ignition.NodeCredential):
 		found.Add("kubelet", ignition.KubeletDir+" holds the certificate of another cluster's node", fix)
-	} else if dropIns, _ := filepath.Glob(d.path("/usr/lib/systemd/system/kubelet.service.d/*.conf")); len(dropIns) > 0 {
-		found.Add("kubelet", dropIns[0]+" would change how the kubelet is started", "remove the package that it came with, which is mostly kubeadm")
+	case len(dropIns) > 0:
+		found.Add("kubelet", dropIns[0]+" would change how the kubelet is started",
+			"remove the package that it came with, which is mostly kubeadm")
 	}
 }
 
-func (d Disk) exists(name string) bool { _, err := os.Stat(d.path(name)); return err == nil }
+func (d Disk) exists(name string) bool {
+	_, err := os.Stat(d.path(name))
+	return err == nil
+}
 
 func (d Disk) checkKernel(config kubeletv1.KubeletConfiguration, version string, found *problem.List) {
 	on := func(setting *bool) bool { return setting == nil || *setting }
 	if swaps, _ := os.ReadFile(d.path("/proc/swaps")); on(config.FailSwapOn) && bytes.Count(swaps, []byte("\n")) > 1 {
-		found.Add("swap", "it is on, and the kubelet refuses that", "run `swapoff -a` and take it out of /etc/fstab, or set failSwapOn: false in a KubeletConfig")
+		found.Add("swap", "it is on, and the kubelet refuses that",
+			"run `swapoff -a` and take it out of /etc/fstab, or set failSwapOn: false in a KubeletConfig")
 	}
 	if !on(config.CgroupsPerQOS) {
 		return
@@ -92,7 +120,8 @@ func (d Disk) checkKernel(config kubeletv1.KubeletConfiguration, version string,
 	const root, firstWithoutV1 = "/sys/fs/cgroup", 35
 	unified, err := os.ReadFile(d.path(root + "/cgroup.controllers"))
 	if err != nil && resolve.Minor(version) >= firstWithoutV1 && on(config.FailCgroupV1) {
-		found.Add("cgroups", "this machine has version 1, which the kubelet "+version+" refuses", "boot with systemd.unified_cgroup_hierarchy=1")
+		found.Add("cgroups", "this machine has version 1, which the kubelet "+version+" refuses",
+			"boot with systemd.unified_cgroup_hierarchy=1")
 		return
 	}
 	for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
@@ -111,14 +140,16 @@ func (d Disk) checkKernel(config kubeletv1.KubeletConfiguration, version string,
 
 func (d Disk) checkRuntime(r containerRuntime, s ignition.Settings, found *problem.List) {
 	missing := slices.DeleteFunc([]string{"loopback", "ptp", "host-local", "portmap"}, func(plugin string) bool {
-		return slices.ContainsFunc(r.cniPrograms, func(dir string) bool { return d.exists(path.Join(dir, plugin)) })
+		return slices.ContainsFunc(r.cniBinDirs, func(dir string) bool { return d.exists(path.Join(dir, plugin)) })
 	})
 	if len(missing) > 0 && len(s.PodNetwork) > 0 {
-		found.Add("pod network", fmt.Sprintf("%s looks in %s, which lacks the CNI plugins %s", r.name, strings.Join(r.cniPrograms, " and "), strings.Join(missing, ", ")),
+		found.Add("pod network", fmt.Sprintf("%s looks in %s, which lacks the CNI plugins %s",
+			r.name, strings.Join(r.cniBinDirs, " and "), strings.Join(missing, ", ")),
 			"put them there; the package is containernetworking-plugins")
 	}
 	if len(s.Mirrors) > 0 && r.hostsDirs != nil && !slices.Contains(r.hostsDirs, ignition.ContainerdHosts) {
 		found.Add("mirrors", r.name+" does not read "+ignition.ContainerdHosts+", so it would ignore them",
-			fmt.Sprintf(`set config_path = %q under [plugins."io.containerd.grpc.v1.cri".registry] in its config.toml, and restart it`, ignition.ContainerdHosts))
+			fmt.Sprintf(`set config_path = %q under [plugins."io.containerd.grpc.v1.cri".registry] in its config.toml, and restart it`,
+				ignition.ContainerdHosts))
 	}
 }

@@ -35,7 +35,9 @@ func (d Disk) renew(ctx context.Context, api kubernetes.Interface, issuer []byte
 	signed, key, err := requestCertificate(ctx, api, have.Leaf.Subject)
 	if err != nil {
 		return err
-	} else if got, err := cert.ParseCertsPEM(signed); err != nil || got[0].CheckSignatureFrom(cas[0]) != nil {
+	}
+	got, err := cert.ParseCertsPEM(signed)
+	if err != nil || got[0].CheckSignatureFrom(cas[0]) != nil {
 		return errors.New("the control plane does not sign with it yet")
 	}
 	dir := d.path(path.Dir(ignition.NodeCredential))
@@ -50,29 +52,35 @@ func (d Disk) renew(ctx context.Context, api kubernetes.Interface, issuer []byte
 	return err
 }
 
-func requestCertificate(ctx context.Context, api kubernetes.Interface, subject pkix.Name) (signed, key []byte, err error) {
+func requestCertificate(
+	ctx context.Context, api kubernetes.Interface, subject pkix.Name,
+) (signed, key []byte, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if key, err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
+	key, err = keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
 		return nil, nil, err
 	}
 	private, err := keyutil.ParsePrivateKeyPEM(key)
 	if err != nil {
 		return nil, nil, err
 	}
-	request, err := cert.MakeCSR(private, &pkix.Name{CommonName: subject.CommonName, Organization: subject.Organization}, nil, nil)
+	subject = pkix.Name{CommonName: subject.CommonName, Organization: subject.Organization}
+	request, err := cert.MakeCSR(private, &subject, nil, nil)
 	if err != nil {
 		return nil, nil, err
 	}
 	usages := []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth}
-	name, uid, err := csr.RequestCertificateWithContext(ctx, api, request, "", certificatesv1.KubeAPIServerClientKubeletSignerName, nil, usages, private)
+	name, uid, err := csr.RequestCertificateWithContext(ctx, api, request, "",
+		certificatesv1.KubeAPIServerClientKubeletSignerName, nil, usages, private)
 	if err == nil {
 		signed, err = csr.WaitForCertificate(ctx, api, name, uid)
 	}
 	return signed, key, err
 }
 
-// pointKubelet puts the API server's address into the kubeconfig that the kubelet wrote when it joined, and never looks at again.
+// pointKubelet puts the API server's address into the kubeconfig that the kubelet wrote when it joined,
+// and never looks at again.
 func (d Disk) pointKubelet(api string) error {
 	config, err := clientcmd.LoadFromFile(d.path(ignition.KubeletKubeconfig))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -4,7 +4,6 @@ package nodeagent
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,12 +17,13 @@ import (
 	"syscall"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
-// A Disk is the root folder of a machine.
+// A Disk is the root directory of a machine.
 type Disk string
 
 func (d Disk) path(name string) string { return filepath.Join(string(d), name) }
@@ -61,9 +61,14 @@ func (d Disk) Read(payload []byte) (*Change, error) {
 	for _, entry := range ignition.Entries(config) {
 		if entry.Path != ignition.SettingsFile {
 			c.entries = append(c.entries, entry)
-		} else if data, err := ignition.Content(entry.Contents); err != nil {
+			continue
+		}
+		data, err := ignition.Content(entry.Contents)
+		if err != nil {
 			return nil, err
-		} else if c.Settings, err = statefile.Decode[ignition.Settings](data); err != nil {
+		}
+		c.Settings, err = statefile.Decode[ignition.Settings](data)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -75,11 +80,13 @@ func (d Disk) Read(payload []byte) (*Change, error) {
 			c.sshKeys = append(c.sshKeys, ignition.SSHKeys(string(key))...)
 		}
 	}
-	if c.before, err = d.Settings(); errors.Is(err, fs.ErrNotExist) {
+	c.before, err = d.Settings()
+	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	if err == nil && c.Settings.System != c.before.System {
-		return nil, errors.New("the pool's release asks for another operating system than this machine has, and an OpenShift release installs that only at a first boot\n" +
+		return nil, errors.New("the pool's release asks for another operating system than this machine has, " +
+			"and an OpenShift release installs that only at a first boot\n" +
 			"  boot a new machine of the release's CoreOS with the pool's user data")
 	}
 	return c, err
@@ -89,7 +96,9 @@ func (d Disk) Read(payload []byte) (*Change, error) {
 // machine's hash is Partial, and its settings list every path that may be Hangar's, so it can be cut short anywhere.
 func (c *Change) Apply() error {
 	pending := c.Settings
-	pending.Hash, pending.Paths, pending.Units = ignition.Partial, union(c.before.Paths, c.Settings.Paths), union(c.before.Units, c.Settings.Units)
+	pending.Hash = ignition.Partial
+	pending.Paths = union(c.before.Paths, c.Settings.Paths)
+	pending.Units = union(c.before.Units, c.Settings.Units)
 	for _, name := range c.Settings.Paths {
 		at := c.disk.path(name)
 		if info, err := os.Lstat(at); err == nil && !info.IsDir() && !slices.Contains(c.before.Paths, name) {
@@ -101,7 +110,7 @@ func (c *Change) Apply() error {
 	if err := c.disk.writeSettings(pending); err != nil {
 		return err
 	}
-	c.touched = slices.DeleteFunc(slices.Clone(c.before.Paths), func(name string) bool { return slices.Contains(c.Settings.Paths, name) })
+	c.touched = without(c.before.Paths, c.Settings.Paths)
 	pending.Paths = c.Settings.Paths
 	if err := c.disk.restore(c.touched, func() error { return c.disk.writeSettings(pending) }); err != nil {
 		return err
@@ -130,7 +139,12 @@ func (c *Change) touches(names ...string) bool {
 
 // touchesRuntime reports whether a file changed that the container runtime reads only when it starts.
 func (c *Change) touchesRuntime() bool {
-	return c.touches(ignition.TrustFile, ignition.ProxyFile, ignition.RegistriesFile, "/etc/containerd", "/etc/containerd/conf.d", "/etc/crio", "/etc/crio/crio.conf.d")
+	return c.touches(ignition.TrustFile, ignition.ProxyFile, ignition.RegistriesFile,
+		"/etc/containerd", "/etc/containerd/conf.d", "/etc/crio", "/etc/crio/crio.conf.d")
+}
+
+func without(all, some []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(name string) bool { return slices.Contains(some, name) })
 }
 
 func union(a, b []string) []string {
@@ -173,11 +187,13 @@ func (d Disk) put(entry ignition.Entry) (changed bool, err error) {
 		}
 	default:
 		var data []byte
-		if data, err = ignition.Content(entry.Contents); err != nil {
+		data, err = ignition.Content(entry.Contents)
+		if err != nil {
 			return false, err
 		}
 		info, statErr := os.Lstat(at)
-		if have, err := os.ReadFile(at); statErr == nil && err == nil && info.Mode() == entry.Mode && bytes.Equal(have, data) {
+		have, readErr := os.ReadFile(at)
+		if statErr == nil && readErr == nil && info.Mode() == entry.Mode && bytes.Equal(have, data) {
 			return false, os.Lchown(at, uid, gid)
 		}
 		err = writeDraft(at, entry.Mode, bytes.NewReader(data))
@@ -207,7 +223,7 @@ func writeDraft(at string, mode fs.FileMode, content io.Reader) error {
 
 // owner gives -1, which leaves things as they are, where the entry names none.
 func owner(n igntypes.Node) (uid, gid int, err error) {
-	uid, gid = *cmp.Or(n.User.ID, new(-1)), *cmp.Or(n.Group.ID, new(-1))
+	uid, gid = ptr.Deref(n.User.ID, -1), ptr.Deref(n.Group.ID, -1)
 	if name := n.User.Name; name != nil && *name != "" {
 		found, err := user.Lookup(*name)
 		if err != nil {
@@ -230,10 +246,11 @@ func owner(n igntypes.Node) (uid, gid int, err error) {
 func (d Disk) restore(names []string, forget func() error) error {
 	for _, name := range slices.Backward(names) {
 		at := d.path(name)
-		// A folder with files in it stays.
+		// A directory with files in it stays.
 		if err := os.Remove(at); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTEMPTY) {
 			return err
-		} else if err := os.Link(at+original, at); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		}
+		if err := os.Link(at+original, at); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -248,8 +265,10 @@ func (d Disk) restore(names []string, forget func() error) error {
 
 // Undo removes all that configurations have written, and the settings last.
 func (d Disk) Undo(s ignition.Settings) error {
-	err := d.restore(slices.Concat(s.Paths, ignition.DeliveredPaths(), []string{machineDropIn}), func() error { return os.Remove(d.path(ignition.SettingsFile)) })
-	for _, dir := range []string{ignition.KubeletDropIns, path.Dir(ignition.SettingsFile), path.Dir(ignition.AgentProgram), path.Dir(path.Dir(ignition.AgentProgram))} {
+	written := slices.Concat(s.Paths, ignition.DeliveredPaths(), []string{machineDropIn})
+	err := d.restore(written, func() error { return os.Remove(d.path(ignition.SettingsFile)) })
+	bin := path.Dir(ignition.AgentProgram)
+	for _, dir := range []string{ignition.KubeletDropIns, path.Dir(ignition.SettingsFile), bin, path.Dir(bin)} {
 		_ = os.Remove(d.path(dir)) // only if it is empty
 	}
 	return err

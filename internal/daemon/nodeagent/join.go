@@ -54,7 +54,11 @@ func (c Choices) flags() (flags []string) {
 
 func (d Disk) remember(c Choices) error {
 	data, err := statefile.Encode(c)
-	return errors.Join(err, d.write(choicesFile, 0o600, data), d.write(ignition.FlagsFile, 0o600, []byte("KUBELET_FLAGS="+strings.Join(c.flags(), " ")+"\n")))
+	if err != nil {
+		return err
+	}
+	flags := "KUBELET_FLAGS=" + strings.Join(c.flags(), " ") + "\n"
+	return errors.Join(d.write(choicesFile, 0o600, data), d.write(ignition.FlagsFile, 0o600, []byte(flags)))
 }
 
 // Options are those of one join.
@@ -78,15 +82,18 @@ func Join(ctx context.Context, o Options) error {
 	from, err := readUserData(o.UserData)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUserData, err)
-	} else if os.Geteuid() != 0 {
+	}
+	if os.Geteuid() != 0 {
 		return errors.New("joining changes this machine, and needs root\n  run it with sudo")
 	}
 	o.Name = cmp.Or(o.Name, from.machine)
 	s, err := disk.Settings()
-	switch joined := err == nil; {
+	joined := err == nil
+	switch {
 	case !joined && !errors.Is(err, fs.ErrNotExist):
 		return err
-	case joined && from.isShim() && disk.choices().Name != o.Name, joined && !from.isShim() && (s.Ignition != from.source.Host || s.Pool != from.header.Get("NodePool")):
+	case joined && from.isShim() && disk.choices().Name != o.Name,
+		joined && !from.isShim() && (s.Ignition != from.source.Host || s.Pool != from.header.Get("NodePool")):
 		return fmt.Errorf("this machine has joined the pool %s at %s\n  run `hangar leave` first", s.Pool, s.API)
 	case joined && disk.exists(ignition.NodeCredential):
 		o.Progress("this machine has joined before, and goes on as it was")
@@ -99,7 +106,8 @@ func Join(ctx context.Context, o Options) error {
 	return disk.start(ctx, o, change.Settings, change)
 }
 
-var errBusy = errors.New("another `hangar join`, or its agent, is running on this machine\n  end that, or run `hangar leave`")
+var errBusy = errors.New("another `hangar join`, or its agent, is running on this machine\n" +
+	"  end that, or run `hangar leave`")
 
 // configure checks all that it can before it asks for a credential or writes a file.
 func (d Disk) configure(ctx context.Context, o Options, given userData) (*Change, error) {
@@ -115,7 +123,10 @@ func (d Disk) configure(ctx context.Context, o Options, given userData) (*Change
 		return nil, err
 	}
 	hostname, _ := os.Hostname()
-	header := http.Header{ignition.NodeHeader: {cmp.Or(o.Name, strings.ToLower(hostname))}, ignition.PreviewHeader: {"true"}}
+	header := http.Header{
+		ignition.NodeHeader:    {cmp.Or(o.Name, strings.ToLower(hostname))},
+		ignition.PreviewHeader: {"true"},
+	}
 	fetch := func() (*Change, error) {
 		payload, err := from.payload(ctx, header, o.Progress)
 		if err != nil {
@@ -136,21 +147,24 @@ func (d Disk) configure(ctx context.Context, o Options, given userData) (*Change
 	header.Del(ignition.PreviewHeader)
 	change := preview
 	if from.whole == nil {
-		if change, err = fetch(); err != nil {
+		change, err = fetch()
+		if err != nil {
 			return nil, err
 		}
 	}
 	defer change.discard()
 	if err := change.stage(ctx, from, o.Progress); err != nil {
 		return nil, err
-	} else if err := change.stageSelf(); err != nil {
+	}
+	if err := change.stageSelf(); err != nil {
 		return nil, err
 	}
-	if err = change.Apply(); err == nil {
+	err = change.Apply()
+	if err == nil {
 		err = errors.Join(d.remember(o.Choices), d.installKeys(d.choices().SSHUser, change.sshKeys, o.Warn))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w\n  mend that and join again, or undo the rest with `hangar leave`", err)
+		return nil, fmt.Errorf("%w\n  fix that and join again, or undo the rest with `hangar leave`", err)
 	}
 	return change, change.Commit()
 }
@@ -195,7 +209,8 @@ func (d Disk) start(ctx context.Context, o Options, s ignition.Settings, change 
 			}
 		})
 	}}
-	for err = errUpdated; errors.Is(err, errUpdated); {
+	err = a.serve(ctx)
+	for errors.Is(err, errUpdated) {
 		err = a.serve(ctx)
 	}
 	if kubelet.stop != nil {
@@ -216,12 +231,15 @@ func (d Disk) awaitNode(ctx context.Context, o Options, s ignition.Settings, kub
 	api, name, err := d.connect(ctx, s)
 	if err == nil {
 		nodes, changed := watchNodes(ctx, api, name)
-		for state = "waiting for the kubelet to register"; ctx.Err() == nil; {
+		state = "waiting for the kubelet to register"
+		for ctx.Err() == nil {
 			for _, node := range nodes() {
-				if state = rollout.Unready(node); state == "" {
+				state = rollout.Unready(node)
+				if state == "" {
 					o.Joined("the node " + name + " is Ready")
 					return nil
-				} else if len(s.PodNetwork) == 0 {
+				}
+				if len(s.PodNetwork) == 0 {
 					o.Joined("the node " + name + " has joined, and is Ready once the cluster has a CNI")
 					return nil
 				}
@@ -234,5 +252,7 @@ func (d Disk) awaitNode(ctx context.Context, o Options, s ignition.Settings, kub
 			}
 		}
 	}
-	return fmt.Errorf("after %s, still %s\n  the kubelet keeps trying; see %s, and `hangar get nodepools` on the management side", o.Timeout, state, kubelet.log())
+	return fmt.Errorf("after %s, still %s\n"+
+		"  the kubelet keeps trying; see %s, and `hangar get nodepools` on the management side",
+		o.Timeout, state, kubelet.log())
 }

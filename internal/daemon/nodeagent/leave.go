@@ -40,10 +40,8 @@ func Leave(ctx context.Context, progress, warn func(string)) (bool, error) {
 	defer unlock()
 	if from, err := disk.ownServer(s); err == nil {
 		progress("deleting the Node")
-		body, err := from.ask(ctx, http.MethodDelete, "https://"+s.Ignition+ignition.NodePath, nil)
-		if no, answered := errors.AsType[*answer](err); err == nil {
-			_ = body.Close()
-		} else if cause, _, _ := strings.Cut(err.Error(), "\n"); !answered || no.status != http.StatusForbidden {
+		if err := from.deleteNode(ctx); err != nil {
+			cause, _, _ := strings.Cut(err.Error(), "\n")
 			warn("the Node stays until `kubectl delete node` removes it: " + cause)
 		}
 	}
@@ -53,7 +51,7 @@ func Leave(ctx context.Context, progress, warn func(string)) (bool, error) {
 		err = runtime.removePods(ctx)
 	}
 	if err != nil {
-		return true, fmt.Errorf("the pods cannot be removed: %w\nrun `hangar leave` again once that is mended", err)
+		return true, fmt.Errorf("the pods cannot be removed: %w\nrun `hangar leave` again once that is fixed", err)
 	}
 	for _, step := range []func() error{
 		func() error { return disk.removeNetwork(ctx, s, runtime) },
@@ -72,6 +70,18 @@ func Leave(ctx context.Context, progress, warn func(string)) (bool, error) {
 	return true, nil
 }
 
+// deleteNode is forbidden only to a node that was deleted before.
+func (s *server) deleteNode(ctx context.Context) error {
+	body, err := s.ask(ctx, http.MethodDelete, "https://"+s.address+ignition.NodePath, nil)
+	if err == nil {
+		_ = body.Close()
+	}
+	if rejected, ok := errors.AsType[*statusError](err); ok && rejected.status == http.StatusForbidden {
+		return nil
+	}
+	return err
+}
+
 func (d Disk) stopServices(ctx context.Context, s ignition.Settings) (unlock func(), err error) {
 	if d.hasSystemd() {
 		for _, name := range s.Units {
@@ -87,7 +97,8 @@ func (d Disk) stopServices(ctx context.Context, s ignition.Settings) (unlock fun
 }
 
 func (d Disk) removeNetwork(ctx context.Context, s ignition.Settings, r containerRuntime) error {
-	err := errors.Join(setRoutes(nil), os.RemoveAll(d.path(path.Join(r.cniConfig, cniFile))), os.RemoveAll(d.path(leaseDir)))
+	config := path.Join(r.cniConfig, cniFile)
+	err := errors.Join(setRoutes(nil), os.RemoveAll(d.path(config)), os.RemoveAll(d.path(leaseDir)))
 	for _, forward := range s.Forwards {
 		err = errors.Join(err, ownAddress(forward.Listen.Addr(), false))
 	}
@@ -106,17 +117,21 @@ func (d Disk) removeKubeletDir() error {
 		return err
 	}
 	for {
-		mounts, err := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) { return !strings.HasPrefix(m.Mountpoint, dir+"/"), false })
+		mounts, err := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) {
+			return !strings.HasPrefix(m.Mountpoint, dir+"/"), false
+		})
 		if err != nil {
 			return err
-		} else if len(mounts) == 0 {
+		}
+		if len(mounts) == 0 {
 			break
 		}
-		if last := mounts[len(mounts)-1].Mountpoint; unix.Unmount(last, 0) != nil {
-			return fmt.Errorf("the volume at %s cannot be unmounted\n  unmount it, and run `hangar leave` again", last)
+		last := mounts[len(mounts)-1].Mountpoint
+		if err := unix.Unmount(last, 0); err != nil {
+			return fmt.Errorf("the volume at %s cannot be unmounted: %w\n  unmount it, and run `hangar leave` again", last, err)
 		}
 	}
-	// The folder itself may be a mount point.
+	// The directory itself may be a mount point.
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))

@@ -35,20 +35,26 @@ func ownAddress(address netip.Addr, wanted bool) error {
 	if err != nil {
 		return err
 	}
-	a := &netlink.Addr{IPNet: ipNet(netip.PrefixFrom(address, address.BitLen())), Scope: int(netlink.SCOPE_HOST), Flags: unix.IFA_F_NODAD}
+	a := &netlink.Addr{
+		IPNet: ipNet(netip.PrefixFrom(address, address.BitLen())),
+		Scope: int(netlink.SCOPE_HOST),
+		Flags: unix.IFA_F_NODAD,
+	}
 	if wanted {
 		return netlink.AddrReplace(loopback, a)
-	} else if err := netlink.AddrDel(loopback, a); !errors.Is(err, unix.EADDRNOTAVAIL) {
+	}
+	if err := netlink.AddrDel(loopback, a); !errors.Is(err, unix.EADDRNOTAVAIL) {
 		return err
 	}
 	return nil
 }
 
-// firewall lets pods' packets be forwarded, under the node's address when they leave the cluster. It adds or removes the rules.
+// firewall lets pods' packets be forwarded, under the node's address when they leave the cluster.
+// It adds or removes the rules.
 func firewall(ctx context.Context, pods netip.Prefix, wanted bool) error {
-	program, forwarding := "ip6tables", "/proc/sys/net/ipv6/conf/all/forwarding"
+	binary, forwarding := "ip6tables", "/proc/sys/net/ipv6/conf/all/forwarding"
 	if pods.Addr().Is4() {
-		program, forwarding = "iptables", "/proc/sys/net/ipv4/ip_forward"
+		binary, forwarding = "iptables", "/proc/sys/net/ipv4/ip_forward"
 	}
 	var err error
 	if wanted {
@@ -60,9 +66,11 @@ func firewall(ctx context.Context, pods netip.Prefix, wanted bool) error {
 		{"filter", "FORWARD", "-d", pods.String(), "-j", "ACCEPT"},
 	} {
 		do := func(verb string) error {
-			return run(ctx, program, slices.Concat([]string{"-w", "-t", rule[0], verb}, rule[1:], []string{"-m", "comment", "--comment", "hangar"})...)
+			args := slices.Concat([]string{"-w", "-t", rule[0], verb}, rule[1:], []string{"-m", "comment", "--comment", "hangar"})
+			return run(ctx, binary, args...)
 		}
-		if there := do("-C") == nil; wanted && !there {
+		there := do("-C") == nil
+		if wanted && !there {
 			err = errors.Join(err, do("-A"))
 		} else if !wanted && there {
 			err = errors.Join(err, do("-D"))
@@ -95,7 +103,8 @@ func podRanges(node *corev1.Node) (ranges []netip.Prefix) {
 
 func internalAddress(node *corev1.Node, v4 bool) netip.Addr {
 	for _, a := range node.Status.Addresses {
-		if address, err := netip.ParseAddr(a.Address); err == nil && a.Type == corev1.NodeInternalIP && address.Is4() == v4 {
+		address, err := netip.ParseAddr(a.Address)
+		if err == nil && a.Type == corev1.NodeInternalIP && address.Is4() == v4 {
 			return address
 		}
 	}
@@ -104,7 +113,8 @@ func internalAddress(node *corev1.Node, v4 bool) netip.Addr {
 
 // setRoutes makes these Hangar's only routes.
 func setRoutes(want map[netip.Prefix]netip.Addr) error {
-	have, err := netlink.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{Protocol: routeOwner}, netlink.RT_FILTER_PROTOCOL)
+	ours := &netlink.Route{Protocol: routeOwner}
+	have, err := netlink.RouteListFiltered(netlink.FAMILY_ALL, ours, netlink.RT_FILTER_PROTOCOL)
 	want = maps.Clone(want)
 	for _, route := range have {
 		if to, _ := netip.ParsePrefix(route.Dst.String()); want[to].String() == route.Gw.String() {
@@ -114,8 +124,10 @@ func setRoutes(want map[netip.Prefix]netip.Addr) error {
 		}
 	}
 	for to, via := range want {
-		if failure := netlink.RouteReplace(&netlink.Route{Dst: ipNet(to), Gw: via.AsSlice(), Protocol: routeOwner}); failure != nil {
-			err = errors.Join(err, fmt.Errorf("no route to the pods %s on the node %s, which has to be in this one's subnet: %w", to, via, failure))
+		failure := netlink.RouteReplace(&netlink.Route{Dst: ipNet(to), Gw: via.AsSlice(), Protocol: routeOwner})
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("no route to the pods %s on the node %s, which has to be in this one's subnet: %w",
+				to, via, failure))
 		}
 	}
 	return err
@@ -146,13 +158,17 @@ func cniConfig(node *corev1.Node) ([]byte, error) {
 	}
 	addresses := &ipam{Type: "host-local", DataDir: leaseDir}
 	for _, pods := range podRanges(node) {
-		addresses.Ranges, addresses.Routes = append(addresses.Ranges, []subnet{{pods}}), append(addresses.Routes, route{netip.PrefixFrom(pods.Addr(), 0).Masked()})
+		addresses.Ranges = append(addresses.Ranges, []subnet{{pods}})
+		addresses.Routes = append(addresses.Routes, route{netip.PrefixFrom(pods.Addr(), 0).Masked()})
 	}
 	return json.MarshalIndent(struct {
 		Version string   `json:"cniVersion"`
 		Name    string   `json:"name"`
 		Plugins []plugin `json:"plugins"`
-	}{"0.4.0", "hangar", []plugin{{Type: "ptp", MTU: mtu(node), IPAM: addresses}, {Type: "portmap", Capabilities: map[string]bool{"portMappings": true}}}}, "", "  ")
+	}{"0.4.0", "hangar", []plugin{
+		{Type: "ptp", MTU: mtu(node), IPAM: addresses},
+		{Type: "portmap", Capabilities: map[string]bool{"portMappings": true}},
+	}}, "", "  ")
 }
 
 // leaseDir is emptied by a reboot, as the pods are.
@@ -164,7 +180,8 @@ func mtu(node *corev1.Node) int {
 	for _, i := range interfaces {
 		addresses, _ := i.Addrs()
 		for _, a := range addresses {
-			if ip, _, _ := strings.Cut(a.String(), "/"); slices.Contains(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip}) {
+			ip, _, _ := strings.Cut(a.String(), "/")
+			if slices.Contains(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip}) {
 				return i.MTU
 			}
 		}
@@ -173,23 +190,29 @@ func mtu(node *corev1.Node) int {
 }
 
 // keepPodNetwork runs Hangar's own pod network until ctx ends.
-func (a *agent) keepPodNetwork(ctx context.Context, api kubernetes.Interface, name string, s ignition.Settings, r containerRuntime) {
+func (a *agent) keepPodNetwork(
+	ctx context.Context, api kubernetes.Interface, name string, s ignition.Settings, r containerRuntime,
+) {
 	// A firewall that is reloaded, or a link that goes down, takes rules and routes with it unannounced.
-	const mend = time.Minute
+	const resync = time.Minute
 	nodes, changed := watchNodes(ctx, api, "")
 	var lastRoutes map[netip.Prefix]netip.Addr
 	var lastFailure string
-	for due := time.Now(); ; {
+	due := time.Now()
+	for {
 		var err error
 		all := nodes()
 		routes := podRoutes(all, name)
-		if mending := !time.Now().Before(due); mending || !maps.Equal(routes, lastRoutes) {
+		if !time.Now().Before(due) || !maps.Equal(routes, lastRoutes) {
 			for _, pods := range s.PodNetwork {
 				err = errors.Join(err, firewall(ctx, pods, true))
 			}
-			err, lastRoutes, due = errors.Join(err, setRoutes(routes)), routes, time.Now().Add(mend)
+			err = errors.Join(err, setRoutes(routes))
+			lastRoutes = routes
+			due = time.Now().Add(resync)
 		}
-		if i := slices.IndexFunc(all, func(n *corev1.Node) bool { return n.Name == name && len(n.Spec.PodCIDRs) > 0 }); i >= 0 {
+		i := slices.IndexFunc(all, func(n *corev1.Node) bool { return n.Name == name && len(n.Spec.PodCIDRs) > 0 })
+		if i >= 0 {
 			config, configErr := cniConfig(all[i])
 			err = errors.Join(err, configErr, a.disk.write(path.Join(r.cniConfig, cniFile), 0o644, config))
 		}

@@ -28,7 +28,7 @@ type containerRuntime struct {
 	name, endpoint string
 	// systemdCgroups is known only of containerd 1. Later runtimes tell the kubelet themselves.
 	systemdCgroups bool
-	cniPrograms    []string
+	cniBinDirs     []string
 	cniConfig      string
 	// hostsDirs is nil if the runtime does not say where it looks for mirrors.
 	hostsDirs []string
@@ -45,7 +45,8 @@ func findRuntime(ctx context.Context, named string) (containerRuntime, error) {
 	if named != "" {
 		endpoints = []string{named}
 	}
-	failure := errors.New("no container runtime is running\n  install and start containerd or CRI-O: `apt install containerd`, or `dnf install containerd`")
+	failure := errors.New("no container runtime is running\n" +
+		"  install and start containerd or CRI-O: `apt install containerd`, or `dnf install containerd`")
 	for _, endpoint := range endpoints {
 		if _, err := os.Stat(strings.TrimPrefix(endpoint, "unix://")); err != nil {
 			continue
@@ -54,7 +55,8 @@ func findRuntime(ctx context.Context, named string) (containerRuntime, error) {
 		if err == nil {
 			return found, nil
 		}
-		failure = fmt.Errorf("the container runtime at %s does not answer for Kubernetes: %w\n  start it; for containerd, take \"cri\" out of disabled_plugins in /etc/containerd/config.toml", endpoint, err)
+		failure = fmt.Errorf("the container runtime at %s does not answer for Kubernetes: %w\n"+
+			"  start it; for containerd, take \"cri\" out of disabled_plugins in /etc/containerd/config.toml", endpoint, err)
 	}
 	return containerRuntime{}, failure
 }
@@ -67,9 +69,12 @@ func askRuntime(ctx context.Context, endpoint string) (found containerRuntime, e
 		return found, err
 	}
 	defer conn.Close()
-	version, versionErr := cri.Version(ctx, &criv1.VersionRequest{})
+	version, err := cri.Version(ctx, &criv1.VersionRequest{})
+	if err != nil {
+		return found, err
+	}
 	status, err := cri.Status(ctx, &criv1.StatusRequest{Verbose: true})
-	if err := cmp.Or(versionErr, err); err != nil {
+	if err != nil {
 		return found, err
 	}
 	var config struct {
@@ -85,12 +90,14 @@ func askRuntime(ctx context.Context, endpoint string) (found containerRuntime, e
 	}
 	_ = json.Unmarshal([]byte(status.GetInfo()["config"]), &config) // only containerd answers in this form
 	found = containerRuntime{
-		name: version.GetRuntimeName() + " " + version.GetRuntimeVersion(), endpoint: endpoint,
+		name:           version.GetRuntimeName() + " " + version.GetRuntimeVersion(),
+		endpoint:       endpoint,
 		systemdCgroups: config.Containerd.Runtimes[config.Containerd.DefaultRuntimeName].Options.SystemdCgroup,
-		cniPrograms:    append(config.CNI.BinDirs, filepath.SplitList(config.CNI.BinDir)...), cniConfig: cmp.Or(config.CNI.ConfDir, "/etc/cni/net.d"),
+		cniBinDirs:     append(config.CNI.BinDirs, filepath.SplitList(config.CNI.BinDir)...),
+		cniConfig:      cmp.Or(config.CNI.ConfDir, "/etc/cni/net.d"),
 	}
-	if len(found.cniPrograms) == 0 {
-		found.cniPrograms = []string{"/opt/cni/bin", "/usr/libexec/cni"}
+	if len(found.cniBinDirs) == 0 {
+		found.cniBinDirs = []string{"/opt/cni/bin", "/usr/libexec/cni"}
 	}
 	if config.Registry != nil {
 		found.hostsDirs = append([]string{}, filepath.SplitList(config.Registry.ConfigPath)...)
@@ -112,7 +119,7 @@ func (r containerRuntime) removePods(ctx context.Context) error {
 		if pod.GetLabels()["io.kubernetes.pod.uid"] != "" {
 			_, stopErr := cri.StopPodSandbox(ctx, &criv1.StopPodSandboxRequest{PodSandboxId: pod.GetId()})
 			_, removeErr := cri.RemovePodSandbox(ctx, &criv1.RemovePodSandboxRequest{PodSandboxId: pod.GetId()})
-			err = errors.Join(err, cmp.Or(stopErr, removeErr))
+			err = errors.Join(err, stopErr, removeErr)
 		}
 	}
 	return err

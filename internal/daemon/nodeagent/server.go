@@ -29,7 +29,7 @@ type server struct {
 	header  http.Header
 	// ahead is how far this machine's clock was ahead of the server's at the last answer.
 	ahead time.Duration
-	// whole, if not nil, is the configuration with its programs, and stands in for the server.
+	// whole, if not nil, is the configuration with its binaries, and stands in for the server.
 	whole []byte
 }
 
@@ -37,9 +37,13 @@ func newServer(address string, ca []byte, certificates ...tls.Certificate) *serv
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
 	return &server{address: address, header: http.Header{}, client: &http.Client{Transport: &http.Transport{
-		DialContext:     func(ctx context.Context, _, address string) (net.Conn, error) { return splice.Dial(ctx, address) },
-		TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: certificates}, TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: time.Minute,
-		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			return splice.Dial(ctx, address)
+		},
+		TLSClientConfig:       &tls.Config{RootCAs: roots, Certificates: certificates},
+		TLSHandshakeTimeout:   10 * time.Second,
+		ResponseHeaderTimeout: time.Minute,
+		DisableKeepAlives:     true,
 	}}}
 }
 
@@ -54,15 +58,15 @@ func (d Disk) credential() (tls.Certificate, error) {
 	return tls.LoadX509KeyPair(d.path(ignition.NodeCredential), d.path(ignition.NodeCredential))
 }
 
-// An answer is a refusal by the server.
-type answer struct {
+// A statusError is any answer of the server but OK.
+type statusError struct {
 	status int
 	text   string
-	// passing says that asking again will help.
-	passing bool
+	// retry says that asking again will help.
+	retry bool
 }
 
-func (a *answer) Error() string { return a.text }
+func (a *statusError) Error() string { return a.text }
 
 func (s *server) ask(ctx context.Context, method, address string, header http.Header) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
@@ -72,12 +76,8 @@ func (s *server) ask(ctx context.Context, method, address string, header http.He
 	maps.Copy(request.Header, s.header)
 	maps.Copy(request.Header, header)
 	response, err := s.client.Do(request)
-	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		return nil, fmt.Errorf("this machine's clock says %s, when the ignition server's certificate is not valid\n  set the clock, as with chrony or systemd-timesyncd", time.Now().UTC().Format(time.RFC3339))
-	} else if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		return nil, fmt.Errorf("%s is not the ignition server of the cluster that the user data is for\n  if that cluster was made anew, get new user data with `hangar create ignition`", s.address)
-	} else if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, s.unreachable(failed.Err)
+	if err != nil {
+		return nil, s.explain(err)
 	}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 		s.ahead = time.Since(date)
@@ -87,10 +87,22 @@ func (s *server) ask(ctx context.Context, method, address string, header http.He
 	}
 	defer response.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 1000))
-	return nil, &answer{response.StatusCode, strings.TrimSpace(string(text)), response.Header.Get("Retry-After") != ""}
+	return nil, &statusError{response.StatusCode, strings.TrimSpace(string(text)), response.Header.Get("Retry-After") != ""}
 }
 
-func (s *server) unreachable(cause error) error {
+// explain says what to do about a request that got no answer.
+func (s *server) explain(cause error) error {
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](cause); ok && invalid.Reason == x509.Expired {
+		return fmt.Errorf("this machine's clock says %s, when the ignition server's certificate is not valid\n"+
+			"  set the clock, as with chrony or systemd-timesyncd", time.Now().UTC().Format(time.RFC3339))
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](cause); ok {
+		return fmt.Errorf("%s is not the ignition server of the cluster that the user data is for\n"+
+			"  if that cluster was made anew, get new user data with `hangar create ignition`", s.address)
+	}
+	if failed, ok := errors.AsType[*url.Error](cause); ok {
+		cause = failed.Err
+	}
 	fix := "check that Hangar is up, and that a route and the firewalls let this machine reach that port"
 	if host, _, _ := net.SplitHostPort(s.address); net.ParseIP(host).IsLoopback() {
 		fix = "that is a loopback address: run `hangar up --bind-address IP` on the management side, and get new user data"
@@ -102,7 +114,8 @@ func (s *server) open(ctx context.Context, r igntypes.Resource, progress func(st
 	if ignition.IsInline(r) {
 		content, err := ignition.Open(r)
 		return io.NopCloser(content), err
-	} else if !strings.HasPrefix(*r.Source, "https://"+s.address+"/") {
+	}
+	if !strings.HasPrefix(*r.Source, "https://"+s.address+"/") {
 		return nil, fmt.Errorf("it is not on the ignition server at %s", s.address)
 	}
 	return s.get(ctx, *r.Source, nil, progress)
@@ -124,21 +137,25 @@ func (s *server) payload(ctx context.Context, header http.Header, progress func(
 }
 
 // get waits for as long as the server says that waiting will help.
-func (s *server) get(ctx context.Context, address string, header http.Header, progress func(string)) (io.ReadCloser, error) {
-	for began := time.Now(); ; {
+func (s *server) get(
+	ctx context.Context, address string, header http.Header, progress func(string),
+) (io.ReadCloser, error) {
+	began := time.Now()
+	for {
 		body, err := s.ask(ctx, http.MethodGet, address, header)
 		if err == nil {
 			return body, nil
 		}
-		no, answered := errors.AsType[*answer](err)
+		rejected, answered := errors.AsType[*statusError](err)
 		switch {
-		case !answered || no.status != http.StatusNetworkAuthenticationRequired:
+		case !answered || rejected.status != http.StatusNetworkAuthenticationRequired:
 			return nil, err
-		case no.passing:
-			progress("waiting: " + no.text)
+		case rejected.retry:
+			progress("waiting: " + rejected.text)
 		case time.Since(began) > newTokenLag:
 			namespace, pool, _ := strings.Cut(s.header.Get("NodePool"), "/")
-			return nil, fmt.Errorf("%w\n  get new user data with `hangar create ignition -n %s --nodepool %s`; --ttl makes it last longer", err, namespace, pool)
+			return nil, fmt.Errorf("%w\n  get new user data with `hangar create ignition -n %s --nodepool %s`; "+
+				"--ttl makes it last longer", err, namespace, pool)
 		}
 		select {
 		case <-ctx.Done():

@@ -2,7 +2,6 @@ package nodeagent
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -37,11 +36,13 @@ type systemd struct{}
 func (systemd) log() string { return "`journalctl -u kubelet`" }
 
 func (s systemd) activate(ctx context.Context, c *Change) error {
-	dropped := slices.DeleteFunc(slices.Clone(c.before.Units), func(name string) bool { return slices.Contains(c.Settings.Units, name) })
-	for _, name := range dropped {
+	for _, name := range without(c.before.Units, c.Settings.Units) {
 		_ = systemctl(ctx, "disable", "--now", "--", name) // its file may be gone already
 	}
-	if err := cmp.Or(systemctl(ctx, "daemon-reload"), systemctl(ctx, append([]string{"enable", "--"}, c.Settings.Units...)...)); err != nil {
+	if err := systemctl(ctx, "daemon-reload"); err != nil {
+		return err
+	}
+	if err := systemctl(ctx, append([]string{"enable", "--"}, c.Settings.Units...)...); err != nil {
 		return err
 	}
 	for _, name := range ignition.RuntimeUnits() {
@@ -53,7 +54,8 @@ func (s systemd) activate(ctx context.Context, c *Change) error {
 	}
 	for _, name := range c.Settings.Units {
 		file := path.Join(ignition.UnitDir, name)
-		if name != ignition.KubeletUnit && name != ignition.AgentUnit && (c.touches(file, file+".d") || !slices.Contains(c.before.Units, name)) {
+		changed := c.touches(file, file+".d") || !slices.Contains(c.before.Units, name)
+		if changed && name != ignition.KubeletUnit && name != ignition.AgentUnit {
 			if err := systemctl(ctx, "restart", "--", name); err != nil {
 				return err
 			}
@@ -65,11 +67,11 @@ func (s systemd) activate(ctx context.Context, c *Change) error {
 
 func systemctl(ctx context.Context, args ...string) error { return run(ctx, "systemctl", args...) }
 
-func run(ctx context.Context, program string, args ...string) error {
+func run(ctx context.Context, binary string, args ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
-	if out, err := exec.CommandContext(ctx, program, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s %s: %w: %.500s", program, strings.Join(args, " "), err, bytes.TrimSpace(out))
+	if out, err := exec.CommandContext(ctx, binary, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s %s: %w: %.500s", binary, strings.Join(args, " "), err, bytes.TrimSpace(out))
 	}
 	return nil
 }
@@ -94,7 +96,8 @@ func (f *foreground) activate(ctx context.Context, c *Change) error {
 
 func (f *foreground) warnOf(c *Change) {
 	if c.touches(ignition.TrustFile, ignition.ProxyFile) {
-		f.warn("without systemd, it is yours to restart the container runtime, with the variables in " + ignition.ProxyFile + " if there are any")
+		f.warn("without systemd, it is yours to restart the container runtime, with the variables in " +
+			ignition.ProxyFile + " if there are any")
 	}
 	for _, name := range c.Settings.Units {
 		if name != ignition.KubeletUnit && name != ignition.AgentUnit {
@@ -117,9 +120,11 @@ func (f *foreground) start(ctx context.Context, s ignition.Settings) {
 		defer log.Close()
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			cmd := exec.CommandContext(ctx, ignition.KubeletProgram, append(ignition.KubeletArgs(), f.flags...)...)
-			cmd.Env, cmd.Stdout, cmd.Stderr = append([]string{"PATH=" + os.Getenv("PATH")}, s.Environment...), log, log
+			cmd.Env = append([]string{"PATH=" + os.Getenv("PATH")}, s.Environment...)
+			cmd.Stdout, cmd.Stderr = log, log
 			cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM, Setpgid: true}
-			cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
+			cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+			cmd.WaitDelay = 10 * time.Second
 			if err := cmd.Run(); ctx.Err() == nil {
 				f.warn(fmt.Sprintf("the kubelet ended (%v), and is started again; see %s", err, kubeletLog))
 			}
@@ -131,10 +136,15 @@ func (f *foreground) start(ctx context.Context, s ignition.Settings) {
 // before it has looked at the machine.
 func awaitKubelet(ctx context.Context, s services) error {
 	const settle, limit = 3 * time.Second, 30 * time.Second
-	client, since := http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}, time.Now()
+	client := http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	since := time.Now()
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, limit, true, func(ctx context.Context) (bool, error) {
 		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://127.0.0.1:10248/healthz", nil)
-		if response, err := client.Do(request); err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusOK {
+		response, err := client.Do(request)
+		if err == nil {
+			_ = response.Body.Close()
+		}
+		if err != nil || response.StatusCode != http.StatusOK {
 			since = time.Now()
 		}
 		return time.Since(since) > settle, nil

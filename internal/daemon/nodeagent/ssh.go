@@ -17,7 +17,7 @@ const keysBegin, keysEnd = "# Hangar keeps the keys from here", "# to here"
 // authorize replaces Hangar's part of a user's authorized_keys, and leaves the rest alone.
 func (d Disk) authorize(account *user.User, keys []string) error {
 	const name = ".ssh/authorized_keys"
-	// The user owns that folder, and could have a link in it lead anywhere.
+	// The user owns that directory, and could have a link in it lead anywhere.
 	dir, err := os.OpenRoot(d.path(account.HomeDir))
 	if err != nil {
 		return err
@@ -39,7 +39,13 @@ func (d Disk) authorize(account *user.User, keys []string) error {
 	uid, _ := strconv.Atoi(account.Uid)
 	gid, _ := strconv.Atoi(account.Gid)
 	_ = dir.Remove(name + draft)
-	if err := errors.Join(dir.MkdirAll(".ssh", 0o700), dir.Lchown(".ssh", uid, gid), dir.WriteFile(name+draft, []byte(text), 0o600), dir.Lchown(name+draft, uid, gid)); err != nil {
+	err = errors.Join(
+		dir.MkdirAll(".ssh", 0o700),
+		dir.Lchown(".ssh", uid, gid),
+		dir.WriteFile(name+draft, []byte(text), 0o600),
+		dir.Lchown(name+draft, uid, gid),
+	)
+	if err != nil {
 		return err
 	}
 	return dir.Rename(name+draft, name)
@@ -50,7 +56,8 @@ func (d Disk) installKeys(name string, keys []string, warn func(string)) error {
 	account, err := user.Lookup(name)
 	if err != nil {
 		if len(keys) > 0 {
-			warn(fmt.Sprintf("the pool's SSH keys are not installed, since there is no user %s; join with --ssh-user to name one", name))
+			warn(fmt.Sprintf("the pool's SSH keys are not installed, since there is no user %s; "+
+				"join with --ssh-user to name one", name))
 		}
 		return nil // The node works without them.
 	}

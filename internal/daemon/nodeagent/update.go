@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +19,7 @@ import (
 
 // follow reports the machine's configuration on its Node, and applies the one that the Node asks for.
 func (a *agent) follow(ctx context.Context, api kubernetes.Interface, name string, s ignition.Settings) error {
-	const afterFailure, afterRefusal = 15 * time.Second, 2 * time.Second
+	const afterFailure, afterRace = 15 * time.Second, 2 * time.Second
 	nodes, changed := watchNodes(ctx, api, name)
 	var failed, failure string
 	var notBefore time.Time
@@ -35,12 +36,13 @@ func (a *agent) follow(ctx context.Context, api kubernetes.Interface, name strin
 				if err == nil {
 					return errUpdated
 				} else if errors.Is(err, errOvertaken) {
-					failed, notBefore = desired, time.Now().Add(afterRefusal)
+					failed, notBefore = desired, time.Now().Add(afterRace)
 				} else {
 					a.log.Error("cannot apply the configuration", "error", err)
 					failed, failure, notBefore = desired, err.Error(), time.Now().Add(afterFailure)
 				}
-				if s, err = a.disk.Settings(); err != nil {
+				s, err = a.disk.Settings()
+				if err != nil {
 					return err
 				}
 			}
@@ -48,7 +50,7 @@ func (a *agent) follow(ctx context.Context, api kubernetes.Interface, name strin
 				again = time.After(time.Until(notBefore))
 			}
 			if report(ctx, api, node, s, failure) != nil {
-				again = time.After(afterRefusal)
+				again = time.After(afterRace)
 			}
 		}
 		select {
@@ -65,9 +67,17 @@ func report(ctx context.Context, api kubernetes.Interface, node *corev1.Node, s 
 		s.Shape, s.Trust = "", ""
 	}
 	want := node.DeepCopy()
-	for key, value := range map[string]string{ignition.CurrentAnnotation: s.Hash, ignition.ShapeAnnotation: s.Shape, ignition.TrustAnnotation: s.Trust, ignition.FailureAnnotation: failure} {
-		if metav1.SetMetaDataAnnotation(&want.ObjectMeta, key, value); value == "" {
+	annotations := map[string]string{
+		ignition.CurrentAnnotation: s.Hash,
+		ignition.ShapeAnnotation:   s.Shape,
+		ignition.TrustAnnotation:   s.Trust,
+		ignition.FailureAnnotation: failure,
+	}
+	for key, value := range annotations {
+		if value == "" {
 			delete(want.Annotations, key)
+		} else {
+			metav1.SetMetaDataAnnotation(&want.ObjectMeta, key, value)
 		}
 	}
 	if maps.Equal(want.Annotations, node.Annotations) {
@@ -100,23 +110,45 @@ func (a *agent) update(ctx context.Context, api kubernetes.Interface, s ignition
 	change, err := a.disk.Read(payload)
 	if err != nil {
 		return err
-	} else if change.Settings.Hash != desired {
+	}
+	if change.Settings.Hash != desired {
 		return errOvertaken
 	}
+	// A node that took an address which it cannot reach would be out of its cluster's reach too.
+	for _, address := range controlPlaneAddresses(change.Settings) {
+		if slices.Contains(controlPlaneAddresses(s), address) {
+			continue
+		}
+		if err := reach(ctx, address); err != nil {
+			return fmt.Errorf("%w\n  let this machine connect there; it stays at the old address until then", err)
+		}
+	}
+	from.address = change.Settings.Ignition
 	defer change.discard()
 	if err := change.stage(ctx, from, progress); err != nil {
 		return err
-	} else if err := a.disk.renew(ctx, api, change.Settings.Issuer); err != nil {
+	}
+	if err := a.disk.renew(ctx, api, change.Settings.Issuer); err != nil {
 		return fmt.Errorf("getting a certificate of the new CA: %w", err)
-	} else if err := change.Apply(); err != nil {
+	}
+	return a.apply(ctx, change)
+}
+
+func (a *agent) apply(ctx context.Context, change *Change) error {
+	if err := change.Apply(); err != nil {
 		return err
-	} else if err := a.disk.pointKubelet(change.Settings.API); err != nil {
+	}
+	if err := a.disk.pointKubelet(change.Settings.API); err != nil {
 		return err
-	} else if err := a.disk.installKeys(a.disk.choices().SSHUser, change.sshKeys, func(message string) { a.log.Warn(message) }); err != nil {
+	}
+	warn := func(message string) { a.log.Warn(message) }
+	if err := a.disk.installKeys(a.disk.choices().SSHUser, change.sshKeys, warn); err != nil {
 		return err
-	} else if err := a.services.activate(ctx, change); err != nil {
+	}
+	if err := a.services.activate(ctx, change); err != nil {
 		return err
-	} else if err := awaitKubelet(ctx, a.services); err != nil {
+	}
+	if err := awaitKubelet(ctx, a.services); err != nil {
 		return err
 	}
 	return change.Commit()

@@ -1,7 +1,6 @@
 package nodeagent
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -46,22 +45,28 @@ func readUserData(data []byte) (u userData, err error) {
 	if len(entries) == 1 && entries[0].Path == ignition.HostnameFile {
 		var name []byte
 		name, errs[0] = ignition.Content(entries[0].Contents)
-		if u.machine, entries = strings.TrimSpace(string(name)), nil; len(validation.IsDNS1123Subdomain(u.machine)) > 0 {
+		u.machine = strings.TrimSpace(string(name))
+		entries = nil
+		if len(validation.IsDNS1123Subdomain(u.machine)) > 0 {
 			return u, fmt.Errorf("its %s holds no DNS name in lower case%s", ignition.HostnameFile, fix)
 		}
 	}
 	if len(entries)+len(config.Passwd.Users)+len(config.Systemd.Units) > 0 {
-		return u, errors.New("it has files, units or users of its own, which join does not apply\n  put those into a MachineConfig in the pool's spec.config")
+		return u, errors.New("it has files, units or users of its own, which join does not apply\n" +
+			"  put those into a MachineConfig in the pool's spec.config")
 	}
 	u.source, errs[1] = url.Parse(*merge[0].Source)
 	u.header, errs[2] = merge[0].HTTPHeaders.Parse()
 	for _, authority := range config.Ignition.Security.TLS.CertificateAuthorities {
 		ca, err := ignition.Content(authority)
-		u.ca, errs[3] = append(append(u.ca, ca...), '\n'), cmp.Or(errs[3], err)
+		u.ca = append(append(u.ca, ca...), '\n')
+		errs[3] = errors.Join(errs[3], err)
 	}
 	if err := errors.Join(errs[:]...); err != nil {
 		return u, fmt.Errorf("%w%s", err, fix)
-	} else if u.proxy = ignition.ProxyOf(config); u.ca == nil && !u.isShim() {
+	}
+	u.proxy = ignition.ProxyOf(config)
+	if u.ca == nil && !u.isShim() {
 		return u, notOurs
 	}
 	return u, nil
@@ -89,9 +94,15 @@ func (u userData) server(ctx context.Context) (*server, error) {
 
 func (u userData) fetchStored(ctx context.Context) (stored []byte, date time.Time, err error) {
 	roots, _ := x509.SystemCertPool()
-	roots = cmp.Or(roots, x509.NewCertPool())
+	if roots == nil {
+		roots = x509.NewCertPool()
+	}
 	roots.AppendCertsFromPEM(u.ca)
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true, Proxy: func(r *http.Request) (*url.URL, error) { return u.proxy.For(r.URL) }}
+	transport := &http.Transport{
+		TLSClientConfig:   &tls.Config{RootCAs: roots},
+		DisableKeepAlives: true,
+		Proxy:             func(r *http.Request) (*url.URL, error) { return u.proxy.For(r.URL) },
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.source.String(), nil)
 	if err != nil {
 		return nil, date, err
@@ -103,11 +114,14 @@ func (u userData) fetchStored(ctx context.Context) (stored []byte, date time.Tim
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, date, fmt.Errorf("%s\n  it can be fetched only until the machine has joined or its token has run out; have the pool make another machine", response.Status)
-	} else if date, err = http.ParseTime(response.Header.Get("Date")); err != nil {
+		return nil, date, fmt.Errorf("%s\n  it can be fetched only until the machine has joined or its token has run out; "+
+			"have the pool make another machine", response.Status)
+	}
+	date, err = http.ParseTime(response.Header.Get("Date"))
+	if err != nil {
 		date = time.Now()
 	}
-	// The clock is judged as of the answer's start.
+	// The clock is compared as of the answer's start.
 	began := time.Now()
 	stored, err = io.ReadAll(io.LimitReader(response.Body, 1<<30))
 	return stored, date.Add(time.Since(began)), err
