@@ -108,20 +108,20 @@ type State struct {
 	// Stopping says that one of those still runs.
 	Stopping  bool
 	Endpoints []Endpoint
-	// Knocked says that a client has waited at the plane's Hold. LastClient is when one was last connected.
-	Knocked    bool
-	LastClient time.Time
+	// WakeRequested says that a client has waited at the plane's Hold. LastClient is when one was last connected.
+	WakeRequested bool
+	LastClient    time.Time
 	// DiskFull, if not nil, names a disk that the plane needs room on.
 	DiskFull error
 }
 
-// Hear takes in what the gateway tells of one port.
-func (s *State) Hear(plane Plane, news gateway.Activity) {
-	if plane.Hold != "" && news.WakeRequest == plane.Hold {
-		s.Knocked = true
+// AddActivity takes in what the gateway reports of one port.
+func (s *State) AddActivity(plane Plane, activity gateway.Activity) {
+	if plane.Hold != "" && activity.WakeRequest == plane.Hold {
+		s.WakeRequested = true
 	}
-	if news.LastClient.After(s.LastClient) {
-		s.LastClient = news.LastClient
+	if activity.LastClient.After(s.LastClient) {
+		s.LastClient = activity.LastClient
 	}
 }
 
@@ -135,6 +135,12 @@ type Endpoint struct {
 	Problem string
 	// Note is something that its clients should know.
 	Note string
+}
+
+// Is reports whether this is a port's endpoint at an address.
+func (e Endpoint) Is(port workload.PortID, at workload.Address) bool {
+	return e.PortID == port && (e.Address.Host == "" || e.Address.Host == at.Host) &&
+		(e.Address.Port == 0 || e.Address.Port == at.Port)
 }
 
 // LogOptions pick a log and a part of it.

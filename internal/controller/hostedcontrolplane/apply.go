@@ -13,6 +13,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
@@ -53,10 +54,15 @@ func (p *pass) expose(ctx context.Context) error {
 			}
 		}
 	}
+	if p.cp.Addresses.Current == nil {
+		p.cp.Addresses.Current = state.PublishedIn(owned.Topology(p.hcp))
+	}
+	p.cp.KeepAddresses(needs)
 	topology, err := p.Runtime.Expose(ctx, p.plane(), needs)
 	if err != nil {
 		return p.explainExpose(err)
 	}
+	p.cp.TakeAddresses(&topology)
 	topology.Operator = p.Ignition
 	topology.AllowedEgress = p.Resolver.AllowedEgress
 	topology.Proxy = *httpproxy.FromEnvironment()

@@ -54,6 +54,7 @@ func (p *pass) inspect(ctx context.Context, phaseErr error) (*findings, error) {
 	status.Hangar.Components = running.Workloads
 	found := &findings{Observed: lifecycle.Observed{
 		Components: essential(running.Workloads),
+		Endpoints:  running.Endpoints,
 		Stopping:   running.Stopping,
 		Stopped:    len(running.Workloads) == 0 && !running.Stopping,
 	}}
@@ -104,6 +105,9 @@ func (p *pass) inspectForOperations(found *findings) {
 }
 
 func (p *pass) inspectEndpoints(endpoints []runtime.Endpoint, found *findings) {
+	if p.cp != nil {
+		endpoints = p.cp.CurrentEndpoints(endpoints)
+	}
 	serving := len(endpoints) > 0
 	message := "the API server is published at " + workload.Address(p.hcp.Status.ControlPlaneEndpoint).URL()
 	for _, e := range endpoints {

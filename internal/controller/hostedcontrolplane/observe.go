@@ -76,7 +76,7 @@ func (p *pass) observeActivity(ctx context.Context) error {
 	apiServes := seen.Component(v1beta1.KubeAPIServer).Serves()
 	allServe := !slices.ContainsFunc(seen.Components, func(c v1beta1.ComponentStatus) bool { return !c.Serves() })
 	cp.Activity = lifecycle.Activity{
-		WakeRequested: running.Knocked,
+		WakeRequested: running.WakeRequested,
 		Stopping:      running.Stopping,
 		LastClient:    running.LastClient,
 		Serving:       cp.Used && apiServes && allServe,

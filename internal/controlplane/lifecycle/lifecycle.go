@@ -36,7 +36,7 @@ type operation interface {
 
 // operations are in their order of precedence.
 func operations() []operation {
-	return []operation{restoring{}, reconfiguring{}, growing{}, upgrading{}, rotating{}, sleeping{}}
+	return []operation{restoring{}, reconfiguring{}, readdressing{}, growing{}, upgrading{}, rotating{}, sleeping{}}
 }
 
 // A ControlPlane is all that the operations decide on.
@@ -61,6 +61,8 @@ type ControlPlane struct {
 
 	// Due is how soon time alone could call for another step, or 0.
 	Due time.Duration
+
+	offer offer
 }
 
 // Admit takes up what the spec asks for, as far as the lock allows.
@@ -164,6 +166,7 @@ func (c *ControlPlane) Task(seen Observed) Task {
 
 // Advance lets the holder of the lock take one step.
 func (c *ControlPlane) Advance(seen Observed) error {
+	c.verifyAddresses(seen)
 	holder := c.holder()
 	if holder == nil {
 		c.keepFirstSettings(seen)

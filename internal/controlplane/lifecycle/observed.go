@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/runtime"
 )
 
 // Observed is what was seen after the plan of the stored stage was applied.
@@ -16,6 +17,8 @@ type Observed struct {
 	Usable, Settled bool
 	// Failure describes the first component that is failing.
 	Failure string
+	// Endpoints are those of every address that is served.
+	Endpoints []runtime.Endpoint
 	// Nodes is nil unless the shape asks for it, and they have been listed.
 	Nodes *Nodes
 	// Task is the result so far of ControlPlane.Task.
@@ -25,7 +28,7 @@ type Observed struct {
 // Nodes describe a cluster's.
 type Nodes struct {
 	Count int
-	// Behind names those that have yet to take up the keys.
+	// Behind names those that have yet to take up the keys and addresses.
 	Behind []string
 }
 

@@ -71,7 +71,7 @@ func (rotating) underway(c *ControlPlane) bool { return c.Rotating() }
 
 func (rotating) yields(_ *ControlPlane, to operation) bool {
 	switch to.(type) {
-	case restoring, reconfiguring, rotating:
+	case restoring, reconfiguring, readdressing, rotating:
 		return true
 	}
 	return false

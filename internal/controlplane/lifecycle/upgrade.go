@@ -51,7 +51,7 @@ func (upgrading) yields(c *ControlPlane, to operation) bool {
 	switch to.(type) {
 	case restoring:
 		return true
-	case reconfiguring:
+	case reconfiguring, readdressing:
 		return stage != v1beta1.UpgradeTrial
 	case upgrading:
 		return c.Failing && (stage == v1beta1.UpgradeCommit || stage == v1beta1.UpgradeRollingBack)

@@ -30,11 +30,12 @@ type Record struct {
 
 	// The rest is the latest run of each operation.
 
-	Restore *Restore            `json:"restore,omitempty"`
-	Change  *Change             `json:"change,omitempty"`
-	Growing bool                `json:"growing,omitempty"`
-	Upgrade *Upgrade            `json:"upgrade,omitempty"`
-	Power   v1beta1.PowerStatus `json:"power,omitzero"`
+	Restore   *Restore            `json:"restore,omitempty"`
+	Change    *Change             `json:"change,omitempty"`
+	Addresses Addresses           `json:"addresses,omitzero"`
+	Growing   bool                `json:"growing,omitempty"`
+	Upgrade   *Upgrade            `json:"upgrade,omitempty"`
+	Power     v1beta1.PowerStatus `json:"power,omitzero"`
 	KeyRotation
 }
 
@@ -79,6 +80,9 @@ func (r Record) Summary() []any {
 	}
 	if r.Change != nil {
 		summary = append(summary, "settings", r.Change.Stage)
+	}
+	if len(r.Addresses.Former) > 0 {
+		summary = append(summary, "formerAddresses", r.Addresses.Former)
 	}
 	if r.Upgrade != nil {
 		summary = append(summary, "upgrade", r.Upgrade.Stage)

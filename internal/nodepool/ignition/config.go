@@ -33,6 +33,8 @@ type Cluster struct {
 	// These say that an endpoint is reached only with a TLS server name.
 	APIByName          bool `json:"apiByName,omitempty"`
 	KonnectivityByName bool `json:"konnectivityByName,omitempty"`
+	// Readdressed says that the endpoints have changed at some time. From then on they are part of the Trust.
+	Readdressed bool `json:"readdressed,omitempty"`
 	// Advertised and Tunnel are where pods reach the first two.
 	Advertised netip.AddrPort `json:"advertised"`
 	Tunnel     netip.AddrPort `json:"tunnel"`
@@ -77,12 +79,16 @@ func (c Config) Hash() string {
 func (c Config) Shape() string {
 	c.Cluster.ServingCA, c.Cluster.ClientCA, c.Cluster.Issuer = nil, nil, nil
 	c.Cluster.TokenKeyChanges = 0
+	c.Cluster.Readdressed = false
 	return c.Hash()
 }
 
-// Trust names the CAs and the service-account key.
+// Trust names the CAs, the service-account key and the endpoints: what the control plane waits for nodes to take up.
 func (c Cluster) Trust() string {
 	trust := Cluster{ServingCA: c.ServingCA, ClientCA: c.ClientCA, Issuer: c.Issuer, TokenKeyChanges: c.TokenKeyChanges}
+	if c.Readdressed {
+		trust.API, trust.Konnectivity, trust.Ignition = c.API, c.Konnectivity, c.Ignition
+	}
 	return Config{Cluster: trust}.Hash()
 }
 

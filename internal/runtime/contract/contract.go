@@ -7,8 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -155,15 +157,16 @@ func Test(t *testing.T, subject Subject) {
 
 func testAll(t *testing.T, subject Subject) {
 	tests := map[string]func(*testing.T, *stage){
-		"addresses never change, and are each plane's own": stableAddresses,
-		"a change restarts only what needs it":             minimalRestarts,
-		"a refresh changes only reloaded files":            refresh,
-		"a process that ends is restarted on its data":     restartOnData,
-		"a crash loop says why, and holds others up":       crashLoop,
-		"data is never taken for a new plane's":            unexpectedData,
-		"removal leaves nothing, not even data":            removal,
-		"keeping a file says where, or why not":            keep,
-		"news arrives by watch":                            news,
+		"addresses never change, and are each plane's own":   stableAddresses,
+		"an old address is served for as long as it is kept": keptAddress,
+		"a change restarts only what needs it":               minimalRestarts,
+		"a refresh changes only reloaded files":              refresh,
+		"a process that ends is restarted on its data":       restartOnData,
+		"a crash loop says why, and holds others up":         crashLoop,
+		"data is never taken for a new plane's":              unexpectedData,
+		"removal leaves nothing, not even data":              removal,
+		"keeping a file says where, or why not":              keep,
+		"news arrives by watch":                              news,
 	}
 	if subject.Model == nil {
 		tests["logs can be tailed"] = logs
@@ -187,6 +190,46 @@ func stableAddresses(t *testing.T, s *stage) {
 	if other.Published[port("front")] == s.topology.Published[port("front")] || other.Internal[port("front")] == s.topology.Internal[port("front")] {
 		t.Errorf("two planes share an address: %v and %v", s.topology, other)
 	}
+}
+
+func keptAddress(t *testing.T, s *stage) {
+	s.ready(t)
+	s.plane.Initialized = true
+	front, publish := port("front"), s.needs.Listeners[1].Publish
+	old := s.topology.Published[front]
+	// It is a node port, and below those that a runtime picks first.
+	moved := workload.Address{Host: old.Host, Port: 30000 + int32(crc32.ChecksumIEEE([]byte(s.plane.ID))%80)}
+	publish.Strategy.Type = v1beta1.NodePort
+	publish.Strategy.NodePort = &v1beta1.NodePortPublishingStrategy{Address: moved.Host, Port: moved.Port}
+	serves := func(at workload.Address, want bool) {
+		t.Helper()
+		s.topology.Published[front] = at
+		Eventually(t, func() error {
+			state, err := s.Runtime.Observe(t.Context(), s.plane)
+			has := slices.ContainsFunc(state.Endpoints, func(e runtime.Endpoint) bool { return e.Is(front, at) && e.Serving })
+			if err != nil || has != want {
+				return fmt.Errorf("want %s served: %t; have %+v, error %w", at, want, state.Endpoints, err)
+			}
+			if _, err := s.ask("front"); s.Model == nil && (err == nil) != want {
+				return fmt.Errorf("want an answer at %s: %t; error %w", at, want, err)
+			}
+			return nil
+		})
+	}
+
+	publish.Keep = []workload.Address{old}
+	both := Must(s.Runtime.Expose(t.Context(), s.plane, s.needs))(t)
+	if both.Published[front] != moved || !slices.Equal(both.Kept[front], publish.Keep) {
+		t.Fatalf("published %v, kept %v", both.Published, both.Kept)
+	}
+	s.ready(t)
+	serves(old, true)
+	serves(moved, true)
+
+	publish.Keep = []workload.Address{moved}
+	Must(s.Runtime.Expose(t.Context(), s.plane, s.needs))(t)
+	serves(old, false)
+	serves(moved, true)
 }
 
 func minimalRestarts(t *testing.T, s *stage) {
@@ -219,18 +262,12 @@ func minimalRestarts(t *testing.T, s *stage) {
 }
 
 func refresh(t *testing.T, s *stage) {
-	refresher, ok := s.Runtime.(interface {
-		Refresh(context.Context, runtime.Plane, []workload.Workload) error
-	})
-	if !ok {
-		t.Skip("the runtime has no Refresh")
-	}
 	s.ready(t)
 	want := s.see(t, "front")
 	want.Reloaded = "2"
 	s.plan[1].Files = workload.Files{"static": workload.Static([]byte("2")), "reloaded": workload.Reloaded([]byte("2"))}
 	s.plan[1].Processes[0].Flags["text"] = "changed"
-	Check(t, refresher.Refresh(t.Context(), s.plane, s.plan))
+	Check(t, s.Runtime.Refresh(t.Context(), s.plane, s.plan))
 	Eventually(t, func() error {
 		if now := s.see(t, "front"); now != want {
 			return fmt.Errorf("want %+v, have %+v", want, now)

@@ -50,8 +50,9 @@ func (r *Runtime) allocate(p *plane, listeners []workload.Listener) (workload.To
 		Internal:    map[workload.PortID]workload.Address{},
 		Replica:     map[workload.PortID]workload.Address{},
 		Published:   map[workload.PortID]workload.Address{},
+		Kept:        map[workload.PortID][]workload.Address{},
 	}
-	var endpoints []workload.PortID
+	var endpoints []runtime.Endpoint
 	for _, listener := range listeners {
 		internal := r.internalAddress(p, listener)
 		replica := internal
@@ -63,12 +64,24 @@ func (r *Runtime) allocate(p *plane, listeners []workload.Listener) (workload.To
 		if listener.Publish == nil {
 			continue
 		}
-		published, err := r.publish(p, listener)
-		if err != nil {
+		kept := slices.DeleteFunc(slices.Clone(listener.Publish.Keep), func(at workload.Address) bool {
+			return !slices.Contains(p.endpoints, runtime.Endpoint{PortID: listener.PortID, Address: at})
+		})
+		published, err := r.publish(p, listener, kept)
+		switch {
+		case err == nil:
+			topology.Published[listener.PortID] = published
+			endpoints = append(endpoints, runtime.Endpoint{PortID: listener.PortID, Address: published})
+			kept = slices.DeleteFunc(kept, func(at workload.Address) bool { return at == published })
+		case len(kept) > 0:
+			topology.Unpublished = err
+		default:
 			return topology, err
 		}
-		topology.Published[listener.PortID] = published
-		endpoints = append(endpoints, listener.PortID)
+		topology.Kept[listener.PortID] = kept
+		for _, at := range kept {
+			endpoints = append(endpoints, runtime.Endpoint{PortID: listener.PortID, Address: at})
+		}
 	}
 	if !slices.Equal(endpoints, p.endpoints) {
 		p.endpoints = endpoints
@@ -93,13 +106,17 @@ func (r *Runtime) internalAddress(p *plane, listener workload.Listener) workload
 }
 
 // publish gives the port that the strategy names, else the one that it had, else the one wished for, else a new one.
-func (r *Runtime) publish(p *plane, listener workload.Listener) (workload.Address, error) {
+func (r *Runtime) publish(p *plane, listener workload.Listener, kept []workload.Address) (workload.Address, error) {
 	strategy, had := listener.Publish.Strategy, p.published[listener.PortID]
 	address := workload.Address{Host: publishedHost(strategy), Port: had.Port}
+	if len(kept) > 0 {
+		address.Port = kept[0].Port
+	}
 	if strategy.NodePort != nil && strategy.NodePort.Port != 0 && !listener.Publish.Borrowed {
 		address.Port = strategy.NodePort.Port
 	}
-	if address.Port != had.Port && r.taken(address.Port) {
+	own := slices.ContainsFunc(kept, func(at workload.Address) bool { return at.Port == address.Port })
+	if address.Port != had.Port && !own && r.taken(address.Port) {
 		return address, fmt.Errorf("%w: port %d belongs to another cluster", runtime.ErrAddressTaken, address.Port)
 	}
 	if address.Port == 0 && !r.taken(listener.Publish.Wish) {
@@ -120,6 +137,9 @@ func (r *Runtime) publish(p *plane, listener workload.Listener) (workload.Addres
 
 func (r *Runtime) taken(port int32) bool {
 	for _, p := range r.planes {
+		if slices.ContainsFunc(p.endpoints, func(e runtime.Endpoint) bool { return e.Address.Port == port }) {
+			return true
+		}
 		for _, address := range p.published {
 			if address.Port == port {
 				return true
@@ -145,6 +165,18 @@ func publishedHost(s v1beta1.ServicePublishingStrategy) string {
 func (r *Runtime) Published(id string, port workload.PortID) (address workload.Address) {
 	r.read(id, func(p *plane) { address = p.published[port] })
 	return address
+}
+
+// Served returns every address at which a port is served, the kept ones too.
+func (r *Runtime) Served(id string, port workload.PortID) (addresses []workload.Address) {
+	r.read(id, func(p *plane) {
+		for _, e := range p.endpoints {
+			if e.PortID == port {
+				addresses = append(addresses, e.Address)
+			}
+		}
+	})
+	return addresses
 }
 
 // Connect is a client that comes to a published port. If the plane has a hold, that is a wake request.

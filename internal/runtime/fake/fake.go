@@ -51,8 +51,8 @@ type plane struct {
 	spec      runtime.Plane
 	internal  map[workload.PortID]workload.Address
 	published map[workload.PortID]workload.Address
-	// endpoints are the ports that are published now.
-	endpoints []workload.PortID
+	// endpoints are the addresses that are served now.
+	endpoints []runtime.Endpoint
 	volumes   map[string]*Volume
 	kept      map[string][]byte
 

@@ -106,7 +106,7 @@ func TestAWakeRequestCountsOnlyForItsHold(t *testing.T) {
 	rt.Connect(plane.ID)
 	for hold, want := range map[string]bool{"first": true, "second": false, "": false} {
 		plane.Hold = hold
-		if got := Must(rt.Observe(t.Context(), plane))(t).Knocked; got != want {
+		if got := Must(rt.Observe(t.Context(), plane))(t).WakeRequested; got != want {
 			t.Errorf("with the hold %q: %t", hold, got)
 		}
 	}

@@ -107,6 +107,13 @@ func (r *Runtime) BreakEndpoints(id, problem string) (undo func()) {
 	return r.Break(id, endpointsDown, errors.New(problem))
 }
 
+// BreakHost keeps the published addresses with that host from answering.
+func (r *Runtime) BreakHost(host string) (undo func()) {
+	return r.Break(AnyPlane, hostDown(host), errors.New(host+" does not answer"))
+}
+
+func hostDown(host string) Method { return Method(host + " does not answer") }
+
 // FillDisk has Observe report a full disk.
 func (r *Runtime) FillDisk(id string) (undo func()) {
 	return r.Break(id, diskFull, errors.New("the disk is full"))

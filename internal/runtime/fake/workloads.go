@@ -210,19 +210,19 @@ func (r *Runtime) Observe(_ context.Context, spec runtime.Plane) (runtime.State,
 		return runtime.State{}, nil
 	}
 	state := runtime.State{
-		Workloads:  r.statuses(p),
-		Knocked:    spec.Hold != "" && p.wakeRequest == spec.Hold,
-		LastClient: p.lastClient,
-		DiskFull:   r.injected(diskFull, spec.ID),
+		Workloads:     r.statuses(p),
+		WakeRequested: spec.Hold != "" && p.wakeRequest == spec.Hold,
+		LastClient:    p.lastClient,
+		DiskFull:      r.injected(diskFull, spec.ID),
 	}
 	for name := range p.instances {
 		if !slices.ContainsFunc(p.applied, func(w workload.Workload) bool { return w.Name == name }) {
 			state.Stopping = true
 		}
 	}
-	for _, port := range p.endpoints {
-		endpoint := runtime.Endpoint{PortID: port, Serving: true}
-		if err := r.injected(endpointsDown, spec.ID); err != nil {
+	for _, endpoint := range p.endpoints {
+		endpoint.Serving = true
+		if err := errors.Join(r.injected(endpointsDown, spec.ID), r.injected(hostDown(endpoint.Address.Host), spec.ID)); err != nil {
 			endpoint.Serving, endpoint.Problem = false, err.Error()
 		}
 		state.Endpoints = append(state.Endpoints, endpoint)

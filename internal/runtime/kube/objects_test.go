@@ -167,7 +167,7 @@ func TestObjectsOfTheReleasedBuildAreTakenOver(t *testing.T) {
 	})
 	f.prober.period = probePeriod
 	state := Must(f.Observe(t.Context(), f.plane))(t)
-	if !state.Knocked || !state.Endpoints[0].Serving {
+	if !state.WakeRequested || !state.Endpoints[0].Serving {
 		t.Errorf("a wake request was lost, or an address no longer counts as served: %+v", state)
 	}
 

@@ -40,7 +40,7 @@ func (r *Runtime) Observe(ctx context.Context, plane runtime.Plane) (state runti
 		return state, err
 	}
 	for _, route := range routes {
-		state.Hear(plane, activityOf(&route))
+		state.AddActivity(plane, activityOf(&route))
 	}
 	state.Endpoints, err = r.endpoints(ctx, plane, state.Workloads)
 	return state, err

@@ -194,6 +194,14 @@ func (r *Runtime) choose(
 	numbered := regexp.MustCompile("^" + regexp.QuoteMeta(base) + `(-\d+)?$`)
 	own := slices.DeleteFunc(slices.Clone(stored), func(s corev1.Service) bool { return !numbered.MatchString(s.Name) })
 
+	// If several would do, it is the one in use.
+	inUse := slices.IndexFunc(own, func(s corev1.Service) bool {
+		return len(l.Publish.Keep) > 0 && servesAddress(&s, l.PortID, l.Publish.Keep[0])
+	})
+	if inUse > 0 {
+		own[0], own[inUse] = own[inUse], own[0]
+	}
+
 	p := asked(l)
 	if p.strategy == "" || p.strategy == v1beta1.Route && p.host == "" {
 		if err := r.fillIn(ctx, plane, p, own); err != nil {

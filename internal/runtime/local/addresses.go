@@ -18,13 +18,20 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// addresses are one plane's, for its whole life. Each plane listens on a loopback address of its
+// addresses are one plane's. Each plane listens on a loopback address of its
 // own, so that its inner ports cannot clash with another's, in this home or any other.
 type addresses struct {
 	IP netip.Addr `json:"ip"`
 	// Internal and Published are keyed by workload/port.
 	Internal  map[string]uint16 `json:"internal"`
 	Published map[string]uint16 `json:"published"`
+	// Former has the further ports that stay published while clients move away from them.
+	Former map[string][]uint16 `json:"former,omitempty"`
+}
+
+// ports are all at which one listener is published.
+func (a addresses) ports(name string) []uint16 {
+	return append([]uint16{a.Published[name]}, a.Former[name]...)
 }
 
 // Both ranges lie below Linux's ephemeral ports and Kubernetes' node ports.
@@ -134,8 +141,10 @@ func (r *Runtime) taken() (map[netip.Addr]bool, map[uint16]bool) {
 	ips, ports := map[netip.Addr]bool{}, map[uint16]bool{}
 	for _, a := range r.allocated {
 		ips[a.IP] = true
-		for _, port := range a.Published {
-			ports[port] = true
+		for name := range a.Published {
+			for _, port := range a.ports(name) {
+				ports[port] = true
+			}
 		}
 	}
 	return ips, ports
@@ -146,8 +155,7 @@ func (r *Runtime) taken() (map[netip.Addr]bool, map[uint16]bool) {
 func (r *Runtime) publishedPort(p *workload.Publishing, taken map[uint16]bool) (uint16, error) {
 	if fixed := p.Strategy.NodePort; fixed != nil && fixed.Port != 0 {
 		if taken[uint16(fixed.Port)] {
-			return 0, fmt.Errorf("%w: port %d is published for another cluster\n"+
-				"  destroy that one, or create this one with another port", runtime.ErrAddressTaken, fixed.Port)
+			return 0, portTaken(uint16(fixed.Port))
 		}
 		return uint16(fixed.Port), nil
 	}
@@ -163,6 +171,11 @@ func (r *Runtime) publishedPort(p *workload.Publishing, taken map[uint16]bool) (
 	return 0, fmt.Errorf("%w: no port from %d to %d is free on %s\n"+
 		"  check that `hangar up --bind-address` names an address of this machine",
 		runtime.ErrAddressTaken, firstPublishedPort, firstPublishedPort+publishedPorts-1, r.bind)
+}
+
+func portTaken(port uint16) error {
+	return fmt.Errorf("%w: port %d is published for another cluster\n  destroy that one, or name another port in spec.services",
+		runtime.ErrAddressTaken, port)
 }
 
 func free(ip netip.Addr, port uint16) bool {

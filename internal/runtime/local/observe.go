@@ -85,8 +85,10 @@ func (r *Runtime) observeRoutes(plane runtime.Plane, state *runtime.State) error
 	}
 	for _, name := range slices.Sorted(maps.Keys(*routes)) {
 		var e runtime.Endpoint
-		e.Workload, e.Port, _ = strings.Cut(name, "/")
+		port, _, _ := strings.Cut(name, "@")
+		e.Workload, e.Port, _ = strings.Cut(port, "/")
 		route, outcome := (*routes)[name], outcomes[name]
+		e.Address.Port = int32(route.Listen.Port())
 		switch {
 		case !outcome.Route.SameWay(route):
 		case outcome.Error != "":
@@ -99,7 +101,7 @@ func (r *Runtime) observeRoutes(plane runtime.Plane, state *runtime.State) error
 			e.Note = "only this machine can connect, until `hangar up --bind-address` names another address"
 		}
 		state.Endpoints = append(state.Endpoints, e)
-		state.Hear(plane, outcome.Activity)
+		state.AddActivity(plane, outcome.Activity)
 	}
 	return nil
 }

@@ -44,6 +44,7 @@ type Publishing struct {
 	// Allow lists the ranges that clients may come from. Empty allows all.
 	Allow []v1beta1.CIDR
 	// Keep lists addresses that clients may still use. Those that the port has stay served, whatever the strategy.
+	// The first is the one in use.
 	Keep []Address
 	// Probe asks a runtime whose addresses can fail unseen to dial them. The port has to speak TLS.
 	Probe bool
@@ -80,6 +81,8 @@ type Topology struct {
 	Kept map[PortID][]Address
 	// Unpublished, if not nil, says why a port that has a kept address is not in Published.
 	Unpublished error
+	// Readdressed says that the published addresses are not the first. The operator sets it.
+	Readdressed bool
 	// Management has the management side's ranges, where they are not plainly private ones.
 	Management []netip.Prefix
 	// AllowedEgress has the ranges that a spec may open, and Proxy is the management side's own. The operator adds both.
