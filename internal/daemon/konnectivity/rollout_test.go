@@ -25,7 +25,7 @@ import (
 	agentproto "sigs.k8s.io/apiserver-network-proxy/proto/agent"
 
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
-	. "github.com/hangar-project/hangar/test/framework"
+	"github.com/hangar-project/hangar/test/framework"
 )
 
 // The API server's client, the tunnel server and the agent are the real ones.
@@ -38,7 +38,7 @@ func TestACallWaitsForTheFirstAgentAndIsDrained(t *testing.T) {
 		ProxyServer:    server.NewProxyServer("id", strategies, 1, &server.AgentTokenAuthenticationOptions{}, 10),
 		agentsExpected: func(context.Context) bool { return <-asked },
 	}
-	both, socket := grpc.NewServer(), Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
+	both, socket := grpc.NewServer(), framework.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
 	frontend.RegisterProxyServiceServer(both, calls)
 	agentproto.RegisterAgentServiceServer(both, calls)
 	go func() { _ = both.Serve(socket) }()
@@ -54,7 +54,7 @@ func TestACallWaitsForTheFirstAgentAndIsDrained(t *testing.T) {
 
 	asked <- false
 	_, err := call()
-	ErrorContains(t, err, "No agent available")
+	framework.ErrorContains(t, err, "No agent available")
 
 	go func() {
 		asked <- true
@@ -71,7 +71,7 @@ func TestACallWaitsForTheFirstAgentAndIsDrained(t *testing.T) {
 		agents.SetServerCounter(agent.NewResponseBasedCounter(agents))
 		agents.Serve()
 	}()
-	conn := Must(call())(t)
+	conn := framework.Must(call())(t)
 
 	drained := make(chan int32)
 	go func() {
@@ -88,23 +88,23 @@ func TestAServerHasALeaseWhileAgentsRun(t *testing.T) {
 	agents := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: addons.KonnectivityAgentName}}
 	api := fake.NewClientset(agents)
 	killed, own := lease{api: api, name: "killed"}, lease{api: api, name: "own", log: slog.Default()}
-	if Must(killed.renew(t.Context()))(t) {
+	if framework.Must(killed.renew(t.Context()))(t) {
 		t.Error("a cluster with no agent is written to")
 	}
 	agents.Status.NumberReady = 1
-	Check(t, api.Tracker().Update(appsv1.SchemeGroupVersion.WithResource("daemonsets"), agents, agents.Namespace))
-	Must(killed.renew(t.Context()))(t)
-	stale := Must(killed.leases().Get(t.Context(), killed.name, metav1.GetOptions{}))(t)
+	framework.Check(t, api.Tracker().Update(appsv1.SchemeGroupVersion.WithResource("daemonsets"), agents, agents.Namespace))
+	framework.Must(killed.renew(t.Context()))(t)
+	stale := framework.Must(killed.leases().Get(t.Context(), killed.name, metav1.GetOptions{}))(t)
 	stale.Spec.RenewTime.Time = time.Now().Add(-2 * leaseDuration)
-	Must(killed.leases().Update(t.Context(), stale, metav1.UpdateOptions{}))(t)
+	framework.Must(killed.leases().Update(t.Context(), stale, metav1.UpdateOptions{}))(t)
 
 	counted := func() []coordinationv1.Lease {
-		return Must(own.leases().List(t.Context(), metav1.ListOptions{LabelSelector: leaseLabel}))(t).Items
+		return framework.Must(own.leases().List(t.Context(), metav1.ListOptions{LabelSelector: leaseLabel}))(t).Items
 	}
 	ctx, stop := context.WithCancel(t.Context())
 	var keeping sync.WaitGroup
 	keeping.Go(func() { own.keep(ctx) })
-	Eventually(t, func() error {
+	framework.Eventually(t, func() error {
 		if all := counted(); len(all) != 1 || all[0].Name != own.name {
 			return fmt.Errorf("the Leases are %v", all)
 		}
