@@ -24,7 +24,7 @@ func movesWithItsWorker(t *testing.T) {
 	before := c.settled(t)
 	c.joinWorker(t, machine, before)
 
-	// The lab's operator resolves no such name, so a test that publishes one has to say where it leads.
+	// That name leads nowhere yet.
 	c.patch(t, "{services: [{service: APIServer, servicePublishingStrategy: {type: Route, route: {hostname: "+next+"}}}]}")
 	c.await(t, v1beta1.Degraded, metav1.ConditionTrue, "stays at its present address", next)
 	c.await(t, v1beta1.Available, metav1.ConditionTrue)

@@ -116,5 +116,8 @@ func highlyAvailable(t *testing.T) {
 		}
 		return nil
 	})
+	if Soaking() {
+		c.tunnelOutlastsARoll(t, guest)
+	}
 	c.destroyAll(t)
 }

@@ -52,6 +52,7 @@ func TestOnKubernetes(t *testing.T) {
 	t.Run("a cluster as pods", podsAndWorkers)
 	// It runs alone: a machine that other tests saturate stalls every cluster's writes for seconds.
 	t.Run("highly available", highlyAvailable)
+	t.Run("a new address", movesWithItsWorker)
 	t.Run("as on one machine", func(t *testing.T) {
 		t.Run("sleep", TestSleep)
 		t.Run("release", func(t *testing.T) { t.Parallel(); bootsFrom(t, buildRelease(t, running, destination(t)...)) })
@@ -194,10 +195,13 @@ func podsAndWorkers(t *testing.T) {
 	pods.Forward(t, "-n", namespace, "service/kube-apiserver", "6443")
 	answers(t, plain.Guest(t, "-n", plain.namespace, plain.name, "--port-forward"), true)
 	plain.joinWorker(t, lab.Add(t, suite, 5), guest)
+	plain.tunnelOutlastsARoll(t, guest)
+	pods.OK(t, "delete", "networkpolicy/plane", "-n", namespace)
+	pods.OK(t, "wait", "--for=create", "networkpolicy/plane", "-n", namespace, "--timeout=2m")
 
 	// A change rolls only the pods that it touches, and a new operator none.
 	before := plain.instances(t)
-	plain.patch(t, "{hangar: {components: [{name: kube-scheduler, extraArgs: {v: '1'}}]}}")
+	plain.patch(t, "{hangar: {components: [{name: kube-apiserver, extraArgs: {v: '1'}}, {name: kube-scheduler, extraArgs: {v: '1'}}]}}")
 	plain.settled(t)
 	running.OK(t, "install", "--wait", "--image", strings.TrimSpace(newerHangar(t).OK(t, append([]string{"install", "image", "--to", pods.Host + "/hangar:second"}, pods.Flags()...)...)))
 	plain.patch(t, "{channel: again}")

@@ -30,6 +30,7 @@ func StartManagement(t testing.TB, suite *Suite, versions ...string) *Management
 	Require(t)
 	h := suite.New(t)
 	m := &Management{Mirror: StartMirror(t, h, Kubernetes), Nodes: []*Machine{Add(t, suite, 1), Add(t, suite, 2)}}
+	serveNames(t)
 	h.OK(t, "up", "--bind-address", Host)
 	h.OK(t, append([]string{"create", "cluster", "management", "--wait", "--cluster-cidr=10.200.0.0/16", "--service-cidr=10.201.0.0/16"}, m.ClusterFlags()...)...)
 	m.Kubectl = h.Guest(t, "management")
@@ -58,6 +59,17 @@ func StartManagement(t testing.TB, suite *Suite, versions ...string) *Management
 	return m
 }
 
+// serveNames answers the lab's pods from the hosts file, which Name changes.
+func serveNames(t testing.TB) {
+	config := WriteFile(t, "Corefile", ".:53 {\n bind "+Host+"\n hosts {\n ttl 1\n reload 1s\n }\n}\n")
+	server := Command(t, Program(t, "coredns"), "-quiet", "-conf", config)
+	Check(t, server.Start())
+	t.Cleanup(func() {
+		_ = server.Process.Kill()
+		_ = server.Wait()
+	})
+}
+
 // Runnable is what Kubernetes' programs, and scripts that stand in for them, need in their image.
 func Runnable(t testing.TB) Layer {
 	t.Helper()
@@ -66,7 +78,8 @@ func Runnable(t testing.TB) Layer {
 	return Layer{loader[1:]: read(loader), "bin/sh": read(Program(t, "busybox")), "bin/sleep": "-> sh"}
 }
 
-// Name has host names lead to an address, in place of any from before, for the tests and for some machines.
+// Name has host names lead to an address, in place of any from before, for the tests, the management
+// cluster's pods and some machines.
 func Name(t testing.TB, address string, names []string, machines ...*Machine) {
 	t.Helper()
 	line := address + " " + strings.Join(names, " ") + "\n"
