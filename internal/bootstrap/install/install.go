@@ -28,8 +28,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/kinds"
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
@@ -105,7 +105,7 @@ func (c Cluster) check(ctx context.Context, s Settings) error {
 	if err != nil {
 		return err
 	}
-	if resolve.Minor(version.GitVersion) < oldestManagement {
+	if kubeversion.Minor(version.GitVersion) < oldestManagement {
 		return fmt.Errorf("the cluster runs Kubernetes %s, and Hangar needs 1.%d or newer", version.GitVersion, oldestManagement)
 	}
 	if s.PriorityClass != "" && s.PriorityClass != kube.Priority {

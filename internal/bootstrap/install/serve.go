@@ -18,7 +18,6 @@ import (
 	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/health"
 	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/release/pin"
@@ -67,7 +66,7 @@ func RunOperator(ctx context.Context, o OperatorOptions) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	resolver := &resolve.Resolver{
+	resolver := &pin.Resolver{
 		Architecture: goruntime.GOARCH, Registry: s.Registry.All(), Store: store.At(dir),
 		Runtime: kube.Capabilities(), Allowed: s.AllowedReleases, Payloads: &pin.PayloadConfigMaps{Client: c, Namespace: kube.Namespace},
 		AllowedEgress: s.AllowedEgress,

@@ -35,6 +35,7 @@ func apiServer() Component {
 	return Component{
 		Needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
 			publish := Publishing(spec, v1beta1.APIServerService)
+			publish.Probe = true
 			if name := string(spec.KubeAPIServerDNSName); name != "" {
 				publish.Aliases = []string{name}
 			}
@@ -71,9 +72,9 @@ func (c Cluster) APIHosts() []string {
 		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local", "localhost",
 		c.Networks().Advertised.Addr().String(),
 		c.Topology.Internal[APIPort()].Host,
-		c.Topology.Published[APIPort()].Host,
 		string(c.Spec.KubeAPIServerDNSName),
 	}
+	hosts = append(hosts, c.Topology.Hosts(APIPort())...)
 	for _, services := range c.Networks().Services {
 		hosts = append(hosts, services.Addr().Next().String())
 	}

@@ -46,7 +46,7 @@ func konnectivity(extension Extension) Component {
 			return workload.Needs{Listeners: append(listeners, egressListeners(spec, extension)...)}
 		},
 		Certificates: func(c Cluster) []pki.Request {
-			hosts := []string{c.Networks().Tunnel().Addr().String(), c.Topology.Published[KonnectivityPort()].Host}
+			hosts := append(c.Topology.Hosts(KonnectivityPort()), c.Networks().Tunnel().Addr().String())
 			if hasIssuers(c.Spec) {
 				hosts = append(hosts, c.OwnAddress(issuersPort()).Host)
 			}
@@ -61,7 +61,7 @@ func konnectivity(extension Extension) Component {
 				{
 					Identity:  pki.IgnitionServing,
 					Authority: pki.ServingCA,
-					Hosts:     []string{c.Topology.Published[IgnitionPort()].Host},
+					Hosts:     c.Topology.Hosts(IgnitionPort()),
 				},
 			}
 		},

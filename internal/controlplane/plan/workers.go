@@ -19,6 +19,7 @@ func (c Cluster) Workers(podNetwork bool) ignition.Cluster {
 		API:                published[APIPort()].String(),
 		Konnectivity:       published[KonnectivityPort()].String(),
 		Ignition:           published[IgnitionPort()].String(),
+		Readdressed:        c.Topology.Readdressed,
 		Advertised:         nets.Advertised,
 		Tunnel:             nets.Tunnel(),
 		DNS:                nets.DNS(),

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
 
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/lib/splice"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
@@ -119,7 +119,7 @@ func (d Disk) checkKernel(config kubeletv1.KubeletConfiguration, version string,
 	}
 	const root, firstWithoutV1 = "/sys/fs/cgroup", 35
 	unified, err := os.ReadFile(d.path(root + "/cgroup.controllers"))
-	if err != nil && resolve.Minor(version) >= firstWithoutV1 && on(config.FailCgroupV1) {
+	if err != nil && kubeversion.Minor(version) >= firstWithoutV1 && on(config.FailCgroupV1) {
 		found.Add("cgroups", "this machine has version 1, which the kubelet "+version+" refuses",
 			"boot with systemd.unified_cgroup_hierarchy=1")
 		return

@@ -17,13 +17,11 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/distro"
-	"github.com/hangar-project/hangar/internal/distro/openshift/components"
 	"github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/guest/csrapprover"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 	"github.com/hangar-project/hangar/internal/release/pin"
-	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // A Plane is a control plane that is far enough along to take workers.
@@ -50,23 +48,20 @@ func FindPlane(ctx context.Context, c client.Reader, id string) (*Plane, error) 
 		return nil, err
 	}
 	keys, keysErr := state.Load(stored)
-	ignitionAddress, addressErr := workload.ParseAddress(hcp.Status.IgnitionEndpoint)
-	if !found || keysErr != nil || addressErr != nil || keys.Certificates[pki.IgnitionServing].Cert == nil {
+	if !found || keysErr != nil || hcp.Status.IgnitionEndpoint == "" || keys.Certificates[pki.IgnitionServing].Cert == nil {
 		return nil, nil //nolint:nilerr // the control plane's own status tells of those
 	}
-	plane := &Plane{Object: hcp, Record: keys.Record, Cluster: plan.Cluster{Distribution: distro.Of(hcp.Spec.Hangar.Release), Spec: &hcp.Spec, Inputs: inputs, PKI: keys.PKI, Topology: workload.Topology{
-		ByName:   hcp.Status.RoutedByName,
-		Internal: map[workload.PortID]workload.Address{plan.APIPort(): workload.Address(hcp.Status.InternalEndpoint), plan.EtcdPort(): workload.Address(hcp.Status.EtcdEndpoint)},
-		Published: map[workload.PortID]workload.Address{
-			plan.APIPort():          workload.Address(hcp.Status.ControlPlaneEndpoint),
-			plan.KonnectivityPort(): workload.Address(hcp.Status.KonnectivityEndpoint),
-			plan.IgnitionPort():     ignitionAddress,
-		},
-	}}}
-	if oauth := hcp.Status.OAuthEndpoint; oauth.Port != 0 {
-		plane.Cluster.Topology.Published[components.OAuthPort()] = workload.Address(oauth)
+	topology := owned.Topology(hcp)
+	if keys.Addresses.Current != nil {
+		keys.Addresses.Publish(&topology)
 	}
-	return plane, nil
+	return &Plane{Object: hcp, Record: keys.Record, Cluster: plan.Cluster{
+		Distribution: distro.Of(hcp.Spec.Hangar.Release),
+		Spec:         &hcp.Spec,
+		Inputs:       inputs,
+		PKI:          keys.PKI,
+		Topology:     topology,
+	}}, nil
 }
 
 // ID is the control plane's.

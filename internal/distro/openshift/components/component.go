@@ -56,7 +56,8 @@ func (o component) certificates(c plan.Cluster) []pki.Request {
 		{Identity: o.identity("-serving"), Authority: pki.ServingCA, Hosts: []string{c.Topology.Internal[o.port].Host}},
 	}
 	if serving := &requests[1]; o.service != "" {
-		serving.Hosts = append(serving.Hosts, c.Topology.Published[o.port].Host, c.OwnAddress(o.port).Host)
+		serving.Hosts = append(serving.Hosts, c.Topology.Hosts(o.port)...)
+		serving.Hosts = append(serving.Hosts, c.OwnAddress(o.port).Host)
 	} else if slices.Contains(aggregated(c.Spec), o.name()) {
 		serving.Hosts = append(serving.Hosts, openshift.Aggregated(o.name()).ServerName())
 		if plan.ManagesEtcd(c.Spec) {
