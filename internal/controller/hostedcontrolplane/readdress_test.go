@@ -100,7 +100,7 @@ func TestAClusterWhoseAddressIsDeadIsUnavailableUntilItMoves(t *testing.T) {
 	requireAddresses(t, env, c, newHost, newHost)
 }
 
-func TestAMoveOutlastsACrashAtEachWrite(t *testing.T) {
+func TestAMoveOutlastsCrashes(t *testing.T) {
 	env := controllertest.New(t)
 	c := env.ReadyCluster(t, "one", publishedAt(oldHost, 30001))
 	env.Guest.SetTrust(c.ID(t), "worker", c.ControlPlane(t).Status.Hangar.Keys.Trust)
@@ -108,8 +108,8 @@ func TestAMoveOutlastsACrashAtEachWrite(t *testing.T) {
 	c.Patch(t, "{"+publishedAt(newHost, 30002)+"}")
 	for env.Settle(t); !env.Running(); env.Settle(t) {
 		Contains(t, fmt.Sprint(env.Runtime.Served(c.ID(t), plan.APIPort())), oldHost)
-		env.CrashAfter(1)
 		env.Start(t)
+		env.CrashAfter(1)
 	}
 	c.Await(t, v1beta1.Progressing, controllertest.True, "such as worker")
 	requireAddresses(t, env, c, newHost, oldHost, newHost)

@@ -72,9 +72,9 @@ func (c Cluster) APIHosts() []string {
 		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local", "localhost",
 		c.Networks().Advertised.Addr().String(),
 		c.Topology.Internal[APIPort()].Host,
-		string(c.Spec.KubeAPIServerDNSName),
 	}
 	hosts = append(hosts, c.Topology.Hosts(APIPort())...)
+	hosts = append(hosts, string(c.Spec.KubeAPIServerDNSName))
 	for _, services := range c.Networks().Services {
 		hosts = append(hosts, services.Addr().Next().String())
 	}

@@ -46,7 +46,7 @@ func konnectivity(extension Extension) Component {
 			return workload.Needs{Listeners: append(listeners, egressListeners(spec, extension)...)}
 		},
 		Certificates: func(c Cluster) []pki.Request {
-			hosts := append(c.Topology.Hosts(KonnectivityPort()), c.Networks().Tunnel().Addr().String())
+			hosts := append([]string{c.Networks().Tunnel().Addr().String()}, c.Topology.Hosts(KonnectivityPort())...)
 			if hasIssuers(c.Spec) {
 				hosts = append(hosts, c.OwnAddress(issuersPort()).Host)
 			}
