@@ -106,11 +106,13 @@ func TestAMoveOutlastsCrashes(t *testing.T) {
 	env.Guest.SetTrust(c.ID(t), "worker", c.ControlPlane(t).Status.Hangar.Keys.Trust)
 	env.CrashAfter(1)
 	c.Patch(t, "{"+publishedAt(newHost, 30002)+"}")
-	for env.Settle(t); !env.Running(); env.Settle(t) {
+	for range 6 {
+		env.Settle(t)
 		Contains(t, fmt.Sprint(env.Runtime.Served(c.ID(t), plan.APIPort())), oldHost)
 		env.Start(t)
 		env.CrashAfter(1)
 	}
+	env.Start(t)
 	c.Await(t, v1beta1.Progressing, controllertest.True, "such as worker")
 	requireAddresses(t, env, c, newHost, oldHost, newHost)
 }
