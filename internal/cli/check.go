@@ -11,7 +11,6 @@ import (
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/lib/userfile"
-	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 	"github.com/hangar-project/hangar/internal/validation/preflight"
 )
@@ -49,7 +48,7 @@ reports all problems at once, and lists the fields that Hangar would ignore.`,
 				o.Resolver.AllowedEgress, o.KnowsEgress = embeddedEgress()
 			}
 			if !o.Offline {
-				o.Platforms = operator.Platforms()
+				o.AskCloud = true
 			}
 			if architecture != "" {
 				o.Resolver.Architecture = architecture

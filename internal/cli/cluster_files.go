@@ -35,10 +35,8 @@ func (f *clusterFlags) readFiles(o *clusterObjects) error {
 		o.inputs = append(o.inputs, &corev1.Secret{ObjectMeta: named(suffix), Data: data})
 		return corev1.LocalObjectReference{Name: named(suffix).Name}
 	}
-	if f.onOpenStack {
-		if err := f.openStack.setCluster(spec, addSecret); err != nil {
-			return err
-		}
+	if err := f.platform.setCluster(spec, addSecret); err != nil {
+		return err
 	}
 	if f.generateSSH {
 		pair, err := newSSHKey()

@@ -43,13 +43,12 @@ type clusterFlags struct {
 	pullSecret, sshKey, trustBundle, imageContentSources string
 	generateSSH                                          bool
 
-	onOpenStack bool
-	openStack   openStackFlags
+	platform platformFlags
 }
 
 // newClusterFlags has every flag's default.
 func newClusterFlags() *clusterFlags {
-	f := &clusterFlags{}
+	f := &clusterFlags{platform: newPlatformFlags()}
 	f.addClusterFlags(pflag.NewFlagSet("defaults", pflag.ContinueOnError))
 	return f
 }
@@ -116,7 +115,7 @@ func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.generateSSH, "generate-ssh", false, "make an SSH key, and keep both halves in the Secret NAME-ssh-key")
 	flags.StringVar(&f.trustBundle, "additional-trust-bundle", "", "a `file` with additional CAs to trust")
 	flags.StringVar(&f.imageContentSources, "image-content-sources", "", "a `file` with a list of sources and their mirrors")
-	f.openStack.addClusterFlags(flags)
+	f.platform.addClusterFlags(flags)
 }
 
 const upgradeTypeUsage = "InPlace or Replace (default: InPlace, and on openstack Replace)"

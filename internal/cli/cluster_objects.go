@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -59,7 +58,6 @@ func (f *clusterFlags) objects() (*clusterObjects, error) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: f.name},
 		Spec: v1beta1.HostedClusterSpec{Release: v1beta1.Release{Image: image}, ClusterSettings: v1beta1.ClusterSettings{
 			InfraID:                          f.infraID,
-			Platform:                         v1beta1.PlatformSpec{Type: v1beta1.NonePlatform},
 			KubeAPIServerDNSName:             v1beta1.Hostname(f.apiDNSName),
 			ControllerAvailabilityPolicy:     v1beta1.AvailabilityPolicy(f.availability),
 			InfrastructureAvailabilityPolicy: v1beta1.AvailabilityPolicy(f.infraAvailability),
@@ -284,14 +282,17 @@ func (f *clusterFlags) setOpenShift(hc *v1beta1.HostedCluster) error {
 }
 
 func (f *clusterFlags) pool(image string) (*v1beta1.NodePool, error) {
-	upgradeType := cmp.Or(v1beta1.UpgradeType(f.upgradeType),
-		map[bool]v1beta1.UpgradeType{true: v1beta1.UpgradeTypeReplace}[f.onOpenStack], v1beta1.UpgradeTypeInPlace)
+	upgradeType := v1beta1.UpgradeTypeInPlace
+	if f.upgradeType != "" {
+		upgradeType = v1beta1.UpgradeType(f.upgradeType)
+	} else if makesMachines(f.platform.chosen) {
+		upgradeType = v1beta1.UpgradeTypeReplace
+	}
 	pool := &v1beta1.NodePool{
 		ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: f.name},
 		Spec: v1beta1.NodePoolSpec{
 			ClusterName: f.name,
 			Release:     v1beta1.Release{Image: image},
-			Platform:    v1beta1.NodePoolPlatform{Type: v1beta1.NonePlatform},
 			Replicas:    &f.replicas,
 			Management:  v1beta1.NodePoolManagement{UpgradeType: upgradeType, AutoRepair: f.autoRepair},
 			Arch:        f.workerArch(),
@@ -303,8 +304,5 @@ func (f *clusterFlags) pool(image string) (*v1beta1.NodePool, error) {
 	if f.detachTimeout != 0 {
 		pool.Spec.NodeVolumeDetachTimeout = &metav1.Duration{Duration: f.detachTimeout}
 	}
-	if f.onOpenStack {
-		return pool, f.openStack.setPool(&pool.Spec)
-	}
-	return pool, nil
+	return pool, f.platform.setPool(&pool.Spec)
 }

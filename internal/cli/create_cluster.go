@@ -19,7 +19,6 @@ import (
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/lib/userfile"
-	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/validation/preflight"
 )
@@ -62,12 +61,8 @@ On "openstack" Hangar makes them, with their network.`,
 }
 
 // isPlatform knows the words that hcp takes before its flags.
-func isPlatform(word string) bool {
-	return slices.Contains([]string{"none", "aws", "azure", "agent", "kubevirt", "openstack", "powervs", "gcp"}, word)
-}
-
 func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
-	args, err := o.takePlatform(cmd.Flags(), args)
+	args, err := o.platform.take(cmd.Flags(), args)
 	if err != nil {
 		return err
 	}
@@ -87,7 +82,7 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 	ctx := cmd.Context()
 	p := newProgress(cmd.ErrOrStderr())
 	defer p.stop()
-	for _, ignored := range o.openStack.ignored {
+	for _, ignored := range o.platform.warnings {
 		p.warn("%s", ignored)
 	}
 	if o.render || o.renderSensitive || o.renderInto != "" {
@@ -142,7 +137,7 @@ func (o *createClusterOptions) preflight(ctx context.Context, m *management, obj
 	}
 	options := preflight.Options{Resolver: resolver, Offline: offline, KnowsEgress: !offline, Progress: p.step}
 	if !o.offline {
-		options.Platforms = operator.Platforms()
+		options.AskCloud = true
 	}
 	return check(ctx, objects.all(), options, p)
 }

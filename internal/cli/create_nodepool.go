@@ -12,8 +12,8 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
-	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/platform"
+	"github.com/hangar-project/hangar/internal/platform/supported"
 	"github.com/hangar-project/hangar/internal/validation"
 	"github.com/hangar-project/hangar/internal/validation/preflight"
 )
@@ -31,7 +31,7 @@ func createNodePoolCommand() *cobra.Command {
 		Example: "  hangar create nodepool gpu --cluster-name demo --replicas 2 --node-labels accelerator=a100",
 		Args:    cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			args, err := f.takePlatform(cmd.Flags(), args)
+			args, err := f.platform.take(cmd.Flags(), args)
 			if err != nil {
 				return err
 			}
@@ -78,7 +78,7 @@ func createNodePoolCommand() *cobra.Command {
 				return fmt.Errorf("pool %s exists already in the namespace %s\n  choose another name", pool.Name, pool.Namespace)
 			} else if err != nil {
 				return m.explain(err)
-			} else if f.onOpenStack {
+			} else if makesMachines(pool.Spec.Platform.Type) {
 				p.done("created pool %s; follow it with `hangar get machines %s`", pool.Name, nameArgs(pool))
 				return nil
 			}
@@ -100,7 +100,7 @@ func createNodePoolCommand() *cobra.Command {
 	flags.StringVar(&f.arch, "arch", "", "the workers' architecture (default: this machine's)")
 	flags.StringToStringVar(&nodeLabels, "node-labels", nil, "labels of each node")
 	flags.StringSliceVar(&configs, "config", nil, "a ConfigMap with a MachineConfig or KubeletConfig under the key config; repeatable")
-	f.openStack.addPoolFlags(flags)
+	f.platform.addPoolFlags(flags)
 	flags.BoolVar(&render, "render", false, "print the NodePool, and create nothing")
 	return cmd
 }
@@ -116,7 +116,7 @@ func (m *management) checkPoolRelease(ctx context.Context, hc *v1beta1.HostedClu
 	}
 	request.Image = pool.Spec.Release.Image
 	p.step("checking " + request.Image)
-	found := resolver.CheckPool(ctx, request, &pool.Spec)
+	found := resolver.CheckPool(ctx, request, &pool.Spec, supported.Platforms().Traits(&pool.Spec).BootImage)
 	if err := errors.Join(append(found.Images, found.Architecture)...); err != nil {
 		return err
 	}
@@ -128,13 +128,14 @@ func (m *management) checkPoolRelease(ctx context.Context, hc *v1beta1.HostedClu
 
 // checkPoolMachines asks the cluster's cloud, if this user may read its credentials and this machine reaches it.
 func (m *management) checkPoolMachines(ctx context.Context, hc *v1beta1.HostedCluster, pool *v1beta1.NodePool, p *progress) error {
-	hooks := operator.Platforms().Provisioner(pool.Spec.Platform.Type)
-	if err := validation.SamePlatform(&pool.Spec, &hc.Spec).Err(); err != nil || hooks == nil {
+	platforms := supported.Platforms()
+	provisioner := platforms.Provisioner(pool.Spec.Platform.Type)
+	if err := validation.SamePlatform(&pool.Spec, &hc.Spec, platforms).Err(); err != nil || provisioner == nil {
 		return err
 	}
 	p.step("asking the cloud")
 	inputs, _ := resolve.ReadCloud(ctx, hc, resolve.LookupIn(m, hc.Namespace))
-	ofCluster, ofPools := hooks.Check(ctx, platform.ClusterOf(hc, inputs), []platform.Pool{platform.PoolOf(pool, v1beta1.WorkerRelease{})})
+	ofCluster, ofPools := provisioner.Check(ctx, platform.ClusterOf(hc, inputs), []platform.Pool{platform.PoolOf(pool, v1beta1.WorkerRelease{})})
 	if len(ofCluster) > 0 {
 		p.warn("the pool could not be checked in full: %v", ofCluster)
 	}

@@ -31,7 +31,7 @@ func (o *restoreOptions) objectsOf(b *opened, can runtime.Capabilities, p *progr
 	spec := &hc.Spec
 	hc.Name, hc.Namespace = o.name, o.namespace
 	isCopy := clusterspec.IsCopy(hc, &b.Contents)
-	if spec.Platform.Type == v1beta1.OpenStackPlatform && isCopy == o.takeOver {
+	if makesMachines(spec.Platform.Type) && isCopy == o.takeOver {
 		return nil, misuse("under its own name and namespace, and only so, " +
 			"this cluster takes over the original's servers: it may replace them, and deletes them with itself\n" +
 			"  pause or remove the original and give --take-infrastructure, or give another name to make a copy")

@@ -53,7 +53,7 @@ cordoned, drained, updated and uncordoned in turn. With the upgradeType Replace,
 				return m.explain(err)
 			}
 			if !o.wait || pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace &&
-				(pool.Spec.Platform.Type == v1beta1.NonePlatform || !machines.PolicyOf(&pool.Spec).Roll) {
+				(!makesMachines(pool.Spec.Platform.Type) || !machines.PolicyOf(&pool.Spec).Roll) {
 				p.done("pool %s is to run %s; follow it with `hangar get nodepools %s`",
 					pool.Name, pool.Spec.Release.Image, nameArgs(pool))
 				return nil

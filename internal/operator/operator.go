@@ -19,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/backups"
 	"github.com/hangar-project/hangar/internal/controller/clientcertificate"
 	"github.com/hangar-project/hangar/internal/controller/hostedcluster"
@@ -38,8 +37,7 @@ import (
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 	"github.com/hangar-project/hangar/internal/platform"
-	"github.com/hangar-project/hangar/internal/platform/none"
-	"github.com/hangar-project/hangar/internal/platform/openstack"
+	"github.com/hangar-project/hangar/internal/platform/supported"
 	"github.com/hangar-project/hangar/internal/release/mirrorset"
 	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/release/registry"
@@ -81,7 +79,7 @@ func (o *Options) setDefaults(guests *guestcache.Cache) {
 		o.Clock = clock.RealClock{}
 	}
 	if o.Platforms == nil {
-		o.Platforms = Platforms()
+		o.Platforms = supported.Platforms()
 	}
 	if o.Guest == nil {
 		o.Guest = guest.API{Syncer: payload.Syncer{Guests: guests, Load: o.Resolver.Payload, Clock: o.Clock}}
@@ -89,11 +87,6 @@ func (o *Options) setDefaults(guests *guestcache.Cache) {
 	if o.Datastore == nil {
 		o.Datastore = hostedcontrolplane.Etcd{}
 	}
-}
-
-// Platforms are those that Hangar supports.
-func Platforms() platform.Platforms {
-	return platform.Platforms{v1beta1.NonePlatform: none.Platform{}, v1beta1.OpenStackPlatform: &openstack.Platform{}}
 }
 
 // Run reconciles until ctx ends.

@@ -6,6 +6,11 @@ package platform
 
 import (
 	"context"
+	"maps"
+	"slices"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/lib/problem"
@@ -19,9 +24,25 @@ type Platform interface {
 	// ClusterFields and PoolFields list the fields below spec that the platform acts on.
 	ClusterFields(spec *v1beta1.HostedClusterSpec) []string
 	PoolFields() []string
+	// NewFlags returns the platform's flags for one command.
+	NewFlags() Flags
 	// Provisioner returns nil if users bring their own machines.
 	Provisioner() Provisioner
 }
+
+// Flags turn a command line into the platform's part of a spec. Each flag's name begins with the platform's type in
+// lower case and a dash.
+type Flags interface {
+	AddClusterFlags(flags *pflag.FlagSet)
+	AddPoolFlags(flags *pflag.FlagSet)
+	// SetCluster may read files, and warns of what it does not act on in them.
+	SetCluster(spec *v1beta1.HostedClusterSpec, addSecret AddSecret) (warnings []string, err error)
+	// SetPool fails only for wrong usage.
+	SetPool(spec *v1beta1.NodePoolSpec) error
+}
+
+// AddSecret has a Secret created with the cluster, under the cluster's name and a suffix.
+type AddSecret func(suffix string, data map[string][]byte) corev1.LocalObjectReference
 
 // Platforms are those that Hangar supports, by type.
 type Platforms map[v1beta1.PlatformType]Platform
@@ -32,6 +53,17 @@ func (p Platforms) Provisioner(kind v1beta1.PlatformType) Provisioner {
 		return nil
 	}
 	return p[kind].Provisioner()
+}
+
+// Types lists them in order.
+func (p Platforms) Types() []v1beta1.PlatformType { return slices.Sorted(maps.Keys(p)) }
+
+// Traits says how a pool's servers boot. A pool with none has the zero Traits.
+func (p Platforms) Traits(spec *v1beta1.NodePoolSpec) Traits {
+	if provisioner := p.Provisioner(spec.Platform.Type); provisioner != nil {
+		return provisioner.Traits(spec)
+	}
+	return Traits{}
 }
 
 // A Provisioner makes servers, and the infrastructure that they share.

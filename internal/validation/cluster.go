@@ -16,7 +16,6 @@ import (
 
 // unsupported lists what Hangar cannot do, and cannot ignore without weakening security or losing data.
 func unsupported(spec *v1beta1.HostedClusterSpec) (found problem.List) {
-	checkPlatform(spec.Platform.Type, "cluster", &found)
 	if spec.FIPS {
 		found.Add("spec.fips", "Hangar cannot promise FIPS mode", "create the cluster again without fips")
 	}
@@ -33,25 +32,12 @@ func unsupported(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 	return found
 }
 
-// unsupportedPool is Unsupported for a NodePool.
-func unsupportedPool(spec *v1beta1.NodePoolSpec) (found problem.List) {
-	checkPlatform(spec.Platform.Type, "pool", &found)
-	return found
-}
-
-func checkPlatform(platform v1beta1.PlatformType, what string, found *problem.List) {
-	if platform != v1beta1.NonePlatform && platform != v1beta1.OpenStackPlatform {
-		found.Add("spec.platform.type", fmt.Sprintf("Hangar does not support the platform %s", platform),
-			"create the "+what+" again with type None or OpenStack")
-	}
-}
-
 // validateSpec lists the faults that the CRD's schema cannot see. The spec has had its defaults applied.
 func validateSpec(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 	for _, check := range []func(*v1beta1.HostedClusterSpec, *problem.List){
 		validateNetworks, validateServices, validateStorage, validateAPIServer, validateFeatureGates, validateComponents,
 		validateMirrors,
-		validateCapabilities, validateProxy, validatePlacement, validateAuthentication, validateOpenStack,
+		validateCapabilities, validateProxy, validatePlacement, validateAuthentication,
 		validateEtcdEndpoints, validateAPIServerOptions,
 	} {
 		check(spec, &found)

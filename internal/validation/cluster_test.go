@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/platform/supported"
 	"github.com/hangar-project/hangar/internal/validation"
 	. "github.com/hangar-project/hangar/test/framework"
 )
@@ -121,7 +122,7 @@ func TestOpenStackFaultsNameTheirField(t *testing.T) {
 	} {
 		var pool v1beta1.NodePoolSpec
 		Check(t, yaml.UnmarshalStrict([]byte("{"+spec+"}"), &pool))
-		ErrorContains(t, validation.Pool(&pool).Machines.Err(), want)
+		ErrorContains(t, validation.Pool(&pool, supported.Platforms()).Machines.Err(), want)
 	}
 	for spec, want := range map[string]string{
 		"hangar: {openstack: {variant: PowerVC}}":                                                   "spec.hangar.openstack",
@@ -137,5 +138,5 @@ func TestOpenStackFaultsNameTheirField(t *testing.T) {
 
 // validate uses a runtime with no optional capability, and a release that has not been read.
 func validate(hc *v1beta1.HostedCluster) validation.ClusterResult {
-	return validation.Cluster(hc, v1beta1.PinnedRelease{}, validation.Environment{})
+	return validation.Cluster(hc, v1beta1.PinnedRelease{}, validation.Environment{Platforms: supported.Platforms()})
 }

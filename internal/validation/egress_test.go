@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/platform/supported"
 	"github.com/hangar-project/hangar/internal/validation"
 )
 
@@ -27,7 +28,7 @@ func TestValidateEgress(t *testing.T) {
 			var spec v1beta1.HostedClusterSpec
 			spec.Hangar.Egress.AllowedCIDRs = []v1beta1.CIDR{c.wanted}
 			hc := &v1beta1.HostedCluster{Spec: spec}
-			result := validation.Cluster(hc, v1beta1.PinnedRelease{}, validation.Environment{AllowedEgress: c.allowed})
+			result := validation.Cluster(hc, v1beta1.PinnedRelease{}, validation.Environment{Platforms: supported.Platforms(), AllowedEgress: c.allowed})
 			if err := result.Invalid.Err(); (err == nil) != c.valid {
 				t.Errorf("got %v", err)
 			}

@@ -10,8 +10,8 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/distro"
+	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/release"
-	"github.com/hangar-project/hangar/internal/runtime"
 )
 
 // honoured lists the fields of the spec that Hangar acts on, with all that lies below them. Any other
@@ -53,15 +53,16 @@ func harmless() map[string]string {
 
 // ignoredFields lists the fields and annotations that are set and that Hangar does not act on.
 // A release that is not known yet is taken for plain Kubernetes.
-func ignoredFields(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, can runtime.Capabilities) []string {
+func ignoredFields(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, env Environment) []string {
+	can := env.Runtime
 	distribution := distro.Of(pinned)
 	oauth := distribution.UsesOAuth(&hc.Spec.ClusterSettings)
 	acted := append(honoured(), distribution.Fields(&hc.Spec.ClusterSettings)...)
 	if pinned.Has(v1beta1.OLMProgram) {
 		acted = append(acted, "olmCatalogPlacement")
 	}
-	if hc.Spec.Platform.Type == v1beta1.OpenStackPlatform {
-		acted = append(acted, honouredOnOpenStack(&hc.Spec)...)
+	if own := env.Platforms[hc.Spec.Platform.Type]; own != nil {
+		acted = append(acted, own.ClusterFields(&hc.Spec)...)
 	}
 	if can.MaxReplicas > 1 {
 		acted = append(acted, "controllerAvailabilityPolicy")
@@ -151,15 +152,18 @@ func published(service v1beta1.ServiceType) bool {
 }
 
 // ignoredPoolFields is ignoredFields for a NodePool.
-func ignoredPoolFields(spec *v1beta1.NodePoolSpec) (found []string) {
+func ignoredPoolFields(spec *v1beta1.NodePoolSpec, platforms platform.Platforms) (found []string) {
 	acted := []string{
 		"clusterName", "release", "platform.type", "replicas", "autoScaling.min", "config", "nodeDrainTimeout",
 		"nodeLabels", "taints", "pausedUntil", "arch",
 		// The schema gives every pool the block replace, asked for or not.
 		"management.upgradeType", "management.inPlace", "management.replace",
 	}
-	if spec.Platform.Type == v1beta1.OpenStackPlatform {
-		acted = append(acted, "platform.openstack", "autoScaling", "management.autoRepair", "hangar")
+	if own := platforms[spec.Platform.Type]; own != nil {
+		acted = append(acted, own.PoolFields()...)
+	}
+	if platforms.Provisioner(spec.Platform.Type) != nil {
+		acted = append(acted, "autoScaling", "management.autoRepair", "hangar.joinTimeout", "hangar.unhealthyTimeout")
 	}
 	for _, path := range unhonoured(spec, acted, nil) {
 		found = append(found, "spec."+path)

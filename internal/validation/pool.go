@@ -1,7 +1,6 @@
 package validation
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -28,46 +27,6 @@ func validateNodes(spec *v1beta1.NodePoolSpec) (found problem.List) {
 				fmt.Sprintf("%q lets no node be updated", inPlace.MaxUnavailable),
 				`write a number from 1, or a percentage such as "25%"`)
 		}
-	}
-	return found
-}
-
-// validateMachines is ValidatePool for what is about the machines that Hangar makes.
-func validateMachines(spec *v1beta1.NodePoolSpec) (found problem.List) {
-	if spec.Platform.Type != v1beta1.OpenStackPlatform {
-		return nil
-	}
-	validateOpenStackPool(spec, &found)
-	replace := spec.Management.Replace
-	if replace != nil && replace.RollingUpdate != nil && spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace {
-		const field = "spec.management.replace.rollingUpdate"
-		room := 0
-		for i, value := range []*intstr.IntOrString{
-			cmp.Or(replace.RollingUpdate.MaxSurge, new(intstr.FromInt32(1))),
-			cmp.Or(replace.RollingUpdate.MaxUnavailable, new(intstr.FromInt32(0))),
-		} {
-			n, err := intstr.GetScaledValueFromIntOrPercent(value, 100, true)
-			room += n
-			if err != nil || n < 0 {
-				found.Add(field+[]string{".maxSurge", ".maxUnavailable"}[i],
-					fmt.Sprintf("%q is no number of machines", value), `write a number from 0, or a percentage such as "25%"`)
-				return found
-			}
-		}
-		if room == 0 {
-			found.Add(field, "with no surge and no machine unavailable, none can be replaced",
-				"raise maxSurge or maxUnavailable")
-		}
-	}
-	return found
-}
-
-// SamePlatform refuses a pool whose machines its cluster has no place for. Machines of the user's own can join any.
-func SamePlatform(pool *v1beta1.NodePoolSpec, cluster *v1beta1.HostedClusterSpec) (found problem.List) {
-	if pool.Platform.Type == v1beta1.OpenStackPlatform && cluster.Platform.Type != pool.Platform.Type {
-		found.Add("spec.platform.type",
-			fmt.Sprintf("the pool is on OpenStack, and its cluster on %s", cluster.Platform.Type),
-			"create the pool again with type None")
 	}
 	return found
 }

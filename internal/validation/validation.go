@@ -9,12 +9,14 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/runtime"
 )
 
 // Environment is what the rules know of the management side.
 type Environment struct {
-	Runtime runtime.Capabilities
+	Runtime   runtime.Capabilities
+	Platforms platform.Platforms
 	// AllowedEgress has the ranges that a spec may open to its control plane.
 	AllowedEgress []netip.Prefix
 	// EgressUnknown skips that rule, for a caller that cannot read the management side's settings.
@@ -39,11 +41,11 @@ func (r ClusterResult) Problems() problem.List {
 // Cluster validates a HostedCluster whose defaults have been applied. The release is zero if it has not been read yet.
 func Cluster(hc *v1beta1.HostedCluster, release v1beta1.PinnedRelease, env Environment) ClusterResult {
 	return ClusterResult{
-		Unsupported: unsupported(&hc.Spec),
-		Invalid: slices.Concat(validateSpec(&hc.Spec), validateBackups(&hc.Spec, env.Runtime),
-			validateEgress(&hc.Spec, env)),
+		Unsupported: append(unsupportedPlatform(hc.Spec.Platform.Type, "cluster", env.Platforms), unsupported(&hc.Spec)...),
+		Invalid: slices.Concat(validateSpec(&hc.Spec), validatePlatform(&hc.Spec, env.Platforms),
+			validateBackups(&hc.Spec, env.Runtime), validateEgress(&hc.Spec, env)),
 		ForRelease: append(validateForRelease(&hc.Spec, release), validateRanges(hc, release)...),
-		Ignored:    ignoredFields(hc, release, env.Runtime),
+		Ignored:    ignoredFields(hc, release, env),
 	}
 }
 
@@ -60,12 +62,12 @@ type PoolResult struct {
 func (r PoolResult) Problems() problem.List { return slices.Concat(r.Unsupported, r.Nodes, r.Machines) }
 
 // Pool validates a NodePool whose defaults have been applied.
-func Pool(spec *v1beta1.NodePoolSpec) PoolResult {
+func Pool(spec *v1beta1.NodePoolSpec, platforms platform.Platforms) PoolResult {
 	return PoolResult{
-		Unsupported: unsupportedPool(spec),
+		Unsupported: unsupportedPlatform(spec.Platform.Type, "pool", platforms),
 		Nodes:       validateNodes(spec),
-		Machines:    validateMachines(spec),
-		Ignored:     ignoredPoolFields(spec),
+		Machines:    validateMachines(spec, platforms),
+		Ignored:     ignoredPoolFields(spec, platforms),
 	}
 }
 

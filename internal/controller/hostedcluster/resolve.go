@@ -166,6 +166,6 @@ func (p *pass) releaseIsValid(release v1beta1.PinnedRelease) {
 
 // validateSpec applies the rules to a spec, with the release as far as it is known.
 func (p *pass) validateSpec(hc *v1beta1.HostedCluster) validation.ClusterResult {
-	env := validation.Environment{Runtime: p.Runtime.Capabilities(), AllowedEgress: p.Resolver.AllowedEgress}
+	env := validation.Environment{Runtime: p.Runtime.Capabilities(), Platforms: p.Platforms, AllowedEgress: p.Resolver.AllowedEgress}
 	return validation.Cluster(hc, p.release, env)
 }

@@ -148,11 +148,9 @@ func (s *scope) reconcile(ctx context.Context) error {
 }
 
 func (s *scope) observe(ctx context.Context) error {
-	s.problems = validation.Pool(&s.pool.Spec)
+	s.problems = validation.Pool(&s.pool.Spec, s.Platforms)
 	s.provisioner = s.Platforms.Provisioner(s.pool.Spec.Platform.Type)
-	if s.provisioner != nil {
-		s.traits = s.provisioner.Traits(&s.pool.Spec)
-	}
+	s.traits = s.Platforms.Traits(&s.pool.Spec)
 	cluster := &v1beta1.HostedCluster{}
 	err := s.client.Get(ctx, client.ObjectKey{Namespace: s.pool.Namespace, Name: s.pool.Spec.ClusterName}, cluster)
 	if client.IgnoreNotFound(err) != nil {

@@ -52,7 +52,7 @@ func (s *scope) reconcileMachines(ctx context.Context, nodes *rollout.Report) er
 	if s.provisioner == nil {
 		return nil
 	}
-	invalid := append(s.problems.Machines, validation.SamePlatform(&s.pool.Spec, &s.cluster.Spec)...).Err()
+	invalid := append(s.problems.Machines, validation.SamePlatform(&s.pool.Spec, &s.cluster.Spec, s.Platforms)...).Err()
 	if invalid != nil || s.provisioner.Describe(s.cluster.Status.Hangar.Infrastructure) == "" {
 		s.reportWithoutMachines(invalid)
 		return nil

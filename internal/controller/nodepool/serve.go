@@ -127,7 +127,7 @@ func (s *scope) pinRelease() bool {
 		Input:   platform.Digest(request, spec.Release, spec.HasMachines()),
 		Timeout: releaseTimeout,
 		Run: func(ctx context.Context, _ func(pin.PoolRelease)) (pin.PoolRelease, error) {
-			found := s.Resolver.CheckPool(ctx, request, spec)
+			found := s.Resolver.CheckPool(ctx, request, spec, s.traits.BootImage)
 			return found, errors.Join(found.Images...)
 		},
 	})

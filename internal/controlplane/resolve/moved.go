@@ -30,7 +30,6 @@ type (
 // These have moved.
 const (
 	ConfigMap     = references.ConfigMap
-	OwnTagPrefix  = clusterspec.OwnTagPrefix
 	RestoreField  = clusterspec.RestoreField
 	Secret        = references.Secret
 	SnapshotField = clusterspec.SnapshotField
@@ -40,7 +39,6 @@ const (
 var (
 	Authentication       = clusterspec.Authentication
 	BringsOwnNetwork     = clusterspec.BringsOwnNetwork
-	BringsOwnSubnets     = clusterspec.BringsOwnSubnets
 	CheckAccess          = references.CheckAccess
 	CheckAllowed         = pin.CheckAllowed
 	CheckArchitecture    = pin.CheckArchitecture
@@ -62,7 +60,6 @@ var (
 	JoinPrefixes         = cidrs.Join
 	ListEntries          = clusterspec.ListEntries
 	LookupIn             = references.LookupIn
-	ManagedRanges        = clusterspec.ManagedRanges
 	Minor                = kubeversion.Minor
 	Mirrors              = clusterspec.Mirrors
 	ParseAdmissionConfig = clusterspec.ParseAdmissionConfig

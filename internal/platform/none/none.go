@@ -2,6 +2,8 @@
 package none
 
 import (
+	"github.com/spf13/pflag"
+
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/platform"
@@ -24,3 +26,15 @@ func (Platform) PoolFields() []string { return nil }
 
 // Provisioner implements platform.Platform.
 func (Platform) Provisioner() platform.Provisioner { return nil }
+
+// NewFlags implements platform.Platform.
+func (Platform) NewFlags() platform.Flags { return noFlags{} }
+
+type noFlags struct{}
+
+func (noFlags) AddClusterFlags(*pflag.FlagSet)      {}
+func (noFlags) AddPoolFlags(*pflag.FlagSet)         {}
+func (noFlags) SetPool(*v1beta1.NodePoolSpec) error { return nil }
+func (noFlags) SetCluster(*v1beta1.HostedClusterSpec, platform.AddSecret) ([]string, error) {
+	return nil, nil
+}

@@ -81,9 +81,10 @@ type PoolRelease struct {
 }
 
 // CheckPool reads a pool's release and, if the pool is to have machines, finds each image that they would pull.
-func (r *Resolver) CheckPool(ctx context.Context, request Request, pool *v1beta1.NodePoolSpec) (found PoolRelease) {
+// withBootImage also finds the disk image that the release names.
+func (r *Resolver) CheckPool(ctx context.Context, request Request, pool *v1beta1.NodePoolSpec, withBootImage bool) (found PoolRelease) {
 	depth := release.Description
-	if pool.Platform.Type == v1beta1.OpenStackPlatform {
+	if withBootImage {
 		depth = release.Everything // for the list of disks, which may lie in any layer
 	}
 	client, rel, err := r.open(ctx, request, depth)
@@ -94,7 +95,7 @@ func (r *Resolver) CheckPool(ctx context.Context, request Request, pool *v1beta1
 	if found.Release, err = workerRelease(rel, pool.Release.Image); err != nil {
 		return PoolRelease{Images: []error{err}}
 	}
-	if pool.Platform.Type == v1beta1.OpenStackPlatform {
+	if withBootImage {
 		if found.Release.BootImage, err = rel.BootImage(pool.Arch); err != nil {
 			return PoolRelease{Images: []error{err}}
 		}

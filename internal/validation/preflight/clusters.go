@@ -92,7 +92,7 @@ func (c *checker) checkPool(
 ) (read v1beta1.WorkerRelease) {
 	pool := d.object
 	_, inputs, _ := references.ReadPoolConfig(ctx, pool, c.lookup(pool.Namespace)) // this lookup cannot fail
-	result := validation.Pool(&pool.Spec)
+	result := validation.Pool(&pool.Spec, c.platforms)
 	problems := d.locate(append(result.Problems(), inputs.Malformed...)...)
 	addNotes(c, d, inputs.Absent, result.Ignored)
 	request, hasCluster := requests[identity("", pool.Namespace, pool.Spec.ClusterName)]
@@ -107,7 +107,7 @@ func (c *checker) checkPool(
 	ok, wrongName := canResolve(c, d, request.Image)
 	problems = append(problems, wrongName...)
 	if ok {
-		found := c.Resolver.CheckPool(ctx, request, &pool.Spec)
+		found := c.Resolver.CheckPool(ctx, request, &pool.Spec, c.platforms.Traits(&pool.Spec).BootImage)
 		read = found.Release
 		problems = slices.Concat(problems, d.errors("spec.arch", found.Architecture), d.errors(releaseField, found.Images...))
 	}
@@ -169,7 +169,8 @@ func (c *checker) checkClusters(ctx context.Context) error {
 
 func (c *checker) environment() validation.Environment {
 	return validation.Environment{
-		Runtime: c.Resolver.Runtime, AllowedEgress: c.Resolver.AllowedEgress, EgressUnknown: !c.KnowsEgress,
+		Platforms: c.platforms,
+		Runtime:   c.Resolver.Runtime, AllowedEgress: c.Resolver.AllowedEgress, EgressUnknown: !c.KnowsEgress,
 	}
 }
 

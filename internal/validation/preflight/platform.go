@@ -11,7 +11,10 @@ import (
 )
 
 // checkPlatform asks a cluster's cloud about all that it and its pools name, unless they are wrong in themselves.
-func (c *checker) checkPlatform(ctx context.Context, d *declared[v1beta1.HostedCluster], inputs references.Inputs, releases map[*v1beta1.NodePool]v1beta1.WorkerRelease) {
+func (c *checker) checkPlatform(
+	ctx context.Context, d *declared[v1beta1.HostedCluster], inputs references.Inputs,
+	releases map[*v1beta1.NodePool]v1beta1.WorkerRelease,
+) {
 	hc := d.object
 	var pools []*declared[v1beta1.NodePool]
 	var specs []platform.Pool
@@ -20,21 +23,26 @@ func (c *checker) checkPlatform(ctx context.Context, d *declared[v1beta1.HostedC
 		if pool.Namespace != hc.Namespace || pool.Spec.ClusterName != hc.Name {
 			continue
 		}
-		mismatch := validation.SamePlatform(&pool.Spec, &hc.Spec)
-		if c.Problems = append(c.Problems, of.locate(mismatch...)...); pool.Spec.Platform.Type == hc.Spec.Platform.Type && len(of.faulty)+len(validation.Pool(&pool.Spec).Machines) == 0 {
-			pools, specs = append(pools, of), append(specs, platform.PoolOf(pool, releases[pool]))
+		c.Problems = append(c.Problems, of.locate(validation.SamePlatform(&pool.Spec, &hc.Spec, c.platforms)...)...)
+		valid := len(of.faulty) == 0 && len(validation.Pool(&pool.Spec, c.platforms).Machines) == 0
+		if valid && pool.Spec.Platform.Type == hc.Spec.Platform.Type {
+			pools = append(pools, of)
+			specs = append(specs, platform.PoolOf(pool, releases[pool]))
 		}
 	}
-	if hc.Spec.Platform.Type != v1beta1.OpenStackPlatform || inputs.Cloud == nil || len(d.faulty)+len(validation.Cluster(hc, v1beta1.PinnedRelease{}, c.environment()).Invalid) > 0 {
+	provisioner := c.platforms.Provisioner(hc.Spec.Platform.Type)
+	if provisioner == nil || inputs.Cloud == nil || len(d.faulty) > 0 {
 		return
 	}
-	hooks := c.Platforms.Provisioner(hc.Spec.Platform.Type)
-	if hooks == nil {
+	if len(validation.Cluster(hc, v1beta1.PinnedRelease{}, c.environment()).Invalid) > 0 {
+		return
+	}
+	if !c.AskCloud {
 		c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: "spec.platform", Cause: "the cloud was not asked"})...)
 		return
 	}
 	c.Progress("asking the cloud of " + hc.Name)
-	ofCluster, ofPools := hooks.Check(ctx, platform.ClusterOf(hc, inputs), specs)
+	ofCluster, ofPools := provisioner.Check(ctx, platform.ClusterOf(hc, inputs), specs)
 	c.Problems = append(c.Problems, d.locate(ofCluster...)...)
 	for i, found := range ofPools {
 		c.Problems = append(c.Problems, pools[i].locate(found...)...)

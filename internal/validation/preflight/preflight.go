@@ -22,6 +22,7 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/lib/userfile"
 	"github.com/hangar-project/hangar/internal/platform"
+	"github.com/hangar-project/hangar/internal/platform/supported"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/mirrorset"
 	"github.com/hangar-project/hangar/internal/release/pin"
@@ -36,8 +37,8 @@ type Options struct {
 	Offline bool
 	// KnowsEgress says that the Resolver has the ranges that the management side lets a spec open.
 	KnowsEgress bool
-	// Platforms, which may be nil, are asked about what the objects name in a cloud.
-	Platforms platform.Platforms
+	// AskCloud has each platform asked about what the objects name there.
+	AskCloud bool
 	// Namespace is for objects that name none.
 	Namespace string
 	Progress  func(message string)
@@ -55,6 +56,7 @@ type Report struct {
 }
 
 type checker struct {
+	platforms platform.Platforms
 	Options
 	Report
 	definitions []*apiextensionsv1.CustomResourceDefinition
@@ -79,10 +81,11 @@ type declared[T any] struct {
 // Check looks at all the documents together, since they name each other.
 func Check(ctx context.Context, documents []userfile.Document, o Options) (Report, error) {
 	c := &checker{
-		Options: o,
-		schemas: map[string]schema{},
-		seen:    map[string]userfile.Document{},
-		data:    map[string]map[string][]byte{},
+		platforms: supported.Platforms(),
+		Options:   o,
+		schemas:   map[string]schema{},
+		seen:      map[string]userfile.Document{},
+		data:      map[string]map[string][]byte{},
 	}
 	c.Report = Report{Checked: []string{}, Problems: problem.List{}, Ignored: problem.List{}, Unchecked: problem.List{}}
 	var err error
