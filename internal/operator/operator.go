@@ -70,19 +70,23 @@ type Options struct {
 	Clock      clock.Clock
 	Controller controller.Options
 	Platforms  platform.Platforms
+	Guests     *guestcache.Cache
 	Guest      hostedcontrolplane.Guest
 	Datastore  hostedcontrolplane.Datastore
 }
 
-func (o *Options) setDefaults(guests *guestcache.Cache) {
+func (o *Options) setDefaults() {
 	if o.Clock == nil {
 		o.Clock = clock.RealClock{}
+	}
+	if o.Guests == nil {
+		o.Guests = &guestcache.Cache{}
 	}
 	if o.Platforms == nil {
 		o.Platforms = supported.Platforms()
 	}
 	if o.Guest == nil {
-		o.Guest = guest.API{Syncer: payload.Syncer{Guests: guests, Load: o.Resolver.Payload, Clock: o.Clock}}
+		o.Guest = guest.API{Syncer: payload.Syncer{Guests: o.Guests, Load: o.Resolver.Payload, Clock: o.Clock}}
 	}
 	if o.Datastore == nil {
 		o.Datastore = hostedcontrolplane.Etcd{}
@@ -94,8 +98,7 @@ func Run(ctx context.Context, o Options) error {
 	if o.Standbys != nil && !o.Runtime.Capabilities().Standbys {
 		return errors.New("this runtime cannot keep standbys")
 	}
-	guests := &guestcache.Cache{}
-	o.setDefaults(guests)
+	o.setDefaults()
 	mgr, err := manager.New(o.Config, manager.Options{
 		Scheme:  kinds.Scheme(),
 		Logger:  o.Log,
@@ -162,14 +165,14 @@ func Run(ctx context.Context, o Options) error {
 		Live:       live,
 		Names:      names,
 		Platforms:  o.Platforms,
-		Guests:     guests,
+		Guests:     o.Guests,
 	})
 	machineErr := machine.Setup(ctx, mgr, machine.Options{
 		Controller: o.Controller,
 		Clock:      o.Clock,
 		Platforms:  o.Platforms,
 		Supplies:   supplies,
-		Guests:     guests,
+		Guests:     o.Guests,
 		Live:       live,
 	})
 	ignition := &bootstrap.Server{

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/operator"
+	fakeplatform "github.com/hangar-project/hangar/internal/platform/fake"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/fake"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
@@ -40,7 +41,9 @@ type Env struct {
 	Client client.WithWatch
 	Config *rest.Config
 
-	Runtime   *fake.Runtime
+	Runtime *fake.Runtime
+	// Platform stands in for OpenStack.
+	Platform  *fakeplatform.Platform
 	Guest     *Guest
 	Datastore *Datastore
 	Clock     *Clock
@@ -52,6 +55,7 @@ type Env struct {
 	capabilities runtime.Capabilities
 	configure    []func(*operator.Options)
 	stopped      bool
+	withNodes    bool
 
 	process       *process
 	activity      activity
@@ -89,6 +93,7 @@ func New(t testing.TB, options ...Option) *Env {
 		option(e)
 	}
 	e.Runtime = fake.New(fake.Options{Clock: e.Clock, Capabilities: e.capabilities, Boot: bootEtcd})
+	e.Platform = fakeplatform.New(e.Clock)
 	e.Guest = newGuest(e)
 	e.Datastore = &Datastore{env: e}
 

@@ -20,8 +20,10 @@ import (
 	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/platform"
+	"github.com/hangar-project/hangar/internal/platform/none"
 	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
@@ -91,7 +93,8 @@ func (p *process) options(working func()) operator.Options {
 		Clock:          e.Clock,
 		Guest:          e.Guest,
 		Datastore:      e.Datastore,
-		Platforms:      platform.Platforms{},
+		Platforms:      platform.Platforms{v1beta1.NonePlatform: none.Platform{}, v1beta1.OpenStackPlatform: e.Platform},
+		Guests:         e.guests(config),
 		Controller: controller.Options{
 			SkipNameValidation: new(true),
 			NewQueue: func(_ string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {

@@ -15,6 +15,9 @@ import (
 // Each caller holds a cluster for as long as its context lasts. A cluster that sleeps or is deleted has its tasks
 // cancelled, and so leaves the cache with them.
 type Cache struct {
+	// Redirect, which is for tests, replaces the configuration with which a cluster is reached.
+	Redirect func(id string, config *rest.Config) *rest.Config
+
 	mu       sync.Mutex
 	clusters map[key]*entry
 }
@@ -43,6 +46,9 @@ func (c *Cache) Get(ctx context.Context, id string, config *rest.Config) (*Clust
 	defer c.mu.Unlock()
 	e := c.clusters[k]
 	if e == nil {
+		if c.Redirect != nil {
+			config = c.Redirect(id, config)
+		}
 		lifetime, cancel := context.WithCancel(context.Background())
 		cluster, err := Connect(lifetime, config)
 		if err != nil {
