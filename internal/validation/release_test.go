@@ -5,6 +5,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/runtime"
+	"github.com/hangar-project/hangar/internal/platform/supported"
 	"github.com/hangar-project/hangar/internal/validation"
 	. "github.com/hangar-project/hangar/test/framework"
 )
@@ -51,7 +52,7 @@ func TestWhatIsIgnoredDependsOnTheDistributionAndTheRuntime(t *testing.T) {
 		"and counts with one": {spec: "nodeSelector: {a: b}", can: runtime.Capabilities{Scheduling: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			env := validation.Environment{}
+			env := validation.Environment{Platforms: supported.Platforms()}
 			env.Runtime = tc.can
 			if got := validation.Cluster(cluster(t, tc.spec), tc.release, env).Ignored; tc.ignored != (len(got) > 0) {
 				t.Errorf("ignored: %q", got)
