@@ -25,9 +25,10 @@ func createNodePoolCommand() *cobra.Command {
 	var nodeLabels map[string]string
 	var configs []string
 	cmd := &cobra.Command{
-		Use:     "nodepool [none|openstack] NAME --cluster-name CLUSTER",
-		Short:   "Create a pool of workers",
-		Long:    "Create a NodePool. On the platform none you bring its machines: see \"hangar create ignition\".\nOn openstack Hangar makes them.",
+		Use:   "nodepool [none|openstack] NAME --cluster-name CLUSTER",
+		Short: "Create a pool of workers",
+		Long: "Create a NodePool. On the platform none you bring its machines: see \"hangar create ignition\".\n" +
+			"On openstack Hangar makes them.",
 		Example: "  hangar create nodepool gpu --cluster-name demo --replicas 2 --node-labels accelerator=a100",
 		Args:    cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -37,14 +38,17 @@ func createNodePoolCommand() *cobra.Command {
 			}
 			if err := f.takeName(args, true); err != nil {
 				return err
-			} else if f.replicas < 0 {
+			}
+			if f.replicas < 0 {
 				return misuse("--replicas cannot be negative")
 			}
 			image, err := f.release()
 			if err != nil {
 				return err
 			}
-			ctx, p, named := cmd.Context(), newProgress(cmd.ErrOrStderr()), f.releaseImage != "" || f.kubernetesVersion != ""
+			ctx := cmd.Context()
+			p := newProgress(cmd.ErrOrStderr())
+			named := f.releaseImage != "" || f.kubernetesVersion != ""
 			defer p.stop()
 			pool, err := f.pool(image)
 			if err != nil {
@@ -59,30 +63,40 @@ func createNodePoolCommand() *cobra.Command {
 			if !render || !named {
 				of := f.target
 				of.name, of.noun = cluster, ""
-				if m, hc, err = of.cluster(ctx, nil); err != nil {
+				m, hc, err = of.cluster(ctx, nil)
+				if err != nil {
 					return err
-				} else if !named {
+				}
+				if !named {
 					pool.Spec.Release = hc.Spec.Release
 				} else if err := m.checkPoolRelease(ctx, hc, pool, p); err != nil {
 					return err
 				}
 			}
-			if err := check(ctx, []client.Object{pool}, preflight.Options{Resolver: &resolve.Resolver{}, Offline: true}, p); err != nil {
-				return err
-			} else if render {
-				return new(format("yaml")).print(cmd.OutOrStdout(), pool)
-			} else if err := m.checkPoolMachines(ctx, hc, pool, p); err != nil {
+			if err := check(ctx, []client.Object{pool}, preflight.Options{Resolver: &resolve.Resolver{}, Offline: true},
+				p); err != nil {
 				return err
 			}
-			if err := m.Create(ctx, pool); apierrors.IsAlreadyExists(err) {
-				return fmt.Errorf("pool %s exists already in the namespace %s\n  choose another name", pool.Name, pool.Namespace)
-			} else if err != nil {
+			if render {
+				return new(format("yaml")).print(cmd.OutOrStdout(), pool)
+			}
+			if err := m.checkPoolMachines(ctx, hc, pool, p); err != nil {
+				return err
+			}
+			err = m.Create(ctx, pool)
+			if apierrors.IsAlreadyExists(err) {
+				return fmt.Errorf("pool %s exists already in the namespace %s\n  choose another name",
+					pool.Name, pool.Namespace)
+			}
+			if err != nil {
 				return m.explain(err)
-			} else if makesMachines(pool.Spec.Platform.Type) {
+			}
+			if makesMachines(pool.Spec.Platform.Type) {
 				p.done("created pool %s; follow it with `hangar get machines %s`", pool.Name, nameArgs(pool))
 				return nil
 			}
-			p.done("created pool %s; `hangar create ignition --nodepool %s` prints what a machine joins with", pool.Name, nameArgs(pool))
+			p.done("created pool %s; `hangar create ignition --nodepool %s` prints what a machine joins with",
+				pool.Name, nameArgs(pool))
 			return nil
 		},
 	}
@@ -99,14 +113,17 @@ func createNodePoolCommand() *cobra.Command {
 	flags.DurationVar(&f.drainTimeout, "node-drain-timeout", 0, "the longest that draining a node may take")
 	flags.StringVar(&f.arch, "arch", "", "the workers' architecture (default: this machine's)")
 	flags.StringToStringVar(&nodeLabels, "node-labels", nil, "labels of each node")
-	flags.StringSliceVar(&configs, "config", nil, "a ConfigMap with a MachineConfig or KubeletConfig under the key config; repeatable")
+	flags.StringSliceVar(&configs, "config", nil,
+		"a ConfigMap with a MachineConfig or KubeletConfig under the key config; repeatable")
 	f.platform.addPoolFlags(flags)
 	flags.BoolVar(&render, "render", false, "print the NodePool, and create nothing")
 	return cmd
 }
 
 // checkPoolRelease refuses, before a spec is touched, what the operator would.
-func (m *management) checkPoolRelease(ctx context.Context, hc *v1beta1.HostedCluster, pool *v1beta1.NodePool, p *progress) error {
+func (m *management) checkPoolRelease(
+	ctx context.Context, hc *v1beta1.HostedCluster, pool *v1beta1.NodePool, p *progress,
+) error {
 	if !m.canCheck(ctx) {
 		return nil
 	}
@@ -127,7 +144,9 @@ func (m *management) checkPoolRelease(ctx context.Context, hc *v1beta1.HostedClu
 }
 
 // checkPoolMachines asks the cluster's cloud, if this user may read its credentials and this machine reaches it.
-func (m *management) checkPoolMachines(ctx context.Context, hc *v1beta1.HostedCluster, pool *v1beta1.NodePool, p *progress) error {
+func (m *management) checkPoolMachines(
+	ctx context.Context, hc *v1beta1.HostedCluster, pool *v1beta1.NodePool, p *progress,
+) error {
 	platforms := supported.Platforms()
 	provisioner := platforms.Provisioner(pool.Spec.Platform.Type)
 	if err := validation.SamePlatform(&pool.Spec, &hc.Spec, platforms).Err(); err != nil || provisioner == nil {
@@ -135,7 +154,9 @@ func (m *management) checkPoolMachines(ctx context.Context, hc *v1beta1.HostedCl
 	}
 	p.step("asking the cloud")
 	inputs, _ := resolve.ReadCloud(ctx, hc, resolve.LookupIn(m, hc.Namespace))
-	ofCluster, ofPools := provisioner.Check(ctx, platform.ClusterOf(hc, inputs), []platform.Pool{platform.PoolOf(pool, v1beta1.WorkerRelease{})})
+	ofCluster, ofPools := provisioner.Check(ctx, platform.ClusterOf(hc, inputs), []platform.Pool{
+		platform.PoolOf(pool, v1beta1.WorkerRelease{}),
+	})
 	if len(ofCluster) > 0 {
 		p.warn("the pool could not be checked in full: %v", ofCluster)
 	}

@@ -21,8 +21,14 @@ func (o *getOptions) listMachines(ctx context.Context) (listing, error) {
 		}
 		for _, m := range pool.Status.Hangar.Machines {
 			addresses := strings.Trim(strings.Join(append(m.Addresses, m.FloatingIP), ","), ",")
-			message := cmp.Or(m.Message, map[bool]string{true: "is outdated"}[m.Outdated])
-			found.rows = append(found.rows, row{&metav1.ObjectMeta{Namespace: pool.Namespace, Name: m.Name, CreationTimestamp: m.Created}, []string{pool.Name, string(m.Phase), cmp.Or(addresses, "-"), message}})
+			message := m.Message
+			if message == "" && m.Outdated {
+				message = "is outdated"
+			}
+			found.rows = append(found.rows, row{
+				&metav1.ObjectMeta{Namespace: pool.Namespace, Name: m.Name, CreationTimestamp: m.Created},
+				[]string{pool.Name, string(m.Phase), cmp.Or(addresses, "-"), message},
+			})
 		}
 	}
 	return found, err

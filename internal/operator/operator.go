@@ -27,6 +27,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/metrics"
 	"github.com/hangar-project/hangar/internal/controller/nodepool"
 	"github.com/hangar-project/hangar/internal/controller/openshiftcluster"
+	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/protection"
 	"github.com/hangar-project/hangar/internal/controller/recovery"
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
@@ -180,8 +181,11 @@ func Run(ctx context.Context, o Options) error {
 		Client:   mgr.GetClient(),
 		Resolver: o.Resolver,
 		Supplies: supplies,
-		Ready:    o.Ready,
-		Log:      o.Log.WithName("ignition"),
+		FindPlane: func(ctx context.Context, id string) (*bootstrap.Plane, error) {
+			return owned.FindPlane(ctx, mgr.GetClient(), id)
+		},
+		Ready: o.Ready,
+		Log:   o.Log.WithName("ignition"),
 	}
 	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
 		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })

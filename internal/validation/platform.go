@@ -66,7 +66,9 @@ func validateRollingUpdate(pace *v1beta1.RollingUpdate, found *problem.List) {
 }
 
 // SamePlatform refuses a pool whose machines its cluster has no place for. Machines of the user's own can join any.
-func SamePlatform(pool *v1beta1.NodePoolSpec, cluster *v1beta1.HostedClusterSpec, platforms platform.Platforms) (found problem.List) {
+func SamePlatform(
+	pool *v1beta1.NodePoolSpec, cluster *v1beta1.HostedClusterSpec, platforms platform.Platforms,
+) (found problem.List) {
 	if platforms.Provisioner(pool.Platform.Type) != nil && cluster.Platform.Type != pool.Platform.Type {
 		found.Add("spec.platform.type",
 			fmt.Sprintf("the pool is on %s, and its cluster on %s", pool.Platform.Type, cluster.Platform.Type),

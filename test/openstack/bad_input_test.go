@@ -32,14 +32,29 @@ func TestBadInput(t *testing.T) {
 
 	t.Run("is refused before anything is made", func(t *testing.T) {
 		for name, c := range map[string]struct{ flags, words []string }{
-			"a wrong password": {[]string{own, "--openstack-credentials-file", wrong}, []string{"identityRef", "does not accept the credentials"}},
-			"an unknown CA":    {[]string{own, "--openstack-ca-cert-file="}, []string{"unknown authority", "--openstack-ca-cert-file"}},
-			"no image":         {nil, []string{"imageName", "the release has no image for OpenStack"}},
-			"all that is missing, at once": {
-				[]string{"--openstack-node-flavor=huge", "--openstack-node-image-name=none", "--openstack-node-availability-zone=moon", "--openstack-external-network-id=" + uuid.NewString(), "--openstack-ingress-floating-ip=203.0.113.9"},
-				[]string{`no flavor "huge"`, "name one of: " + lab.Flavor, `no active image "none"`, `no zone "moon"`, "no external network", "no floating IP 203.0.113.9"},
+			"a wrong password": {
+				[]string{own, "--openstack-credentials-file", wrong},
+				[]string{"identityRef", "does not accept the credentials"},
 			},
-			"too many servers": {[]string{own, "--node-pool-replicas=11"}, []string{"spec.replicas", "11 servers, of which 10 are left", "22 cores"}},
+			"an unknown CA": {
+				[]string{own, "--openstack-ca-cert-file="}, []string{"unknown authority", "--openstack-ca-cert-file"},
+			},
+			"no image": {nil, []string{"imageName", "the release has no image for OpenStack"}},
+			"all that is missing, at once": {
+				[]string{
+					"--openstack-node-flavor=huge", "--openstack-node-image-name=none",
+					"--openstack-node-availability-zone=moon", "--openstack-external-network-id=" + uuid.NewString(),
+					"--openstack-ingress-floating-ip=203.0.113.9",
+				},
+				[]string{
+					`no flavor "huge"`, "name one of: " + lab.Flavor, `no active image "none"`, `no zone "moon"`,
+					"no external network", "no floating IP 203.0.113.9",
+				},
+			},
+			"too many servers": {
+				[]string{own, "--node-pool-replicas=11"},
+				[]string{"spec.replicas", "11 servers, of which 10 are left", "22 cores"},
+			},
 		} {
 			t.Run(name, func(t *testing.T) {
 				result := w.create(t, "demo", c.flags...)
@@ -47,8 +62,10 @@ func TestBadInput(t *testing.T) {
 				said.WriteString(result.Stderr)
 			})
 		}
-		file := WriteFile(t, "cluster.yaml", w.create(t, "demo", own, "--render-sensitive", "--openstack-node-flavor=huge").OK(t))
-		w.Run(t, "check", "-f", file).Fails(t, "cluster.yaml:", `spec.platform.openstack.flavor: the project has no flavor "huge"`)
+		file := WriteFile(t, "cluster.yaml",
+			w.create(t, "demo", own, "--render-sensitive", "--openstack-node-flavor=huge").OK(t))
+		w.Run(t, "check", "-f", file).Fails(t, "cluster.yaml:",
+			`spec.platform.openstack.flavor: the project has no flavor "huge"`)
 		Contains(t, w.OK(t, "check", "-f", file, "--offline"), "the cloud was not asked")
 		same(t, "clusters", w.Management().OK(t, "get", "hostedclusters,nodepools", "-A", "-o=name"), "")
 		p.RequireListing(t, before)
@@ -56,7 +73,8 @@ func TestBadInput(t *testing.T) {
 
 	var signIns, creates atomic.Int32
 	p.Front.Spoil(func(r *http.Request, pass func() *http.Response) *http.Response {
-		if counter := map[string]*atomic.Int32{"POST /v3/auth/tokens": &signIns, "POST /v2.1/servers": &creates}[callOf(r)]; counter != nil {
+		counter := map[string]*atomic.Int32{"POST /v3/auth/tokens": &signIns, "POST /v2.1/servers": &creates}[callOf(r)]
+		if counter != nil {
 			counter.Add(1)
 		}
 		return pass()
@@ -64,7 +82,9 @@ func TestBadInput(t *testing.T) {
 	// Each pause is twice the last, so the tries that a span has room for are few whatever the machine's speed.
 	backsOff := func(t *testing.T, tries *atomic.Int32, since time.Time) {
 		t.Helper()
-		if n, most := tries.Swap(0), math.Log2(time.Since(since).Seconds()+1)+3; float64(n) > most {
+		n := tries.Swap(0)
+		most := math.Log2(time.Since(since).Seconds()+1) + 3
+		if float64(n) > most {
 			t.Errorf("%d tries, want %.0f at most", n, most)
 		}
 	}
@@ -73,11 +93,13 @@ func TestBadInput(t *testing.T) {
 		test func(*testing.T, time.Time)
 	}{
 		{"wrong credentials", func(t *testing.T, began time.Time) {
-			w.create(t, "demo", own, "--offline", "--wait", "--openstack-credentials-file", wrong, "--openstack-node-flavor=huge").Fails(t, "does not accept the credentials")
+			w.create(t, "demo", own, "--offline", "--wait", "--openstack-credentials-file", wrong,
+				"--openstack-node-flavor=huge").Fails(t, "does not accept the credentials")
 			w.await(t, "demo", v1beta1.Ready, v1beta1.ReasonInvalidCredentials, "waiting for the cluster's network")
 			backsOff(t, &signIns, began)
 			secure := fmt.Sprintf("clouds: {openstack: {auth: {password: %q}}}", p.Password)
-			w.Management().OK(t, "patch", "secret/demo-cloud-credentials", "-n=clusters", "--patch-file", WriteFile(t, "patch", fmt.Sprintf("stringData: {secure.yaml: %q}", secure)))
+			w.Management().OK(t, "patch", "secret/demo-cloud-credentials", "-n=clusters", "--patch-file",
+				WriteFile(t, "patch", fmt.Sprintf("stringData: {secure.yaml: %q}", secure)))
 		}},
 		{"a missing flavor", func(t *testing.T, _ time.Time) {
 			w.await(t, "demo", v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, `no flavor "huge"`)
@@ -85,12 +107,14 @@ func TestBadInput(t *testing.T) {
 		{"an exceeded quota", func(t *testing.T, began time.Time) {
 			p.Admin.Do(t, http.MethodPut, lab.Nova+"/os-quota-sets/"+p.ProjectID, "quota_set: {instances: 0}", nil)
 			w.patch(t, "nodepool/demo", "{replicas: 1, platform: {openstack: {flavor: "+lab.Flavor+"}}}")
-			w.await(t, "demo", v1beta1.Ready, v1beta1.ReasonQuotaExceeded, "Quota exceeded for instances", "have its quota raised")
+			w.await(t, "demo", v1beta1.Ready, v1beta1.ReasonQuotaExceeded, "Quota exceeded for instances",
+				"have its quota raised")
 			backsOff(t, &creates, began)
 			p.Admin.Do(t, http.MethodPut, lab.Nova+"/os-quota-sets/"+p.ProjectID, "quota_set: {instances: 10}", nil)
 		}},
 		{"a server in ERROR", func(t *testing.T, _ time.Time) {
-			w.patch(t, "nodepool/demo", "{replicas: null, autoScaling: {min: 4, max: 6}, hangar: {openstack: {serverGroupPolicy: anti-affinity}}}")
+			w.patch(t, "nodepool/demo",
+				"{replicas: null, autoScaling: {min: 4, max: 6}, hangar: {openstack: {serverGroupPolicy: anti-affinity}}}")
 			w.await(t, "demo", v1beta1.Ready, v1beta1.ReasonMachineFailed, "is in ERROR", "autoRepair")
 			w.await(t, "demo", v1beta1.AutoscalingEnabled, v1beta1.ReasonAsExpected, "no autoscaler", "between 4 and 6")
 			w.patch(t, "nodepool/demo", "{autoScaling: {min: 1, max: 1}}")
@@ -98,7 +122,8 @@ func TestBadInput(t *testing.T) {
 		}},
 		{"a machine that never joins, and the brake", func(t *testing.T, _ time.Time) {
 			w.patch(t, "nodepool/demo", "{hangar: {joinTimeout: 1s}}")
-			w.await(t, "demo", v1beta1.Ready, v1beta1.ReasonJoinTimeout, "has not joined within 1s", "has not fetched its configuration", lab.Host)
+			w.await(t, "demo", v1beta1.Ready, v1beta1.ReasonJoinTimeout, "has not joined within 1s",
+				"has not fetched its configuration", lab.Host)
 			creates.Store(0)
 			w.patch(t, "nodepool/demo", "{management: {autoRepair: true}}")
 			w.await(t, "demo", v1beta1.AutorepairEnabled, v1beta1.ReasonRepairHalted, "stopped after 3")
@@ -108,17 +133,22 @@ func TestBadInput(t *testing.T) {
 			// Nova's schema errors repeat the request.
 			p.Front.Spoil(func(r *http.Request, pass func() *http.Response) *http.Response {
 				if callOf(r) == "POST /v2.1/servers" {
-					body := regexp.MustCompile(`"user_data":("[^"]*")`).ReplaceAll(Must(io.ReadAll(r.Body))(t), []byte(`"user_data":[$1]`))
-					r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+					body := regexp.MustCompile(`"user_data":("[^"]*")`).ReplaceAll(Must(io.ReadAll(r.Body))(t),
+						[]byte(`"user_data":[$1]`))
+					r.Body = io.NopCloser(bytes.NewReader(body))
+					r.ContentLength = int64(len(body))
 				}
 				return pass()
 			})
 			userData := p.Servers(t)[0].UserData
 			w.patch(t, "nodepool/demo", "{autoScaling: {min: 2, max: 2}, management: {autoRepair: false}}")
 			w.await(t, "demo", v1beta1.Ready, v1beta1.ReasonCloudError, "400 Bad Request", "Invalid input")
-			said.WriteString(w.OK(t, "logs", "--system", "operator") + w.Management().OK(t, "get", "hostedclusters,hostedcontrolplanes,nodepools,machines,events", "-A", "-o=yaml"))
+			said.WriteString(w.OK(t, "logs", "--system", "operator") + w.Management().OK(t, "get",
+				"hostedclusters,hostedcontrolplanes,nodepools,machines,events", "-A", "-o=yaml"))
 			bearer := *Must(ignition.Parse(userData))(t).Ignition.Config.Merge[0].HTTPHeaders[0].Value
-			for _, secret := range []string{p.Password, "not-the-password", bearer, base64.StdEncoding.EncodeToString(userData)[:32], "gAAAA"} {
+			for _, secret := range []string{
+				p.Password, "not-the-password", bearer, base64.StdEncoding.EncodeToString(userData)[:32], "gAAAA",
+			} {
 				if strings.Contains(said.String(), secret) {
 					t.Errorf("%q was told", secret)
 				}
@@ -126,13 +156,20 @@ func TestBadInput(t *testing.T) {
 		}},
 		{"a destroy that is held up reports all that is, and ends once it can", func(t *testing.T, _ time.Time) {
 			made := w.Cluster(t, "clusters", "demo").Status.Hangar.Infrastructure
-			port := p.Make(t, lab.Neutron+"/ports", fmt.Sprintf("network_id: %s, security_groups: [%s]", made.NetworkID, made.SecurityGroupID))
+			port := p.Make(t, lab.Neutron+"/ports",
+				fmt.Sprintf("network_id: %s, security_groups: [%s]", made.NetworkID, made.SecurityGroupID))
 			w.Run(t, "destroy", "cluster", "demo", "--cluster-grace-period=1s").Fails(t, "still being deleted")
 			AwaitCondition(t, func() (int64, []metav1.Condition) {
 				hc := w.Cluster(t, "clusters", "demo")
 				return hc.Generation, hc.Status.Conditions
-			}, v1beta1.Degraded, metav1.ConditionTrue, "deleting the security group", "deleting the subnet", "deleting the network", "--keep-infrastructure")
-			same(t, "what is left", p.Census(t, before), map[string]int{"network": 1, "subnet": 1, "security group": 1, "port": 1})
+			}, v1beta1.Degraded, metav1.ConditionTrue, "deleting the security group", "deleting the subnet",
+				"deleting the network", "--keep-infrastructure")
+			same(t, "what is left", p.Census(t, before), map[string]int{
+				"network":        1,
+				"subnet":         1,
+				"security group": 1,
+				"port":           1,
+			})
 			p.Do(t, http.MethodDelete, lab.Neutron+"/ports/"+port.ID, "", nil)
 			w.OK(t, "destroy", "cluster", "demo", "--ignore-not-found")
 			p.RequireListing(t, before)

@@ -37,12 +37,25 @@ func (w *world) everything(t *testing.T, spoil lab.Spoiler) {
 	ingress := p.Make(t, lab.Neutron+"/floatingips", "floating_network_id: "+externalNetwork(t, p))
 	before := p.Listing(t)
 	p.Front.Spoil(spoil)
-	w.create(t, "demo", append(imageFlags(image), "--offline", "--node-pool-replicas=2", "--openstack-node-floating-ip", "--openstack-ingress-floating-ip", ingress.Floating)...).OK(t)
+	w.create(t, "demo",
+		append(imageFlags(image), "--offline", "--node-pool-replicas=2", "--openstack-node-floating-ip",
+			"--openstack-ingress-floating-ip", ingress.Floating)...).OK(t)
 	// The ports are the router's, ingress's and the servers'.
-	want := map[string]int{"network": 1, "subnet": 1, "router": 1, "security group": 2, "port": 4, "floating IP": 1, "image": 1, "server group": 1, "server": 2}
+	want := map[string]int{
+		"network":        1,
+		"subnet":         1,
+		"router":         1,
+		"security group": 2,
+		"port":           4,
+		"floating IP":    1,
+		"image":          1,
+		"server group":   1,
+		"server":         2,
+	}
 	patiently(t, func() error {
 		machines := w.Pool(t, "clusters", "demo").Status.Hangar.Machines
-		if len(machines) != 2 || machines[0].FloatingIP == "" || machines[0].Phase != v1beta1.MachineJoining || machines[1].Phase != v1beta1.MachineJoining {
+		if len(machines) != 2 || machines[0].FloatingIP == "" || machines[0].Phase != v1beta1.MachineJoining ||
+			machines[1].Phase != v1beta1.MachineJoining {
 			return fmt.Errorf("the machines are %+v", machines)
 		}
 		return nil
@@ -69,11 +82,14 @@ func patiently(t *testing.T, try func() error) {
 
 // killOperator has it started again at once. That takes a new supervisor, since the old one would wait longer each time.
 func (w *world) killOperator(t *testing.T) {
-	supervisor, operator := Must(w.Home.SupervisorLock().Holder())(t), 0
-	next := exec.CommandContext(context.Background(), Must(os.Readlink(fmt.Sprint("/proc/", supervisor, "/exe")))(t), "internal", "supervisor", "--home="+string(w.Home))
+	supervisor := Must(w.Home.SupervisorLock().Holder())(t)
+	operator := 0
+	next := exec.CommandContext(context.Background(), Must(os.Readlink(fmt.Sprint("/proc/", supervisor, "/exe")))(t),
+		"internal", "supervisor", "--home="+string(w.Home))
 	next.Env, next.Dir = []string{}, "/"
 	Eventually(t, func() error {
-		if operator = w.PIDs(t, Must(embedded.ReadSettings(w.Home))(t).ID)[embedded.Operator]; w.Processes(t)[operator] == "" {
+		operator = w.PIDs(t, Must(embedded.ReadSettings(w.Home))(t).ID)[embedded.Operator]
+		if w.Processes(t)[operator] == "" {
 			return errors.New("the operator is not on record")
 		}
 		return nil
@@ -95,21 +111,27 @@ func TestTheOperatorIsKilledAfterEachCall(t *testing.T) {
 	Long(t)
 	w := newWorld(t)
 	var mu sync.Mutex
-	kills, done, destroying := map[string]int{}, map[string]bool{}, false
+	kills := map[string]int{}
+	done := map[string]bool{}
+	destroying := false
 	w.everything(t, func(r *http.Request, pass func() *http.Response) *http.Response {
 		mu.Lock()
 		defer mu.Unlock()
-		call, body := callOf(r), []byte(nil)
+		call := callOf(r)
+		body := []byte(nil)
 		if r.Method == http.MethodPost {
 			body, _ = io.ReadAll(r.Body)
 			r.Body = io.NopCloser(bytes.NewReader(body))
 		}
 		// A call that has to be made anew after a kill, if for another machine or upload, is let through then.
 		destroying = destroying || w.Cluster(t, "clusters", "demo").DeletionTimestamp != nil
-		key := fmt.Sprint(destroying, call, r.URL.RawQuery, regexp.MustCompile(`"name":"[^"]*"|-pool-`).FindAllString(string(body), -1))
-		if key = regexp.MustCompile(`demo-[a-z0-9]{5}\b`).ReplaceAllString(varying.ReplaceAllString(key, ""), ""); r.Method == http.MethodDelete || call == "POST /v2.1/servers" {
+		key := fmt.Sprint(destroying, call, r.URL.RawQuery,
+			regexp.MustCompile(`"name":"[^"]*"|-pool-`).FindAllString(string(body), -1))
+		key = regexp.MustCompile(`demo-[a-z0-9]{5}\b`).ReplaceAllString(varying.ReplaceAllString(key, ""), "")
+		if r.Method == http.MethodDelete || call == "POST /v2.1/servers" {
 			key = rand.Text()
-		} else if r.Method == http.MethodPut && !strings.Contains(call, "/images/") && (!strings.Contains(call, "/ports/") || kills[call] < 3) {
+		} else if r.Method == http.MethodPut && !strings.Contains(call, "/images/") &&
+			(!strings.Contains(call, "/ports/") || kills[call] < 3) {
 			key = r.URL.Path
 		}
 		answer := pass()
@@ -129,7 +151,10 @@ func TestTheOperatorIsKilledAfterEachCall(t *testing.T) {
 		total += n
 	}
 	t.Logf("killed %d times: %v", total, kills)
-	for _, call := range []string{"POST /v2.0/networks", "PUT /v2/images/ID/file", "POST /v2.1/servers", "DELETE /v2.1/servers/ID", "DELETE /v2.0/networks/ID"} {
+	for _, call := range []string{
+		"POST /v2.0/networks", "PUT /v2/images/ID/file", "POST /v2.1/servers", "DELETE /v2.1/servers/ID",
+		"DELETE /v2.0/networks/ID",
+	} {
 		if kills[call] == 0 {
 			t.Errorf("the operator was never killed after %s", call)
 		}
@@ -139,9 +164,12 @@ func TestTheOperatorIsKilledAfterEachCall(t *testing.T) {
 func TestACloudThatFails(t *testing.T) {
 	w := newWorld(t)
 	var mu sync.Mutex
-	seen, expired, faults := map[string]int{}, map[string]bool{}, map[string]int{}
+	seen := map[string]int{}
+	expired := map[string]bool{}
+	faults := map[string]int{}
 	w.everything(t, func(r *http.Request, pass func() *http.Response) *http.Response {
-		call, token := callOf(r), r.Header.Get("X-Auth-Token")
+		call := callOf(r)
+		token := r.Header.Get("X-Auth-Token")
 		mu.Lock()
 		defer mu.Unlock()
 		seen[call]++
@@ -168,7 +196,8 @@ func TestACloudThatFails(t *testing.T) {
 	})
 	mu.Lock()
 	defer mu.Unlock()
-	if t.Log(faults); len(faults) != 4 {
+	t.Log(faults)
+	if len(faults) != 4 {
 		t.Error("want four kinds of fault")
 	}
 }

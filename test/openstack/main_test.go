@@ -46,11 +46,15 @@ func newWorld(t *testing.T) *world {
 	lab.Require(t)
 	t.Parallel()
 	w := &world{project: cloud.NewProject(t), Hangar: suite.New(t)}
-	w.credentials = []string{"--openstack-credentials-file", WriteFile(t, "clouds.yaml", w.project.CloudsYAML()), "--openstack-ca-cert-file", WriteFile(t, "ca.crt", w.project.Front.CA)}
+	w.credentials = []string{
+		"--openstack-credentials-file", WriteFile(t, "clouds.yaml", w.project.CloudsYAML()), "--openstack-ca-cert-file",
+		WriteFile(t, "ca.crt", w.project.Front.CA),
+	}
 	w.OK(t, "up", "--bind-address", lab.Host)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log("\n", w.Run(t, "get", "clusters").Stdout, w.Run(t, "get", "nodepools").Stdout, w.Run(t, "get", "machines").Stdout)
+			t.Log("\n", w.Run(t, "get", "clusters").Stdout, w.Run(t, "get", "nodepools").Stdout,
+				w.Run(t, "get", "machines").Stdout)
 		}
 	})
 	return w
@@ -58,7 +62,9 @@ func newWorld(t *testing.T) *world {
 
 func (w *world) create(t *testing.T, name string, flags ...string) Result {
 	t.Helper()
-	return w.Run(t, slices.Concat([]string{"create", "cluster", "openstack", name, "--openstack-node-flavor", lab.Flavor}, w.credentials, flags)...)
+	return w.Run(t,
+		slices.Concat([]string{"create", "cluster", "openstack", name, "--openstack-node-flavor", lab.Flavor},
+			w.credentials, flags)...)
 }
 
 func (w *world) patch(t *testing.T, object, spec string) {
@@ -76,7 +82,8 @@ func (w *world) has(t *testing.T, name, kind, reason string, words ...string) er
 	t.Helper()
 	pool := w.Pool(t, "clusters", name)
 	c := meta.FindStatusCondition(pool.Status.Conditions, kind)
-	if c == nil || c.Reason != reason || c.ObservedGeneration != pool.Generation || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(c.Message, word) }) {
+	if c == nil || c.Reason != reason || c.ObservedGeneration != pool.Generation ||
+		slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(c.Message, word) }) {
 		return fmt.Errorf("want %s for %s with %q, have %+v", kind, reason, words, c)
 	}
 	return nil
@@ -87,7 +94,9 @@ func (w *world) awaitMachines(t *testing.T, pool string, n int, phase v1beta1.Ma
 	t.Helper()
 	Eventually(t, func() error {
 		machines = w.Pool(t, "clusters", pool).Status.Hangar.Machines
-		if len(machines) != n || slices.ContainsFunc(machines, func(m v1beta1.MachineStatus) bool { return m.Phase != phase || m.Outdated }) {
+		if len(machines) != n || slices.ContainsFunc(machines, func(m v1beta1.MachineStatus) bool {
+			return m.Phase != phase || m.Outdated
+		}) {
 			return fmt.Errorf("want %d that are %s, have %+v", n, phase, machines)
 		}
 		return nil
@@ -98,18 +107,22 @@ func (w *world) awaitMachines(t *testing.T, pool string, n int, phase v1beta1.Ma
 // serveImage returns a packed disk, as a release has it, and how often it has been fetched.
 func serveImage(t *testing.T) (v1beta1.BootImage, *atomic.Int32) {
 	var packed bytes.Buffer
-	zip, fetches := gzip.NewWriter(&packed), new(atomic.Int32)
+	zip := gzip.NewWriter(&packed)
+	fetches := new(atomic.Int32)
 	Must(zip.Write([]byte("QFI\xfb" + strings.Repeat("a disk ", 100_000))))(t)
 	Check(t, zip.Close())
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if fetches.Add(1); r.URL.Path != "/disk.qcow2.gz" {
+		fetches.Add(1)
+		if r.URL.Path != "/disk.qcow2.gz" {
 			fmt.Fprint(w, "<html>a page</html>")
 			return
 		}
 		_, _ = w.Write(packed.Bytes())
 	}))
 	t.Cleanup(server.Close)
-	return v1beta1.BootImage{URL: server.URL + "/disk.qcow2.gz?signature=hidden", SHA256: fmt.Sprintf("%x", sha256.Sum256(packed.Bytes()))}, fetches
+	return v1beta1.BootImage{
+		URL: server.URL + "/disk.qcow2.gz?signature=hidden", SHA256: fmt.Sprintf("%x", sha256.Sum256(packed.Bytes())),
+	}, fetches
 }
 
 func imageFlags(image v1beta1.BootImage) []string {

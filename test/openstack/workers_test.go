@@ -76,13 +76,16 @@ func (s *site) settle(t *testing.T, name string, n int) (names []string) {
 	Eventually(t, func() error {
 		s.boot(t)
 		status := s.Pool(t, "clusters", name).Status
-		if int(status.Replicas) != n || int(status.Hangar.Nodes) != n || len(status.Hangar.Machines) != n || slices.ContainsFunc(status.Hangar.Machines, func(m v1beta1.MachineStatus) bool { return m.Outdated }) {
+		if int(status.Replicas) != n || int(status.Hangar.Nodes) != n || len(status.Hangar.Machines) != n ||
+			slices.ContainsFunc(status.Hangar.Machines, func(m v1beta1.MachineStatus) bool { return m.Outdated }) {
 			return fmt.Errorf("want %d nodes, have %+v", n, status.Hangar)
 		}
-		return errors.Join(s.has(t, name, v1beta1.AllMachinesReady, v1beta1.ReasonAsExpected), s.has(t, name, v1beta1.Ready, v1beta1.ReasonAsExpected))
+		return errors.Join(s.has(t, name, v1beta1.AllMachinesReady, v1beta1.ReasonAsExpected),
+			s.has(t, name, v1beta1.Ready, v1beta1.ReasonAsExpected))
 	})
 	for _, m := range s.Pool(t, "clusters", name).Status.Hangar.Machines {
-		same(t, "the node's providerID", s.guest.OK(t, "get", "node", m.Name, "-o=jsonpath={.spec.providerID}"), "openstack:///"+s.server(t, m.Name).ID)
+		same(t, "the node's providerID", s.guest.OK(t, "get", "node", m.Name, "-o=jsonpath={.spec.providerID}"),
+			"openstack:///"+s.server(t, m.Name).ID)
 		names = append(names, m.Name)
 	}
 	return names
@@ -106,15 +109,20 @@ func TestWorkers(t *testing.T) {
 	network := p.Make(t, lab.Neutron+"/networks", "name: demo-network")
 	p.Make(t, lab.Neutron+"/subnets", "name: demo-10.77.0.0/24, ip_version: 4, cidr: 10.77.0.0/24, network_id: "+network.ID)
 	p.Make(t, lab.Neutron+"/security-groups", "name: demo-worker")
-	p.Do(t, http.MethodPost, lab.Nova+"/os-server-groups", "server_group: {name: demo-demo-soft-anti-affinity, policy: soft-anti-affinity}", nil)
-	p.Make(t, lab.Nova+"/servers", fmt.Sprintf("name: demo-abcde, imageRef: %s, flavorRef: %s, networks: [{uuid: %s}]", p.Image(t, "own"), p.List(t, lab.Nova+"/flavors")[0].ID, network.ID))
+	p.Do(t, http.MethodPost, lab.Nova+"/os-server-groups",
+		"server_group: {name: demo-demo-soft-anti-affinity, policy: soft-anti-affinity}", nil)
+	p.Make(t, lab.Nova+"/servers",
+		fmt.Sprintf("name: demo-abcde, imageRef: %s, flavorRef: %s, networks: [{uuid: %s}]",
+			p.Image(t, "own"), p.List(t, lab.Nova+"/flavors")[0].ID, network.ID))
 	ingress := p.Make(t, lab.Neutron+"/floatingips", "floating_network_id: "+externalNetwork(t, p))
 	s.create(t, "demo-2", "--infra-id=demo-2", "--wait", "--node-pool-replicas=1", "--openstack-node-image-name=own").OK(t)
 	s.awaitMachines(t, "demo-2", 1, v1beta1.MachineJoining)
 	before := p.Listing(t)
 
 	image, fetches := serveImage(t)
-	s.create(t, "demo", append(imageFlags(image), "--infra-id=demo", "--wait", "--machine-cidr=10.77.0.0/24", "--openstack-ingress-floating-ip", ingress.Floating)...).OK(t)
+	s.create(t, "demo",
+		append(imageFlags(image), "--infra-id=demo", "--wait", "--machine-cidr=10.77.0.0/24",
+			"--openstack-ingress-floating-ip", ingress.Floating)...).OK(t)
 	Contains(t, s.OK(t, "status", "demo"), "PlatformReady", "no autoscaler, no OpenStack cloud controller and no Cinder CSI")
 	s.guest = s.Guest(t, "demo")
 	// No pod has to start, so the mirror is a port at which nothing listens.
@@ -137,18 +145,24 @@ func TestWorkers(t *testing.T) {
 		}},
 		{"a certificate is only for what Nova reports", func(t *testing.T) { s.forgeries(t, names[0]) }},
 		{"a server is drained before it is deleted", func(t *testing.T) {
-			s.guest.Apply(t, "{apiVersion: v1, kind: Pod, metadata: {name: slow, finalizers: [example.com/hold]}, spec: {nodeName: "+names[2]+", containers: [{name: c, image: "+lab.ProbeImage+"}]}}")
+			s.guest.Apply(t,
+				"{apiVersion: v1, kind: Pod, metadata: {name: slow, finalizers: [example.com/hold]}, spec: {nodeName: "+
+					names[2]+
+					", containers: [{name: c, image: "+lab.ProbeImage+"}]}}")
 			s.guest.OK(t, "patch", "pod/slow", "--subresource=status", "--type=merge", "-p", "status: {phase: Pending}")
 			scale(t, "1")
-			s.await(t, "demo", v1beta1.AllMachinesReady, v1beta1.ReasonProvisioning, names[2]+" is being drained: the pod default/slow")
+			s.await(t, "demo", v1beta1.AllMachinesReady, v1beta1.ReasonProvisioning,
+				names[2]+" is being drained: the pod default/slow")
 			same(t, "cordoned", s.guest.OK(t, "get", "node", names[2], "-o=jsonpath={.spec.unschedulable}"), "true")
 			s.guest.OK(t, "patch", "pod/slow", "--type=merge", "-p", "metadata: {finalizers: null}")
 			same(t, "what stays", s.settle(t, "demo", 1), names[:1])
 			same(t, "the nodes", s.guest.OK(t, "get", "nodes", "-o=name"), "node/"+names[0]+"\n")
 		}},
 		{"another template and another configuration replace it once, and the new one comes first", func(t *testing.T) {
-			s.patch(t, "nodepool/demo", `{pausedUntil: "true", platform: {openstack: {availabilityZone: nova}}, hangar: {openstack: {serverGroupPolicy: anti-affinity}}}`)
-			lab.Configure(t, s.Management(), "clusters", "demo", strings.Replace(config, "failSwapOn: false", "failSwapOn: false\n    maxPods: 42", 1))
+			s.patch(t, "nodepool/demo",
+				`{pausedUntil: "true", platform: {openstack: {availabilityZone: nova}}, hangar: {openstack: {serverGroupPolicy: anti-affinity}}}`)
+			lab.Configure(t, s.Management(), "clusters", "demo",
+				strings.Replace(config, "failSwapOn: false", "failSwapOn: false\n    maxPods: 42", 1))
 			s.patch(t, "nodepool/demo", "{pausedUntil: null}")
 			fresh := ""
 			Eventually(t, func() error {
@@ -170,7 +184,8 @@ func TestWorkers(t *testing.T) {
 		{"a server that is deleted behind Hangar's back is replaced", func(t *testing.T) {
 			p.Do(t, http.MethodDelete, lab.Nova+"/servers/"+s.server(t, names[0]).ID, "", nil)
 			Eventually(t, func() error {
-				if s.boot(t); s.guest.Run(t, "", "get", "node", names[0]).Code == 0 {
+				s.boot(t)
+				if s.guest.Run(t, "", "get", "node", names[0]).Code == 0 {
 					return errors.New("its node is still there")
 				}
 				return nil
@@ -181,7 +196,8 @@ func TestWorkers(t *testing.T) {
 			s.guest.OK(t, "delete", "node", names[0])
 			s.await(t, "demo", v1beta1.Ready, hangarv1.ReasonNodeNotFound, names[0], "delete its Machine")
 			same(t, "the server", s.server(t, names[0]).Status, "ACTIVE")
-			Contains(t, s.Management().OK(t, "get", "machines", "-n=clusters"), "POOL", names[0], "Failed", "10.77.0.", "no record of it")
+			Contains(t, s.Management().OK(t, "get", "machines", "-n=clusters"), "POOL", names[0], "Failed", "10.77.0.",
+				"no record of it")
 			s.Management().OK(t, "delete", "machine", names[0], "-n=clusters")
 			if s.settle(t, "demo", 1)[0] == names[0] {
 				t.Error("it was not replaced")
@@ -208,9 +224,15 @@ func (s *site) forgeries(t *testing.T, node string) {
 	for i, address := range []string{"10.77.1.200", own} {
 		verdict := []string{"its platform reports only [" + own + "]", "Approved"}[i]
 		key := Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
-		request := Must(cert.MakeCSR(key, &pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}, nil, []net.IP{net.ParseIP(address)}))(t)
-		s.guest.Run(t, fmt.Sprintf("{apiVersion: certificates.k8s.io/v1, kind: CertificateSigningRequest, metadata: {name: for-%s}, spec: {signerName: kubernetes.io/kubelet-serving, usages: [digital signature, server auth], request: %s}}",
-			address, base64.StdEncoding.EncodeToString(request)), "create", "-f-", "--as=system:node:"+node, "--as-group=system:nodes", "--validate=false").OK(t)
+		request := Must(cert.MakeCSR(key,
+			&pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}, nil,
+			[]net.IP{net.ParseIP(address)}))(t)
+		s.guest.Run(t,
+			fmt.Sprintf("{apiVersion: certificates.k8s.io/v1, kind: CertificateSigningRequest, "+
+				"metadata: {name: for-%s}, spec: {signerName: kubernetes.io/kubelet-serving, "+
+				"usages: [digital signature, server auth], request: %s}}",
+				address, base64.StdEncoding.EncodeToString(request)), "create", "-f-", "--as=system:node:"+node,
+			"--as-group=system:nodes", "--validate=false").OK(t)
 		s.guest.OK(t, "wait", "csr/for-"+address, "--for=jsonpath={.status.conditions[0].type}")
 		Contains(t, s.guest.OK(t, "get", "csr/for-"+address, "-o=jsonpath={.status.conditions[0]}"), verdict)
 	}
@@ -223,16 +245,25 @@ func (s *site) throughGlance(t *testing.T, image v1beta1.BootImage) {
 	s.OK(t, append([]string{"create", "nodepool", "openstack", "far", "--cluster-name=demo", "--replicas=1", "--config=lab",
 		"--openstack-node-flavor", lab.Flavor, "--openstack-node-ignition=Glance"}, imageFlags(image)...)...)
 	name := s.awaitMachines(t, "far", 1, v1beta1.MachineJoining)[0].Name
-	same(t, "what is new", s.project.Census(t, before), map[string]int{"server": 1, "port": 1, "server group": 1, "image": 1, "application credential": 1, "access rule": 1})
+	same(t, "what is new", s.project.Census(t, before), map[string]int{
+		"server":                 1,
+		"port":                   1,
+		"server group":           1,
+		"image":                  1,
+		"application credential": 1,
+		"access rule":            1,
+	})
 
 	// The real Ignition follows the shim too. It borrows the new server's address, which no other machine has.
-	m, program := plugIn(t, s.server(t, name)), filepath.Join(suite.Dir, "ignition")
+	m := plugIn(t, s.server(t, name))
+	program := filepath.Join(suite.Dir, "ignition")
 	Run(t, Command(t, "install", Program(t, "ignition"), program)).OK(t)
 	m.Run(t, string(s.server(t, name).UserData), "sh", "-c", `cat >/run/user.ign && mkdir -p /opt/sysroot/etc`).OK(t)
 	// The second stage ends with SELinux's labels, which this machine has none of.
 	for _, stage := range []string{"fetch", "files"} {
 		began := time.Now()
-		result := m.Run(t, "", "env", "IGNITION_CONFIG_FILE=/run/user.ign", program, "-platform=file", "-root=/opt/sysroot", "-log-to-stdout", "-stage="+stage)
+		result := m.Run(t, "", "env", "IGNITION_CONFIG_FILE=/run/user.ign", program, "-platform=file",
+			"-root=/opt/sysroot", "-log-to-stdout", "-stage="+stage)
 		t.Logf("Ignition's stage %s ended with %d after %s: %.1000s", stage, result.Code, time.Since(began), result.Stdout)
 	}
 	same(t, "the host name", m.Read("opt/sysroot/etc/hostname"), name+"\n")
@@ -241,7 +272,8 @@ func (s *site) throughGlance(t *testing.T, image v1beta1.BootImage) {
 
 	s.settle(t, "far", 1)
 	Eventually(t, func() error {
-		if diff := gocmp.Diff(s.project.Census(t, before), map[string]int{"server": 1, "port": 1, "server group": 1}); diff != "" {
+		diff := gocmp.Diff(s.project.Census(t, before), map[string]int{"server": 1, "port": 1, "server group": 1})
+		if diff != "" {
 			return errors.New(diff)
 		}
 		return nil

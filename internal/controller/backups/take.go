@@ -118,7 +118,7 @@ func (t Taker) recipients(target v1beta1.BackupTarget) ([]age.Recipient, error) 
 var errNotYet = errors.New("waiting for the control plane")
 
 func (t Taker) plane(ctx context.Context, id string) (*bootstrap.Plane, error) {
-	plane, err := bootstrap.FindPlane(ctx, t.Client, id)
+	plane, err := owned.FindPlane(ctx, t.Client, id)
 	switch {
 	case err != nil:
 		return nil, err

@@ -19,9 +19,9 @@ import (
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 )
 
 // recheck paces the tries for a cluster that is yet to have its keys.
@@ -85,7 +85,7 @@ func (r reconciler) sign(ctx context.Context, c *hangarv1.ClientCertificate) ([]
 	if err != nil {
 		return nil, err
 	}
-	plane, err := bootstrap.FindPlane(ctx, r.client, hc.Status.Hangar.ID)
+	plane, err := owned.FindPlane(ctx, r.client, hc.Status.Hangar.ID)
 	if err != nil {
 		return nil, err
 	}

@@ -33,24 +33,34 @@ type infrastructureStep struct {
 }
 
 func identifyStep() infrastructureStep {
-	return infrastructureStep{name: "identify", run: func(_ context.Context, project platform.Project) (v1beta1.Infrastructure, error) {
-		return project.Identity(), nil
-	}}
+	return infrastructureStep{
+		name: "identify", run: func(_ context.Context, project platform.Project) (v1beta1.Infrastructure, error) {
+			return project.Identity(), nil
+		},
+	}
 }
 
 func provisionStep() infrastructureStep {
-	return infrastructureStep{name: "provision", period: platform.Resync, run: func(ctx context.Context, project platform.Project) (v1beta1.Infrastructure, error) {
-		return project.Provision(ctx)
-	}}
+	return infrastructureStep{
+		name:   "provision",
+		period: platform.Resync,
+		run: func(ctx context.Context, project platform.Project) (v1beta1.Infrastructure, error) {
+			return project.Provision(ctx)
+		},
+	}
 }
 
 func destroyStep() infrastructureStep {
-	return infrastructureStep{name: "destroy", run: func(ctx context.Context, project platform.Project) (v1beta1.Infrastructure, error) {
-		return v1beta1.Infrastructure{}, project.Destroy(ctx)
-	}}
+	return infrastructureStep{
+		name: "destroy", run: func(ctx context.Context, project platform.Project) (v1beta1.Infrastructure, error) {
+			return v1beta1.Infrastructure{}, project.Destroy(ctx)
+		},
+	}
 }
 
-func (p *pass) runStep(provisioner platform.Provisioner, inputs references.Inputs, step infrastructureStep) async.Result[v1beta1.Infrastructure] {
+func (p *pass) runStep(
+	provisioner platform.Provisioner, inputs references.Inputs, step infrastructureStep,
+) async.Result[v1beta1.Infrastructure] {
 	cluster := platform.ClusterOf(p.hc, inputs)
 	// That the outcome is on record is no reason for another round.
 	asked := cluster
@@ -84,13 +94,15 @@ func isLasting(result async.Result[v1beta1.Infrastructure]) bool {
 
 // provide has the platform make what the cluster's machines share. The control plane does not wait for that.
 func (p *pass) provide(ctx context.Context) error {
-	provisioner, made := p.Platforms.Provisioner(p.hc.Spec.Platform.Type), &p.hc.Status.Hangar.Infrastructure
+	provisioner := p.Platforms.Provisioner(p.hc.Spec.Platform.Type)
+	made := &p.hc.Status.Hangar.Infrastructure
 	if provisioner == nil {
 		return nil
 	}
 	p.conditions.Set(v1beta1.CloudControllersProvided, false, v1beta1.ReasonNotProvided, provisioner.Limitations())
 	// The project is on record before anything is made. So a cluster whose credentials never worked can be deleted.
-	identified, step := made.ProjectID != "", provisionStep()
+	identified := made.ProjectID != ""
+	step := provisionStep()
 	if !identified {
 		step = identifyStep()
 	}
@@ -103,7 +115,8 @@ func (p *pass) provide(ctx context.Context) error {
 		p.due(time.Millisecond)
 	}
 
-	fault, last := platform.FaultOf(result.Err), meta.FindStatusCondition(p.hc.Status.Conditions, v1beta1.PlatformReady)
+	fault := platform.FaultOf(result.Err)
+	last := meta.FindStatusCondition(p.hc.Status.Conditions, v1beta1.PlatformReady)
 	switch {
 	case result.Done && identified:
 		p.conditions.Fine(v1beta1.PlatformReady, provisioner.Describe(*made))
@@ -122,7 +135,8 @@ func (p *pass) provide(ctx context.Context) error {
 // platformVerdicts repeats PlatformReady, if that is about the present spec.
 func (p *pass) platformVerdicts() (broken, underway report.Verdict) {
 	c := meta.FindStatusCondition(p.hc.Status.Conditions, v1beta1.PlatformReady)
-	if c == nil || c.Status == metav1.ConditionTrue || c.ObservedGeneration != p.hc.Generation || p.hc.DeletionTimestamp != nil {
+	if c == nil || c.Status == metav1.ConditionTrue || c.ObservedGeneration != p.hc.Generation ||
+		p.hc.DeletionTimestamp != nil {
 		return report.Verdict{}, report.Verdict{}
 	}
 	verdict := report.Verdict{Reason: c.Reason, Message: c.Message}
@@ -134,7 +148,8 @@ func (p *pass) platformVerdicts() (broken, underway report.Verdict) {
 
 // deleteInfrastructure comes before the control plane goes, which has the last copy of the credentials.
 func (p *pass) deleteInfrastructure(ctx context.Context) error {
-	provisioner, made := p.Platforms.Provisioner(p.hc.Spec.Platform.Type), &p.hc.Status.Hangar.Infrastructure
+	provisioner := p.Platforms.Provisioner(p.hc.Spec.Platform.Type)
+	made := &p.hc.Status.Hangar.Infrastructure
 	if provisioner == nil || made.ProjectID == "" || p.hc.Annotations[v1beta1.KeepInfrastructureAnnotation] == "true" {
 		p.tasks.Cancel(infrastructureTask)
 		return nil

@@ -135,7 +135,8 @@ func (s *scope) reconcile(ctx context.Context) error {
 }
 
 func (s *scope) observe(ctx context.Context) error {
-	cluster, pool := &v1beta1.HostedCluster{}, &v1beta1.NodePool{}
+	cluster := &v1beta1.HostedCluster{}
+	pool := &v1beta1.NodePool{}
 	err := s.client.Get(ctx, client.ObjectKey{Namespace: s.machine.Namespace, Name: s.machine.Spec.ClusterName}, cluster)
 	if client.IgnoreNotFound(err) != nil {
 		return err
@@ -161,7 +162,7 @@ func (s *scope) observePause(until v1beta1.PausedUntil) {
 
 // plane returns nil while the cluster's control plane cannot take workers.
 func (s *scope) plane(ctx context.Context) (*bootstrap.Plane, error) {
-	return bootstrap.FindPlane(ctx, s.client, s.cluster.Status.Hangar.ID)
+	return owned.FindPlane(ctx, s.client, s.cluster.Status.Hangar.ID)
 }
 
 // patch writes a change to the Machine's metadata or spec, if there is one.
@@ -179,7 +180,8 @@ func (s *scope) report(ctx context.Context, result outcome) error {
 	if !controllerutil.ContainsFinalizer(s.machine, v1beta1.Finalizer) {
 		return nil
 	}
-	before, status := s.machine.DeepCopy(), &s.machine.Status
+	before := s.machine.DeepCopy()
+	status := &s.machine.Status
 	conditions := report.Conditions{List: &status.Conditions, Generation: s.machine.Generation}
 	conditions.Set(hangarv1.ServerProvisioned, result.reason == v1beta1.ReasonAsExpected, result.reason, result.message)
 	switch {
@@ -188,7 +190,8 @@ func (s *scope) report(ctx context.Context, result outcome) error {
 		status.Phase = v1beta1.MachineDeleting
 		status.Message = meta.FindStatusCondition(status.Conditions, hangarv1.ServerProvisioned).Message
 	default:
-		status.Message = "its NodePool " + s.machine.Spec.NodePoolName + " does not exist -> create that again, or delete this Machine"
+		status.Message = "its NodePool " + s.machine.Spec.NodePoolName + " does not exist -> create that again, " +
+			"or delete this Machine"
 	}
 	if equality.Semantic.DeepEqual(before, s.machine) {
 		return nil

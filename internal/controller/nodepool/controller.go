@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	guestcache "github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/lib/async"
@@ -75,7 +76,8 @@ type scope struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	pool, key := &v1beta1.NodePool{}, request.String()
+	pool := &v1beta1.NodePool{}
+	key := request.String()
 	err := r.client.Get(ctx, request.NamespacedName, pool)
 	if apierrors.IsNotFound(err) {
 		r.runner.For(key).CancelAll()
@@ -158,7 +160,7 @@ func (s *scope) observe(ctx context.Context) error {
 	}
 	if err == nil {
 		s.cluster = cluster
-		s.plane, err = bootstrap.FindPlane(ctx, s.client, cluster.Status.Hangar.ID)
+		s.plane, err = owned.FindPlane(ctx, s.client, cluster.Status.Hangar.ID)
 		if err != nil {
 			return err
 		}

@@ -123,7 +123,9 @@ func (s *scope) drainAndDelete(ctx context.Context, found inventory) error {
 	case !found.complete:
 		return deleting("looking for servers")
 	case found.strays != nil:
-		return s.heldUp(platform.Fault{Reason: hangarv1.ReasonServerNotAdopted, Message: summarize(found.strays) + " -> " + strayFix})
+		return s.heldUp(platform.Fault{
+			Reason: hangarv1.ReasonServerNotAdopted, Message: summarize(found.strays) + " -> " + strayFix,
+		})
 	}
 	s.pool.Status.Hangar.Machines = nil
 	return nil
@@ -167,7 +169,9 @@ func (s *scope) deleteNodes(context.Context) error {
 		want := s.desiredNodes()
 		want.Remove = true
 		want.Paused = false
-		want.Labels, want.Taints, want.Machines = nil, s.served.Taints, nil
+		want.Labels = nil
+		want.Taints = s.served.Taints
+		want.Machines = nil
 		latest = s.nodes.Ensure(s.key, s.plane.ID(), s.plane.Nodes(), want)
 	}
 	switch {

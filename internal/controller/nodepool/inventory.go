@@ -119,7 +119,9 @@ type listing struct {
 func (s *scope) listMachines(ctx context.Context) ([]hangarv1.Machine, error) {
 	var list hangarv1.MachineList
 	err := s.client.List(ctx, &list, client.InNamespace(s.pool.Namespace), client.MatchingFields{byPool: s.pool.Name})
-	return slices.DeleteFunc(list.Items, func(m hangarv1.Machine) bool { return m.Spec.ClusterName != s.pool.Spec.ClusterName }), err
+	return slices.DeleteFunc(list.Items, func(m hangarv1.Machine) bool {
+		return m.Spec.ClusterName != s.pool.Spec.ClusterName
+	}), err
 }
 
 // takeInventory also adopts. It does so during a pause too, since a Machine is only a record until it is deleted.
@@ -137,7 +139,8 @@ func (s *scope) takeInventory(ctx context.Context, t target, nodes []rollout.Nod
 			return inventory{}, err
 		}
 		objects = append(objects, adopted...)
-		found.strays, found.complete = strays, len(adopted) == 0
+		found.strays = strays
+		found.complete = len(adopted) == 0
 	}
 	for i := range objects {
 		found.members = append(found.members, memberOf(&objects[i], result.Value, nodes))
@@ -150,7 +153,9 @@ func (s *scope) takeInventory(ctx context.Context, t target, nodes []rollout.Nod
 
 // listServers also reports whether the answer is about just these Machines and Nodes.
 func (s *scope) listServers(t target, objects []hangarv1.Machine, nodes []rollout.Node) (async.Result[listing], bool) {
-	names, ids, period := sets.New[string](), sets.New[string](), pollIdle
+	names := sets.New[string]()
+	ids := sets.New[string]()
+	period := pollIdle
 	for _, m := range objects {
 		names.Insert(m.Name + " " + m.Spec.ProviderID)
 		ids.Insert(m.Spec.ProviderID)
@@ -200,14 +205,18 @@ func memberOf(object *hangarv1.Machine, answer listing, nodes []rollout.Node) me
 	if i := slices.IndexFunc(nodes, func(node rollout.Node) bool { return node.Name == object.Name }); i >= 0 {
 		m.node = &nodes[i]
 	}
-	listed := slices.ContainsFunc(answer.Servers, func(server platform.Server) bool { return server.ProviderID == object.Spec.ProviderID })
+	listed := slices.ContainsFunc(answer.Servers, func(server platform.Server) bool {
+		return server.ProviderID == object.Spec.ProviderID
+	})
 	m.gone = !listed && slices.Contains(answer.Asked, object.Spec.ProviderID)
 	return m
 }
 
 // adopt creates a Machine for each server that has none. It does the same for a Node whose server is gone, as a
 // restore may bring back, so that such a Node is deleted like any other.
-func (s *scope) adopt(ctx context.Context, have []hangarv1.Machine, servers []platform.Server, nodes []rollout.Node) (adopted []hangarv1.Machine, strays []string, _ error) {
+func (s *scope) adopt(
+	ctx context.Context, have []hangarv1.Machine, servers []platform.Server, nodes []rollout.Node,
+) (adopted []hangarv1.Machine, strays []string, _ error) {
 	candidates := slices.Clone(servers)
 	for _, node := range nodes {
 		hasServer := slices.ContainsFunc(servers, func(server platform.Server) bool { return server.Name == node.Name })
@@ -224,9 +233,11 @@ func (s *scope) adopt(ctx context.Context, have []hangarv1.Machine, servers []pl
 		err := s.client.Create(ctx, m)
 		switch {
 		case apierrors.IsAlreadyExists(err):
-			strays = append(strays, fmt.Sprintf("the server %s has the name of another Machine, %s", server.ProviderID, server.Name))
+			strays = append(strays,
+				fmt.Sprintf("the server %s has the name of another Machine, %s", server.ProviderID, server.Name))
 		case apierrors.IsInvalid(err):
-			strays = append(strays, fmt.Sprintf("the server %s has a name that no Machine can have, %.100q", server.ProviderID, server.Name))
+			strays = append(strays,
+				fmt.Sprintf("the server %s has a name that no Machine can have, %.100q", server.ProviderID, server.Name))
 		case err != nil:
 			return nil, nil, fmt.Errorf("adopting the server %s: %w", server.Name, err)
 		default:
@@ -240,7 +251,9 @@ func (s *scope) adopt(ctx context.Context, have []hangarv1.Machine, servers []pl
 func (s *scope) newMachine(name, providerID string) *hangarv1.Machine {
 	m := &hangarv1.Machine{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.pool.Namespace, Name: name, Finalizers: []string{v1beta1.Finalizer}},
-		Spec:       hangarv1.MachineSpec{ClusterName: s.pool.Spec.ClusterName, NodePoolName: s.pool.Name, ProviderID: providerID},
+		Spec: hangarv1.MachineSpec{
+			ClusterName: s.pool.Spec.ClusterName, NodePoolName: s.pool.Name, ProviderID: providerID,
+		},
 	}
 	if len(validation.IsValidLabelValue(s.pool.Name)) == 0 {
 		m.Labels = map[string]string{v1beta1.NodePoolLabel: s.pool.Name}

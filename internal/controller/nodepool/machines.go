@@ -179,7 +179,8 @@ func (s *scope) ensureResources(t target, found inventory) resources {
 		if markable && m.DeletionTimestamp != nil && m.node != nil && !server.Leaving {
 			missing[m.Name] = append(missing[m.Name], platform.Leaving)
 		}
-		server.Joined, server.Leaving = m.joined(), m.DeletionTimestamp != nil
+		server.Joined = m.joined()
+		server.Leaving = m.DeletionTimestamp != nil
 		listed = append(listed, server)
 	}
 	result := async.Do(s.tasks, async.Task[resources]{
@@ -203,7 +204,9 @@ func (s *scope) ensureResources(t target, found inventory) resources {
 	return result.Value
 }
 
-func (t target) syncResources(ctx context.Context, listed []platform.Server, missing map[string][]platform.Mark, publish func(resources)) (resources, error) {
+func (t target) syncResources(
+	ctx context.Context, listed []platform.Server, missing map[string][]platform.Mark, publish func(resources),
+) (resources, error) {
 	state := resources{Of: t.digest()}
 	prepareErr := t.call(ctx, func(servers platform.Servers) error {
 		return servers.Prepare(ctx, func(message string) { publish(resources{Of: state.Of, Progress: message}) })
@@ -218,7 +221,9 @@ func (t target) syncResources(ctx context.Context, listed []platform.Server, mis
 		state.FloatingIPs, err = servers.Sync(ctx, listed)
 		return errors.Join(append(errs, err)...)
 	})
-	state.Prepared, state.Unprepared = prepareErr == nil, platform.FaultOf(prepareErr)
-	state.Synced, state.Unsynced = syncErr == nil, platform.FaultOf(syncErr)
+	state.Prepared = prepareErr == nil
+	state.Unprepared = platform.FaultOf(prepareErr)
+	state.Synced = syncErr == nil
+	state.Unsynced = platform.FaultOf(syncErr)
 	return state, errors.Join(prepareErr, syncErr)
 }

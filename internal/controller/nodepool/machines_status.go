@@ -26,13 +26,16 @@ import (
 func (s *scope) reportWithoutMachines(invalid error) {
 	s.conditions.Judge(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform", invalid)
 	if invalid != nil {
-		s.conditions.Set(v1beta1.AllMachinesReady, false, v1beta1.ReasonValidationFailed, "the machines stay as they are until the spec is valid")
+		s.conditions.Set(v1beta1.AllMachinesReady, false, v1beta1.ReasonValidationFailed,
+			"the machines stay as they are until the spec is valid")
 		return
 	}
-	reason, message := v1beta1.ReasonProvisioning, "waiting for the cluster's network"
+	reason := v1beta1.ReasonProvisioning
+	message := "waiting for the cluster's network"
 	cause := meta.FindStatusCondition(s.cluster.Status.Conditions, v1beta1.PlatformReady)
 	if cause != nil && cause.Status == metav1.ConditionFalse && cause.Reason != v1beta1.ReasonProvisioning {
-		reason, message = cause.Reason, message+": "+cause.Message
+		reason = cause.Reason
+		message = message + ": " + cause.Message
 	}
 	s.conditions.Set(v1beta1.AllMachinesReady, false, reason, message)
 }
@@ -120,7 +123,8 @@ func (s *scope) writeMachineStatus(ctx context.Context, m member, status hangarv
 // observedStatus takes in what the platform and the cluster say.
 func (m member) observedStatus() hangarv1.MachineStatus {
 	status := *m.Status.DeepCopy()
-	status.Joined, status.ServerGone = m.joined(), m.gone
+	status.Joined = m.joined()
+	status.ServerGone = m.gone
 	if m.server != nil {
 		status.Addresses = m.server.Addresses
 	}
@@ -129,7 +133,8 @@ func (m member) observedStatus() hangarv1.MachineStatus {
 
 func (m member) statusWhileDeleted() hangarv1.MachineStatus {
 	status := m.observedStatus()
-	status.Phase, status.Message = v1beta1.MachineDeleting, "is being deleted"
+	status.Phase = v1beta1.MachineDeleting
+	status.Message = "is being deleted"
 	if c := m.provisioned(); c.Status == metav1.ConditionFalse && c.Reason != v1beta1.ReasonProvisioning {
 		status.Message = c.Message
 	}
@@ -140,27 +145,34 @@ func (s *scope) machineStatus(m member, state machinesState) hangarv1.MachineSta
 	if m.DeletionTimestamp != nil {
 		return m.statusWhileDeleted()
 	}
-	status, facts := m.observedStatus(), m.facts()
+	status := m.observedStatus()
+	facts := m.facts()
 	status.Outdated = facts.Outdated
 	if state.resources.Synced {
 		status.FloatingIP = state.resources.FloatingIPs[m.Name]
 	}
-	failure, provisioned := state.facts.FailureOf(facts), m.provisioned()
+	failure := state.facts.FailureOf(facts)
+	provisioned := m.provisioned()
 	switch {
 	case m.gone:
-		status.Phase, status.Message = v1beta1.MachineFailed, "has lost its server"
+		status.Phase = v1beta1.MachineFailed
+		status.Message = "has lost its server"
 	case m.server == nil && provisioned.Status == metav1.ConditionFalse:
-		status.Phase, status.Message = v1beta1.MachineProvisioning, provisioned.Message
+		status.Phase = v1beta1.MachineProvisioning
+		status.Message = provisioned.Message
 	case failure.Reason == v1beta1.ReasonJoinTimeout:
-		status.Phase, status.Message = v1beta1.MachineFailed, failure.Message+": it "+s.joinProgress(m.Name, state.arrivals)
+		status.Phase = v1beta1.MachineFailed
+		status.Message = failure.Message + ": it " + s.joinProgress(m.Name, state.arrivals)
 	case failure.Reason != "":
 		status.Phase, status.Message = v1beta1.MachineFailed, failure.Message
 	case m.server == nil || m.server.Building:
-		status.Phase, status.Message = v1beta1.MachineProvisioning, "is being built"
+		status.Phase = v1beta1.MachineProvisioning
+		status.Message = "is being built"
 	case !state.facts.NodesKnown && !state.facts.Asleep && status.Phase == v1beta1.MachineFailed:
 		// It stands until the cluster has answered.
 	case !facts.Joined:
-		status.Phase, status.Message = v1beta1.MachineJoining, s.joinProgress(m.Name, state.arrivals)
+		status.Phase = v1beta1.MachineJoining
+		status.Message = s.joinProgress(m.Name, state.arrivals)
 	case m.node != nil:
 		status.Phase, status.Message = v1beta1.MachineRunning, m.node.Unready
 	default:
@@ -181,7 +193,8 @@ func (s *scope) joinProgress(machine string, arrivals []rollout.Arrival) string 
 	case s.standalone():
 		return fmt.Sprintf("is no node yet -> it has to reach %s and %s; %s", s.traits.ConfigStore, api, console)
 	case i >= 0:
-		return fmt.Sprintf("has fetched its configuration, and is no node yet -> it has to reach %s; see its kubelet's log", api)
+		return fmt.Sprintf("has fetched its configuration, and is no node yet -> it has to reach %s; see its kubelet's log",
+			api)
 	}
 	return fmt.Sprintf("has not fetched its configuration -> it has to reach %s; %s", status.IgnitionEndpoint, console)
 }
@@ -225,7 +238,8 @@ func (s *scope) machinesVerdict(state machinesState) report.Verdict {
 	case state.resources.Progress != "":
 		return report.Verdict{Reason: v1beta1.ReasonProvisioning, Message: state.resources.Progress}
 	case staying < state.facts.Size:
-		missing := fmt.Sprintf("%d of %d machines exist: %s", staying, state.facts.Size, cmp.Or(state.cannotCreate, "making more"))
+		missing := fmt.Sprintf("%d of %d machines exist: %s",
+			staying, state.facts.Size, cmp.Or(state.cannotCreate, "making more"))
 		waiting = slices.Insert(waiting, 0, missing)
 	case staying > state.facts.Size && waiting == nil:
 		waiting = []string{fmt.Sprintf("%d machines exist, and %d are wanted", staying, state.facts.Size)}
@@ -262,7 +276,8 @@ func (s *scope) reportTemplate(state machinesState) {
 		return
 	}
 	progress := fmt.Sprintf("%d of %d machines are of an earlier spec", behind, len(state.members))
-	s.conditions.Set(v1beta1.UpdatingPlatformMachineTemplate, true, v1beta1.ReasonUpdating, summarize([]string{progress, s.howReplaced()}))
+	s.conditions.Set(v1beta1.UpdatingPlatformMachineTemplate, true, v1beta1.ReasonUpdating,
+		summarize([]string{progress, s.howReplaced()}))
 }
 
 func (s *scope) howReplaced() string {

@@ -3,6 +3,7 @@ package nodepool_test
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -191,7 +192,9 @@ func TestAServerWhoseNodeIsMissingIsKept(t *testing.T) {
 	Check(t, s.Client.DeleteAllOf(t.Context(), &corev1.Node{}))
 	s.dropMachines(t)
 	s.Start(t)
-	for _, spec := range []string{"{management: {autoRepair: true}}", "{platform: {openstack: {flavor: large}}}", "{replicas: 0}"} {
+	for _, spec := range []string{
+		"{management: {autoRepair: true}}", "{platform: {openstack: {flavor: large}}}", "{replicas: 0}",
+	} {
 		s.pool.Patch(t, spec)
 		s.pool.Await(t, v1beta1.Ready, controllertest.False, hangarv1.ReasonNodeNotFound, s.first[0], "delete its Machine")
 		s.requireUntouched(t)
@@ -299,9 +302,15 @@ func TestDeletions(t *testing.T) {
 	}
 }
 
-func TestACrashAfterAnyWriteLeaksNoServer(t *testing.T) {
+func TestACrashInAReplacementLeaksNoServer(t *testing.T) {
 	s := newSite(t, 1)
-	for writes := 1; ; writes++ {
+	// A replacement takes about 30 writes, of which most are of a status.
+	stride := 4
+	if os.Getenv("HANGAR_TEST_SOAK") != "" {
+		stride = 1
+	}
+	for round := 1; ; round++ {
+		writes := 1 + (round-1)*stride
 		s.CrashAfter(writes)
 		flavor := fmt.Sprint("flavor-", writes)
 		s.pool.Patch(t, "{platform: {openstack: {flavor: "+flavor+"}}}")
@@ -321,11 +330,10 @@ func TestACrashAfterAnyWriteLeaksNoServer(t *testing.T) {
 			}
 			return nil
 		})
-		if servers := s.Platform.Servers(); len(servers) != 1 || servers[0].ProviderID != fmt.Sprint("fake:///", writes+1) {
+		if servers := s.Platform.Servers(); len(servers) != 1 || servers[0].ProviderID != fmt.Sprint("fake:///", round+1) {
 			t.Fatalf("after a crash at write %d the servers are %+v", writes, servers)
 		}
 		if !crashed {
-			t.Logf("a replacement takes fewer than %d writes", writes)
 			return
 		}
 		s.pool.Boot(t, 1)

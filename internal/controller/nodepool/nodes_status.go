@@ -61,7 +61,8 @@ func (s *scope) reportHealth(latest rollout.Report) {
 			unhealthy = append(unhealthy, node.Name+" is not Ready: "+node.Unready)
 		}
 		if node.Denial != "" {
-			unhealthy = append(unhealthy, node.Name+" was refused a serving certificate, so logs and exec may fail: "+node.Denial)
+			unhealthy = append(unhealthy,
+				node.Name+" was refused a serving certificate, so logs and exec may fail: "+node.Denial)
 		}
 	}
 	if latest.Failure != "" {
@@ -84,7 +85,8 @@ func (s *scope) reportReached() {
 	case s.provisioner == nil:
 		s.conditions.Set(kind, false, v1beta1.ReasonIgnitionNotReached, notReached+s.howToJoin())
 	default:
-		s.conditions.Set(kind, false, v1beta1.ReasonIgnitionNotReached, notReached+" from "+s.plane.Object.Status.IgnitionEndpoint)
+		s.conditions.Set(kind, false, v1beta1.ReasonIgnitionNotReached,
+			notReached+" from "+s.plane.Object.Status.IgnitionEndpoint)
 	}
 }
 
@@ -93,7 +95,8 @@ func (s *scope) howToJoin() string {
 	if s.pool.Namespace != "clusters" {
 		command += " -n " + s.pool.Namespace
 	}
-	return fmt.Sprintf(" -> give a machine the output of `%s`; it has to reach %s", command, s.plane.Object.Status.IgnitionEndpoint)
+	return fmt.Sprintf(" -> give a machine the output of `%s`; it has to reach %s",
+		command, s.plane.Object.Status.IgnitionEndpoint)
 }
 
 // reportArrivals is for the user's own machines. It tells one that never asked from one that asked and never came.
@@ -102,7 +105,8 @@ func (s *scope) reportArrivals(arrivals []rollout.Arrival) {
 	api := workload.Address(s.plane.Object.Status.ControlPlaneEndpoint)
 	var missing []string
 	for _, a := range arrivals {
-		fetched := fmt.Sprintf("%s fetched the configuration at %s", cmp.Or(a.Name, "a machine"), a.Since.UTC().Format(time.RFC3339))
+		fetched := fmt.Sprintf("%s fetched the configuration at %s",
+			cmp.Or(a.Name, "a machine"), a.Since.UTC().Format(time.RFC3339))
 		if a.Denial != "" {
 			reason = v1beta1.ReasonJoinRefused
 			missing = append(missing, fetched+", and was refused: "+a.Denial)
@@ -110,7 +114,8 @@ func (s *scope) reportArrivals(arrivals []rollout.Arrival) {
 			missing = append(missing, fetched+", and has not joined\n  see its kubelet's log; it has to reach "+api.String())
 		}
 	}
-	have, want := int(s.pool.Status.Hangar.Nodes), int(s.pool.Spec.Expected())
+	have := int(s.pool.Status.Hangar.Nodes)
+	want := int(s.pool.Spec.Expected())
 	if !s.inUse() && want > 0 {
 		reason = v1beta1.ReasonIgnitionNotReached
 		missing = []string{fmt.Sprintf("none of %d machines has fetched the configuration%s", want, s.howToJoin())}
@@ -148,13 +153,16 @@ func (s *scope) reportRollout(nodes []rollout.Node) {
 	case replaces && s.provisioner != nil:
 		progress = append(progress, s.howReplaced())
 	case replaces:
-		progress = []string{"the upgradeType is Replace, and the machines are yours\n  drain each, run `hangar leave` there, and join it again"}
+		progress = []string{
+			"the upgradeType is Replace, and the machines are yours\n  drain each, run `hangar leave` there, and join it again",
+		}
 	case s.paused:
 		progress = []string{"the pool is paused"}
 	case len(progress) == 0 && status.Replicas < status.Hangar.Nodes:
 		progress = []string{"nodes that are not Ready use up maxUnavailable\n  repair or delete them"}
 	}
-	message := summarize(slices.Insert(progress, 0, fmt.Sprintf("%d of %d nodes are updated", status.Hangar.UpdatedNodes, len(nodes))))
+	message := summarize(slices.Insert(progress, 0,
+		fmt.Sprintf("%d of %d nodes are updated", status.Hangar.UpdatedNodes, len(nodes))))
 	s.reportUpdating(v1beta1.UpdatingConfig, outdated, reason, message)
 	s.reportUpdating(v1beta1.UpdatingVersion, outdated && otherKubelet, reason, message)
 	if !outdated && s.serving {

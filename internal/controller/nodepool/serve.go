@@ -75,7 +75,8 @@ func (s *scope) readConfig(ctx context.Context, into *bootstrap.Served) (bool, e
 	}
 	wrong := slices.Concat(s.problems.Nodes, found.Malformed, found.Absent)
 	if len(wrong) == 0 {
-		into.Custom, into.Taints = custom, bootstrap.Taints(s.pool)
+		into.Custom = custom
+		into.Taints = bootstrap.Taints(s.pool)
 	} else if s.serving {
 		wrong.Add("", "machines go on getting the last configuration that was valid", "")
 	}
@@ -106,7 +107,8 @@ func (s *scope) admitRelease(into *bootstrap.Served) bool {
 // pinRelease asks a registry once for each spec. What it found stands, so that a pool that was valid
 // does not turn invalid because the operator restarted while a registry was away.
 func (s *scope) pinRelease() bool {
-	spec, pinned := s.pool.Spec.DeepCopy(), &s.pool.Status.Hangar.Release
+	spec := s.pool.Spec.DeepCopy()
+	pinned := &s.pool.Status.Hangar.Release
 	// A pool that is created again has no status, and its tag may have moved since.
 	if pinned.Image == "" {
 		*pinned = s.served.Release
@@ -116,7 +118,8 @@ func (s *scope) pinRelease() bool {
 	if known && checked != nil && checked.Status == metav1.ConditionTrue && checked.ObservedGeneration == s.pool.Generation {
 		return true
 	}
-	request, hcp := s.plane.Request(spec.Release.Image), s.plane.Object
+	request := s.plane.Request(spec.Release.Image)
+	hcp := s.plane.Object
 	if known {
 		request.Image = pinned.Image
 	} else if request.Image == hcp.Spec.ReleaseImage {
@@ -134,7 +137,8 @@ func (s *scope) pinRelease() bool {
 	switch {
 	case result.Err != nil:
 		s.conditions.Unknown(v1beta1.ValidArchPlatform, "the release cannot be read in full")
-		s.conditions.Set(v1beta1.ValidReleaseImage, false, v1beta1.ReasonInvalidImage, "spec.release.image: "+problem.OneLine(result.Err))
+		s.conditions.Set(v1beta1.ValidReleaseImage, false, v1beta1.ReasonInvalidImage,
+			"spec.release.image: "+problem.OneLine(result.Err))
 		return false
 	case !result.Done:
 		s.conditions.Unknown(v1beta1.ValidReleaseImage, "reading the release "+request.Image)
@@ -143,7 +147,8 @@ func (s *scope) pinRelease() bool {
 	}
 	*pinned = result.Value.Release
 	s.conditions.Fine(v1beta1.ValidReleaseImage, pinned.Image)
-	s.conditions.Judge(v1beta1.ValidArchPlatform, v1beta1.ReasonValidationFailed, "the release has images for "+spec.Arch, result.Value.Architecture)
+	s.conditions.Judge(v1beta1.ValidArchPlatform, v1beta1.ReasonValidationFailed,
+		"the release has images for "+spec.Arch, result.Value.Architecture)
 	return result.Value.Architecture == nil
 }
 
@@ -157,7 +162,8 @@ func (s *scope) ensureSupply() bool {
 		s.conditions.Fine(v1beta1.ValidGeneratedPayload, "the configuration is rendered when the first machine asks")
 		return false
 	case !s.inUse():
-		s.conditions.Fine(v1beta1.ValidGeneratedPayload, "the configuration is served; the kubelet is fetched when the first machine asks")
+		s.conditions.Fine(v1beta1.ValidGeneratedPayload,
+			"the configuration is served; the kubelet is fetched when the first machine asks")
 		return false
 	}
 	supply := s.supplies.Get(s.plane, s.pool, s.served)

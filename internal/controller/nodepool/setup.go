@@ -48,7 +48,8 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (*bootstrap.Supp
 			Runner:   async.NewRunner(ctx, o.Clock, nudges.AddKey),
 		},
 	}
-	to, route := handler.EnqueueRequestsFromMapFunc, router{mgr.GetCache()}
+	to := handler.EnqueueRequestsFromMapFunc
+	route := router{mgr.GetCache()}
 	poolChanged := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
 	clusterChanged := predicate.Funcs{UpdateFunc: concernsPools}
 	return r.supplies, builder.ControllerManagedBy(mgr).
@@ -95,7 +96,8 @@ func concernsPools(e event.UpdateEvent) bool {
 type router struct{ cache client.Reader }
 
 func (r router) pools(ctx context.Context, index string, key client.ObjectKey) []reconcile.Request {
-	return owned.Requests(ctx, r.cache, &v1beta1.NodePoolList{}, client.InNamespace(key.Namespace), client.MatchingFields{index: key.Name})
+	return owned.Requests(ctx, r.cache, &v1beta1.NodePoolList{}, client.InNamespace(key.Namespace),
+		client.MatchingFields{index: key.Name})
 }
 
 func (router) machine(_ context.Context, o client.Object) []reconcile.Request {
@@ -119,7 +121,8 @@ func (r router) secret(ctx context.Context, o client.Object) (requests []reconci
 	if pool := bootstrap.PoolOf(o); pool.Name != "" {
 		return []reconcile.Request{{NamespacedName: pool}}
 	}
-	for _, cluster := range owned.Requests(ctx, r.cache, &v1beta1.HostedClusterList{}, client.MatchingFields{owned.ByID: owned.ID(o)}) {
+	for _, cluster := range owned.Requests(ctx, r.cache, &v1beta1.HostedClusterList{},
+		client.MatchingFields{owned.ByID: owned.ID(o)}) {
 		requests = append(requests, r.pools(ctx, owned.ByCluster, cluster.NamespacedName)...)
 	}
 	return requests

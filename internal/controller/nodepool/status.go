@@ -21,8 +21,10 @@ func (s *scope) reportSpec() {
 	s.conditions.Ignored(s.problems.Ignored)
 	noAutoscaler := "Hangar runs no autoscaler"
 	if s.provisioner == nil {
-		s.conditions.Judge(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform", s.problems.Unsupported.Err())
-		s.conditions.Set(v1beta1.AutorepairEnabled, false, v1beta1.ReasonAsExpected, "Hangar does not replace machines that it did not make")
+		s.conditions.Judge(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform",
+			s.problems.Unsupported.Err())
+		s.conditions.Set(v1beta1.AutorepairEnabled, false, v1beta1.ReasonAsExpected,
+			"Hangar does not replace machines that it did not make")
 	} else if bounds := spec.AutoScaling; bounds != nil {
 		noAutoscaler += fmt.Sprintf("; it only keeps the pool between %d and %d machines", bounds.Min, bounds.Max)
 	}

@@ -30,7 +30,8 @@ func (s site) honoured(t *testing.T, authorization string) bool {
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
 	}
 	defer transport.CloseIdleConnections()
-	request := Must(http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+s.Ignition.String()+ignition.PayloadPath, nil))(t)
+	request := Must(http.NewRequestWithContext(t.Context(), http.MethodGet,
+		"https://"+s.Ignition.String()+ignition.PayloadPath, nil))(t)
 	request.Header.Set("Authorization", authorization)
 	request.Header.Set(ignition.PreviewHeader, "true")
 	response := Must(transport.RoundTrip(request))(t)
@@ -61,7 +62,8 @@ func TestATokenLastsForElevenHours(t *testing.T) {
 
 func TestTokensOutliveTheUIDOfTheirPool(t *testing.T) {
 	s := newSite(t, 1)
-	pool, until := s.pool.Get(t), s.Clock.Now().Add(time.Hour)
+	pool := s.pool.Get(t)
+	until := s.Clock.Now().Add(time.Hour)
 	lasting, secret := bootstrap.Lasting(pool, s.cluster.ID(t), until)
 	// An earlier release wrote it so.
 	secret.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(pool, v1beta1.GroupVersion.WithKind("NodePool"))}
@@ -73,7 +75,8 @@ func TestTokensOutliveTheUIDOfTheirPool(t *testing.T) {
 	s.Settle(t)
 
 	s.Crash(t)
-	poolAgain, clusterAgain := s.pool.Drop(t), s.cluster.Drop(t)
+	poolAgain := s.pool.Drop(t)
+	clusterAgain := s.cluster.Drop(t)
 	s.Settle(t)
 	poolAgain()
 	clusterAgain()

@@ -4,16 +4,13 @@ package bootstrap
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
-	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/distro"
@@ -22,6 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 	"github.com/hangar-project/hangar/internal/release/pin"
+	"github.com/hangar-project/hangar/internal/runtime"
 )
 
 // A Plane is a control plane that is far enough along to take workers.
@@ -29,39 +27,9 @@ type Plane struct {
 	Object  *v1beta1.HostedControlPlane
 	Cluster plan.Cluster
 	Record  state.Record
-}
-
-// FindPlane returns the control plane with that ID, or nil if it does not have its keys and addresses yet.
-func FindPlane(ctx context.Context, c client.Reader, id string) (*Plane, error) {
-	var planes v1beta1.HostedControlPlaneList
-	if err := c.List(ctx, &planes, client.MatchingFields{owned.ByID: id}); err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(planes.Items, func(hcp v1beta1.HostedControlPlane) bool { return owned.AtHome(ctx, c, &hcp) })
-	if i < 0 {
-		return nil, nil
-	}
-	hcp := &planes.Items[i]
-	inputs, found, inputsErr := owned.ReadInputs(ctx, c, hcp)
-	stored, storedErr := owned.ReadPKI(ctx, c, hcp.Namespace)
-	if err := errors.Join(inputsErr, storedErr); err != nil {
-		return nil, err
-	}
-	keys, keysErr := state.Load(stored)
-	if !found || keysErr != nil || hcp.Status.IgnitionEndpoint == "" || keys.Certificates[pki.IgnitionServing].Cert == nil {
-		return nil, nil //nolint:nilerr // the control plane's own status tells of those
-	}
-	topology := owned.Topology(hcp)
-	if keys.Addresses.Current != nil {
-		keys.Addresses.Publish(&topology)
-	}
-	return &Plane{Object: hcp, Record: keys.Record, Cluster: plan.Cluster{
-		Distribution: distro.Of(hcp.Spec.Hangar.Release),
-		Spec:         &hcp.Spec,
-		Inputs:       inputs,
-		PKI:          keys.PKI,
-		Topology:     topology,
-	}}, nil
+	// Owner names its HostedCluster, and Runtime names it to its runtime.
+	Owner   client.ObjectKey
+	Runtime runtime.Plane
 }
 
 // ID is the control plane's.
@@ -108,7 +76,12 @@ func (p *Plane) Records(ctx context.Context, guests *cache.Cache) (csrapprover.R
 // Request asks for a release with the cluster's credentials and mirrors.
 func (p *Plane) Request(image string) pin.Request {
 	in := p.Cluster.Inputs
-	return pin.Request{Image: image, PullSecret: in.PullSecret, TrustBundle: in.TrustBundle, Mirrors: clusterspec.Mirrors(&p.Object.Spec.ClusterSettings)}
+	return pin.Request{
+		Image:       image,
+		PullSecret:  in.PullSecret,
+		TrustBundle: in.TrustBundle,
+		Mirrors:     clusterspec.Mirrors(&p.Object.Spec.ClusterSettings),
+	}
 }
 
 // Taints are a pool's as a Node has them.

@@ -38,7 +38,8 @@ type Secrets struct {
 func SecretsOf(ctx context.Context, c client.Client, pool *v1beta1.NodePool, plane *Plane) (*Secrets, error) {
 	s := &Secrets{client: c, pool: pool}
 	if plane != nil {
-		s.namespace, s.id = plane.Object.Namespace, plane.ID()
+		s.namespace = plane.Object.Namespace
+		s.id = plane.ID()
 	}
 	var list corev1.SecretList
 	err := c.List(ctx, &list, client.MatchingFields{byPool: client.ObjectKeyFromObject(pool).String()})
@@ -123,7 +124,8 @@ func (s *Secrets) Ensure(ctx context.Context, served Served, config ignition.Con
 	if err != nil {
 		return 0, err
 	}
-	userData, err := ignition.UserData(config.Cluster, client.ObjectKeyFromObject(s.pool).String(), hash, string(token.Data[tokenKey]))
+	userData, err := ignition.UserData(config.Cluster, client.ObjectKeyFromObject(s.pool).String(), hash,
+		string(token.Data[tokenKey]))
 	if err != nil {
 		return 0, err
 	}

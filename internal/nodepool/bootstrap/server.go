@@ -1,7 +1,6 @@
 package bootstrap
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -29,7 +28,9 @@ type Server struct {
 	Client   client.Client
 	Resolver *pin.Resolver
 	Supplies *Supplies
-	Log      logr.Logger
+	// FindPlane returns nil for a control plane that cannot take workers.
+	FindPlane func(ctx context.Context, id string) (*Plane, error)
+	Log       logr.Logger
 	// Ready is called once it listens, which is when the caches are filled.
 	Ready func()
 
@@ -58,26 +59,30 @@ func (s *Server) Start(ctx context.Context) error {
 	}
 	s.rendered = lru.New(cachedPayloads)
 	server := &http.Server{
-		Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, WriteTimeout: 30 * time.Minute,
-		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError), // a failed handshake is the client's to report
+		Handler:           http.HandlerFunc(s.serve),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       time.Minute,
+		WriteTimeout:      30 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelError), // a failed handshake is the client's to report
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, relayedKey{}, conn.(*tls.Conn).NetConn())
 		},
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	s.Ready()
-	if err := server.Serve(tls.NewListener(relayListener{socket}, &tls.Config{GetConfigForClient: s.tlsOfPlane})); ctx.Err() == nil {
-		return err
+	err = server.Serve(tls.NewListener(relayListener{socket}, &tls.Config{GetConfigForClient: s.tlsOfPlane}))
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // it was told to stop
 	}
-	return nil
+	return err
 }
 
 func (s *Server) planeOf(ctx context.Context) (*Plane, error) {
-	plane, err := FindPlane(ctx, s.Client, ctx.Value(relayedKey{}).(*ignition.Relayed).ID)
-	if plane == nil {
-		return nil, cmp.Or(err, errors.New("the control plane is not ready"))
+	plane, err := s.FindPlane(ctx, ctx.Value(relayedKey{}).(*ignition.Relayed).ID)
+	if err == nil && plane == nil {
+		return nil, errors.New("the control plane is not ready")
 	}
-	return plane, nil
+	return plane, err
 }
 
 func (s *Server) tlsOfPlane(hello *tls.ClientHelloInfo) (*tls.Config, error) {
@@ -85,60 +90,69 @@ func (s *Server) tlsOfPlane(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	pair, nodes := plane.Cluster.PKI.Certificates[pki.IgnitionServing], x509.NewCertPool()
+	pair := plane.Cluster.PKI.Certificates[pki.IgnitionServing]
+	nodes := x509.NewCertPool()
 	nodes.AppendCertsFromPEM(plane.Cluster.PKI.Trust(pki.ClientRequestCA))
 	certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)
 	// A session of one cluster must not be resumed in another.
-	return &tls.Config{Certificates: []tls.Certificate{certificate}, ClientCAs: nodes, ClientAuth: tls.VerifyClientCertIfGiven, MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true}, err
+	return &tls.Config{
+		Certificates:           []tls.Certificate{certificate},
+		ClientCAs:              nodes,
+		ClientAuth:             tls.VerifyClientCertIfGiven,
+		MinVersion:             tls.VersionTLS12,
+		SessionTicketsDisabled: true,
+	}, err
 }
 
-// A refusal is an answer other than success.
-type refusal struct {
-	status int
-	text   string
-	// passing says that asking again will help.
-	passing bool
+// An httpError is an answer other than success.
+type httpError struct {
+	code int
+	text string
+	// retryable says that asking again will help.
+	retryable bool
 }
 
-func (r *refusal) Error() string { return r.text }
+func (r *httpError) Error() string { return r.text }
 
 // notYet has HyperShift's status for it, on which Ignition tries again.
-func notYet(text string) error { return &refusal{http.StatusNetworkAuthenticationRequired, text, true} }
+func notYet(text string) error {
+	return &httpError{http.StatusNetworkAuthenticationRequired, text, true}
+}
 
 var payloadPath = regexp.MustCompile(`^` + ignition.PayloadPath + `[^/ ]*$`)
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	var answer func(*visit, http.ResponseWriter, *http.Request) error
+	var answer func(*request, http.ResponseWriter, *http.Request) error
 	switch {
 	case r.URL.Path == "/healthz":
 		return
 	case payloadPath.MatchString(r.URL.Path):
-		answer = (*visit).payload
+		answer = (*request).payload
 	case strings.HasPrefix(r.URL.Path, ignition.ProgramsPath):
-		answer = (*visit).program
+		answer = (*request).program
 	case r.URL.Path == ignition.NodePath && r.Method == http.MethodDelete:
-		answer = (*visit).leave
+		answer = (*request).leave
 	default:
 		http.NotFound(w, r)
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), 20*time.Second)
 	defer cancel()
-	v, err := s.admit(r.WithContext(ctx))
+	v, err := s.authenticate(r.WithContext(ctx))
 	if err == nil {
 		err = answer(v, w, r.WithContext(ctx))
 	}
 	if err == nil {
 		return
 	}
-	no, known := errors.AsType[*refusal](err)
+	status, known := errors.AsType[*httpError](err)
 	if !known {
 		// The cause may name the management side's own addresses, which are not a machine's to know.
 		s.Log.Error(err, "cannot answer a machine", "path", r.URL.Path)
-		no = &refusal{http.StatusNetworkAuthenticationRequired, "the cluster's API server is not ready", true}
+		status = &httpError{http.StatusNetworkAuthenticationRequired, "the cluster's API server is not ready", true}
 	}
-	if no.passing {
+	if status.retryable {
 		w.Header().Set("Retry-After", "1")
 	}
-	http.Error(w, no.text, no.status)
+	http.Error(w, status.text, status.code)
 }

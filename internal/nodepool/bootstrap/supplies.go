@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/openshift/machineconfig"
@@ -91,18 +90,21 @@ func (s *Supplies) renderTask(plane *Plane, served Served) async.Task[Supply] {
 	}
 }
 
-func (s *Supplies) render(ctx context.Context, plane *Plane, request pin.Request, config ignition.Config, progress func(string)) ([]byte, error) {
+func (s *Supplies) render(
+	ctx context.Context, plane *Plane, request pin.Request, config ignition.Config, progress func(string),
+) ([]byte, error) {
 	tools, err := s.Resolver.MachineConfigTools(ctx, request, progress)
 	if err != nil {
 		return nil, err
 	}
-	gates := clusterspec.GatesOfSet(tools.Release.FeatureSets, config.OpenShift.Cluster.FeatureSet.FeatureSet, config.OpenShift.Gates)
+	gates := clusterspec.GatesOfSet(tools.Release.FeatureSets, config.OpenShift.Cluster.FeatureSet.FeatureSet,
+		config.OpenShift.Gates)
 	task, err := machineconfig.Task(tools, config, gates)
 	if err != nil {
 		return nil, err
 	}
 	progress("rendering the configuration with " + machineconfig.Operator)
-	result, err := s.Runtime.Run(ctx, owned.Plane(plane.Object, plane.Cluster.Inputs), task)
+	result, err := s.Runtime.Run(ctx, plane.Runtime, task)
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,9 @@ type Served struct {
 // Index lets the cache find token Secrets.
 func Index(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
-		indexer.IndexField(ctx, &corev1.Secret{}, byPool, func(o client.Object) []string { return []string{o.GetAnnotations()[v1beta1.NodePoolAnnotation]} }),
+		indexer.IndexField(ctx, &corev1.Secret{}, byPool, func(o client.Object) []string {
+			return []string{o.GetAnnotations()[v1beta1.NodePoolAnnotation]}
+		}),
 		indexer.IndexField(ctx, &corev1.Secret{}, byToken, func(o client.Object) []string {
 			secret, _ := o.(*corev1.Secret)
 			return slices.Collect(maps.Keys(expiries(secret)))
@@ -82,7 +84,8 @@ func retired(secret *corev1.Secret) bool {
 
 // expiries has the end of each of a Secret's tokens, by digest.
 func expiries(secret *corev1.Secret) map[string]time.Time {
-	ends, expiry := map[string]time.Time{}, timeOf(secret, expiryAnnotation)
+	ends := map[string]time.Time{}
+	expiry := timeOf(secret, expiryAnnotation)
 	if lasting := secret.Data[digestKey]; len(lasting) > 0 {
 		ends[string(lasting)] = expiry
 	}

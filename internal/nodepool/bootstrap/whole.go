@@ -1,7 +1,6 @@
 package bootstrap
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,24 +14,37 @@ import (
 )
 
 // Whole returns what writes all of one machine's configuration, with its programs and a credential to join with.
-func (s *Supplies) Whole(plane *Plane, pool *v1beta1.NodePool, served Served) func(ctx context.Context, machine string, to io.Writer) error {
+func (s *Supplies) Whole(
+	plane *Plane, pool *v1beta1.NodePool, served Served,
+) func(ctx context.Context, machine string, to io.Writer) error {
 	return func(ctx context.Context, machine string, to io.Writer) error {
-		supply, config, agent := s.Get(plane, pool, served), plane.Config(served), s.agent(pool)
-		if !supply.Done {
-			return cmp.Or(supply.Err, errors.New("the pool's release is not at hand yet"))
+		supply := s.Get(plane, pool, served)
+		config := plane.Config(served)
+		agent := s.agent(pool)
+		if supply.Err != nil {
+			return supply.Err
 		}
-		rendered, renderErr := supply.Value.render(config, client.ObjectKeyFromObject(pool).String())
+		if !supply.Done {
+			return errors.New("the pool's release is not at hand yet")
+		}
+		rendered, err := supply.Value.render(config, client.ObjectKeyFromObject(pool).String())
+		if err != nil {
+			return err
+		}
 		ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 		defer cancel()
 		records, err := plane.Records(ctx, s.Guests)
-		if err := errors.Join(renderErr, err); err != nil {
+		if err != nil {
 			return err
 		}
 		delivery := ignition.Delivery{Kubelet: supply.Value.Kubelet.SHA256, Agent: agent.SHA256, Taints: served.Taints}
-		if delivery.BootstrapToken, err = records.Mint(ctx, pool.Name, machine); err != nil {
+		delivery.BootstrapToken, err = records.Mint(ctx, pool.Name, machine)
+		if err != nil {
 			return fmt.Errorf("making the machine's credential in the cluster: %w", err)
 		}
-		return delivery.WriteWhole(to, rendered, config.Cluster, map[string]string{delivery.Kubelet: s.Resolver.Store.Path(supply.Value.Kubelet), delivery.Agent: s.Resolver.Store.Path(agent)})
+		return delivery.WriteWhole(to, rendered, config.Cluster, map[string]string{
+			delivery.Kubelet: s.Resolver.Store.Path(supply.Value.Kubelet), delivery.Agent: s.Resolver.Store.Path(agent),
+		})
 	}
 }
 

@@ -42,7 +42,8 @@ func deletes(d Decision, m Machine) bool {
 // step decides, and then lets each machine that moves picks come one step further.
 func (m *model) step(moves func() bool) Decision {
 	decision := Decide(m.Facts)
-	m.Repairs, m.Now = decision.Repairs, m.Now.Add(time.Minute)
+	m.Repairs = decision.Repairs
+	m.Now = m.Now.Add(time.Minute)
 	m.Machines = slices.DeleteFunc(m.Machines, func(one Machine) bool { return one.Drained && moves() })
 	for i := range m.Machines {
 		switch one := &m.Machines[i]; {
@@ -54,7 +55,8 @@ func (m *model) step(moves func() bool) Decision {
 		case one.pending():
 			one.Created = m.Now
 		case !one.Joined && !m.broken:
-			one.Node, one.Joined = &Node{Ready: true, Since: m.Now}, true
+			one.Node = &Node{Ready: true, Since: m.Now}
+			one.Joined = true
 		}
 	}
 	for range decision.Create {
@@ -66,7 +68,9 @@ func (m *model) step(moves func() bool) Decision {
 
 func modelOf(size int) *model {
 	policy := Policy{Roll: true, Surge: intstr.FromInt32(1), JoinTimeout: time.Hour, UnhealthyTimeout: time.Hour}
-	return &model{Facts: Facts{Policy: policy, Size: size, NodesKnown: true, CanCreate: true, Now: time.Unix(1e9, 0), Generation: 1}}
+	return &model{
+		Facts: Facts{Policy: policy, Size: size, NodesKnown: true, CanCreate: true, Now: time.Unix(1e9, 0), Generation: 1},
+	}
 }
 
 func drawModel(t *rapid.T) (m *model, surge, unavailable int) {
@@ -74,7 +78,8 @@ func drawModel(t *rapid.T) (m *model, surge, unavailable int) {
 		intstr.FromInt32(0), intstr.FromInt32(1), intstr.FromInt32(3), intstr.FromString("25%"), intstr.FromString("100%"),
 	})
 	m = modelOf(rapid.IntRange(0, 8).Draw(t, "size"))
-	m.Surge, m.Unavailable = amount.Draw(t, "surge"), amount.Draw(t, "unavailable")
+	m.Surge = amount.Draw(t, "surge")
+	m.Unavailable = amount.Draw(t, "unavailable")
 	surge, unavailable = m.pace(m.Size)
 	return m, surge, unavailable
 }
@@ -85,7 +90,8 @@ func TestAnyPoolComesToItsSpecWithinItsBudgets(t *testing.T) {
 		for range rapid.IntRange(0, 10).Draw(t, "machines") {
 			m.addReady(rapid.Bool().Draw(t, "outdated"))
 		}
-		floor, slow := min(m.available(), m.Size-unavailable), rapid.IntRange(0, 20).Draw(t, "slow steps")
+		floor := min(m.available(), m.Size-unavailable)
+		slow := rapid.IntRange(0, 20).Draw(t, "slow steps")
 		for i := range slow + 80 {
 			had := len(m.Machines)
 			decision := m.step(func() bool { return i >= slow || rapid.Bool().Draw(t, "moves") })
@@ -93,7 +99,8 @@ func TestAnyPoolComesToItsSpecWithinItsBudgets(t *testing.T) {
 				t.Fatalf("%d are available and %d are made beside %d", m.available(), decision.Create, had)
 			}
 		}
-		if len(m.Machines) != m.Size || m.available() != m.Size || count(m.Machines, func(one Machine) bool { return one.Outdated }) > 0 {
+		if len(m.Machines) != m.Size || m.available() != m.Size ||
+			count(m.Machines, func(one Machine) bool { return one.Outdated }) > 0 {
 			t.Fatalf("it ends with %+v", m.Machines)
 		}
 	})
@@ -121,7 +128,8 @@ func TestMachinesThatNeverJoinHaltARolloutAndThenRepair(t *testing.T) {
 func TestAMissingRecordNeverDeletesAMachine(t *testing.T) {
 	Property(t, func(t *rapid.T) {
 		m, _, unavailable := drawModel(t)
-		m.Repair, m.CanCreate = rapid.Bool().Draw(t, "repair"), rapid.Bool().Draw(t, "can create")
+		m.Repair = rapid.Bool().Draw(t, "repair")
+		m.CanCreate = rapid.Bool().Draw(t, "can create")
 		var lost []Machine
 		for i := range rapid.IntRange(1, 10).Draw(t, "machines") {
 			m.addReady(rapid.Bool().Draw(t, "outdated"))
@@ -157,26 +165,41 @@ func TestDecisions(t *testing.T) {
 		change func(*model)
 		want   want
 	}{
-		"a healthy pool is left alone":                     {func(*model) {}, want{}},
-		"the newest goes first":                            {func(m *model) { m.Size = 4 }, want{delete: "m5"}},
-		"one that is not Ready goes before it":             {func(m *model) { m.Size, m.Machines[1].Node.Ready = 4, false }, want{delete: "m2"}},
-		"only a few wait for a server at once":             {func(m *model) { m.Size = 100 }, want{create: maxPending}},
-		"nothing goes while the cluster has not answered":  {func(m *model) { m.NodesKnown, m.Size = false, 0 }, want{}},
-		"a machine whose server is gone goes even then":    {func(m *model) { m.NodesKnown, m.Machines[0].Doomed = false, true }, want{delete: "m1"}},
-		"no outdated machine goes while none can be made":  {func(m *model) { m.CanCreate, m.Machines[0].Outdated = false, true }, want{}},
+		"a healthy pool is left alone": {func(*model) {}, want{}},
+		"the newest goes first":        {func(m *model) { m.Size = 4 }, want{delete: "m5"}},
+		"one that is not Ready goes before it": {
+			func(m *model) { m.Size, m.Machines[1].Node.Ready = 4, false }, want{delete: "m2"},
+		},
+		"only a few wait for a server at once":            {func(m *model) { m.Size = 100 }, want{create: maxPending}},
+		"nothing goes while the cluster has not answered": {func(m *model) { m.NodesKnown, m.Size = false, 0 }, want{}},
+		"a machine whose server is gone goes even then": {
+			func(m *model) { m.NodesKnown, m.Machines[0].Doomed = false, true }, want{delete: "m1"},
+		},
+		"no outdated machine goes while none can be made": {
+			func(m *model) { m.CanCreate, m.Machines[0].Outdated = false, true }, want{},
+		},
 		"the new machine comes before the outdated goes":   {func(m *model) { m.Machines[0].Outdated = true }, want{create: 1}},
 		"a machine whose Node was deleted keeps its place": {func(m *model) { m.Machines[0].Node = nil }, want{}},
 		"a drain may wait for the replacement":             {func(m *model) { m.Machines[0].Deleting = true }, want{create: 1}},
-		"a drained machine frees its quota first":          {func(m *model) { m.Machines[0].Deleting, m.Machines[0].Drained = true, true }, want{}},
-		"of two failed nodes one is repaired at a time":    {func(m *model) { down(m, 2) }, want{delete: "m2"}},
-		"an outage of most nodes is not repaired":          {func(m *model) { down(m, 3) }, want{halted: true}},
-		"a node that is not Ready gets its time":           {func(m *model) { m.Machines[0].Node.Ready = false }, want{recheck: time.Hour}},
+		"a drained machine frees its quota first": {
+			func(m *model) { m.Machines[0].Deleting, m.Machines[0].Drained = true, true }, want{},
+		},
+		"of two failed nodes one is repaired at a time": {func(m *model) { down(m, 2) }, want{delete: "m2"}},
+		"an outage of most nodes is not repaired":       {func(m *model) { down(m, 3) }, want{halted: true}},
+		"a node that is not Ready gets its time": {
+			func(m *model) { m.Machines[0].Node.Ready = false }, want{recheck: time.Hour},
+		},
 		"a second repair waits": {func(m *model) {
 			down(m, 1)
-			m.Repairs.Count, m.Repairs.Generation, m.Repairs.Last.Time = 2, 1, m.Now
+			m.Repairs.Count = 2
+			m.Repairs.Generation = 1
+			m.Repairs.Last.Time = m.Now
 		}, want{recheck: 2 * repairPause}},
 		"a sleeping cluster loses only machines that never joined": {func(m *model) {
-			m.NodesKnown, m.Asleep, m.CanCreate, m.Size = false, true, false, 0
+			m.NodesKnown = false
+			m.Asleep = true
+			m.CanCreate = false
+			m.Size = 0
 			for i := range m.Machines {
 				m.Machines[i].Node = nil
 			}

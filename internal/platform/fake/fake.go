@@ -173,7 +173,12 @@ func (p pool) Create(_ context.Context, name string, boot platform.Boot) (provid
 			Created:    p.platform.clock.Now(),
 			Addresses:  []string{fmt.Sprintf("10.0.%d.%d", n/250, 1+n%250)},
 		}
-		p.platform.servers = append(p.platform.servers, Server{Server: server, Tag: p.tag, Pool: p.spec, UserData: boot.Pointer})
+		p.platform.servers = append(p.platform.servers, Server{
+			Server:   server,
+			Tag:      p.tag,
+			Pool:     p.spec,
+			UserData: boot.Pointer,
+		})
 		return nil
 	})
 	return providerID, err

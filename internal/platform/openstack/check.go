@@ -18,7 +18,9 @@ import (
 )
 
 // Check looks up all that the specs name, and sets what they need beside what is left of the project's quotas.
-func (p *Platform) Check(ctx context.Context, cluster platform.Cluster, specs []platform.Pool) (ofCluster problem.List, ofPools []problem.List) {
+func (p *Platform) Check(
+	ctx context.Context, cluster platform.Cluster, specs []platform.Pool,
+) (ofCluster problem.List, ofPools []problem.List) {
 	opened, err := p.open(ctx, cluster)
 	if err != nil {
 		return problems(specField+"identityRef", err), make([]problem.List, len(specs))
@@ -26,7 +28,9 @@ func (p *Platform) Check(ctx context.Context, cluster platform.Cluster, specs []
 	return opened.check(ctx, cluster, specs)
 }
 
-func (p *project) check(ctx context.Context, cluster platform.Cluster, specs []platform.Pool) (ofCluster problem.List, ofPools []problem.List) {
+func (p *project) check(
+	ctx context.Context, cluster platform.Cluster, specs []platform.Pool,
+) (ofCluster problem.List, ofPools []problem.List) {
 	ofPools = make([]problem.List, len(specs))
 	l, err := p.findLayout(ctx)
 	errs := []error{err}
@@ -94,8 +98,13 @@ func (s *session) quotas(ctx context.Context) (amounts, error) {
 	neutron, err := quotas.GetDetail(ctx, s.neutron, s.projectID).Extract()
 	if err == nil {
 		for what, q := range map[string]quotas.QuotaDetail{
-			countNetworks: neutron.Network, countSubnets: neutron.Subnet, countRouters: neutron.Router, countPorts: neutron.Port,
-			countGroups: neutron.SecurityGroup, countRules: neutron.SecurityGroupRule, countFloating: neutron.FloatingIP,
+			countNetworks: neutron.Network,
+			countSubnets:  neutron.Subnet,
+			countRouters:  neutron.Router,
+			countPorts:    neutron.Port,
+			countGroups:   neutron.SecurityGroup,
+			countRules:    neutron.SecurityGroupRule,
+			countFloating: neutron.FloatingIP,
 		} {
 			// A Neutron without some kind reports nothing of it.
 			if q != (quotas.QuotaDetail{}) || what == countFloating {
@@ -127,13 +136,16 @@ func (left amounts) take(field, who string, needs amounts) error {
 func (p *project) needs(l layout) amounts {
 	needs := amounts{}
 	if l.managed() {
-		needs[countNetworks], needs[countSubnets], needs[countPorts] = 1, len(l.subnets), len(l.subnets)
+		needs[countNetworks] = 1
+		needs[countSubnets] = len(l.subnets)
+		needs[countPorts] = len(l.subnets)
 		if l.router == "" && l.external != "" {
 			needs[countRouters] = 1
 		}
 	}
 	if l.network.secured() && !p.isPowerVC() {
-		needs[countGroups], needs[countRules] = 1, len(p.workerRules(l.ranges()))+egressRules
+		needs[countGroups] = 1
+		needs[countRules] = len(p.workerRules(l.ranges())) + egressRules
 	}
 	for _, v := range p.vips() {
 		if v.wanted() {
@@ -149,12 +161,19 @@ func (p *pool) needs(ctx context.Context) (amounts, error) {
 		return strings.HasPrefix(s.Metadata[ownerKey], "Made by Hangar for "+p.mine.who+" ")
 	})
 	n := max(p.Size-len(have), 0)
-	needs := amounts{countServers: n, countCores: n * p.flavor.VCPUs, countMemory: n * p.flavor.RAM, countPorts: n * (1 + len(p.servers.AdditionalPorts))}
+	needs := amounts{
+		countServers: n,
+		countCores:   n * p.flavor.VCPUs,
+		countMemory:  n * p.flavor.RAM,
+		countPorts:   n * (1 + len(p.servers.AdditionalPorts)),
+	}
 	if p.policy() != v1beta1.OpenStackNoServerGroup && len(have) == 0 {
 		needs[countServerGroups], needs[countMembers] = 1, p.Size
 	}
 	if want := p.OpenStack.FloatingIP; want != nil && len(have) == 0 {
-		needs[countFloating], needs[countGroups], needs[countRules] = 1, 1, max(len(want.SSHFrom), 1)+egressRules
+		needs[countFloating] = 1
+		needs[countGroups] = 1
+		needs[countRules] = max(len(want.SSHFrom), 1) + egressRules
 	}
 	return needs, err
 }

@@ -59,12 +59,26 @@ func (d *disk) fault(cause any, fix string) error {
 func download(ctx context.Context, source v1beta1.BootImage, trustBundle []byte) (_ *disk, err error) {
 	const reach = "give a URL that the management side can read"
 	ctx, cancel := context.WithCancelCause(ctx)
-	d := &disk{source: source, sums: [2]hash.Hash{sha256.New(), sha256.New()}, stall: time.AfterFunc(stallLimit, func() { cancel(errors.New("the server has stopped sending")) })}
+	d := &disk{
+		source: source,
+		sums:   [2]hash.Hash{sha256.New(), sha256.New()},
+		stall:  time.AfterFunc(stallLimit, func() { cancel(errors.New("the server has stopped sending")) }),
+	}
 	roots, _ := x509.SystemCertPool()
 	roots = cmp.Or(roots, x509.NewCertPool())
 	roots.AppendCertsFromPEM(trustBundle)
-	client := http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableCompression: true, DisableKeepAlives: true}}
-	end := func() { d.stall.Stop(); cancel(nil) }
+	client := http.Client{
+		Transport: &http.Transport{
+			Proxy:              http.ProxyFromEnvironment,
+			TLSClientConfig:    &tls.Config{RootCAs: roots},
+			DisableCompression: true,
+			DisableKeepAlives:  true,
+		},
+	}
+	end := func() {
+		d.stall.Stop()
+		cancel(nil)
+	}
 	defer func() {
 		if err != nil {
 			end()
@@ -77,16 +91,19 @@ func download(ctx context.Context, source v1beta1.BootImage, trustBundle []byte)
 	response, err := client.Do(request) //nolint:bodyclose // ending the context does
 	if err != nil {
 		return nil, d.fault(err, reach)
-	} else if response.StatusCode != http.StatusOK {
+	}
+	if response.StatusCode != http.StatusOK {
 		return nil, d.fault(response.Status, reach)
 	}
-	d.Closer, d.packed = closing{response.Body, end}, bufio.NewReaderSize(io.TeeReader(response.Body, d.sums[0]), 1<<16)
+	d.Closer = closing{response.Body, end}
+	d.packed = bufio.NewReaderSize(io.TeeReader(response.Body, d.sums[0]), 1<<16)
 	unpacked, err := unpack(d.packed)
 	if err != nil {
 		return nil, d.fault(err, "give a file that is whole")
 	}
 	d.content = bufio.NewReader(io.TeeReader(unpacked, d.sums[1]))
-	// The checksum is known only at the end. Until then, this keeps any other page that the management side can read from being sent to a cloud.
+	// The checksum is known only at the end. Until then, this keeps any other page that the management side can read
+	// from being sent to a cloud.
 	switch start, _ := d.content.Peek(512); {
 	case bytes.HasPrefix(start, []byte("QFI\xfb")):
 		d.format = "qcow2"
@@ -117,13 +134,15 @@ func (d *disk) Read(p []byte) (int, error) {
 	n, err := d.content.Read(p)
 	if err == nil {
 		return n, nil
-	} else if errors.Is(err, io.EOF) {
+	}
+	if errors.Is(err, io.EOF) {
 		_, err = io.Copy(io.Discard, d.packed)
 	}
 	if err != nil {
 		return n, d.fault(err, "Hangar tries again")
 	}
-	if packed := hex.EncodeToString(d.sums[0].Sum(nil)); packed != d.source.SHA256 && hex.EncodeToString(d.sums[1].Sum(nil)) != d.source.SHA256 {
+	packed := hex.EncodeToString(d.sums[0].Sum(nil))
+	if packed != d.source.SHA256 && hex.EncodeToString(d.sums[1].Sum(nil)) != d.source.SHA256 {
 		return n, d.fault("its SHA-256 is "+packed+", and not "+d.source.SHA256, "correct the URL or the checksum")
 	}
 	return n, io.EOF

@@ -27,20 +27,25 @@ func explain(doing string, err error) error {
 	if _, known := errors.AsType[*platform.Error](err); known || err == nil {
 		return err
 	}
-	reason, cause := v1beta1.ReasonCloudError, scrub(err.Error())
+	reason := v1beta1.ReasonCloudError
+	cause := scrub(err.Error())
 	if answer, answered := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); answered {
 		kind, message := complaint(answer.Body)
 		cause = strings.TrimSuffix(fmt.Sprintf("%d %s: %s", answer.Actual, http.StatusText(answer.Actual), message), ": ")
 		switch {
 		case answer.Actual == http.StatusUnauthorized:
-			reason, cause = v1beta1.ReasonInvalidCredentials, "OpenStack does not accept the credentials\n  correct the user, the password, the project and their domains in clouds.yaml"
+			reason = v1beta1.ReasonInvalidCredentials
+			cause = "OpenStack does not accept the credentials\n" +
+				"  correct the user, the password, the project and their domains in clouds.yaml"
 		case kind == "OverQuota", strings.HasPrefix(message, "Quota exceeded"), strings.HasPrefix(message, "Maximum number of ports"), answer.Actual == http.StatusRequestEntityTooLarge:
-			reason, cause = v1beta1.ReasonQuotaExceeded, message+"\n  "+quotaFix
+			reason = v1beta1.ReasonQuotaExceeded
+			cause = message + "\n  " + quotaFix
 		case answer.Actual == http.StatusNotAcceptable:
 			cause += "\n  Hangar needs Nova's API at " + microversion + ", which came with Rocky"
 		}
 	} else if errors.As(err, new(*tls.CertificateVerificationError)) {
-		reason, cause = v1beta1.ReasonInvalidCredentials, cause+"\n  give the cloud's CA with --openstack-ca-cert-file, or under the key cacert of the Secret"
+		reason = v1beta1.ReasonInvalidCredentials
+		cause = cause + "\n  give the cloud's CA with --openstack-ca-cert-file, or under the key cacert of the Secret"
 	} else if errors.As(err, new(*net.OpError)) {
 		cause += "\n  check that the management side reaches the cloud's endpoints"
 	}

@@ -31,27 +31,39 @@ type flags struct {
 func (*Platform) NewFlags() platform.Flags { return &flags{} }
 
 func (f *flags) AddClusterFlags(set *pflag.FlagSet) {
-	set.StringVar(&f.credentials, "openstack-credentials-file", "", "the clouds.yaml `file` (default: where OpenStack's client looks)")
-	set.StringVar(&f.cloud, "openstack-cloud", "", "the cloud in that file (default: OS_CLOUD, else the only one, else openstack)")
+	set.StringVar(&f.credentials, "openstack-credentials-file", "",
+		"the clouds.yaml `file` (default: where OpenStack's client looks)")
+	set.StringVar(&f.cloud, "openstack-cloud", "",
+		"the cloud in that file (default: OS_CLOUD, else the only one, else openstack)")
 	set.StringVar(&f.caFile, "openstack-ca-cert-file", "", "a `file` with the cloud's CAs (default: its cacert)")
-	set.StringVar(&f.externalNetwork, "openstack-external-network-id", "", "the network that leads outside (default: the only one)")
-	set.StringVar(&f.cluster.IngressFloatingIP, "openstack-ingress-floating-ip", "", "an existing, free floating IP for ingress")
+	set.StringVar(&f.externalNetwork, "openstack-external-network-id", "",
+		"the network that leads outside (default: the only one)")
+	set.StringVar(&f.cluster.IngressFloatingIP, "openstack-ingress-floating-ip", "",
+		"an existing, free floating IP for ingress")
 	set.StringSliceVar(&f.nameservers, "openstack-dns-nameservers", nil, "the name servers of the machines' subnet")
-	set.StringSliceVar(&f.subnets, "openstack-subnet-id", nil, "a subnet of your own for the machines, or one of each IP family (default: a new network)")
+	set.StringSliceVar(&f.subnets, "openstack-subnet-id", nil,
+		"a subnet of your own for the machines, or one of each IP family (default: a new network)")
 	set.StringVar(&f.options.Variant, "openstack-variant", "", "OpenStack or PowerVC")
 }
 
 func (f *flags) AddPoolFlags(set *pflag.FlagSet) {
 	set.StringVar(&f.servers.Flavor, "openstack-node-flavor", "", "the servers' flavor")
-	set.StringVar(&f.servers.ImageName, "openstack-node-image-name", "", "an image in Glance (default: upload the release's own)")
-	set.StringVar(&f.image.URL, "openstack-node-image-url", "", "an image to upload instead; needs --openstack-node-image-sha256")
+	set.StringVar(&f.servers.ImageName, "openstack-node-image-name", "",
+		"an image in Glance (default: upload the release's own)")
+	set.StringVar(&f.image.URL, "openstack-node-image-url", "",
+		"an image to upload instead; needs --openstack-node-image-sha256")
 	set.StringVar(&f.image.SHA256, "openstack-node-image-sha256", "", "the checksum of that file, or of what it unpacks to")
-	set.StringToStringVar(&f.pool.ImageProperties, "openstack-node-image-properties", nil, "Glance properties of an image that is uploaded")
+	set.StringToStringVar(&f.pool.ImageProperties, "openstack-node-image-properties", nil,
+		"Glance properties of an image that is uploaded")
 	set.StringVar(&f.servers.AvailabilityZone, "openstack-node-availability-zone", "", "the servers' availability zone")
-	set.StringArrayVar(&f.ports, "openstack-node-additional-port", nil, "an additional port, as network-id:ID,vnic-type:TYPE,disable-port-security:BOOL,address-pairs:IP-IP; repeatable")
-	set.StringVar(&f.pool.ServerGroupPolicy, "openstack-node-server-group-policy", "", "affinity, anti-affinity, soft-affinity, soft-anti-affinity or none (default "+v1beta1.OpenStackDefaultGroup+")")
-	set.StringVar(&f.pool.Ignition, "openstack-node-ignition", "", "Direct, or Glance for servers that cannot reach the ignition server (default Direct)")
-	set.BoolVar(&f.ssh, "openstack-node-floating-ip", false, "give the pool's oldest server a floating IP, with SSH open to all")
+	set.StringArrayVar(&f.ports, "openstack-node-additional-port", nil,
+		"an additional port, as network-id:ID,vnic-type:TYPE,disable-port-security:BOOL,address-pairs:IP-IP; repeatable")
+	set.StringVar(&f.pool.ServerGroupPolicy, "openstack-node-server-group-policy", "",
+		"affinity, anti-affinity, soft-affinity, soft-anti-affinity or none (default "+v1beta1.OpenStackDefaultGroup+")")
+	set.StringVar(&f.pool.Ignition, "openstack-node-ignition", "",
+		"Direct, or Glance for servers that cannot reach the ignition server (default Direct)")
+	set.BoolVar(&f.ssh, "openstack-node-floating-ip", false,
+		"give the pool's oldest server a floating IP, with SSH open to all")
 }
 
 // SetCluster puts only the one cloud into the cluster's Secret, under the name that hcp gives it.
@@ -65,7 +77,8 @@ func (f *flags) SetCluster(spec *v1beta1.HostedClusterSpec, addSecret platform.A
 		warnings = append(warnings, fmt.Sprintf("%s: Hangar does not act on %s", path, strings.Join(ignored, ", ")))
 	}
 	if cloud.MissingProfile != "" {
-		warnings = append(warnings, fmt.Sprintf("%s: the profile %q is in no %s, so it adds nothing", path, cloud.MissingProfile, clouds.PublicFile))
+		warnings = append(warnings,
+			fmt.Sprintf("%s: the profile %q is in no %s, so it adds nothing", path, cloud.MissingProfile, clouds.PublicFile))
 	}
 	files, err := cloud.Secret(name)
 	if err != nil {
@@ -100,7 +113,9 @@ func (f *flags) SetPool(spec *v1beta1.NodePoolSpec) error {
 	case (f.image.URL == "") != (f.image.SHA256 == ""):
 		return errors.New("give both --openstack-node-image-url and --openstack-node-image-sha256, or neither")
 	case f.image.URL != "":
-		spec.Hangar.OpenStack.Image = &v1beta1.BootImage{URL: f.image.URL, SHA256: strings.ToLower(strings.TrimPrefix(f.image.SHA256, "sha256:"))}
+		spec.Hangar.OpenStack.Image = &v1beta1.BootImage{
+			URL: f.image.URL, SHA256: strings.ToLower(strings.TrimPrefix(f.image.SHA256, "sha256:")),
+		}
 	}
 	if f.ssh {
 		spec.Hangar.OpenStack.FloatingIP = &v1beta1.OpenStackFloatingIP{}

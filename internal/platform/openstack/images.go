@@ -1,7 +1,6 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha512"
 	"encoding/hex"
@@ -38,7 +37,8 @@ func (p *pool) findImage(ctx context.Context) error {
 	case name == "" && p.image == nil && p.imageUnknown():
 		return nil
 	case name == "" && p.image == nil:
-		return platform.Invalid(field, "it is not set, and the release has no image for OpenStack", "name an image in Glance, or give one by URL in "+optionsField+"image")
+		return platform.Invalid(field, "it is not set, and the release has no image for OpenStack",
+			"name an image in Glance, or give one by URL in "+optionsField+"image")
 	case name == "":
 		return nil
 	}
@@ -47,19 +47,25 @@ func (p *pool) findImage(ctx context.Context) error {
 		filter.Name, filter.ID = "", filter.Name
 	}
 	found, err := all(ctx, "images", images.List(p.glance, filter), images.ExtractImages)
-	if filter.Visibility = images.ImageVisibilityCommunity; err == nil && len(found) == 0 && filter.ID != "" {
+	filter.Visibility = images.ImageVisibilityCommunity
+	if err == nil && len(found) == 0 && filter.ID != "" {
 		// Anyone can publish such an image under any name, so it is taken only by its ID.
 		found, err = all(ctx, "images", images.List(p.glance, filter), images.ExtractImages)
 	}
 	image, err := one(found, err, field, fmt.Sprintf("active image %q", p.servers.ImageName))
-	if f := p.flavor; err == nil && f.ID != "" && (image.MinRAMMegabytes > f.RAM || f.Disk > 0 && image.MinDiskGigabytes > f.Disk) {
-		return platform.Invalid(specField+"flavor", fmt.Sprintf("%s has %d MiB of memory and %d GiB of disk, and the image needs %d and %d", f.Name, f.RAM, f.Disk, image.MinRAMMegabytes, image.MinDiskGigabytes), "name a larger flavor")
+	f := p.flavor
+	if err == nil && f.ID != "" && (image.MinRAMMegabytes > f.RAM || f.Disk > 0 && image.MinDiskGigabytes > f.Disk) {
+		return platform.Invalid(specField+"flavor",
+			fmt.Sprintf("%s has %d MiB of memory and %d GiB of disk, and the image needs %d and %d",
+				f.Name, f.RAM, f.Disk, image.MinRAMMegabytes, image.MinDiskGigabytes),
+			"name a larger flavor")
 	}
 	p.imageID = image.ID
 	return err
 }
 
-// imageName is the same for all of a cluster's pools that want the same content and properties, and "" for a pool that uploads none.
+// imageName is the same for all of a cluster's pools that want the same content and properties, and "" for a pool that
+// uploads none.
 func (p *pool) imageName() string {
 	if p.image == nil {
 		return ""
@@ -68,8 +74,11 @@ func (p *pool) imageName() string {
 }
 
 func (s *session) imagesOf(ctx context.Context, o owner, name string) ([]images.Image, error) {
-	found, err := all(ctx, "images", images.List(s.glance, images.ListOpts{Name: name, Tags: []string{o.mark()}}), images.ExtractImages)
-	return slices.DeleteFunc(found, func(i images.Image) bool { return i.Owner != s.projectID || !slices.Contains(i.Tags, o.mark()) }), err
+	found, err := all(ctx, "images", images.List(s.glance, images.ListOpts{Name: name, Tags: []string{o.mark()}}),
+		images.ExtractImages)
+	return slices.DeleteFunc(found, func(i images.Image) bool {
+		return i.Owner != s.projectID || !slices.Contains(i.Tags, o.mark())
+	}), err
 }
 
 // bootImage returns the ID of the pool's, which bears the mark of each pool that uses it.
@@ -80,14 +89,17 @@ func (p *pool) bootImage(ctx context.Context, progress func(string)) (id string,
 	}
 	defer unlock()
 	found, err := p.imagesOf(ctx, p.own, p.imageName())
-	if _, err := each(found, err, func(image images.Image) error {
+	_, err = each(found, err, func(image images.Image) error {
 		if id != "" || !slices.Contains(image.Tags, verifiedTag) {
 			return p.deleteImage(ctx, image) // Glance cannot go on with an upload
-		} else if id = image.ID; slices.Contains(image.Tags, p.mine.mark()) {
+		}
+		id = image.ID
+		if slices.Contains(image.Tags, p.mine.mark()) {
 			return nil
 		}
 		return p.tagImage(ctx, id, append(image.Tags, p.mine.mark()))
-	}); err != nil || id != "" {
+	})
+	if err != nil || id != "" {
 		return id, err
 	}
 	progress("uploading " + shown(p.image.URL) + " to Glance")
@@ -96,7 +108,14 @@ func (p *pool) bootImage(ctx context.Context, progress func(string)) (id string,
 		return "", err
 	}
 	defer disk.Close()
-	id, err = p.upload(ctx, images.CreateOpts{Name: p.imageName(), DiskFormat: disk.format, Tags: p.mine.allTags(), Properties: p.OpenStack.ImageProperties}, disk)
+	id, err = p.upload(ctx,
+		images.CreateOpts{
+			Name:       p.imageName(),
+			DiskFormat: disk.format,
+			Tags:       p.mine.allTags(),
+			Properties: p.OpenStack.ImageProperties,
+		},
+		disk)
 	if err != nil {
 		return "", err
 	}
@@ -117,7 +136,8 @@ func (s *stream) Read(p []byte) (int, error) {
 	n, err := s.from.Read(p)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.sum.Write(p[:n]); err != nil && !errors.Is(err, io.EOF) {
+	s.sum.Write(p[:n])
+	if err != nil && !errors.Is(err, io.EOF) {
 		s.failed = err
 	}
 	s.size += int64(n)
@@ -129,22 +149,30 @@ func (*stream) Seek(int64, int) (int64, error) { return 0, errors.New("the token
 
 // upload leaves no image behind unless Glance has all of the content.
 func (s *session) upload(ctx context.Context, request images.CreateOpts, content io.Reader) (string, error) {
-	request.ContainerFormat, request.Visibility = "bare", new(images.ImageVisibilityPrivate)
+	request.ContainerFormat = "bare"
+	request.Visibility = new(images.ImageVisibilityPrivate)
 	image, err := images.Create(ctx, s.glance, request).Extract()
 	if err != nil {
 		return "", explain("creating the image "+request.Name, err)
 	}
 	body := &stream{from: content, sum: sha512.New()}
 	var stored *images.Image
-	if err = imagedata.Upload(ctx, s.glance, image.ID, body).Err; err == nil {
+	err = imagedata.Upload(ctx, s.glance, image.ID, body).Err
+	if err == nil {
 		stored, err = images.Get(ctx, s.glance, image.ID).Extract()
 	}
 	body.mu.Lock()
 	defer body.mu.Unlock()
-	if err == nil && (stored.SizeBytes != body.size || stored.Properties["os_hash_algo"] == "sha512" && stored.Properties["os_hash_value"] != hex.EncodeToString(body.sum.Sum(nil))) {
+	if err == nil && (stored.SizeBytes != body.size ||
+		stored.Properties["os_hash_algo"] == "sha512" &&
+			stored.Properties["os_hash_value"] != hex.EncodeToString(body.sum.Sum(nil))) {
 		err = errors.New("what Glance has stored is not what was sent")
 	}
-	if err = cmp.Or(body.failed, explain("uploading the image "+request.Name, err)); err != nil {
+	err = explain("uploading the image "+request.Name, err)
+	if body.failed != nil {
+		err = body.failed
+	}
+	if err != nil {
 		_ = s.deleteImage(ctx, *image) // or else the next try does
 		return "", err
 	}
@@ -152,7 +180,8 @@ func (s *session) upload(ctx context.Context, request images.CreateOpts, content
 }
 
 func (s *session) tagImage(ctx context.Context, id string, tags []string) error {
-	return explain("tagging the image "+id, images.Update(ctx, s.glance, id, images.UpdateOpts{images.ReplaceImageTags{NewTags: tags}}).Err)
+	return explain("tagging the image "+id,
+		images.Update(ctx, s.glance, id, images.UpdateOpts{images.ReplaceImageTags{NewTags: tags}}).Err)
 }
 
 func (s *session) deleteImage(ctx context.Context, image images.Image) error {
@@ -164,11 +193,13 @@ func (s *session) deleteImage(ctx context.Context, image images.Image) error {
 	return unlessGone("deleting the image "+image.Name, images.Delete(ctx, s.glance, image.ID).Err)
 }
 
-// releaseImages deletes the configurations that no machine awaits, and the boot images, but for one, that no other pool uses.
+// releaseImages deletes the configurations that no machine awaits, and the boot images, but for one, that no other pool
+// uses.
 func (p *pool) releaseImages(ctx context.Context, keep string, awaited func(machine string) bool) (int, error) {
 	found, err := p.imagesOf(ctx, p.mine, "")
 	return each(found, err, func(image images.Image) error {
-		if machine, isConfig := strings.CutSuffix(image.Name, configSuffix); image.Name == keep || isConfig && awaited(machine) {
+		if machine, isConfig := strings.CutSuffix(image.Name,
+			configSuffix); image.Name == keep || isConfig && awaited(machine) {
 			return nil
 		} else if isConfig {
 			return p.deleteImage(ctx, image)

@@ -56,18 +56,29 @@ func (p *project) findLayout(ctx context.Context) (l layout, err error) {
 		return l, err
 	}
 	l.external, err = p.findExternal(ctx, gateway, l.managed() && l.router == "")
-	return l, cmp.Or(err, p.checkVIPs(l))
+	if err != nil {
+		return l, err
+	}
+	return l, p.checkVIPs(l)
 }
 
 // query has the fields that Neutron's searches share.
 func query(id string, filter *v1beta1.OpenStackFilter) (networks.ListOpts, string) {
-	f, join := cmp.Or(filter, &v1beta1.OpenStackFilter{}), func(tags []string) string { return strings.Join(tags, ",") }
+	f := cmp.Or(filter, &v1beta1.OpenStackFilter{})
+	join := func(tags []string) string { return strings.Join(tags, ",") }
 	what := "that the filter matches"
 	if text := cmp.Or(id, f.Name); text != "" {
 		what = strconv.Quote(text)
 	}
 	return networks.ListOpts{
-		ID: id, Name: f.Name, Description: f.Description, ProjectID: f.ProjectID, Tags: join(f.Tags), TagsAny: join(f.TagsAny), NotTags: join(f.NotTags), NotTagsAny: join(f.NotTagsAny),
+		ID:          id,
+		Name:        f.Name,
+		Description: f.Description,
+		ProjectID:   f.ProjectID,
+		Tags:        join(f.Tags),
+		TagsAny:     join(f.TagsAny),
+		NotTags:     join(f.NotTags),
+		NotTagsAny:  join(f.NotTagsAny),
 	}, what
 }
 
@@ -80,7 +91,14 @@ func (s *session) findNetwork(ctx context.Context, field string, ref *v1beta1.Op
 func (p *project) findRouter(ctx context.Context) (routers.Router, error) {
 	q, what := query(p.spec.Router.ID, p.spec.Router.Filter)
 	found, err := p.routers().search(ctx, routers.List(p.neutron, routers.ListOpts{
-		ID: q.ID, Name: q.Name, Description: q.Description, ProjectID: q.ProjectID, Tags: q.Tags, TagsAny: q.TagsAny, NotTags: q.NotTags, NotTagsAny: q.NotTagsAny,
+		ID:          q.ID,
+		Name:        q.Name,
+		Description: q.Description,
+		ProjectID:   q.ProjectID,
+		Tags:        q.Tags,
+		TagsAny:     q.TagsAny,
+		NotTags:     q.NotTags,
+		NotTagsAny:  q.NotTagsAny,
 	}))
 	return one(found, err, specField+"router", "router "+what)
 }
@@ -91,24 +109,29 @@ func (p *project) findExternal(ctx context.Context, gateway string, needed bool)
 	ref := cmp.Or(p.spec.ExternalNetwork, &v1beta1.OpenStackResource{})
 	if off := p.spec.DisableExternalNetwork; off != nil && *off {
 		return "", nil
-	} else if known := cmp.Or(gateway, p.cluster.Made.ExternalNetworkID); known != "" && p.spec.ExternalNetwork == nil {
+	}
+	if known := cmp.Or(gateway, p.cluster.Made.ExternalNetworkID); known != "" && p.spec.ExternalNetwork == nil {
 		return known, nil
 	}
 	q, what := query(ref.ID, ref.Filter)
-	found, err := p.networks().search(ctx, networks.List(p.neutron, external.ListOptsExt{ListOptsBuilder: q, External: new(true)}))
+	found, err := p.networks().search(ctx,
+		networks.List(p.neutron, external.ListOptsExt{ListOptsBuilder: q, External: new(true)}))
 	switch {
 	case err != nil || p.spec.ExternalNetwork != nil || len(found) == 1:
 		only, err := one(found, err, field, "external network "+what)
 		return only.ID, err
 	case needed:
-		return "", platform.Invalid(field, fmt.Sprintf("the project has %d external networks, and none is named", len(found)), "name one, as with --openstack-external-network-id, or set disableExternalNetwork")
+		return "", platform.Invalid(field,
+			fmt.Sprintf("the project has %d external networks, and none is named", len(found)),
+			"name one, as with --openstack-external-network-id, or set disableExternalNetwork")
 	}
 	return "", nil
 }
 
 func (p *project) findOwnNetwork(ctx context.Context, l *layout) (err error) {
 	if p.spec.Network != nil {
-		if l.network, err = p.findNetwork(ctx, specField+"network", p.spec.Network); err != nil {
+		l.network, err = p.findNetwork(ctx, specField+"network", p.spec.Network)
+		if err != nil {
 			return err
 		}
 	}
@@ -116,14 +139,27 @@ func (p *project) findOwnNetwork(ctx context.Context, l *layout) (err error) {
 		f := cmp.Or(ref.Filter, &v1beta1.OpenStackSubnetFilter{})
 		q, what := query(ref.ID, &f.OpenStackFilter)
 		found, err := p.subnets().search(ctx, subnets.List(p.neutron, subnets.ListOpts{
-			ID: q.ID, Name: q.Name, Description: q.Description, ProjectID: q.ProjectID, Tags: q.Tags, TagsAny: q.TagsAny, NotTags: q.NotTags, NotTagsAny: q.NotTagsAny,
-			NetworkID: l.network.ID, CIDR: f.CIDR, GatewayIP: f.GatewayIP, IPVersion: int(f.IPVersion), IPv6AddressMode: f.IPv6AddressMode, IPv6RAMode: f.IPv6RAMode,
+			ID:              q.ID,
+			Name:            q.Name,
+			Description:     q.Description,
+			ProjectID:       q.ProjectID,
+			Tags:            q.Tags,
+			TagsAny:         q.TagsAny,
+			NotTags:         q.NotTags,
+			NotTagsAny:      q.NotTagsAny,
+			NetworkID:       l.network.ID,
+			CIDR:            f.CIDR,
+			GatewayIP:       f.GatewayIP,
+			IPVersion:       int(f.IPVersion),
+			IPv6AddressMode: f.IPv6AddressMode,
+			IPv6RAMode:      f.IPv6RAMode,
 		}))
 		if l.network.ID != "" {
 			what += " on the network " + l.network.Name
 		}
 		subnet, err := one(found, err, fmt.Sprintf("%ssubnets[%d]", specField, i), "subnet "+what)
-		if l.subnets = append(l.subnets, subnet); err == nil && l.network.ID == "" {
+		l.subnets = append(l.subnets, subnet)
+		if err == nil && l.network.ID == "" {
 			l.network, err = p.findNetwork(ctx, specField+"subnets", &v1beta1.OpenStackResource{ID: subnet.NetworkID})
 		}
 		if err != nil {
@@ -131,16 +167,22 @@ func (p *project) findOwnNetwork(ctx context.Context, l *layout) (err error) {
 		}
 	}
 	if len(l.subnets) == 0 {
-		if l.subnets, err = p.subnets().search(ctx, subnets.List(p.neutron, subnets.ListOpts{NetworkID: l.network.ID, SortKey: "ip_version", SortDir: "asc"})); err != nil {
+		onNetwork := subnets.ListOpts{NetworkID: l.network.ID, SortKey: "ip_version", SortDir: "asc"}
+		l.subnets, err = p.subnets().search(ctx, subnets.List(p.neutron, onNetwork))
+		if err != nil {
 			return err
 		}
 	}
 	if n := len(l.subnets); n == 0 || n > 2 || n == 2 && l.subnets[0].IPVersion == l.subnets[1].IPVersion {
-		return platform.Invalid(specField+"subnets", fmt.Sprintf("machines need one subnet, or one of each IP family, and have %d on the network %s", n, l.network.Name), "name them here")
+		return platform.Invalid(specField+"subnets",
+			fmt.Sprintf("machines need one subnet, or one of each IP family, and have %d on the network %s", n, l.network.Name),
+			"name them here")
 	}
 	for _, prefix := range l.ranges() {
 		if slices.ContainsFunc(slices.Concat(p.cluster.Networks.Pods, p.cluster.Networks.Services), prefix.Overlaps) {
-			return platform.Invalid(specField+"subnets", fmt.Sprintf("the subnet %s overlaps the range of pods or of Services", prefix), "choose another subnet, or other ranges in spec.networking")
+			return platform.Invalid(specField+"subnets",
+				fmt.Sprintf("the subnet %s overlaps the range of pods or of Services", prefix),
+				"choose another subnet, or other ranges in spec.networking")
 		}
 	}
 	return nil

@@ -21,10 +21,15 @@ func (p *project) makeNetwork(ctx context.Context, l *layout) (err error) {
 	size := int(*cmp.Or(p.spec.NetworkMTU, new(int32)))
 	l.network, err = p.networks().ensure(ctx, p.own, p.name("network"), func() (*network, error) {
 		made := &network{}
-		return made, networks.Create(ctx, p.neutron, mtu.CreateOptsExt{CreateOptsBuilder: networks.CreateOpts{Name: p.name("network"), Description: p.own.sign("")}, MTU: size}).ExtractInto(made)
+		return made, networks.Create(ctx, p.neutron, mtu.CreateOptsExt{
+			CreateOptsBuilder: networks.CreateOpts{Name: p.name("network"), Description: p.own.sign("")}, MTU: size,
+		}).ExtractInto(made)
 	})
 	if err == nil && size != 0 && size != l.network.MTU {
-		err = explain("setting the network's MTU", networks.Update(ctx, p.neutron, l.network.ID, mtu.UpdateOptsExt{UpdateOptsBuilder: networks.UpdateOpts{}, MTU: size}).Err)
+		err = explain("setting the network's MTU",
+			networks.Update(ctx, p.neutron, l.network.ID, mtu.UpdateOptsExt{
+				UpdateOptsBuilder: networks.UpdateOpts{}, MTU: size,
+			}).Err)
 	}
 	for i, prefix := range l.ranges() {
 		if err == nil {
@@ -38,10 +43,19 @@ func (p *project) makeNetwork(ctx context.Context, l *layout) (err error) {
 }
 
 func (p *project) makeSubnet(ctx context.Context, networkID string, prefix netip.Prefix) (subnets.Subnet, error) {
-	want := subnets.CreateOpts{Name: p.name(prefix.String()), Description: p.own.sign(""), NetworkID: networkID, CIDR: prefix.String(), IPVersion: gophercloud.IPv4, DNSNameservers: []string{}}
+	want := subnets.CreateOpts{
+		Name:           p.name(prefix.String()),
+		Description:    p.own.sign(""),
+		NetworkID:      networkID,
+		CIDR:           prefix.String(),
+		IPVersion:      gophercloud.IPv4,
+		DNSNameservers: []string{},
+	}
 	if prefix.Addr().Is6() {
 		// With SLAAC no port could be given an address of our choice.
-		want.IPVersion, want.IPv6AddressMode, want.IPv6RAMode = gophercloud.IPv6, "dhcpv6-stateful", "dhcpv6-stateful"
+		want.IPVersion = gophercloud.IPv6
+		want.IPv6AddressMode = "dhcpv6-stateful"
+		want.IPv6RAMode = "dhcpv6-stateful"
 	}
 	for _, spec := range p.spec.ManagedSubnets {
 		for _, server := range spec.DNSNameservers {
@@ -51,28 +65,42 @@ func (p *project) makeSubnet(ctx context.Context, networkID string, prefix netip
 		}
 		for _, pool := range spec.AllocationPools {
 			if prefix.Contains(address(pool.Start)) {
-				want.AllocationPools = append(want.AllocationPools, subnets.AllocationPool{Start: address(pool.Start).String(), End: address(pool.End).String()})
+				want.AllocationPools = append(want.AllocationPools, subnets.AllocationPool{
+					Start: address(pool.Start).String(), End: address(pool.End).String(),
+				})
 			}
 		}
 	}
-	subnet, err := p.subnets().ensure(ctx, p.own, want.Name, func() (*subnets.Subnet, error) { return subnets.Create(ctx, p.neutron, want).Extract() })
-	if err == nil && (!slices.Equal(subnet.DNSNameservers, want.DNSNameservers) || want.AllocationPools != nil && !sameSet(subnet.AllocationPools, want.AllocationPools)) {
-		err = explain("changing "+p.subnets().title(subnet), subnets.Update(ctx, p.neutron, subnet.ID, subnets.UpdateOpts{DNSNameservers: &want.DNSNameservers, AllocationPools: want.AllocationPools}).Err)
+	subnet, err := p.subnets().ensure(ctx, p.own, want.Name, func() (*subnets.Subnet, error) {
+		return subnets.Create(ctx, p.neutron, want).Extract()
+	})
+	if err == nil && (!slices.Equal(subnet.DNSNameservers, want.DNSNameservers) ||
+		want.AllocationPools != nil && !sameSet(subnet.AllocationPools, want.AllocationPools)) {
+		err = explain("changing "+p.subnets().title(subnet),
+			subnets.Update(ctx, p.neutron, subnet.ID, subnets.UpdateOpts{
+				DNSNameservers: &want.DNSNameservers, AllocationPools: want.AllocationPools,
+			}).Err)
 	}
 	return subnet, err
 }
 
 // route puts the subnets on the user's router or, where there is an external network, on one of the cluster's own.
 func (p *project) route(ctx context.Context, l *layout) error {
-	id, gateway := l.router, &routers.GatewayInfo{NetworkID: l.external}
+	id := l.router
+	gateway := &routers.GatewayInfo{NetworkID: l.external}
 	if id == "" && l.external == "" {
 		return nil
-	} else if id == "" {
+	}
+	if id == "" {
 		router, err := p.routers().ensure(ctx, p.own, p.name("router"), func() (*routers.Router, error) {
-			return routers.Create(ctx, p.neutron, routers.CreateOpts{Name: p.name("router"), Description: p.own.sign(""), GatewayInfo: gateway}).Extract()
+			return routers.Create(ctx, p.neutron, routers.CreateOpts{
+				Name: p.name("router"), Description: p.own.sign(""), GatewayInfo: gateway,
+			}).Extract()
 		})
-		if id = router.ID; err == nil && router.GatewayInfo.NetworkID != l.external {
-			err = explain("setting the router's gateway", routers.Update(ctx, p.neutron, id, routers.UpdateOpts{GatewayInfo: gateway}).Err)
+		id = router.ID
+		if err == nil && router.GatewayInfo.NetworkID != l.external {
+			err = explain("setting the router's gateway",
+				routers.Update(ctx, p.neutron, id, routers.UpdateOpts{GatewayInfo: gateway}).Err)
 		}
 		if err != nil {
 			return err
@@ -81,7 +109,8 @@ func (p *project) route(ctx context.Context, l *layout) error {
 	for _, subnet := range l.subnets {
 		on, err := p.routersOf(ctx, subnet)
 		if err == nil && !slices.Contains(on, id) {
-			err = explain("putting "+p.subnets().title(subnet)+" on its router", routers.AddInterface(ctx, p.neutron, id, routers.AddInterfaceOpts{SubnetID: subnet.ID}).Err)
+			err = explain("putting "+p.subnets().title(subnet)+" on its router",
+				routers.AddInterface(ctx, p.neutron, id, routers.AddInterfaceOpts{SubnetID: subnet.ID}).Err)
 		}
 		if err != nil {
 			return err
@@ -93,7 +122,8 @@ func (p *project) route(ctx context.Context, l *layout) error {
 func (s *session) routersOf(ctx context.Context, subnet subnets.Subnet) (ids []string, err error) {
 	found, err := s.ports().search(ctx, ports.List(s.neutron, ports.ListOpts{NetworkID: subnet.NetworkID}))
 	for _, port := range found {
-		isInterface := strings.HasPrefix(port.DeviceOwner, "network:router_interface") || port.DeviceOwner == "network:ha_router_replicated_interface"
+		isInterface := strings.HasPrefix(port.DeviceOwner, "network:router_interface") ||
+			port.DeviceOwner == "network:ha_router_replicated_interface"
 		if isInterface && slices.ContainsFunc(port.FixedIPs, func(ip ports.IP) bool { return ip.SubnetID == subnet.ID }) {
 			ids = append(ids, port.DeviceID)
 		}
@@ -107,7 +137,8 @@ func (s *session) unroute(ctx context.Context, o owner) (int, error) {
 	return each(found, err, func(subnet subnets.Subnet) error {
 		on, err := s.routersOf(ctx, subnet)
 		_, err = each(on, err, func(id string) error {
-			return unlessGone("taking "+s.subnets().title(subnet)+" off its router", routers.RemoveInterface(ctx, s.neutron, id, routers.RemoveInterfaceOpts{SubnetID: subnet.ID}).Err)
+			return unlessGone("taking "+s.subnets().title(subnet)+" off its router",
+				routers.RemoveInterface(ctx, s.neutron, id, routers.RemoveInterfaceOpts{SubnetID: subnet.ID}).Err)
 		})
 		return err
 	})

@@ -80,7 +80,9 @@ func (s *session) securityGroups() kind[groups.SecGroup] {
 func (s *session) floatingIPs() kind[floatingips.FloatingIP] {
 	return kind[floatingips.FloatingIP]{s.neutron, "floating IP", "floatingips", func(string) pagination.Pager {
 		return floatingips.List(s.neutron, floatingips.ListOpts{ProjectID: s.projectID})
-	}, floatingips.ExtractFloatingIPs, func(r floatingips.FloatingIP) head { return head{r.ID, "", r.Description, r.Tags, r.CreatedAt} }}
+	}, floatingips.ExtractFloatingIPs, func(r floatingips.FloatingIP) head {
+		return head{r.ID, "", r.Description, r.Tags, r.CreatedAt}
+	}}
 }
 
 // search is for a list with a filter of its own.
@@ -103,7 +105,8 @@ func (k kind[T]) ensure(ctx context.Context, o owner, name string, create func()
 	found, err := k.of(ctx, o, name)
 	if err != nil {
 		return r, err
-	} else if len(found) == 0 {
+	}
+	if len(found) == 0 {
 		made, err := create()
 		if err != nil {
 			return r, explain(strings.TrimSpace("creating the "+k.noun+" "+name), err)
@@ -120,10 +123,13 @@ func (k kind[T]) ensure(ctx context.Context, o owner, name string, create func()
 // retag adds some tags, and takes away the others that drop, which may be nil, picks.
 func (k kind[T]) retag(ctx context.Context, r T, add []string, drop func(string) bool) (err error) {
 	h := k.head(r)
-	tags := sets.New(slices.DeleteFunc(slices.Clone(h.tags), func(tag string) bool { return drop != nil && drop(tag) })...).Insert(add...)
+	tags := sets.New(slices.DeleteFunc(slices.Clone(h.tags), func(tag string) bool {
+		return drop != nil && drop(tag)
+	})...).Insert(add...)
 	if tags.Equal(sets.New(h.tags...)) {
 		return nil
-	} else if len(tags) == 0 {
+	}
+	if len(tags) == 0 {
 		err = attributestags.DeleteAll(ctx, k.client, k.path, h.id).Err
 	} else {
 		err = attributestags.ReplaceAll(ctx, k.client, k.path, h.id, attributestags.ReplaceAllOpts{Tags: sets.List(tags)}).Err

@@ -73,15 +73,19 @@ func (p *Platform) open(ctx context.Context, cluster platform.Cluster) (*project
 	}
 	cloud, err := clouds.Files(cluster.Credentials).Cloud(spec.IdentityRef.CloudName)
 	if err != nil {
-		return nil, &platform.Error{Reason: v1beta1.ReasonInvalidCredentials, Err: fmt.Errorf("the Secret %s: %w", spec.IdentityRef.Name, err)}
+		return nil, &platform.Error{
+			Reason: v1beta1.ReasonInvalidCredentials, Err: fmt.Errorf("the Secret %s: %w", spec.IdentityRef.Name, err),
+		}
 	}
 	s, err := p.session(ctx, platform.Digest(cloud, cloud.Auth), cloud)
 	if err != nil {
 		return nil, err
-	} else if was := cluster.Made.ProjectID; was != "" && was != s.projectID {
+	}
+	if was := cluster.Made.ProjectID; was != "" && was != s.projectID {
 		// There, nothing would be found: all would be made again, and a deletion would leave the first behind.
 		return nil, &platform.Error{Reason: v1beta1.ReasonInvalidCredentials,
-			Err: fmt.Errorf("the credentials are for the project %s, and the cluster lies in %s\n  put that project's into the Secret %s", s.projectID, was, spec.IdentityRef.Name)}
+			Err: fmt.Errorf("the credentials are for the project %s, and the cluster lies in %s\n"+
+				"  put that project's into the Secret %s", s.projectID, was, spec.IdentityRef.Name)}
 	}
 	return &project{session: s, platform: p, cluster: cluster, spec: spec, own: ownerOf(cluster)}, nil
 }
@@ -89,8 +93,10 @@ func (p *Platform) open(ctx context.Context, cluster platform.Cluster) (*project
 func (p *Platform) session(ctx context.Context, key string, cloud clouds.Cloud) (s *session, err error) {
 	p.mu.Lock()
 	s = p.sessions[key]
-	if p.mu.Unlock(); s == nil {
-		if s, err = signIn(ctx, cloud); err != nil {
+	p.mu.Unlock()
+	if s == nil {
+		s, err = signIn(ctx, cloud)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -127,7 +133,8 @@ func (p *project) Provision(ctx context.Context) (v1beta1.Infrastructure, error)
 		made.AllowedAddresses = cidrs.Strings(p.cluster.Networks.Pods)
 	}
 	if l.network.secured() && !p.isPowerVC() {
-		if made.SecurityGroupID, err = p.securityGroup(ctx, p.own, p.name("worker"), p.workerRules(l.ranges())); err != nil {
+		made.SecurityGroupID, err = p.securityGroup(ctx, p.own, p.name("worker"), p.workerRules(l.ranges()))
+		if err != nil {
 			return made, err
 		}
 	}

@@ -27,7 +27,11 @@ func ownerOf(c platform.Cluster) owner {
 }
 
 func (o owner) pool(name string) owner {
-	return owner{marks: []string{o.mark(), o.poolPrefix() + platform.Digest(name)[:8]}, who: "the pool " + name + " of " + o.who, tags: o.tags}
+	return owner{
+		marks: []string{o.mark(), o.poolPrefix() + platform.Digest(name)[:8]},
+		who:   "the pool " + name + " of " + o.who,
+		tags:  o.tags,
+	}
 }
 
 func (o owner) mark() string       { return o.marks[len(o.marks)-1] }

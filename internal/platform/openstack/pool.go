@@ -56,8 +56,10 @@ func (p *pool) Prepare(ctx context.Context, progress func(string)) (err error) {
 	}
 	if p.imageID == "" && p.image == nil {
 		return errors.New("the pool's release, which names its image, has not been read yet")
-	} else if p.imageID == "" {
-		if p.imageID, err = p.bootImage(ctx, progress); err != nil {
+	}
+	if p.imageID == "" {
+		p.imageID, err = p.bootImage(ctx, progress)
+		if err != nil {
 			return err
 		}
 	}
@@ -69,11 +71,14 @@ func (p *pool) Prepare(ctx context.Context, progress func(string)) (err error) {
 func (p *pool) lookUp(ctx context.Context) []error {
 	errs := []error{p.findFlavor(ctx), p.findImage(ctx), p.findZone(ctx)}
 	if p.isPowerVC() && p.OpenStack.Ignition == v1beta1.OpenStackIgnitionGlance {
-		errs = append(errs, platform.Invalid(optionsField+"ignition", "Hangar stores nothing in PowerVC's Glance", "remove it, and let the machines reach the ignition server"))
+		errs = append(errs,
+			platform.Invalid(optionsField+"ignition", "Hangar stores nothing in PowerVC's Glance",
+				"remove it, and let the machines reach the ignition server"))
 	}
 	p.further = make([]network, len(p.servers.AdditionalPorts))
 	for i, port := range p.servers.AdditionalPorts {
-		if p.further[i].ID = p.cluster.Made.NetworkID; port.Network != nil {
+		p.further[i].ID = p.cluster.Made.NetworkID
+		if port.Network != nil {
 			var err error
 			p.further[i], err = p.findNetwork(ctx, fmt.Sprintf("%sadditionalPorts[%d].network", specField, i), port.Network)
 			errs = append(errs, err)
@@ -84,14 +89,18 @@ func (p *pool) lookUp(ctx context.Context) []error {
 
 func (p *pool) findFlavor(ctx context.Context) error {
 	offered, err := all(ctx, "flavors", flavors.ListDetail(p.nova, nil), flavors.ExtractFlavors)
+	if err != nil {
+		return err
+	}
 	var names []string
 	for _, f := range offered {
-		if names = append(names, f.Name); f.Name == p.servers.Flavor || f.ID == p.servers.Flavor {
+		names = append(names, f.Name)
+		if f.Name == p.servers.Flavor || f.ID == p.servers.Flavor {
 			p.flavor = f
 			return nil
 		}
 	}
-	return cmp.Or(err, platform.Invalid(specField+"flavor", fmt.Sprintf("the project has no flavor %q", p.servers.Flavor), oneOf(names)))
+	return platform.Invalid(specField+"flavor", fmt.Sprintf("the project has no flavor %q", p.servers.Flavor), oneOf(names))
 }
 
 func (p *pool) findZone(ctx context.Context) error {
@@ -105,18 +114,23 @@ func (p *pool) findZone(ctx context.Context) error {
 		return explain("listing availability zones", err)
 	}
 	offered, err := availabilityzones.ExtractAvailabilityZones(page)
+	if err != nil {
+		return err
+	}
 	var names []string
 	for _, zone := range offered {
-		if names = append(names, zone.ZoneName); zone.ZoneName == want {
+		names = append(names, zone.ZoneName)
+		if zone.ZoneName == want {
 			return nil
 		}
 	}
-	return cmp.Or(err, platform.Invalid(specField+"availabilityZone", fmt.Sprintf("Nova has no zone %q", want), oneOf(names)))
+	return platform.Invalid(specField+"availabilityZone", fmt.Sprintf("Nova has no zone %q", want), oneOf(names))
 }
 
 func oneOf(names []string) string {
 	const most = 20
-	if slices.Sort(names); len(names) > most {
+	slices.Sort(names)
+	if len(names) > most {
 		names = append(names[:most], "...")
 	}
 	return "name one of: " + strings.Join(names, ", ")
@@ -129,7 +143,10 @@ func (p *pool) template() string {
 		Policy, Image string
 		Subnets       []string
 		Properties    map[string]string `json:",omitempty"`
-	}{p.servers, p.policy(), cmp.Or(p.OpenStack.Image, &v1beta1.BootImage{}).SHA256, p.cluster.Made.SubnetIDs, p.OpenStack.ImageProperties}
+	}{
+		p.servers, p.policy(), cmp.Or(p.OpenStack.Image, &v1beta1.BootImage{}).SHA256, p.cluster.Made.SubnetIDs,
+		p.OpenStack.ImageProperties,
+	}
 	return platform.Digest(t)[:8]
 }
 

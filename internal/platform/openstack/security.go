@@ -30,10 +30,15 @@ const ruleMark = "Kept by Hangar"
 // plane, which reaches nodes only through the tunnel that they open.
 func (p *project) workerRules(machines []netip.Prefix) (want []rule) {
 	for _, prefix := range machines {
-		v6, near := prefix.Addr().Is6(), prefix.String()
+		v6 := prefix.Addr().Is6()
+		near := prefix.String()
+		icmp := "icmp"
+		if v6 {
+			icmp = "ipv6-icmp"
+		}
 		want = append(want,
 			rule{ipv6: v6, peers: true},
-			rule{ipv6: v6, protocol: map[bool]string{false: "icmp", true: "ipv6-icmp"}[v6]},
+			rule{ipv6: v6, protocol: icmp},
 			rule{v6, "tcp", 80, 80, "", false}, rule{v6, "tcp", 443, 443, "", false},
 			rule{v6, "tcp", 22, 22, near, false}, rule{v6, "tcp", 1936, 1936, near, false},
 			rule{v6, "tcp", 30000, 32767, near, false}, rule{v6, "udp", 30000, 32767, near, false},
@@ -58,8 +63,12 @@ func (s *session) securityGroup(ctx context.Context, o owner, name string, want 
 	}
 	missing := sets.New(want...)
 	for _, r := range group.Rules {
-		have := rule{r.EtherType == string(rules.EtherType6), r.Protocol, r.PortRangeMin, r.PortRangeMax, anywhereAsNone(r.RemoteIPPrefix), r.RemoteGroupID == group.ID}
-		if r.Direction == string(rules.DirIngress) && slices.Contains(want, have) && (have.peers || r.RemoteGroupID+r.RemoteAddressGroupID == "") {
+		have := rule{
+			r.EtherType == string(rules.EtherType6), r.Protocol, r.PortRangeMin, r.PortRangeMax,
+			anywhereAsNone(r.RemoteIPPrefix), r.RemoteGroupID == group.ID,
+		}
+		if r.Direction == string(rules.DirIngress) && slices.Contains(want, have) &&
+			(have.peers || r.RemoteGroupID+r.RemoteAddressGroupID == "") {
 			missing.Delete(have)
 		} else if r.Description == ruleMark {
 			err = errors.Join(err, unlessGone("deleting a rule of "+name, rules.Delete(ctx, s.neutron, r.ID).Err))
@@ -67,10 +76,23 @@ func (s *session) securityGroup(ctx context.Context, o owner, name string, want 
 	}
 	var requests []rules.CreateOpts
 	for r := range missing {
-		requests = append(requests, rules.CreateOpts{
-			SecGroupID: group.ID, Description: ruleMark, Direction: rules.DirIngress, EtherType: map[bool]rules.RuleEtherType{false: rules.EtherType4, true: rules.EtherType6}[r.ipv6],
-			Protocol: rules.RuleProtocol(r.protocol), PortRangeMin: r.first, PortRangeMax: r.last, RemoteIPPrefix: r.from, RemoteGroupID: map[bool]string{true: group.ID}[r.peers],
-		})
+		request := rules.CreateOpts{
+			SecGroupID:     group.ID,
+			Description:    ruleMark,
+			Direction:      rules.DirIngress,
+			EtherType:      rules.EtherType4,
+			Protocol:       rules.RuleProtocol(r.protocol),
+			PortRangeMin:   r.first,
+			PortRangeMax:   r.last,
+			RemoteIPPrefix: r.from,
+		}
+		if r.ipv6 {
+			request.EtherType = rules.EtherType6
+		}
+		if r.peers {
+			request.RemoteGroupID = group.ID
+		}
+		requests = append(requests, request)
 	}
 	if len(requests) > 0 {
 		err = errors.Join(err, explain("adding rules to "+name, rules.CreateBulk(ctx, s.neutron, requests).Err))

@@ -230,7 +230,9 @@ func (s *session) clearServers(ctx context.Context, o owner) (int, error) {
 	for pause := 250 * time.Millisecond; len(found) > 0 && errs == nil; pause += pause / 2 {
 		if pause > 20*time.Second {
 			return n, fmt.Errorf("the server %s is still being deleted", found[0].Name)
-		} else if errs = sleep(ctx, pause); errs == nil {
+		}
+		errs = sleep(ctx, pause)
+		if errs == nil {
 			found, errs = list()
 		}
 	}

@@ -1,7 +1,6 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,15 +35,20 @@ const microversion = "2.64"
 
 func signIn(ctx context.Context, cloud clouds.Cloud) (*session, error) {
 	const doing = "signing in"
-	options, s := cloud.SignIn(), &session{cloud: cloud, began: time.Now()}
+	options := cloud.SignIn()
+	s := &session{cloud: cloud, began: time.Now()}
 	provider, err := services.NewClient(options.IdentityEndpoint)
 	if err != nil {
 		return nil, explain(doing, err)
 	}
 	provider.UserAgent.Prepend("hangar")
-	provider.RetryFunc, provider.HTTPClient = retry, http.Client{Transport: transport{&http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
-		TLSClientConfig: cloud.TLS(), TLSHandshakeTimeout: 15 * time.Second, IdleConnTimeout: 4 * time.Second,
+	provider.RetryFunc = retry
+	provider.HTTPClient = http.Client{Transport: transport{&http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
+		TLSClientConfig:     cloud.TLS(),
+		TLSHandshakeTimeout: 15 * time.Second,
+		IdleConnTimeout:     4 * time.Second,
 	}}}
 	if err := services.AuthenticateV3(ctx, provider, &options, gophercloud.EndpointOpts{}); err != nil {
 		return nil, explain(doing, err)
@@ -52,23 +56,34 @@ func signIn(ctx context.Context, cloud clouds.Cloud) (*session, error) {
 	result, _ := provider.GetAuthResult().(tokens.CreateResult)
 	project, projectErr := result.ExtractProject()
 	user, userErr := result.ExtractUser()
-	if s.catalog, err = result.ExtractServiceCatalog(); cmp.Or(err, projectErr, userErr) != nil || project == nil || user == nil {
-		return nil, &platform.Error{Reason: v1beta1.ReasonInvalidCredentials, Err: errors.New("signing in: Keystone's token is for no project\n  set auth.project_id in clouds.yaml")}
+	s.catalog, err = result.ExtractServiceCatalog()
+	if errors.Join(err, projectErr, userErr) != nil || project == nil || user == nil {
+		return nil, &platform.Error{
+			Reason: v1beta1.ReasonInvalidCredentials,
+			Err:    errors.New("signing in: Keystone's token is for no project\n  set auth.project_id in clouds.yaml"),
+		}
 	}
 	s.projectID, s.userID = project.ID, user.ID
-	if s.keystone, err = services.NewIdentityV3(provider, gophercloud.EndpointOpts{}); err != nil {
+	s.keystone, err = services.NewIdentityV3(provider, gophercloud.EndpointOpts{})
+	if err != nil {
 		return nil, explain(doing, err)
 	}
 	for _, service := range []struct {
 		name string
 		into **gophercloud.ServiceClient
 		find func(*gophercloud.ProviderClient, gophercloud.EndpointOpts) (*gophercloud.ServiceClient, error)
-	}{{"Neutron", &s.neutron, services.NewNetworkV2}, {"Nova", &s.nova, services.NewComputeV2}, {"Glance", &s.glance, services.NewImageV2}} {
+	}{
+		{"Neutron", &s.neutron, services.NewNetworkV2}, {"Nova", &s.nova, services.NewComputeV2},
+		{"Glance", &s.glance, services.NewImageV2},
+	} {
 		where := cloud.Endpoints()
-		if *service.into, err = service.find(provider, where); errors.As(err, new(*gophercloud.ErrEndpointNotFound)) {
+		*service.into, err = service.find(provider, where)
+		if errors.As(err, new(*gophercloud.ErrEndpointNotFound)) {
 			return nil, &platform.Error{Reason: v1beta1.ReasonInvalidCredentials,
-				Err: fmt.Errorf("the catalog has no %s endpoint of %s in the region %q\n  correct region_name or interface in clouds.yaml", where.Availability, service.name, where.Region)}
-		} else if err != nil {
+				Err: fmt.Errorf("the catalog has no %s endpoint of %s in the region %q\n"+
+					"  correct region_name or interface in clouds.yaml", where.Availability, service.name, where.Region)}
+		}
+		if err != nil {
 			return nil, explain("finding "+service.name, err)
 		}
 	}
@@ -80,7 +95,8 @@ func signIn(ctx context.Context, cloud clouds.Cloud) (*session, error) {
 type transport struct{ http.RoundTripper }
 
 func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	ctx, limit := r.Context(), 2*time.Minute
+	ctx := r.Context()
+	limit := 2 * time.Minute
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -117,7 +133,8 @@ func (c closing) Close() error {
 func retry(ctx context.Context, method, address string, options *gophercloud.RequestOpts, err error, failures uint) error {
 	answer, _ := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err)
 	away := answer.Actual >= http.StatusBadGateway && answer.Actual <= http.StatusGatewayTimeout
-	if failures > 3 || options.RawBody != nil || answer.Actual != http.StatusTooManyRequests && (!away || method == http.MethodPost && !isSignIn(address)) {
+	if failures > 3 || options.RawBody != nil ||
+		answer.Actual != http.StatusTooManyRequests && (!away || method == http.MethodPost && !isSignIn(address)) {
 		return err
 	}
 	pause := 100 * time.Millisecond << failures
@@ -137,7 +154,9 @@ func sleep(ctx context.Context, d time.Duration) error {
 }
 
 // all reads every page of a list.
-func all[T any](ctx context.Context, what string, pager pagination.Pager, extract func(pagination.Page) ([]T, error)) (items []T, err error) {
+func all[T any](
+	ctx context.Context, what string, pager pagination.Pager, extract func(pagination.Page) ([]T, error),
+) (items []T, err error) {
 	err = pager.EachPage(ctx, func(_ context.Context, page pagination.Page) (bool, error) {
 		more, err := extract(page)
 		items = append(items, more...)

@@ -38,10 +38,16 @@ func (p *pool) userData(ctx context.Context, name string, boot platform.Boot) ([
 		pointer, err := ignition.ForMachine(boot.Pointer, name, boot.TrustBundle)
 		if err != nil || len(pointer) <= userDataLimit {
 			return pointer, err
-		} else if p.isPowerVC() {
-			return nil, platform.Invalid("", fmt.Sprintf("the user data has %d bytes, and Nova takes %d", len(pointer), userDataLimit), "shorten the cluster's trust bundle, or its proxy's noProxy")
 		}
-		write = func(to io.Writer) error { _, err := to.Write(pointer); return err }
+		if p.isPowerVC() {
+			return nil, platform.Invalid("",
+				fmt.Sprintf("the user data has %d bytes, and Nova takes %d", len(pointer), userDataLimit),
+				"shorten the cluster's trust bundle, or its proxy's noProxy")
+		}
+		write = func(to io.Writer) error {
+			_, err := to.Write(pointer)
+			return err
+		}
 	}
 	if err := p.deleteConfig(ctx, name); err != nil {
 		return nil, err
@@ -51,7 +57,8 @@ func (p *pool) userData(ctx context.Context, name string, boot platform.Boot) ([
 	go func() {
 		into.CloseWithError(async.Recover(ctx, func() error { return write(into) }))
 	}()
-	id, err := p.upload(ctx, images.CreateOpts{Name: name + configSuffix, DiskFormat: "raw", Tags: append(p.mine.allTags(), configTag)}, content)
+	id, err := p.upload(ctx,
+		images.CreateOpts{Name: name + configSuffix, DiskFormat: "raw", Tags: append(p.mine.allTags(), configTag)}, content)
 	if err != nil {
 		return nil, err
 	}
@@ -60,9 +67,17 @@ func (p *pool) userData(ctx context.Context, name string, boot platform.Boot) ([
 	if err != nil {
 		return nil, err
 	}
-	shim, err := ignition.Shim{Source: source, Token: token, Machine: name, CA: p.cloud.CA, TrustBundle: boot.TrustBundle, Proxy: boot.Proxy}.Within(userDataLimit)
+	shim, err := ignition.Shim{
+		Source:      source,
+		Token:       token,
+		Machine:     name,
+		CA:          p.cloud.CA,
+		TrustBundle: boot.TrustBundle,
+		Proxy:       boot.Proxy,
+	}.Within(userDataLimit)
 	if err != nil {
-		return nil, platform.Invalid("", err.Error(), "keep only the CA of Glance under the key cacert of the cluster's credentials")
+		return nil, platform.Invalid("", err.Error(),
+			"keep only the CA of Glance under the key cacert of the cluster's credentials")
 	}
 	return shim, nil
 }
@@ -80,7 +95,8 @@ func (p *pool) deleteConfig(ctx context.Context, name string) error {
 
 // publicGlance is where machines find it, whichever interface the management side uses.
 func (s *session) publicGlance() *url.URL {
-	region, address := s.cloud.Endpoints().Region, s.glance.Endpoint
+	region := s.cloud.Endpoints().Region
+	address := s.glance.Endpoint
 	for _, entry := range s.catalog.Entries {
 		if i := slices.IndexFunc(entry.Endpoints, func(e tokens.Endpoint) bool {
 			return e.Interface == "public" && (region == "" || e.Region == region || e.RegionID == region)
@@ -96,55 +112,73 @@ func credentialName(imageID string) string { return ownTagPrefix + imageID }
 
 // grant returns a token that can fetch one image and do nothing else. Hangar's own is never handed out.
 func (p *pool) grant(ctx context.Context, imageID, publicPath string) (string, error) {
-	request := applicationcredentials.CreateOpts{Name: credentialName(imageID), Description: p.mine.sign(""), ExpiresAt: new(time.Now().UTC().Add(24 * time.Hour))}
+	request := applicationcredentials.CreateOpts{
+		Name: credentialName(imageID), Description: p.mine.sign(""), ExpiresAt: new(time.Now().UTC().Add(24 * time.Hour)),
+	}
 	// Behind a proxy, Glance may see the path with or without its prefix.
 	for _, path := range sets.List(sets.New("/v2/images/"+imageID+"/file", "/"+strings.TrimPrefix(publicPath, "/"))) {
-		request.AccessRules = append(request.AccessRules, applicationcredentials.AccessRule{Service: "image", Method: http.MethodGet, Path: path})
+		request.AccessRules = append(request.AccessRules, applicationcredentials.AccessRule{
+			Service: "image", Method: http.MethodGet, Path: path,
+		})
 	}
 	credential, err := applicationcredentials.Create(ctx, p.keystone, p.userID, request).Extract()
 	if gophercloud.ResponseCodeIs(err, http.StatusForbidden) {
-		return "", platform.Invalid(ignitionField, "the cluster's credentials may not make the application credential that lets a machine fetch its configuration",
+		return "", platform.Invalid(ignitionField,
+			"the cluster's credentials may not make the application credential that lets a machine fetch its configuration",
 			"give the cluster a password, or an application credential made with --unrestricted")
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", explain("creating a machine's application credential", err)
 	}
 	// This client has no token of Hangar's, and would get none if it were refused.
 	stranger := &gophercloud.ProviderClient{HTTPClient: p.keystone.HTTPClient, RetryFunc: retry}
 	keystone, glance := *p.keystone, *p.glance
 	keystone.ProviderClient, glance.ProviderClient = stranger, stranger
-	token, err := tokens.Create(ctx, &keystone, &tokens.AuthOptions{ApplicationCredentialID: credential.ID, ApplicationCredentialSecret: credential.Secret}).ExtractTokenID()
+	token, err := tokens.Create(ctx, &keystone, &tokens.AuthOptions{
+		ApplicationCredentialID: credential.ID, ApplicationCredentialSecret: credential.Secret,
+	}).ExtractTokenID()
 	if err != nil {
 		return "", explain("signing in with a machine's application credential", err)
 	}
 	stranger.SetToken(token)
 	content, err := imagedata.Download(ctx, &glance, imageID).Extract()
 	if gophercloud.ResponseCodeIs(err, http.StatusUnauthorized) {
-		return "", platform.Invalid(ignitionField, "Glance refuses a token that is limited to one image", "have service_type set under its [keystone_authtoken], or let the machines reach the ignition server")
-	} else if err != nil {
+		return "", platform.Invalid(ignitionField, "Glance refuses a token that is limited to one image",
+			"have service_type set under its [keystone_authtoken], or let the machines reach the ignition server")
+	}
+	if err != nil {
 		return "", explain("fetching a machine's configuration", err)
 	}
 	return token, content.Close()
 }
 
-func (s *session) credentials(ctx context.Context, keep func(applicationcredentials.ApplicationCredential) bool) ([]applicationcredentials.ApplicationCredential, error) {
-	found, err := all(ctx, "application credentials", applicationcredentials.List(s.keystone, s.userID, nil), applicationcredentials.ExtractApplicationCredentials)
+func (s *session) credentials(
+	ctx context.Context, keep func(applicationcredentials.ApplicationCredential) bool,
+) ([]applicationcredentials.ApplicationCredential, error) {
+	found, err := all(ctx, "application credentials", applicationcredentials.List(s.keystone, s.userID, nil),
+		applicationcredentials.ExtractApplicationCredentials)
 	return slices.DeleteFunc(found, func(c applicationcredentials.ApplicationCredential) bool { return !keep(c) }), err
 }
 
 // revoke undoes grant. Access rules outlast their credential, and only the image leads to them, so that goes last.
 func (s *session) revoke(ctx context.Context, image images.Image) error {
-	found, err := s.credentials(ctx, func(c applicationcredentials.ApplicationCredential) bool { return c.Name == credentialName(image.ID) })
+	found, err := s.credentials(ctx, func(c applicationcredentials.ApplicationCredential) bool {
+		return c.Name == credentialName(image.ID)
+	})
 	if _, err := each(found, err, func(c applicationcredentials.ApplicationCredential) error {
-		return unlessGone("deleting the application credential "+c.Name, applicationcredentials.Delete(ctx, s.keystone, s.userID, c.ID).Err)
+		return unlessGone("deleting the application credential "+c.Name,
+			applicationcredentials.Delete(ctx, s.keystone, s.userID, c.ID).Err)
 	}); err != nil {
 		return err
 	}
-	left, err := all(ctx, "access rules", applicationcredentials.ListAccessRules(s.keystone, s.userID), applicationcredentials.ExtractAccessRules)
+	left, err := all(ctx, "access rules", applicationcredentials.ListAccessRules(s.keystone, s.userID),
+		applicationcredentials.ExtractAccessRules)
 	_, err = each(left, err, func(r applicationcredentials.AccessRule) error {
 		if !strings.HasSuffix(r.Path, "/images/"+image.ID+"/file") {
 			return nil
 		}
-		return unlessGone("deleting an access rule", applicationcredentials.DeleteAccessRule(ctx, s.keystone, s.userID, r.ID).Err)
+		return unlessGone("deleting an access rule",
+			applicationcredentials.DeleteAccessRule(ctx, s.keystone, s.userID, r.ID).Err)
 	})
 	return err
 }

@@ -17,8 +17,10 @@ func (p *pool) chooseForSSH(servers []platform.Server) (string, error) {
 	want := p.OpenStack.FloatingIP
 	if want == nil {
 		return "", nil
-	} else if p.cluster.Made.ExternalNetworkID == "" {
-		return "", platform.Invalid(floatingField, "the cluster has no external network", "name one in its "+specField+"externalNetwork")
+	}
+	if p.cluster.Made.ExternalNetworkID == "" {
+		return "", platform.Invalid(floatingField, "the cluster has no external network",
+			"name one in its "+specField+"externalNetwork")
 	}
 	for _, m := range servers {
 		if !m.Deleting && (m.Name == want.Machine || want.Machine == "" && !m.Leaving && m.Fault == "") {
@@ -26,7 +28,8 @@ func (p *pool) chooseForSSH(servers []platform.Server) (string, error) {
 		}
 	}
 	if want.Machine != "" {
-		return "", platform.Invalid(floatingField+".machine", "the pool has no machine "+want.Machine, "name one that `hangar get machines` lists, or none for the oldest")
+		return "", platform.Invalid(floatingField+".machine", "the pool has no machine "+want.Machine,
+			"name one that `hangar get machines` lists, or none for the oldest")
 	}
 	return "", nil
 }
@@ -43,17 +46,23 @@ func (p *pool) openSSH(ctx context.Context, port ports.Port) (string, error) {
 		}
 		id, err := p.securityGroup(ctx, p.mine, p.name(p.Name+"-ssh"), want)
 		if err == nil && !slices.Contains(port.SecurityGroups, id) {
-			err = explain("changing the port "+port.Name, ports.Update(ctx, p.neutron, port.ID, ports.UpdateOpts{SecurityGroups: new(append(port.SecurityGroups, id))}).Err)
+			err = explain("changing the port "+port.Name,
+				ports.Update(ctx, p.neutron, port.ID, ports.UpdateOpts{
+					SecurityGroups: new(append(port.SecurityGroups, id)),
+				}).Err)
 		}
 		if err != nil {
 			return "", err
 		}
 	}
 	ip, err := p.floatingIPs().ensure(ctx, p.mine, "", func() (*floatingips.FloatingIP, error) {
-		return floatingips.Create(ctx, p.neutron, floatingips.CreateOpts{Description: p.mine.sign(""), FloatingNetworkID: p.cluster.Made.ExternalNetworkID, PortID: port.ID}).Extract()
+		return floatingips.Create(ctx, p.neutron, floatingips.CreateOpts{
+			Description: p.mine.sign(""), FloatingNetworkID: p.cluster.Made.ExternalNetworkID, PortID: port.ID,
+		}).Extract()
 	})
 	if err == nil && ip.PortID != port.ID {
-		err = explain("moving "+ip.FloatingIP, floatingips.Update(ctx, p.neutron, ip.ID, floatingips.UpdateOpts{PortID: &port.ID}).Err)
+		err = explain("moving "+ip.FloatingIP,
+			floatingips.Update(ctx, p.neutron, ip.ID, floatingips.UpdateOpts{PortID: &port.ID}).Err)
 	}
 	return ip.FloatingIP, err
 }

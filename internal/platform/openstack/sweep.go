@@ -29,7 +29,8 @@ func (p *pool) Destroy(ctx context.Context) error {
 		return err
 	}
 	if len(left) > 0 {
-		return fmt.Errorf("the server %s (%s) has no Machine\n  drain its Node, and delete the server", left[0].Name, left[0].ID)
+		return fmt.Errorf("the server %s (%s) has no Machine\n  drain its Node, and delete the server",
+			left[0].Name, left[0].ID)
 	}
 	return p.sweep(ctx, p.mine, p.sweepers(func(ctx context.Context, _ owner) (int, error) {
 		return p.releaseImages(ctx, "", func(string) bool { return false })

@@ -77,7 +77,8 @@ func (*Platform) ValidateCluster(spec *v1beta1.HostedClusterSpec) (found problem
 	}
 	needsExternal := own.ExternalNetwork != nil || own.IngressFloatingIP != "" || spec.Hangar.OpenStack.APIFloatingIP != ""
 	if off := own.DisableExternalNetwork; off != nil && *off && needsExternal {
-		found.Add(specField+"disableExternalNetwork", "the spec also names an external network or a floating IP", "remove one of the two")
+		found.Add(specField+"disableExternalNetwork", "the spec also names an external network or a floating IP",
+			"remove one of the two")
 	}
 	if !bringsOwnSubnets(own) {
 		validateManagedSubnets(own, clusterspec.ParseNetworks(spec.Networking), &found)
@@ -132,7 +133,8 @@ func validateManagedSubnets(own *v1beta1.OpenStackPlatformSpec, nets clusterspec
 			at := fmt.Sprintf("%s.dnsNameservers[%d]", field, i)
 			server := validateAddress(at, text, found)
 			if server.IsValid() && !hasFamily(ranges, server) {
-				found.Add(at, "the machines have no subnet of that IP family", "remove it, or add such a range to spec.networking.machineNetwork")
+				found.Add(at, "the machines have no subnet of that IP family",
+					"remove it, or add such a range to spec.networking.machineNetwork")
 			}
 		}
 		for i, pool := range subnet.AllocationPools {
@@ -141,7 +143,8 @@ func validateManagedSubnets(own *v1beta1.OpenStackPlatformSpec, nets clusterspec
 			last := validateAddress(at+".end", pool.End, found)
 			within := slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Contains(first) && p.Contains(last) })
 			if first.IsValid() && last.IsValid() && (last.Less(first) || !within) {
-				found.Add(at, fmt.Sprintf("%s to %s is no part of a machine range", first, last), "choose a run within "+cidrs.Join(ranges))
+				found.Add(at, fmt.Sprintf("%s to %s is no part of a machine range", first, last),
+					"choose a run within "+cidrs.Join(ranges))
 			}
 		}
 	}
@@ -206,7 +209,8 @@ func (*Platform) ValidatePool(spec *v1beta1.NodePoolSpec) (found problem.List) {
 	}
 	for i, cidr := range o.FloatingIP.SSHFrom {
 		if p, err := netip.ParsePrefix(string(cidr)); err != nil || !p.Addr().Is4() || p != p.Masked() {
-			found.Add(fmt.Sprintf("%s.sshFrom[%d]", floatingField, i), fmt.Sprintf("%q is not an IPv4 range", cidr), "write it as in 192.0.2.0/24")
+			found.Add(fmt.Sprintf("%s.sshFrom[%d]", floatingField, i),
+				fmt.Sprintf("%q is not an IPv4 range", cidr), "write it as in 192.0.2.0/24")
 		}
 	}
 	return found
@@ -231,7 +235,8 @@ func validateImage(name string, o v1beta1.OpenStackPoolOptions, found *problem.L
 func validatePort(field string, port v1beta1.OpenStackPortSpec, found *problem.List) {
 	validateResource(field+".network", port.Network, found)
 	if port.PortSecurityPolicy == "Disabled" && len(port.AllowedAddressPairs) > 0 {
-		found.Add(field+".allowedAddressPairs", "a port without port security has none", "remove them: such a port may use any address")
+		found.Add(field+".allowedAddressPairs", "a port without port security has none",
+			"remove them: such a port may use any address")
 	}
 	for i, pair := range port.AllowedAddressPairs {
 		if _, err := netip.ParsePrefix(pair.IPAddress); err != nil {

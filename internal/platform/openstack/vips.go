@@ -1,7 +1,6 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,7 +55,8 @@ func (p *project) checkVIPs(l layout) error {
 	for _, v := range p.vips() {
 		for _, text := range v.addresses {
 			if !slices.ContainsFunc(l.ranges(), func(prefix netip.Prefix) bool { return prefix.Contains(address(text)) }) {
-				return platform.Invalid(v.field, text+" is in no subnet of the machines", "choose an address in "+cidrs.Join(l.ranges()))
+				return platform.Invalid(v.field, text+" is in no subnet of the machines",
+					"choose an address in "+cidrs.Join(l.ranges()))
 			}
 		}
 	}
@@ -75,7 +75,9 @@ func (p *project) claimPorts(ctx context.Context, networkID string) error {
 		case p.own.has(p.ports().head(port)) && strings.HasSuffix(port.Name, "-port"):
 			return nil
 		case strings.HasPrefix(port.DeviceOwner, "compute:"), strings.HasPrefix(port.DeviceOwner, "network:"), slices.ContainsFunc(port.Tags, others):
-			return platform.Invalid(p.vips()[i].field, p.ports().title(port)+" has that address, for a device or another cluster", "choose a free address, outside the subnet's allocation pools")
+			return platform.Invalid(p.vips()[i].field,
+				p.ports().title(port)+" has that address, for a device or another cluster",
+				"choose a free address, outside the subnet's allocation pools")
 		}
 		return p.ports().retag(ctx, port, []string{p.borrowedTag()}, nil)
 	})
@@ -86,7 +88,8 @@ func (p *project) claimPorts(ctx context.Context, networkID string) error {
 func (p *project) giveBack(ctx context.Context, port ports.Port) error {
 	if !slices.Contains(port.Tags, p.borrowedTag()) {
 		return nil
-	} else if err := p.attach(ctx, port, vip{}); err != nil {
+	}
+	if err := p.attach(ctx, port, vip{}); err != nil {
 		return err
 	}
 	return p.ports().retag(ctx, port, nil, p.isLoan)
@@ -97,23 +100,34 @@ func (p *project) provisionVIPs(ctx context.Context, made *v1beta1.Infrastructur
 	if err != nil {
 		return err
 	}
-	for i, v := range p.vips() {
+	for _, v := range p.vips() {
 		name := p.name(v.role + "-port")
-		borrowed := slices.IndexFunc(found, func(port ports.Port) bool { return slices.Contains(port.Tags, p.borrowedTag()) && v.isAt(port) })
+		borrowed := slices.IndexFunc(found, func(port ports.Port) bool {
+			return slices.Contains(port.Tags, p.borrowedTag()) && v.isAt(port)
+		})
 		for _, port := range found {
-			if port.Name == name && p.own.has(p.ports().head(port)) && (!v.wanted() || borrowed >= 0 || port.NetworkID != made.NetworkID) {
+			if port.Name == name && p.own.has(p.ports().head(port)) &&
+				(!v.wanted() || borrowed >= 0 || port.NetworkID != made.NetworkID) {
 				errs = errors.Join(errs, p.ports().delete(ctx, port))
 			}
 		}
 		var port ports.Port
-		if borrowed >= 0 {
+		switch {
+		case borrowed >= 0:
 			port = found[borrowed]
-		} else if !v.wanted() {
+		case !v.wanted():
 			continue
-		} else if port, err = p.vipPort(ctx, name, v, made); err != nil {
-			return errors.Join(errs, err)
+		default:
+			port, err = p.vipPort(ctx, name, v, made)
+			if err != nil {
+				return errors.Join(errs, err)
+			}
 		}
-		*[]*[]string{&made.APIVIPs, &made.IngressVIPs}[i] = addressesOf(port)
+		if v.role == "api" {
+			made.APIVIPs = addressesOf(port)
+		} else {
+			made.IngressVIPs = addressesOf(port)
+		}
 		if made.AllowedAddresses != nil {
 			made.AllowedAddresses = append(made.AllowedAddresses, addressesOf(port)...)
 		}
@@ -130,10 +144,17 @@ func (p *project) vipPort(ctx context.Context, name string, v vip, made *v1beta1
 	var at []fixed
 	var want []string
 	for _, text := range v.addresses {
-		at, want = append(at, fixed{text}), append(want, address(text).String())
+		at = append(at, fixed{text})
+		want = append(want, address(text).String())
 	}
 	port, err := p.ports().ensure(ctx, p.own, name, func() (*ports.Port, error) {
-		request := ports.CreateOpts{Name: name, Description: p.own.sign(""), NetworkID: made.NetworkID, FixedIPs: at, SecurityGroups: groupsOf(made)}
+		request := ports.CreateOpts{
+			Name:           name,
+			Description:    p.own.sign(""),
+			NetworkID:      made.NetworkID,
+			FixedIPs:       at,
+			SecurityGroups: groupsOf(made),
+		}
 		if at == nil {
 			request.FixedIPs = inSubnets(made)
 		}
@@ -141,7 +162,8 @@ func (p *project) vipPort(ctx context.Context, name string, v vip, made *v1beta1
 	})
 	if err != nil || at == nil || sameSet(addressesOf(port), want) {
 		return port, err
-	} else if err := p.attach(ctx, port, vip{}); err != nil {
+	}
+	if err := p.attach(ctx, port, vip{}); err != nil {
 		return port, err
 	}
 	moved, err := ports.Update(ctx, p.neutron, port.ID, ports.UpdateOpts{FixedIPs: at}).Extract()
@@ -161,13 +183,16 @@ func addressesOf(port ports.Port) (addresses []string) {
 
 // findFloating returns the user's floating IP, unless it leads somewhere other than to the VIP.
 func (p *project) findFloating(ctx context.Context, v vip, portID string) (floatingips.FloatingIP, error) {
-	found, err := p.floatingIPs().search(ctx, floatingips.List(p.neutron, floatingips.ListOpts{ProjectID: p.projectID, FloatingIP: v.floating}))
+	found, err := p.floatingIPs().search(ctx,
+		floatingips.List(p.neutron, floatingips.ListOpts{ProjectID: p.projectID, FloatingIP: v.floating}))
 	if err == nil && len(found) == 0 {
-		return floatingips.FloatingIP{}, platform.Invalid(v.floatingField, "the project has no floating IP "+v.floating, "make one with `openstack floating ip create NETWORK`, and name that")
+		return floatingips.FloatingIP{}, platform.Invalid(v.floatingField, "the project has no floating IP "+v.floating,
+			"make one with `openstack floating ip create NETWORK`, and name that")
 	}
 	ip, err := one(found, err, v.floatingField, "floating IP "+v.floating)
 	if err == nil && ip.PortID != "" && ip.PortID != portID && (portID != "" || !slices.Contains(v.addresses, ip.FixedIP)) {
-		err = platform.Invalid(v.floatingField, fmt.Sprintf("%s leads to %s already", v.floating, ip.FixedIP), "detach it, or name a free one")
+		err = platform.Invalid(v.floatingField, fmt.Sprintf("%s leads to %s already", v.floating, ip.FixedIP),
+			"detach it, or name a free one")
 	}
 	return ip, err
 }
@@ -182,7 +207,8 @@ func (p *project) attach(ctx context.Context, port ports.Port, v vip) error {
 			if tag := p.attachedTag() + ip.FloatingIP; ip.PortID != port.ID || !stale(tag) || !slices.Contains(port.Tags, tag) {
 				return nil
 			}
-			return unlessGone("detaching "+ip.FloatingIP, floatingips.Update(ctx, p.neutron, ip.ID, floatingips.UpdateOpts{PortID: new("")}).Err)
+			return unlessGone("detaching "+ip.FloatingIP,
+				floatingips.Update(ctx, p.neutron, ip.ID, floatingips.UpdateOpts{PortID: new("")}).Err)
 		}); err != nil {
 			return err
 		}
@@ -198,9 +224,11 @@ func (p *project) attach(ctx context.Context, port ports.Port, v vip) error {
 	}
 	ip, err := p.findFloating(ctx, v, port.ID)
 	if err != nil || ip.PortID == port.ID {
-		return cmp.Or(err, p.ports().retag(ctx, port, keep, stale))
-	} else if err := p.ports().retag(ctx, port, append(keep, record), stale); err != nil {
+		return errors.Join(err, p.ports().retag(ctx, port, keep, stale))
+	}
+	if err := p.ports().retag(ctx, port, append(keep, record), stale); err != nil {
 		return err
 	}
-	return explain("attaching "+v.floating, floatingips.Update(ctx, p.neutron, ip.ID, floatingips.UpdateOpts{PortID: &port.ID}).Err)
+	return explain("attaching "+v.floating,
+		floatingips.Update(ctx, p.neutron, ip.ID, floatingips.UpdateOpts{PortID: &port.ID}).Err)
 }

@@ -38,7 +38,8 @@ func (c *checker) checkPlatform(
 		return
 	}
 	if !c.AskCloud {
-		c.Unchecked = append(c.Unchecked, d.locate(problem.Problem{Field: "spec.platform", Cause: "the cloud was not asked"})...)
+		c.Unchecked = append(c.Unchecked,
+			d.locate(problem.Problem{Field: "spec.platform", Cause: "the cloud was not asked"})...)
 		return
 	}
 	c.Progress("asking the cloud of " + hc.Name)

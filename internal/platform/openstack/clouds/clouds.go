@@ -75,7 +75,8 @@ func malformed(file string, err error) error {
 	if errors.Is(err, errNoBoolean) {
 		return fmt.Errorf("%s: %w\n  write true or false; the file of a CA belongs in cacert", file, err)
 	}
-	return fmt.Errorf("%s is malformed%s\n  it is YAML with a key clouds, and below that each cloud with its auth", file, strings.TrimSuffix(" at "+lineNumber.FindString(err.Error()), " at "))
+	return fmt.Errorf("%s is malformed%s\n  it is YAML with a key clouds, and below that each cloud with its auth",
+		file, strings.TrimSuffix(" at "+lineNumber.FindString(err.Error()), " at "))
 }
 
 func (f Files) document(file string) (d document, err error) {
@@ -125,7 +126,8 @@ func (f Files) cloud(name, defaultRegion string) (Cloud, error) {
 	names, err := f.Names()
 	if err != nil {
 		return Cloud{}, err
-	} else if !slices.Contains(names, name) {
+	}
+	if !slices.Contains(names, name) {
 		return Cloud{}, fmt.Errorf("%s has no cloud %q\n  name one of: %s", File, name, strings.Join(names, ", "))
 	}
 	c, err := f.merge(name, "")
@@ -138,14 +140,16 @@ func (f Files) cloud(name, defaultRegion string) (Cloud, error) {
 	if err := c.enterRegion(defaultRegion); err != nil {
 		return c, malformed(File, err)
 	}
-	if c.CA = f[CAKey]; len(c.CA) > 0 {
+	c.CA = f[CAKey]
+	if len(c.CA) > 0 {
 		if err := pki.CheckCertificates(c.CA); err != nil {
 			return c, fmt.Errorf("%s: %w", CAKey, err)
 		}
 	}
 	if c.MissingProfile != "" && c.Auth.AuthURL == "" {
 		return c, fmt.Errorf("the cloud %q takes its auth_url from the profile %.100q, which is in no %s\n"+
-			"  put the profile under public-clouds in a %[3]s beside %s, or set auth.auth_url: Hangar has no profiles built in, and fetches none",
+			"  put the profile under public-clouds in a %[3]s beside %s, "+
+			"or set auth.auth_url: Hangar has no profiles built in, and fetches none",
 			name, c.MissingProfile, PublicFile, File)
 	}
 	if err := c.check(); err != nil {
@@ -169,7 +173,8 @@ func (f Files) merge(name, profile string) (c Cloud, err error) {
 		}
 		if !found {
 			continue
-		} else if err := c.overlay(&entry); err != nil {
+		}
+		if err := c.overlay(&entry); err != nil {
 			return c, malformed(file, err)
 		}
 	}
@@ -177,20 +182,25 @@ func (f Files) merge(name, profile string) (c Cloud, err error) {
 }
 
 func (c Cloud) byCredential() bool {
-	return strings.HasSuffix(c.AuthType, "applicationcredential") || c.AuthType == "" && c.Auth.ApplicationCredentialSecret != ""
+	return strings.HasSuffix(c.AuthType, "applicationcredential") ||
+		c.AuthType == "" && c.Auth.ApplicationCredentialSecret != ""
 }
 
 func (c Cloud) check() error {
 	a, secure := c.Auth, ", there or in "+SecureFile
 	switch address, err := url.Parse(a.AuthURL); {
 	case err != nil || address.Host == "" || address.User != nil || address.Scheme != "https" && address.Scheme != "http":
-		return errors.New("has no auth.auth_url that is a plain http or https URL\n  write it as in https://keystone.example.com:5000/v3")
+		return errors.New("has no auth.auth_url that is a plain http or https URL\n" +
+			"  write it as in https://keystone.example.com:5000/v3")
 	case !slices.Contains([]string{"", "password", "v3password", "v3applicationcredential"}, c.AuthType):
-		return errors.New("has an auth_type that Hangar cannot renew by itself\n  use a password or an application credential: `openstack application credential create hangar`")
+		return errors.New("has an auth_type that Hangar cannot renew by itself\n" +
+			"  use a password or an application credential: `openstack application credential create hangar`")
 	case c.ClientCert != "":
 		return errors.New("has a client certificate, which Hangar cannot show\n  use an endpoint that asks for none")
-	case c.byCredential() && (a.ApplicationCredentialSecret == "" || a.ApplicationCredentialID+a.ApplicationCredentialName == ""):
-		return errors.New("lacks half of its application credential\n  set auth.application_credential_id and auth.application_credential_secret" + secure)
+	case c.byCredential() && (a.ApplicationCredentialSecret == "" ||
+		a.ApplicationCredentialID+a.ApplicationCredentialName == ""):
+		return errors.New("lacks half of its application credential\n" +
+			"  set auth.application_credential_id and auth.application_credential_secret" + secure)
 	case c.byCredential():
 	case a.Username+a.UserID == "" || a.Password == "":
 		return errors.New("lacks a user or a password\n  set auth.username and auth.password" + secure)
@@ -202,12 +212,17 @@ func (c Cloud) check() error {
 
 // Ignored names the settings that Hangar does not act on, apart from the versions of APIs.
 func (c Cloud) Ignored() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Other)), func(key string) bool { return strings.HasSuffix(key, "_api_version") })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Other)), func(key string) bool {
+		return strings.HasSuffix(key, "_api_version")
+	})
 }
 
 // Secret has this cloud alone, under a name, so that no other cloud's credentials travel with it.
 func (c Cloud) Secret(name string) (Files, error) {
-	c.Other, c.Profile, c.Vendor, c.CAPath = nil, "", "", ""
+	c.Other = nil
+	c.Profile = ""
+	c.Vendor = ""
+	c.CAPath = ""
 	c.Region, c.Regions = c.Endpoints().Region, nil
 	text, err := yamlv3.Marshal(struct{ Clouds map[string]Cloud }{map[string]Cloud{name: c}})
 	files := Files{File: text}

@@ -40,7 +40,9 @@ func TestFilesAsPeopleHaveThem(t *testing.T) {
 		}
 		dir := t.TempDir()
 		for name, content := range map[string]string{
-			"clouds.yml": text, "ca.pem": string(ca), clouds.SecureFile: "clouds: {work: {auth: {password: 'p#ss: yes'}}}",
+			"clouds.yml":      text,
+			"ca.pem":          string(ca),
+			clouds.SecureFile: "clouds: {work: {auth: {password: 'p#ss: yes'}}}",
 			clouds.PublicFile: "public-clouds: {acme: {region_name: east, auth: {auth_url: 'https://acme.example.com:5000'}}}",
 		} {
 			Check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
@@ -52,10 +54,17 @@ func TestFilesAsPeopleHaveThem(t *testing.T) {
 		files := Must(found.Secret("openstack"))(t)
 		stored := Must(files.Cloud("openstack"))(t)
 		want := gophercloud.AuthOptions{
-			IdentityEndpoint: "https://acme.example.com:5000", Username: "ada", Password: "p#ss: yes", DomainName: "Users", AllowReauth: true,
-			Scope: &gophercloud.AuthScope{ProjectName: "0123", DomainName: "Users"},
+			IdentityEndpoint: "https://acme.example.com:5000",
+			Username:         "ada",
+			Password:         "p#ss: yes",
+			DomainName:       "Users",
+			AllowReauth:      true,
+			Scope:            &gophercloud.AuthScope{ProjectName: "0123", DomainName: "Users"},
 		}
-		if diff := gocmp.Diff([]any{want, "east", ca, []string{"floating_ip_source"}}, []any{stored.SignIn(), stored.Endpoints().Region, stored.CA, found.Ignored()}); diff != "" {
+		diff := gocmp.Diff([]any{
+			want, "east", ca, []string{"floating_ip_source"},
+		}, []any{stored.SignIn(), stored.Endpoints().Region, stored.CA, found.Ignored()})
+		if diff != "" {
 			t.Errorf("%s: %s", form, diff)
 		} else if bytes.Contains(files[clouds.File], []byte("0x1F")) {
 			t.Errorf("another cloud's secret is in %s", files[clouds.File])
@@ -80,13 +89,21 @@ func TestWhatOpenStacksClientTakes(t *testing.T) {
 		"an empty verify is on":      {`verify: null, ` + auth, plain},
 		"a quoted insecure":          {`insecure: "True", ` + auth, result{URL: plain.URL, Insecure: true}},
 		"the last of two keys":       {"region_name: a, region_name: b, " + auth, result{URL: plain.URL, Region: "b"}},
-		"dashes in keys":             {"region-name: a, auth: {auth-url: 'https://k.invalid', " + user + "}", result{URL: plain.URL, Region: "a"}},
-		"auth's keys beside it":      {"auth_url: 'https://k.invalid', " + user, plain},
-		"auth wins over those":       {"auth_url: 'https://other.invalid', " + auth, plain},
-		"a profile is not needed":    {"profile: acme, " + auth, plain},
-		"the first of two regions":   {"region_name: 'a,b', " + auth, result{URL: plain.URL, Region: "a"}},
-		"the region in the URL":      {"regions: [k, l], auth: {auth_url: 'https://{region_name}.invalid', " + user + "}", result{URL: plain.URL, Region: "k"}},
-		"a region's own values":      {"regions: [{name: a, values: {auth: {auth_url: 'https://a.invalid'}}}], " + auth, result{URL: "https://a.invalid", Region: "a"}},
+		"dashes in keys": {
+			"region-name: a, auth: {auth-url: 'https://k.invalid', " + user + "}", result{URL: plain.URL, Region: "a"},
+		},
+		"auth's keys beside it":    {"auth_url: 'https://k.invalid', " + user, plain},
+		"auth wins over those":     {"auth_url: 'https://other.invalid', " + auth, plain},
+		"a profile is not needed":  {"profile: acme, " + auth, plain},
+		"the first of two regions": {"region_name: 'a,b', " + auth, result{URL: plain.URL, Region: "a"}},
+		"the region in the URL": {
+			"regions: [k, l], auth: {auth_url: 'https://{region_name}.invalid', " + user + "}",
+			result{URL: plain.URL, Region: "k"},
+		},
+		"a region's own values": {
+			"regions: [{name: a, values: {auth: {auth_url: 'https://a.invalid'}}}], " + auth,
+			result{URL: "https://a.invalid", Region: "a"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cloud := Must(clouds.Files{clouds.File: []byte("clouds: {my-cloud: {" + tc.entry + "}}")}.Cloud("my-cloud"))(t)
@@ -102,7 +119,10 @@ func TestWhatOpenStacksClientTakes(t *testing.T) {
 func TestAnApplicationCredentialStaysText(t *testing.T) {
 	cloud := Must(clouds.Files{clouds.File: []byte(sample)}.Cloud("robot"))(t)
 	cloud = Must(Must(cloud.Secret("a"))(t).Cloud("a"))(t)
-	Contains(t, fmt.Sprint(cloud.SignIn().ApplicationCredentialID, " ", cloud.SignIn().ApplicationCredentialSecret, " ", cloud.Endpoints().Region, " ", cloud.Endpoints().Availability), "1e5 0x1F north internal")
+	Contains(t,
+		fmt.Sprint(cloud.SignIn().ApplicationCredentialID, " ", cloud.SignIn().ApplicationCredentialSecret, " ",
+			cloud.Endpoints().Region, " ", cloud.Endpoints().Availability),
+		"1e5 0x1F north internal")
 }
 
 func TestEachFaultSaysWhatToDoAndQuotesNoValue(t *testing.T) {
@@ -122,7 +142,8 @@ func TestEachFaultSaysWhatToDoAndQuotesNoValue(t *testing.T) {
 		"clouds: {a: {auth: {" + url + "application_credential_secret: hunter2}}}": "half of its application credential",
 	} {
 		_, err := clouds.Files{clouds.File: []byte(text)}.Cloud("a")
-		if ErrorContains(t, err, want); strings.Contains(err.Error(), "hunter2") {
+		ErrorContains(t, err, want)
+		if strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", text, err)
 		}
 	}

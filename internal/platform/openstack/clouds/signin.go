@@ -21,19 +21,29 @@ func (c Cloud) SignIn() gophercloud.AuthOptions {
 		}
 		return "", name
 	}
-	o := gophercloud.AuthOptions{IdentityEndpoint: a.AuthURL, AllowReauth: true, UserID: a.UserID, Scope: &gophercloud.AuthScope{}}
+	o := gophercloud.AuthOptions{
+		IdentityEndpoint: a.AuthURL,
+		AllowReauth:      true,
+		UserID:           a.UserID,
+		Scope:            &gophercloud.AuthScope{},
+	}
 	if c.byCredential() && a.ApplicationCredentialID != "" {
-		o.UserID, o.ApplicationCredentialID, o.ApplicationCredentialSecret = "", a.ApplicationCredentialID, a.ApplicationCredentialSecret
+		o.UserID = ""
+		o.ApplicationCredentialID = a.ApplicationCredentialID
+		o.ApplicationCredentialSecret = a.ApplicationCredentialSecret
 		return o
-	} else if a.UserID == "" {
+	}
+	if a.UserID == "" {
 		o.Username = a.Username
 		o.DomainID, o.DomainName = domain(a.UserDomainID, a.UserDomainName)
 	}
 	if c.byCredential() {
-		o.ApplicationCredentialName, o.ApplicationCredentialSecret = a.ApplicationCredentialName, a.ApplicationCredentialSecret
+		o.ApplicationCredentialName = a.ApplicationCredentialName
+		o.ApplicationCredentialSecret = a.ApplicationCredentialSecret
 		return o
 	}
-	switch o.Password = a.Password; {
+	o.Password = a.Password
+	switch {
 	case a.TrustID != "":
 		o.Scope.TrustID = a.TrustID
 	case a.ProjectID+a.TenantID != "":
@@ -51,7 +61,10 @@ func (c Cloud) SignIn() gophercloud.AuthOptions {
 
 // Endpoints picks from the catalog.
 func (c Cloud) Endpoints() gophercloud.EndpointOpts {
-	o := gophercloud.EndpointOpts{Region: c.Region, Availability: gophercloud.Availability(strings.TrimSuffix(cmp.Or(c.Interface, c.EndpointType, "public"), "URL"))}
+	o := gophercloud.EndpointOpts{
+		Region:       c.Region,
+		Availability: gophercloud.Availability(strings.TrimSuffix(cmp.Or(c.Interface, c.EndpointType, "public"), "URL")),
+	}
 	if o.Region == "" && len(c.Regions) > 0 {
 		o.Region = c.Regions[0].Name
 	}
