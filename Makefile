@@ -79,11 +79,12 @@ soak-faults: lab-programs ## Throw random faults at several clusters, in the wor
 soak-kube: ## Run test-kube with add-ons, OpenShift's manifests, upgrades, rollbacks, a move, and upgrade, restore, rotation and sleep of three replicas
 	HANGAR_TEST_SOAK=true $(MAKE) test-kube
 
-compat: lab-programs ## Open a home, a backup and an installation on Kubernetes of the commit FROM with this checkout's Hangar
+compat: lab-programs ## Open a home, a backup, servers and an installation on Kubernetes of the commit FROM with this checkout's Hangar
 	@[ -n '$(FROM)' ] || { echo "name a commit: make compat FROM=<commit>"; exit 2; }
 	@old=$$(mktemp -d) && trap 'rm -rf "$$old"' EXIT && git archive --output "$$old/source.tar" '$(FROM)' && tar -xf "$$old/source.tar" -C "$$old" && \
 		go -C "$$old" build -o hangar ./cmd/hangar && export HANGAR_TEST_OLD="$$old/hangar" && \
 		go test -count=1 -v -run TestWhatAnOlderHangarStored ./test/e2e && \
+		go test -count=1 -v -run TestTheServersOfAnOlderHangar ./test/openstack && \
 		HANGAR_TEST_RUNTIME=kube go test -count=1 -timeout=30m -v -run TestWhatAnOlderHangarInstalled ./test/e2e
 
 lint: check-programs ## Run go vet and golangci-lint

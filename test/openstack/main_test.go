@@ -43,6 +43,14 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
+	w := stoppedWorld(t)
+	w.up(t)
+	return w
+}
+
+func (w *world) up(t *testing.T) { w.OK(t, "up", "--bind-address", lab.Host) }
+
+func stoppedWorld(t *testing.T) *world {
 	lab.Require(t)
 	t.Parallel()
 	w := &world{project: cloud.NewProject(t), Hangar: suite.New(t)}
@@ -50,7 +58,6 @@ func newWorld(t *testing.T) *world {
 		"--openstack-credentials-file", WriteFile(t, "clouds.yaml", w.project.CloudsYAML()), "--openstack-ca-cert-file",
 		WriteFile(t, "ca.crt", w.project.Front.CA),
 	}
-	w.OK(t, "up", "--bind-address", lab.Host)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log("\n", w.Run(t, "get", "clusters").Stdout, w.Run(t, "get", "nodepools").Stdout,
