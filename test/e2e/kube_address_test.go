@@ -18,9 +18,12 @@ import (
 func movesWithItsWorker(t *testing.T) {
 	Long(t)
 	const old, next = "old." + domain, "next." + domain
-	c, machine := declare(t, running, "wanderer"), lab.Add(t, suite, 7)
+	c := declare(t, running, "wanderer")
+	machine := lab.Add(t, suite, 7)
 	lab.Name(t, pods.Nodes[0].Address, []string{old}, machine)
-	c.apply(t, "services: [{service: APIServer, servicePublishingStrategy: {type: NodePort, nodePort: {address: "+old+"}}}]"+c.withMirror(t))
+	c.apply(t,
+		"services: [{service: APIServer, servicePublishingStrategy: {type: NodePort, nodePort: {address: "+old+"}}}]"+
+			c.withMirror(t))
 	before := c.settled(t)
 	c.joinWorker(t, machine, before)
 
@@ -83,7 +86,8 @@ func (c cluster) tunnelOutlastsARoll(t *testing.T, guest Kubectl) {
 	const selector = "hangar.dev/workload=kube-apiserver"
 	old := c.pods(t, selector)
 	Eventually(t, func() error {
-		if leases := guest.OK(t, "get", "leases", "-n=kube-system", "-l=k8s-app=konnectivity-server", "-o=name"); len(strings.Fields(leases)) != len(old) {
+		leases := guest.OK(t, "get", "leases", "-n=kube-system", "-l=k8s-app=konnectivity-server", "-o=name")
+		if len(strings.Fields(leases)) != len(old) {
 			return fmt.Errorf("the servers' Leases are %q", leases)
 		}
 		return call()

@@ -17,11 +17,13 @@ func TestWhatAnOlderHangarInstalled(t *testing.T) {
 	}
 	pods = lab.StartManagement(t, suite, Kubernetes)
 	running = suite.Lasting(t)
-	running.Kubeconfig, running.Env = pods.Kubeconfig, []string{"KUBECONFIG=" + pods.Kubeconfig}
+	running.Kubeconfig = pods.Kubeconfig
+	running.Env = []string{"KUBECONFIG=" + pods.Kubeconfig}
 	old := *running
 	old.Binary = os.Getenv("HANGAR_TEST_OLD")
 	install := func(h *Hangar, tag string, flags ...string) {
-		image := strings.TrimSpace(h.OK(t, append([]string{"install", "image", "--to", pods.Host + "/hangar:" + tag}, pods.Flags()...)...))
+		image := strings.TrimSpace(h.OK(t,
+			append([]string{"install", "image", "--to", pods.Host + "/hangar:" + tag}, pods.Flags()...)...))
 		flags = append(flags, "--registry-overrides=registry.k8s.io="+pods.Host+"/k8s")
 		h.OK(t, append([]string{"install", "--wait", "--image", image}, append(flags, pods.Flags()...)...)...)
 	}
@@ -37,7 +39,9 @@ func TestWhatAnOlderHangarInstalled(t *testing.T) {
 	useCluster(t, guest)
 	writer := StartWriter(t, guest)
 	writer.AwaitMore(t)
-	before, uids, containers := c.get(t).Status, UIDs(t, guest), c.instances(t)
+	before := c.get(t).Status
+	uids := UIDs(t, guest)
+	containers := c.instances(t)
 
 	install(running, "new", "--external-api-server-address", pods.Nodes[1].Address)
 	c.Hangar = running
@@ -48,14 +52,17 @@ func TestWhatAnOlderHangarInstalled(t *testing.T) {
 	RequireUIDs(t, guest, uids)
 	after := c.get(t).Status
 	if after.Hangar.ID != before.Hangar.ID || after.ControlPlaneEndpoint != before.ControlPlaneEndpoint {
-		t.Errorf("it was %s at %v, and is %s at %v", before.Hangar.ID, before.ControlPlaneEndpoint, after.Hangar.ID, after.ControlPlaneEndpoint)
+		t.Errorf("it was %s at %v, and is %s at %v",
+			before.Hangar.ID, before.ControlPlaneEndpoint, after.Hangar.ID, after.ControlPlaneEndpoint)
 	}
 	if now := c.instances(t); now != containers {
 		t.Errorf("its containers were\n%s\nand are\n%s", containers, now)
 	}
 	// Each object has been taken over, and so has no field left that an update of the old build's wrote.
-	for line := range strings.Lines(pods.OK(t, "get", "deployments,statefulsets,services,networkpolicies", "-A", "--show-managed-fields",
-		"-l", kube.PlaneLabel+"="+after.Hangar.ID, `-o=jsonpath={range .items[*]}{.metadata.name}:{.metadata.managedFields[?(@.manager=="hangar")].operation}{"\n"}{end}`)) {
+	for line := range strings.Lines(pods.OK(t, "get", "deployments,statefulsets,services,networkpolicies", "-A",
+		"--show-managed-fields",
+		"-l", kube.PlaneLabel+"="+after.Hangar.ID,
+		`-o=jsonpath={range .items[*]}{.metadata.name}:{.metadata.managedFields[?(@.manager=="hangar")].operation}{"\n"}{end}`)) {
 		if !strings.HasSuffix(line, ":Apply\n") {
 			t.Errorf("not taken over: %s", line)
 		}

@@ -26,13 +26,18 @@ func highlyAvailable(t *testing.T) {
 	if Soaking() {
 		first = OlderKubernetes
 	}
-	c.apply(t, "release: {image: 'builtin:"+first+"'}\nservices: [{service: APIServer, servicePublishingStrategy: {type: LoadBalancer}}]"+c.withMirror(t))
-	c.await(t, v1beta1.InfrastructureReady, metav1.ConditionFalse, "LoadBalancer Service", "has no address", "NodePort or Route")
-	namespace, machine := c.get(t).Status.Hangar.Namespace, lab.Add(t, suite, 4)
+	c.apply(t,
+		"release: {image: 'builtin:"+first+"'}\nservices: [{service: APIServer, servicePublishingStrategy: {type: "+
+			"LoadBalancer}}]"+c.withMirror(t))
+	c.await(t, v1beta1.InfrastructureReady, metav1.ConditionFalse, "LoadBalancer Service", "has no address",
+		"NodePort or Route")
+	namespace := c.get(t).Status.Hangar.Namespace
+	machine := lab.Add(t, suite, 4)
 	route := []string{"ip", "route", "add", balancer, "via", pods.Nodes[0].Address}
 	Run(t, Command(t, route[0], route[1:]...)).OK(t)
 	machine.Run(t, "", route...).OK(t)
-	pods.OK(t, "patch", "-n", namespace, "service/kube-apiserver-https", "--subresource=status", "-p", "status: {loadBalancer: {ingress: [{ip: "+balancer+"}]}}")
+	pods.OK(t, "patch", "-n", namespace, "service/kube-apiserver-https", "--subresource=status", "-p",
+		"status: {loadBalancer: {ingress: [{ip: "+balancer+"}]}}")
 	guest := c.settled(t)
 
 	during := func(what string, event func()) {
@@ -57,7 +62,9 @@ func highlyAvailable(t *testing.T) {
 	Contains(t, c.hangar(t, "status").OK(t), "3 of 3 pods ready")
 	Contains(t, pods.OK(t, "get", "poddisruptionbudgets", "-n", namespace), "etcd", "kube-apiserver", "kube-scheduler")
 	for _, name := range []string{v1beta1.Etcd, v1beta1.KubeAPIServer} {
-		Contains(t, pods.OK(t, "get", "pods", "-n", namespace, "-l=hangar.dev/workload="+name, "-o=jsonpath={.items[*].spec.nodeName}"), "worker1", "worker2")
+		Contains(t,
+			pods.OK(t, "get", "pods", "-n", namespace, "-l=hangar.dev/workload="+name, "-o=jsonpath={.items[*].spec.nodeName}"),
+			"worker1", "worker2")
 	}
 	since := c.await(t, v1beta1.Available, metav1.ConditionTrue).LastTransitionTime
 
@@ -73,7 +80,8 @@ func highlyAvailable(t *testing.T) {
 		}
 	})
 	during("deleting the leading operator", func() {
-		leader, _, _ := strings.Cut(pods.OK(t, "get", "lease", "-n", kube.Namespace, install.Operator, "-o=jsonpath={.spec.holderIdentity}"), "_")
+		leader, _, _ := strings.Cut(pods.OK(t, "get", "lease", "-n", kube.Namespace, install.Operator,
+			"-o=jsonpath={.spec.holderIdentity}"), "_")
 		remove(kube.Namespace, leader)
 		c.patch(t, "{channel: next}")
 	})

@@ -12,16 +12,20 @@ import (
 	"github.com/hangar-project/hangar/test/lab"
 )
 
-// moveFromOneMachine takes a cluster with a running pod to Kubernetes and, in the long run, back. Its worker follows a name.
+// moveFromOneMachine takes a cluster with a running pod to Kubernetes and, in the long run, back. Its worker follows a
+// name.
 func moveFromOneMachine(t *testing.T) {
 	t.Parallel()
 	const name = "moving." + domain
-	h, machine := suite.New(t), lab.Add(t, suite, 6)
+	h := suite.New(t)
+	machine := lab.Add(t, suite, 6)
 	h.OK(t, "up", "--bind-address", lab.Host)
-	here, there := declare(t, h, "moving"), declare(t, running, "moving")
+	here := declare(t, h, "moving")
+	there := declare(t, running, "moving")
 	services := "services:"
 	for i, service := range []string{"APIServer", "Konnectivity", "Ignition"} {
-		services += fmt.Sprintf("\n- {service: %s, servicePublishingStrategy: {type: NodePort, nodePort: {address: %s, port: %d}}}", service, name, 30011+i)
+		services += fmt.Sprintf("\n- {service: %s, servicePublishingStrategy: {type: NodePort, "+
+			"nodePort: {address: %s, port: %d}}}", service, name, 30011+i)
 	}
 	lab.Name(t, lab.Host, []string{name}, machine)
 	here.apply(t, services+here.withMirror(t))
@@ -32,7 +36,8 @@ func moveFromOneMachine(t *testing.T) {
 	guest.Apply(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: kept}}")
 	guest.OK(t, "wait", "pods", "-A", "--all", "--for=condition=Ready", "--timeout=3m")
 	container := func() string { return machine.Run(t, "", "pgrep", "-f", "probe serve$").OK(t) }
-	uids, before := UIDs(t, guest), container()
+	uids := UIDs(t, guest)
+	before := container()
 
 	move := func(from, to cluster, address string) {
 		t.Helper()
@@ -54,7 +59,10 @@ func moveFromOneMachine(t *testing.T) {
 	guest = there.guest(t)
 	there.callFromPod(t, guest)
 	Contains(t, guest.OK(t, "logs", "app"), "serving on app")
-	Contains(t, Run(t, Command(t, "tar", "-xzOf", strings.TrimSpace(there.hangar(t, "dump", "cluster", "--artifact-dir", t.TempDir()).OK(t)))).OK(t), "kind: StatefulSet", "Serving securely", "name: worker6")
+	Contains(t,
+		Run(t, Command(t, "tar", "-xzOf",
+			strings.TrimSpace(there.hangar(t, "dump", "cluster", "--artifact-dir", t.TempDir()).OK(t)))).OK(t),
+		"kind: StatefulSet", "Serving securely", "name: worker6")
 
 	if Soaking() {
 		uids = UIDs(t, guest)

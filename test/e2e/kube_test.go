@@ -35,17 +35,23 @@ func TestOnKubernetes(t *testing.T) {
 	}
 	pods = lab.StartManagement(t, suite, OldestKubernetes, OlderKubernetes, Kubernetes)
 	running = suite.Lasting(t)
-	running.Kubeconfig, running.Env = pods.Kubeconfig, []string{"KUBECONFIG=" + pods.Kubeconfig}
+	running.Kubeconfig = pods.Kubeconfig
+	running.Env = []string{"KUBECONFIG=" + pods.Kubeconfig}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(pods.Run(t, "", "get", "pods", "-A").Stdout, pods.Run(t, "", "logs", "-n", kube.Namespace, "-l=app.kubernetes.io/name="+install.Operator, "--tail=8").Stdout)
+			t.Log(pods.Run(t, "", "get", "pods", "-A").Stdout,
+				pods.Run(t, "", "logs", "-n", kube.Namespace, "-l=app.kubernetes.io/name="+install.Operator, "--tail=8").Stdout)
 		}
 	})
 	// A filter may leave out any part but the installation itself.
-	image := strings.TrimSpace(running.OK(t, append([]string{"install", "image", "--to", pods.Host + "/hangar:first"}, pods.Flags()...)...))
+	image := strings.TrimSpace(running.OK(t,
+		append([]string{"install", "image", "--to", pods.Host + "/hangar:first"}, pods.Flags()...)...))
 	t.Run("install refuses or says why", func(t *testing.T) { installRefuses(t, image) })
-	running.OK(t, append([]string{"install", "--wait", "--image", pods.Host + "/hangar:first", "--registry-overrides=registry.k8s.io=" + pods.Host + "/k8s",
-		"--allowed-releases=builtin," + pods.Host, "--external-api-server-address", pods.Nodes[0].Address}, pods.Flags()...)...)
+	running.OK(t,
+		append([]string{"install", "--wait", "--image", pods.Host + "/hangar:first", "--registry-overrides=registry.k8s.io=" +
+			pods.Host + "/k8s",
+			"--allowed-releases=builtin," + pods.Host, "--external-api-server-address", pods.Nodes[0].Address},
+			pods.Flags()...)...)
 
 	t.Run("metrics take a credential", metricsAreGuarded)
 	t.Run("the runtime", func(t *testing.T) { kubeContract(t, image) })
@@ -55,7 +61,10 @@ func TestOnKubernetes(t *testing.T) {
 	t.Run("a new address", movesWithItsWorker)
 	t.Run("as on one machine", func(t *testing.T) {
 		t.Run("sleep", TestSleep)
-		t.Run("release", func(t *testing.T) { t.Parallel(); bootsFrom(t, buildRelease(t, running, destination(t)...)) })
+		t.Run("release", func(t *testing.T) {
+			t.Parallel()
+			bootsFrom(t, buildRelease(t, running, destination(t)...))
+		})
 		if Soaking() {
 			t.Run("a move from there", moveFromOneMachine)
 			t.Run("add-ons", TestAddOns)
@@ -75,18 +84,22 @@ func TestOnKubernetes(t *testing.T) {
 
 func installRefuses(t *testing.T, image string) {
 	const name = "hostedclusters.hypershift.openshift.io"
-	pods.Apply(t, strings.NewReplacer("widgets", "hostedclusters", "Widget", "HostedCluster", "example.com", "hypershift.openshift.io").Replace(widgets))
+	pods.Apply(t,
+		strings.NewReplacer("widgets", "hostedclusters", "Widget", "HostedCluster", "example.com",
+			"hypershift.openshift.io").Replace(widgets))
 	running.Run(t, "install", "--image", image).Fails(t, name, "HyperShift", "nothing was changed")
 	running.Run(t, "uninstall").Fails(t, "HyperShift")
 	pods.Run(t, "", "get", "namespace", kube.Namespace).Fails(t, "NotFound")
 	pods.OK(t, "delete", "crd", name)
 	running.Run(t, "install", "--image", image).Fails(t, "several nodes", "--gateway-domain", "nothing was changed")
-	running.Run(t, "install", "--wait", "--image", pods.Host+"/hangar:absent", "--expose-through-load-balancer").Fails(t, "cannot pull its image", "hangar:absent")
+	running.Run(t, "install", "--wait", "--image", pods.Host+"/hangar:absent", "--expose-through-load-balancer").Fails(t,
+		"cannot pull its image", "hangar:absent")
 }
 
 func metricsAreGuarded(t *testing.T) {
 	pods.OK(t, "create", "serviceaccount", "scraper")
-	pods.OK(t, "create", "clusterrolebinding", "scraper", "--clusterrole=hangar-metrics-reader", "--serviceaccount=default:scraper")
+	pods.OK(t, "create", "clusterrolebinding", "scraper", "--clusterrole=hangar-metrics-reader",
+		"--serviceaccount=default:scraper")
 	address := "https://" + pods.Forward(t, "-n", kube.Namespace, "service/"+install.Operator, "8080") + "/metrics"
 	for account, want := range map[string]int{"": 401, "default": 403, "scraper": 200} {
 		var as credential
@@ -119,7 +132,8 @@ func kubeContract(t *testing.T, image string) {
 
 // onNodePort is the spec of a cluster that is published on the first node.
 func onNodePort() string {
-	return "services: [{service: APIServer, servicePublishingStrategy: {type: NodePort, nodePort: {address: " + pods.Nodes[0].Address + "}}}]"
+	return "services: [{service: APIServer, servicePublishingStrategy: {type: NodePort, nodePort: {address: " +
+		pods.Nodes[0].Address + "}}}]"
 }
 
 // joinWorker has a machine join a cluster, run a pod that calls the API, and leave again.
@@ -133,8 +147,12 @@ func (c cluster) joinWorker(t *testing.T, m *lab.Machine, guest Kubectl) {
 
 func (c cluster) joinPlainWorker(t *testing.T, m *lab.Machine) {
 	t.Helper()
-	release := strings.TrimSpace(c.OK(t, append([]string{"release", "build", "--name", Kubernetes, "--program", filepath.Join(KubernetesDir(t, Kubernetes), "kubelet")}, destination(t)...)...))
-	c.OK(t, "create", "nodepool", "workers", "-n", c.namespace, "--cluster-name", c.name, "--release-image", release, "--replicas=1")
+	release := strings.TrimSpace(c.OK(t,
+		append([]string{
+			"release", "build", "--name", Kubernetes, "--program", filepath.Join(KubernetesDir(t, Kubernetes), "kubelet"),
+		}, destination(t)...)...))
+	c.OK(t, "create", "nodepool", "workers", "-n", c.namespace, "--cluster-name", c.name, "--release-image", release,
+		"--replicas=1")
 	lab.Configure(t, c.Management(), c.namespace, "workers", pods.PoolConfig())
 	m.Join(t, c.Binary, c.userData(t, "workers"))()
 }
@@ -142,7 +160,8 @@ func (c cluster) joinPlainWorker(t *testing.T, m *lab.Machine) {
 func (cluster) callFromPod(t *testing.T, guest Kubectl) {
 	t.Helper()
 	Eventually(t, func() error {
-		if r := guest.Run(t, "", "exec", "app", "--", "probe", "get", "https://kubernetes.default.svc/version"); !strings.Contains(r.Stdout, "gitVersion") {
+		r := guest.Run(t, "", "exec", "app", "--", "probe", "get", "https://kubernetes.default.svc/version")
+		if !strings.Contains(r.Stdout, "gitVersion") {
 			return errors.New(r.Stderr)
 		}
 		return nil
@@ -157,7 +176,8 @@ func (c cluster) withMirror(t *testing.T) string {
 
 func (c cluster) destroyAll(t *testing.T) {
 	t.Helper()
-	namespace, id := c.get(t).Status.Hangar.Namespace, c.id(t)
+	namespace := c.get(t).Status.Hangar.Namespace
+	id := c.id(t)
 	c.hangar(t, "destroy", "cluster").OK(t)
 	pods.Run(t, "", "get", "namespace", namespace).Fails(t, "NotFound")
 	if left := pods.OK(t, "get", "pvc,configmaps", "-A", "-o=name", "-l", kube.PlaneLabel+"="+id); left != "" {
@@ -166,12 +186,16 @@ func (c cluster) destroyAll(t *testing.T) {
 }
 
 func podsAndWorkers(t *testing.T) {
-	routed, plain, machine := declare(t, running, "routed-by-name"), declare(t, running, "plain"), lab.Add(t, suite, 3)
+	routed := declare(t, running, "routed-by-name")
+	plain := declare(t, running, "plain")
+	machine := lab.Add(t, suite, 3)
 	const api = "api." + domain
 	lab.Name(t, pods.Nodes[0].Address, []string{api, "konnectivity-" + api, "ignition-" + api, "alias." + domain}, machine)
 	byName := "services: [{service: APIServer, servicePublishingStrategy: {type: Route, route: {hostname: " + api + "}}}]"
 	routed.apply(t, byName+"\nkubeAPIServerDNSName: alias."+domain+routed.withMirror(t))
-	plain.apply(t, onNodePort()+"\nlabels: {team: a}\nnodeSelector: {kubernetes.io/hostname: worker1}\ntolerations: [{key: mine, operator: Exists}]"+plain.withMirror(t))
+	plain.apply(t,
+		onNodePort()+"\nlabels: {team: a}\nnodeSelector: {kubernetes.io/hostname: worker1}\n"+
+			"tolerations: [{key: mine, operator: Exists}]"+plain.withMirror(t))
 
 	guest := plain.settled(t)
 	useCluster(t, guest)
@@ -183,14 +207,16 @@ func podsAndWorkers(t *testing.T) {
 		text := string(Must(json.Marshal(pod))(t))
 		Contains(t, text, `"team":"a"`, `"nodeName":"worker1"`, `"key":"mine"`, `"priorityClassName":"hangar-`, `"memory":"`)
 		for _, c := range pod.Spec.Containers {
-			if !strings.HasPrefix(c.Image, pods.Host+"/") || !strings.Contains(c.Image, "@sha256:") || strings.Contains(text, "serviceAccountToken") {
+			if !strings.HasPrefix(c.Image, pods.Host+"/") || !strings.Contains(c.Image, "@sha256:") ||
+				strings.Contains(text, "serviceAccountToken") {
 				t.Errorf("%s has the image %s, or a token", pod.Name, c.Image)
 			}
 		}
 	}
 	namespace := plain.get(t).Status.Hangar.Namespace
 	Contains(t, pods.OK(t, "get", "namespace", namespace, "--show-labels"), v1beta1.PodSecurityLabel+"=restricted")
-	Contains(t, pods.OK(t, "get", "networkpolicy/kube-apiserver", "-n", namespace, "-o=yaml"), "169.254.0.0/16", "172.20.0.1/32")
+	Contains(t, pods.OK(t, "get", "networkpolicy/kube-apiserver", "-n", namespace, "-o=yaml"), "169.254.0.0/16",
+		"172.20.0.1/32")
 
 	pods.Forward(t, "-n", namespace, "service/kube-apiserver", "6443")
 	answers(t, plain.Guest(t, "-n", plain.namespace, plain.name, "--port-forward"), true)
@@ -201,9 +227,12 @@ func podsAndWorkers(t *testing.T) {
 
 	// A change rolls only the pods that it touches, and a new operator none.
 	before := plain.instances(t)
-	plain.patch(t, "{hangar: {components: [{name: kube-apiserver, extraArgs: {v: '1'}}, {name: kube-scheduler, extraArgs: {v: '1'}}]}}")
+	plain.patch(t,
+		"{hangar: {components: [{name: kube-apiserver, extraArgs: {v: '1'}}, {name: kube-scheduler, extraArgs: {v: '1'}}]}}")
 	plain.settled(t)
-	running.OK(t, "install", "--wait", "--image", strings.TrimSpace(newerHangar(t).OK(t, append([]string{"install", "image", "--to", pods.Host + "/hangar:second"}, pods.Flags()...)...)))
+	running.OK(t, "install", "--wait", "--image",
+		strings.TrimSpace(newerHangar(t).OK(t,
+			append([]string{"install", "image", "--to", pods.Host + "/hangar:second"}, pods.Flags()...)...)))
 	plain.patch(t, "{channel: again}")
 	plain.settled(t)
 	for _, line := range strings.Split(before, "\n") {
@@ -213,7 +242,11 @@ func podsAndWorkers(t *testing.T) {
 	}
 
 	guest = routed.settled(t)
-	alias := Kubectl{Kubeconfig: WriteFile(t, "kubeconfig", routed.kubectl(t, "get", "secret/routed-by-name-custom-admin-kubeconfig", "-o=go-template={{.data.kubeconfig | base64decode}}"))}
+	alias := Kubectl{
+		Kubeconfig: WriteFile(t, "kubeconfig",
+			routed.kubectl(t, "get", "secret/routed-by-name-custom-admin-kubeconfig",
+				"-o=go-template={{.data.kubeconfig | base64decode}}")),
+	}
 	Contains(t, alias.OK(t, "cluster-info"), "alias."+domain)
 	routed.joinWorker(t, machine, guest)
 	squatter := declare(t, running, "squatter")
@@ -249,7 +282,8 @@ func answers(t *testing.T, guest Kubectl, want bool) {
 func newerHangar(t *testing.T) *Hangar {
 	newer := *running
 	newer.Binary = filepath.Join(t.TempDir(), "hangar")
-	Run(t, Command(t, "install", WriteFile(t, "data", append(Must(os.ReadFile(running.Binary))(t), "newer"...)), newer.Binary)).OK(t)
+	Run(t, Command(t, "install", WriteFile(t, "data", append(Must(os.ReadFile(running.Binary))(t), "newer"...)),
+		newer.Binary)).OK(t)
 	return &newer
 }
 
@@ -257,10 +291,15 @@ func uninstallLeavesNothing(t *testing.T) {
 	pods.OK(t, "delete", "hostedclusters,nodepools", "-A", "--all", "--timeout=4m")
 	// The Kustomize base is the same installation.
 	base := pods.OK(t, "kustomize", Must(filepath.Abs("../../config/default"))(t))
-	image := pods.OK(t, "get", "-n", kube.Namespace, "deployment", install.Operator, "-o=jsonpath={.spec.template.spec.containers[0].image}")
-	pods.Run(t, strings.ReplaceAll(base, "image: "+install.PlaceholderImage+"\n", "image: "+image+"\n"), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f-").OK(t)
+	image := pods.OK(t, "get", "-n", kube.Namespace, "deployment", install.Operator,
+		"-o=jsonpath={.spec.template.spec.containers[0].image}")
+	pods.Run(t, strings.ReplaceAll(base, "image: "+install.PlaceholderImage+"\n", "image: "+image+"\n"), "apply",
+		"--server-side", "--force-conflicts", "--dry-run=server", "-f-").OK(t)
 	running.OK(t, "uninstall")
-	if left := pods.OK(t, "get", "crds,namespaces,clusterroles,clusterrolebindings,priorityclasses,validatingadmissionpolicies,validatingadmissionpolicybindings", "-o=name", "-l=app.kubernetes.io/managed-by=hangar"); left != "" {
+	left := pods.OK(t, "get",
+		"crds,namespaces,clusterroles,clusterrolebindings,priorityclasses,validatingadmissionpolicies,validatingadmissionpolicybindings",
+		"-o=name", "-l=app.kubernetes.io/managed-by=hangar")
+	if left != "" {
 		t.Errorf("left %s", left)
 	}
 	again := running.Run(t, "uninstall")

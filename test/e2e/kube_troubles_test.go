@@ -26,12 +26,22 @@ func troublesReachTheConditions(t *testing.T) {
 		spec  string
 		words []string
 	}{
-		"classless": {"etcd: {managementType: Managed, managed: {storage: {type: PersistentVolume, persistentVolume: {storageClassName: fast}}}}", []string{"etcd has no volume", `no StorageClass "fast"`}},
-		"homeless":  {"nodeSelector: {pool: none}", []string{"etcd cannot be scheduled", "didn't match Pod's node affinity/selector"}},
-		"nameless":  {"services: [{service: APIServer, servicePublishingStrategy: {type: Route}}]", []string{"--gateway-domain"}},
+		"classless": {
+			"etcd: {managementType: Managed, managed: {storage: {type: PersistentVolume, " +
+				"persistentVolume: {storageClassName: fast}}}}",
+			[]string{"etcd has no volume", `no StorageClass "fast"`},
+		},
+		"homeless": {
+			"nodeSelector: {pool: none}", []string{"etcd cannot be scheduled", "didn't match Pod's node affinity/selector"},
+		},
+		"nameless": {
+			"services: [{service: APIServer, servicePublishingStrategy: {type: Route}}]", []string{"--gateway-domain"},
+		},
 		"forbidden": {"release: {image: 'elsewhere.invalid/release:1'}", []string{"not among the releases", "builtin"}},
 		"laid-out":  {"release: {image: 'oci:/var/run/secrets'}", []string{"pods cannot run from an OCI layout"}},
-		"imageless": {"release: {image: '" + release + "'}", []string{"kube-apiserver cannot pull its image on the node worker"}},
+		"imageless": {
+			"release: {image: '" + release + "'}", []string{"kube-apiserver cannot pull its image on the node worker"},
+		},
 	}
 	// The manifest is there for the operator to pin, and the layer that a node needs is not.
 	layer := Must(Must(locked.Layers())(t)[0].Digest())(t).Hex
@@ -49,13 +59,16 @@ func troublesReachTheConditions(t *testing.T) {
 func teamsStayInTheirNamespace(t *testing.T) {
 	t.Parallel()
 	// Its control plane's usual namespace is kube-system.
-	c, other := declareIn(t, running, "kube", "system"), declare(t, running, "rival")
+	c := declareIn(t, running, "kube", "system")
+	other := declare(t, running, "rival")
 	other.put(t, "secret generic", "theirs", corev1.DockerConfigJsonKey, PullSecret("a.invalid", "a", "b"))
 	c.kubectl(t, "create", "serviceaccount", "team")
 	c.kubectl(t, "create", "rolebinding", "team", "--clusterrole", install.TeamRole, "--serviceaccount=kube:team")
 	config := Must(clientcmd.LoadFromFile(pods.Kubeconfig))(t)
 	for _, user := range config.AuthInfos {
-		user.ClientCertificateData, user.ClientKeyData, user.Token = nil, nil, strings.TrimSpace(c.kubectl(t, "create", "token", "team"))
+		user.ClientCertificateData = nil
+		user.ClientKeyData = nil
+		user.Token = strings.TrimSpace(c.kubectl(t, "create", "token", "team"))
 	}
 	team := c
 	team.Hangar = new(*running)
@@ -72,8 +85,12 @@ func teamsStayInTheirNamespace(t *testing.T) {
 		t.Fatal("Hangar adopted kube-system")
 	}
 	for _, args := range [][]string{
-		{"get", "secrets", "-n", other.namespace}, {"get", "secrets", "-n", status.Namespace}, {"get", "secrets", "-n", kube.Namespace},
-		{"patch", "-n=kube", "hostedcluster/system", "--subresource=status", "--type=merge", "-p", "status: {hangar: {namespace: kube-system}}"},
+		{"get", "secrets", "-n", other.namespace}, {"get", "secrets", "-n", status.Namespace},
+		{"get", "secrets", "-n", kube.Namespace},
+		{
+			"patch", "-n=kube", "hostedcluster/system", "--subresource=status", "--type=merge", "-p",
+			"status: {hangar: {namespace: kube-system}}",
+		},
 	} {
 		team.Management().Run(t, "", args...).Fails(t, "orbidden")
 	}
@@ -83,8 +100,12 @@ func teamsStayInTheirNamespace(t *testing.T) {
 	}
 
 	// Not even with the right to make one does a copy of a control plane run, or take the real one with it.
-	forged := regexp.MustCompile(`"(uid|resourceVersion)": "[^"]*"`).ReplaceAllString(pods.OK(t, "get", "hcp/system", "-n", status.Namespace, "-o=json"), `"$1": ""`)
-	pods.Run(t, strings.NewReplacer(`"namespace": "`+status.Namespace, `"namespace": "rival`, "kube/system", "rival/gone").Replace(forged), "create", "-f-").OK(t)
+	forged := regexp.MustCompile(`"(uid|resourceVersion)": "[^"]*"`).ReplaceAllString(pods.OK(t, "get", "hcp/system",
+		"-n", status.Namespace, "-o=json"), `"$1": ""`)
+	pods.Run(t,
+		strings.NewReplacer(`"namespace": "`+status.Namespace, `"namespace": "rival`, "kube/system",
+			"rival/gone").Replace(forged),
+		"create", "-f-").OK(t)
 	other.kubectl(t, "wait", "hcp/system", "--for=condition=Available=False", "--timeout=3m")
 	other.kubectl(t, "delete", "hcp/system", "--timeout=3m")
 	team.guest(t).OK(t, "get", "namespaces")

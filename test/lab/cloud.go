@@ -50,7 +50,9 @@ func NewCloud(suite *Suite) *Cloud {
 	return &Cloud{sync.OnceValue(func() error {
 		if os.Getenv("HANGAR_TEST_CLOUD_IS_UP") != "" {
 			return nil
-		} else if out, err := exec.CommandContext(context.Background(), "bash", "-c", cloudScript, "openstack-lab.sh", "up", filepath.Join(suite.Dir, "openstack")).CombinedOutput(); err != nil {
+		}
+		if out, err := exec.CommandContext(context.Background(), "bash", "-c", cloudScript, "openstack-lab.sh", "up",
+			filepath.Join(suite.Dir, "openstack")).CombinedOutput(); err != nil {
 			return fmt.Errorf("%w: %s", err, out)
 		}
 		return nil
@@ -66,7 +68,12 @@ type User struct {
 func signIn(t testing.TB, name, password string) User {
 	t.Helper()
 	provider := Must(services.AuthenticatedClient(t.Context(), gophercloud.AuthOptions{
-		IdentityEndpoint: Keystone, Username: name, Password: password, DomainID: "default", AllowReauth: true, Scope: &gophercloud.AuthScope{ProjectName: name, DomainID: "default"},
+		IdentityEndpoint: Keystone,
+		Username:         name,
+		Password:         password,
+		DomainID:         "default",
+		AllowReauth:      true,
+		Scope:            &gophercloud.AuthScope{ProjectName: name, DomainID: "default"},
 	}))(t)
 	result, _ := provider.GetAuthResult().(tokens.CreateResult)
 	return User{Must(result.ExtractUser())(t).ID, provider}
@@ -75,9 +82,14 @@ func signIn(t testing.TB, name, password string) User {
 // Do sends some YAML, or nothing for "", as JSON. It reads the answer into a value, which may be nil.
 func (u User) Do(t testing.TB, method, address, body string, into any) {
 	t.Helper()
-	options := &gophercloud.RequestOpts{JSONResponse: into, OkCodes: []int{200, 201, 202, 204}, MoreHeaders: map[string]string{"X-OpenStack-Nova-API-Version": "2.64"}}
+	options := &gophercloud.RequestOpts{
+		JSONResponse: into,
+		OkCodes:      []int{200, 201, 202, 204},
+		MoreHeaders:  map[string]string{"X-OpenStack-Nova-API-Version": "2.64"},
+	}
 	if strings.HasSuffix(address, "/file") {
-		options.RawBody, options.MoreHeaders["Content-Type"] = strings.NewReader(body), "application/octet-stream"
+		options.RawBody = strings.NewReader(body)
+		options.MoreHeaders["Content-Type"] = "application/octet-stream"
 	} else if body != "" {
 		options.JSONBody = json.RawMessage(Must(yaml.YAMLToJSON([]byte(body)))(t))
 	}
@@ -120,7 +132,8 @@ type Address struct {
 // Make creates a resource in a collection, whose name says what wraps its fields.
 func (u User) Make(t testing.TB, collection, fields string) Thing {
 	t.Helper()
-	kind, answer := strings.ReplaceAll(strings.TrimSuffix(path.Base(collection), "s"), "-", "_"), map[string]Thing{}
+	kind := strings.ReplaceAll(strings.TrimSuffix(path.Base(collection), "s"), "-", "_")
+	answer := map[string]Thing{}
 	u.Do(t, http.MethodPost, collection, fmt.Sprintf("{%s: {%s}}", kind, fields), &answer)
 	return answer[kind]
 }
@@ -164,17 +177,30 @@ func (c *Cloud) NewProject(t testing.TB) *Project {
 		Missing(t, "OpenStack, which `make lab` installs,")
 	}
 	Check(t, c.start())
-	p := &Project{Name: "project-" + rand.Text()[:8], Password: "pass:" + rand.Text(), Admin: signIn(t, "admin", "throw-away"), Front: startFront(t)}
+	p := &Project{
+		Name:     "project-" + rand.Text()[:8],
+		Password: "pass:" + rand.Text(),
+		Admin:    signIn(t, "admin", "throw-away"),
+		Front:    startFront(t),
+	}
 	p.ProjectID = p.Admin.Make(t, Keystone+"/projects", "name: "+p.Name).ID
 	user := p.Admin.Make(t, Keystone+"/users", fmt.Sprintf("name: %s, password: %q", p.Name, p.Password))
-	p.Admin.Do(t, http.MethodPut, fmt.Sprintf("%s/projects/%s/users/%s/roles/%s", Keystone, p.ProjectID, user.ID, p.Admin.List(t, Keystone+"/roles?name=member")[0].ID), "", nil)
+	p.Admin.Do(t, http.MethodPut,
+		fmt.Sprintf("%s/projects/%s/users/%s/roles/%s",
+			Keystone, p.ProjectID, user.ID, p.Admin.List(t, Keystone+"/roles?name=member")[0].ID),
+		"", nil)
 	p.User = signIn(t, p.Name, p.Password)
 	return p
 }
 
 // CloudsYAML has the project as the cloud "lab".
 func (p *Project) CloudsYAML() string {
-	return fmt.Sprintf("clouds:\n  lab:\n    region_name: RegionOne\n    auth:\n      auth_url: %s\n      username: %[2]s\n      password: %q\n      project_name: %[2]s\n      user_domain_name: Default\n",
+	return fmt.Sprintf("clouds:\n"+
+		"  lab:\n"+
+		"    region_name: RegionOne\n"+
+		"    auth:\n"+
+		"      auth_url: %s\n"+
+		"      username: %[2]s\n      password: %q\n      project_name: %[2]s\n      user_domain_name: Default\n",
 		p.Front.Keystone, p.Name, p.Password)
 }
 
@@ -196,12 +222,20 @@ func (p *Project) Servers(t testing.TB) []Thing {
 // Listing has all that the project holds, by kind and ID, with every field but the count and time of its changes.
 func (p *Project) Listing(t testing.TB) map[string]map[string]any {
 	t.Helper()
-	listing, own := map[string]map[string]any{}, "?project_id="+p.ProjectID
+	listing := map[string]map[string]any{}
+	own := "?project_id=" + p.ProjectID
 	for kind, collection := range map[string]string{
-		"server": Nova + "/servers/detail", "server group": Nova + "/os-server-groups", "image": Glance + "/images",
-		"network": Neutron + "/networks" + own, "subnet": Neutron + "/subnets" + own, "router": Neutron + "/routers", "port": Neutron + "/ports",
-		"security group": Neutron + "/security-groups", "floating IP": Neutron + "/floatingips",
-		"application credential": Keystone + "/users/" + p.ID + "/application_credentials", "access rule": Keystone + "/users/" + p.ID + "/access_rules",
+		"server":                 Nova + "/servers/detail",
+		"server group":           Nova + "/os-server-groups",
+		"image":                  Glance + "/images",
+		"network":                Neutron + "/networks" + own,
+		"subnet":                 Neutron + "/subnets" + own,
+		"router":                 Neutron + "/routers",
+		"port":                   Neutron + "/ports",
+		"security group":         Neutron + "/security-groups",
+		"floating IP":            Neutron + "/floatingips",
+		"application credential": Keystone + "/users/" + p.ID + "/application_credentials",
+		"access rule":            Keystone + "/users/" + p.ID + "/access_rules",
 	} {
 		for _, item := range p.raw(t, collection) {
 			var fields map[string]any

@@ -32,28 +32,40 @@ type Spoiler func(r *http.Request, pass func() *http.Response) *http.Response
 // Spoil gives all further calls to a Spoiler or, with nil, to the cloud. One that returns nil has the connection cut.
 func (f *Front) Spoil(s Spoiler) { f.spoil.Store(&s) }
 
-// Refusal is an answer that never came from the cloud.
-func Refusal(status int, body string) *http.Response {
-	return &http.Response{StatusCode: status, Header: http.Header{"Retry-After": {"0"}}, Body: io.NopCloser(strings.NewReader(body))}
+// Rejection is an answer that never came from the cloud.
+func Rejection(status int, body string) *http.Response {
+	return &http.Response{
+		StatusCode: status, Header: http.Header{"Retry-After": {"0"}}, Body: io.NopCloser(strings.NewReader(body)),
+	}
 }
 
 func startFront(t testing.TB) *Front {
 	t.Helper()
 	ca, pair := Certificate(t, "", Host)
-	f, servers := &Front{CA: ca}, map[int]*httptest.Server{}
+	f := &Front{CA: ca}
+	servers := map[int]*httptest.Server{}
 	f.Spoil(nil)
 	var addresses []string
 	for _, port := range []int{cloudPort, cloudPort + 1, cloudPort + 2, cloudPort + 4} {
 		socket := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", Host+":0"))(t)
-		servers[port] = &httptest.Server{Listener: socket, TLS: &tls.Config{Certificates: []tls.Certificate{Must(tls.X509KeyPair(pair.Cert, pair.Key))(t)}}}
+		servers[port] = &httptest.Server{
+			Listener: socket, TLS: &tls.Config{Certificates: []tls.Certificate{Must(tls.X509KeyPair(pair.Cert, pair.Key))(t)}},
+		}
 		addresses = append(addresses, fmt.Sprint("http://127.0.0.1:", port), "https://"+socket.Addr().String())
 	}
 	// The catalog and the links in answers lead here too.
 	moved := strings.NewReplacer(addresses...)
 	for port, server := range servers {
-		server.Config = &http.Server{Handler: f.handler(fmt.Sprint("127.0.0.1:", port), moved), ReadHeaderTimeout: time.Minute, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
+		server.Config = &http.Server{
+			Handler:           f.handler(fmt.Sprint("127.0.0.1:", port), moved),
+			ReadHeaderTimeout: time.Minute,
+			ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+		}
 		server.StartTLS()
-		t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+		t.Cleanup(func() {
+			server.CloseClientConnections()
+			server.Close()
+		})
 	}
 	f.Keystone = moved.Replace(Keystone)
 	return f
@@ -64,10 +76,13 @@ func (f *Front) handler(backend string, moved *strings.Replacer) http.HandlerFun
 	return func(w http.ResponseWriter, r *http.Request) {
 		pass := func() *http.Response {
 			out := r.Clone(context.WithoutCancel(r.Context()))
-			out.URL.Scheme, out.URL.Host, out.Host, out.RequestURI = "http", backend, backend, ""
+			out.URL.Scheme = "http"
+			out.URL.Host = backend
+			out.Host = backend
+			out.RequestURI = ""
 			answer, err := transport.RoundTrip(out)
 			if err != nil {
-				return Refusal(http.StatusBadGateway, err.Error())
+				return Rejection(http.StatusBadGateway, err.Error())
 			}
 			return answer
 		}
@@ -81,7 +96,8 @@ func (f *Front) handler(backend string, moved *strings.Replacer) http.HandlerFun
 		}
 		defer answer.Body.Close()
 		content := io.Reader(answer.Body)
-		if maps.Copy(w.Header(), answer.Header); strings.Contains(answer.Header.Get("Content-Type"), "json") {
+		maps.Copy(w.Header(), answer.Header)
+		if strings.Contains(answer.Header.Get("Content-Type"), "json") {
 			text, _ := io.ReadAll(content)
 			content = strings.NewReader(moved.Replace(string(text)))
 			w.Header().Del("Content-Length")

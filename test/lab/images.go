@@ -22,7 +22,8 @@ type Mirror struct{ *Registry }
 func StartMirror(t testing.TB, h *Hangar, versions ...string) Mirror {
 	t.Helper()
 	Require(t)
-	m, probe := Mirror{StartRegistryAt(t, Host)}, filepath.Join(t.TempDir(), "probe")
+	m := Mirror{StartRegistryAt(t, Host)}
+	probe := filepath.Join(t.TempDir(), "probe")
 	build := Command(t, "go", "build", "-ldflags=-s", "-o", probe, "github.com/hangar-project/hangar/test/lab/probe")
 	build.Dir = ""
 	Run(t, build).OK(t)
@@ -31,7 +32,9 @@ func StartMirror(t testing.TB, h *Hangar, versions ...string) Mirror {
 	m.Build(t, h, []string{Program(t, "proxy-agent")}, "k8s/"+addons.Images()[addons.KonnectivityAgentName])
 	for _, version := range versions {
 		programs := Must(filepath.Glob("/usr/lib/*/xtables/*.so"))(t)
-		for _, name := range []string{"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore"} {
+		for _, name := range []string{
+			"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore",
+		} {
 			programs = append(programs, Must(exec.LookPath(name))(t))
 		}
 		m.Build(t, h, append(programs, filepath.Join(KubernetesDir(t, version), "kube-proxy")), "k8s/kube-proxy:v"+version)
@@ -47,7 +50,8 @@ func (m Mirror) Build(t testing.TB, h *Hangar, programs []string, names ...strin
 		args = append(args, "--program", "it="+program)
 	}
 	built := strings.TrimSpace(h.OK(t, args...))
-	image := m.Pull(t, strings.TrimSpace(h.OK(t, append([]string{"release", "info", built, "--image-for=it"}, m.Flags()...)...)))
+	image := m.Pull(t,
+		strings.TrimSpace(h.OK(t, append([]string{"release", "info", built, "--image-for=it"}, m.Flags()...)...)))
 	for _, name := range names {
 		m.Push(t, name, image)
 	}
@@ -85,10 +89,13 @@ spec:
 // Configure puts a pool's configuration into the ConfigMap "lab" beside it, and has the pool name that.
 func Configure(t testing.TB, management Kubectl, namespace, pool, config string) {
 	t.Helper()
-	management.Apply(t, management.OK(t, "create", "configmap", "lab", "-n", namespace, "--from-file=config="+WriteFile(t, "config", config), "--dry-run=client", "-o=yaml"))
+	management.Apply(t,
+		management.OK(t, "create", "configmap", "lab", "-n", namespace,
+			"--from-file=config="+WriteFile(t, "config", config), "--dry-run=client", "-o=yaml"))
 	management.OK(t, "patch", "nodepool", "-n", namespace, pool, "--type=merge", "-p", "spec: {config: [{name: lab}]}")
 	generation := management.OK(t, "get", "nodepool", "-n", namespace, pool, "-o=jsonpath={.metadata.generation}")
-	management.OK(t, "wait", "nodepool", "-n", namespace, pool, "--timeout=2m", `--for=jsonpath={.status.conditions[?(@.type=="ValidMachineConfig")].observedGeneration}=`+generation)
+	management.OK(t, "wait", "nodepool", "-n", namespace, pool, "--timeout=2m",
+		`--for=jsonpath={.status.conditions[?(@.type=="ValidMachineConfig")].observedGeneration}=`+generation)
 }
 
 // TuneKubeProxy has it leave alone the kernel settings that a lab machine may not touch, and find the
@@ -97,6 +104,7 @@ func TuneKubeProxy(t testing.TB, guest Kubectl) {
 	t.Helper()
 	config := guest.OK(t, "get", "configmap", "kube-proxy", "-n=kube-system", `-o=jsonpath={.data.config\.yaml}`) +
 		"oomScoreAdj: 0\nconntrack: {maxPerCore: 0, tcpEstablishedTimeout: 0s, tcpCloseWaitTimeout: 0s}\n"
-	guest.OK(t, "patch", "configmap", "kube-proxy", "-n=kube-system", "--type=merge", "-p", fmt.Sprintf(`{"data": {"config.yaml": %q}}`, config))
+	guest.OK(t, "patch", "configmap", "kube-proxy", "-n=kube-system", "--type=merge", "-p",
+		fmt.Sprintf(`{"data": {"config.yaml": %q}}`, config))
 	guest.OK(t, "set", "env", "daemonset/kube-proxy", "-n=kube-system", "XTABLES_LIBDIR=/usr/local/bin")
 }

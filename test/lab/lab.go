@@ -31,7 +31,8 @@ const insideVariable = "HANGAR_TEST_IN_LAB"
 func lacking() string {
 	if _, err := exec.LookPath("containerd"); err != nil {
 		return "containerd, which `make lab` installs,"
-	} else if os.Geteuid() != 0 {
+	}
+	if os.Geteuid() != 0 {
 		return "root, which the worker lab needs,"
 	}
 	return ""
@@ -47,7 +48,9 @@ func Enter() {
 		return
 	}
 	cmd := command(context.Background(), append([]string{"net"}, os.Args...)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), insideVariable+"=1"), os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), insideVariable+"=1")
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	goruntime.LockOSThread()
 	if err := cmd.Run(); err != nil {
@@ -76,11 +79,14 @@ type Machine struct {
 func Add(t testing.TB, suite *Suite, n int) *Machine {
 	t.Helper()
 	Require(t)
-	m := &Machine{Name: fmt.Sprint("worker", n), Address: fmt.Sprint("10.77.0.", 10+n), Dir: Must(os.MkdirTemp(suite.Dir, "machine-"))(t)}
+	m := &Machine{
+		Name: fmt.Sprint("worker", n), Address: fmt.Sprint("10.77.0.", 10+n), Dir: Must(os.MkdirTemp(suite.Dir, "machine-"))(t),
+	}
 	Run(t, command(t.Context(), "add", m.Dir, strconv.Itoa(n))).OK(t)
 	t.Cleanup(func() {
 		if t.Failed() && m.Read("log/join.log") != "" {
-			t.Logf("%s: join said:\n%s\nits kubelet said:\n%s", m.Name, tail(m.Read("log/join.log")), tail(m.Read("log/hangar-kubelet.log")))
+			t.Logf("%s: join said:\n%s\nits kubelet said:\n%s",
+				m.Name, tail(m.Read("log/join.log")), tail(m.Read("log/hangar-kubelet.log")))
 		}
 		m.Unplug(t)
 	})
@@ -110,7 +116,9 @@ func (m *Machine) Read(name string) string {
 // Command prepares a command that runs as the machine's root.
 func (m *Machine) Command(stdin string, args ...string) *exec.Cmd {
 	cmd := command(context.Background(), append([]string{"on", m.Dir}, args...)...)
-	cmd.Dir, cmd.Stdin, cmd.WaitDelay = "/", strings.NewReader(stdin), time.Second
+	cmd.Dir = "/"
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.WaitDelay = time.Second
 	return cmd
 }
 

@@ -32,11 +32,14 @@ func StartManagement(t testing.TB, suite *Suite, versions ...string) *Management
 	m := &Management{Mirror: StartMirror(t, h, Kubernetes), Nodes: []*Machine{Add(t, suite, 1), Add(t, suite, 2)}}
 	serveNames(t)
 	h.OK(t, "up", "--bind-address", Host)
-	h.OK(t, append([]string{"create", "cluster", "management", "--wait", "--cluster-cidr=10.200.0.0/16", "--service-cidr=10.201.0.0/16"}, m.ClusterFlags()...)...)
+	h.OK(t, append([]string{
+		"create", "cluster", "management", "--wait", "--cluster-cidr=10.200.0.0/16", "--service-cidr=10.201.0.0/16",
+	}, m.ClusterFlags()...)...)
 	m.Kubectl = h.Guest(t, "management")
 	TuneKubeProxy(t, m.Kubectl)
 	Configure(t, h.Management(), "clusters", "management", m.PoolConfig())
-	userData, volumes := h.OK(t, "create", "ignition", "--nodepool=management"), ""
+	userData := h.OK(t, "create", "ignition", "--nodepool=management")
+	volumes := ""
 	for _, node := range m.Nodes {
 		defer node.Join(t, h.Binary, userData)()
 		const each = 25
@@ -84,11 +87,14 @@ func Name(t testing.TB, address string, names []string, machines ...*Machine) {
 	t.Helper()
 	line := address + " " + strings.Join(names, " ") + "\n"
 	moved := func(hosts string) string {
-		return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(hosts)), func(old string) bool { return slices.Contains(strings.Fields(old), names[0]) }), "") + line
+		return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(hosts)), func(old string) bool {
+			return slices.Contains(strings.Fields(old), names[0])
+		}), "") + line
 	}
 	// The lab has mounts of its own, so the real file is not touched.
 	Require(t)
-	Run(t, Command(t, "mount", "--bind", WriteFile(t, "hosts", moved(string(Must(os.ReadFile("/etc/hosts"))(t)))), "/etc/hosts")).OK(t)
+	Run(t, Command(t, "mount", "--bind", WriteFile(t, "hosts", moved(string(Must(os.ReadFile("/etc/hosts"))(t)))),
+		"/etc/hosts")).OK(t)
 	t.Cleanup(func() { Run(t, Command(t, "umount", "/etc/hosts")) })
 	for _, m := range machines {
 		m.Run(t, moved(m.Run(t, "", "cat", "/etc/hosts").OK(t)), "tee", "/etc/hosts").OK(t)

@@ -176,13 +176,13 @@ func TestACloudThatFails(t *testing.T) {
 		creates := r.Method == http.MethodPost && !strings.HasSuffix(call, "/auth/tokens")
 		switch n := seen[call]; {
 		case expired[token]:
-			return lab.Refusal(http.StatusUnauthorized, "")
+			return lab.Rejection(http.StatusUnauthorized, "")
 		case n == 1 && !strings.HasSuffix(call, "/file"):
 			faults["429"]++
-			return lab.Refusal(http.StatusTooManyRequests, "")
+			return lab.Rejection(http.StatusTooManyRequests, "")
 		case n == 2 && !creates, n == 3 && call == "POST /v2.1/servers":
 			faults["503"]++
-			return lab.Refusal(http.StatusServiceUnavailable, "<html><h1>503</h1>No server is available</html>")
+			return lab.Rejection(http.StatusServiceUnavailable, "<html><h1>503</h1>No server is available</html>")
 		case n == 2 && creates:
 			faults["lost reply"]++
 			Check(t, pass().Body.Close())
@@ -190,7 +190,7 @@ func TestACloudThatFails(t *testing.T) {
 		case n == 3 && r.Method == http.MethodDelete, n == 1:
 			faults["expired token"]++
 			expired[token] = true
-			return lab.Refusal(http.StatusUnauthorized, "")
+			return lab.Rejection(http.StatusUnauthorized, "")
 		}
 		return pass()
 	})

@@ -81,7 +81,8 @@ func (c Cluster) ownDefinitions(ctx context.Context) (found []*apiextensionsv1.C
 		case err != nil:
 			return nil, err
 		case have.Labels[managedByLabel] != hangar:
-			return nil, fmt.Errorf("the CRD %s is not Hangar's, so HyperShift seems to be installed here, and nothing was changed\n"+
+			return nil, fmt.Errorf("the CRD %s is not Hangar's, so HyperShift seems to be installed here, "+
+				"and nothing was changed\n"+
 				"  use another cluster, or remove HyperShift first: two operators cannot share that kind", have.Name)
 		}
 		found = append(found, have)
@@ -106,11 +107,13 @@ func (c Cluster) check(ctx context.Context, s Settings) error {
 		return err
 	}
 	if kubeversion.Minor(version.GitVersion) < oldestManagement {
-		return fmt.Errorf("the cluster runs Kubernetes %s, and Hangar needs 1.%d or newer", version.GitVersion, oldestManagement)
+		return fmt.Errorf("the cluster runs Kubernetes %s, and Hangar needs 1.%d or newer",
+			version.GitVersion, oldestManagement)
 	}
 	if s.PriorityClass != "" && s.PriorityClass != kube.Priority {
 		if err := c.Get(ctx, client.ObjectKey{Name: s.PriorityClass}, &schedulingv1.PriorityClass{}); err != nil {
-			return fmt.Errorf("--control-plane-priority-class: %w\n  create that class first: no pod could be made without it", err)
+			return fmt.Errorf("--control-plane-priority-class: %w\n  create that class first: no pod could be made without it",
+				err)
 		}
 	}
 	routes, err := kube.ServesRoutes(c.RESTMapper())
@@ -195,7 +198,8 @@ func (c Cluster) Await(ctx context.Context, progress func(string)) error {
 		})
 		if ctx.Err() != nil {
 			return fmt.Errorf("%s: %w", state, context.Cause(ctx))
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

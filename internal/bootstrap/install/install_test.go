@@ -87,17 +87,27 @@ func TestGitOpsHealthChecks(t *testing.T) {
 		var inLua string
 		for condition := range strings.FieldsSeq(tc.conditions) {
 			kind, status, _ := strings.Cut(condition, "=")
-			conditions = append(conditions, map[string]any{"type": kind, "status": status, "reason": "Any", "observedGeneration": 1})
+			conditions = append(conditions, map[string]any{
+				"type":               kind,
+				"status":             status,
+				"reason":             "Any",
+				"observedGeneration": 1,
+			})
 			inLua += fmt.Sprintf("{type=%q, status=%q, message='text', observedGeneration=1},", kind, status)
 		}
 		state := lua.NewState()
-		Check(t, state.DoString(fmt.Sprintf("obj = {metadata={generation=%d}, status={conditions={%s}}}\n", tc.generation, inLua)+argo.Data["resource.customizations.health.hypershift.openshift.io_"+tc.kind]))
-		byArgo, byFlux := state.GetField(state.Get(-1), "status").String(), "Progressing"
+		Check(t,
+			state.DoString(fmt.Sprintf("obj = {metadata={generation=%d}, status={conditions={%s}}}\n",
+				tc.generation, inLua)+argo.Data["resource.customizations.health.hypershift.openshift.io_"+tc.kind]))
+		byArgo := state.GetField(state.Get(-1), "status").String()
+		byFlux := "Progressing"
 		state.Close()
 		holds := func(expression string) bool {
 			checked, issues := env.Compile(expression)
 			Check(t, issues.Err())
-			value, _, err := Must(env.Program(checked))(t).Eval(map[string]any{"metadata": map[string]int{"generation": tc.generation}, "status": map[string]any{"conditions": conditions}})
+			value, _, err := Must(env.Program(checked))(t).Eval(map[string]any{
+				"metadata": map[string]int{"generation": tc.generation}, "status": map[string]any{"conditions": conditions},
+			})
 			Check(t, err)
 			return value.Value() == true
 		}

@@ -48,7 +48,9 @@ func operatorRoles() ([]client.Object, error) {
 			Subjects:   serviceAccount(Operator),
 		},
 		&rbacv1.Role{ObjectMeta: named(Operator), Rules: atHome.Rules},
-		&rbacv1.RoleBinding{ObjectMeta: named(Operator), RoleRef: roleRef("Role", Operator), Subjects: serviceAccount(Operator)},
+		&rbacv1.RoleBinding{
+			ObjectMeta: named(Operator), RoleRef: roleRef("Role", Operator), Subjects: serviceAccount(Operator),
+		},
 	}, nil
 }
 

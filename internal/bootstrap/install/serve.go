@@ -67,8 +67,12 @@ func RunOperator(ctx context.Context, o OperatorOptions) error {
 	}
 	defer os.RemoveAll(dir)
 	resolver := &pin.Resolver{
-		Architecture: goruntime.GOARCH, Registry: s.Registry.All(), Store: store.At(dir),
-		Runtime: kube.Capabilities(), Allowed: s.AllowedReleases, Payloads: &pin.PayloadConfigMaps{Client: c, Namespace: kube.Namespace},
+		Architecture:  goruntime.GOARCH,
+		Registry:      s.Registry.All(),
+		Store:         store.At(dir),
+		Runtime:       kube.Capabilities(),
+		Allowed:       s.AllowedReleases,
+		Payloads:      &pin.PayloadConfigMaps{Client: c, Namespace: kube.Namespace},
 		AllowedEgress: s.AllowedEgress,
 	}
 	if err := resolver.StoreSelf(plan.Revision); err != nil {
@@ -91,8 +95,14 @@ func RunOperator(ctx context.Context, o OperatorOptions) error {
 		return err
 	}
 	options := operator.Options{
-		Config: o.Config, Runtime: pods, Resolver: resolver, Log: logger, Ready: ready, MetricsAddress: o.MetricsAddress,
-		IgnitionListen: fmt.Sprint(":", kube.IgnitionPort), Ignition: workload.Address{Host: Operator + "." + kube.Namespace + ".svc", Port: kube.IgnitionPort},
+		Config:           o.Config,
+		Runtime:          pods,
+		Resolver:         resolver,
+		Log:              logger,
+		Ready:            ready,
+		MetricsAddress:   o.MetricsAddress,
+		IgnitionListen:   fmt.Sprint(":", kube.IgnitionPort),
+		Ignition:         workload.Address{Host: Operator + "." + kube.Namespace + ".svc", Port: kube.IgnitionPort},
 		BackupRecipients: s.BackupRecipients.Keys,
 	}
 	if o.LeaderElection {

@@ -95,7 +95,10 @@ func ServeTransfer(ctx context.Context, verb, name string, in io.Reader, out io.
 	case verb == "put":
 		return putWhole(ctx, place, in)
 	case verb == "get":
-		_, err = place.Get(ctx, func(content io.Reader) error { _, err := io.Copy(out, content); return err })
+		_, err = place.Get(ctx, func(content io.Reader) error {
+			_, err := io.Copy(out, content)
+			return err
+		})
 		return err
 	case verb == "remove":
 		return place.Remove(ctx)
@@ -105,5 +108,8 @@ func ServeTransfer(ctx context.Context, verb, name string, in io.Reader, out io.
 
 // putWhole tells a stream that broke off by its checksum.
 func putWhole(ctx context.Context, to backup.Place, content io.Reader) error {
-	return to.Put(ctx, func(w io.Writer) error { _, err := io.Copy(w, backup.Checked(content)); return err })
+	return to.Put(ctx, func(w io.Writer) error {
+		_, err := io.Copy(w, backup.Checked(content))
+		return err
+	})
 }

@@ -20,7 +20,8 @@ import (
 const oldHost, newHost = "old.invalid", "new.invalid"
 
 func publishedAt(host string, port int) string {
-	return fmt.Sprintf("services: [{service: APIServer, servicePublishingStrategy: {type: NodePort, nodePort: {address: %s, port: %d}}}]", host, port)
+	return fmt.Sprintf("services: [{service: APIServer, servicePublishingStrategy: {type: NodePort, "+
+		"nodePort: {address: %s, port: %d}}}]", host, port)
 }
 
 // requireAddresses checks the host that clients are given, and all those that are served and in the certificates.

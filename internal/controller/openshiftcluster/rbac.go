@@ -1,6 +1,6 @@
 package openshiftcluster
 
-// +kubebuilder:rbac:groups=hypershift.openshift.io,resources=openshiftclusters,verbs=get;list;watch
+// +kubebuilder:rbac:groups=hypershift.openshift.io,resources=openshiftclusters,verbs=get;list;watch;update;patch
 // +kubebuilder:rbac:groups=hypershift.openshift.io,resources=openshiftclusters/status,verbs=update;patch
 // +kubebuilder:rbac:groups=hypershift.openshift.io,resources=openshiftclusters/finalizers,verbs=update
 

@@ -177,7 +177,9 @@ func (readdressing) advance(c *ControlPlane, seen Observed) error {
 func (op readdressing) report(c *ControlPlane, seen Observed) (report Report) {
 	note := func(message string) Note { return Note{v1beta1.ReasonReaddressing, message} }
 	stays := func(cause error) Note {
-		return Note{v1beta1.ReasonEndpointUnavailable, "the cluster stays at its present address, because " + problem.OneLine(cause)}
+		return Note{
+			v1beta1.ReasonEndpointUnavailable, "the cluster stays at its present address, because " + problem.OneLine(cause),
+		}
 	}
 	unanswered, cause := c.firstUnanswered(seen)
 	pending, isPending := errors.AsType[*runtime.Pending](c.offer.obstacle)
@@ -199,7 +201,8 @@ func (op readdressing) report(c *ControlPlane, seen Observed) (report Report) {
 	report.Progress = note("moving to the new address; the old one is served until the nodes have followed")
 	if seen.Nodes != nil && len(seen.Nodes.Behind) > 0 {
 		report.Progress.Message += fmt.Sprintf("; waiting for %d of them, such as %s"+
-			" -> see `hangar get nodepools`; if a machine is gone, or cannot reach the old address, delete its Node and join it again",
+			" -> see `hangar get nodepools`; if a machine is gone, or cannot reach the old address, "+
+			"delete its Node and join it again",
 			len(seen.Nodes.Behind), seen.Nodes.Behind[0])
 	}
 	return report

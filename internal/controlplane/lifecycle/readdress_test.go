@@ -64,8 +64,12 @@ func TestReaddress(t *testing.T) {
 	for name, steps := range map[string][]step{
 		"the old address is kept until the nodes have moved": {{to("b"), "Readdress[b a]"}, {nodesFollow, "[b]"}},
 		"an address that does not answer takes no lock":      {{to("silent"), "[a silent]"}, {to("a"), "[a]"}},
-		"it can be taken back half-way":                      {{to("b"), "Readdress[b a]"}, {to("a"), "Readdress[a b]"}, {nodesFollow, "[a]"}},
-		"nodes may be at either of two old addresses":        {{to("b"), "Readdress[b a]"}, {to("c"), "Readdress[c a b]"}, {nodesFollow, "[c]"}},
+		"it can be taken back half-way": {
+			{to("b"), "Readdress[b a]"}, {to("a"), "Readdress[a b]"}, {nodesFollow, "[a]"},
+		},
+		"nodes may be at either of two old addresses": {
+			{to("b"), "Readdress[b a]"}, {to("c"), "Readdress[c a b]"}, {nodesFollow, "[c]"},
+		},
 		"an address that is gone is not waited for": {
 			{func(n *network, _ *lifecycle.ControlPlane) { n.served, n.wanted = nil, "silent" }, "[silent]"},
 		},
@@ -87,7 +91,8 @@ func TestReaddress(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, n := running(t), &network{wanted: "a", silent: "silent", behind: []string{"node"}}
+			c := running(t)
+			n := &network{wanted: "a", silent: "silent", behind: []string{"node"}}
 			if got := n.reconcile(t, c); got != "[a]" || c.Addresses.Changed {
 				t.Fatalf("at first: %s, %+v", got, c.Addresses)
 			}

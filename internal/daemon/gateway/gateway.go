@@ -179,6 +179,9 @@ func (g *gateway) listen(ctx context.Context, id string, route Route) (*listener
 		cancel()
 		return nil, err
 	}
-	l.close = func() { cancel(); shut() }
+	l.close = func() {
+		cancel()
+		shut()
+	}
 	return l, nil
 }

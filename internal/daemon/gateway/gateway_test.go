@@ -67,7 +67,8 @@ func echo(conn net.Conn) error {
 
 func TestIdleConnectionsToOneClusterShutOutNoOther(t *testing.T) {
 	h := home.Home(t.TempDir())
-	flooded, other := publishEcho(t, h, "flooded"), publishEcho(t, h, "other")
+	flooded := publishEcho(t, h, "flooded")
+	other := publishEcho(t, h, "other")
 	process := Command(t, os.Args[0])
 	process.Env = []string{homeVariable + "=" + string(h)}
 	output := Must(process.StdoutPipe())(t)

@@ -43,7 +43,8 @@ func readHello(ctx context.Context, client net.Conn, read []byte) (found hello) 
 	var raw bytes.Buffer
 	conn := divertedConn{Conn: client, in: io.TeeReader(io.MultiReader(bytes.NewReader(read), client), &raw), out: io.Discard}
 	_ = tls.Server(conn, &tls.Config{GetConfigForClient: func(info *tls.ClientHelloInfo) (*tls.Config, error) {
-		found.serverName, found.protocols = info.ServerName, info.SupportedProtos
+		found.serverName = info.ServerName
+		found.protocols = info.SupportedProtos
 		return nil, splice.ErrRefused
 	}}).HandshakeContext(ctx)
 	found.raw = raw.Bytes()

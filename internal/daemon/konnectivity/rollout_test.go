@@ -38,14 +38,16 @@ func TestACallWaitsForTheFirstAgentAndIsDrained(t *testing.T) {
 		ProxyServer:    server.NewProxyServer("id", strategies, 1, &server.AgentTokenAuthenticationOptions{}, 10),
 		agentsExpected: func(context.Context) bool { return <-asked },
 	}
-	both, socket := grpc.NewServer(), framework.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
+	both := grpc.NewServer()
+	socket := framework.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
 	frontend.RegisterProxyServiceServer(both, calls)
 	agentproto.RegisterAgentServiceServer(both, calls)
 	go func() { _ = both.Serve(socket) }()
 	defer both.Stop()
 	plain := grpc.WithTransportCredentials(insecure.NewCredentials())
 	call := func() (net.Conn, error) {
-		through, err := tunnelclient.CreateSingleUseGrpcTunnelWithContext(t.Context(), t.Context(), socket.Addr().String(), plain)
+		through, err := tunnelclient.CreateSingleUseGrpcTunnelWithContext(t.Context(), t.Context(),
+			socket.Addr().String(), plain)
 		if err != nil {
 			return nil, err
 		}
@@ -85,9 +87,12 @@ func TestACallWaitsForTheFirstAgentAndIsDrained(t *testing.T) {
 }
 
 func TestAServerHasALeaseWhileAgentsRun(t *testing.T) {
-	agents := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: addons.KonnectivityAgentName}}
+	agents := &appsv1.DaemonSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: addons.KonnectivityAgentName},
+	}
 	api := fake.NewClientset(agents)
-	killed, own := lease{api: api, name: "killed"}, lease{api: api, name: "own", log: slog.Default()}
+	killed := lease{api: api, name: "killed"}
+	own := lease{api: api, name: "own", log: slog.Default()}
 	if framework.Must(killed.renew(t.Context()))(t) {
 		t.Error("a cluster with no agent is written to")
 	}

@@ -58,7 +58,9 @@ func (r *routes) Proxy(stream frontend.ProxyService_ProxyServer) error {
 		defer conn.Close()
 	}
 	response := &frontend.Packet_DialResponse{DialResponse: answer}
-	if err := stream.Send(&frontend.Packet{Type: frontend.PacketType_DIAL_RSP, Payload: response}); err != nil || dialErr != nil {
+	if err := stream.Send(&frontend.Packet{
+		Type: frontend.PacketType_DIAL_RSP, Payload: response,
+	}); err != nil || dialErr != nil {
 		return err
 	}
 	go carryIn(stream, conn)

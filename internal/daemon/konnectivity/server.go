@@ -100,7 +100,10 @@ func (o *options) serve(stop context.Context, proxy *tunnel, announced lease, lo
 	if err := egress.Start(ctx, all, o.egress, &tls.Config{GetCertificate: o.load}, log); err != nil {
 		return err
 	}
-	context.AfterFunc(ctx, func() { front.Stop(); back.Stop() })
+	context.AfterFunc(ctx, func() {
+		front.Stop()
+		back.Stop()
+	})
 	all.Go(func() error { return front.Serve(forAPIServer) })
 	all.Go(func() error { return back.Serve(listenForAgents(ctx, forAgents, o.load, o.api)) })
 	all.Go(func() error { return health.Serve(ctx, o.health, func(context.Context) error { return nil }) })

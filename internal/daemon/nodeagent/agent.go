@@ -123,7 +123,10 @@ func (a *agent) listen(ctx context.Context, s ignition.Settings, background *syn
 		return err
 	}
 	server := &http.Server{Handler: mirrors.MirrorServer(), ReadHeaderTimeout: 10 * time.Second}
-	context.AfterFunc(ctx, func() { _ = server.Close(); mirrors.Close() })
+	context.AfterFunc(ctx, func() {
+		_ = server.Close()
+		mirrors.Close()
+	})
 	background.Go(func() { _ = server.Serve(socket) })
 	return nil
 }

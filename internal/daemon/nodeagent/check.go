@@ -53,7 +53,8 @@ func (d Disk) check(
 		}
 	}
 	if _, err := exec.LookPath("iptables"); err != nil && len(change.Settings.PodNetwork) > 0 {
-		found.Add("pod network", "iptables is not installed", "install it: `apt install iptables`, or `dnf install iptables-nft`")
+		found.Add("pod network", "iptables is not installed",
+			"install it: `apt install iptables`, or `dnf install iptables-nft`")
 	}
 	if err == nil {
 		d.checkRuntime(runtime, change.Settings, &found)
@@ -125,9 +126,11 @@ func (d Disk) checkKernel(config kubeletv1.KubeletConfiguration, version string,
 		return
 	}
 	for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
-		dir, has := root, slices.Contains(strings.Fields(string(unified)), controller)
+		dir := root
+		has := slices.Contains(strings.Fields(string(unified)), controller)
 		if err != nil {
-			dir, has = root+"/"+controller, d.exists(root+"/"+controller)
+			dir = root + "/" + controller
+			has = d.exists(root + "/" + controller)
 		}
 		if !has {
 			found.Add("cgroups", "the "+controller+" controller is off", "boot with cgroup_enable="+controller)

@@ -22,7 +22,8 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
-// renew gets the node a certificate of the issuer, unless it has one. The kubelet would wait until its own had nearly expired.
+// renew gets the node a certificate of the issuer, unless it has one. The kubelet would wait until its own had nearly
+// expired.
 func (d Disk) renew(ctx context.Context, api kubernetes.Interface, issuer []byte) error {
 	if issuer == nil {
 		return nil
@@ -85,7 +86,8 @@ func (d Disk) pointKubelet(api string) error {
 	config, err := clientcmd.LoadFromFile(d.path(ignition.KubeletKubeconfig))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	for _, cluster := range config.Clusters {

@@ -223,7 +223,8 @@ func writeDraft(at string, mode fs.FileMode, content io.Reader) error {
 
 // owner gives -1, which leaves things as they are, where the entry names none.
 func owner(n igntypes.Node) (uid, gid int, err error) {
-	uid, gid = ptr.Deref(n.User.ID, -1), ptr.Deref(n.Group.ID, -1)
+	uid = ptr.Deref(n.User.ID, -1)
+	gid = ptr.Deref(n.Group.ID, -1)
 	if name := n.User.Name; name != nil && *name != "" {
 		found, err := user.Lookup(*name)
 		if err != nil {

@@ -30,7 +30,10 @@ func payloadWith(t *testing.T, files map[string]string) []byte {
 	var own igntypes.Config
 	own.Ignition.Version = "3.2.0"
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		own.Storage.Files = append(own.Storage.Files, igntypes.File{Node: igntypes.Node{Path: name}, FileEmbedded1: igntypes.FileEmbedded1{Contents: ignition.Inline([]byte(files[name]))}})
+		own.Storage.Files = append(own.Storage.Files, igntypes.File{
+			Node:          igntypes.Node{Path: name},
+			FileEmbedded1: igntypes.FileEmbedded1{Contents: ignition.Inline([]byte(files[name]))},
+		})
 	}
 	config := ignition.Config{Custom: ignition.Custom{Ignition: []json.RawMessage{Must(json.Marshal(own))(t)}}}
 	return Must(json.Marshal(Must(ignition.Render(config, "clusters/demo"))(t)))(t)
@@ -50,7 +53,8 @@ func contents(t *testing.T, d Disk, below string) map[string]string {
 func TestAnySeriesOfConfigurationsCanBeUndone(t *testing.T) {
 	Property(t, func(r *rapid.T) {
 		d := Disk(t.TempDir())
-		files := rapid.MapOf(rapid.SampledFrom([]string{"/own/a", "/own/b", "/own/deep/c"}), rapid.SampledFrom([]string{"", "x", "y"}))
+		files := rapid.MapOf(rapid.SampledFrom([]string{"/own/a", "/own/b", "/own/deep/c"}),
+			rapid.SampledFrom([]string{"", "x", "y"}))
 		before := files.Draw(r, "before")
 		Check(t, os.MkdirAll(d.path("/own/deep"), 0o755))
 		for name, text := range before {
@@ -59,36 +63,44 @@ func TestAnySeriesOfConfigurationsCanBeUndone(t *testing.T) {
 		for range 2 {
 			now := files.Draw(r, "configured")
 			change := Must(d.Read(payloadWith(t, now)))(t)
-			if Check(t, change.Apply()); Must(d.Settings())(t).Hash != ignition.Partial {
+			Check(t, change.Apply())
+			if Must(d.Settings())(t).Hash != ignition.Partial {
 				r.Fatal("the machine claims a configuration that has not taken effect")
 			} else if rapid.Bool().Draw(r, "finished") {
 				Check(t, change.Commit())
 			}
-			want, have := maps.Clone(before), contents(t, d, "/own")
+			want := maps.Clone(before)
+			have := contents(t, d, "/own")
 			maps.Copy(want, now)
-			if maps.DeleteFunc(have, func(name, _ string) bool { return strings.HasSuffix(name, original) }); !maps.Equal(have, want) {
+			maps.DeleteFunc(have, func(name, _ string) bool { return strings.HasSuffix(name, original) })
+			if !maps.Equal(have, want) {
 				r.Fatalf("have %q, want %q", have, want)
 			}
 		}
-		if Check(t, d.Undo(Must(d.Settings())(t))); !maps.Equal(contents(t, d, "/"), before) {
+		Check(t, d.Undo(Must(d.Settings())(t)))
+		if !maps.Equal(contents(t, d, "/"), before) {
 			r.Fatalf("undone, it has %q", contents(t, d, "/"))
 		}
 	})
 }
 
 func TestSSHKeysLeaveAUsersOwnAlone(t *testing.T) {
-	d, account := Disk(t.TempDir()), *Must(user.Current())(t)
+	d := Disk(t.TempDir())
+	account := *Must(user.Current())(t)
 	account.HomeDir = "/home"
 	Check(t, d.write("/home/.ssh/authorized_keys", 0o600, []byte("own")))
 	for _, keys := range [][]string{{"a", "b"}, {"c"}, nil} {
 		Check(t, d.authorize(&account, keys))
-		if have := ignition.SSHKeys(contents(t, d, "/home")["/home/.ssh/authorized_keys"]); !slices.Equal(have, append(keys, "own")) {
+		have := ignition.SSHKeys(contents(t, d, "/home")["/home/.ssh/authorized_keys"])
+		if !slices.Equal(have, append(keys, "own")) {
 			t.Errorf("after %q it has %q", keys, have)
 		}
 	}
-	Check(t, errors.Join(os.RemoveAll(d.path("/home/.ssh")), os.Mkdir(d.path("/elsewhere"), 0o700), os.Symlink(d.path("/elsewhere"), d.path("/home/.ssh"))))
+	Check(t,
+		errors.Join(os.RemoveAll(d.path("/home/.ssh")), os.Mkdir(d.path("/elsewhere"), 0o700),
+			os.Symlink(d.path("/elsewhere"), d.path("/home/.ssh"))))
 	if d.authorize(&account, []string{"a"}) == nil || len(contents(t, d, "/elsewhere")) > 0 {
-		t.Error("a link led out of the user's folder")
+		t.Error("a link led out of the user's directory")
 	}
 }
 
@@ -99,11 +111,13 @@ func TestAWrongProgramOrClockIsRefused(t *testing.T) {
 		fmt.Fprint(w, "not the kubelet")
 	}))
 	defer fake.Close()
-	d, cluster := Disk(t.TempDir()), ignition.Cluster{Ignition: fake.Listener.Addr().String()}
+	d := Disk(t.TempDir())
+	cluster := ignition.Cluster{Ignition: fake.Listener.Addr().String()}
 	from := newServer(cluster.Ignition, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: fake.Certificate().Raw}))
 	change := Must(d.Read(Must(ignition.Delivery{Kubelet: strings.Repeat("a", 64)}.Payload(Must(ignition.Render(ignition.Config{}, ""))(t), cluster))(t)))(t)
 	ErrorContains(t, change.stage(t.Context(), from, func(string) {}), "kubelet", "digest")
-	if change.discard(); len(contents(t, d, "/")) > 0 {
+	change.discard()
+	if len(contents(t, d, "/")) > 0 {
 		t.Errorf("left %q", contents(t, d, "/"))
 	}
 	var found problem.List
@@ -113,16 +127,20 @@ func TestAWrongProgramOrClockIsRefused(t *testing.T) {
 
 func TestKernelChecks(t *testing.T) {
 	for want, files := range map[string]map[string]string{
-		"":                     {"/sys/fs/cgroup/cgroup.controllers": "cpu cpuset memory pids", "/proc/swaps": "heading\n"},
-		"swapoff":              {"/sys/fs/cgroup/cgroup.controllers": "cpu cpuset memory pids", "/proc/swaps": "heading\n/dev/zram0\n"},
+		"": {"/sys/fs/cgroup/cgroup.controllers": "cpu cpuset memory pids", "/proc/swaps": "heading\n"},
+		"swapoff": {
+			"/sys/fs/cgroup/cgroup.controllers": "cpu cpuset memory pids", "/proc/swaps": "heading\n/dev/zram0\n",
+		},
 		"cgroup_enable=memory": {"/sys/fs/cgroup/cgroup.controllers": "cpu cpuset pids"},
 		"version 1":            {"/sys/fs/cgroup/memory/tasks": ""},
 	} {
-		d, found := Disk(t.TempDir()), problem.List{}
+		d := Disk(t.TempDir())
+		found := problem.List{}
 		for name, text := range files {
 			Check(t, d.write(name, 0o644, []byte(text)))
 		}
-		if d.checkKernel(kubeletv1.KubeletConfiguration{}, "1.35.0", &found); !strings.Contains(found.Error(), want) || want == "" && len(found) > 0 {
+		d.checkKernel(kubeletv1.KubeletConfiguration{}, "1.35.0", &found)
+		if !strings.Contains(found.Error(), want) || want == "" && len(found) > 0 {
 			t.Errorf("want %q, have %q", want, found.Error())
 		}
 	}

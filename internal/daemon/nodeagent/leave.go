@@ -29,7 +29,8 @@ func Leave(ctx context.Context, progress, warn func(string)) (bool, error) {
 	s, err := disk.Settings()
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	progress("stopping the kubelet")
@@ -113,7 +114,8 @@ func (d Disk) removeKubeletDir() error {
 	dir, err := filepath.EvalSymlinks(d.path(ignition.KubeletDir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	for {

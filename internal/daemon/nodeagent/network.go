@@ -52,7 +52,8 @@ func ownAddress(address netip.Addr, wanted bool) error {
 // firewall lets pods' packets be forwarded, under the node's address when they leave the cluster.
 // It adds or removes the rules.
 func firewall(ctx context.Context, pods netip.Prefix, wanted bool) error {
-	binary, forwarding := "ip6tables", "/proc/sys/net/ipv6/conf/all/forwarding"
+	binary := "ip6tables"
+	forwarding := "/proc/sys/net/ipv6/conf/all/forwarding"
 	if pods.Addr().Is4() {
 		binary, forwarding = "iptables", "/proc/sys/net/ipv4/ip_forward"
 	}
@@ -66,7 +67,9 @@ func firewall(ctx context.Context, pods netip.Prefix, wanted bool) error {
 		{"filter", "FORWARD", "-d", pods.String(), "-j", "ACCEPT"},
 	} {
 		do := func(verb string) error {
-			args := slices.Concat([]string{"-w", "-t", rule[0], verb}, rule[1:], []string{"-m", "comment", "--comment", "hangar"})
+			args := slices.Concat([]string{
+				"-w", "-t", rule[0], verb,
+			}, rule[1:], []string{"-m", "comment", "--comment", "hangar"})
 			return run(ctx, binary, args...)
 		}
 		there := do("-C") == nil
@@ -126,8 +129,9 @@ func setRoutes(want map[netip.Prefix]netip.Addr) error {
 	for to, via := range want {
 		failure := netlink.RouteReplace(&netlink.Route{Dst: ipNet(to), Gw: via.AsSlice(), Protocol: routeOwner})
 		if failure != nil {
-			err = errors.Join(err, fmt.Errorf("no route to the pods %s on the node %s, which has to be in this one's subnet: %w",
-				to, via, failure))
+			err = errors.Join(err,
+				fmt.Errorf("no route to the pods %s on the node %s, which has to be in this one's subnet: %w",
+					to, via, failure))
 		}
 	}
 	return err

@@ -113,7 +113,10 @@ func (f *foreground) start(ctx context.Context, s ignition.Settings) {
 	// The kubelet outlives the update that starts it.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
-	f.stop = func() { cancel(); running.Wait() }
+	f.stop = func() {
+		cancel()
+		running.Wait()
+	}
 	running.Go(func() {
 		goruntime.LockOSThread() // the signal that a parent has died is tied to its thread
 		log := &lumberjack.Logger{Filename: kubeletLog, MaxSize: 10, MaxBackups: 2}

@@ -35,11 +35,15 @@ func (a *agent) follow(ctx context.Context, api kubernetes.Interface, name strin
 				err := a.update(ctx, api, s, desired)
 				if err == nil {
 					return errUpdated
-				} else if errors.Is(err, errOvertaken) {
-					failed, notBefore = desired, time.Now().Add(afterRace)
+				}
+				if errors.Is(err, errOvertaken) {
+					failed = desired
+					notBefore = time.Now().Add(afterRace)
 				} else {
 					a.log.Error("cannot apply the configuration", "error", err)
-					failed, failure, notBefore = desired, err.Error(), time.Now().Add(afterFailure)
+					failed = desired
+					failure = err.Error()
+					notBefore = time.Now().Add(afterFailure)
 				}
 				s, err = a.disk.Settings()
 				if err != nil {

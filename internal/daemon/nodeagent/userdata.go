@@ -36,7 +36,8 @@ func readUserData(data []byte) (u userData, err error) {
 	if err != nil {
 		return u, fmt.Errorf("%w%s", err, fix)
 	}
-	merge, entries := config.Ignition.Config.Merge, ignition.Entries(config)
+	merge := config.Ignition.Config.Merge
+	entries := ignition.Entries(config)
 	notOurs := errors.New("it is not a pool's user data, which points at an ignition server" + fix + ", without --payload")
 	if len(merge) != 1 || merge[0].Source == nil {
 		return u, notOurs

@@ -112,7 +112,10 @@ func (g *gatewayPod) sync(ctx context.Context, name, id, record string) {
 		if err != nil {
 			g.log.Error("cannot serve a route", "route", name, "error", err)
 		} else {
-			next.close = func() { cancel(); shut() }
+			next.close = func() {
+				cancel()
+				shut()
+			}
 		}
 	}
 	g.open[name] = next

@@ -249,7 +249,8 @@ func (r *Runtime) overdue(id string, since metav1.Time, timeout time.Duration) b
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	key, changed := fmt.Sprint(id, since.Unix(), timeout), r.changed
+	key := fmt.Sprint(id, since.Unix(), timeout)
+	changed := r.changed
 	if changed != nil && r.alarms[key] == nil {
 		r.alarms[key] = time.AfterFunc(left, func() {
 			r.mu.Lock()

@@ -60,7 +60,9 @@ func startServer(t *testing.T) {
 			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: everywhere.Name},
 			Subjects:   user,
 		},
-		&rbacv1.RoleBinding{ObjectMeta: atHome.ObjectMeta, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: atHome.Name}, Subjects: user},
+		&rbacv1.RoleBinding{
+			ObjectMeta: atHome.ObjectMeta, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: atHome.Name}, Subjects: user,
+		},
 		&everywhere,
 		&atHome,
 		&corev1.Service{

@@ -16,7 +16,9 @@ func TestManagementRangesAreThoseThatPassForPublic(t *testing.T) {
 		&corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: "one"},
 			Spec:       corev1.NodeSpec{PodCIDRs: []string{"10.244.0.0/24", "2001:db8:1::/64"}},
-			Status:     corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Address: "one"}, {Address: "10.0.0.1"}, {Address: "203.0.113.1"}}},
+			Status: corev1.NodeStatus{
+				Addresses: []corev1.NodeAddress{{Address: "one"}, {Address: "10.0.0.1"}, {Address: "203.0.113.1"}},
+			},
 		},
 		&networkingv1.ServiceCIDR{
 			ObjectMeta: metav1.ObjectMeta{Name: "kubernetes"},

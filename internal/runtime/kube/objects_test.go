@@ -39,19 +39,27 @@ func TestDriftIsUndone(t *testing.T) {
 		kind        client.Object
 		name, patch string
 	}{
-		"a policy's rules are replaced":   {&networkingv1.NetworkPolicy{}, "plane", "spec: {ingress: [{}]}"},
-		"a policy's rules are removed":    {&networkingv1.NetworkPolicy{}, "plane", "spec: {egress: null}"},
-		"a policy gains rules":            {&networkingv1.NetworkPolicy{}, "store", "spec: {egress: [{}]}"},
-		"a policy is narrowed":            {&networkingv1.NetworkPolicy{}, "plane", "spec: {podSelector: {matchLabels: {a: b}}}"},
-		"a budget takes the other limit":  {&policyv1.PodDisruptionBudget{}, "api", "spec: {maxUnavailable: null, minAvailable: 0}"},
-		"a Deployment is paused":          {&appsv1.Deployment{}, "api", "spec: {paused: true, replicas: 1}"},
-		"a pod gains a field":             {&appsv1.Deployment{}, "api", "spec: {template: {spec: {hostPID: true}}}"},
-		"a container is replaced":         {&appsv1.StatefulSet{}, "store", "spec: {template: {spec: {containers: [{name: x, image: x}]}}}"},
+		"a policy's rules are replaced": {&networkingv1.NetworkPolicy{}, "plane", "spec: {ingress: [{}]}"},
+		"a policy's rules are removed":  {&networkingv1.NetworkPolicy{}, "plane", "spec: {egress: null}"},
+		"a policy gains rules":          {&networkingv1.NetworkPolicy{}, "store", "spec: {egress: [{}]}"},
+		"a policy is narrowed": {
+			&networkingv1.NetworkPolicy{}, "plane", "spec: {podSelector: {matchLabels: {a: b}}}",
+		},
+		"a budget takes the other limit": {
+			&policyv1.PodDisruptionBudget{}, "api", "spec: {maxUnavailable: null, minAvailable: 0}",
+		},
+		"a Deployment is paused": {&appsv1.Deployment{}, "api", "spec: {paused: true, replicas: 1}"},
+		"a pod gains a field":    {&appsv1.Deployment{}, "api", "spec: {template: {spec: {hostPID: true}}}"},
+		"a container is replaced": {
+			&appsv1.StatefulSet{}, "store", "spec: {template: {spec: {containers: [{name: x, image: x}]}}}",
+		},
 		"a Secret gains and loses a file": {&corev1.Secret{}, "api-files", "data: {static: null, more: eA==}"},
 		"a Service gains an address":      {&corev1.Service{}, "api", "spec: {externalIPs: [192.0.2.1]}"},
 		"a node port is taken away":       {&corev1.Service{}, "api-https", "spec: {type: ClusterIP}"},
 		"a Service loses its label":       {&corev1.Service{}, "api", "metadata: {labels: null}"},
-		"a slice gains an endpoint":       {&discoveryv1.EndpointSlice{}, "api-https-gateway", "endpoints: [{addresses: [192.0.2.1]}]"},
+		"a slice gains an endpoint": {
+			&discoveryv1.EndpointSlice{}, "api-https-gateway", "endpoints: [{addresses: [192.0.2.1]}]",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			before := content(t, get(t, f, tc.name, blank(tc.kind)))
@@ -139,7 +147,8 @@ func TestObjectsOfTheReleasedBuildAreTakenOver(t *testing.T) {
 		annotations := object.GetAnnotations()
 		delete(annotations, addressesAnnotation)
 		delete(annotations, chosenAnnotation)
-		annotations[digestAnnotation], annotations["hangar.dev/stale"] = "old", "true"
+		annotations[digestAnnotation] = "old"
+		annotations["hangar.dev/stale"] = "true"
 		if route, ok := object.(*corev1.ConfigMap); ok {
 			annotations[activityAnnotation] = `{"knocked":"asleep"}`
 			delete(route.Data, serviceKey)
@@ -148,7 +157,8 @@ func TestObjectsOfTheReleasedBuildAreTakenOver(t *testing.T) {
 		object.SetManagedFields(nil)
 		Check(t, f.admin.Create(t.Context(), object, client.FieldOwner("hangar")))
 	})
-	set, deployment := get(t, f, "store", &appsv1.StatefulSet{}), get(t, f, "api", &appsv1.Deployment{})
+	set := get(t, f, "store", &appsv1.StatefulSet{})
+	deployment := get(t, f, "api", &appsv1.Deployment{})
 
 	f.start(t, Addressing{GatewayDomain: "clusters.invalid"})
 	f.needs.Listeners[0].Publish.Probe = true
@@ -173,7 +183,8 @@ func TestObjectsOfTheReleasedBuildAreTakenOver(t *testing.T) {
 
 	*allow = nil
 	f.reconcile(t)
-	tunnel, pod := get(t, f, "api-tunnel", &corev1.Service{}), get(t, f, "api", &appsv1.Deployment{}).Spec.Template
+	tunnel := get(t, f, "api-tunnel", &corev1.Service{})
+	pod := get(t, f, "api", &appsv1.Deployment{}).Spec.Template
 	if tunnel.Spec.ExternalTrafficPolicy != corev1.ServiceExternalTrafficPolicyCluster || len(pod.Spec.Containers) != 1 {
 		t.Errorf("what the released build set outlasts its reason: %+v, %+v", tunnel.Spec, pod.Spec.Containers)
 	}
@@ -181,7 +192,8 @@ func TestObjectsOfTheReleasedBuildAreTakenOver(t *testing.T) {
 
 // A change of this digest restarts every pod of every cluster at once, when a new build is installed.
 func TestThePodTemplateIsTheReleasedOne(t *testing.T) {
-	r, w := &Runtime{Options: Options{Architecture: "amd64"}}, everyPodFeature()
+	r := &Runtime{Options: Options{Architecture: "amd64"}}
+	w := everyPodFeature()
 	got := digest(r.podTemplate(runtime.Plane{ID: "id"}, w, map[string]string{w.Name + "/https": "192.0.2.0/24"}))
 	if got != "313f68b4c7b597b42dbf" {
 		t.Errorf("the digest is %s", got)

@@ -161,10 +161,12 @@ func (r *Runtime) workload(ctx context.Context, plane runtime.Plane, c controlle
 	s.Serving = s.ReadyReplicas >= c.quorum
 	switch {
 	case waiting != "":
-		s.State, s.Message = v1beta1.ComponentWaiting, "waits for "+waiting
+		s.State = v1beta1.ComponentWaiting
+		s.Message = "waits for " + waiting
 	case s.State == v1beta1.ComponentFailing:
 	case c.rejection != "":
-		s.State, s.Message = v1beta1.ComponentFailing, "cannot have its pods: "+c.rejection
+		s.State = v1beta1.ComponentFailing
+		s.Message = "cannot have its pods: " + c.rejection
 	case c.current && len(pods) == int(c.wanted) && s.ReadyReplicas == c.wanted:
 		s.State, s.Serving = v1beta1.ComponentReady, false
 	}

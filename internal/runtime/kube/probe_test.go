@@ -51,7 +51,8 @@ func TestAnAddressServesOnlyIfItLeadsToItsOwnCluster(t *testing.T) {
 	f := newFixture(t)
 	f.needs.Listeners[0].Publish.Probe = true
 	topology := f.reconcile(t)
-	published, own := topology.Published[apiPort()], serveTLS(t, "nodes.invalid")
+	published := topology.Published[apiPort()]
+	own := serveTLS(t, "nodes.invalid")
 	f.lead(topology.Internal[apiPort()], own)
 	if e := Must(f.Observe(t.Context(), f.plane))(t).Endpoints[0]; e.Serving || e.Problem != "" {
 		t.Errorf("with no pod yet: %+v", e)
@@ -133,7 +134,9 @@ func TestAProbeIsNoClientOfTheGateway(t *testing.T) {
 }
 
 func TestNoMetadataServiceIsProbed(t *testing.T) {
-	for address, refused := range map[string]bool{"169.254.0.1:443": true, "[::ffff:169.254.0.1]:443": true, "192.0.2.1:443": false} {
+	for address, refused := range map[string]bool{
+		"169.254.0.1:443": true, "[::ffff:169.254.0.1]:443": true, "192.0.2.1:443": false,
+	} {
 		if err := refuseLinkLocal("tcp", address, nil); (err != nil) != refused {
 			t.Errorf("%s: %v", address, err)
 		}

@@ -227,7 +227,8 @@ func asked(l workload.Listener) *publication {
 	p := &publication{strategy: strategy.Type, wanted: []workload.Listener{l}}
 	switch {
 	case strategy.NodePort != nil:
-		p.host, p.nodePort = strategy.NodePort.Address, strategy.NodePort.Port
+		p.host = strategy.NodePort.Address
+		p.nodePort = strategy.NodePort.Port
 		return p
 	case strategy.LoadBalancer != nil:
 		p.host = string(strategy.LoadBalancer.Hostname)
@@ -246,7 +247,8 @@ func (r *Runtime) fillIn(ctx context.Context, plane runtime.Plane, p *publicatio
 	p.chosen = strconv.Itoa(r.Addressing.Revision)
 	for _, s := range own {
 		if chosenAt(&s) == p.chosen && (p.strategy == "" || p.strategy == strategyOf(&s)) {
-			p.strategy, p.host = strategyOf(&s), s.Annotations[hostAnnotation]
+			p.strategy = strategyOf(&s)
+			p.host = s.Annotations[hostAnnotation]
 			return nil
 		}
 	}

@@ -140,10 +140,16 @@ func TestAnOldAddressIsServedForAsLongAsItIsKept(t *testing.T) {
 func TestAnAddressThatCannotBeHadLeavesTheOldOneServed(t *testing.T) {
 	f := newFixture(t)
 	rival := runtime.Plane{ID: "rival", Namespace: metav1.NamespaceDefault}
-	taken := []string{"{type: Route, route: {hostname: a.invalid}}", "{type: NodePort, nodePort: {address: a.invalid, port: 30001}}"}
+	taken := []string{
+		"{type: Route, route: {hostname: a.invalid}}", "{type: NodePort, nodePort: {address: a.invalid, port: 30001}}",
+	}
 	var rivals workload.Needs
 	for i, strategy := range taken {
-		l := workload.Listener{PortID: workload.PortID{Workload: "api", Port: fmt.Sprint("p", i)}, Usual: int32(1 + i), Publish: &workload.Publishing{}}
+		l := workload.Listener{
+			PortID:  workload.PortID{Workload: "api", Port: fmt.Sprint("p", i)},
+			Usual:   int32(1 + i),
+			Publish: &workload.Publishing{},
+		}
 		Check(t, yaml.UnmarshalStrict([]byte(strategy), &l.Publish.Strategy))
 		rivals.Listeners = append(rivals.Listeners, l)
 	}
@@ -214,12 +220,16 @@ spec:
 		err := f.admin.List(t.Context(), list, client.InNamespace(f.plane.Namespace))
 		return string(Must(yaml.Marshal(list))(t)), err
 	}
-	Eventually(t, func() error { _, err := routes(); return err })
+	Eventually(t, func() error {
+		_, err := routes()
+		return err
+	})
 
 	f.start(t, Addressing{})
 	f.ask(t, "{type: Route, route: {hostname: a.invalid}}")
 	api := f.needs.Listeners[0].Publish
-	api.Aliases, api.Allow = []string{"b.invalid"}, []v1beta1.CIDR{"192.0.2.0/24"}
+	api.Aliases = []string{"b.invalid"}
+	api.Allow = []v1beta1.CIDR{"192.0.2.0/24"}
 	Contains(t, f.reconcile(t).Published[apiPort()].String(), "a.invalid:443")
 	f.requireQuiet(t)
 	Contains(t, Must(routes())(t), "host: b.invalid", "termination: passthrough", "ip_allowlist: 192.0.2.0/24")

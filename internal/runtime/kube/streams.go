@@ -56,7 +56,8 @@ func (r *Runtime) Keep(ctx context.Context, plane runtime.Plane, name string, co
 		failure <- err
 		_ = packing.Close()
 	}()
-	pod, file := &pods.Items[i], path.Join(workload.DataDir, name)
+	pod := &pods.Items[i]
+	file := path.Join(workload.DataDir, name)
 	if err := Execute(ctx, r.config, pod, &pod.Spec.Containers[0], packed, io.Discard, "keep", file); err != nil {
 		_ = packed.Close()
 		return "", errors.Join(<-failure, err)

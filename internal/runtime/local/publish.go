@@ -49,9 +49,13 @@ func (r *Runtime) publish(plane runtime.Plane, a addresses, listeners []workload
 			routes[fmt.Sprintf(formerRoute, name, port)] = route
 		}
 		if moveErr == nil {
-			topology.Published[l.PortID] = workload.Address{Host: r.PublishedHost(l.Publish.Strategy), Port: int32(a.Published[name])}
+			topology.Published[l.PortID] = workload.Address{
+				Host: r.PublishedHost(l.Publish.Strategy), Port: int32(a.Published[name]),
+			}
 		}
-		topology.Kept[l.PortID] = slices.DeleteFunc(keep, func(at workload.Address) bool { return at == topology.Published[l.PortID] })
+		topology.Kept[l.PortID] = slices.DeleteFunc(keep, func(at workload.Address) bool {
+			return at == topology.Published[l.PortID]
+		})
 	}
 	if len(routes) == 0 {
 		return gateway.Table(r.home).Delete(plane.ID)

@@ -17,14 +17,14 @@ type Task struct {
 	// Config are files that the steps find where a workload finds its own, at File(name).
 	Config Files
 	Steps  []Process
-	// Result is the folder, below SocketDir, whose files are the outcome. It is "" if there are none.
+	// Result is the directory, below SocketDir, whose files are the outcome. It is "" if there are none.
 	Result string
 }
 
 // Scratch is the path at which a step finds one of its task's Files, or writes others.
 func Scratch(name string) string { return SocketDir + "/" + name }
 
-// LayOut writes a task's files below a working folder.
+// LayOut writes a task's files below a working directory.
 func LayOut(dir string, files map[string][]byte) error {
 	if err := os.MkdirAll(filepath.Join(dir, SocketDir), 0o700); err != nil {
 		return err
@@ -45,7 +45,7 @@ func LayOut(dir string, files map[string][]byte) error {
 // maxResult bounds the files of a result, taken together.
 const maxResult = 32 << 20
 
-// Gather reads a task's result from a working folder, and follows no link out of that.
+// Gather reads a task's result from a working directory, and follows no link out of that.
 func Gather(dir, result string) (map[string][]byte, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {

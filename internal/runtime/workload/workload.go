@@ -11,7 +11,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 )
 
-// A Workload is one or more processes that run side by side in one working folder.
+// A Workload is one or more processes that run side by side in one working directory.
 type Workload struct {
 	Name string `json:"name"`
 	// After names the workloads that must be ready before this one starts. It stops before they do.
@@ -32,7 +32,7 @@ type Workload struct {
 	Processes []Process `json:"processes"`
 }
 
-// The folders below a workload's working folder. Plans use only these relative paths, which keeps
+// The directories below a workload's working directory. Plans use only these relative paths, which keeps
 // them the same on every runtime and keeps socket paths short.
 const (
 	FilesDir  = "files"

@@ -51,7 +51,8 @@ func get(ctx context.Context, address string) error {
 	ca, _ := os.ReadFile(account + "ca.crt")
 	token, _ := os.ReadFile(account + "token")
 	roots := x509.NewCertPool()
-	if roots.AppendCertsFromPEM(ca); request.URL.Scheme == "https" {
+	roots.AppendCertsFromPEM(ca)
+	if request.URL.Scheme == "https" {
 		request.Header.Set("Authorization", "Bearer "+string(token))
 	}
 	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
@@ -70,7 +71,9 @@ func get(ctx context.Context, address string) error {
 func refuse(w http.ResponseWriter, r *http.Request) {
 	var review admissionv1.AdmissionReview
 	if json.NewDecoder(r.Body).Decode(&review) == nil && review.Request != nil {
-		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Result: &metav1.Status{Message: "the webhook in the pod says no"}}
+		review.Response = &admissionv1.AdmissionResponse{
+			UID: review.Request.UID, Result: &metav1.Status{Message: "the webhook in the pod says no"},
+		}
 	}
 	_ = json.NewEncoder(w).Encode(review)
 }
