@@ -94,7 +94,7 @@ type ExitError struct {
 }
 
 func (e *ExitError) Error() string {
-	return fmt.Sprintf("%s ended (exit status %d); its last words: %q", e.Step, e.Status, e.Message)
+	return fmt.Sprintf("%s ended (exit status %d); termination message: %q", e.Step, e.Status, e.Message)
 }
 
 // Killed reports whether the step did not end by itself. 255 is how Kubernetes' binaries end on a fatal error.

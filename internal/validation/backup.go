@@ -30,7 +30,7 @@ func validateBackups(spec *v1beta1.HostedClusterSpec, can runtime.Capabilities) 
 		if spec.Etcd.Unmanaged != nil {
 			found.Add(field, clusterspec.ErrOwnEtcd.Error(), "")
 		}
-		if place, err := backup.Parse(policy.To, nil); err == nil && !place.IsFolder() && !place.IsWeb() {
+		if place, err := backup.Parse(policy.To, nil); err == nil && !place.IsDirectory() && !place.IsWeb() {
 			found.Add(field+".to", "it names one backup, and has to hold many", `end it with "/"`)
 		}
 		if _, err := clusterspec.BackupSchedule(policy.Schedule); err != nil && policy.Schedule != "" {

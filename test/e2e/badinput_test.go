@@ -44,7 +44,7 @@ hangar: {components: [{name: kube-scheduler, extraArgs: {no-such-flag: "1"}}]}`,
 	c.patch(t, "{pullSecret: null}")
 	fault(v1beta1.InfrastructureReady, v1beta1.ReasonEndpointUnavailable, port, "address already in use")
 	Check(t, taken.Close())
-	fault(v1beta1.Degraded, v1beta1.ReasonComponentFailing, "kube-scheduler", "last words", "unknown flag: --no-such-flag")
+	fault(v1beta1.Degraded, v1beta1.ReasonComponentFailing, "kube-scheduler", "termination message", "unknown flag: --no-such-flag")
 	Contains(t, c.hangar(t, "status").OK(t), "✗ kube-scheduler", "hangar logs -n mended mended kube-scheduler")
 	c.patch(t, "{hangar: null}")
 	Contains(t, c.settled(t).Config(t).Host, ":"+port)

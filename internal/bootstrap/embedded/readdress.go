@@ -23,7 +23,7 @@ import (
 
 // publishedElsewhere reports whether a control plane is still published on another address than this one.
 func publishedElsewhere(h home.Home, id string, bind netip.Addr) bool {
-	routes, _ := gateway.Table(h).Get(id) // Observe tells of a record that cannot be read
+	routes, _ := gateway.Table(h).Get(id) // Observe reports a record that cannot be read
 	if routes == nil {
 		return false
 	}

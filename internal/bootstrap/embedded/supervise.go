@@ -20,7 +20,7 @@ import (
 
 // startSupervisor sees to it that one runs, and returns a channel that is closed when it ends. One
 // that runs in the background from an older binary is replaced, and its processes adopted.
-func startSupervisor(ctx context.Context, h home.Home, program string, o Options) (<-chan struct{}, error) {
+func startSupervisor(ctx context.Context, h home.Home, binary string, o Options) (<-chan struct{}, error) {
 	if o.Supervise != nil {
 		return o.Supervise(), nil
 	}
@@ -30,7 +30,7 @@ func startSupervisor(ctx context.Context, h home.Home, program string, o Options
 	}
 	if pid != 0 {
 		running, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
-		if running == program || !strings.HasPrefix(running, h.Store()) {
+		if running == binary || !strings.HasPrefix(running, h.Store()) {
 			return supervisor.Ended(h)
 		}
 		if err := supervisor.Dismiss(ctx, h); err != nil {
@@ -42,7 +42,7 @@ func startSupervisor(ctx context.Context, h home.Home, program string, o Options
 		return nil, err
 	}
 	defer log.Close()
-	cmd := exec.Command(program, "internal", "supervisor", "--home="+string(h)) //nolint:noctx // it has to outlive this process
+	cmd := exec.Command(binary, "internal", "supervisor", "--home="+string(h)) //nolint:noctx // it has to outlive this process
 	cmd.Dir, cmd.Env = "/", []string{}
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -14,6 +14,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/internal/controlplane/restore"
 	"github.com/hangar-project/hangar/internal/daemon/etcd"
+	"github.com/hangar-project/hangar/internal/daemon/etcd/datadir"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/runtime/fake"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
@@ -116,21 +117,21 @@ func bootEtcd(w workload.Workload, volume *fake.Volume) error {
 	if !restored {
 		return volume.Open()
 	}
-	order, err := statefile.Decode[etcd.RestoreOrder](file.Data)
+	order, err := statefile.Decode[datadir.RestoreOrder](file.Data)
 	if err != nil {
 		return fmt.Errorf("the restore order: %w", err)
 	}
 	old, setAside := volume.SetAside[order.ID]
 	switch {
-	case order.Step == etcd.RollBack && setAside:
+	case order.Step == datadir.RollBack && setAside:
 		volume.Data = old
 		delete(volume.SetAside, order.ID)
-	case order.Step == etcd.Try && !setAside:
+	case order.Step == datadir.Try && !setAside:
 		volume.SetAside[order.ID] = volume.Data
 		volume.Data = ""
 	}
 	volume.Used = true
-	if order.Step == etcd.Try {
+	if order.Step == datadir.Try {
 		return nil // with no data, it waits for the snapshot
 	}
 	return volume.Open()

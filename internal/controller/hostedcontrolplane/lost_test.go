@@ -70,3 +70,17 @@ func TestLostDataIsReportedAndNeverMadeAnew(t *testing.T) {
 		})
 	}
 }
+
+func TestASleepingClusterThatLostItsDataIsNotAvailable(t *testing.T) {
+	env := controllertest.New(t)
+	env.ReadyCluster(t, "never-ran", "hangar: {power: {state: Asleep}}")
+	c := env.ReadyCluster(t, "bereft", "")
+	c.Patch(t, "{hangar: {power: {state: Asleep}}}")
+	c.Await(t, v1beta1.Asleep, controllertest.True)
+	c.Ready(t)
+	putBack := env.Runtime.EmptyVolume(c.ID(t), v1beta1.Etcd)
+	c.Await(t, v1beta1.Degraded, controllertest.True, v1beta1.ReasonDataLost)
+	c.Await(t, v1beta1.Available, controllertest.False)
+	putBack()
+	c.Ready(t)
+}

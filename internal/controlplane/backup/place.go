@@ -113,8 +113,10 @@ func (p Place) IsTransfer() bool { return p.scheme == transferScheme }
 // IsWeb reports whether it is an https URL, which can only be read.
 func (p Place) IsWeb() bool { return p.scheme == webScheme }
 
-// IsFolder reports whether it holds many archives.
-func (p Place) IsFolder() bool { return !p.IsWeb() && (p.path == "" || strings.HasSuffix(p.path, "/")) }
+// IsDirectory reports whether it holds many archives.
+func (p Place) IsDirectory() bool {
+	return !p.IsWeb() && (p.path == "" || strings.HasSuffix(p.path, "/"))
+}
 
 // Suffix ends the names that Hangar gives to archives, and TimeLayout is that of the time in them.
 const (
@@ -129,7 +131,7 @@ func Exists(p Place) error {
 
 // Named is the place itself or, in a directory, the archive with that name.
 func (p Place) Named(name string) Place {
-	if p.IsFolder() {
+	if p.IsDirectory() {
 		p.path += name + Suffix
 	}
 	return p
@@ -191,7 +193,7 @@ var errAbandoned = errors.New("the archive is abandoned")
 // Get gives what lies there to read. The error matches fs.ErrNotExist if nothing does.
 func (p Place) Get(ctx context.Context, read func(io.Reader) error) (size int64, err error) {
 	err = p.do(func(m medium) error {
-		if p.IsFolder() {
+		if p.IsDirectory() {
 			return errors.New("it is a directory\n  name one backup; `hangar get backups --from DIRECTORY` lists them")
 		}
 		content, length, err := m.open(ctx, p.path)
@@ -230,7 +232,7 @@ func (p Place) Describe(ctx context.Context) (Stored, error) {
 // List describes the archives in a directory, oldest first, and says what is wrong with those that cannot be read.
 func (p Place) List(ctx context.Context) (found []Stored, unread []error, err error) {
 	names := []string{p.path}
-	directory := p.IsFolder()
+	directory := p.IsDirectory()
 	if directory {
 		err = p.do(func(m medium) (err error) {
 			names, err = m.list(ctx, p.path)

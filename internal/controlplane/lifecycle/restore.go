@@ -9,7 +9,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
-	"github.com/hangar-project/hangar/internal/daemon/etcd"
+	"github.com/hangar-project/hangar/internal/daemon/etcd/datadir"
 )
 
 // restoring replaces a control plane's data and keys: Stopping, Loading, Starting, or back from either of the last two.
@@ -64,16 +64,16 @@ func (restoring) shape(c *ControlPlane, shape *Shape) {
 }
 
 // EtcdStep says which store etcd runs on, or "" if it has only ever had one.
-func (c *ControlPlane) EtcdStep() (id string, step etcd.RestoreStep) {
+func (c *ControlPlane) EtcdStep() (id string, step datadir.RestoreStep) {
 	switch r := c.Restore; {
 	case r == nil:
 		return "", ""
 	case r.Stage == v1beta1.RestoreCompleted:
-		return r.ID, etcd.Commit
+		return r.ID, datadir.Commit
 	case r.Stage == v1beta1.RestoreRolledBack:
-		return r.ID, etcd.RollBack
+		return r.ID, datadir.RollBack
 	default:
-		return r.ID, etcd.Try
+		return r.ID, datadir.Try
 	}
 }
 

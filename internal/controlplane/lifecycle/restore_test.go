@@ -13,7 +13,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
 	"github.com/hangar-project/hangar/internal/controlplane/restore"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
-	"github.com/hangar-project/hangar/internal/daemon/etcd"
+	"github.com/hangar-project/hangar/internal/daemon/etcd/datadir"
 	. "github.com/hangar-project/hangar/test/framework"
 )
 
@@ -36,7 +36,7 @@ func TestARestoreEndsWithTheKeysOfItsData(t *testing.T) {
 			c.State = Must(state.Load(Must(c.Store())(t)))(t)
 		}
 		want := other
-		if _, step := c.EtcdStep(); step == etcd.RollBack && !c.DataLost {
+		if _, step := c.EtcdStep(); step == datadir.RollBack && !c.DataLost {
 			want = own
 		}
 		Check(t, c.Admit())

@@ -10,6 +10,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	datastore "github.com/hangar-project/hangar/internal/daemon/etcd"
+	"github.com/hangar-project/hangar/internal/daemon/etcd/datadir"
 	"github.com/hangar-project/hangar/internal/lib/health"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
@@ -160,8 +161,8 @@ func etcdWorkload(c Cluster) (workload.Workload, error) {
 	}
 	c.Restore.Receiver = first
 	order, err := statefile.Encode(c.Restore)
-	w.Files["restore.json"] = workload.Reloaded(order)
-	flags["restore"] = workload.File("restore.json")
+	w.Files[datadir.RestoreOrderFile] = workload.Reloaded(order)
+	flags["restore"] = workload.File(datadir.RestoreOrderFile)
 	return w, err
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/references"
-	datastore "github.com/hangar-project/hangar/internal/daemon/etcd"
+	"github.com/hangar-project/hangar/internal/daemon/etcd/datadir"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
@@ -37,7 +37,7 @@ type Cluster struct {
 	// Runs says how much of the control plane is to run.
 	Runs Extent
 	// Restore has a step once the cluster has been restored.
-	Restore datastore.RestoreOrder
+	Restore datadir.RestoreOrder
 }
 
 // An Extent is a part of a control plane. The workloads outside it have no replica.

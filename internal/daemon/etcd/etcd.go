@@ -125,7 +125,7 @@ func (o options) findData(ctx context.Context, config *embed.Config, receiving f
 }
 
 func (o options) followRestore(ctx context.Context, config *embed.Config, receiving func()) error {
-	order, err := statefile.Read[RestoreOrder](o.restore)
+	order, err := statefile.Read[datadir.RestoreOrder](o.restore)
 	if err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (o options) followRestore(ctx context.Context, config *embed.Config, receiv
 	switch {
 	case data.hasData():
 		return nil
-	case order.Step == Try && order.Receiver == config.Name:
+	case order.Step == datadir.Try && order.Receiver == config.Name:
 		return data.receive(ctx, config, receiving)
 	case o.join.endpoint == "":
 		return refuse(errNoData)

@@ -11,6 +11,7 @@ import (
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 
 	"github.com/hangar-project/hangar/internal/daemon/etcd/datadir"
 	"github.com/hangar-project/hangar/test/framework"
@@ -27,7 +28,7 @@ func loneConfig(t *testing.T, dataDir string) *embed.Config {
 	config := embed.NewConfig()
 	peer := []url.URL{{Scheme: "http", Host: fmt.Sprint("127.0.0.1:", framework.FreePort(t))}}
 	config.Dir = dataDir
-	config.LogLevel = "error"
+	config.LogLevel = "panic"
 	config.InitialClusterToken = ownID
 	config.ListenPeerUrls = peer
 	config.AdvertisePeerUrls = peer
@@ -120,20 +121,48 @@ func TestLostDataIsFound(t *testing.T) {
 	}
 }
 
+func TestADamagedMemberIsSentTheOthersData(t *testing.T) {
+	first := loneConfig(t, t.TempDir())
+	healthy := framework.Must(embed.StartEtcd(first))(t)
+	defer healthy.Close()
+	go leadIfAlone(t.Context(), healthy.Server)
+	<-healthy.Server.ReadyNotify()
+	c := v3client.New(healthy.Server)
+	defer c.Close()
+	framework.Must(c.Put(t.Context(), "new", "value"))(t)
+
+	// Its database is stale, and its log is gone.
+	second := loneConfig(t, realStore(t))
+	second.Name = "second"
+	framework.Check(t, os.RemoveAll(filepath.Join(string(datadir.StoreIn(second.Dir)), "wal")))
+	framework.Check(t, join(t.Context(), c, second))
+	rebuilt := framework.Must(embed.StartEtcd(second))(t)
+	defer rebuilt.Close()
+	framework.Eventually(t, func() error {
+		found, err := rebuilt.Server.Range(t.Context(), &etcdserverpb.RangeRequest{Key: []byte("new"), Serializable: true})
+		if err != nil || found.Count != 1 {
+			return fmt.Errorf("it lacks the newest key: %w", err)
+		}
+		return nil
+	})
+}
+
 func TestARestoreDecidesWhichStoreIsChecked(t *testing.T) {
 	for name, tc := range map[string]struct {
-		step RestoreStep
+		step datadir.RestoreStep
 		dirs []string
 		// want is empty if a snapshot is awaited.
 		want string
 	}{
-		"with no restore, the current one":            {"", nil, "member"},
-		"not one that is about to be replaced":        {Try, []string{"member/wal"}, ""},
-		"none while the snapshot is awaited":          {Try, []string{"replaced-1/wal"}, ""},
-		"the restored one once it is there":           {Try, []string{"replaced-1/wal", "member/wal"}, "member"},
-		"the restored one after the commit":           {Commit, []string{"replaced-1"}, "member"},
-		"the old one that a rollback will put back":   {RollBack, []string{"replaced-1/wal", "member/wal"}, "replaced-1"},
-		"the current one once a rollback has done so": {RollBack, []string{"member/wal"}, "member"},
+		"with no restore, the current one":     {"", nil, "member"},
+		"not one that is about to be replaced": {datadir.Try, []string{"member/wal"}, ""},
+		"none while the snapshot is awaited":   {datadir.Try, []string{"replaced-1/wal"}, ""},
+		"the restored one once it is there":    {datadir.Try, []string{"replaced-1/wal", "member/wal"}, "member"},
+		"the restored one after the commit":    {datadir.Commit, []string{"replaced-1"}, "member"},
+		"the old one that a rollback will put back": {
+			datadir.RollBack, []string{"replaced-1/wal", "member/wal"}, "replaced-1",
+		},
+		"the current one once a rollback has done so": {datadir.RollBack, []string{"member/wal"}, "member"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dataDir := t.TempDir()
@@ -141,7 +170,7 @@ func TestARestoreDecidesWhichStoreIsChecked(t *testing.T) {
 				framework.Check(t, os.MkdirAll(filepath.Join(dataDir, dir), 0o700))
 			}
 			got := ""
-			if store, needed := datadir.NextStore(dataDir, RestoreOrder{ID: "1", Step: tc.step}); needed {
+			if store, needed := datadir.NextStore(dataDir, datadir.RestoreOrder{ID: "1", Step: tc.step}); needed {
 				got = filepath.Base(string(store))
 			}
 			if got != tc.want {

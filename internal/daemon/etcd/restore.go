@@ -28,19 +28,6 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 )
 
-// The order of a restore, as plans write it.
-type (
-	RestoreOrder = datadir.RestoreOrder
-	RestoreStep  = datadir.RestoreStep
-)
-
-// The steps of a restore.
-const (
-	Try      = datadir.Try
-	Commit   = datadir.Commit
-	RollBack = datadir.RollBack
-)
-
 // A volume is a member's data directory. Its store is the directory "member", which a restore sets aside
 // under the restore's ID. That directory, emptied at the commit, remains as the sign that this was done.
 type volume string
@@ -53,19 +40,19 @@ func (v volume) hasData() bool {
 }
 
 // obey readies the store that an order asks for. It can be killed at any point.
-func (v volume) obey(o RestoreOrder, member string) error {
+func (v volume) obey(o datadir.RestoreOrder, member string) error {
 	store := v.path("member")
 	aside := v.path(datadir.AsidePrefix + o.ID)
 	_, err := os.Stat(aside)
 	setAside := err == nil
 	switch {
-	case o.Step == RollBack && setAside:
+	case o.Step == datadir.RollBack && setAside:
 		if err := os.RemoveAll(store); err != nil {
 			return err
 		}
 		err = os.Rename(aside, store)
 	// The receiver had no part in a commit unless it had set its store aside, so what it has is the only copy.
-	case setAside, o.Step == RollBack, o.Step == Commit && member == o.Receiver:
+	case setAside, o.Step == datadir.RollBack, o.Step == datadir.Commit && member == o.Receiver:
 		return nil
 	default:
 		err = os.Rename(store, aside)
@@ -79,9 +66,9 @@ func (v volume) obey(o RestoreOrder, member string) error {
 // dropReplaced deletes the stores that were set aside, once the order in a file allows it.
 func (v volume) dropReplaced(ctx context.Context, file string) {
 	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(context.Context) (bool, error) {
-		o, _ := statefile.Read[RestoreOrder](file) // one that cannot be read has no step
-		if o.Step != Commit {
-			return o.Step == RollBack, nil
+		o, _ := statefile.Read[datadir.RestoreOrder](file) // one that cannot be read has no step
+		if o.Step != datadir.Commit {
+			return o.Step == datadir.RollBack, nil
 		}
 		entries, err := os.ReadDir(string(v))
 		for _, entry := range entries {

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/hangar-project/hangar/internal/daemon/etcd/datadir"
 	"github.com/hangar-project/hangar/test/framework"
 )
 
@@ -22,9 +23,9 @@ func TestAMemberEndsOnTheRightStore(t *testing.T) {
 		write("old")
 		want := "old"
 		for restore := range rapid.IntRange(1, 3).Draw(r, "restores") {
-			order := RestoreOrder{ID: fmt.Sprint(restore), Receiver: "first"}
+			order := datadir.RestoreOrder{ID: fmt.Sprint(restore), Receiver: "first"}
 			member := rapid.SampledFrom([]string{"first", "other"}).Draw(r, "member")
-			start := func(step RestoreStep, least int) {
+			start := func(step datadir.RestoreStep, least int) {
 				order.Step = step
 				for range rapid.IntRange(least, 2).Draw(r, "starts") {
 					framework.Check(t, v.obey(order, member))
@@ -34,12 +35,12 @@ func TestAMemberEndsOnTheRightStore(t *testing.T) {
 				}
 			}
 			if rapid.Bool().Draw(r, "commits") {
-				start(Try, map[string]int{"first": 1}[member])
-				start(Commit, 1)
+				start(datadir.Try, map[string]int{"first": 1}[member])
+				start(datadir.Commit, 1)
 				want = order.ID
 			} else {
-				start(Try, 0)
-				start(RollBack, 1)
+				start(datadir.Try, 0)
+				start(datadir.RollBack, 1)
 			}
 			if have := framework.Must(os.ReadDir(v.path("member/wal")))(t); len(have) != 1 || have[0].Name() != want {
 				r.Fatalf("after %+v it runs on %v, and not on %s", order, have, want)

@@ -13,7 +13,7 @@ func (k *keeper) runBefore(ctx context.Context, log *os.File) error {
 	ctx, cancel := context.WithTimeout(ctx, k.group.policy.StartDeadline)
 	defer cancel()
 	for _, c := range k.command.Before {
-		cmd := exec.CommandContext(ctx, c.program(k.group.home), c.Args...)
+		cmd := exec.CommandContext(ctx, c.binary(k.group.home), c.Args...)
 		cmd.Dir = k.dir()
 		cmd.Env = append([]string{}, c.Env...) // nil would pass on this process's own
 		cmd.Stdout, cmd.Stderr = log, log

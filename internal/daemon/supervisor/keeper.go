@@ -160,7 +160,7 @@ func (k *keeper) launch(ctx context.Context) error {
 		return err
 	}
 	env := slices.Concat(k.command.Env, []string{k.mark.variable()})
-	k.process, err = spawn(k.command.program(k.group.home), k.command, k.dir(), env, log)
+	k.process, err = spawn(k.command.binary(k.group.home), k.command, k.dir(), env, log)
 	if err != nil {
 		return fmt.Errorf("cannot be started: %w", err)
 	}

@@ -47,8 +47,8 @@ var (
 	klogHeader = regexp.MustCompile(`^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] ("command failed" err=)?`)
 )
 
-// lastWords picks, from what a process logged after offset, the line that best says why it ended.
-func lastWords(path string, offset int64) string {
+// terminationMessageIn picks, from what a process logged after offset, the line that best says why it ended.
+func terminationMessageIn(path string, offset int64) string {
 	f, err := os.Open(path)
 	if err != nil {
 		return ""
@@ -60,18 +60,18 @@ func lastWords(path string, offset int64) string {
 	}
 	offset = max(offset, info.Size()-256<<10)
 	tail, _ := io.ReadAll(io.NewSectionReader(f, offset, info.Size()-offset))
-	return LastWords(string(tail))
+	return TerminationMessage(string(tail))
 }
 
-// LastWords picks the line of a log that best says why its program ended.
-func LastWords(log string) string {
+// TerminationMessage picks the line of a log that best says why its process ended.
+func TerminationMessage(log string) string {
 	lines := strings.Split(strings.TrimSpace(log), "\n")
-	words := lines[len(lines)-1]
+	message := lines[len(lines)-1]
 	for _, line := range slices.Backward(lines) {
 		if fatalLine.MatchString(line) {
-			words = line
+			message = line
 			break
 		}
 	}
-	return fmt.Sprintf("%.600s", strings.ToValidUTF8(klogHeader.ReplaceAllString(words, ""), "?"))
+	return fmt.Sprintf("%.600s", strings.ToValidUTF8(klogHeader.ReplaceAllString(message, ""), "?"))
 }

@@ -97,8 +97,8 @@ func (k *keeper) killed(why string) error {
 }
 
 func (k *keeper) ended(how string) error {
-	if words := lastWords(k.logPath(), k.logStart); words != "" {
-		return fmt.Errorf("%s; its last words: %s", how, words)
+	if message := terminationMessageIn(k.logPath(), k.logStart); message != "" {
+		return fmt.Errorf("%s; termination message: %s", how, message)
 	}
 	return errors.New(how)
 }

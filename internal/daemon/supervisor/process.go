@@ -24,8 +24,8 @@ type process struct {
 
 var errGone = errors.New("the process has ended")
 
-func spawn(program string, c Command, dir string, env []string, log *os.File) (*process, error) {
-	cmd := exec.Command(program, c.Args...) //nolint:noctx // it has to outlive this process
+func spawn(binary string, c Command, dir string, env []string, log *os.File) (*process, error) {
+	cmd := exec.Command(binary, c.Args...) //nolint:noctx // it has to outlive this process
 	cmd.Dir = dir
 	cmd.Env = env
 	cmd.Stdout = log

@@ -54,7 +54,7 @@ type Command struct {
 	Connects []int32 `json:"connects,omitempty"`
 }
 
-func (c Command) program(h home.Home) string {
+func (c Command) binary(h home.Home) string {
 	if filepath.IsAbs(c.Path) {
 		return c.Path
 	}

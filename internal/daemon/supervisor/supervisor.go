@@ -210,7 +210,7 @@ func Programs(h home.Home) ([]string, error) {
 		}
 		for _, u := range g.Units {
 			for _, c := range u.Commands {
-				paths = append(paths, c.program(h))
+				paths = append(paths, c.binary(h))
 			}
 		}
 	}

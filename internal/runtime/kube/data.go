@@ -71,7 +71,7 @@ func dataLostMessage(pod *corev1.Pod) string {
 			ended = container.LastTerminationState.Terminated
 		}
 		if !container.Ready && ended != nil && strings.Contains(ended.Message, datadir.NeverEmpty) {
-			return strings.TrimPrefix(supervisor.LastWords(ended.Message), "hangar: ")
+			return strings.TrimPrefix(supervisor.TerminationMessage(ended.Message), "hangar: ")
 		}
 	}
 	return ""

@@ -65,7 +65,7 @@ func Diagnose(pod *corev1.Pod) (message string, timeout time.Duration) {
 }
 
 func diagnoseExit(c corev1.ContainerStatus, ended *corev1.ContainerStateTerminated) (string, time.Duration) {
-	message := fmt.Sprintf("ended (exit status %d); its last words: %q", ended.ExitCode, supervisor.LastWords(ended.Message))
+	message := fmt.Sprintf("ended (exit status %d); termination message: %q", ended.ExitCode, supervisor.TerminationMessage(ended.Message))
 	if ended.Reason == "OOMKilled" {
 		message = "ran out of memory\n  raise its limit, or give its node more"
 	}

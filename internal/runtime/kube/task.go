@@ -146,7 +146,7 @@ func awaitSteps(ctx context.Context, pods corev1client.PodInterface, pod *corev1
 		}
 		for _, c := range now.Status.InitContainerStatuses {
 			if ended := c.State.Terminated; ended != nil && ended.ExitCode != 0 {
-				return &runtime.ExitError{Step: c.Name, Status: int(ended.ExitCode), Message: supervisor.LastWords(ended.Message)}
+				return &runtime.ExitError{Step: c.Name, Status: int(ended.ExitCode), Message: supervisor.TerminationMessage(ended.Message)}
 			}
 		}
 		if isReady(now) {

@@ -138,7 +138,8 @@ func (r *Runtime) taken() (map[netip.Addr]bool, map[uint16]bool) {
 			}
 		}
 	}
-	ips, ports := map[netip.Addr]bool{}, map[uint16]bool{}
+	ips := map[netip.Addr]bool{}
+	ports := map[uint16]bool{}
 	for _, a := range r.allocated {
 		ips[a.IP] = true
 		for name := range a.Published {

@@ -26,7 +26,8 @@ func (r *Runtime) Expose(_ context.Context, plane runtime.Plane, needs workload.
 	if err != nil {
 		return topology, err
 	}
-	topology.BindIP, topology.Replica = addrs.IP.String(), topology.Internal
+	topology.BindIP = addrs.IP.String()
+	topology.Replica = topology.Internal
 	for _, l := range needs.Listeners {
 		topology.Internal[l.PortID] = workload.Address{Host: addrs.IP.String(), Port: int32(addrs.Internal[l.String()])}
 	}

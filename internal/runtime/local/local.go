@@ -176,8 +176,14 @@ func (r *Runtime) Watch(ctx context.Context, changed func(id string)) error {
 	watches.Go(func() error { return supervisor.Groups(r.home).Watch(ctx, changed, nil) })
 	watches.Go(func() error { return supervisor.Reports(r.home).Watch(ctx, changed, nil) })
 	watches.Go(func() error { return gateway.Reports(r.home).Watch(ctx, changed, nil) })
-	watches.Go(func() error { r.watchSupervisor(ctx, changed); return nil })
-	watches.Go(func() error { r.watchRoom(ctx, changed); return nil })
+	watches.Go(func() error {
+		r.watchSupervisor(ctx, changed)
+		return nil
+	})
+	watches.Go(func() error {
+		r.watchRoom(ctx, changed)
+		return nil
+	})
 	return watches.Wait()
 }
 

@@ -32,7 +32,8 @@ func TestMain(m *testing.M) {
 var loopback = netip.MustParseAddr("127.0.0.1")
 
 func TestContract(t *testing.T) {
-	h, log := home.Home(t.TempDir()), slog.New(slog.DiscardHandler)
+	h := home.Home(t.TempDir())
+	log := slog.New(slog.DiscardHandler)
 	Check(t, h.Create())
 	puppet := Must(store.At(h.Store()).AddFile("puppet", "/proc/self/exe"))(t)
 	policy := supervisor.DefaultPolicy()
@@ -51,11 +52,16 @@ func TestContract(t *testing.T) {
 func TestAPortOfAStoppedClusterIsNotGivenAway(t *testing.T) {
 	h := home.Home(t.TempDir())
 	needs := workload.Needs{Listeners: []workload.Listener{{
-		PortID:  workload.PortID{Workload: "api", Port: "https"},
-		Publish: &workload.Publishing{Strategy: v1beta1.ServicePublishingStrategy{NodePort: &v1beta1.NodePortPublishingStrategy{Address: "localhost", Port: 31000}}},
+		PortID: workload.PortID{Workload: "api", Port: "https"},
+		Publish: &workload.Publishing{
+			Strategy: v1beta1.ServicePublishingStrategy{
+				NodePort: &v1beta1.NodePortPublishingStrategy{Address: "localhost", Port: 31000},
+			},
+		},
 	}}}
 	Must(local.New(h, loopback).Expose(t.Context(), runtime.Plane{ID: "first"}, needs))(t)
-	if _, err := local.New(h, loopback).Expose(t.Context(), runtime.Plane{ID: "second"}, needs); !errors.Is(err, runtime.ErrAddressTaken) {
+	_, err := local.New(h, loopback).Expose(t.Context(), runtime.Plane{ID: "second"}, needs)
+	if !errors.Is(err, runtime.ErrAddressTaken) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -92,7 +92,8 @@ func (r *Runtime) observeRoutes(plane runtime.Plane, state *runtime.State) error
 		switch {
 		case !outcome.Route.SameWay(route):
 		case outcome.Error != "":
-			e.Problem = fmt.Sprintf("the gateway cannot publish %s: %s\n  free the port; `ss -ltnp 'sport = %d'` shows who has it",
+			e.Problem = fmt.Sprintf("the gateway cannot publish %s: %s\n"+
+				"  free the port; `ss -ltnp 'sport = %d'` shows who has it",
 				e.Workload, outcome.Error, route.Listen.Port())
 		default:
 			e.Serving = true

@@ -15,17 +15,22 @@ import (
 )
 
 func TestANewOperatorWithTheSamePlanWritesNoFile(t *testing.T) {
-	h, plane := home.Home(t.TempDir()), runtime.Plane{ID: "steady"}
+	h := home.Home(t.TempDir())
+	plane := runtime.Plane{ID: "steady"}
 	needs := workload.Needs{
-		Listeners: []workload.Listener{{PortID: workload.PortID{Workload: "api", Port: "https"}, Publish: &workload.Publishing{}}},
-		Volumes:   []workload.Volume{{Workload: "api"}},
+		Listeners: []workload.Listener{
+			{PortID: workload.PortID{Workload: "api", Port: "https"}, Publish: &workload.Publishing{}},
+		},
+		Volumes: []workload.Volume{{Workload: "api"}},
 	}
 	plan := []workload.Workload{{
-		Name:      "api",
-		Replicas:  1,
-		Volume:    true,
-		Files:     workload.Files{"a": workload.Static([]byte("a")), "b": workload.Reloaded([]byte("b"))},
-		Processes: []workload.Process{{Name: "api", Flags: workload.Flags{"c": "c", "d": "d"}, Env: map[string]string{"E": "e", "F": "f"}}},
+		Name:     "api",
+		Replicas: 1,
+		Volume:   true,
+		Files:    workload.Files{"a": workload.Static([]byte("a")), "b": workload.Reloaded([]byte("b"))},
+		Processes: []workload.Process{
+			{Name: "api", Flags: workload.Flags{"c": "c", "d": "d"}, Env: map[string]string{"E": "e", "F": "f"}},
+		},
 	}}
 	reconcile := func() {
 		rt := local.New(h, loopback)

@@ -39,7 +39,7 @@ func (r *Runtime) Run(ctx context.Context, _ runtime.Plane, task workload.Task) 
 			err = ctx.Err()
 		}
 		if exit, exited := errors.AsType[*exec.ExitError](err); exited {
-			message := supervisor.LastWords(string(output))
+			message := supervisor.TerminationMessage(string(output))
 			return nil, &runtime.ExitError{Step: step.Name, Status: exit.ExitCode(), Message: message}
 		}
 		if err != nil {

@@ -20,7 +20,8 @@ func TestExposeComparesAStoppedPlaneWithItsVolume(t *testing.T) {
 	whole := map[string]string{"data.used": "", wal: "x", database: "x"}
 	emptied := map[string]string{"data.used": ""}
 	foreign := map[string]string{wal: "x", database: "x", id: `{"format": 1, "data": "other"}`}
-	fresh, initialized := runtime.Plane{ID: "own"}, runtime.Plane{ID: "own", Initialized: true}
+	fresh := runtime.Plane{ID: "own"}
+	initialized := runtime.Plane{ID: "own", Initialized: true}
 	restoring := runtime.Plane{ID: "own", Initialized: true, Restoring: true}
 	for name, tc := range map[string]struct {
 		plane runtime.Plane
