@@ -10,8 +10,8 @@ import (
 	"runtime"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/release/registry"
 	"github.com/hangar-project/hangar/internal/release/store"
 )
@@ -44,12 +44,12 @@ func fetch(ctx context.Context, dir, version string) error {
 	}
 	defer os.RemoveAll(scratch)
 
-	resolver := &resolve.Resolver{
+	resolver := &pin.Resolver{
 		Architecture: runtime.GOARCH,
 		Registry:     registry.Options{Cache: registry.NewCache(filepath.Join(scratch, "cache"), registry.DefaultCacheSize)},
 		Store:        store.At(filepath.Join(scratch, "store")),
 	}
-	request := resolve.Request{Image: release.BuiltinPrefix + version}
+	request := pin.Request{Image: release.BuiltinPrefix + version}
 	progress := func(message string) { fmt.Fprintln(os.Stderr, message) }
 	pinned, err := resolver.Release(ctx, request, progress)
 	if err != nil {

@@ -11,9 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/platform/supported"
+	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/validation"
 	"github.com/hangar-project/hangar/internal/validation/preflight"
 )
@@ -73,7 +74,7 @@ func createNodePoolCommand() *cobra.Command {
 					return err
 				}
 			}
-			if err := check(ctx, []client.Object{pool}, preflight.Options{Resolver: &resolve.Resolver{}, Offline: true},
+			if err := check(ctx, []client.Object{pool}, preflight.Options{Resolver: &pin.Resolver{}, Offline: true},
 				p); err != nil {
 				return err
 			}
@@ -153,7 +154,7 @@ func (m *management) checkPoolMachines(
 		return err
 	}
 	p.step("asking the cloud")
-	inputs, _ := resolve.ReadCloud(ctx, hc, resolve.LookupIn(m, hc.Namespace))
+	inputs, _ := references.ReadCloud(ctx, hc, references.LookupIn(m, hc.Namespace))
 	ofCluster, ofPools := provisioner.Check(ctx, platform.ClusterOf(hc, inputs), []platform.Pool{
 		platform.PoolOf(pool, v1beta1.WorkerRelease{}),
 	})

@@ -18,9 +18,9 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/bootstrap/install"
-	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/olm"
+	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
@@ -118,7 +118,7 @@ func (t *operatorTarget) hosted(ctx context.Context, site *operatorSite) (*rest.
 	m.announce()
 	site.Relayed = hc.Status.Hangar.HostsOLM && hc.Spec.OLMCatalogPlacement != v1beta1.GuestCatalogs
 	site.noOLM = fmt.Sprintf("give the cluster a release with the component %s, and leave the capability %s on",
-		v1beta1.OLM, openshift.OLMCapability)
+		v1beta1.OLM, release.OLMCapability)
 	if m.home == "" {
 		settings, _ := install.ReadSettings(ctx, m) // without the right to read them, --server-image has to say
 		site.ServerImage = settings.Image

@@ -19,9 +19,10 @@ func statusCommand() *cobra.Command {
 	var t target
 	var output format
 	cmd := &cobra.Command{
-		Use:               "status NAME",
-		Short:             "Show a cluster's components and conditions, what is wrong and what to do next",
-		Long:              "Show a cluster's components and conditions, what is wrong and what to do next.\nWith -o, print the HostedCluster. The name can be left out if the namespace has one cluster.",
+		Use:   "status NAME",
+		Short: "Show a cluster's components and conditions, what is wrong and what to do next",
+		Long: "Show a cluster's components and conditions, what is wrong and what to do next.\n" +
+			"With -o, print the HostedCluster. The name can be left out if the namespace has one cluster.",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: t.completeNames,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -35,7 +36,8 @@ func statusCommand() *cobra.Command {
 			_, clusters, err := t.clusters(cmd.Context(), false)
 			if err != nil {
 				return err
-			} else if len(clusters) != 1 {
+			}
+			if len(clusters) != 1 {
 				return misuse("name a cluster: the namespace %s has %d", t.namespace, len(clusters))
 			}
 			hc := &clusters[0]
@@ -57,7 +59,8 @@ func statusCommand() *cobra.Command {
 // summarize gives a cluster's state in a word, and what there is to say about it.
 func summarize(hc *v1beta1.HostedCluster) (state, message string) {
 	available := current(hc, v1beta1.Available, metav1.ConditionTrue) != nil
-	degraded, progressing := current(hc, v1beta1.Degraded, metav1.ConditionTrue), current(hc, v1beta1.Progressing, metav1.ConditionTrue)
+	degraded := current(hc, v1beta1.Degraded, metav1.ConditionTrue)
+	progressing := current(hc, v1beta1.Progressing, metav1.ConditionTrue)
 	paused := current(hc, v1beta1.ReconciliationActive, metav1.ConditionFalse)
 	say := func(state string, c *metav1.Condition) (string, string) {
 		if c == nil {
@@ -132,7 +135,8 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 
 	switch {
 	case hc.Status.ObservedGeneration != hc.Generation:
-		message = "the operator has not seen the latest change\n  if this lasts, run `hangar up` and see `hangar logs --system operator`"
+		message = "the operator has not seen the latest change\n" +
+			"  if this lasts, run `hangar up` and see `hangar logs --system operator`"
 	case state == "Available", state == "Asleep":
 		message = fmt.Sprintf("hangar create kubeconfig %s > %s.kubeconfig", nameArgs(hc), hc.Name)
 	}
@@ -146,7 +150,9 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 func loginLine(hc *v1beta1.HostedCluster) string {
 	line := fmt.Sprintf("oc login --kubeconfig %s.kubeconfig %s -u ", hc.Name, endpoint(hc))
 	if password := hc.Status.KubeadminPassword; password != nil {
-		return line + fmt.Sprintf("kubeadmin\n  the password: kubectl get secret -n %s %s -o go-template='{{.data.%s | base64decode}}'", hc.Namespace, password.Name, v1beta1.PasswordKey)
+		return line + fmt.Sprintf("kubeadmin\n"+
+			"  the password: kubectl get secret -n %s %s -o go-template='{{.data.%s | base64decode}}'",
+			hc.Namespace, password.Name, v1beta1.PasswordKey)
 	}
 	return line + "USER"
 }

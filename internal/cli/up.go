@@ -57,12 +57,19 @@ It prints a line for the shell's eval, which sets KUBECONFIG or, after a failure
 	flags.StringVarP(&o.cluster.namespace, "namespace", "n", defaultNamespace, "that cluster's namespace")
 	addKubernetesVersionFlag(flags, &o.cluster.kubernetesVersion,
 		"the built-in release for that cluster, and for a new home's management API (default "+release.DefaultVersion+")")
-	flags.TextVar(&o.bind, "bind-address", netip.Addr{}, "the `IP` address to publish clusters on; it is remembered (at first 127.0.0.1)")
-	flags.TextVar(&o.metrics, "metrics-address", netip.AddrPort{}, "serve Prometheus metrics at this `IP:PORT`; it is remembered, and an empty value clears it")
-	flags.Uint8Var(&o.standbys, "standby", 0, "keep this `number` of control planes started, for new clusters to take; it is remembered")
-	flags.StringVar(&o.standbyRelease, "standby-release-image", "", "their release; it is remembered (at first the built-in one, at --kubernetes-version)")
-	flags.Var(&o.egress, egressFlag, "the ranges that a cluster's spec.hangar.egress may name; it is remembered (at first all), and an empty value allows none")
-	flags.BoolVar(&o.foreground, "foreground", false, "supervise from this process, and stop everything on SIGTERM, for use in a systemd unit")
+	flags.TextVar(&o.bind, "bind-address", netip.Addr{},
+		"the `IP` address to publish clusters on; it is remembered (at first 127.0.0.1)")
+	flags.TextVar(&o.metrics, "metrics-address", netip.AddrPort{},
+		"serve Prometheus metrics at this `IP:PORT`; it is remembered, and an empty value clears it")
+	flags.Uint8Var(&o.standbys, "standby", 0,
+		"keep this `number` of control planes started, for new clusters to take; it is remembered")
+	flags.StringVar(&o.standbyRelease, "standby-release-image", "",
+		"their release; it is remembered (at first the built-in one, at --kubernetes-version)")
+	flags.Var(&o.egress, egressFlag,
+		"the ranges that a cluster's spec.hangar.egress may name; "+
+			"it is remembered (at first all), and an empty value allows none")
+	flags.BoolVar(&o.foreground, "foreground", false,
+		"supervise from this process, and stop everything on SIGTERM, for use in a systemd unit")
 	return cmd
 }
 
@@ -83,7 +90,8 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	builtin, err := o.cluster.release()
 	if err != nil {
 		return err
-	} else if o.cluster.name != "" {
+	}
+	if o.cluster.name != "" {
 		if objects, err = o.cluster.objects(); err != nil {
 			return err
 		}
@@ -96,7 +104,12 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	defer cancel()
 	p := newProgress(cmd.ErrOrStderr())
 	defer p.stop()
-	options := embedded.Options{BindAddress: o.bind.Unmap(), KubernetesVersion: o.cluster.kubernetesVersion, Registry: o.registry.update, Progress: p.step}
+	options := embedded.Options{
+		BindAddress:       o.bind.Unmap(),
+		KubernetesVersion: o.cluster.kubernetesVersion,
+		Registry:          o.registry.update,
+		Progress:          p.step,
+	}
 	options.Policy = func(policy *embedded.Policy) {
 		if o.egress != nil {
 			policy.AllowedEgress = o.egress
@@ -109,7 +122,8 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	}
 	if cmd.Flags().Changed("standby") || o.standbyRelease != "" {
 		options.Standbys = func(s *standby.Settings) {
-			if s.Release = cmp.Or(o.standbyRelease, s.Release, builtin); cmd.Flags().Changed("standby") {
+			s.Release = cmp.Or(o.standbyRelease, s.Release, builtin)
+			if cmd.Flags().Changed("standby") {
 				s.Count = int(o.standbys)
 			}
 		}
@@ -127,7 +141,8 @@ func (o upOptions) run(cmd *cobra.Command) error {
 		supervising = make(chan struct{})
 		go func() {
 			defer close(supervising)
-			supervisorErr = supervisor.Run(ctx, h, supervisor.DefaultPolicy(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+			supervisorErr = supervisor.Run(ctx, h, supervisor.DefaultPolicy(),
+				slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
 		}()
 		return supervising
 	}
@@ -158,7 +173,8 @@ func (o upOptions) start(ctx context.Context, h home.Home, options embedded.Opti
 	if err != nil {
 		return err
 	}
-	p.done("Hangar is up, with Kubernetes %s from %s", settings.Release.Version, settings.Release.Program(v1beta1.KubeAPIServer).Source)
+	p.done("Hangar is up, with Kubernetes %s from %s",
+		settings.Release.Version, settings.Release.Program(v1beta1.KubeAPIServer).Source)
 	if len(outcome.Troubled) > 0 {
 		p.warn("%d of the clusters did not come back; `hangar get clusters -A` says why", len(outcome.Troubled))
 	}
@@ -198,10 +214,12 @@ func (o upOptions) printExport(ctx context.Context, h home.Home, objects *cluste
 		}
 		hc := &v1beta1.HostedCluster{}
 		if err = m.Get(ctx, o.cluster.key(), hc); isAbsent(err) {
-			if hc, err = objects.cluster, m.create(ctx, objects); errors.Is(err, errClusterExists) {
+			hc, err = objects.cluster, m.create(ctx, objects)
+			if errors.Is(err, errClusterExists) {
 				err = m.Get(ctx, o.cluster.key(), hc) // another `up` was quicker
 			}
-		} else if want := objects.cluster.Spec.Release; err == nil && o.cluster.kubernetesVersion != "" && hc.Spec.Release != want {
+		} else if want := objects.cluster.Spec.Release; err == nil && o.cluster.kubernetesVersion != "" &&
+			hc.Spec.Release != want {
 			p.warn("cluster %s exists and keeps its release %s", hc.Name, hc.Spec.Release.Image)
 		}
 		if err != nil {

@@ -122,7 +122,7 @@ func (openShift) Kubeadmin(c plan.Cluster) string { return components.Kubeadmin(
 func (o openShift) Endpoints(c plan.Cluster) Endpoints {
 	endpoints := Endpoints{
 		AggregatedAPIs: components.AggregatedAPIs(c),
-		OAuth:          c.Topology.Published[components.OAuthPort()],
+		OAuth:          c.Topology.Published[plan.OAuthPort()],
 		DNSRecords:     components.DNSRecords(c),
 	}
 	if o.UsesOAuth(&c.Spec.ClusterSettings) {

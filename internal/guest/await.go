@@ -16,6 +16,7 @@ import (
 
 	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/guest/cache"
+	"github.com/hangar-project/hangar/internal/release"
 )
 
 // AwaitUsable returns once a new cluster's first Pod would be admitted, which takes the default ServiceAccount that
@@ -71,7 +72,7 @@ func AwaitOLM(ctx context.Context, config *rest.Config) error {
 		return err
 	}
 	var probes []probe
-	for _, resource := range openshift.OLMResources() {
+	for _, resource := range release.OLMResources() {
 		probes = append(probes, probe{path: "/apis/operators.coreos.com/" + resource + "?limit=1"})
 	}
 	return await(ctx, cluster, probes...)

@@ -17,7 +17,6 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/olm/catalog"
-	"github.com/hangar-project/hangar/internal/runtime/kube"
 )
 
 const partsDir = "/catalog"
@@ -60,7 +59,11 @@ func (c *Cluster) server(
 					corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("40Mi"),
 				},
 			},
-			SecurityContext:          kube.Restricted(),
+			SecurityContext: &corev1.SecurityContext{
+				AllowPrivilegeEscalation: new(false),
+				ReadOnlyRootFilesystem:   new(true),
+				Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			},
 			StartupProbe:             serving,
 			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		}},

@@ -10,9 +10,9 @@ import (
 	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/olm/catalog"
+	"github.com/hangar-project/hangar/internal/release"
 )
 
 // A Request is a bundle to install, or to upgrade to.
@@ -150,7 +150,7 @@ func (c *Cluster) checkNeeds(ctx context.Context, in inventory, served *catalog.
 		return nil
 	}
 	sources := slices.Clone(in.sources)
-	for _, global := range []string{openshift.CatalogNamespace, "olm"} {
+	for _, global := range []string{release.OLMCatalogNamespace, "olm"} {
 		list := (&operatorsv1alpha1.CatalogSourceList{})
 		if global != c.Namespace && c.List(ctx, list, client.InNamespace(global)) == nil {
 			sources = append(sources, list.Items...)

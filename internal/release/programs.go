@@ -42,9 +42,6 @@ const (
 	TunnelAgentImage = "apiserver-network-proxy"
 )
 
-// OLMPrograms are those of the component operator-lifecycle-manager.
-func OLMPrograms() []string { return []string{v1beta1.OLMProgram, v1beta1.CatalogProgram} }
-
 // ControlPlane lists the binaries that this release's control plane needs. OpenShift may do without its
 // OAuth server and the API behind that, but not without one of the two.
 func (r *Release) ControlPlane() []string {

@@ -11,7 +11,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/hangar-project/hangar/internal/distro/openshift"
+	"github.com/hangar-project/hangar/internal/release"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
 )
@@ -32,7 +32,7 @@ func definitions(t *testing.T) Layer {
 		crds.CatalogSource(), crds.ClusterServiceVersion(), crds.InstallPlan(), crds.Subscription(), crds.OLMConfig(), crds.OperatorGroup(), crds.Operator(), crds.OperatorCondition(),
 	} {
 		crd.APIVersion, crd.Kind = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
-		crd.Annotations = map[string]string{"include.release.openshift.io/ibm-cloud-managed": "true", "capability.openshift.io/name": openshift.OLMCapability}
+		crd.Annotations = map[string]string{"include.release.openshift.io/ibm-cloud-managed": "true", "capability.openshift.io/name": release.OLMCapability}
 		files["0000_50_olm_00-"+crd.Spec.Names.Plural+".crd.yaml"] = string(Must(yaml.Marshal(crd))(t))
 	}
 	return files

@@ -13,7 +13,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
-	"github.com/hangar-project/hangar/internal/distro/openshift"
+	"github.com/hangar-project/hangar/internal/release"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
 )
@@ -103,7 +103,7 @@ func TestWithOLM(t *testing.T) {
 		w.Run(t, "run", "bundle", a, "--cluster=inside").Fails(t, "served by a pod")
 		Contains(t, w.OK(t, "status", "inside"), v1beta1.OLM)
 		w.Management().Apply(t, strings.Replace(w.OK(t, slices.Concat([]string{"create", "cluster", "off", "--render-sensitive", "--release-image", w.release}, w.mirror.ClusterFlags())...),
-			"\nspec:\n", "\nspec:\n  hangar: {capabilities: {disabled: ["+openshift.OLMCapability+"]}}\n", 1))
+			"\nspec:\n", "\nspec:\n  hangar: {capabilities: {disabled: ["+release.OLMCapability+"]}}\n", 1))
 		w.Management().OK(t, "wait", "-n=clusters", "hostedcluster/off", "--for=condition=Available", "--timeout=2m")
 		w.Run(t, "run", "bundle", a, "--cluster=off").Fails(t, "has no OLM")
 		if status := w.OK(t, "status", "off"); strings.Contains(status, v1beta1.OLM) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 	"github.com/hangar-project/hangar/internal/release/store"
@@ -100,7 +99,7 @@ func PushRelease(t testing.TB, r Release) string {
 	maps.Copy(payload, r.Manifests)
 	if r.OLM {
 		components[v1beta1.OLM] = push(v1beta1.OLM, Binaries(r.Kubernetes, release.OLMPrograms()...))
-		for _, resource := range openshift.OLMResources() {
+		for _, resource := range release.OLMResources() {
 			payload["0000_50_olm_"+path.Base(resource)+".yaml"] = olmDefinition(path.Base(resource))
 		}
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/distro/openshift/components"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
@@ -16,7 +15,7 @@ func Topology(hcp *v1beta1.HostedControlPlane) workload.Topology {
 	published := map[workload.PortID]workload.Address{
 		plan.APIPort():          workload.Address(status.ControlPlaneEndpoint),
 		plan.KonnectivityPort(): workload.Address(status.KonnectivityEndpoint),
-		components.OAuthPort():        workload.Address(status.OAuthEndpoint),
+		plan.OAuthPort():        workload.Address(status.OAuthEndpoint),
 		plan.IgnitionPort():     ignition,
 	}
 	maps.DeleteFunc(published, func(_ workload.PortID, at workload.Address) bool { return at.Port == 0 })

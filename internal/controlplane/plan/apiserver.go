@@ -228,3 +228,8 @@ func (c Cluster) addServing(flags workload.Flags, files workload.Files) error {
 	flags["cors-allowed-origins"] = strings.TrimSuffix(origins.String(), "\n")
 	return err
 }
+
+// OAuthPort is where users log in, if the distribution has an OAuth server.
+func OAuthPort() workload.PortID {
+	return workload.PortID{Workload: v1beta1.OAuthServer, Port: "oauth"}
+}

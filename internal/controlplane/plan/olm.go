@@ -8,7 +8,6 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
-	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/lib/health"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
@@ -24,7 +23,7 @@ func OLMProcesses() []string {
 // RunsOLM reports whether the control plane has OLM.
 func (c Cluster) RunsOLM() bool {
 	return c.Spec.Hangar.Release.Has(v1beta1.OLMProgram) && c.Release.Has(v1beta1.OLMProgram) &&
-		c.HasCapability(openshift.OLMCapability)
+		c.HasCapability(release.OLMCapability)
 }
 
 // lifecycleManager installs operators from catalogs. It speaks plain gRPC to them, so it dials each through
@@ -43,7 +42,7 @@ func lifecycleManager() Component {
 		},
 		Certificates: func(Cluster) []pki.Request {
 			return []pki.Request{
-				{Identity: client, Authority: pki.ComponentCA, User: openshift.OLMUser, AtLeast: MinClientLifetime},
+				{Identity: client, Authority: pki.ComponentCA, User: release.OLMUser, AtLeast: MinClientLifetime},
 				{Identity: serving, Authority: pki.ServingCA, Hosts: []string{v1beta1.OLM + ".invalid"}},
 			}
 		},
@@ -69,7 +68,7 @@ func lifecycleManager() Component {
 					StopGrace: 2 * time.Second,
 				}
 			}
-			catalogFlags := workload.Flags{"namespace": openshift.CatalogNamespace, "util-image": c.Release.Images[v1beta1.OLM]}
+			catalogFlags := workload.Flags{"namespace": release.OLMCatalogNamespace, "util-image": c.Release.Images[v1beta1.OLM]}
 			if image := c.Release.Images[release.RegistryImage]; image != "" {
 				catalogFlags["opmImage"] = image
 				catalogFlags["configmapServerImage"] = image

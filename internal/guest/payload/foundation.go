@@ -15,9 +15,9 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
-	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/guest/csrapprover"
 	"github.com/hangar-project/hangar/internal/lib/cidrs"
+	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
@@ -143,7 +143,7 @@ func olmFoundation(hosted bool) []any {
 	return []any{
 		schemalessCRD("Proxy", "proxies"),
 		schemalessCRD("APIServer", "apiservers"),
-		binding(openshift.OLMUser, "cluster-admin", rbacv1.UserKind, openshift.OLMUser),
+		binding(release.OLMUser, "cluster-admin", rbacv1.UserKind, release.OLMUser),
 	}
 }
 

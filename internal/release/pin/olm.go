@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 )
@@ -19,7 +18,7 @@ func pinOLM(rel *release.Release, all manifests.Manifests, pinned *v1beta1.Pinne
 	}
 	rel.PinImages(pinned, v1beta1.OLM, release.RegistryImage)
 	var lacking []string
-	for _, resource := range openshift.OLMResources() {
+	for _, resource := range release.OLMResources() {
 		name := path.Base(resource) + ".operators.coreos.com"
 		if !slices.ContainsFunc(all, func(m manifests.Manifest) bool {
 			return m.ID() == manifests.DefinitionID(name) &&

@@ -41,7 +41,7 @@ func GuestObjects(planned plan.Cluster) *openshift.Guest {
 	if usesOAuth(c.Spec) {
 		kubeadmin = c.PKI.SignIn.KubeadminHash
 		g.Others = append(g.Others,
-			OAuthServer(c.Cluster).Objects(c.PKI.SignIn.BrowserClient, c.TrustFor(c.Topology.Published[OAuthPort()].Host))...)
+			OAuthServer(c.Cluster).Objects(c.PKI.SignIn.BrowserClient, c.TrustFor(c.Topology.Published[plan.OAuthPort()].Host))...)
 	}
 	g.Foundation = slices.Concat(openshift.Namespaces(), []metav1.Object{openshift.Kubeadmin(kubeadmin)},
 		openshift.Rights(componentNames(c.Spec)))
@@ -116,7 +116,7 @@ func DNSRecords(planned plan.Cluster) (records []v1beta1.DNSRecord) {
 			records = append(records, v1beta1.DNSRecord{Name: name, Target: target})
 		}
 	}
-	for _, port := range []workload.PortID{plan.APIPort(), OAuthPort(), plan.KonnectivityPort(), plan.IgnitionPort()} {
+	for _, port := range []workload.PortID{plan.APIPort(), plan.OAuthPort(), plan.KonnectivityPort(), plan.IgnitionPort()} {
 		add(c.Topology.Published[port].Host, "the management side, where it publishes "+port.String())
 	}
 	add(string(c.Spec.KubeAPIServerDNSName), c.Topology.Published[plan.APIPort()].Host)

@@ -16,14 +16,9 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// OAuthPort is where people sign in.
-func OAuthPort() workload.PortID {
-	return workload.PortID{Workload: v1beta1.OAuthServer, Port: "oauth"}
-}
-
 // OAuthServer is that port as it is published.
 func OAuthServer(c plan.Cluster) openshift.OAuthServer {
-	return openshift.OAuthServer(c.Topology.Published[OAuthPort()].URL())
+	return openshift.OAuthServer(c.Topology.Published[plan.OAuthPort()].URL())
 }
 
 // Kubeadmin identifies that user's password without revealing it. It is "" if there is to be no such user.
@@ -61,7 +56,7 @@ type oauthServerConfig struct {
 // oauthServer trades a password, or a provider's word, for a token.
 func oauthServer() plan.Component {
 	return component{
-		port:    OAuthPort(),
+		port:    plan.OAuthPort(),
 		usual:   6443,
 		after:   v1beta1.OAuthAPIServer,
 		service: v1beta1.OAuthServerService,
@@ -80,7 +75,7 @@ func oauthServer() plan.Component {
 }
 
 func (c cluster) oauthServerConfig(files workload.Files) (oauthServerConfig, error) {
-	serving, err := c.servingInfo(OAuthPort(), workload.File)
+	serving, err := c.servingInfo(plan.OAuthPort(), workload.File)
 	for i, certificate := range c.Spec.APIServer().ServingCerts.NamedCertificates {
 		path := c.AddNamedCertificate(files, i)
 		serving.Named = append(serving.Named, namedKeyPair{keyPair{path, path}, certificate.Names})
@@ -92,7 +87,7 @@ func (c cluster) oauthServerConfig(files workload.Files) (oauthServerConfig, err
 	}
 	o, own := &config.OAuth, c.Inputs.SignIn.Server()
 	maps.Copy(files, own.Files)
-	o.URL = c.OwnAddress(OAuthPort()).URL()
+	o.URL = c.OwnAddress(plan.OAuthPort()).URL()
 	o.CA = workload.File("ca.crt")
 	o.PublicURL = string(OAuthServer(c.Cluster))
 	o.LoginURL = c.publicAPI()

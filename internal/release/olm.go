@@ -1,12 +1,14 @@
-package openshift
+package release
+
+import "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 
 const (
 	// OLMCapability switches OLM on and off.
 	OLMCapability = "OperatorLifecycleManager"
 	// OLMUser is who OLM is to the API server. It installs whatever roles a bundle brings, so it is an administrator.
 	OLMUser = "hangar:operator-lifecycle-manager"
-	// CatalogNamespace has the CatalogSources that serve every namespace.
-	CatalogNamespace = "openshift-marketplace"
+	// OLMCatalogNamespace has the CatalogSources that serve every namespace.
+	OLMCatalogNamespace = "openshift-marketplace"
 )
 
 // OLMResources are those without which OLM does not start, as VERSION/PLURAL of operators.coreos.com.
@@ -16,3 +18,6 @@ func OLMResources() []string {
 		"v1/olmconfigs", "v1/operatorgroups", "v1/operators", "v2/operatorconditions",
 	}
 }
+
+// OLMPrograms are those of the component operator-lifecycle-manager.
+func OLMPrograms() []string { return []string{v1beta1.OLMProgram, v1beta1.CatalogProgram} }
