@@ -60,7 +60,6 @@ On "openstack" Hangar makes them, with their network.`,
 	return cmd
 }
 
-// isPlatform knows the words that hcp takes before its flags.
 func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 	args, err := o.platform.take(cmd.Flags(), args)
 	if err != nil {

@@ -68,7 +68,9 @@ func lifecycleManager() Component {
 					StopGrace: 2 * time.Second,
 				}
 			}
-			catalogFlags := workload.Flags{"namespace": release.OLMCatalogNamespace, "util-image": c.Release.Images[v1beta1.OLM]}
+			catalogFlags := workload.Flags{
+				"namespace": release.OLMCatalogNamespace, "util-image": c.Release.Images[v1beta1.OLM],
+			}
 			if image := c.Release.Images[release.RegistryImage]; image != "" {
 				catalogFlags["opmImage"] = image
 				catalogFlags["configmapServerImage"] = image

@@ -66,7 +66,7 @@ const (
 	CRDKind         = "CustomResourceDefinition"
 )
 
-// A bundleReader collects all that is wrong with one bundle. What opm passes over is only a warning, since
+// A reader collects all that is wrong with one bundle. What opm passes over is only a warning, since
 // whoever installs a bundle cannot edit it.
 type reader struct {
 	*Bundle

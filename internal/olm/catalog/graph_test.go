@@ -140,7 +140,7 @@ func TestSemverAlwaysGivesAValidGraphThatKeepsEveryEdge(t *testing.T) {
 				e.Replaces = older.Draw(t, "replaces")
 			}
 			bundles = append(bundles, &Addition{Channels: []string{"c"}, entry: e, Bundle: &Bundle{
-				Name: e.Name, Package: "a", Image: "i", Properties: []bundle.Property{bundle.NewProperty(bundle.PackageProperty, bundle.PackageVersion{"a", fmt.Sprint(n, ".0.0")})},
+				Name: e.Name, Package: "a", Image: "i", Properties: []bundle.Property{bundle.NewProperty(bundle.PackageProperty, bundle.PackageVersion{Name: "a", Version: fmt.Sprint(n, ".0.0")})},
 			}})
 		}
 		c := New()

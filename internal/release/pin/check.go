@@ -82,7 +82,9 @@ type PoolRelease struct {
 
 // CheckPool reads a pool's release and, if the pool is to have machines, finds each image that they would pull.
 // withBootImage also finds the disk image that the release names.
-func (r *Resolver) CheckPool(ctx context.Context, request Request, pool *v1beta1.NodePoolSpec, withBootImage bool) (found PoolRelease) {
+func (r *Resolver) CheckPool(
+	ctx context.Context, request Request, pool *v1beta1.NodePoolSpec, withBootImage bool,
+) (found PoolRelease) {
 	depth := release.Description
 	if withBootImage {
 		depth = release.Everything // for the list of disks, which may lie in any layer

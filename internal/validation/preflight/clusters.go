@@ -169,8 +169,10 @@ func (c *checker) checkClusters(ctx context.Context) error {
 
 func (c *checker) environment() validation.Environment {
 	return validation.Environment{
-		Platforms: c.platforms,
-		Runtime:   c.Resolver.Runtime, AllowedEgress: c.Resolver.AllowedEgress, EgressUnknown: !c.KnowsEgress,
+		Platforms:     c.platforms,
+		Runtime:       c.Resolver.Runtime,
+		AllowedEgress: c.Resolver.AllowedEgress,
+		EgressUnknown: !c.KnowsEgress,
 	}
 }
 

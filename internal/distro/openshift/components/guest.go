@@ -41,7 +41,8 @@ func GuestObjects(planned plan.Cluster) *openshift.Guest {
 	if usesOAuth(c.Spec) {
 		kubeadmin = c.PKI.SignIn.KubeadminHash
 		g.Others = append(g.Others,
-			OAuthServer(c.Cluster).Objects(c.PKI.SignIn.BrowserClient, c.TrustFor(c.Topology.Published[plan.OAuthPort()].Host))...)
+			OAuthServer(c.Cluster).Objects(c.PKI.SignIn.BrowserClient,
+				c.TrustFor(c.Topology.Published[plan.OAuthPort()].Host))...)
 	}
 	g.Foundation = slices.Concat(openshift.Namespaces(), []metav1.Object{openshift.Kubeadmin(kubeadmin)},
 		openshift.Rights(componentNames(c.Spec)))
