@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	goruntime "runtime"
 	"slices"
@@ -65,12 +66,10 @@ func StartManagement(t testing.TB, suite *Suite, versions ...string) *Management
 // serveNames answers the lab's pods from the hosts file, which Name changes.
 func serveNames(t testing.TB) {
 	config := WriteFile(t, "Corefile", ".:53 {\n bind "+Host+"\n hosts {\n ttl 1\n reload 1s\n }\n}\n")
-	server := Command(t, Program(t, "coredns"), "-quiet", "-conf", config)
+	// It runs for longer than Command allows.
+	server := exec.CommandContext(t.Context(), Program(t, "coredns"), "-quiet", "-conf", config)
 	Check(t, server.Start())
-	t.Cleanup(func() {
-		_ = server.Process.Kill()
-		_ = server.Wait()
-	})
+	t.Cleanup(func() { _ = server.Wait() })
 }
 
 // Runnable is what Kubernetes' programs, and scripts that stand in for them, need in their image.
