@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-e2e test-lab test-workers test-openstack test-kube soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-openstack test-kube soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -40,7 +40,7 @@ lab: ## Install containerd and the rest of what the labs need; takes root and ap
 GO_TEST = "$(HANGAR_TEST_PROGRAMS)/bin/gotestsum" --format-hide-empty-pkg --format=pkgname --
 UNIT = ./api/... ./cmd/... ./config/... ./internal/...
 
-test: test-unit test-e2e ## Run all the tests that an ordinary user can
+test: test-unit test-model test-e2e ## Run all the tests that an ordinary user can
 	@echo "Not run: the suites that need root and a lab (make lab test-lab), and the long tests (make soak)."
 
 test-unit: programs ## Run the tests beside the code, with the controller tests; RUN=regexp picks some
@@ -48,6 +48,11 @@ test-unit: programs ## Run the tests beside the code, with the controller tests;
 
 compile-unit:
 	go list -export -test $(UNIT_FLAGS) $(UNIT) >/dev/null
+
+SEQUENCES ?= 10
+
+test-model: programs ## Drive random sequences of operations and faults through the controllers; SEQUENCES=10 says how many
+	HANGAR_TEST_SEQUENCES=$(SEQUENCES) $(GO_TEST) -count=1 -timeout=60m ./test/model
 
 test-e2e: programs ## Run the installed binary against real Kubernetes; RUN=regexp picks some
 	$(GO_TEST) -count=1 -timeout=30m -parallel=3 -run '$(RUN)' ./test/e2e

@@ -210,9 +210,15 @@ func (p *pass) reconcile(ctx context.Context) error {
 
 // carryOut validates the spec, pins its release, and hands both to the HostedControlPlane.
 func (p *pass) carryOut(ctx context.Context) error {
-	return report.InTurn(ctx,
+	err := report.InTurn(ctx,
 		p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.takeStandby,
 		p.ensureNamespace, p.admitSignIn, p.admitSettings, p.writeOrder, p.writeControlPlane, p.provide)
+	if _, refused := errors.AsType[*report.Stalled](err); refused && p.hcp == nil {
+		if err := p.reviveControlPlane(ctx); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 // due has the next pass come no later than that. 0 is no deadline.

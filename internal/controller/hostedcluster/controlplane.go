@@ -11,6 +11,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 )
@@ -26,20 +27,17 @@ func (p *pass) writeControlPlane(ctx context.Context) error {
 	if p.hcp != nil && p.hcp.DeletionTimestamp != nil {
 		return &report.Waiting{Reason: v1beta1.ReasonDeleting, Message: "the HostedControlPlane was deleted, and is made again"}
 	}
-	inputs, err := statefile.Encode(p.inputs)
+	inputsDigest, err := p.writeInputs(ctx, p.inputs)
 	if err != nil {
 		return err
 	}
-	if err := owned.PutSecret(ctx, p.client, p.id, p.key(owned.Inputs), map[string][]byte{owned.InputsKey: inputs}); err != nil {
-		return err
-	}
 	if p.hcp == nil {
-		return p.createControlPlane(ctx, owned.Digest(inputs))
+		return p.createControlPlane(ctx, inputsDigest)
 	}
 	if p.hcp.Spec.Hangar.Initialized && p.hcp.Status.Hangar.Running == nil && p.hcp.Spec.ReleaseImage != p.hc.Spec.Release.Image {
 		return &report.Waiting{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for the control plane to take up its release"}
 	}
-	spec := p.controlPlaneSpec(p.admitted, owned.Digest(inputs), resolve.ManagementDomain(p.hc, &p.hcp.Spec))
+	spec := p.controlPlaneSpec(p.admitted, inputsDigest, resolve.ManagementDomain(p.hc, &p.hcp.Spec))
 	spec.Hangar.Initialized = p.hcp.Spec.Hangar.Initialized
 	return p.updateControlPlane(ctx, spec)
 }
@@ -49,12 +47,7 @@ func (p *pass) createControlPlane(ctx context.Context, inputsDigest string) erro
 	if err != nil {
 		return err
 	}
-	hcp := &v1beta1.HostedControlPlane{
-		ObjectMeta: p.ownedMeta(p.id, p.key(p.hc.Name)),
-		Spec:       p.controlPlaneSpec(p.hc, inputsDigest, domain),
-	}
-	hcp.Finalizers = []string{v1beta1.Finalizer}
-	hcp.Spec.Hangar.Initialized = p.initialized()
+	hcp := p.newControlPlane(p.controlPlaneSpec(p.hc, inputsDigest, domain))
 	// With the state record lost too, only this spec can tell which release the data belongs to.
 	if running := p.running(); running != nil && p.record.Running == nil {
 		hcp.Spec.ReleaseImage = running.ReleaseImage
@@ -63,6 +56,48 @@ func (p *pass) createControlPlane(ctx context.Context, inputsDigest string) erro
 	if err := p.adoptStandby(ctx, hcp); err != nil {
 		return err
 	}
+	return p.create(ctx, hcp)
+}
+
+// reviveControlPlane makes a lost HostedControlPlane from what last worked, while the spec is refused. Without one,
+// nothing would wake the cluster or renew its certificates.
+func (p *pass) reviveControlPlane(ctx context.Context) error {
+	if p.record.Running == nil || p.namespace.DeletionTimestamp != nil {
+		return nil
+	}
+	lastGood, err := owned.ReadLastGood(ctx, p.client, p.namespace.Name)
+	if lastGood == nil {
+		return err
+	}
+	asked := p.controlPlaneSpec(p.hc, "", "")
+	admitted := p.record.Upgrade != nil && p.record.Upgrade.To.Image == asked.ReleaseImage && p.release.Image != ""
+	if !admitted {
+		asked.ReleaseImage = p.record.Running.ReleaseImage
+		asked.Hangar.Release = p.record.Running.Release
+	}
+	hcp := p.newControlPlane(lastGood.WithRequestsOf(&asked).Spec)
+	if hcp.Spec.Hangar.InputsDigest, err = p.writeInputs(ctx, lastGood.Inputs); err != nil {
+		return err
+	}
+	return p.create(ctx, hcp)
+}
+
+func (p *pass) writeInputs(ctx context.Context, inputs references.Inputs) (digest string, err error) {
+	data, err := statefile.Encode(inputs)
+	if err != nil {
+		return "", err
+	}
+	return owned.Digest(data), owned.PutSecret(ctx, p.client, p.id, p.key(owned.Inputs), map[string][]byte{owned.InputsKey: data})
+}
+
+func (p *pass) newControlPlane(spec v1beta1.HostedControlPlaneSpec) *v1beta1.HostedControlPlane {
+	hcp := &v1beta1.HostedControlPlane{ObjectMeta: p.ownedMeta(p.id, p.key(p.hc.Name)), Spec: spec}
+	hcp.Finalizers = []string{v1beta1.Finalizer}
+	hcp.Spec.Hangar.Initialized = p.initialized()
+	return hcp
+}
+
+func (p *pass) create(ctx context.Context, hcp *v1beta1.HostedControlPlane) error {
 	if err := p.client.Create(ctx, hcp); err != nil {
 		return fmt.Errorf("making the HostedControlPlane: %w", err)
 	}

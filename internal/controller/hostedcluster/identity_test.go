@@ -99,3 +99,17 @@ func TestANamespaceOfTheUsualNameIsNotTaken(t *testing.T) {
 		t.Errorf("the cluster has put %q there", left)
 	}
 }
+
+func TestALostControlPlaneComesBackWhileTheSpecIsRefused(t *testing.T) {
+	env := controllertest.New(t)
+	c := env.ReadyCluster(t, "demo", "")
+	restarts := c.Restarts(t)
+	c.Patch(t, "{release: {image: '"+controllertest.Builtin(controllertest.OlderKubernetes)+"'}}")
+	c.Await(t, v1beta1.Degraded, controllertest.True, v1beta1.ReasonUpgradeRefused)
+	hcp := c.Owned(t, "HostedControlPlane", c.Name)
+	hcp.Delete(t)
+	hcp.Await(t, v1beta1.Available, controllertest.True)
+	if restarted := restarts(); len(restarted) > 0 {
+		t.Errorf("%q restarted", restarted)
+	}
+}

@@ -1,7 +1,10 @@
 package hostedcontrolplane_test
 
 import (
+	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -11,6 +14,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/controllertest"
 	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/runtime"
@@ -85,6 +89,13 @@ func TestSettingsThatStopTheAPIAreRolledBack(t *testing.T) {
 	c.Await(t, v1beta1.Degraded, controllertest.True, v1beta1.ReasonChangeRolledBack, "out of cheese")
 	requireFlag("3")
 	env.RequireNoWrites(t, func() { env.Start(t) })
+
+	file := filepath.Join(t.TempDir(), "backup")
+	env.Create(t, "Backup", "now", fmt.Sprintf("{clusterName: demo, to: %q, unencrypted: true}", file)).Await(t, v1beta1.Ready, controllertest.True)
+	archive := Must(backup.Read(bytes.NewReader(Must(os.ReadFile(file))(t)), nil, backup.Discard))(t)
+	if flags := archive.Cluster.Spec.Hangar.Components[0].ExtraArgs; flags["v"] != "3" {
+		t.Errorf("a backup has the flags %v, with which its cluster would not start", flags)
+	}
 
 	setFlag("14")
 	c.Await(t, v1beta1.Available, controllertest.False)

@@ -2,19 +2,21 @@
 package owned
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -137,14 +139,22 @@ func Cluster(object client.Object) client.ObjectKey {
 // PutSecret makes a Secret hold data, and writes nothing if it does. It never takes over another's.
 func PutSecret(ctx context.Context, c client.Client, id string, key client.ObjectKey, data map[string][]byte, owners ...metav1.OwnerReference) error {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
-	_, err := controllerutil.CreateOrUpdate(ctx, c, secret, func() error {
-		if secret.UID != "" && ID(secret) != id {
-			return apierrors.NewAlreadyExists(corev1.Resource("secrets"), key.Name)
-		}
+	err := c.Get(ctx, key, secret)
+	switch {
+	case apierrors.IsNotFound(err):
 		Mark(&secret.ObjectMeta, id)
-		secret.Data, secret.OwnerReferences = data, owners
-		return nil
-	})
+		secret.Data = data
+		secret.OwnerReferences = owners
+		err = c.Create(ctx, secret)
+	case err != nil:
+	case ID(secret) != id:
+		err = apierrors.NewAlreadyExists(corev1.Resource("secrets"), key.Name)
+	// CreateOrUpdate would compare the data byte by byte through reflection, which is a seventh of a reconcile.
+	case !maps.EqualFunc(secret.Data, data, bytes.Equal) || !equality.Semantic.DeepEqual(secret.OwnerReferences, owners):
+		secret.Data = data
+		secret.OwnerReferences = owners
+		err = c.Update(ctx, secret)
+	}
 	if err != nil {
 		return fmt.Errorf("writing Secret %s: %w", key, err)
 	}

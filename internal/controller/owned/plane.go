@@ -37,6 +37,15 @@ func FindPlane(ctx context.Context, c client.Reader, id string) (*bootstrap.Plan
 	if err != nil || hcp.Status.IgnitionEndpoint == "" || keys.Certificates[pki.IgnitionServing].Cert == nil {
 		return nil, nil //nolint:nilerr // the control plane's own status tells of those
 	}
+	// Workers and backups get the settings that the control plane was rolled back to.
+	if keys.Change != nil && keys.Change.Stage != state.ChangeTrial {
+		lastGood, err := ReadLastGood(ctx, c, hcp.Namespace)
+		if lastGood == nil {
+			return nil, err
+		}
+		hcp.Spec = lastGood.WithRequestsOf(&hcp.Spec).Spec
+		inputs = lastGood.Inputs
+	}
 	topology := Topology(hcp)
 	if keys.Addresses.Current != nil {
 		keys.Addresses.Publish(&topology)

@@ -101,12 +101,7 @@ func (c Conditions) Put(condition metav1.Condition) {
 	meta.SetStatusCondition(c.List, condition)
 }
 
-// Paused reports on spec.pausedUntil. It returns whether the pause holds, and when it ends.
-func (c Conditions) Paused(until v1beta1.PausedUntil) (bool, time.Duration) {
-	return c.PausedAt(until, time.Now())
-}
-
-// PausedAt is Paused at a given time.
+// PausedAt reports on spec.pausedUntil. It returns whether the pause holds, and when it ends.
 func (c Conditions) PausedAt(until v1beta1.PausedUntil, now time.Time) (bool, time.Duration) {
 	paused, left := until.Holds(now)
 	if paused {
@@ -212,9 +207,6 @@ func Soonest(a, b time.Duration) time.Duration {
 	}
 	return a
 }
-
-// Until is the deadline for a moment, also for one that has passed.
-func Until(t time.Time) time.Duration { return max(time.Until(t), time.Millisecond) }
 
 // Between is the deadline for a moment, also for one that has passed.
 func Between(now, t time.Time) time.Duration { return max(t.Sub(now), time.Millisecond) }
