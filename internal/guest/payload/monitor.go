@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// refusalGrace outlasts the refusals of an API server that is starting.
-	refusalGrace = 30 * time.Second
+	// rejectionGrace outlasts the errors of an API server that is starting.
+	rejectionGrace = 30 * time.Second
 	// addOnGrace leaves a node the time to pull images. openShiftGrace is what the cluster-version-operator allows.
 	addOnGrace     = 5 * time.Minute
 	openShiftGrace = 40 * time.Minute
@@ -61,15 +61,15 @@ func (m *monitor) hasSuspects() bool { return len(m.refused)+len(m.unavailable) 
 
 // report sets AddOnsHealthy after a pass.
 func (m *monitor) report(ctx context.Context, c conditions, o *outcome, failure error) {
-	refusals, unavailable := suspects(o)
+	rejected, unavailable := suspects(o)
 	if failure != nil {
-		refusals[manifests.ID{}] = holdup{why: problem.OneLine(failure)}
+		rejected[manifests.ID{}] = holdup{why: problem.OneLine(failure)}
 	}
-	m.refused.update(refusals, c.now, m.resuming)
+	m.refused.update(rejected, c.now, m.resuming)
 	m.unavailable.update(unavailable, c.now, m.resuming)
 	m.resuming = false
 
-	if overdue := m.refused.overdue(refusals, c.now.Add(-refusalGrace)); len(overdue) > 0 {
+	if overdue := m.refused.overdue(rejected, c.now.Add(-rejectionGrace)); len(overdue) > 0 {
 		message := "the cluster refuses " + list(overdue) + " -> remove the webhook, policy or quota that is in the way, " +
 			"delete an object that cannot be changed in place, or use a release whose manifest is fixed"
 		if whole := overdue[0]; whole.id == (manifests.ID{}) {
@@ -94,20 +94,20 @@ func (m *monitor) report(ctx context.Context, c conditions, o *outcome, failure 
 	}
 }
 
-func suspects(o *outcome) (refusals, unavailable map[manifests.ID]holdup) {
-	refusals = map[manifests.ID]holdup{}
+func suspects(o *outcome) (rejected, unavailable map[manifests.ID]holdup) {
+	rejected = map[manifests.ID]holdup{}
 	unavailable = map[manifests.ID]holdup{}
 	for id := range o.unavailable {
 		unavailable[id] = holdup{id: id, why: "too few of its pods are available"}
 	}
 	for _, h := range slices.Concat(o.left, o.degraded, o.unpruned) {
 		if h.cause == refused {
-			refusals[h.id] = h
+			rejected[h.id] = h
 		} else {
 			unavailable[h.id] = h
 		}
 	}
-	return refusals, unavailable
+	return rejected, unavailable
 }
 
 // A history says for how long each object has been a suspect.

@@ -51,7 +51,7 @@ func TestSyncer(t *testing.T) {
 		"nothing is pruned until its successor is in":                   (*world).pruneWaits,
 		"an OpenShift payload is not pruned":                            (*world).openShiftIsNotPruned,
 		"drift is undone":                                               (*world).drift,
-		"a refusal that lasts is unhealthy, across a restart":           (*world).refusal,
+		"a rejection that lasts is unhealthy, across a restart":         (*world).rejection,
 		"an unavailable Deployment is unhealthy only with a Ready node": (*world).unavailableDeployment,
 		"a DaemonSet is not blamed for a node that is not Ready":        (*world).unavailableDaemonSet,
 	} {
@@ -363,12 +363,12 @@ func (w *world) requireHealthy(want bool) {
 	}
 }
 
-func (w *world) refusal() {
+func (w *world) rejection() {
 	w.create(object("ConfigMap settings", "", "immutable: true"))
 	w.start("1", object("ConfigMap settings", "", "data: {a: b}"))
 	w.await(v1beta1.ClusterVersionSucceeding, false)
 	w.requireHealthy(true)
-	w.clock.Step(refusalGrace)
+	w.clock.Step(rejectionGrace)
 	w.await(v1beta1.AddOnsHealthy, false, v1beta1.ReasonManifestRefused, "ConfigMap kube-system/settings", "immutable")
 	if w.report.Applying() {
 		w.Error("it holds up the cluster")
