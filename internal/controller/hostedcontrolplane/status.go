@@ -128,7 +128,8 @@ func (p *pass) reportAvailable(found *findings, blocked report.Verdict, err erro
 	case found.Usable && !found.resting:
 		p.conditions.Fine(v1beta1.Available, "the control plane is available")
 	default:
-		message := cmp.Or(blocked.Message, found.waiting().Message)
+		const cannotWake = "the cluster sleeps, and no client can wake it while it is paused or cannot be reconciled"
+		message := cmp.Or(blocked.Message, found.waiting().Message, cannotWake)
 		if stalled, ok := errors.AsType[*report.Stalled](err); ok {
 			message = problem.OneLine(stalled)
 		}
