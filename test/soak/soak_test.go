@@ -13,7 +13,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -55,7 +54,7 @@ func TestFaults(t *testing.T) {
 	Long(t)
 	lab.Require(t)
 	length := Must(time.ParseDuration(cmp.Or(os.Getenv("HANGAR_TEST_FAULTS_FOR"), "0s")))(t)
-	seed := Must(strconv.ParseUint(cmp.Or(os.Getenv("HANGAR_TEST_SEED"), "1"), 10, 64))(t)
+	seed := Seed(t)
 	w := start(t, seed)
 	clean := w.traces(t)
 	for _, name := range names {

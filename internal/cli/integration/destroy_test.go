@@ -15,14 +15,16 @@ import (
 func TestDestroyingByLabelGoesOnPastWhatItCannotDelete(t *testing.T) {
 	env, h := start(t)
 	create := func(more ...string) controllertest.Cluster {
-		name := strings.TrimSpace(h.OK(t, append([]string{"create", "cluster", "--generate-name=run-", "--asleep", "--wait"}, more...)...))
+		name := strings.TrimSpace(h.OK(t,
+			append([]string{"create", "cluster", "--generate-name=run-", "--asleep", "--wait"}, more...)...))
 		if !regexp.MustCompile(`^run-[a-z0-9]{5}$`).MatchString(name) {
 			t.Fatalf("the name is %q", name)
 		}
 		return cluster(t, env, name)
 	}
 	guarded := create("--labels=ci=1", "--deletion-policy=Protect")
-	held, other := create("--labels=ci=1"), create("--labels=ci=2")
+	held := create("--labels=ci=1")
+	other := create("--labels=ci=2")
 	ErrorContains(t, guarded.TryDelete(t), "the cluster is protected", "deletionPolicy")
 
 	pool := env.Handle(t, "NodePool", held.Name)
@@ -47,7 +49,8 @@ func TestDestroyingByLabelGoesOnPastWhatItCannotDelete(t *testing.T) {
 func TestATTLDeletesAClusterUnlessItIsPaused(t *testing.T) {
 	env, h := start(t)
 	h.OK(t, "create", "cluster", "mortal", "--asleep", "--wait", "--ttl=1h")
-	mortal, paused := cluster(t, env, "mortal"), env.ReadyCluster(t, "paused", "hangar: {ttl: 1h}")
+	mortal := cluster(t, env, "mortal")
+	paused := env.ReadyCluster(t, "paused", "hangar: {ttl: 1h}")
 	paused.Patch(t, "{pausedUntil: 'true'}")
 	paused.Await(t, v1beta1.ReconciliationActive, controllertest.False)
 

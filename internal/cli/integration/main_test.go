@@ -35,7 +35,8 @@ func TestMain(m *testing.M) {
 // start returns a management side, and the command line with a home whose embedded side that is.
 func start(t *testing.T) (*controllertest.Env, *Hangar) {
 	t.Helper()
-	env, dir := controllertest.New(t), t.TempDir()
+	env := controllertest.New(t)
+	dir := t.TempDir()
 	h := &Hangar{
 		Binary: Must(os.Executable())(t),
 		Home:   home.Home(filepath.Join(dir, "home")),
@@ -45,7 +46,9 @@ func start(t *testing.T) (*controllertest.Env, *Hangar) {
 	Check(t, h.Home.Create())
 	Check(t, statefile.Write(h.Home.Settings(), embedded.Settings{}))
 	Check(t, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: env.Config.Host, CertificateAuthorityData: env.Config.CAData}},
+		Clusters: map[string]*clientcmdapi.Cluster{
+			"test": {Server: env.Config.Host, CertificateAuthorityData: env.Config.CAData},
+		},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: env.Config.BearerToken}},
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
 		CurrentContext: "test",

@@ -13,7 +13,8 @@ const older = "release: {image: 'builtin:" + OlderKubernetes + "'}"
 func TestARefusedUpgradeChangesNothing(t *testing.T) {
 	env, h := start(t)
 	c := env.ReadyCluster(t, "climber", "release: {image: 'builtin:"+OldestKubernetes+"'}")
-	restarts, upgrade := c.Restarts(t), []string{"upgrade", "cluster", c.Name, "--kubernetes-version"}
+	restarts := c.Restarts(t)
+	upgrade := []string{"upgrade", "cluster", c.Name, "--kubernetes-version"}
 	h.Run(t, append(upgrade, Kubernetes)...).Fails(t, "cannot skip", "nothing was changed")
 	h.Run(t, append(upgrade, Kubernetes, "--offline", "--wait")...).Fails(t, "upgrade to 1.33 first")
 	if restarted := restarts(); len(restarted) > 0 {
@@ -35,10 +36,12 @@ func TestAClusterWithNodesStaysAwakeAndSaysWhy(t *testing.T) {
 func TestAPoolKeepsItsVersionSkew(t *testing.T) {
 	env, h := start(t)
 	env.PutConfigMap(t, "tuned", v1beta1.MachineConfigKey,
-		"{apiVersion: machineconfiguration.openshift.io/v1, kind: KubeletConfig, metadata: {name: a}, spec: {kubeletConfig: {maxPods: 250}}}")
+		"{apiVersion: machineconfiguration.openshift.io/v1, kind: KubeletConfig, metadata: {name: a}, "+
+			"spec: {kubeletConfig: {maxPods: 250}}}")
 	c := env.ReadyCluster(t, "pooled", older)
 	create := []string{"create", "nodepool", "--cluster-name", c.Name}
-	h.Run(t, append(create, "early", "--kubernetes-version", Kubernetes)...).Fails(t, "newer than the cluster's", "upgrade the cluster first")
+	h.Run(t, append(create, "early", "--kubernetes-version", Kubernetes)...).Fails(t, "newer than the cluster's",
+		"upgrade the cluster first")
 	h.Run(t, append(create, "early", "--node-labels=a=b c")...).Fails(t, "not a label")
 	h.OK(t, append(create, "first", "--config=tuned")...)
 	pool := controllertest.Pool{Handle: env.Handle(t, "NodePool", "first")}

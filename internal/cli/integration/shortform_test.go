@@ -25,7 +25,8 @@ func playOpenShift(t *testing.T, env *controllertest.Env) (image string) {
 	push := func(name string, artifact Artifact) string {
 		return strings.Replace(Push(t, registry+"/"+name+":1", artifact), registry, "hub.invalid", 1)
 	}
-	hyperkube := push(release.Hyperkube, Image(t, runtime.GOARCH, controllertest.Binaries(Kubernetes, release.ControlPlanePrograms()...)))
+	hyperkube := push(release.Hyperkube,
+		Image(t, runtime.GOARCH, controllertest.Binaries(Kubernetes, release.ControlPlanePrograms()...)))
 	files := Layer{release.ReferencesFile: References("8.0.0", map[string]string{release.Hyperkube: hyperkube})}
 	image = push("release", Index(t, types.DockerManifestList, Image(t, "s390x", files), Image(t, runtime.GOARCH, files)))
 
@@ -34,30 +35,36 @@ func playOpenShift(t *testing.T, env *controllertest.Env) (image string) {
 	env.CreateYAML(t, fmt.Sprintf("{apiVersion: config.openshift.io/v1, kind: ClusterVersion, metadata: {name: version}, "+
 		"status: {desired: {image: %q}}}", image))
 	env.CreateYAML(t, fmt.Sprintf("{apiVersion: config.openshift.io/v1, kind: ImageDigestMirrorSet, metadata: {name: a}, "+
-		"spec: {imageDigestMirrors: [{source: hub.invalid, mirrors: [%q], mirrorSourcePolicy: NeverContactSource}]}}", registry))
+		"spec: {imageDigestMirrors: [{source: hub.invalid, mirrors: [%q], mirrorSourcePolicy: NeverContactSource}]}}",
+		registry))
 	return image
 }
 
 func TestTheExampleOnAnOpenShiftManagementCluster(t *testing.T) {
 	env, h := start(t)
-	own, example := playOpenShift(t, env), t.TempDir()
+	own := playOpenShift(t, env)
+	example := t.TempDir()
 	for _, name := range []string{"kustomization.yaml", "cluster.yaml"} {
 		content := Must(os.ReadFile(filepath.Join(root, "config/examples", name)))(t)
 		Check(t, os.WriteFile(filepath.Join(example, name), content, 0o600))
 	}
 	runMake := func(target string) string {
 		cmd := Command(t, "/bin/sh", "-c", `exec make -s "$@"`, "make", "-C", Must(filepath.Abs(root))(t), target,
-			"EXAMPLE="+example, "KUBECTL="+Program(t, "kubectl"), "PULL_SECRET="+WriteFile(t, "pull", PullSecret("a.invalid", "a", "b")))
+			"EXAMPLE="+example, "KUBECTL="+Program(t, "kubectl"),
+			"PULL_SECRET="+WriteFile(t, "pull", PullSecret("a.invalid", "a", "b")))
 		cmd.Env = append(slices.Clone(userEnvironment), "KUBECONFIG="+h.Home.Kubeconfig(), "KUBECACHEDIR="+t.TempDir())
 		return Run(t, cmd).OK(t)
 	}
 	Contains(t, h.OK(t, "check", "-f", WriteFile(t, "example.yaml", runMake("example-cluster"))), "no problem in 3 objects")
 	runMake("install-example-cluster")
 
-	short, c := env.Handle(t, "OpenShiftCluster", "example"), cluster(t, env, "example")
+	short := env.Handle(t, "OpenShiftCluster", "example")
+	c := cluster(t, env, "example")
 	short.Await(t, v1beta1.Available, controllertest.True)
-	if hc := c.Get(t); hc.Spec.Release.Image != own || hc.Status.PayloadArch != "Multi" || hc.Spec.SSHKey.Name != "example-ssh-key" {
-		t.Errorf("the HostedCluster has release %s, architecture %s and key %s", hc.Spec.Release.Image, hc.Status.PayloadArch, hc.Spec.SSHKey.Name)
+	hc := c.Get(t)
+	if hc.Spec.Release.Image != own || hc.Status.PayloadArch != "Multi" || hc.Spec.SSHKey.Name != "example-ssh-key" {
+		t.Errorf("the HostedCluster has release %s, architecture %s and key %s",
+			hc.Spec.Release.Image, hc.Status.PayloadArch, hc.Spec.SSHKey.Name)
 	}
 
 	h.Management().OK(t, "scale", "-n", c.Namespace, "nodepool/example", "--replicas=2")

@@ -52,7 +52,9 @@ type queue struct {
 }
 
 // newQueue calls working once its controller has filled its caches.
-func newQueue(limiter workqueue.TypedRateLimiter[reconcile.Request], clock clock.WithTicker, a *activity, working func()) queue {
+func newQueue(
+	limiter workqueue.TypedRateLimiter[reconcile.Request], clock clock.WithTicker, a *activity, working func(),
+) queue {
 	config := workqueue.TypedRateLimitingQueueConfig[reconcile.Request]{Clock: clock}
 	a.begin()
 	return queue{

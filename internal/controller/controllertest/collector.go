@@ -32,10 +32,14 @@ var namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
 
 var namespacedKinds = sync.OnceValues(func() ([]schema.GroupVersionKind, error) {
 	definitions, err := kinds.Definitions()
-	all := []schema.GroupVersionKind{corev1.SchemeGroupVersion.WithKind("Secret"), corev1.SchemeGroupVersion.WithKind("ConfigMap")}
+	all := []schema.GroupVersionKind{
+		corev1.SchemeGroupVersion.WithKind("Secret"), corev1.SchemeGroupVersion.WithKind("ConfigMap"),
+	}
 	for _, d := range definitions {
 		if d.Spec.Scope == apiextensionsv1.NamespaceScoped {
-			all = append(all, schema.GroupVersionKind{Group: d.Spec.Group, Version: d.Spec.Versions[0].Name, Kind: d.Spec.Names.Kind})
+			all = append(all, schema.GroupVersionKind{
+				Group: d.Spec.Group, Version: d.Spec.Versions[0].Name, Kind: d.Spec.Names.Kind,
+			})
 		}
 	}
 	return all, err

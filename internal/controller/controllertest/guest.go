@@ -141,7 +141,9 @@ func (g *Guest) SetPayloadConditions(id string, conditions ...metav1.Condition) 
 }
 
 // SyncPayload implements hostedcontrolplane.Guest. Every payload is applied at once.
-func (g *Guest) SyncPayload(ctx context.Context, target payload.Target, from payload.Report, publish func(payload.Report)) error {
+func (g *Guest) SyncPayload(
+	ctx context.Context, target payload.Target, from payload.Report, publish func(payload.Report),
+) error {
 	access := guest.Access{ID: target.ID, Config: target.Config}
 	if err := g.await(ctx, access, "SyncPayload", v1beta1.KubeAPIServer); err != nil {
 		return err

@@ -100,7 +100,8 @@ func takeTurn(t testing.TB) {
 
 func startShared(t testing.TB) {
 	t.Helper()
-	ctx, binary := t.Context(), filepath.Join(framework.KubernetesDir(t, framework.Kubernetes), v1beta1.KubeAPIServer)
+	ctx := t.Context()
+	binary := filepath.Join(framework.KubernetesDir(t, framework.Kubernetes), v1beta1.KubeAPIServer)
 	shared.server = framework.Must(apiserver.Start(ctx, binary))(t)
 	config := shared.server.Config
 	framework.Check(t, operator.InstallDefinitions(ctx, config))
@@ -137,7 +138,8 @@ func backdateDefinitions(t testing.TB) {
 
 // awaitPolicies waits until the API server, which looks for new admission policies once a second, enforces them.
 func awaitPolicies(t testing.TB) {
-	protected := Object(t, "HostedCluster", "protected", "{release: {image: 'builtin:1.0.0'}, hangar: {deletionPolicy: Protect}}")
+	protected := Object(t, "HostedCluster", "protected",
+		"{release: {image: 'builtin:1.0.0'}, hangar: {deletionPolicy: Protect}}")
 	protected.SetNamespace(metav1.NamespaceDefault)
 	framework.Check(t, shared.client.Create(t.Context(), protected))
 	framework.Eventually(t, func() error {

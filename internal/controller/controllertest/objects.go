@@ -101,7 +101,8 @@ spec:
   - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
 `, kind, plural))
 	Eventually(t, func() error {
-		return e.Client.List(t.Context(), listOf(schema.GroupVersionKind{Group: "config.openshift.io", Version: "v1", Kind: kind}))
+		return e.Client.List(t.Context(),
+			listOf(schema.GroupVersionKind{Group: "config.openshift.io", Version: "v1", Kind: kind}))
 	})
 	backdateDefinitions(t)
 }

@@ -55,7 +55,8 @@ func (e *Env) Start(t testing.TB) {
 	p := &process{env: e, crashed: ctx.Done(), crash: cancel, exited: make(chan struct{})}
 	e.process = p
 
-	ready, working := make(chan struct{}), make(chan struct{})
+	ready := make(chan struct{})
+	working := make(chan struct{})
 	options := p.options(sync.OnceFunc(func() { close(working) }))
 	options.Ready = func() { close(ready) }
 	for _, configure := range e.configure {
@@ -201,7 +202,8 @@ func (e *Env) Writes() []string {
 func (e *Env) RequireNoWrites(t testing.TB, during func()) {
 	t.Helper()
 	e.Settle(t)
-	writes, changes := len(e.Writes()), e.Runtime.Changes()
+	writes := len(e.Writes())
+	changes := e.Runtime.Changes()
 	during()
 	e.Settle(t)
 	if made := e.Writes()[writes:]; len(made) > 0 {

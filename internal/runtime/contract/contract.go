@@ -58,8 +58,11 @@ func port(name string) workload.PortID { return workload.PortID{Workload: name, 
 func newStage(t *testing.T, subject Subject) *stage {
 	id := strings.ToLower(rand.Text()[:12])
 	s := &stage{Subject: subject, plane: runtime.Plane{ID: id, Namespace: id}, needs: workload.Needs{
-		Listeners: []workload.Listener{{PortID: port("back"), Usual: 8080, Publish: &workload.Publishing{}}, {PortID: port("front"), Usual: 8080, Publish: &workload.Publishing{}}},
-		Volumes:   []workload.Volume{{Workload: "back", Size: resource.MustParse("16Mi")}},
+		Listeners: []workload.Listener{
+			{PortID: port("back"), Usual: 8080, Publish: &workload.Publishing{}},
+			{PortID: port("front"), Usual: 8080, Publish: &workload.Publishing{}},
+		},
+		Volumes: []workload.Volume{{Workload: "back", Size: resource.MustParse("16Mi")}},
 	}}
 	if s.Prepare != nil {
 		s.Prepare(t, s.plane)
@@ -68,12 +71,17 @@ func newStage(t *testing.T, subject Subject) *stage {
 	for _, name := range []string{"back", "front"} {
 		number := s.topology.Internal[port(name)].Port
 		s.plan = append(s.plan, workload.Workload{
-			Name: name, Replicas: 1, Ports: []workload.Port{{Name: "http", Number: number}},
-			Files: workload.Files{"static": workload.Static([]byte("1")), "reloaded": workload.Reloaded([]byte("1"))},
+			Name:     name,
+			Replicas: 1,
+			Ports:    []workload.Port{{Name: "http", Number: number}},
+			Files:    workload.Files{"static": workload.Static([]byte("1")), "reloaded": workload.Reloaded([]byte("1"))},
 			Processes: []workload.Process{{
-				Name: name, Program: s.Puppet, Command: []string{PuppetCommand}, StopGrace: time.Second,
-				Flags: workload.Flags{"listen": workload.Address{Host: s.topology.BindIP, Port: number}.String()},
-				Ready: &workload.Probe{Port: "http", Path: "/"},
+				Name:      name,
+				Program:   s.Puppet,
+				Command:   []string{PuppetCommand},
+				StopGrace: time.Second,
+				Flags:     workload.Flags{"listen": workload.Address{Host: s.topology.BindIP, Port: number}.String()},
+				Ready:     &workload.Probe{Port: "http", Path: "/"},
 			}},
 		})
 	}
@@ -91,7 +99,8 @@ func (s *stage) apply(t *testing.T, back, front v1beta1.ComponentState) (state r
 			return err
 		}
 		state, err = s.Runtime.Observe(t.Context(), s.plane)
-		if err != nil || len(state.Workloads) != 2 || state.Workloads[0].State != back || state.Workloads[1].State != front || !state.Endpoints[0].Serving || !state.Endpoints[1].Serving {
+		if err != nil || len(state.Workloads) != 2 || state.Workloads[0].State != back ||
+			state.Workloads[1].State != front || !state.Endpoints[0].Serving || !state.Endpoints[1].Serving {
 			return fmt.Errorf("state %+v, error %w", state, err)
 		}
 		return nil
@@ -120,7 +129,8 @@ func (s *stage) crash(name string) {
 }
 
 func (s *stage) get(name, path string) (seen Sight, err error) {
-	request, err := http.NewRequestWithContext(context.Background(), http.MethodGet, "http://"+s.topology.Published[port(name)].String()+path, nil)
+	request, err := http.NewRequestWithContext(context.Background(), http.MethodGet,
+		"http://"+s.topology.Published[port(name)].String()+path, nil)
 	if err != nil {
 		return seen, err
 	}
@@ -137,7 +147,10 @@ func (s *stage) get(name, path string) (seen Sight, err error) {
 // see waits for the first answer, since a route may be a moment behind its backend.
 func (s *stage) see(t *testing.T, name string) (seen Sight) {
 	t.Helper()
-	Eventually(t, func() (err error) { seen, err = s.ask(name); return err })
+	Eventually(t, func() (err error) {
+		seen, err = s.ask(name)
+		return err
+	})
 	return seen
 }
 
@@ -187,7 +200,8 @@ func stableAddresses(t *testing.T, s *stage) {
 		t.Errorf("first %v, then %v", s.topology, again)
 	}
 	other := newStage(t, s.Subject).topology
-	if other.Published[port("front")] == s.topology.Published[port("front")] || other.Internal[port("front")] == s.topology.Internal[port("front")] {
+	if other.Published[port("front")] == s.topology.Published[port("front")] ||
+		other.Internal[port("front")] == s.topology.Internal[port("front")] {
 		t.Errorf("two planes share an address: %v and %v", s.topology, other)
 	}
 }
@@ -195,7 +209,8 @@ func stableAddresses(t *testing.T, s *stage) {
 func keptAddress(t *testing.T, s *stage) {
 	s.ready(t)
 	s.plane.Initialized = true
-	front, publish := port("front"), s.needs.Listeners[1].Publish
+	front := port("front")
+	publish := s.needs.Listeners[1].Publish
 	old := s.topology.Published[front]
 	// It is a node port, and below those that a runtime picks first.
 	moved := workload.Address{Host: old.Host, Port: 30000 + int32(crc32.ChecksumIEEE([]byte(s.plane.ID))%80)}
@@ -234,7 +249,8 @@ func keptAddress(t *testing.T, s *stage) {
 
 func minimalRestarts(t *testing.T, s *stage) {
 	s.ready(t)
-	back, front := s.see(t, "back"), s.see(t, "front")
+	back := s.see(t, "back")
+	front := s.see(t, "front")
 	s.plan[1].Files["reloaded"] = workload.Reloaded([]byte("2"))
 	s.ready(t)
 	Eventually(t, func() error {
@@ -286,7 +302,8 @@ func restartOnData(t *testing.T, s *stage) {
 		}
 		return nil
 	})
-	if state := s.apply(t, v1beta1.ComponentReady, v1beta1.ComponentReady); state.Workloads[0].Restarts == 0 || state.Workloads[1].Restarts != 0 {
+	state := s.apply(t, v1beta1.ComponentReady, v1beta1.ComponentReady)
+	if state.Workloads[0].Restarts == 0 || state.Workloads[1].Restarts != 0 {
 		t.Errorf("restarts: %+v", state.Workloads)
 	}
 }
@@ -302,7 +319,12 @@ func crashLoop(t *testing.T, s *stage) {
 
 func logs(t *testing.T, s *stage) {
 	s.ready(t)
-	for tail, want := range map[int]string{-1: "first line\nsecond line\n", 5: "first line\nsecond line\n", 1: "second line\n", 0: ""} {
+	for tail, want := range map[int]string{
+		-1: "first line\nsecond line\n",
+		5:  "first line\nsecond line\n",
+		1:  "second line\n",
+		0:  "",
+	} {
 		var text strings.Builder
 		Check(t, s.Runtime.Logs(t.Context(), s.plane, runtime.LogOptions{Workload: "front", Log: "front", Tail: tail}, &text))
 		if text.String() != want {
@@ -337,7 +359,8 @@ func removal(t *testing.T, s *stage) {
 
 func keep(t *testing.T, s *stage) {
 	s.ready(t)
-	if where := Must(s.Runtime.Keep(t.Context(), s.plane, "kept", strings.NewReader("whole")))(t); !strings.Contains(where, "kept") {
+	where := Must(s.Runtime.Keep(t.Context(), s.plane, "kept", strings.NewReader("whole")))(t)
+	if !strings.Contains(where, "kept") {
 		t.Errorf("it is said to lie at %q", where)
 	}
 	_, err := s.Runtime.Keep(t.Context(), s.plane, "kept", iotest.ErrReader(errors.New("cut short")))
@@ -356,7 +379,10 @@ func news(t *testing.T, s *stage) {
 		}
 		state, _ := s.Runtime.Observe(ctx, s.plane)
 		if id == s.plane.ID && len(state.Workloads) == 2 && state.Workloads[1].State == v1beta1.ComponentReady {
-			ready.Do(func() { told = nil; cancel() })
+			ready.Do(func() {
+				told = nil
+				cancel()
+			})
 		}
 	}))
 	Check(t, told)

@@ -24,11 +24,14 @@ func before(t *testing.T, s *stage) {
 func task(t *testing.T, s *stage) {
 	s.ready(t)
 	job := workload.Task{
-		Name: "job", Files: map[string][]byte{"kept/notes": []byte("0"), "other": nil}, Result: "kept",
+		Name:   "job",
+		Files:  map[string][]byte{"kept/notes": []byte("0"), "other": nil},
+		Result: "kept",
 		Config: workload.Files{"note": workload.Static([]byte("!"))},
 		Steps:  []workload.Process{s.step("one", "note", "1"), s.step("two", "note", "$(HOME)")},
 	}
-	if result := Must(s.Runtime.Run(t.Context(), s.plane, job))(t); len(result) != 1 || string(result["notes"]) != "01!$(HOME)!" {
+	result := Must(s.Runtime.Run(t.Context(), s.plane, job))(t)
+	if len(result) != 1 || string(result["notes"]) != "01!$(HOME)!" {
 		t.Errorf("the result is %q", result)
 	}
 	job.Steps[1] = s.step("two", "die", "out of cheese")

@@ -29,7 +29,9 @@ type Sight struct {
 // RunPuppet is the main function of the program that the contract's workloads run.
 func RunPuppet(args []string) {
 	flags := flag.NewFlagSet(PuppetCommand, flag.ExitOnError)
-	listen, text, die := flags.String("listen", "", ""), flags.String("text", "", ""), flags.String("die", "", "")
+	listen := flags.String("listen", "", "")
+	text := flags.String("text", "", "")
+	die := flags.String("die", "", "")
 	note := flags.String("note", "", "add this to the notes, and end")
 	_ = flags.Parse(args)
 	if *die != "" {
@@ -49,7 +51,13 @@ func RunPuppet(args []string) {
 	const tally = workload.DataDir + "/tally"
 	runs := read(tally) + "|"
 	_ = os.WriteFile(tally, []byte(runs), 0o600)
-	seen := Sight{Born: time.Now().UnixNano(), Text: *text, Notes: read(notes), Static: read(workload.File("static")), Runs: len(runs)}
+	seen := Sight{
+		Born:   time.Now().UnixNano(),
+		Text:   *text,
+		Notes:  read(notes),
+		Static: read(workload.File("static")),
+		Runs:   len(runs),
+	}
 	fmt.Print("first line\nsecond line\n")
 	fmt.Println(http.ListenAndServe(*listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/exit" {

@@ -107,7 +107,8 @@ func (r *Runtime) internalAddress(p *plane, listener workload.Listener) workload
 
 // publish gives the port that the strategy names, else the one that it had, else the one wished for, else a new one.
 func (r *Runtime) publish(p *plane, listener workload.Listener, kept []workload.Address) (workload.Address, error) {
-	strategy, had := listener.Publish.Strategy, p.published[listener.PortID]
+	strategy := listener.Publish.Strategy
+	had := p.published[listener.PortID]
 	address := workload.Address{Host: publishedHost(strategy), Port: had.Port}
 	if len(kept) > 0 {
 		address.Port = kept[0].Port

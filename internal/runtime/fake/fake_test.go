@@ -37,7 +37,8 @@ func TestContract(t *testing.T) {
 
 // started returns a plane with one workload, "store", which has a volume.
 func started(t *testing.T) (*fake.Runtime, runtime.Plane, workload.Needs) {
-	rt, plane := fake.New(fake.Options{}), runtime.Plane{ID: "one"}
+	rt := fake.New(fake.Options{})
+	plane := runtime.Plane{ID: "one"}
 	needs := workload.Needs{Volumes: []workload.Volume{{Workload: "store"}}}
 	Must(rt.Expose(t.Context(), plane, needs))(t)
 	Check(t, rt.Apply(t.Context(), plane, []workload.Workload{{Name: "store", Replicas: 1, Volume: true}}))

@@ -182,7 +182,9 @@ func (r *Runtime) statuses(p *plane) (all []v1beta1.ComponentStatus) {
 	for _, w := range p.applied {
 		status := v1beta1.ComponentStatus{Name: w.Name}
 		if running := p.instances[w.Name]; running != nil {
-			status.State, status.Message, status.Restarts = running.state, running.message, running.crashes
+			status.State = running.state
+			status.Message = running.message
+			status.Restarts = running.crashes
 		} else {
 			status.State = v1beta1.ComponentWaiting
 			status.Message = "waits for " + strings.Join(p.awaited(w), ", ")
@@ -222,8 +224,10 @@ func (r *Runtime) Observe(_ context.Context, spec runtime.Plane) (runtime.State,
 	}
 	for _, endpoint := range p.endpoints {
 		endpoint.Serving = true
-		if err := errors.Join(r.injected(endpointsDown, spec.ID), r.injected(hostDown(endpoint.Address.Host), spec.ID)); err != nil {
-			endpoint.Serving, endpoint.Problem = false, err.Error()
+		if err := errors.Join(r.injected(endpointsDown, spec.ID),
+			r.injected(hostDown(endpoint.Address.Host), spec.ID)); err != nil {
+			endpoint.Serving = false
+			endpoint.Problem = err.Error()
 		}
 		state.Endpoints = append(state.Endpoints, endpoint)
 	}
