@@ -75,6 +75,7 @@ func TestOnKubernetes(t *testing.T) {
 		t.Run("backups", TestBackupAndRestore)
 		t.Run("troubles", troublesReachTheConditions)
 		t.Run("a lost volume", lostVolumeIsNotStartedEmpty)
+		t.Run("a truncated database", truncatedDatabaseIsNotStarted)
 		t.Run("a team", teamsStayInTheirNamespace)
 	})
 	t.Run("OpenShift", TestOpenShift)
