@@ -1,4 +1,4 @@
-// Reference writes the manual's CLI and API pages from the code, into the folder given.
+// Reference writes the manual's CLI and API pages from the code, into the directory given.
 package main
 
 import (

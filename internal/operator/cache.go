@@ -40,19 +40,25 @@ func newCache(config *rest.Config, o cache.Options) (cache.Cache, error) {
 		return nil, err
 	}
 	c := &leanCache{recent: lru.New(recentSecrets)}
-	if c.live, err = client.New(config, client.Options{Scheme: o.Scheme, Mapper: o.Mapper, HTTPClient: o.HTTPClient}); err != nil {
+	if c.live, err = client.New(config, client.Options{
+		Scheme: o.Scheme, Mapper: o.Mapper, HTTPClient: o.HTTPClient,
+	}); err != nil {
 		return nil, err
 	}
 	o.DefaultTransform = cache.TransformStripManagedFields()
-	o.ByObject = map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: ours, Transform: c.strip}, &corev1.Namespace{}: {Label: ours}}
+	o.ByObject = map[client.Object]cache.ByObject{
+		&corev1.Secret{}: {Label: ours, Transform: c.strip}, &corev1.Namespace{}: {Label: ours},
+	}
 	c.Cache, err = cache.New(config, o)
 	return c, err
 }
 
-// strip leaves a pool's Secrets whole: the ignition server finds them by their tokens, for clients that it does not know yet.
+// strip leaves a pool's Secrets whole: the ignition server finds them by their tokens, for clients that it does not
+// know yet.
 func (c *leanCache) strip(item any) (any, error) {
 	if secret, ok := item.(*corev1.Secret); ok {
-		if secret.ManagedFields = nil; secret.Data != nil && secret.Annotations[v1beta1.NodePoolAnnotation] == "" {
+		secret.ManagedFields = nil
+		if secret.Data != nil && secret.Annotations[v1beta1.NodePoolAnnotation] == "" {
 			c.recent.Add(versionOf(secret), new(*secret))
 			secret.Data = nil
 		}

@@ -44,7 +44,8 @@ func InstallDefinitions(ctx context.Context, config *rest.Config) error {
 			if err := c.Get(ctx, client.ObjectKeyFromObject(d), d); err != nil {
 				return false, err
 			}
-			_, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: d.Spec.Group, Kind: d.Spec.Names.Kind}, d.Spec.Versions[0].Name)
+			_, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: d.Spec.Group, Kind: d.Spec.Names.Kind},
+				d.Spec.Versions[0].Name)
 			return err == nil && apihelpers.IsCRDConditionTrue(d, apiextensionsv1.Established), nil
 		})
 		if err != nil {

@@ -101,11 +101,18 @@ func Run(ctx context.Context, o Options) error {
 	}
 	o.setDefaults()
 	mgr, err := manager.New(o.Config, manager.Options{
-		Scheme:  kinds.Scheme(),
-		Logger:  o.Log,
-		Metrics: metricsserver.Options{BindAddress: cmp.Or(o.MetricsAddress, "0"), SecureServing: true, FilterProvider: filters.WithAuthenticationAndAuthorization},
+		Scheme: kinds.Scheme(),
+		Logger: o.Log,
+		Metrics: metricsserver.Options{
+			BindAddress:    cmp.Or(o.MetricsAddress, "0"),
+			SecureServing:  true,
+			FilterProvider: filters.WithAuthenticationAndAuthorization,
+		},
 
-		LeaderElection: o.LeaseNamespace != "", LeaderElectionNamespace: o.LeaseNamespace, LeaderElectionID: "hangar-operator", LeaderElectionReleaseOnCancel: true,
+		LeaderElection:                o.LeaseNamespace != "",
+		LeaderElectionNamespace:       o.LeaseNamespace,
+		LeaderElectionID:              "hangar-operator",
+		LeaderElectionReleaseOnCancel: true,
 
 		NewCache: newCache,
 		// A stale read could take a CA that was just written for one that is lost.
@@ -120,17 +127,25 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	live, liveErr := client.New(o.Config, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
-	names, namesErr := cache.New(o.Config, cache.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(), DefaultTransform: nameOnly})
+	live, liveErr := client.New(o.Config, client.Options{
+		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(),
+	})
+	names, namesErr := cache.New(o.Config, cache.Options{
+		Scheme:           mgr.GetScheme(),
+		Mapper:           mgr.GetRESTMapper(),
+		HTTPClient:       mgr.GetHTTPClient(),
+		DefaultTransform: nameOnly,
+	})
 	if err := errors.Join(liveErr, namesErr); err != nil {
 		return err
 	}
 	o.Resolver.ClusterMirrors = func(ctx context.Context) (registry.Mirrors, error) { return mirrorset.FromCluster(ctx, live) }
-	demands, stores := &hostedcontrolplane.Demands{}, &metrics.Stores{}
+	demands := &hostedcontrolplane.Demands{}
+	stores := &metrics.Stores{}
 	taker := backups.Taker{
 		Client:            mgr.GetClient(),
 		Live:              live,
-		Rouse:             demands.Rouse,
+		DemandEtcd:        demands.DemandEtcd,
 		Snapshot:          o.Datastore.Snapshot,
 		Clock:             o.Clock,
 		Runtime:           o.Runtime.Capabilities(),
@@ -188,7 +203,10 @@ func Run(ctx context.Context, o Options) error {
 		Log:   o.Log.WithName("ignition"),
 	}
 	watchRuntime := manager.RunnableFunc(func(ctx context.Context) error {
-		return o.Runtime.Watch(ctx, func(id string) { planeChanged(id); clusterChanged(id) })
+		return o.Runtime.Watch(ctx, func(id string) {
+			planeChanged(id)
+			clusterChanged(id)
+		})
 	})
 	keepStandbys := manager.RunnableFunc(func(ctx context.Context) error {
 		if o.Standbys != nil {

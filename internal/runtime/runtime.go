@@ -67,7 +67,7 @@ type Runtime interface {
 	Watch(ctx context.Context, changed func(id string)) error
 }
 
-// The errors of Expose that only a person can mend.
+// The errors of Expose that only a person can fix.
 var (
 	ErrDataLost     = errors.New("the control plane's data is gone")
 	ErrAddressTaken = errors.New("the address is taken")

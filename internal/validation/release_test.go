@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/platform/supported"
+	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/validation"
 	. "github.com/hangar-project/hangar/test/framework"
 )

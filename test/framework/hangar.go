@@ -25,7 +25,7 @@ import (
 	"github.com/hangar-project/hangar/internal/kinds"
 )
 
-// A Suite is what the tests of one package share: a folder, and a hangar that was installed into it.
+// A Suite is what the tests of one package share: a directory, and a hangar that was installed into it.
 type Suite struct {
 	Dir       string
 	installed func() error

@@ -73,7 +73,7 @@ func References(version string, components map[string]string) string {
 	return fmt.Sprintf(`{"kind":"ImageStream","apiVersion":"image.openshift.io/v1","metadata":{"name":%q},"spec":{"tags":[%s]}}`, version, strings.Join(tags, ","))
 }
 
-// ReleaseFromFolder makes an image whose /release-manifests has a folder's files.
+// ReleaseFromFolder makes an image whose /release-manifests has a directory's files.
 func ReleaseFromFolder(t testing.TB, dir string) v1.Image {
 	t.Helper()
 	layer := Layer{}

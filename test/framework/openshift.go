@@ -15,13 +15,13 @@ import (
 // OpenShiftVersion names the releases that tests make of OpenShift's programs.
 const OpenShiftVersion = "4.21.0"
 
-// OpenShiftDir returns the folder with OpenShift's real programs. No package has them, so their tests skip even in CI.
+// OpenShiftDir returns the directory with OpenShift's real programs. No package has them, so their tests skip even in CI.
 func OpenShiftDir(t testing.TB) string {
 	t.Helper()
 	return builtElsewhere(t, v1beta1.OpenShiftAPIServer)
 }
 
-// OLMDir is the same for OLM's two programs, which the folder may have without the others.
+// OLMDir is the same for OLM's two programs, which the directory may have without the others.
 func OLMDir(t testing.TB) string {
 	t.Helper()
 	return builtElsewhere(t, v1beta1.OLMProgram)
@@ -36,7 +36,7 @@ func builtElsewhere(t testing.TB, program string) string {
 	return dir
 }
 
-// OpenShiftFlags have `release build` make a release of the control plane's programs and manifests in that folder.
+// OpenShiftFlags have `release build` make a release of the control plane's programs and manifests in that directory.
 func OpenShiftFlags(t testing.TB) []string {
 	t.Helper()
 	dir := OpenShiftDir(t)

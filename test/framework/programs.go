@@ -46,7 +46,7 @@ func Program(t testing.TB, name string) string {
 	return ""
 }
 
-// KubernetesDir returns the folder with one version's servers.
+// KubernetesDir returns the directory with one version's servers.
 func KubernetesDir(t testing.TB, version string) string {
 	t.Helper()
 	dir := filepath.Join(programsDir(), "kubernetes-"+version, "bin")
@@ -102,7 +102,7 @@ func Eventually(t testing.TB, try func() error) {
 	}
 }
 
-// WriteFile puts a file into a new temporary folder, and returns its path.
+// WriteFile puts a file into a new temporary directory, and returns its path.
 func WriteFile[T string | []byte](t testing.TB, name string, content T) string {
 	t.Helper()
 	// t.TempDir keeps the commas of a test's name, at which kubectl splits a path.

@@ -35,7 +35,7 @@ type Registry struct {
 	Host, Password string
 	// CA and PullSecret are files.
 	CA, PullSecret string
-	// Storage is the folder with its content.
+	// Storage is the directory with its content.
 	Storage string
 	// Stop ends it before the test does.
 	Stop func()

@@ -25,7 +25,7 @@ func (h *Hangar) Standbys(t testing.TB) (ids []string) {
 	return ids
 }
 
-// DiskUse is what a folder takes up, in bytes.
+// DiskUse is what a directory takes up, in bytes.
 func DiskUse(t testing.TB, dir string) int64 {
 	t.Helper()
 	return Must(strconv.ParseInt(strings.Fields(Run(t, Command(t, "du", "-sB1", dir)).OK(t))[0], 10, 64))(t)

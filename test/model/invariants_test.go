@@ -70,7 +70,7 @@ func (c *cluster) checkRelease(t *testing.T, record state.Record) {
 	t.Helper()
 	if apiServer, runs := c.Env.Runtime.Running(c.id)[v1beta1.KubeAPIServer]; runs {
 		process := apiServer.Processes[0]
-		minor := int(kubeversion.Minor(process.Program.Version))
+		minor := kubeversion.Minor(process.Program.Version)
 		if minor < c.minor {
 			c.fail(t, "%s runs on the data of 1.%d", process.Program.Version, c.minor)
 		}

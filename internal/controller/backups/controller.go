@@ -67,15 +67,15 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 			client.InNamespace(hc.GetNamespace()), client.MatchingFields{owned.ByCluster: hc.GetName()})
 	})
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
-	nudges := &report.Nudges{}
+	triggers := &report.Triggers{}
 	return builder.ControllerManagedBy(mgr).WithOptions(o.Controller).
 		For(&hangarv1.Backup{}, specChanged).
 		Watches(&v1beta1.HostedCluster{}, toBackups, specChanged).
-		WatchesRawSource(nudges).
+		WatchesRawSource(triggers).
 		Complete(&reconciler{
 			Taker:  o.Taker,
 			client: mgr.GetClient(),
-			runner: async.NewRunner(ctx, o.Clock, nudges.AddKey),
+			runner: async.NewRunner(ctx, o.Clock, triggers.AddKey),
 			slots:  newSlots(),
 		})
 }
@@ -118,7 +118,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
-	if err != nil || completed(*b) || failed(*b) {
+	if apierrors.IsNotFound(err) || completed(*b) || failed(*b) {
 		tasks.CancelAll()
 		return reconcile.Result{}, nil
 	}
@@ -193,7 +193,7 @@ func (r *reconciler) deriveStatus(ctx context.Context, b *hangarv1.Backup, resul
 	if result.Done {
 		archive := result.Value
 		log.FromContext(ctx).Info("the backup is complete", "url", archive.URL)
-		conditions.Fine(v1beta1.Ready, "backed up to "+archive.URL)
+		conditions.MarkTrue(v1beta1.Ready, "backed up to "+archive.URL)
 		meta.RemoveStatusCondition(&b.Status.Conditions, hangarv1.BackupFailed)
 		b.Status.URL = archive.URL
 		b.Status.Size = archive.Size

@@ -36,16 +36,16 @@ type scheduler struct {
 }
 
 func setupSchedules(ctx context.Context, mgr manager.Manager, o Options) error {
-	nudges := &report.Nudges{}
+	triggers := &report.Triggers{}
 	return builder.ControllerManagedBy(mgr).Named("schedule").WithOptions(o.Controller).
 		For(&v1beta1.HostedCluster{}).
 		Watches(&hangarv1.Backup{}, ToCluster()).
-		WatchesRawSource(nudges).
+		WatchesRawSource(triggers).
 		Complete(&scheduler{
 			Taker:    o.Taker,
 			client:   mgr.GetClient(),
 			recorder: mgr.GetEventRecorder("hangar"),
-			runner:   async.NewRunner(ctx, o.Clock, nudges.AddKey),
+			runner:   async.NewRunner(ctx, o.Clock, triggers.AddKey),
 		})
 }
 

@@ -30,8 +30,8 @@ import (
 type Taker struct {
 	// Client is the manager's, and Live reaches what that does not cache.
 	Client, Live client.Reader
-	// Rouse has a control plane's etcd run until done is called.
-	Rouse func(id string) (done func())
+	// DemandEtcd has a control plane's etcd run until done is called.
+	DemandEtcd func(id string) (done func())
 	// Snapshot is etcd.Access.Snapshot, but in tests.
 	Snapshot func(ctx context.Context, from etcd.Access, keep func(content io.Reader, revision int64) error) error
 	Clock    clock.Clock
@@ -92,7 +92,7 @@ func (t Taker) Take(ctx context.Context, r Request) (backup.Stored, error) {
 	case !errors.Is(err, fs.ErrNotExist):
 		return backup.Stored{}, err
 	}
-	defer t.Rouse(id)()
+	defer t.DemandEtcd(id)()
 	if err := t.write(ctx, r, plane, place, recipients); err != nil {
 		return backup.Stored{}, err
 	}

@@ -71,7 +71,7 @@ func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (r
 		next = min(next, recheck)
 	}
 	conditions := report.Conditions{List: &c.Status.Conditions, Generation: c.Generation}
-	conditions.Judge(v1beta1.Ready, v1beta1.ReasonValidationFailed, "it is signed", err)
+	conditions.Evaluate(v1beta1.Ready, v1beta1.ReasonValidationFailed, "it is signed", err)
 	return report.Result(report.WriteStatus(ctx, r.client, stored, c), next)
 }
 

@@ -77,14 +77,14 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 	clusters := func(ctx context.Context, match ...client.ListOption) []reconcile.Request {
 		return owned.Requests(ctx, mgr.GetCache(), &v1beta1.HostedClusterList{}, match...)
 	}
-	nudges := &report.Nudges{}
-	changed = func(id string) { nudges.Add(clusters(ctx, client.MatchingFields{owned.ByID: id})...) }
+	triggers := &report.Triggers{}
+	changed = func(id string) { triggers.Add(clusters(ctx, client.MatchingFields{owned.ByID: id})...) }
 	r := &reconciler{
 		Options:  o,
 		client:   mgr.GetClient(),
 		recorder: mgr.GetEventRecorder("hangar"),
 		checker:  dryrun.NewChecker(o.Runtime),
-		runner:   async.NewRunner(ctx, o.Clock, nudges.AddKey),
+		runner:   async.NewRunner(ctx, o.Clock, triggers.AddKey),
 	}
 
 	byID := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
@@ -105,11 +105,13 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 		Watches(&corev1.Secret{}, byID).
 		Watches(&v1beta1.NodePool{}, byClusterName).
 		Watches(&hangarv1.Backup{}, backups.ToCluster()).
-		WatchesRawSource(nudges).
+		WatchesRawSource(triggers).
 		WithOptions(o.Controller)
 	for _, kind := range []string{references.Secret, references.ConfigMap} {
 		toUsers := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
-			return clusters(ctx, client.InNamespace(o.GetNamespace()), client.MatchingFields{byReference: kind + "/" + o.GetName()})
+			return clusters(ctx, client.InNamespace(o.GetNamespace()), client.MatchingFields{
+				byReference: kind + "/" + o.GetName(),
+			})
 		})
 		b = b.WatchesRawSource(source.Kind[client.Object](o.Names, owned.Metadata(kind), toUsers))
 	}
@@ -158,8 +160,8 @@ type pass struct {
 	signInTrouble, settingsTrouble report.Verdict
 	// workersTrouble and backupTrouble make the cluster Degraded, and hold nothing up.
 	workersTrouble, backupTrouble report.Verdict
-	// spared says that the cluster was deleted, and runs on.
-	spared bool
+	// deletionHeld says that the cluster was deleted, and runs on.
+	deletionHeld bool
 	// next is how long until something falls due.
 	next time.Duration
 }
@@ -174,7 +176,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	p := &pass{reconciler: r, hc: hc, admitted: hc, tasks: tasks, now: r.Clock.Now()}
-	if err := report.InTurn(ctx, p.findControlPlane, p.completeObject); err != nil {
+	if err := report.RunPhases(ctx, p.findControlPlane, p.completeObject); err != nil {
 		return report.Result(client.IgnoreNotFound(err), 0)
 	}
 	before := hc.DeepCopy()
@@ -198,19 +200,19 @@ func (p *pass) reconcile(ctx context.Context) error {
 	if p.hc.DeletionTimestamp != nil {
 		return p.finalize(ctx)
 	}
-	paused, left := p.conditions.PausedAt(p.hc.Spec.PausedUntil, p.now)
+	paused, left := p.conditions.Paused(p.hc.Spec.PausedUntil, p.now)
 	p.due(left)
 	if paused {
 		p.tasks.CancelAll()
-		return report.InTurn(ctx, p.passOnPause, p.observeHealth, p.copyCredentials)
+		return report.RunPhases(ctx, p.passOnPause, p.observeHealth, p.copyCredentials)
 	}
 	// The kubeconfig comes early, so that a fault in the spec does not keep a renewed one from the user.
-	return report.InTurn(ctx, p.expire, p.adoptOrphan, p.passOnPause, p.observeHealth, p.copyCredentials, p.carryOut)
+	return report.RunPhases(ctx, p.expire, p.adoptOrphan, p.passOnPause, p.observeHealth, p.copyCredentials, p.carryOut)
 }
 
 // carryOut validates the spec, pins its release, and hands both to the HostedControlPlane.
 func (p *pass) carryOut(ctx context.Context) error {
-	err := report.InTurn(ctx,
+	err := report.RunPhases(ctx,
 		p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.takeStandby,
 		p.ensureNamespace, p.admitSignIn, p.admitSettings, p.writeOrder, p.writeControlPlane, p.provide)
 	if _, refused := errors.AsType[*report.Stalled](err); refused && p.hcp == nil {

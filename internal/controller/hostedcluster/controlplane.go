@@ -17,7 +17,9 @@ import (
 )
 
 // controlPlaneSpec assembles that of a cluster with this pass's ID, release and inputs.
-func (p *pass) controlPlaneSpec(hc *v1beta1.HostedCluster, inputsDigest, managementDomain string) v1beta1.HostedControlPlaneSpec {
+func (p *pass) controlPlaneSpec(
+	hc *v1beta1.HostedCluster, inputsDigest, managementDomain string,
+) v1beta1.HostedControlPlaneSpec {
 	spec := resolve.ControlPlane(hc, p.release, p.inputs.SignIn, inputsDigest, managementDomain)
 	spec.Hangar.ID = p.id
 	return spec
@@ -34,8 +36,11 @@ func (p *pass) writeControlPlane(ctx context.Context) error {
 	if p.hcp == nil {
 		return p.createControlPlane(ctx, inputsDigest)
 	}
-	if p.hcp.Spec.Hangar.Initialized && p.hcp.Status.Hangar.Running == nil && p.hcp.Spec.ReleaseImage != p.hc.Spec.Release.Image {
-		return &report.Waiting{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for the control plane to take up its release"}
+	if p.hcp.Spec.Hangar.Initialized && p.hcp.Status.Hangar.Running == nil &&
+		p.hcp.Spec.ReleaseImage != p.hc.Spec.Release.Image {
+		return &report.Waiting{
+			Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for the control plane to take up its release",
+		}
 	}
 	spec := p.controlPlaneSpec(p.admitted, inputsDigest, resolve.ManagementDomain(p.hc, &p.hcp.Spec))
 	spec.Hangar.Initialized = p.hcp.Spec.Hangar.Initialized
@@ -87,7 +92,8 @@ func (p *pass) writeInputs(ctx context.Context, inputs references.Inputs) (diges
 	if err != nil {
 		return "", err
 	}
-	return owned.Digest(data), owned.PutSecret(ctx, p.client, p.id, p.key(owned.Inputs), map[string][]byte{owned.InputsKey: data})
+	return owned.Digest(data), owned.PutSecret(ctx, p.client, p.id, p.key(owned.Inputs),
+		map[string][]byte{owned.InputsKey: data})
 }
 
 func (p *pass) newControlPlane(spec v1beta1.HostedControlPlaneSpec) *v1beta1.HostedControlPlane {
@@ -101,7 +107,8 @@ func (p *pass) create(ctx context.Context, hcp *v1beta1.HostedControlPlane) erro
 	if err := p.client.Create(ctx, hcp); err != nil {
 		return fmt.Errorf("making the HostedControlPlane: %w", err)
 	}
-	log.FromContext(ctx).Info("made the HostedControlPlane", "release", hcp.Spec.ReleaseImage, "initialized", hcp.Spec.Hangar.Initialized)
+	log.FromContext(ctx).Info("made the HostedControlPlane", "release", hcp.Spec.ReleaseImage, "initialized",
+		hcp.Spec.Hangar.Initialized)
 	p.hcp = hcp
 	return nil
 }
@@ -112,9 +119,11 @@ func (p *pass) updateControlPlane(ctx context.Context, spec v1beta1.HostedContro
 	}
 	changed := p.hcp.DeepCopy()
 	changed.Spec = spec
-	if err := p.client.Update(ctx, changed); apierrors.IsInvalid(err) {
+	err := p.client.Update(ctx, changed)
+	if apierrors.IsInvalid(err) {
 		return &report.Stalled{Condition: v1beta1.ValidConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err}
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	log.FromContext(ctx).Info("changed the HostedControlPlane", "generation", changed.Generation)

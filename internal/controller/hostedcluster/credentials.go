@@ -18,7 +18,9 @@ import (
 // credentials maps the name of each Secret that is for the user to the status field that names its copy.
 func (p *pass) credentials() map[string]**corev1.LocalObjectReference {
 	return map[string]**corev1.LocalObjectReference{
-		owned.AdminKubeconfig: &p.hc.Status.Kubeconfig, owned.CustomAdminKubeconfig: &p.hc.Status.CustomKubeconfig, owned.KubeadminPassword: &p.hc.Status.KubeadminPassword,
+		owned.AdminKubeconfig:       &p.hc.Status.Kubeconfig,
+		owned.CustomAdminKubeconfig: &p.hc.Status.CustomKubeconfig,
+		owned.KubeadminPassword:     &p.hc.Status.KubeadminPassword,
 	}
 }
 
@@ -41,12 +43,15 @@ func (p *pass) copyCredentials(ctx context.Context) error {
 				*field = &corev1.LocalObjectReference{Name: to.Name}
 			}
 		case name == owned.CustomAdminKubeconfig && p.hc.Spec.KubeAPIServerDNSName == "", name == owned.KubeadminPassword:
-			*field, err = nil, owned.DeleteSecret(ctx, p.client, p.id, to)
+			*field = nil
+			err = owned.DeleteSecret(ctx, p.client, p.id, to)
 		}
 		if apierrors.IsAlreadyExists(err) {
 			return &report.Stalled{Reason: v1beta1.ReasonInvalidConfiguration, Recheck: 3 * time.Second,
-				Err: fmt.Errorf("the Secret %s, where this cluster's %s belongs, is another's\n  delete or rename it", to, name)}
-		} else if err != nil {
+				Err: fmt.Errorf("the Secret %s, where this cluster's %s belongs, is another's\n  delete or rename it",
+					to, name)}
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -26,21 +26,24 @@ func (p *pass) finalize(ctx context.Context) error {
 	if !controllerutil.ContainsFinalizer(p.hc, v1beta1.Finalizer) {
 		return nil
 	}
-	if err := p.spare(ctx); err != nil {
+	if err := p.holdDeletion(ctx); err != nil {
 		return err
 	}
 	for _, task := range []string{releaseTask, verifyTask, finalBackupTask, issuersTask, dryRunTask} {
 		p.tasks.Cancel(task)
 	}
-	if err := report.InTurn(ctx, p.deletePools, p.deleteInfrastructure, p.deleteControlPlane, p.deleteBesideCluster); err != nil {
+	if err := report.RunPhases(ctx, p.deletePools, p.deleteInfrastructure, p.deleteControlPlane,
+		p.deleteBesideCluster); err != nil {
 		return err
 	}
 	if others := heldBy(p.hc); others != "" {
-		p.recorder.Eventf(p.hc, nil, corev1.EventTypeNormal, v1beta1.ReasonDeleting, "Delete", "all of the cluster is gone but this object%s", others)
+		p.recorder.Eventf(p.hc, nil, corev1.EventTypeNormal, v1beta1.ReasonDeleting, "Delete",
+			"all of the cluster is gone but this object%s", others)
 	}
 	released := p.hc.DeepCopy()
 	controllerutil.RemoveFinalizer(released, v1beta1.Finalizer)
-	err := client.IgnoreNotFound(p.client.Patch(ctx, released, client.MergeFromWithOptions(p.hc, client.MergeFromWithOptimisticLock{})))
+	err := client.IgnoreNotFound(p.client.Patch(ctx, released,
+		client.MergeFromWithOptions(p.hc, client.MergeFromWithOptimisticLock{})))
 	if err == nil {
 		controllerutil.RemoveFinalizer(p.hc, v1beta1.Finalizer)
 	}
@@ -53,8 +56,10 @@ func waitingFor(what string) error {
 
 // heldBy names the finalizers of other controllers.
 func heldBy(object client.Object) string {
-	if others := slices.DeleteFunc(slices.Clone(object.GetFinalizers()), func(f string) bool { return f == v1beta1.Finalizer }); len(others) > 0 {
-		return fmt.Sprintf("; it is held by the finalizer %s -> see to the controller that set that, or remove it", strings.Join(others, ", "))
+	others := slices.DeleteFunc(slices.Clone(object.GetFinalizers()), func(f string) bool { return f == v1beta1.Finalizer })
+	if len(others) > 0 {
+		return fmt.Sprintf("; it is held by the finalizer %s -> see to the controller that set that, or remove it",
+			strings.Join(others, ", "))
 	}
 	return ""
 }
@@ -164,7 +169,9 @@ func (p *pass) deleteBesideCluster(ctx context.Context) error {
 
 func (p *pass) namedByAnother(ctx context.Context, ref references.Reference) (bool, error) {
 	var users v1beta1.HostedClusterList
-	err := p.client.List(ctx, &users, client.InNamespace(p.hc.Namespace), client.MatchingFields{byReference: ref.Kind + "/" + ref.Name})
+	err := p.client.List(ctx, &users, client.InNamespace(p.hc.Namespace), client.MatchingFields{
+		byReference: ref.Kind + "/" + ref.Name,
+	})
 	for _, user := range users.Items {
 		if user.DeletionTimestamp == nil {
 			return true, nil

@@ -20,7 +20,7 @@ const workerGrace = 5 * time.Minute
 
 // observeHealth looks at the parts of a cluster that its control plane does not report on.
 func (p *pass) observeHealth(ctx context.Context) error {
-	return report.InTurn(ctx, p.observeWorkers, p.observeBackups)
+	return report.RunPhases(ctx, p.observeWorkers, p.observeBackups)
 }
 
 func (p *pass) observeWorkers(ctx context.Context) error {
@@ -31,7 +31,9 @@ func (p *pass) observeWorkers(ctx context.Context) error {
 	slices.SortFunc(pools, func(a, b v1beta1.NodePool) int { return strings.Compare(a.Name, b.Name) })
 	for _, pool := range pools {
 		if trouble := p.poolTrouble(&pool); trouble != "" {
-			p.workersTrouble = report.Verdict{Reason: v1beta1.ReasonWorkersUnhealthy, Message: "NodePool " + pool.Name + ": " + trouble}
+			p.workersTrouble = report.Verdict{
+				Reason: v1beta1.ReasonWorkersUnhealthy, Message: "NodePool " + pool.Name + ": " + trouble,
+			}
 			break
 		}
 	}
@@ -70,7 +72,8 @@ func (p *pass) observeBackups(ctx context.Context) error {
 		if c == nil || c.Reason == v1beta1.ReasonBackingUp {
 			continue
 		}
-		succeeded, message := c.Status == metav1.ConditionTrue, b.Name+": "+c.Message
+		succeeded := c.Status == metav1.ConditionTrue
+		message := b.Name + ": " + c.Message
 		p.conditions.Set(v1beta1.EtcdBackupSucceeded, succeeded, c.Reason, message)
 		policy := p.hc.Spec.Hangar.Backup
 		if !succeeded && b.Labels[hangarv1.ScheduledLabel] != "" && policy != nil && policy.Schedule != "" {
@@ -84,7 +87,8 @@ func (p *pass) observeBackups(ctx context.Context) error {
 
 // addOnsTrouble repeats what the control plane has found.
 func (p *pass) addOnsTrouble() report.Verdict {
-	if c := meta.FindStatusCondition(p.hc.Status.Conditions, v1beta1.AddOnsHealthy); c != nil && c.Status == metav1.ConditionFalse {
+	c := meta.FindStatusCondition(p.hc.Status.Conditions, v1beta1.AddOnsHealthy)
+	if c != nil && c.Status == metav1.ConditionFalse {
 		return report.Verdict{Reason: c.Reason, Message: c.Message}
 	}
 	return report.Verdict{}

@@ -119,7 +119,8 @@ func (p *pass) completeObject(ctx context.Context) error {
 }
 
 func (p *pass) lacksInitializedMark() bool {
-	return p.hc.Status.Hangar.Initialized && p.hc.DeletionTimestamp == nil && p.hc.Annotations[v1beta1.InitializedAnnotation] != p.name()
+	return p.hc.Status.Hangar.Initialized && p.hc.DeletionTimestamp == nil &&
+		p.hc.Annotations[v1beta1.InitializedAnnotation] != p.name()
 }
 
 // markedInitialized reports whether the object had data before it was exported. A backup that it names takes the
@@ -142,8 +143,10 @@ func (p *pass) adoptOrphan(ctx context.Context) error {
 		return nil
 	case len(p.orphans) == 0 && p.markedInitialized():
 		return &report.Stalled{Reason: v1beta1.ReasonDataLost, Err: fmt.Errorf(
-			"this HostedCluster had a control plane before it was exported, and its namespace is not here; nothing was started\n"+
-				"  put that namespace back, or name a backup in spec.hangar.restoreFrom; for a new, empty cluster, remove the annotation %s",
+			"this HostedCluster had a control plane before it was exported, and its namespace is not here; "+
+				"nothing was started\n"+
+				"  put that namespace back, or name a backup in spec.hangar.restoreFrom; "+
+				"for a new, empty cluster, remove the annotation %s",
 			v1beta1.InitializedAnnotation)}
 	case len(p.orphans) == 0:
 		return nil
@@ -159,16 +162,21 @@ func (p *pass) adoptOrphan(ctx context.Context) error {
 	if misfit, err := p.misfit(ctx, found); err != nil {
 		return err
 	} else if misfit != "" {
-		return &report.Stalled{Condition: v1beta1.ValidConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: fmt.Errorf(
-			"the namespace %s holds the control plane of an earlier cluster of this name, which this spec does not fit: %s\n"+
-				"  to go on with its data, delete this HostedCluster and create it again as it was; to start anew, delete that namespace, %s",
-			found.namespace.Name, misfit, howToDelete)}
+		return &report.Stalled{
+			Condition: v1beta1.ValidConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: fmt.Errorf(
+				"the namespace %s holds the control plane of an earlier cluster of this name, "+
+					"which this spec does not fit: %s\n"+
+					"  to go on with its data, delete this HostedCluster and create it again as it was; "+
+					"to start anew, delete that namespace, %s",
+				found.namespace.Name, misfit, howToDelete),
+		}
 	}
 	if err := p.use(ctx, found.namespace); err != nil {
 		return err
 	}
 	log.FromContext(ctx).Info("adopting the control plane of an earlier HostedCluster", "id", p.id)
-	p.recorder.Eventf(p.hc, nil, corev1.EventTypeNormal, "Adopted", "Reconcile", "it goes on with the control plane in %s", p.namespace.Name)
+	p.recorder.Eventf(p.hc, nil, corev1.EventTypeNormal, "Adopted", "Reconcile",
+		"it goes on with the control plane in %s", p.namespace.Name)
 	return nil
 }
 
@@ -187,7 +195,8 @@ func (p *pass) misfit(ctx context.Context, found orphan) (string, error) {
 	// The schema knows which fields are immutable.
 	changed := found.hcp.DeepCopy()
 	domain := resolve.ManagementDomain(p.hc, found.spec)
-	changed.Spec.ClusterSettings = resolve.ControlPlane(p.hc, found.spec.Hangar.Release, p.inputs.SignIn, "", domain).ClusterSettings
+	changed.Spec.ClusterSettings = resolve.ControlPlane(p.hc, found.spec.Hangar.Release, p.inputs.SignIn, "",
+		domain).ClusterSettings
 	err := p.Live.Update(ctx, changed, client.DryRunAll)
 	if apierrors.IsInvalid(err) {
 		return err.Error(), nil
@@ -210,7 +219,10 @@ func (p *pass) namespaceNames() []string {
 // ensureNamespace is where a new control plane gets its ID: the namespace's label is its first stored copy.
 func (p *pass) ensureNamespace(ctx context.Context) (err error) {
 	if p.namespace != nil && p.namespace.DeletionTimestamp != nil {
-		return &report.Waiting{Reason: v1beta1.ReasonDeleting, Message: fmt.Sprintf("the control plane's namespace %s is being deleted", p.namespace.Name)}
+		return &report.Waiting{
+			Reason:  v1beta1.ReasonDeleting,
+			Message: fmt.Sprintf("the control plane's namespace %s is being deleted", p.namespace.Name),
+		}
 	}
 	if p.namespace != nil {
 		return nil

@@ -119,7 +119,7 @@ func (p *pass) provide(ctx context.Context) error {
 	last := meta.FindStatusCondition(p.hc.Status.Conditions, v1beta1.PlatformReady)
 	switch {
 	case result.Done && identified:
-		p.conditions.Fine(v1beta1.PlatformReady, provisioner.Describe(*made))
+		p.conditions.MarkTrue(v1beta1.PlatformReady, provisioner.Describe(*made))
 	case isLasting(result):
 		p.conditions.Set(v1beta1.PlatformReady, false, fault.Reason, fault.Message)
 	case last != nil && last.ObservedGeneration == p.hc.Generation && last.Reason != v1beta1.ReasonProvisioning:

@@ -37,12 +37,13 @@ func (p *pass) expire(ctx context.Context) error {
 	return &report.Waiting{Reason: v1beta1.ReasonDeleting, Message: "its ttl is over"}
 }
 
-// spare holds up the deletion of a cluster whose policy asks for that. It serves on meanwhile.
-func (p *pass) spare(ctx context.Context) error {
-	policy, status := p.hc.Spec.Hangar.DeletionPolicy, &p.hc.Status.Hangar
+// holdDeletion holds up the deletion of a cluster whose policy asks for that. It serves on meanwhile.
+func (p *pass) holdDeletion(ctx context.Context) error {
+	policy := p.hc.Spec.Hangar.DeletionPolicy
+	status := &p.hc.Status.Hangar
 	backUp := policy == v1beta1.DeletionBackupFirst && status.FinalBackup == "" && !status.FirstAvailable.IsZero()
-	p.spared = policy == v1beta1.DeletionProtect || backUp
-	if !p.spared {
+	p.deletionHeld = policy == v1beta1.DeletionProtect || backUp
+	if !p.deletionHeld {
 		return nil
 	}
 	if p.hcp == nil { // it was deleted too
@@ -55,7 +56,9 @@ func (p *pass) spare(ctx context.Context) error {
 	}
 	// The admission policy refuses such a deletion, unless somebody has removed that.
 	return &report.Stalled{Reason: v1beta1.ReasonProtected,
-		Err: errors.New("the cluster was deleted although it is protected, and goes on running; a deletion cannot be taken back\n  back it up, and set spec.hangar.deletionPolicy to Delete to let it go"),
+		Err: errors.New("the cluster was deleted although it is protected, and goes on running; " +
+			"a deletion cannot be taken back\n" +
+			"  back it up, and set spec.hangar.deletionPolicy to Delete to let it go"),
 	}
 }
 
@@ -66,7 +69,12 @@ func (p *pass) takeFinalBackup(ctx context.Context) error {
 	if err := p.updateControlPlane(ctx, spec); err != nil {
 		return err
 	}
-	request := backups.Request{ID: "final-" + p.id, Cluster: p.hc.DeepCopy(), Target: p.hc.Spec.Hangar.Backup.BackupTarget, At: p.hc.DeletionTimestamp.Time}
+	request := backups.Request{
+		ID:      "final-" + p.id,
+		Cluster: p.hc.DeepCopy(),
+		Target:  p.hc.Spec.Hangar.Backup.BackupTarget,
+		At:      p.hc.DeletionTimestamp.Time,
+	}
 	input, err := json.Marshal(request.Target)
 	if err != nil {
 		return err
@@ -82,7 +90,9 @@ func (p *pass) takeFinalBackup(ctx context.Context) error {
 	switch {
 	case taken.Err != nil:
 		return &report.Stalled{Reason: v1beta1.ReasonBackupFailed, Err: fmt.Errorf(
-			"the deletion waits for a last backup: %w\nthe cluster runs on, and Hangar keeps trying\n  to delete it with no backup, set spec.hangar.deletionPolicy to Delete", taken.Err)}
+			"the deletion waits for a last backup: %w\nthe cluster runs on, and Hangar keeps trying\n"+
+				"  to delete it with no backup, set spec.hangar.deletionPolicy to Delete",
+			taken.Err)}
 	case !taken.Done:
 		return waitingFor("a last backup, to " + request.Target.To)
 	}

@@ -34,20 +34,20 @@ func (p *pass) validate(ctx context.Context) error {
 	result := p.validateSpec(p.hc)
 	var reason string
 	var all problem.List
-	judge := func(kind, failure, fine string, problems problem.List) {
-		p.conditions.Judge(kind, failure, fine, problems.Err())
+	evaluate := func(kind, failure, fine string, problems problem.List) {
+		p.conditions.Evaluate(kind, failure, fine, problems.Err())
 		all = append(all, problems...)
 		if len(problems) > 0 && reason == "" {
 			reason = failure
 		}
 	}
-	judge(v1beta1.SupportedHostedCluster, v1beta1.ReasonUnsupported, "Hangar supports this cluster", result.Unsupported)
+	evaluate(v1beta1.SupportedHostedCluster, v1beta1.ReasonUnsupported, "Hangar supports this cluster", result.Unsupported)
 	invalid := slices.Concat(result.Invalid, found.Malformed)
 	failure := v1beta1.ReasonInvalidConfiguration
 	if len(invalid) == 0 {
 		failure = v1beta1.ReasonSecretNotFound
 	}
-	judge(v1beta1.ValidConfiguration, failure, "the spec and all that it names are valid", append(invalid, found.Absent...))
+	evaluate(v1beta1.ValidConfiguration, failure, "the spec and all that it names are valid", append(invalid, found.Absent...))
 	if reason == "" {
 		return nil
 	}
@@ -98,7 +98,11 @@ func (p *pass) pinRelease(context.Context) error {
 		},
 	})
 	if outcome.Err != nil {
-		return &report.Stalled{Condition: v1beta1.ValidReleaseImage, Reason: v1beta1.ReasonInvalidImage, Err: fmt.Errorf("spec.release.image: %w", outcome.Err)}
+		return &report.Stalled{
+			Condition: v1beta1.ValidReleaseImage,
+			Reason:    v1beta1.ReasonInvalidImage,
+			Err:       fmt.Errorf("spec.release.image: %w", outcome.Err),
+		}
 	}
 	if !outcome.Done {
 		message := cmp.Or(outcome.Value.Progress, "reading the release "+request.Image)
@@ -124,9 +128,11 @@ func (p *pass) running() *v1beta1.RunningRelease {
 
 // pinnedBefore finds the spec's release where it is being moved to or, after a rollback, running.
 func (p *pass) pinnedBefore() *v1beta1.PinnedRelease {
-	if image := p.hc.Spec.Release.Image; p.hcp != nil && p.hcp.Spec.ReleaseImage == image {
+	image := p.hc.Spec.Release.Image
+	if p.hcp != nil && p.hcp.Spec.ReleaseImage == image {
 		return &p.hcp.Spec.Hangar.Release
-	} else if running := p.running(); running != nil && running.ReleaseImage == image {
+	}
+	if running := p.running(); running != nil && running.ReleaseImage == image {
 		return &running.Release
 	}
 	return nil
@@ -144,9 +150,12 @@ func (p *pass) admitRelease(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// An upgrade under way may commit at any moment, so the next is judged once it has ended.
+		// An upgrade under way may commit at any moment, so the next is evaluated once it has ended.
 		if p.upgradeGoesOn() {
-			return &report.Waiting{Reason: v1beta1.ReasonUpgrading, Message: "waiting for the upgrade to " + p.record.Upgrade.To.Version + " to end"}
+			return &report.Waiting{
+				Reason:  v1beta1.ReasonUpgrading,
+				Message: "waiting for the upgrade to " + p.record.Upgrade.To.Version + " to end",
+			}
 		}
 		if err := validation.Upgrade(p.hc, pools, running.Release, p.release).Err(); err != nil {
 			return &report.Stalled{Condition: v1beta1.ValidReleaseImage, Reason: v1beta1.ReasonUpgradeRefused, Err: err}
@@ -161,11 +170,15 @@ func (p *pass) admitRelease(ctx context.Context) error {
 }
 
 func (p *pass) releaseIsValid(release v1beta1.PinnedRelease) {
-	p.conditions.Fine(v1beta1.ValidReleaseImage, fmt.Sprintf("%s, with Kubernetes %s from %s", release.Image, release.KubernetesVersion, release.Program(v1beta1.KubeAPIServer).Source))
+	p.conditions.MarkTrue(v1beta1.ValidReleaseImage,
+		fmt.Sprintf("%s, with Kubernetes %s from %s",
+			release.Image, release.KubernetesVersion, release.Program(v1beta1.KubeAPIServer).Source))
 }
 
 // validateSpec applies the rules to a spec, with the release as far as it is known.
 func (p *pass) validateSpec(hc *v1beta1.HostedCluster) validation.ClusterResult {
-	env := validation.Environment{Runtime: p.Runtime.Capabilities(), Platforms: p.Platforms, AllowedEgress: p.Resolver.AllowedEgress}
+	env := validation.Environment{
+		Runtime: p.Runtime.Capabilities(), Platforms: p.Platforms, AllowedEgress: p.Resolver.AllowedEgress,
+	}
 	return validation.Cluster(hc, p.release, env)
 }

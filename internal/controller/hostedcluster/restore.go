@@ -32,7 +32,7 @@ import (
 
 const verifyTask = "verify the backup"
 
-// A verified backup was read to its end. Refusal is set for one that no further try would mend.
+// A verified backup was read to its end. Refusal is set for one that no further try would repair.
 type verified struct {
 	// Contents is nil for a plain snapshot.
 	Contents *backup.Contents
@@ -40,7 +40,12 @@ type verified struct {
 }
 
 func refuse(err error) error {
-	return &report.Stalled{Condition: v1beta1.HostedClusterRestoredFromBackup, Reason: v1beta1.ReasonRestoreRefused, Err: err, Recheck: 3 * time.Second}
+	return &report.Stalled{
+		Condition: v1beta1.HostedClusterRestoredFromBackup,
+		Reason:    v1beta1.ReasonRestoreRefused,
+		Err:       err,
+		Recheck:   3 * time.Second,
+	}
 }
 
 // lastRestore is the latest that the control plane has taken up, or nil.
@@ -82,10 +87,13 @@ func (p *pass) admitRestore(ctx context.Context) error {
 		}
 	case last.Underway() && last.Reversible:
 		return &report.Waiting{Reason: v1beta1.ReasonRestoring, Message: "waiting for the restore of " + last.URL + " to end"}
-	case p.hcp == nil && !p.initialized(), last.Underway(), source.Replace != "" && (last == nil || last.Replace != source.Replace):
+	case p.hcp == nil && !p.initialized(), // a new cluster
+		last.Underway(), // one that has no way back
+		source.Replace != "" && (last == nil || last.Replace != source.Replace):
 		return p.orderRestore(ctx, source, field)
 	case field == clusterspec.RestoreField && (last == nil || last.URL != backup.Redact(source.URL)):
-		return refuse(fmt.Errorf("%s: the cluster has data of its own, and nothing was changed\n  to replace that, give spec.hangar.restoreFrom.replace a new value, as `hangar restore --replace` does", field))
+		return refuse(fmt.Errorf("%s: the cluster has data of its own, and nothing was changed\n"+
+			"  to replace that, give spec.hangar.restoreFrom.replace a new value, as `hangar restore --replace` does", field))
 	}
 	p.tasks.Cancel(verifyTask)
 	if p.order == nil && last == nil {
@@ -94,10 +102,14 @@ func (p *pass) admitRestore(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) restoreSecrets(ctx context.Context, source *v1beta1.RestoreSource) (access backup.Access, identity []byte, err error) {
+func (p *pass) restoreSecrets(
+	ctx context.Context, source *v1beta1.RestoreSource,
+) (access backup.Access, identity []byte, err error) {
 	lookup := references.LookupIn(p.Live, p.hc.Namespace)
-	access, accessErr := references.ReadSecret(ctx, lookup, "spec.hangar.restoreFrom.credentials", source.Credentials, references.CheckAccess)
-	key, keyErr := references.ReadSecret(ctx, lookup, "spec.hangar.restoreFrom.ageIdentity", source.AgeIdentity, references.CheckIdentity)
+	access, accessErr := references.ReadSecret(ctx, lookup, "spec.hangar.restoreFrom.credentials", source.Credentials,
+		references.CheckAccess)
+	key, keyErr := references.ReadSecret(ctx, lookup, "spec.hangar.restoreFrom.ageIdentity", source.AgeIdentity,
+		references.CheckIdentity)
 	return access, key[v1beta1.AgeIdentityKey], errors.Join(accessErr, keyErr)
 }
 
@@ -122,12 +134,18 @@ func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, 
 			return verify(ctx, asked, field == clusterspec.SnapshotField)
 		},
 	})
-	if err := cmp.Or(outcome.Err, outcome.Value.Refusal); errors.Is(err, backup.ErrNeedsKey) || errors.Is(err, backup.ErrWrongKey) {
-		return refuse(fmt.Errorf("%s: %w\n  name a Secret with its identity in spec.hangar.restoreFrom.ageIdentity", field, err))
-	} else if err != nil {
-		return refuse(fmt.Errorf("%s: %w", field, err))
-	} else if !outcome.Done {
-		return &report.Waiting{Condition: v1beta1.HostedClusterRestoredFromBackup, Reason: v1beta1.ReasonRestoring, Message: "checking " + backup.Redact(source.URL)}
+	switch cause := cmp.Or(outcome.Err, outcome.Value.Refusal); {
+	case errors.Is(cause, backup.ErrNeedsKey), errors.Is(cause, backup.ErrWrongKey):
+		return refuse(fmt.Errorf("%s: %w\n  name a Secret with its identity in spec.hangar.restoreFrom.ageIdentity",
+			field, cause))
+	case cause != nil:
+		return refuse(fmt.Errorf("%s: %w", field, cause))
+	case !outcome.Done:
+		return &report.Waiting{
+			Condition: v1beta1.HostedClusterRestoredFromBackup,
+			Reason:    v1beta1.ReasonRestoring,
+			Message:   "checking " + backup.Redact(source.URL),
+		}
 	}
 	if from := outcome.Value.Contents; from != nil {
 		if err := p.admitArchive(ctx, &order, source, from); err != nil {
@@ -141,7 +159,9 @@ func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, 
 }
 
 // admitArchive checks that an archive suits the cluster, and puts into the order what the cluster takes of it.
-func (p *pass) admitArchive(ctx context.Context, order *restore.Order, source *v1beta1.RestoreSource, from *backup.Contents) error {
+func (p *pass) admitArchive(
+	ctx context.Context, order *restore.Order, source *v1beta1.RestoreSource, from *backup.Contents,
+) error {
 	release := p.release
 	if running := p.running(); running != nil {
 		release = running.Release
@@ -152,7 +172,8 @@ func (p *pass) admitArchive(ctx context.Context, order *restore.Order, source *v
 		found = append(found, validation.Copy(p.hc, p.inputs, from)...)
 	}
 	if isCopy && !p.hc.Status.Hangar.FirstAvailable.IsZero() && source.FromCluster != from.Summary.Source() {
-		found.Add("spec.hangar.restoreFrom.fromCluster", "the backup is of "+clusterspec.DescribeSource(p.hc, from)+", and nothing was changed",
+		found.Add("spec.hangar.restoreFrom.fromCluster",
+			"the backup is of "+clusterspec.DescribeSource(p.hc, from)+", and nothing was changed",
 			"to replace this cluster's data with that one's, set this field to "+from.Summary.Source())
 	}
 	if err := found.Err(); err != nil {
@@ -196,7 +217,8 @@ func verify(ctx context.Context, order restore.Order, plain bool) (found verifie
 			return backup.ReadSnapshot(content, backup.Discard)
 		}
 		contents, err := backup.Read(content, identities, backup.Discard)
-		if found.Contents = &contents; err == nil {
+		found.Contents = &contents
+		if err == nil {
 			_, err = state.Load(pki.Stored{Roots: contents.State.Keys})
 		}
 		return err

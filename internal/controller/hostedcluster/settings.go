@@ -41,7 +41,8 @@ func (p *pass) admitSettings(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plane := owned.Plane(&v1beta1.HostedControlPlane{ObjectMeta: p.ownedMeta(p.id, p.key(p.hc.Name)), Spec: change.Spec}, change.Inputs)
+	plane := owned.Plane(&v1beta1.HostedControlPlane{ObjectMeta: p.ownedMeta(p.id, p.key(p.hc.Name)), Spec: change.Spec},
+		change.Inputs)
 	outcome := async.Do(p.tasks, async.Task[dryrun.Result]{
 		Name:    dryRunTask,
 		Input:   owned.Digest(input),
@@ -59,7 +60,9 @@ func (p *pass) admitSettings(ctx context.Context) error {
 		p.conditions.Unknown(v1beta1.ValidConfiguration, message)
 		return &report.Waiting{Reason: v1beta1.ReasonWaitingForAvailable, Message: message}
 	case outcome.Value.OnlyUpgrade:
-		return &report.Stalled{Condition: v1beta1.ValidReleaseImage, Reason: v1beta1.ReasonUpgradeRefused, Err: outcome.Value.Problems}
+		return &report.Stalled{
+			Condition: v1beta1.ValidReleaseImage, Reason: v1beta1.ReasonUpgradeRefused, Err: outcome.Value.Problems,
+		}
 	case len(outcome.Value.Problems) > 0:
 		return p.refuseSettings(change, v1beta1.ReasonInvalidConfiguration, outcome.Value.Problems)
 	}

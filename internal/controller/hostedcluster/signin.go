@@ -38,7 +38,8 @@ func (p *pass) admitSignIn(ctx context.Context) error {
 		return err
 	}
 	p.inputs.SignIn = last.SignIn
-	wrong, reason := slices.Concat(found.Malformed, found.Absent), v1beta1.ReasonInvalidConfiguration
+	wrong := slices.Concat(found.Malformed, found.Absent)
+	reason := v1beta1.ReasonInvalidConfiguration
 	if len(found.Malformed) == 0 && len(wrong) > 0 {
 		reason = v1beta1.ReasonSecretNotFound
 	}
@@ -61,9 +62,9 @@ func (p *pass) admitSignIn(ctx context.Context) error {
 	}
 	p.inputs.SignIn = config
 	if names := config.Providers(); names != nil {
-		p.conditions.Fine(v1beta1.ValidIDPConfiguration, "people sign in with "+strings.Join(names, ", "))
+		p.conditions.MarkTrue(v1beta1.ValidIDPConfiguration, "people sign in with "+strings.Join(names, ", "))
 	} else {
-		p.conditions.Fine(v1beta1.ValidIDPConfiguration, "there is no identity provider")
+		p.conditions.MarkTrue(v1beta1.ValidIDPConfiguration, "there is no identity provider")
 	}
 	return nil
 }

@@ -16,7 +16,8 @@ import (
 // takeStandby gives a cluster that has nothing yet the ID of a control plane that already runs.
 func (p *pass) takeStandby(ctx context.Context) error {
 	status := &p.hc.Status.Hangar
-	if p.Standbys == nil || p.namespace != nil || status.Standby != "" || p.initialized() || p.order != nil || p.hc.Spec.Hangar.RestoreFrom != nil {
+	if p.Standbys == nil || p.namespace != nil || status.Standby != "" || p.initialized() || p.order != nil ||
+		p.hc.Spec.Hangar.RestoreFrom != nil {
 		return nil
 	}
 	taken, err := p.Standbys.Take(ctx, p.hc.UID, p.controlPlaneSpec(p.hc, "", ""), p.inputs)
@@ -25,7 +26,8 @@ func (p *pass) takeStandby(ctx context.Context) error {
 	}
 	// This is stored before anything is made under the new ID.
 	changed := p.hc.DeepCopy()
-	changed.Status.Hangar.Standby, changed.Status.Hangar.ID = taken.ID, taken.ID
+	changed.Status.Hangar.Standby = taken.ID
+	changed.Status.Hangar.ID = taken.ID
 	if err := p.client.Status().Update(ctx, changed); err != nil {
 		return err
 	}
@@ -49,7 +51,8 @@ func (p *pass) adoptStandby(ctx context.Context, hcp *v1beta1.HostedControlPlane
 		return err
 	}
 	if !equality.Semantic.DeepEqual(taken.Release, hcp.Spec.Hangar.Release) {
-		hcp.Spec.ReleaseImage, hcp.Spec.Hangar.Release = taken.ReleaseImage, taken.Release
+		hcp.Spec.ReleaseImage = taken.ReleaseImage
+		hcp.Spec.Hangar.Release = taken.Release
 	}
 	keys, err := state.Load(taken.Keys)
 	if err != nil {

@@ -23,7 +23,7 @@ func (p *pass) deriveStatus(err error) {
 	}
 	var broken, underway, impaired report.Verdict
 	switch {
-	case p.hc.DeletionTimestamp != nil && !p.spared:
+	case p.hc.DeletionTimestamp != nil && !p.deletionHeld:
 		status.Hangar.Components = nil
 		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonDeleting, "the cluster is being deleted")
 	case p.hcp != nil && p.hcp.Status.ObservedGeneration > 0:
@@ -38,7 +38,8 @@ func (p *pass) deriveStatus(err error) {
 		}
 		if err != nil {
 			message = problem.OneLine(err)
-		} else if paused := meta.FindStatusCondition(status.Conditions, v1beta1.ReconciliationActive); paused.Status != metav1.ConditionTrue {
+		} else if paused := meta.FindStatusCondition(status.Conditions,
+			v1beta1.ReconciliationActive); paused.Status != metav1.ConditionTrue {
 			message = paused.Message
 		}
 		if status.Hangar.Initialized {
@@ -57,7 +58,8 @@ func (p *pass) deriveStatus(err error) {
 
 // mirror copies the control plane's status, and returns its summary.
 func (p *pass) mirror() (broken, underway, impaired report.Verdict) {
-	status, from := &p.hc.Status, p.hcp.Status.DeepCopy()
+	status := &p.hc.Status
+	from := p.hcp.Status.DeepCopy()
 	status.PayloadArch = resolve.PayloadArch(p.hcp.Spec.Hangar.Release.Architectures)
 	status.OAuthCallbackURLTemplate = from.OAuthCallbackURLTemplate
 	status.Hangar.DNSRecords = from.Hangar.DNSRecords

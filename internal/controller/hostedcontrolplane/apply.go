@@ -76,7 +76,9 @@ func (p *pass) explainExpose(err error) error {
 	pending, isPending := errors.AsType[*runtime.Pending](err)
 	switch {
 	case isPending && !pending.Overdue:
-		return &report.Waiting{Condition: condition, Reason: v1beta1.ReasonWaitingForAvailable, Message: problem.OneLine(pending)}
+		return &report.Waiting{
+			Condition: condition, Reason: v1beta1.ReasonWaitingForAvailable, Message: problem.OneLine(pending),
+		}
 	case isPending:
 		return &report.Stalled{Condition: condition, Reason: v1beta1.ReasonEndpointUnavailable, Err: pending}
 	case errors.Is(err, runtime.ErrDataLost):
@@ -106,9 +108,11 @@ func (p *pass) apply(ctx context.Context) error {
 	p.hcp.Status.Hangar.HostsOLM = c.RunsOLM()
 	workloads, err := plan.Plan(*c)
 	if err != nil {
-		return &report.Stalled{Condition: v1beta1.ValidHostedControlPlaneConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err}
+		return &report.Stalled{
+			Condition: v1beta1.ValidHostedControlPlaneConfiguration, Reason: v1beta1.ReasonInvalidConfiguration, Err: err,
+		}
 	}
-	p.conditions.Fine(v1beta1.ValidHostedControlPlaneConfiguration, "the keys and certificates are in order")
+	p.conditions.MarkTrue(v1beta1.ValidHostedControlPlaneConfiguration, "the keys and certificates are in order")
 	if err := p.paceNewBuild(ctx, workloads); err != nil {
 		return err
 	}

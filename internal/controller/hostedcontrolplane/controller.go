@@ -62,8 +62,8 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 	toOwner := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
 		return byID(ctx, owned.ID(o))
 	})
-	nudges := &report.Nudges{}
-	changed = func(id string) { nudges.Add(byID(ctx, id)...) }
+	triggers := &report.Triggers{}
+	changed = func(id string) { triggers.Add(byID(ctx, id)...) }
 	o.Demands.changed = changed
 	r := &reconciler{
 		Options: o,
@@ -79,7 +79,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 		For(&v1beta1.HostedControlPlane{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Secret{}, toOwner).
 		Watches(&corev1.Namespace{}, toOwner).
-		WatchesRawSource(nudges).
+		WatchesRawSource(triggers).
 		WithOptions(o.Controller).
 		Complete(r)
 }
@@ -124,7 +124,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if hcp.DeletionTimestamp != nil {
 		return report.Result(p.finalize(ctx), 0)
 	}
-	if !owned.AtHome(ctx, r.client, hcp) {
+	if !owned.InOwnNamespace(ctx, r.client, hcp) {
 		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonInvalidConfiguration,
 			"only Hangar makes HostedControlPlanes, each in a namespace of its own -> create a HostedCluster")
 		return report.Result(report.WriteStatus(ctx, r.client, p.before, hcp), 0)
@@ -146,12 +146,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 // lock take its next step. The status so always tells of a stage that was applied.
 func (p *pass) reconcile(ctx context.Context) error {
 	var err error
-	paused, left := p.conditions.PausedAt(p.hcp.Spec.PausedUntil, p.now)
+	paused, left := p.conditions.Paused(p.hcp.Spec.PausedUntil, p.now)
 	if paused {
 		p.tasks.CancelAll()
 		p.due(left)
 	} else {
-		err = report.InTurn(ctx, p.observe, p.decide, p.expose, p.persist, p.apply, p.publishCredentials)
+		err = report.RunPhases(ctx, p.observe, p.decide, p.expose, p.persist, p.apply, p.publishCredentials)
 	}
 	if report.Raced(err) {
 		return err

@@ -10,8 +10,8 @@ type Demands struct {
 	count map[string]int
 }
 
-// Rouse has a control plane's etcd run until done is called.
-func (d *Demands) Rouse(id string) (done func()) {
+// DemandEtcd has a control plane's etcd run until done is called.
+func (d *Demands) DemandEtcd(id string) (done func()) {
 	d.add(id, 1)
 	return func() { d.add(id, -1) }
 }

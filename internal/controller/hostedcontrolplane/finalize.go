@@ -16,7 +16,7 @@ import (
 // finalize leaves the data alone while there is a HostedCluster: that either makes this object again or, when it is
 // deleted itself, removes the data.
 func (p *pass) finalize(ctx context.Context) error {
-	if owned.AtHome(ctx, p.client, p.hcp) {
+	if owned.InOwnNamespace(ctx, p.client, p.hcp) {
 		p.tasks.CancelAll()
 		p.Stores.Forget(p.id())
 		p.pacer.progressed(p.id(), true)

@@ -124,10 +124,11 @@ func (p *pass) inspectEndpoints(endpoints []runtime.Endpoint, found *findings) {
 		}
 	}
 	if serving {
-		p.conditions.Fine(v1beta1.InfrastructureReady, message)
+		p.conditions.MarkTrue(v1beta1.InfrastructureReady, message)
 		return
 	}
-	p.conditions.Set(v1beta1.InfrastructureReady, false, v1beta1.ReasonWaitingForAvailable, "waiting for the API server to be published")
+	p.conditions.Set(v1beta1.InfrastructureReady, false, v1beta1.ReasonWaitingForAvailable,
+		"waiting for the API server to be published")
 	found.unready = append(found.unready, "its address")
 }
 
@@ -177,7 +178,9 @@ func (p *pass) inspectOwnEtcd(found *findings) {
 	own, inputs := p.cluster.Spec.Etcd.Unmanaged, &p.cluster.Inputs
 	reached := async.Result[struct{}]{Done: true}
 	if !found.Component(v1beta1.KubeAPIServer).Serves() {
-		store := etcd.Access{Endpoint: strings.Join(clusterspec.EtcdEndpoints(own), ","), CA: inputs.EtcdCA, Client: inputs.EtcdClient}
+		store := etcd.Access{
+			Endpoint: strings.Join(clusterspec.EtcdEndpoints(own), ","), CA: inputs.EtcdCA, Client: inputs.EtcdClient,
+		}
 		reached = async.Do(p.tasks, async.Task[struct{}]{
 			Name:  "reach the user's etcd",
 			Input: digest(store),
@@ -187,11 +190,12 @@ func (p *pass) inspectOwnEtcd(found *findings) {
 	switch {
 	case reached.Err != nil:
 		message := problem.OneLine(fmt.Errorf(
-			"spec.etcd.unmanaged.endpoint: %w\n  check that etcd runs there, and the certificates in its clientSecret", reached.Err))
+			"spec.etcd.unmanaged.endpoint: %w\n  check that etcd runs there, and the certificates in its clientSecret",
+			reached.Err))
 		p.conditions.Set(v1beta1.UnmanagedEtcdAvailable, false, v1beta1.ReasonEndpointUnavailable, message)
 		found.block(v1beta1.ReasonEndpointUnavailable, message)
 	case reached.Done:
-		p.conditions.Fine(v1beta1.UnmanagedEtcdAvailable, own.Endpoint+" answers")
+		p.conditions.MarkTrue(v1beta1.UnmanagedEtcdAvailable, own.Endpoint+" answers")
 	default:
 		p.conditions.Unknown(v1beta1.UnmanagedEtcdAvailable, "connecting to "+own.Endpoint)
 	}
@@ -202,7 +206,9 @@ func (p *pass) inspectUsage(found *findings) {
 	if !found.Component(v1beta1.Etcd).Serves() || p.cp.Restoring() {
 		return
 	}
-	id, store, r := p.id(), p.cluster.Etcd(), p.reconciler
+	id := p.id()
+	store := p.cluster.Etcd()
+	r := p.reconciler
 	full := async.Do(p.tasks, async.Task[bool]{
 		Name:   "measure etcd",
 		Input:  p.credential(),
@@ -216,8 +222,10 @@ func (p *pass) inspectUsage(found *findings) {
 		},
 	})
 	if full.Value {
-		found.block(v1beta1.ReasonEtcdQuotaExceeded, "etcd has used up its quota or its disk, and takes no writes but deletions"+
-			" -> delete objects, and it goes on by itself; or raise quota-backend-bytes in etcd's extraArgs, in spec.hangar.components")
+		found.block(v1beta1.ReasonEtcdQuotaExceeded,
+			"etcd has used up its quota or its disk, and takes no writes but deletions"+
+				" -> delete objects, and it goes on by itself; or raise quota-backend-bytes in etcd's extraArgs, "+
+				"in spec.hangar.components")
 	}
 }
 
@@ -238,7 +246,9 @@ func (p *pass) inspectAggregation(found *findings) {
 		ready = async.Do(p.tasks, async.Task[struct{}]{
 			Name:  "await OpenShift's APIs",
 			Input: digest(groups) + implicit + p.credential(),
-			Run:   async.Action(func(ctx context.Context) error { return p.Guest.AwaitOpenShift(ctx, access, groups, implicit) }),
+			Run: async.Action(func(ctx context.Context) error {
+				return p.Guest.AwaitOpenShift(ctx, access, groups, implicit)
+			}),
 		}).Done
 	}
 	if !ready {

@@ -124,9 +124,10 @@ func (p *pass) reportAvailable(found *findings, blocked report.Verdict, err erro
 	case p.applied && p.cp.Restoring():
 		p.conditions.Set(v1beta1.Available, false, v1beta1.ReasonRestoring, p.cp.DescribeRestore())
 	case p.startsOnDemand(found):
-		p.conditions.Set(v1beta1.Available, true, string(status.Hangar.Power.State), "the control plane starts when a client connects")
+		p.conditions.Set(v1beta1.Available, true, string(status.Hangar.Power.State),
+			"the control plane starts when a client connects")
 	case found.Usable && !found.resting:
-		p.conditions.Fine(v1beta1.Available, "the control plane is available")
+		p.conditions.MarkTrue(v1beta1.Available, "the control plane is available")
 	default:
 		const cannotWake = "the cluster sleeps, and no client can wake it while it is paused or cannot be reconciled"
 		message := cmp.Or(blocked.Message, found.waiting().Message, cannotWake)
@@ -148,7 +149,8 @@ func (p *pass) startsOnDemand(found *findings) bool {
 	} else if power.State != v1beta1.PowerAsleep {
 		return false
 	}
-	return p.applied && found.blocked.Reason == "" && meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.InfrastructureReady)
+	return p.applied && found.blocked.Reason == "" &&
+		meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.InfrastructureReady)
 }
 
 func (p *pass) reportComponents(found *findings) {
@@ -183,7 +185,8 @@ func (p *pass) reportResting() {
 func (p *pass) reportWorkers(found *findings) {
 	published := meta.IsStatusConditionTrue(p.hcp.Status.Conditions, v1beta1.InfrastructureReady)
 	if published && found.Component(v1beta1.KubeAPIServer).Serves() {
-		p.conditions.Fine(v1beta1.IgnitionEndpointAvailable, "workers fetch their configuration from "+p.hcp.Status.IgnitionEndpoint)
+		p.conditions.MarkTrue(v1beta1.IgnitionEndpointAvailable,
+			"workers fetch their configuration from "+p.hcp.Status.IgnitionEndpoint)
 	} else {
 		p.conditions.Set(v1beta1.IgnitionEndpointAvailable, false, v1beta1.ReasonWaitingForAvailable,
 			"waiting for the API server and its addresses")
@@ -193,7 +196,7 @@ func (p *pass) reportWorkers(found *findings) {
 	var lacking string
 	switch {
 	case clusterspec.ProvidesPodNetwork(hcp):
-		p.conditions.Fine(v1beta1.PodNetworkProvided, "Hangar's own network stands in for "+networkType+
+		p.conditions.MarkTrue(v1beta1.PodNetworkProvided, "Hangar's own network stands in for "+networkType+
 			": all nodes must be in one subnet, and NetworkPolicy is not enforced")
 		return
 	case p.distribution().Traits().NetworkOperator && networkType != "Other":
@@ -201,14 +204,16 @@ func (p *pass) reportWorkers(found *findings) {
 	case clusterspec.BringsOwnNetwork(&hcp.Spec.ClusterSettings):
 		lacking = "networkType is " + networkType + ": nodes turn Ready once you install a CNI"
 	default:
-		lacking = "the capability " + addons.PodNetwork + " is off, or the release lacks it: nodes turn Ready once a CNI is installed"
+		lacking = "the capability " + addons.PodNetwork + " is off, or the release lacks it: " +
+			"nodes turn Ready once a CNI is installed"
 	}
 	p.conditions.Set(v1beta1.PodNetworkProvided, false, v1beta1.ReasonNotProvided, lacking)
 }
 
 // reportPower gives no condition to a cluster that has nothing to do with sleep.
 func (p *pass) reportPower() {
-	power, sleepAfter := p.hcp.Status.Hangar.Power, p.hcp.Spec.Hangar.SleepAfter
+	power := p.hcp.Status.Hangar.Power
+	sleepAfter := p.hcp.Spec.Hangar.SleepAfter
 	switch {
 	case power.State == v1beta1.PowerAsleep:
 		p.conditions.Set(v1beta1.Asleep, true, v1beta1.ReasonAsleep, "the next client wakes it")
@@ -237,12 +242,15 @@ func (p *pass) reportRestore() {
 	case v1beta1.RestoreRolledBack:
 		reason = v1beta1.ReasonRestoreFailed
 	}
-	p.conditions.Set(v1beta1.HostedClusterRestoredFromBackup, r.Stage == v1beta1.RestoreCompleted, reason, p.cp.DescribeRestore())
+	p.conditions.Set(v1beta1.HostedClusterRestoredFromBackup, r.Stage == v1beta1.RestoreCompleted, reason,
+		p.cp.DescribeRestore())
 }
 
 // reportVersion keeps the history of the control plane's binaries.
 func (p *pass) reportVersion(found *findings) {
-	status, cp, now := &p.hcp.Status, p.cp, metav1.NewTime(p.now)
+	status := &p.hcp.Status
+	cp := p.cp
+	now := metav1.NewTime(p.now)
 	if status.ControlPlaneVersion == nil {
 		status.ControlPlaneVersion = &v1beta1.VersionStatus{}
 	}

@@ -41,7 +41,9 @@ func (p *pass) runOperationTask(seen lifecycle.Observed) lifecycle.TaskResult {
 	case lifecycle.TakeSnapshot:
 		task.Run = p.takeSnapshot()
 	case lifecycle.LoadBackup:
-		store, order, into := p.cluster.Etcd(), p.cp.Order, p.importSettings()
+		store := p.cluster.Etcd()
+		order := p.cp.Order
+		into := p.importSettings()
 		task.Input += digest(order) + digest(into)
 		task.Run = func(ctx context.Context, _ func(string)) (string, error) {
 			return "", p.Datastore.Restore(ctx, store, order, into)
@@ -64,7 +66,8 @@ func isLasting(err error) bool {
 }
 
 func (p *pass) takeSnapshot() func(context.Context, func(string)) (string, error) {
-	plane, store := p.plane(), p.cluster.Etcd()
+	plane := p.plane()
+	store := p.cluster.Etcd()
 	return func(ctx context.Context, _ func(string)) (location string, err error) {
 		err = p.Datastore.Snapshot(ctx, store, func(content io.Reader, _ int64) error {
 			location, err = p.Runtime.Keep(ctx, plane, snapshotFile, content)
@@ -141,7 +144,8 @@ func (p *pass) keepExemption(found *findings) {
 	if cp.Exemption == nil {
 		return
 	}
-	exempt, period := guest.ExemptNobody, time.Duration(0)
+	exempt := guest.ExemptNobody
+	period := time.Duration(0)
 	if cp.Rotating() {
 		exempt, period = guest.ExemptControlPlaneAndNodes, exemptionPeriod
 	} else if cp.Upgrading() || p.payloadDue() {

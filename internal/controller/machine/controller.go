@@ -53,8 +53,8 @@ const serverTask = "server"
 
 // Setup adds the controller to a manager.
 func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
-	nudges := &report.Nudges{}
-	r := &reconciler{Options: o, client: mgr.GetClient(), runner: async.NewRunner(ctx, o.Clock, nudges.AddKey)}
+	triggers := &report.Triggers{}
+	r := &reconciler{Options: o, client: mgr.GetClient(), runner: async.NewRunner(ctx, o.Clock, triggers.AddKey)}
 	err := mgr.GetFieldIndexer().IndexField(ctx, &hangarv1.Machine{}, owned.ByCluster, func(o client.Object) []string {
 		return []string{o.(*hangarv1.Machine).Spec.ClusterName}
 	})
@@ -76,7 +76,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 		Watches(&v1beta1.NodePool{}, ofCluster(func(o client.Object) client.ObjectKey {
 			return client.ObjectKey{Namespace: o.GetNamespace(), Name: o.(*v1beta1.NodePool).Spec.ClusterName}
 		})).
-		WatchesRawSource(nudges).
+		WatchesRawSource(triggers).
 		Complete(r)
 }
 

@@ -50,7 +50,7 @@ func (s *scope) create(ctx context.Context) (outcome, error) {
 	result := async.Do(s.tasks, s.createTask(plane, data))
 	if result.Err != nil {
 		fault := platform.FaultOf(result.Err)
-		return outcome{fault.Reason, fault.Message}, nil
+		return outcome{fault.Reason, fault.Message}, nil //nolint:nilerr // the task retries, and the status tells of its failure
 	}
 	if !result.Done {
 		return waiting("is being created"), nil

@@ -75,13 +75,14 @@ func (s *scope) delete(ctx context.Context) (outcome, error) {
 	result := async.Do(s.tasks, s.deleteTask(plane, platform.ClusterOf(s.cluster, inputs)))
 	switch {
 	case result.Value.Draining != "" && result.Err != nil:
-		return outcome{machines.ReasonDraining, result.Value.Draining + ": " + problem.OneLine(result.Err)}, nil
+		message := result.Value.Draining + ": " + problem.OneLine(result.Err)
+		return outcome{machines.ReasonDraining, message}, nil //nolint:nilerr // the task retries, and the status tells of its failure
 	case result.Value.Draining != "":
 		return outcome{machines.ReasonDraining, result.Value.Draining}, nil
 	case result.Err != nil:
 		s.next = report.Soonest(s.next, credentialsRecheck)
 		fault := platform.FaultOf(result.Err)
-		return outcome{fault.Reason, fault.Message}, nil
+		return outcome{fault.Reason, fault.Message}, nil //nolint:nilerr // the task retries, and the status tells of its failure
 	case !result.Done:
 		return outcome{machines.ReasonDraining, "is being drained"}, nil
 	case !result.Value.Gone:

@@ -126,7 +126,7 @@ func (s *scope) reconcile(ctx context.Context) error {
 	if s.pool.DeletionTimestamp != nil {
 		return s.finalize(ctx)
 	}
-	s.paused, s.next = s.conditions.PausedAt(s.pool.Spec.PausedUntil, s.Clock.Now())
+	s.paused, s.next = s.conditions.Paused(s.pool.Spec.PausedUntil, s.Clock.Now())
 	s.reportSpec()
 	if s.plane == nil {
 		if s.cluster == nil {

@@ -24,7 +24,7 @@ import (
 
 // reportWithoutMachines is for a pool whose spec is invalid, or whose cluster has no network yet.
 func (s *scope) reportWithoutMachines(invalid error) {
-	s.conditions.Judge(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform", invalid)
+	s.conditions.Evaluate(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform", invalid)
 	if invalid != nil {
 		s.conditions.Set(v1beta1.AllMachinesReady, false, v1beta1.ReasonValidationFailed,
 			"the machines stay as they are until the spec is valid")
@@ -66,7 +66,7 @@ func (s *scope) reportMachines(ctx context.Context, state machinesState) error {
 	if verdict := s.machinesVerdict(state); verdict.Reason != "" {
 		s.conditions.Set(v1beta1.AllMachinesReady, false, verdict.Reason, verdict.Message)
 	} else {
-		s.conditions.Fine(v1beta1.AllMachinesReady, fmt.Sprintf("running machines: %d", len(state.members)))
+		s.conditions.MarkTrue(v1beta1.AllMachinesReady, fmt.Sprintf("running machines: %d", len(state.members)))
 	}
 	return err
 }
@@ -85,7 +85,7 @@ func (s *scope) reportPlatformConfig(fault platform.Fault) {
 		s.conditions.Set(v1beta1.ValidPlatformConfig, false, fault.Reason, fault.Message)
 		return
 	}
-	s.conditions.Fine(v1beta1.ValidPlatformConfig, "nothing that the pool names is known to be missing")
+	s.conditions.MarkTrue(v1beta1.ValidPlatformConfig, "nothing that the pool names is known to be missing")
 }
 
 // writeMachineStatuses writes each Machine's status, and repeats it in the pool's.
@@ -294,6 +294,6 @@ func (s *scope) reportRepair(halted string) {
 	case halted != "":
 		s.conditions.Set(v1beta1.AutorepairEnabled, false, v1beta1.ReasonRepairHalted, summarize([]string{halted}))
 	default:
-		s.conditions.Fine(v1beta1.AutorepairEnabled, "a machine that fails is replaced")
+		s.conditions.MarkTrue(v1beta1.AutorepairEnabled, "a machine that fails is replaced")
 	}
 }

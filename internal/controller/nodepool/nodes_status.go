@@ -72,7 +72,7 @@ func (s *scope) reportHealth(latest rollout.Report) {
 		s.conditions.Set(v1beta1.AllNodesHealthy, false, v1beta1.ReasonNodeNotReady, summarize(unhealthy))
 		return
 	}
-	s.conditions.Fine(v1beta1.AllNodesHealthy, "every node that joined is Ready")
+	s.conditions.MarkTrue(v1beta1.AllNodesHealthy, "every node that joined is Ready")
 }
 
 func (s *scope) reportReached() {
@@ -81,7 +81,7 @@ func (s *scope) reportReached() {
 	case s.standalone():
 		meta.RemoveStatusCondition(&s.pool.Status.Conditions, kind)
 	case s.reached(), s.provisioner == nil && s.inUse():
-		s.conditions.Fine(kind, "a machine has fetched the configuration")
+		s.conditions.MarkTrue(kind, "a machine has fetched the configuration")
 	case s.provisioner == nil:
 		s.conditions.Set(kind, false, v1beta1.ReasonIgnitionNotReached, notReached+s.howToJoin())
 	default:
@@ -126,7 +126,7 @@ func (s *scope) reportArrivals(arrivals []rollout.Arrival) {
 		s.conditions.Set(v1beta1.AllMachinesReady, false, reason, summarize(missing))
 		return
 	}
-	s.conditions.Fine(v1beta1.AllMachinesReady, "no machine is awaited")
+	s.conditions.MarkTrue(v1beta1.AllMachinesReady, "no machine is awaited")
 }
 
 func (s *scope) reportRollout(nodes []rollout.Node) {

@@ -80,7 +80,7 @@ func (s *scope) readConfig(ctx context.Context, into *bootstrap.Served) (bool, e
 	} else if s.serving {
 		wrong.Add("", "machines go on getting the last configuration that was valid", "")
 	}
-	s.conditions.Judge(v1beta1.ValidMachineConfig, v1beta1.ReasonValidationFailed, "the configuration is valid", wrong.Err())
+	s.conditions.Evaluate(v1beta1.ValidMachineConfig, v1beta1.ReasonValidationFailed, "the configuration is valid", wrong.Err())
 	return len(wrong) == 0, nil
 }
 
@@ -96,7 +96,7 @@ func (s *scope) admitRelease(into *bootstrap.Served) bool {
 		apiServer = committed.Release
 	}
 	err := validation.WorkerRelease(release, apiServer)
-	s.conditions.Judge(v1beta1.SupportedVersionSkew, v1beta1.ReasonUnsupportedSkew, "the kubelet suits the API server", err)
+	s.conditions.Evaluate(v1beta1.SupportedVersionSkew, v1beta1.ReasonUnsupportedSkew, "the kubelet suits the API server", err)
 	if err != nil {
 		return false
 	}
@@ -146,8 +146,8 @@ func (s *scope) pinRelease() bool {
 		return false
 	}
 	*pinned = result.Value.Release
-	s.conditions.Fine(v1beta1.ValidReleaseImage, pinned.Image)
-	s.conditions.Judge(v1beta1.ValidArchPlatform, v1beta1.ReasonValidationFailed,
+	s.conditions.MarkTrue(v1beta1.ValidReleaseImage, pinned.Image)
+	s.conditions.Evaluate(v1beta1.ValidArchPlatform, v1beta1.ReasonValidationFailed,
 		"the release has images for "+spec.Arch, result.Value.Architecture)
 	return result.Value.Architecture == nil
 }
@@ -159,10 +159,10 @@ func (s *scope) ensureSupply() bool {
 		s.conditions.Unknown(v1beta1.ValidGeneratedPayload, "the pool has had no valid configuration")
 		return false
 	case !s.inUse() && distro.OfWorkers(s.served.Release).Traits().RendersWorkers:
-		s.conditions.Fine(v1beta1.ValidGeneratedPayload, "the configuration is rendered when the first machine asks")
+		s.conditions.MarkTrue(v1beta1.ValidGeneratedPayload, "the configuration is rendered when the first machine asks")
 		return false
 	case !s.inUse():
-		s.conditions.Fine(v1beta1.ValidGeneratedPayload,
+		s.conditions.MarkTrue(v1beta1.ValidGeneratedPayload,
 			"the configuration is served; the kubelet is fetched when the first machine asks")
 		return false
 	}
@@ -175,6 +175,6 @@ func (s *scope) ensureSupply() bool {
 	if distro.OfWorkers(s.served.Release).Traits().RendersWorkers {
 		fine = "the configuration is served, as the release's machine-config-operator rendered it"
 	}
-	s.conditions.Judge(v1beta1.ValidGeneratedPayload, v1beta1.ReasonInvalidImage, fine, supply.Err)
+	s.conditions.Evaluate(v1beta1.ValidGeneratedPayload, v1beta1.ReasonInvalidImage, fine, supply.Err)
 	return supply.Done
 }

@@ -34,18 +34,18 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (*bootstrap.Supp
 	if err := index(ctx, mgr.GetFieldIndexer()); err != nil {
 		return nil, err
 	}
-	nudges := &report.Nudges{}
+	triggers := &report.Triggers{}
 	r := &reconciler{
 		Options: o,
 		client:  mgr.GetClient(),
-		runner:  async.NewRunner(ctx, o.Clock, nudges.AddKey),
-		nodes:   rollout.NewManager(ctx, o.Guests, o.Clock, nudges.AddKey),
+		runner:  async.NewRunner(ctx, o.Clock, triggers.AddKey),
+		nodes:   rollout.NewManager(ctx, o.Guests, o.Clock, triggers.AddKey),
 		supplies: &bootstrap.Supplies{
 			Resolver: o.Resolver,
 			Runtime:  o.Runtime,
 			Guests:   o.Guests,
 			Clock:    o.Clock,
-			Runner:   async.NewRunner(ctx, o.Clock, nudges.AddKey),
+			Runner:   async.NewRunner(ctx, o.Clock, triggers.AddKey),
 		},
 	}
 	to := handler.EnqueueRequestsFromMapFunc
@@ -60,7 +60,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (*bootstrap.Supp
 		Watches(&v1beta1.HostedControlPlane{}, to(route.controlPlane)).
 		Watches(&corev1.Secret{}, to(route.secret)).
 		WatchesRawSource(source.Kind[client.Object](o.Names, owned.Metadata(references.ConfigMap), to(route.configMap))).
-		WatchesRawSource(nudges).
+		WatchesRawSource(triggers).
 		Complete(r)
 }
 

@@ -21,7 +21,7 @@ func (s *scope) reportSpec() {
 	s.conditions.Ignored(s.problems.Ignored)
 	noAutoscaler := "Hangar runs no autoscaler"
 	if s.provisioner == nil {
-		s.conditions.Judge(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform",
+		s.conditions.Evaluate(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform",
 			s.problems.Unsupported.Err())
 		s.conditions.Set(v1beta1.AutorepairEnabled, false, v1beta1.ReasonAsExpected,
 			"Hangar does not replace machines that it did not make")
@@ -45,7 +45,7 @@ func (s *scope) reportReady(err error) {
 	if wrong := s.firstProblem(err); wrong.Reason != "" {
 		s.conditions.Set(v1beta1.Ready, false, wrong.Reason, wrong.Message)
 	} else {
-		s.conditions.Fine(v1beta1.Ready, s.readyMessage())
+		s.conditions.MarkTrue(v1beta1.Ready, s.readyMessage())
 	}
 	slices.SortFunc(s.pool.Status.Conditions, func(a, b metav1.Condition) int { return cmp.Compare(a.Type, b.Type) })
 }

@@ -34,7 +34,8 @@ func (s site) honoured(t *testing.T, authorization string) bool {
 		"https://"+s.Ignition.String()+ignition.PayloadPath, nil))(t)
 	request.Header.Set("Authorization", authorization)
 	request.Header.Set(ignition.PreviewHeader, "true")
-	response := Must(transport.RoundTrip(request))(t)
+	response, err := transport.RoundTrip(request)
+	Check(t, err)
 	defer response.Body.Close()
 	return response.StatusCode == http.StatusOK
 }

@@ -56,7 +56,9 @@ const (
 )
 
 // ReadInputs returns a control plane's inputs, if the Secret holds those that its spec names.
-func ReadInputs(ctx context.Context, c client.Reader, hcp *v1beta1.HostedControlPlane) (inputs references.Inputs, found bool, err error) {
+func ReadInputs(
+	ctx context.Context, c client.Reader, hcp *v1beta1.HostedControlPlane,
+) (inputs references.Inputs, found bool, err error) {
 	data, err := SecretData(ctx, c, client.ObjectKey{Namespace: hcp.Namespace, Name: Inputs})
 	if err != nil || Digest(data[InputsKey]) != hcp.Spec.Hangar.InputsDigest {
 		return inputs, false, err
@@ -114,8 +116,13 @@ func WriteLastGood(ctx context.Context, c client.Client, id, namespace string, c
 func Plane(hcp *v1beta1.HostedControlPlane, inputs references.Inputs) hangarruntime.Plane {
 	spec := &hcp.Spec
 	return hangarruntime.Plane{
-		ID: spec.Hangar.ID, Namespace: hcp.Namespace, Initialized: spec.Hangar.Initialized || hcp.Status.Hangar.Initialized,
-		NodeSelector: spec.NodeSelector, Labels: spec.Labels, Tolerations: spec.Tolerations, PullSecret: inputs.PullSecret,
+		ID:           spec.Hangar.ID,
+		Namespace:    hcp.Namespace,
+		Initialized:  spec.Hangar.Initialized || hcp.Status.Hangar.Initialized,
+		NodeSelector: spec.NodeSelector,
+		Labels:       spec.Labels,
+		Tolerations:  spec.Tolerations,
+		PullSecret:   inputs.PullSecret,
 	}
 }
 
@@ -137,7 +144,10 @@ func Cluster(object client.Object) client.ObjectKey {
 }
 
 // PutSecret makes a Secret hold data, and writes nothing if it does. It never takes over another's.
-func PutSecret(ctx context.Context, c client.Client, id string, key client.ObjectKey, data map[string][]byte, owners ...metav1.OwnerReference) error {
+func PutSecret(
+	ctx context.Context, c client.Client, id string, key client.ObjectKey, data map[string][]byte,
+	owners ...metav1.OwnerReference,
+) error {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	err := c.Get(ctx, key, secret)
 	switch {
@@ -166,7 +176,8 @@ func SecretData(ctx context.Context, c client.Reader, key client.ObjectKey) (map
 	var secret corev1.Secret
 	if err := c.Get(ctx, key, &secret); err != nil {
 		return nil, client.IgnoreNotFound(err)
-	} else if secret.Data == nil {
+	}
+	if secret.Data == nil {
 		return map[string][]byte{}, nil
 	}
 	return secret.Data, nil
@@ -183,7 +194,9 @@ func DeleteSecret(ctx context.Context, c client.Client, id string, key client.Ob
 
 // Requests names the cached objects of a kind that match. It serves to route events, where a
 // failure cannot be acted on and so gives none.
-func Requests(ctx context.Context, c client.Reader, list client.ObjectList, match ...client.ListOption) (requests []reconcile.Request) {
+func Requests(
+	ctx context.Context, c client.Reader, list client.ObjectList, match ...client.ListOption,
+) (requests []reconcile.Request) {
 	if c.List(ctx, list, append(match, client.UnsafeDisableDeepCopy)...) != nil {
 		return nil
 	}
@@ -208,9 +221,9 @@ func Metadata(kind string) *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}
 }
 
-// AtHome reports whether a control plane lies in the namespace that Hangar made for its ID. Any
+// InOwnNamespace reports whether a control plane lies in the namespace that Hangar made for its ID. Any
 // other is somebody's copy, and must not run, or remove, what has that ID.
-func AtHome(ctx context.Context, c client.Reader, hcp *v1beta1.HostedControlPlane) bool {
+func InOwnNamespace(ctx context.Context, c client.Reader, hcp *v1beta1.HostedControlPlane) bool {
 	var namespace corev1.Namespace
 	return c.Get(ctx, client.ObjectKey{Name: hcp.Namespace}, &namespace) == nil && ID(&namespace) == hcp.Spec.Hangar.ID
 }

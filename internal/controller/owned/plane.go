@@ -20,7 +20,7 @@ func FindPlane(ctx context.Context, c client.Reader, id string) (*bootstrap.Plan
 	if err := c.List(ctx, &planes, client.MatchingFields{ByID: id}); err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(planes.Items, func(hcp v1beta1.HostedControlPlane) bool { return AtHome(ctx, c, &hcp) })
+	i := slices.IndexFunc(planes.Items, func(hcp v1beta1.HostedControlPlane) bool { return InOwnNamespace(ctx, c, &hcp) })
 	if i < 0 {
 		return nil, nil
 	}

@@ -28,7 +28,7 @@ type Stalled struct {
 	// Condition, if not empty, is set to false.
 	Condition, Reason string
 	Err               error
-	// Recheck is for causes whose mending no watch would see.
+	// Recheck is for causes whose repair no watch would see.
 	Recheck time.Duration
 }
 
@@ -42,8 +42,8 @@ type Waiting struct {
 
 func (w *Waiting) Error() string { return w.Message }
 
-// InTurn runs the phases of a reconcile until one of them ends it.
-func InTurn(ctx context.Context, phases ...func(context.Context) error) error {
+// RunPhases runs the phases of a reconcile until one of them ends it.
+func RunPhases(ctx context.Context, phases ...func(context.Context) error) error {
 	for _, phase := range phases {
 		if err := phase(ctx); err != nil {
 			return err
@@ -56,7 +56,8 @@ func InTurn(ctx context.Context, phases ...func(context.Context) error) error {
 func ConditionOf(err error) string {
 	if stalled, ok := errors.AsType[*Stalled](err); ok {
 		return stalled.Condition
-	} else if waiting, ok := errors.AsType[*Waiting](err); ok {
+	}
+	if waiting, ok := errors.AsType[*Waiting](err); ok {
 		return waiting.Condition
 	}
 	return ""
@@ -77,19 +78,21 @@ func (c Conditions) Set(kind string, holds bool, reason, message string) {
 	c.Put(metav1.Condition{Type: kind, Status: status, Reason: reason, Message: message})
 }
 
-// Fine makes a condition true, as expected.
-func (c Conditions) Fine(kind, message string) { c.Set(kind, true, v1beta1.ReasonAsExpected, message) }
+// MarkTrue makes a condition true, as expected.
+func (c Conditions) MarkTrue(kind, message string) {
+	c.Set(kind, true, v1beta1.ReasonAsExpected, message)
+}
 
-// Judge makes a condition true, or with an error false for a reason.
-func (c Conditions) Judge(kind, reason, fine string, err error) {
+// Evaluate makes a condition true, or with an error false for a reason.
+func (c Conditions) Evaluate(kind, reason, fine string, err error) {
 	if err != nil {
 		c.Set(kind, false, reason, problem.OneLine(err))
 	} else {
-		c.Fine(kind, fine)
+		c.MarkTrue(kind, fine)
 	}
 }
 
-// Unknown says that a condition could not be judged.
+// Unknown says that a condition could not be evaluated.
 func (c Conditions) Unknown(kind, message string) {
 	c.Put(metav1.Condition{Type: kind, Status: metav1.ConditionUnknown, Reason: v1beta1.ReasonStatusUnknown, Message: message})
 }
@@ -101,13 +104,14 @@ func (c Conditions) Put(condition metav1.Condition) {
 	meta.SetStatusCondition(c.List, condition)
 }
 
-// PausedAt reports on spec.pausedUntil. It returns whether the pause holds, and when it ends.
-func (c Conditions) PausedAt(until v1beta1.PausedUntil, now time.Time) (bool, time.Duration) {
+// Paused reports on spec.pausedUntil. It returns whether the pause holds, and when it ends.
+func (c Conditions) Paused(until v1beta1.PausedUntil, now time.Time) (bool, time.Duration) {
 	paused, left := until.Holds(now)
 	if paused {
-		c.Set(v1beta1.ReconciliationActive, false, v1beta1.ReasonReconciliationPaused, fmt.Sprintf("paused by spec.pausedUntil: %s -> remove that field to go on", until))
+		c.Set(v1beta1.ReconciliationActive, false, v1beta1.ReasonReconciliationPaused,
+			fmt.Sprintf("paused by spec.pausedUntil: %s -> remove that field to go on", until))
 	} else {
-		c.Fine(v1beta1.ReconciliationActive, "not paused")
+		c.MarkTrue(v1beta1.ReconciliationActive, "not paused")
 	}
 	return paused, left
 }
@@ -170,12 +174,13 @@ func (c Conditions) Conclude(err error, broken, underway Verdict, impaired ...Ve
 			c.Set(stalled.Condition, false, broken.Reason, broken.Message)
 		}
 	case isWaiting:
-		if underway = (Verdict{waiting.Reason, waiting.Message}); waiting.Condition != "" {
+		underway = (Verdict{waiting.Reason, waiting.Message})
+		if waiting.Condition != "" {
 			c.Set(waiting.Condition, false, waiting.Reason, waiting.Message)
 		}
 		fallthrough
 	case err == nil:
-		c.Fine(v1beta1.ReconciliationSucceeded, "the last reconcile succeeded")
+		c.MarkTrue(v1beta1.ReconciliationSucceeded, "the last reconcile succeeded")
 	default:
 		underway = Verdict{v1beta1.ReasonReconciliationError, "trying again after: " + problem.OneLine(err)}
 		c.Set(v1beta1.ReconciliationSucceeded, false, underway.Reason, problem.OneLine(err))
@@ -235,18 +240,23 @@ func WriteStatus(ctx context.Context, c client.Client, before, after client.Obje
 func Events(recorder events.EventRecorder, object client.Object, before, after []metav1.Condition) {
 	for _, now := range after {
 		was := meta.FindStatusCondition(before, now.Type)
-		wasTrue, isTrue := was != nil && was.Status == metav1.ConditionTrue, now.Status == metav1.ConditionTrue
+		wasTrue := was != nil && was.Status == metav1.ConditionTrue
+		isTrue := now.Status == metav1.ConditionTrue
 		kind, reason := corev1.EventTypeNormal, now.Reason
 		switch {
 		case now.Type == v1beta1.Available && isTrue && !wasTrue:
 			reason = v1beta1.Available
 		case now.Type == v1beta1.Available && wasTrue && !isTrue,
-			(now.Type == v1beta1.Degraded || now.Type == v1beta1.IgnoredFields) && isTrue && (!wasTrue || was.Reason != now.Reason):
+			(now.Type == v1beta1.Degraded || now.Type == v1beta1.IgnoredFields) && isTrue &&
+				(!wasTrue || was.Reason != now.Reason):
 			kind = corev1.EventTypeWarning
-		case now.Type == v1beta1.Progressing && slices.Contains([]string{v1beta1.ReasonUpgrading, v1beta1.ReasonRotating, v1beta1.ReasonRestoring, v1beta1.ReasonDeleting}, now.Reason) &&
+		case now.Type == v1beta1.Progressing && slices.Contains([]string{
+			v1beta1.ReasonUpgrading, v1beta1.ReasonRotating, v1beta1.ReasonRestoring, v1beta1.ReasonDeleting,
+		}, now.Reason) &&
 			(was == nil || was.Message != now.Message):
 		case now.Type == v1beta1.Asleep && (was == nil || was.Reason != now.Reason):
-		case now.Type == v1beta1.EtcdBackupSucceeded && now.Reason == v1beta1.ReasonBackupFailed && (was == nil || was.Reason != now.Reason):
+		case now.Type == v1beta1.EtcdBackupSucceeded && now.Reason == v1beta1.ReasonBackupFailed &&
+			(was == nil || was.Reason != now.Reason):
 			kind = corev1.EventTypeWarning
 		case now.Type == v1beta1.Degraded && wasTrue && !isTrue:
 			reason = "Recovered"
@@ -254,6 +264,7 @@ func Events(recorder events.EventRecorder, object client.Object, before, after [
 		default:
 			continue
 		}
-		recorder.Eventf(object, nil, kind, reason, "Reconcile", "%s", strings.ToValidUTF8(now.Message[:min(len(now.Message), 1000)], ""))
+		recorder.Eventf(object, nil, kind, reason, "Reconcile", "%s",
+			strings.ToValidUTF8(now.Message[:min(len(now.Message), 1000)], ""))
 	}
 }

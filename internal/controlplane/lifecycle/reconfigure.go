@@ -112,7 +112,8 @@ func (op reconfiguring) report(c *ControlPlane, _ Observed) Report {
 	case c.Change != nil && !c.settingsOnTrial():
 		return Report{Unfulfilled: Note{v1beta1.ReasonChangeRolledBack, fmt.Sprintf(
 			"the last change of settings was rolled back, with all data, because %s"+
-				" -> correct or undo that change, or give spec.hangar.upgrade.retry a new value to try it once more", c.Change.Cause)}}
+				" -> correct or undo that change, or give spec.hangar.upgrade.retry a new value to try it once more",
+			c.Change.Cause)}}
 	}
 	return Report{}
 }

@@ -78,7 +78,8 @@ func (rotating) yields(_ *ControlPlane, to operation) bool {
 }
 
 func (rotating) begin(c *ControlPlane) error {
-	asked, stage := c.Wanted.Spec.Hangar.Rotate, c.nextRotation()
+	asked := c.Wanted.Spec.Hangar.Rotate
+	stage := c.nextRotation()
 	c.Interrupted = c.Stage
 	c.Stage = stage
 	switch {
@@ -172,7 +173,8 @@ func (op rotating) advance(c *ControlPlane, seen Observed) error {
 func (op rotating) report(c *ControlPlane, seen Observed) (report Report) {
 	spec := &c.Wanted.Spec
 	if !c.Rotating() {
-		if own := spec.ServiceAccountSigningKey; own != nil && isNew(spec.Hangar.Rotate.ServiceAccountKey, c.Rotated.ServiceAccountKey) {
+		own := spec.ServiceAccountSigningKey
+		if own != nil && isNew(spec.Hangar.Rotate.ServiceAccountKey, c.Rotated.ServiceAccountKey) {
 			report.Unfulfilled = Note{v1beta1.ReasonRotating, "spec.hangar.rotate.serviceAccountKey: the tokens are signed" +
 				" with a key of your own, and still work -> put a new key into the Secret " + own.Name}
 		}
@@ -189,7 +191,8 @@ func (op rotating) report(c *ControlPlane, seen Observed) (report Report) {
 	report.Progress = Note{v1beta1.ReasonRotating, message}
 	if seen.Task.Lasting {
 		report.Blocked = Note{v1beta1.ReasonRotating, fmt.Sprintf(
-			"%s: %s -> nothing is lost, and Hangar keeps trying; see whether an admission webhook is in the way", message, seen.Task.Error)}
+			"%s: %s -> nothing is lost, and Hangar keeps trying; see whether an admission webhook is in the way",
+			message, seen.Task.Error)}
 	}
 	return report
 }

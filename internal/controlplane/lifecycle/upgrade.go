@@ -172,7 +172,8 @@ func (op upgrading) report(c *ControlPlane, seen Observed) (report Report) {
 		return Report{Progress: Note{v1beta1.ReasonUpgrading, "the upgrade waits for what is under way"}}
 	case c.NeedsUpgrade():
 		return Report{Unfulfilled: Note{v1beta1.ReasonUpgradeRolledBack, fmt.Sprintf(
-			"the upgrade to %s was rolled back, with all data, because %s -> name %s again, or run `hangar upgrade cluster` to try once more",
+			"the upgrade to %s was rolled back, with all data, because %s -> name %s again, "+
+				"or run `hangar upgrade cluster` to try once more",
 			u.To.Version, u.Cause, c.Running.ReleaseImage)}}
 	default:
 		return Report{}

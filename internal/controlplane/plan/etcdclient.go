@@ -8,8 +8,11 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// EtcdCAFile and EtcdClientFile are the files that AddEtcdClient adds.
-const EtcdCAFile, EtcdClientFile = "etcd-ca.crt", "etcd-client.pem"
+// The files that AddEtcdClient adds.
+const (
+	EtcdCAFile     = "etcd-ca.crt"
+	EtcdClientFile = "etcd-client.pem"
+)
 
 // AddEtcdClient adds the files with which a server reaches the cluster's etcd, and returns where that is:
 // one URL, or several with commas between.

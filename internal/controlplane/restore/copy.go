@@ -31,7 +31,7 @@ func (o *Order) MakeCopy(id string, asked v1beta1.Rotations, own state.OwnKeys, 
 		if err := fresh.PrepareSignIn(was.Kubeadmin != "", now); err != nil {
 			return err
 		}
-		// OpenShift judges a new kubeadmin by the age of the data.
+		// OpenShift accepts a new kubeadmin by the age of the data.
 		fresh.SignIn.Made = was.Made
 	}
 	o.Copy = &Copy{Keyring: original.Keyring}

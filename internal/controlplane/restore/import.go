@@ -62,7 +62,8 @@ func (i Import) findPrefix(ctx context.Context, store *etcd.Store) (prefix strin
 		prefixes = append(prefixes, strings.TrimSuffix(key, markerKey))
 	}
 	if len(prefixes) > 1 {
-		return "", false, fmt.Errorf("%w: it holds %d clusters, such as under %s and %s\n  use a snapshot of an etcd that has only one",
+		return "", false, fmt.Errorf("%w: it holds %d clusters, such as under %s and %s\n"+
+			"  use a snapshot of an etcd that has only one",
 			ErrUnusable, len(prefixes), prefixes[0], prefixes[1])
 	}
 	return prefixes[0], true, nil
@@ -172,7 +173,8 @@ func (i Import) decrypt(e etcd.Entry) ([]byte, error) {
 	if !supported {
 		provider, _, _ := bytes.Cut(rest, []byte(":"))
 		return nil, fmt.Errorf("%w: %s is encrypted with the provider %.20q, and Hangar reads only aescbc\n"+
-			"  have the old cluster rewrite its objects with aescbc or identity, and take another snapshot", ErrUnusable, e.Key, provider)
+			"  have the old cluster rewrite its objects with aescbc or identity, and take another snapshot",
+			ErrUnusable, e.Key, provider)
 	}
 	name, sealed, _ := bytes.Cut(named, []byte(":"))
 	for _, key := range i.Keyring {
@@ -197,7 +199,8 @@ func (i Import) withoutToken(stored []byte) ([]byte, error) {
 	if err := runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), stored, secret); err != nil {
 		return nil, errors.New("it cannot be decoded") // the decoder's own error may quote the data
 	}
-	if i.KeepTokens || secret.Type != corev1.SecretTypeServiceAccountToken || secret.Data[corev1.ServiceAccountTokenKey] == nil {
+	if i.KeepTokens || secret.Type != corev1.SecretTypeServiceAccountToken ||
+		secret.Data[corev1.ServiceAccountTokenKey] == nil {
 		return stored, nil
 	}
 	delete(secret.Data, corev1.ServiceAccountTokenKey)

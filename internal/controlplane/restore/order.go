@@ -48,7 +48,8 @@ func (o *Order) Deliver(ctx context.Context, to etcd.Access, into Import) error 
 			return err
 		}
 	case plain: // an archive may be of a cluster that never ran
-		return fmt.Errorf("%w: it holds no Kubernetes cluster\n  use a snapshot of the etcd that the cluster's API server ran on", ErrUnusable)
+		return fmt.Errorf("%w: it holds no Kubernetes cluster\n"+
+			"  use a snapshot of the etcd that the cluster's API server ran on", ErrUnusable)
 	}
 	if o.Copy != nil {
 		into.Keyring = slices.Concat(into.Keyring, o.Copy.Keyring)
@@ -73,7 +74,8 @@ func (o *Order) load(ctx context.Context, to etcd.Access) error {
 		if found, err := place.Describe(ctx); err != nil {
 			return err
 		} else if found.ID != o.Backup {
-			return fmt.Errorf("%s: it is no longer the backup that was checked\n  put that one back, or ask for the restore anew", place)
+			return fmt.Errorf("%s: it is no longer the backup that was checked\n"+
+				"  put that one back, or ask for the restore anew", place)
 		}
 	}
 	load := func(snapshot io.Reader) error { return to.Load(ctx, snapshot, o.State.Revision) }

@@ -66,7 +66,7 @@ func minorOf(running *v1beta1.RunningRelease) int {
 	if running == nil {
 		return 0
 	}
-	return int(kubeversion.Minor(running.Release.KubernetesVersion))
+	return kubeversion.Minor(running.Release.KubernetesVersion)
 }
 
 // Summary has keys and values for a log, and no secret.
@@ -172,7 +172,8 @@ func (r KeyRotation) Rotating() bool { return r.Stage != "" || r.Withdrawing }
 
 // ReplacingCAs reports whether the stage is one of theirs.
 func (r KeyRotation) ReplacingCAs() bool {
-	return r.Stage == v1beta1.RotationTrustingNewCA || r.Stage == v1beta1.RotationReissuing || r.Stage == v1beta1.RotationDroppingOldCA
+	return r.Stage == v1beta1.RotationTrustingNewCA || r.Stage == v1beta1.RotationReissuing ||
+		r.Stage == v1beta1.RotationDroppingOldCA
 }
 
 // An Exemption is the record that a cluster's admission webhooks and policies are to skip what an operation needs.

@@ -145,7 +145,7 @@ func (s *session) setClusterConditions(c conditions, o *outcome) {
 		c.set(v1beta1.ClusterVersionUpgradeable, true, v1beta1.ReasonAsExpected, "nothing objects to an upgrade")
 	}
 	unasked := slices.DeleteFunc(slices.Clone(s.selector.Capabilities), func(name string) bool {
-		return slices.Contains(s.Target.Selector.Capabilities, name)
+		return slices.Contains(s.Selector.Capabilities, name)
 	})
 	if len(unasked) > 0 {
 		message := "on although the spec does not ask for them: " + strings.Join(unasked, ", ")

@@ -116,7 +116,7 @@ func (c Cluster) forwards() []Forward {
 	return []Forward{api, tunnel}
 }
 
-// An Entry is a file, a folder or a link that a configuration asks for.
+// An Entry is a file, a directory or a link that a configuration asks for.
 type Entry struct {
 	igntypes.Node
 	Mode fs.FileMode

@@ -40,7 +40,7 @@ func render(c Config, pool string) (igntypes.Config, error) {
 		files = append(files, file(PullSecretFile, 0o600, c.Cluster.PullSecret))
 	}
 	if len(c.Cluster.TrustBundle) > 0 {
-		// Programs in Go read the first folder as it is. Red Hat's systems take in the second at boot.
+		// Programs in Go read the first directory as it is. Red Hat's systems take in the second at boot.
 		files = append(files, file(TrustFile, 0o644, c.Cluster.TrustBundle), file("/etc/pki/ca-trust/source/anchors/hangar.crt", 0o644, c.Cluster.TrustBundle))
 	}
 	mirrors := slices.Concat(c.Cluster.Mirrors, c.Custom.Mirrors)
@@ -106,7 +106,7 @@ func kubeletConfiguration(c Cluster) kubeletv1.KubeletConfiguration {
 		ClusterDNS:    []string{c.DNS.String()}, ClusterDomain: "cluster.local",
 		RotateCertificates: true, ServerTLSBootstrap: true,
 		SerializeImagePulls: new(false),
-		// The usual folder is under /usr, which is read-only on the systems that run Ignition.
+		// The usual directory is under /usr, which is read-only on the systems that run Ignition.
 		VolumePluginDir: KubeletDir + "/volume-plugins",
 	}
 }

@@ -92,22 +92,22 @@ func TestWrongReleases(t *testing.T) {
 		return inLayout(t, runtime.GOARCH, components, OpenShiftDefinitions())
 	}
 	for want, image := range map[string]string{
-		"the release is for s390x, and the management side is " + runtime.GOARCH:               inLayout(t, "s390x", nil),
-		`has no component "kube-apiserver"`:                                                    inLayout(t, runtime.GOARCH, nil),
-		"component hyperkube is for s390x":                                                     inLayout(t, runtime.GOARCH, map[string]v1.Image{"hyperkube": Image(t, "s390x")}),
-		"has no binary kube-apiserver":                                                        inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "-> kube-apiserver"))),
-		"it is built for s390x":                                                                inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", string(foreign)))),
-		"this host cannot run it":                                                              inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "#!/bin/sh\nexit 127"))),
-		"not a Kubernetes binary":                                                             inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "#!/bin/sh\necho hello"))),
-		"needs 1.32 or newer":                                                                  inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", program("1.25.0")))),
-		"leaves the image":                                                                     inLayout(t, runtime.GOARCH, hyperkube(Layer{"../../etc/passwd": "x"})),
-		`has no component "oauth-apiserver"`:                                                   openShift(hyperkube(nil), "oauth-apiserver", ""),
-		`has no component "cluster-policy-controller"`:                                         openShift(hyperkube(nil), "cluster-policy-controller", ""),
-		"upstream kube-apiserver in component kube-apiserver":                                  openShift(map[string]v1.Image{"hyperkube": Image(t, runtime.GOARCH), "kube-apiserver": Image(t, runtime.GOARCH)}, "", ""),
-		"lacks CRDs that OpenShift's control plane needs: rolebindingrestrictions":             openShift(hyperkube(nil), "", ""),
+		"the release is for s390x, and the management side is " + runtime.GOARCH:   inLayout(t, "s390x", nil),
+		`has no component "kube-apiserver"`:                                        inLayout(t, runtime.GOARCH, nil),
+		"component hyperkube is for s390x":                                         inLayout(t, runtime.GOARCH, map[string]v1.Image{"hyperkube": Image(t, "s390x")}),
+		"has no binary kube-apiserver":                                             inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "-> kube-apiserver"))),
+		"it is built for s390x":                                                    inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", string(foreign)))),
+		"this host cannot run it":                                                  inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "#!/bin/sh\nexit 127"))),
+		"not a Kubernetes binary":                                                  inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", "#!/bin/sh\necho hello"))),
+		"needs 1.32 or newer":                                                      inLayout(t, runtime.GOARCH, hyperkube(programsIn("usr/bin/", program("1.25.0")))),
+		"leaves the image":                                                         inLayout(t, runtime.GOARCH, hyperkube(Layer{"../../etc/passwd": "x"})),
+		`has no component "oauth-apiserver"`:                                       openShift(hyperkube(nil), "oauth-apiserver", ""),
+		`has no component "cluster-policy-controller"`:                             openShift(hyperkube(nil), "cluster-policy-controller", ""),
+		"upstream kube-apiserver in component kube-apiserver":                      openShift(map[string]v1.Image{"hyperkube": Image(t, runtime.GOARCH), "kube-apiserver": Image(t, runtime.GOARCH)}, "", ""),
+		"lacks CRDs that OpenShift's control plane needs: rolebindingrestrictions": openShift(hyperkube(nil), "", ""),
 		"/usr/bin/openshift-apiserver in component openshift-apiserver: it is built for s390x": openShift(hyperkube(programsIn("usr/bin/", program("1.34.0"))), "", string(foreign)),
-		"the layout's tags are [one]":                                                          inLayout(t, runtime.GOARCH, nil) + "-more",
-		"not a whole Kubernetes version":                                                       "builtin:1.34",
+		"the layout's tags are [one]":    inLayout(t, runtime.GOARCH, nil) + "-more",
+		"not a whole Kubernetes version": "builtin:1.34",
 	} {
 		t.Run(want, func(t *testing.T) {
 			_, err := newResolver(t).Release(t.Context(), pin.Request{Image: image}, quiet)

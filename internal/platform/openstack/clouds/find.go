@@ -68,7 +68,7 @@ func Find(path, name, caPath string) (Cloud, string, error) {
 	return c, path, nil
 }
 
-// first returns the path of a file in the first folder that has it, as .yaml, .yml or .json, or "".
+// first returns the path of a file in the first directory that has it, as .yaml, .yml or .json, or "".
 func first(name string, dirs []string) string {
 	for _, dir := range dirs {
 		for _, spelling := range []string{

@@ -10,16 +10,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// Nudges is a controller's source for news that does not come from the API: from a runtime, or from
+// Triggers is a controller's source for news that does not come from the API: from a runtime, or from
 // work in the background. News from before the controller starts is dropped, since it then looks
 // at everything anyway.
-type Nudges struct {
+type Triggers struct {
 	mu    sync.Mutex
 	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
 }
 
 // Start implements source.Source.
-func (n *Nudges) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+func (n *Triggers) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.queue = queue
@@ -27,7 +27,7 @@ func (n *Nudges) Start(_ context.Context, queue workqueue.TypedRateLimitingInter
 }
 
 // Add has objects reconciled.
-func (n *Nudges) Add(requests ...reconcile.Request) {
+func (n *Triggers) Add(requests ...reconcile.Request) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, request := range requests {
@@ -38,7 +38,7 @@ func (n *Nudges) Add(requests ...reconcile.Request) {
 }
 
 // AddKey is Add for an object that is named as namespace/name.
-func (n *Nudges) AddKey(key string) {
+func (n *Triggers) AddKey(key string) {
 	namespace, name, _ := strings.Cut(key, "/")
 	n.Add(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}})
 }
