@@ -2,9 +2,11 @@ package hostedcluster_test
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/controllertest"
@@ -111,5 +113,31 @@ func TestALostControlPlaneComesBackWhileTheSpecIsRefused(t *testing.T) {
 	hcp.Await(t, v1beta1.Available, controllertest.True)
 	if restarted := restarts(); len(restarted) > 0 {
 		t.Errorf("%q restarted", restarted)
+	}
+}
+
+func TestAnOrphansDataGoesOnlyWithItsNamespace(t *testing.T) {
+	env := controllertest.New(t)
+	c := env.ReadyCluster(t, "demo", "")
+	data, hcp := c.Data(t), c.Owned(t, "HostedControlPlane", c.Name)
+	c.ForceDelete(t)
+	Check(t, hcp.TryDelete(t))
+	hcp.Await(t, v1beta1.Degraded, controllertest.True, "keeps its data")
+	env.Cluster(t, "demo", "")
+	env.Jump(t, time.Minute)
+	c.Ready(t)
+	if c.Data(t) != data {
+		t.Fatalf("it has %s, and had %s", c.Data(t), data)
+	}
+
+	c.ForceDelete(t)
+	var namespace corev1.Namespace
+	Check(t, env.Client.Get(t.Context(), client.ObjectKey{Name: hcp.Namespace}, &namespace))
+	namespace.Annotations[v1beta1.AllowDeletionAnnotation] = "true"
+	Check(t, env.Client.Update(t.Context(), &namespace))
+	Check(t, env.Client.Delete(t.Context(), &namespace))
+	hcp.AwaitGone(t)
+	if left := env.Runtime.IDs(); len(left) > 0 {
+		t.Errorf("%s is left", left)
 	}
 }
