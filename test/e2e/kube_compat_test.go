@@ -42,6 +42,11 @@ func TestWhatAnOlderHangarInstalled(t *testing.T) {
 	before := c.get(t).Status
 	uids := UIDs(t, guest)
 	containers := c.instances(t)
+	get := func(kind, path string) string {
+		return pods.OK(t, "get", kind, "-n", before.Hangar.Namespace, "-o=jsonpath={.items[*]"+path+"}")
+	}
+	const planDigest = ".status.plan.digest"
+	plan := get("hostedcontrolplanes", planDigest)
 
 	install(running, "new", "--external-api-server-address", pods.Nodes[1].Address)
 	c.Hangar = running
@@ -55,8 +60,13 @@ func TestWhatAnOlderHangarInstalled(t *testing.T) {
 		t.Errorf("it was %s at %v, and is %s at %v",
 			before.Hangar.ID, before.ControlPlaneEndpoint, after.Hangar.ID, after.ControlPlaneEndpoint)
 	}
-	if now := c.instances(t); now != containers {
+	// A build that plans other pods rolls them once. The migration itself restarts none.
+	if now := c.instances(t); now != containers && get("hostedcontrolplanes", planDigest) == plan {
 		t.Errorf("its containers were\n%s\nand are\n%s", containers, now)
+	}
+	revisions := get("deployments", `.metadata.annotations.deployment\.kubernetes\.io/revision`)
+	if revisions == "" || strings.Trim(revisions, "12 ") != "" {
+		t.Errorf("a Deployment was rolled more than once: their revisions are %q", revisions)
 	}
 	// Each object has been taken over, and so has no field left that an update of the old build's wrote.
 	for line := range strings.Lines(pods.OK(t, "get", "deployments,statefulsets,services,networkpolicies", "-A",

@@ -191,7 +191,7 @@ func TestObjectsOfTheReleasedBuildAreTakenOver(t *testing.T) {
 }
 
 // A change of this digest restarts every pod of every cluster at once, when a new build is installed.
-func TestThePodTemplateIsTheReleasedOne(t *testing.T) {
+func TestThePodTemplateDoesNotChangeUnnoticed(t *testing.T) {
 	r := &Runtime{Options: Options{Architecture: "amd64"}}
 	w := everyPodFeature()
 	got := digest(r.podTemplate(runtime.Plane{ID: "id"}, w, map[string]string{w.Name + "/https": "192.0.2.0/24"}))
