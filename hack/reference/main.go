@@ -39,17 +39,7 @@ func cliPage() []byte {
 	page := bytes.NewBufferString(notice + "# Command reference\n\n" +
 		"Results go to stdout and progress to stderr. The exit status is 0 for success, 1 for a failure and 2 for wrong usage.\n" +
 		"`hangar completion bash|zsh|fish|powershell` prints a completion script.\n")
-	var describe func(*cobra.Command)
-	describe = func(cmd *cobra.Command) {
-		if cmd.Hidden {
-			return
-		}
-		for _, sub := range cmd.Commands() {
-			describe(sub)
-		}
-		if cmd.HasSubCommands() {
-			return
-		}
+	for _, cmd := range documented(cli.Root()) {
 		text := cmd.Long
 		if text == "" {
 			text = cmd.Short + "."
@@ -62,8 +52,21 @@ func cliPage() []byte {
 		}
 		page.WriteString("```\n")
 	}
-	describe(cli.Root())
 	return page.Bytes()
+}
+
+// documented lists the commands below one, apart from those that only group others.
+func documented(parent *cobra.Command) (all []*cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		if cmd.Hidden {
+			continue
+		}
+		if !cmd.HasSubCommands() || cmd.LocalNonPersistentFlags().HasFlags() {
+			all = append(all, cmd)
+		}
+		all = append(all, documented(cmd)...)
+	}
+	return all
 }
 
 func apiPage() ([]byte, error) {
