@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-openstack test-kube soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-openstack test-kube soak soak-model soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -70,7 +70,10 @@ test-openstack: lab-programs ## Run the tests against a real OpenStack, in the l
 test-kube: lab-programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
 	HANGAR_TEST_RUNTIME=kube $(GO_TEST) -count=1 -timeout=60m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
 
-soak: soak-e2e soak-faults soak-openstack soak-kube ## Run the long tests
+soak: soak-model soak-e2e soak-faults soak-openstack soak-kube ## Run the long tests
+
+soak-model: ## Run 200 sequences of test-model
+	$(MAKE) test-model SEQUENCES=200
 
 soak-e2e: ## Run test-e2e and test-workers with their long tests, such as certificates that renew under load
 	HANGAR_TEST_SOAK=true $(MAKE) test-e2e test-workers

@@ -1,3 +1,8 @@
+// This file counts on descriptors being reused. With the race detector, sync.Pool drops a quarter of the pipes that Go
+// splices through, and they stay open until the next garbage collection.
+
+//go:build !race
+
 package gateway_test
 
 import (
