@@ -89,7 +89,7 @@ soak-kube: ## Run test-kube with add-ons, OpenShift's manifests, upgrades, rollb
 
 compat: lab-programs ## Open a home, a backup, servers and an installation on Kubernetes of the commit FROM with this checkout's Hangar
 	@[ -n '$(FROM)' ] || { echo "name a commit: make compat FROM=<commit>"; exit 2; }
-	@old=$$(mktemp -d) && trap 'rm -rf "$$old"' EXIT && git archive --output "$$old/source.tar" '$(FROM)' && tar -xf "$$old/source.tar" -C "$$old" && \
+	@old=$$(mktemp -d) && trap 'rm -rf "$$old"' EXIT && chmod 755 "$$old" && git archive --output "$$old/source.tar" '$(FROM)' && tar -xf "$$old/source.tar" -C "$$old" && \
 		go -C "$$old" build -o hangar ./cmd/hangar && export HANGAR_TEST_OLD="$$old/hangar" && \
 		go test -count=1 -v -run TestWhatAnOlderHangarStored ./test/e2e && \
 		go test -count=1 -v -run TestTheServersOfAnOlderHangar ./test/openstack && \
