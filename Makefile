@@ -95,9 +95,10 @@ compat: lab-programs ## Open a home, a backup, servers and an installation on Ku
 		go test -count=1 -v -run TestTheServersOfAnOlderHangar ./test/openstack && \
 		HANGAR_TEST_RUNTIME=kube go test -count=1 -timeout=30m -v -run TestWhatAnOlderHangarInstalled ./test/e2e
 
+# Each checkout has its own cache: a shared one holds other checkouts' paths, where the linter then looks for exceptions.
 lint: check-programs ## Run go vet and golangci-lint
 	go vet ./...
-	"$(HANGAR_TEST_PROGRAMS)/bin/golangci-lint" run
+	GOLANGCI_LINT_CACHE="$(HANGAR_TEST_PROGRAMS)/lint$(CURDIR)" "$(HANGAR_TEST_PROGRAMS)/bin/golangci-lint" run
 
 generate: check-programs ## Write the CRDs, the deep-copy and gRPC code, and the reference pages
 	go -C tools build -o ../bin/ tool
