@@ -16,7 +16,7 @@ linters:
     staticcheck:
       # Errors are sentences for users, and may begin with a proper noun.
       checks: [all, -ST1005]
-      dot-import-whitelist: [github.com/hangar-project/hangar/test/framework]
+      dot-import-whitelist: [github.com/hangar-project/hangar/test/framework, github.com/hangar-project/hangar/test/system]
     revive:
       rules:
         - name: context-as-argument

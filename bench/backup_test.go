@@ -19,6 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 func (r recipe) etcdFlag(name string) string {

@@ -19,6 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // A recipe is what Hangar ran for a cluster that is gone again, whose ports are thus free.

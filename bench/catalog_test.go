@@ -13,6 +13,7 @@ import (
 
 	"github.com/hangar-project/hangar/internal/olm/catalog/api"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // BenchmarkCatalog times `catalog serve` from its start to its first answer, on a file-based catalog of bundles of

@@ -10,6 +10,7 @@ import (
 	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // newEnvtest has the same etcd and API server, and as always neither fsync nor any controller.

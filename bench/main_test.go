@@ -5,7 +5,7 @@ package bench
 import (
 	"testing"
 
-	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 var suite *Suite

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // BenchmarkOpenShift times a new OpenShift cluster, with its programs in the store, and then a wake.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 func coreOf(b *testing.B, config *rest.Config) corev1client.CoreV1Interface {

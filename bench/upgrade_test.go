@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // BenchmarkUpgrade takes clusters through two minors under a writer, and reports the longest time

@@ -11,6 +11,7 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 var suite *Suite

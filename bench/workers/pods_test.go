@@ -13,6 +13,7 @@ import (
 	"github.com/hangar-project/hangar/internal/guest/payload"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // BenchmarkPods times a create on the Kubernetes runtime. The baseline gives kubectl that cluster's own objects, keys

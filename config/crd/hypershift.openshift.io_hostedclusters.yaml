@@ -2924,6 +2924,7 @@ spec:
                 - desired
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

@@ -3020,6 +3020,7 @@ spec:
                 - desired
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

@@ -793,6 +793,7 @@ spec:
                 description: The version of the last release that all the nodes ran.
                 type: string
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

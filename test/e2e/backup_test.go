@@ -31,6 +31,7 @@ import (
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 func newAgeKey(t *testing.T) (identity *age.X25519Identity, file string) {

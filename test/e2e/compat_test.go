@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 func TestWhatAnOlderHangarStored(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 func kill(t *testing.T, pid int, signal syscall.Signal) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 type credential struct {

@@ -12,6 +12,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // movesWithItsWorker takes a cluster from a name that leads to a node port to one that leads to the gateway.

@@ -9,6 +9,7 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 func TestWhatAnOlderHangarInstalled(t *testing.T) {

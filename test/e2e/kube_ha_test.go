@@ -13,6 +13,7 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // longestGap is what a writer may be kept waiting by the loss of one pod, or by an upgrade.

@@ -10,6 +10,7 @@ import (
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // moveFromOneMachine takes a cluster with a running pod to Kubernetes and, in the long run, back. Its worker follows a

@@ -22,6 +22,7 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // runtimeVariable, set to kube, has the tests run inside the worker lab, where only TestOnKubernetes can.

@@ -19,6 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/release"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 func configurationIsKept(t *testing.T, admin Kubectl) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // identityProviders starts with kubeadmin, and ends with it.

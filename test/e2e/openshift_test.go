@@ -30,6 +30,7 @@ import (
 	"github.com/hangar-project/hangar/internal/release"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // openShiftRelease assembles one from OpenShift's real programs. The images that only workers would run are empty.

@@ -18,6 +18,7 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/userfile"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // assemble builds a release from one version of OpenShift's own manifests.

@@ -15,6 +15,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 func (c cluster) awaitPool(t *testing.T, name, kind string, status metav1.ConditionStatus, words ...string) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 func decode(t *testing.T, text string) (value map[string]any) {

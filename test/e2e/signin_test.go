@@ -17,6 +17,7 @@ import (
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // An issuer is the example OpenID provider of zitadel/oidc.

@@ -17,6 +17,7 @@ import (
 	"github.com/hangar-project/hangar/internal/kinds"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 func (c cluster) requireAllAt(t *testing.T, version string) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -76,39 +75,4 @@ func ErrorContains(t testing.TB, err error, words ...string) {
 		t.Fatalf("want an error with %q", words)
 	}
 	Contains(t, err.Error(), words...)
-}
-
-// Kubectl is the real kubectl, pointed at one cluster.
-type Kubectl struct{ Kubeconfig string }
-
-// Run runs kubectl with some input.
-func (k Kubectl) Run(t testing.TB, stdin string, args ...string) Result {
-	t.Helper()
-	cmd := Command(t, Program(t, "kubectl"), append([]string{"--kubeconfig", k.Kubeconfig, "--cache-dir", t.TempDir()}, args...)...)
-	cmd.Stdin = strings.NewReader(stdin)
-	return Run(t, cmd)
-}
-
-// OK runs kubectl, requires success, and returns the output.
-func (k Kubectl) OK(t testing.TB, args ...string) string {
-	t.Helper()
-	return k.Run(t, "", args...).OK(t)
-}
-
-// Apply applies some YAML.
-func (k Kubectl) Apply(t testing.TB, yaml string) {
-	t.Helper()
-	k.Run(t, yaml, "apply", "-f", "-").OK(t)
-}
-
-// Forward runs port-forward until the test ends, and returns the address that it listens on.
-func (k Kubectl) Forward(t testing.TB, args ...string) string {
-	t.Helper()
-	cmd := Command(t, Program(t, "kubectl"), append([]string{"--kubeconfig", k.Kubeconfig, "--cache-dir", t.TempDir(), "port-forward"}, args...)...)
-	out := Must(cmd.StdoutPipe())(t)
-	Check(t, cmd.Start())
-	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
-	var address string
-	Must(fmt.Fscanf(out, "Forwarding from %s", &address))(t)
-	return address
 }

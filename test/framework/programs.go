@@ -1,4 +1,5 @@
-// Package framework gives tests and benchmarks real parts: programs, data, a registry and a running Hangar.
+// Package framework gives tests and benchmarks checks and real parts: binaries, data, images and a registry. Nearly
+// every test binary links it, so what needs a Kubernetes client belongs in package system.
 package framework
 
 import (

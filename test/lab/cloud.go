@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 //go:embed openstack-lab.sh

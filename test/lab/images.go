@@ -9,6 +9,7 @@ import (
 
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // ProbeImage is the image of the program in ./probe, by a name that only a mirror can answer for.

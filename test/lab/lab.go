@@ -18,6 +18,7 @@ import (
 	"time"
 
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 //go:embed worker-lab.sh

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hangar-project/hangar/internal/release/store"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // A Management is a Kubernetes cluster to install Hangar on: itself a hosted cluster of the local

@@ -20,6 +20,7 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 func TestBadInput(t *testing.T) {

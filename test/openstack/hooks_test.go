@@ -22,6 +22,7 @@ import (
 	"github.com/hangar-project/hangar/internal/platform/openstack/clouds"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // A bench calls the platform itself, for what needs no control plane.

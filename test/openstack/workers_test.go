@@ -25,6 +25,7 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // A site does what the lab's Nova cannot: it boots a lab machine, at the server's address, with each server's user data.
@@ -145,11 +146,7 @@ func TestWorkers(t *testing.T) {
 		}},
 		{"a certificate is only for what Nova reports", func(t *testing.T) { s.forgeries(t, names[0]) }},
 		{"a server is drained before it is deleted", func(t *testing.T) {
-			s.guest.Apply(t,
-				"{apiVersion: v1, kind: Pod, metadata: {name: slow, finalizers: [example.com/hold]}, spec: {nodeName: "+
-					names[2]+
-					", containers: [{name: c, image: "+lab.ProbeImage+"}]}}")
-			s.guest.OK(t, "patch", "pod/slow", "--subresource=status", "--type=merge", "-p", "status: {phase: Pending}")
+			s.addPodThatNeverEnds(t, names[2])
 			scale(t, "1")
 			s.await(t, "demo", v1beta1.AllMachinesReady, v1beta1.ReasonProvisioning,
 				names[2]+" is being drained: the pod default/slow")
@@ -217,6 +214,36 @@ func TestWorkers(t *testing.T) {
 			break
 		}
 	}
+}
+
+// frozenStatus keeps a kubelet from reporting that the pod has ended, after which no drain would wait for it.
+const frozenStatus = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: frozen}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status], resourceNames: [slow]}]
+  validations: [{expression: "object.status.phase == 'Pending'"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: frozen}
+spec: {policyName: frozen, validationActions: [Deny]}
+`
+
+func (s *site) addPodThatNeverEnds(t *testing.T, node string) {
+	s.guest.Apply(t, frozenStatus)
+	s.guest.Apply(t, fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: slow, finalizers: [example.com/hold]},
+  spec: {nodeName: %s, containers: [{name: c, image: %q}]}}`, node, lab.ProbeImage))
+	Eventually(t, func() error {
+		ended := s.guest.Run(t, "", "patch", "pod/slow", "--subresource=status", "--type=merge", "--dry-run=server",
+			"-p", "status: {phase: Failed}")
+		if !strings.Contains(ended.Stderr, "frozen") {
+			return errors.New("the policy is not enforced yet: " + ended.Stderr)
+		}
+		return nil
+	})
 }
 
 func (s *site) forgeries(t *testing.T, node string) {

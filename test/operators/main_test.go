@@ -14,6 +14,7 @@ import (
 	"github.com/hangar-project/hangar/internal/release"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 var suite *Suite

@@ -16,6 +16,7 @@ import (
 	"github.com/hangar-project/hangar/internal/release"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // A world is a cluster with the real OLM in its control plane, and one real worker.

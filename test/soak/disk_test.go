@@ -20,6 +20,7 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/local"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // Here the management API has room, and so can tell of a cluster's own disk.

@@ -26,6 +26,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 var suite *Suite

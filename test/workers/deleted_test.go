@@ -20,6 +20,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // certify gets a node's certificate as a new machine's kubelet does.

@@ -21,6 +21,7 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // ask sends a request for a certificate, and returns Hangar's verdict and its message.

@@ -9,6 +9,7 @@ import (
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 func (w *world) newCAs(t *testing.T) {

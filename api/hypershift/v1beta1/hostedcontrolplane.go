@@ -141,6 +141,7 @@ type Program struct {
 }
 
 // HostedControlPlaneStatus is the observed state of a control plane.
+// +structType=atomic
 type HostedControlPlaneStatus struct {
 	ControlPlaneStatus `json:",inline"`
 

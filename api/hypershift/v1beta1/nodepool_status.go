@@ -6,6 +6,7 @@ import (
 )
 
 // NodePoolStatus is the observed state of a pool.
+// +structType=atomic
 type NodePoolStatus struct {
 	// The number of nodes that are Ready.
 	Replicas int32 `json:"replicas"`

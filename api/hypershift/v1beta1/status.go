@@ -6,6 +6,7 @@ import (
 )
 
 // HostedClusterStatus is the observed state of a cluster.
+// +structType=atomic
 type HostedClusterStatus struct {
 	// The Secret whose key kubeconfig holds an administrator's kubeconfig.
 	Kubeconfig *corev1.LocalObjectReference `json:"kubeconfig,omitempty"`

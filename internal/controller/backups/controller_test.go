@@ -15,6 +15,7 @@ import (
 	. "github.com/hangar-project/hangar/internal/controller/controllertest"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/test/framework"
+	"github.com/hangar-project/hangar/test/system"
 )
 
 func TestMain(m *testing.M) { Main(m) }
@@ -153,7 +154,7 @@ func TestAScheduleTriesANewPlaceAtOnce(t *testing.T) {
 
 func TestDeletingAClustersNamespaceStillGetsItsLastBackup(t *testing.T) {
 	env := New(t)
-	s3 := framework.StartS3(t)
+	s3 := system.StartS3(t)
 	env.PutSecret(t, "s3", s3.Entries()...)
 	c := env.ReadyCluster(t, "demo", fmt.Sprintf(
 		"hangar: {deletionPolicy: BackupFirst, backup: {to: %q, credentials: {name: s3}, unencrypted: true}}", s3.Bucket))

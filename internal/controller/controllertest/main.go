@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -48,6 +49,7 @@ var shared struct {
 func Main(m *testing.M) {
 	controllerlog.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
+	debug.SetGCPercent(400)
 	dir, err := os.MkdirTemp("", "hangar-controllers-")
 	utilruntime.Must(err)
 	defer os.RemoveAll(dir)

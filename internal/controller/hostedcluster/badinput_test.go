@@ -14,6 +14,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/controllertest"
 	"github.com/hangar-project/hangar/internal/release"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 func TestEachFaultOfTheInputsHasAConditionAndHealsWhenFixed(t *testing.T) {

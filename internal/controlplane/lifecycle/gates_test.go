@@ -10,6 +10,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // realRelease has the gates of a version of OpenShift, and the Kubernetes of its minor.

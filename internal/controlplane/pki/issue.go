@@ -41,10 +41,14 @@ const clockSkew = 5 * time.Minute
 func (p *PKI) Issue(requests []Request, now time.Time, lifetime time.Duration) (next time.Time, err error) {
 	issued := make(map[Identity]Pair, len(requests))
 	lapsed := false
+	parsed := map[Authority]tls.Certificate{}
 	for _, r := range requests {
-		ca, err := p.Authorities[r.Authority].parse()
-		if err != nil {
-			return next, fmt.Errorf("authority %s: %w", r.Authority, err)
+		ca, found := parsed[r.Authority]
+		if !found {
+			if ca, err = p.Authorities[r.Authority].parse(); err != nil {
+				return next, fmt.Errorf("authority %s: %w", r.Authority, err)
+			}
+			parsed[r.Authority] = ca
 		}
 		want := r.template(now, max(lifetime, r.AtLeast))
 		pair := p.Certificates[r.Identity]

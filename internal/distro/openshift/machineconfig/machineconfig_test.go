@@ -19,6 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/release/registry"
 	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden file")

@@ -1,4 +1,4 @@
-package framework
+package system
 
 import (
 	"path"
@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
+
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // UIDs has that of every object in a cluster, by resource and name. It leaves out the kinds that come and go by themselves.

@@ -1,8 +1,10 @@
-package framework
+package system
 
 import (
 	"strings"
 	"testing"
+
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // FullPayloadKubernetes is the upstream version that has the Kubernetes minor of a version of OpenShift.

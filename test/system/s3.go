@@ -1,4 +1,4 @@
-package framework
+package system
 
 import (
 	"crypto/rand"
@@ -11,6 +11,8 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
+
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // An S3 is SeaweedFS on loopback, with one bucket.

@@ -1,4 +1,5 @@
-package framework
+// Package system runs the installed binary for the end-to-end suites, and talks to its clusters.
+package system
 
 import (
 	"cmp"
@@ -13,9 +14,6 @@ import (
 	"syscall"
 	"testing"
 
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -23,6 +21,7 @@ import (
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/kinds"
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // A Suite is what the tests of one package share: a directory, and a hangar that was installed into it.
@@ -165,20 +164,6 @@ func (h *Hangar) Management() Kubectl { return Kubectl{cmp.Or(h.Kubeconfig, h.Ho
 func (h *Hangar) Guest(t testing.TB, cluster ...string) Kubectl {
 	t.Helper()
 	return Kubectl{WriteFile(t, "kubeconfig", h.OK(t, append([]string{"create", "kubeconfig"}, cluster...)...))}
-}
-
-// Config is the same connection for Go's client.
-func (k Kubectl) Config(t testing.TB) *rest.Config {
-	t.Helper()
-	config := Must(clientcmd.BuildConfigFromFlags("", k.Kubeconfig))(t)
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
-	return config
-}
-
-// Clientset is Go's client for the same cluster.
-func (k Kubectl) Clientset(t testing.TB) *kubernetes.Clientset {
-	t.Helper()
-	return Must(kubernetes.NewForConfig(k.Config(t)))(t)
 }
 
 // Client is a typed client for the management API.

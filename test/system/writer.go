@@ -1,4 +1,4 @@
-package framework
+package system
 
 import (
 	"context"
@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // A Writer creates Secrets in a cluster without a break, and remembers which were acknowledged.

@@ -1,4 +1,4 @@
-package framework
+package system
 
 import (
 	"crypto/tls"
@@ -16,6 +16,8 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
+
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // Pool fetches a NodePool.

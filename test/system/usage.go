@@ -1,4 +1,4 @@
-package framework
+package system
 
 import (
 	"regexp"
@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // Standbys lists the IDs that the operator has called ready, in that order.

@@ -1,4 +1,4 @@
-package framework
+package system
 
 import (
 	"io/fs"
@@ -10,6 +10,8 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/release"
+
+	. "github.com/hangar-project/hangar/test/framework"
 )
 
 // OpenShiftVersion names the releases that tests make of OpenShift's programs.
