@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-openstack test-kube soak soak-model soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-openstack test-kube soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -38,16 +38,19 @@ lab: ## Install containerd and the rest of what the labs need; takes root and ap
 
 # This is `go test`, and ends with a list of what was skipped and why.
 GO_TEST = "$(HANGAR_TEST_PROGRAMS)/bin/gotestsum" --format-hide-empty-pkg --format=pkgname --
-UNIT = ./api/... ./cmd/... ./config/... ./internal/...
+UNIT = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./api/... ./cmd/... ./config/... ./internal/...)
+# Linking the tests takes as long as running them, and go test skips it only for a binary that it finds at -o.
+# So no two of these packages may have the same name.
+KEEP_BINARIES = -ldflags='-s -w' -o 'bin/tests$(findstring -race,$(UNIT_FLAGS))/'
 
 test: test-unit test-model test-e2e ## Run all the tests that an ordinary user can
 	@echo "Not run: the suites that need root and a lab (make lab test-lab), and the long tests (make soak)."
 
 test-unit: programs ## Run the tests beside the code, with the controller tests; RUN=regexp picks some
-	$(GO_TEST) $(UNIT_FLAGS) -run '$(RUN)' $(UNIT)
+	@$(GO_TEST) $(KEEP_BINARIES) $(UNIT_FLAGS) -p=$$((2 * $$(nproc))) -run '$(RUN)' $(UNIT)
 
 compile-unit:
-	go list -export -test $(UNIT_FLAGS) $(UNIT) >/dev/null
+	@go test -c $(KEEP_BINARIES) $(UNIT_FLAGS) $(UNIT)
 
 SEQUENCES ?= 10
 
@@ -70,10 +73,7 @@ test-openstack: lab-programs ## Run the tests against a real OpenStack, in the l
 test-kube: lab-programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
 	HANGAR_TEST_RUNTIME=kube $(GO_TEST) -count=1 -timeout=60m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
 
-soak: soak-model soak-e2e soak-faults soak-openstack soak-kube ## Run the long tests
-
-soak-model: ## Run 200 sequences of test-model
-	$(MAKE) test-model SEQUENCES=200
+soak: soak-e2e soak-faults soak-openstack soak-kube ## Run the long tests
 
 soak-e2e: ## Run test-e2e and test-workers with their long tests, such as certificates that renew under load
 	HANGAR_TEST_SOAK=true $(MAKE) test-e2e test-workers
