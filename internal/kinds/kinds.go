@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"sync"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -55,6 +56,15 @@ func mapper(clusterKinds []schema.GroupVersionKind) meta.RESTMapper {
 
 // Definitions returns Hangar's CustomResourceDefinitions.
 func Definitions() ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	parsed, err := parseDefinitions()
+	copies := make([]*apiextensionsv1.CustomResourceDefinition, len(parsed))
+	for i, definition := range parsed {
+		copies[i] = definition.DeepCopy()
+	}
+	return copies, err
+}
+
+var parseDefinitions = sync.OnceValues(func() ([]*apiextensionsv1.CustomResourceDefinition, error) {
 	names, err := fs.Glob(crd.Files, "*.yaml")
 	if err != nil {
 		return nil, err
@@ -72,4 +82,4 @@ func Definitions() ([]*apiextensionsv1.CustomResourceDefinition, error) {
 		all = append(all, definition)
 	}
 	return all, nil
-}
+})

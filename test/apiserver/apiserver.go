@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -21,11 +20,12 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.uber.org/zap"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/cert"
-	"k8s.io/client-go/util/keyutil"
+
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
 )
 
 // A Server is a running API server.
@@ -41,8 +41,8 @@ type Server struct {
 	initial int64
 }
 
-// Start runs a kube-apiserver binary, and returns once it is ready. The caller calls Stop.
-func Start(ctx context.Context, binary string) (*Server, error) {
+// Start runs a kube-apiserver binary that serves these CRDs, and returns once it is ready. The caller calls Stop.
+func Start(ctx context.Context, binary string, definitions ...*apiextensionsv1.CustomResourceDefinition) (*Server, error) {
 	dir, err := os.MkdirTemp("", "hangar-api-")
 	if err != nil {
 		return nil, err
@@ -50,6 +50,7 @@ func Start(ctx context.Context, binary string) (*Server, error) {
 	s := &Server{dir: dir}
 	for _, step := range []func() error{
 		s.startEtcd,
+		func() error { return s.storeDefinitions(ctx, definitions) },
 		func() error { return s.startAPIServer(ctx, binary) },
 		func() error { return s.awaitReady(ctx) },
 		func() error { return s.Checkpoint(ctx) },
@@ -124,7 +125,8 @@ func (s *Server) startAPIServer(ctx context.Context, binary string) error {
 		"--watch-cache=false",
 	)
 	cmd.Dir, cmd.Stderr = s.dir, log
-	cmd.Env = []string{"GOGC=400"}
+	// Several test binaries run at once, and threads that look for work would take a tenth of their time.
+	cmd.Env = []string{"GOGC=400", "GOMAXPROCS=1"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 
 	started := make(chan error)
@@ -148,25 +150,26 @@ func freePort(ctx context.Context) (string, error) {
 }
 
 func (s *Server) writeCredentials(port string) error {
-	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	keys, err := pki.New("test", time.Now())
 	if err != nil {
 		return err
 	}
-	signing, err := keyutil.MakeEllipticPrivateKeyPEM()
-	if err != nil {
+	request := pki.Request{Identity: "server", Authority: pki.ServingCA, Hosts: []string{"127.0.0.1"}}
+	if _, err := keys.Issue([]pki.Request{request}, time.Now(), 24*time.Hour); err != nil {
 		return err
 	}
+	serving := keys.Certificates[request.Identity]
 	s.Config = &rest.Config{
 		Host:            "https://127.0.0.1:" + port,
 		BearerToken:     rand.Text(),
-		TLSClientConfig: rest.TLSClientConfig{CAData: certificate},
+		TLSClientConfig: rest.TLSClientConfig{CAData: keys.Trust(pki.ServingCA)},
 		QPS:             -1,
 		WarningHandler:  rest.NoWarnings{},
 	}
 	return errors.Join(
-		os.WriteFile(s.path("serving.crt"), certificate, 0o600),
-		os.WriteFile(s.path("serving.key"), key, 0o600),
-		os.WriteFile(s.path("signing.key"), signing, 0o600),
+		os.WriteFile(s.path("serving.crt"), serving.Cert, 0o600),
+		os.WriteFile(s.path("serving.key"), serving.Key, 0o600),
+		os.WriteFile(s.path("signing.key"), keys.SigningKey, 0o600),
 		os.WriteFile(s.path("tokens.csv"), []byte(s.Config.BearerToken+",admin,admin,system:masters\n"), 0o600),
 	)
 }
@@ -176,7 +179,7 @@ func (s *Server) awaitReady(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
 		select {
 		case <-s.exited:
 			return false, errors.New("it exited")
@@ -192,34 +195,6 @@ func (s *Server) awaitReady(ctx context.Context) error {
 	if err != nil {
 		log, _ := os.ReadFile(s.path("log"))
 		return fmt.Errorf("starting kube-apiserver: %w\n%s", err, log[max(0, len(log)-3000):])
-	}
-	return nil
-}
-
-// Checkpoint spares the objects that exist now from Reset.
-func (s *Server) Checkpoint(ctx context.Context) error {
-	response, err := s.store.Get(ctx, "/")
-	if err != nil {
-		return err
-	}
-	s.initial = response.Header.Revision
-	return nil
-}
-
-// Reset deletes every object that was made since the checkpoint, in etcd itself: no finalizer or policy has a say.
-func (s *Server) Reset(ctx context.Context) error {
-	made, err := s.store.Get(ctx, "/registry/", clientv3.WithPrefix(), clientv3.WithMinCreateRev(s.initial+1))
-	if err != nil {
-		return err
-	}
-	for _, entry := range made.Kvs {
-		key := string(entry.Key)
-		if strings.HasPrefix(key, "/registry/leases/kube-system/") {
-			continue // the API server's own
-		}
-		if _, err := s.store.Delete(ctx, key); err != nil {
-			return err
-		}
 	}
 	return nil
 }

@@ -93,7 +93,7 @@ func (q queue) Done(request reconcile.Request) {
 // longer on a loaded machine, as the event does.
 func (e *Env) Settle(t testing.TB) {
 	t.Helper()
-	const quietRounds = 6
+	const quietRounds = 4
 	api := framework.Must(discovery.NewDiscoveryClientForConfig(e.Config))(t).RESTClient()
 	deadline := time.Now().Add(timeout())
 	for quiet := 0; quiet < quietRounds; {
@@ -101,7 +101,7 @@ func (e *Env) Settle(t testing.TB) {
 			t.Fatalf("the controllers do not settle; their last writes: %q", last(e.Writes(), 10))
 		}
 		before := e.activity.events.Load()
-		time.Sleep(2 * tick)
+		time.Sleep(tick)
 		busy := e.activity.running.Load() > 0 || othersCompute()
 		if !busy {
 			framework.Check(t, api.Get().AbsPath("/api/v1/namespaces/default").Do(t.Context()).Error())
@@ -125,7 +125,7 @@ func othersCompute() bool {
 		if samples[0].Value.Uint64()+samples[1].Value.Uint64() <= 1 {
 			return false
 		}
-		time.Sleep(tick / 4)
+		time.Sleep(time.Millisecond)
 	}
 	return true
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // tick is how closely a Clock follows real time.
-const tick = 2 * time.Millisecond
+const tick = 10 * time.Millisecond
 
 // A Clock runs as real time does, and is ahead of it by the sum of its jumps. The API server's timestamps are real.
 type Clock struct {

@@ -2,7 +2,9 @@ package controllertest
 
 import (
 	"context"
-	"slices"
+	"encoding/json"
+	"path"
+	"strings"
 	"sync"
 	"time"
 
@@ -10,25 +12,23 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/internal/kinds"
+	"github.com/hangar-project/hangar/test/apiserver"
 )
 
 // A collector stands in for the controller manager: it empties and finalizes deleted namespaces, and deletes the
-// dependents of deleted objects. It knows Secrets, ConfigMaps and Hangar's kinds. Like the real one, it is subject
-// to admission policies, and tries again.
+// dependents of deleted custom resources. It knows Secrets, ConfigMaps and Hangar's kinds. Like the real one, it is
+// subject to admission policies, and tries again.
 type collector struct {
-	env     *Env
-	kinds   []schema.GroupVersionKind
-	watches []watch.Interface
+	env   *Env
+	kinds []schema.GroupVersionKind
 
 	mu          sync.Mutex
 	terminating map[string]bool
 }
-
-var namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
 
 var namespacedKinds = sync.OnceValues(func() ([]schema.GroupVersionKind, error) {
 	definitions, err := kinds.Definitions()
@@ -45,20 +45,17 @@ var namespacedKinds = sync.OnceValues(func() ([]schema.GroupVersionKind, error) 
 	return all, err
 })
 
-func newCollector(ctx context.Context, e *Env) (*collector, error) {
+// startCollector returns a function that waits for its end, which comes with that of ctx.
+func startCollector(ctx context.Context, e *Env) (wait func(), _ error) {
 	all, err := namespacedKinds()
 	if err != nil {
 		return nil, err
 	}
 	c := &collector{env: e, kinds: all, terminating: map[string]bool{}}
-	for _, kind := range append(slices.Clone(all), namespaceKind) {
-		w, err := e.Client.Watch(ctx, listOf(kind))
-		if err != nil {
-			return nil, err
-		}
-		c.watches = append(c.watches, w)
-	}
-	return c, nil
+	var running sync.WaitGroup
+	running.Go(shared.server.Watch(ctx, func(change apiserver.Change) { c.handle(ctx, change) }))
+	running.Go(func() { c.retry(ctx) })
+	return running.Wait, nil
 }
 
 func listOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadataList {
@@ -67,53 +64,37 @@ func listOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadataList {
 	return list
 }
 
-func (c *collector) run(ctx context.Context) {
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	for _, w := range c.watches {
-		watching.Go(func() {
-			for event := range w.ResultChan() {
-				if object, ok := event.Object.(*metav1.PartialObjectMetadata); ok {
-					c.handle(ctx, event.Type, object)
-				}
-			}
-		})
-	}
-	// No event says that a policy has stopped refusing a deletion.
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(500 * time.Millisecond):
-		}
+// retry is needed because no event says that a policy has stopped refusing a deletion.
+func (c *collector) retry(ctx context.Context) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		c.mu.Lock()
+		defer c.mu.Unlock()
 		for name := range c.terminating {
 			c.empty(ctx, name)
 		}
-		c.mu.Unlock()
-	}
+	}, 500*time.Millisecond)
 }
 
-func (c *collector) handle(ctx context.Context, what watch.EventType, object *metav1.PartialObjectMetadata) {
-	if what != watch.Deleted && object.DeletionTimestamp == nil {
+func (c *collector) handle(ctx context.Context, change apiserver.Change) {
+	name, isNamespace := strings.CutPrefix(change.Key, "namespaces/")
+	if !change.Deleted && !isNamespace {
 		return
 	}
 	c.env.activity.begin()
 	defer c.env.activity.end()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	isNamespace := object.Namespace == ""
+	namespace := path.Base(path.Dir(change.Key))
+	var owner metav1.PartialObjectMetadata
 	switch {
-	case isNamespace && what == watch.Deleted:
-		delete(c.terminating, object.Name)
+	case isNamespace && change.Deleted:
+		delete(c.terminating, name)
 	case isNamespace:
-		c.terminating[object.Name] = true
-		c.empty(ctx, object.Name)
-	case what != watch.Deleted:
-	case c.terminating[object.Namespace]:
-		c.empty(ctx, object.Namespace)
-	default:
-		c.deleteDependents(ctx, object)
+		c.empty(ctx, name)
+	case c.terminating[namespace]:
+		c.empty(ctx, namespace)
+	case json.Unmarshal(change.Before, &owner) == nil && owner.Namespace != "":
+		c.deleteDependents(ctx, &owner)
 	}
 }
 
@@ -124,6 +105,7 @@ func (c *collector) empty(ctx context.Context, name string) {
 	if err != nil || namespace.DeletionTimestamp == nil || len(namespace.Spec.Finalizers) == 0 {
 		return
 	}
+	c.terminating[name] = true
 	if c.deleteWhere(ctx, name, func(*metav1.PartialObjectMetadata) bool { return true }) {
 		namespace.Spec.Finalizers = nil
 		_ = c.env.Client.SubResource("finalize").Update(ctx, &namespace) // tried again

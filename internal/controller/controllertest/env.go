@@ -106,8 +106,7 @@ func New(t testing.TB, options ...Option) *Env {
 		background.Wait()
 	})
 	background.Go(func() { e.Clock.run(ctx) })
-	collector := framework.Must(newCollector(ctx, e))(t)
-	background.Go(func() { collector.run(ctx) })
+	background.Go(framework.Must(startCollector(ctx, e))(t))
 
 	e.CreateNamespace(t, Namespace)
 	if !e.stopped {
@@ -170,7 +169,7 @@ func (e *Env) LoseObjects(t testing.TB) {
 func Eventually(t testing.TB, try func() error) {
 	t.Helper()
 	deadline := time.Now().Add(timeout())
-	for pause := 5 * time.Millisecond; ; pause = min(pause+5*time.Millisecond, 50*time.Millisecond) {
+	for pause := 20 * time.Millisecond; ; pause = min(pause+20*time.Millisecond, 120*time.Millisecond) {
 		err := try()
 		if err == nil {
 			return

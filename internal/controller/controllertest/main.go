@@ -104,12 +104,11 @@ func startShared(t testing.TB) {
 	t.Helper()
 	ctx := t.Context()
 	binary := filepath.Join(framework.KubernetesDir(t, framework.Kubernetes), v1beta1.KubeAPIServer)
-	shared.server = framework.Must(apiserver.Start(ctx, binary))(t)
+	shared.server = framework.Must(apiserver.Start(ctx, binary, framework.Must(kinds.Definitions())(t)...))(t)
 	config := shared.server.Config
-	framework.Check(t, operator.InstallDefinitions(ctx, config))
 	framework.Check(t, operator.InstallPolicies(ctx, config))
 	shared.client = framework.Must(client.NewWithWatch(config, client.Options{Scheme: Scheme(), FieldOwner: "test"}))(t)
-	backdateDefinitions(t)
+	awaitDefinitions(t)
 	framework.Check(t, shared.server.Checkpoint(ctx))
 	awaitPolicies(t)
 	framework.Check(t, shared.server.Reset(ctx))
@@ -117,6 +116,13 @@ func startShared(t testing.TB) {
 	shared.store = store.At(filepath.Join(shared.dir, "store"))
 	framework.Check(t, storeBuiltinReleases(shared.store))
 	shared.ready = true
+}
+
+// awaitDefinitions waits until discovery lists Hangar's kinds.
+func awaitDefinitions(t testing.TB) {
+	for _, kind := range framework.Must(namespacedKinds())(t) {
+		Eventually(t, func() error { return shared.client.List(t.Context(), listOf(kind)) })
+	}
 }
 
 // backdateDefinitions saves the two seconds by which an API server delays each create of a kind that is new to it.
