@@ -84,8 +84,9 @@ func TestFaults(t *testing.T) {
 	for _, name := range names {
 		w.writers[name].Verify(t)
 	}
+	identities := Must(w.BackupKey().Identities())(t)
 	for _, file := range Must(filepath.Glob(w.backups + "*" + backup.Suffix))(t) {
-		Must(backup.Read(bytes.NewReader(Must(os.ReadFile(file))(t)), nil, backup.Discard))(t)
+		Must(backup.Read(bytes.NewReader(Must(os.ReadFile(file))(t)), identities, backup.Discard))(t)
 	}
 	w.requireProcesses(t)
 	w.OK(t, "destroy", "cluster", "-l=soak=yes")
