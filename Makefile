@@ -71,7 +71,7 @@ test-openstack: lab-programs ## Run the tests against a real OpenStack, in the l
 	$(GO_TEST) -count=1 -timeout=40m -parallel=4 -run '$(RUN)' ./test/openstack
 
 test-kube: lab-programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
-	HANGAR_TEST_RUNTIME=kube $(GO_TEST) -count=1 -timeout=60m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
+	HANGAR_TEST_RUNTIME=kube $(GO_TEST) -count=1 -timeout=90m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
 
 soak: soak-e2e soak-faults soak-openstack soak-kube ## Run the long tests
 

@@ -17,12 +17,17 @@ type Result struct {
 	Code           int
 }
 
-// commandLimit only ends a test that would hang.
-const commandLimit = 5 * time.Minute
+// commandLimit only ends a test that would hang. A rotation rolls each of three API servers three times.
+func commandLimit() time.Duration {
+	if Soaking() {
+		return 20 * time.Minute
+	}
+	return 5 * time.Minute
+}
 
 // Command is exec.Command for a test: it runs outside the checkout, and cannot hang for ever.
 func Command(t testing.TB, path string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), commandLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), commandLimit())
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir, cmd.WaitDelay = "/", time.Second

@@ -82,8 +82,14 @@ func patiently(t *testing.T, try func() error) {
 
 // killOperator has it started again at once. That takes a new supervisor, since the old one would wait longer each time.
 func (w *world) killOperator(t *testing.T) {
-	supervisor := Must(w.Home.SupervisorLock().Holder())(t)
-	operator := 0
+	var supervisor, operator int
+	// A call that the last operator had under way may come before the next supervisor is there.
+	Eventually(t, func() error {
+		if supervisor = Must(w.Home.SupervisorLock().Holder())(t); supervisor == 0 {
+			return errors.New("no supervisor runs")
+		}
+		return nil
+	})
 	next := exec.CommandContext(context.Background(), Must(os.Readlink(fmt.Sprint("/proc/", supervisor, "/exe")))(t),
 		"internal", "supervisor", "--home="+string(w.Home))
 	next.Env, next.Dir = []string{}, "/"
