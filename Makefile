@@ -58,7 +58,7 @@ test-model: programs ## Drive random sequences of operations and faults through 
 	HANGAR_TEST_SEQUENCES=$(SEQUENCES) $(GO_TEST) -count=1 -timeout=60m ./test/model
 
 test-e2e: programs ## Run the installed binary against real Kubernetes; RUN=regexp picks some
-	$(GO_TEST) -count=1 -timeout=30m -parallel=3 -run '$(RUN)' ./test/e2e
+	$(GO_TEST) -count=1 -timeout=30m -parallel=4 -run '$(RUN)' ./test/e2e
 
 test-lab: test-workers test-openstack test-kube ## Run the suites that need root and a lab
 

@@ -155,6 +155,9 @@ func TestBackupAndRestore(t *testing.T) {
 	})
 
 	t.Run("a copy is its own cluster", func(t *testing.T) {
+		if pods != nil {
+			Long(t)
+		}
 		copied := declareIn(t, c.Hangar, "copy", c.name)
 		copied.hangar(t, "restore", "--from", file, "--age-identity", keyFile).OK(t)
 		own := copied.settled(t)

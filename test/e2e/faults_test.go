@@ -72,6 +72,7 @@ func TestNoAcknowledgedWriteIsLost(t *testing.T) {
 }
 
 func TestInterruptedDestroyStillFinishes(t *testing.T) {
+	Long(t)
 	t.Parallel()
 	h := suite.New(t)
 	h.OK(t, "up", "--cluster", "demo")

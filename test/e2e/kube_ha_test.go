@@ -76,7 +76,11 @@ func highlyAvailable(t *testing.T) {
 		}
 	})
 	during("deleting the API server's pods", func() {
-		for _, pod := range c.pods(t, "hangar.dev/workload=kube-apiserver") {
+		servers := c.pods(t, "hangar.dev/workload=kube-apiserver")
+		if !Soaking() {
+			servers = servers[:1]
+		}
+		for _, pod := range servers {
 			remove(namespace, pod.Name)
 		}
 	})

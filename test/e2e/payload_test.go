@@ -42,6 +42,7 @@ func objectsIn(t *testing.T, dir string) (all []string) {
 }
 
 func TestSelectionEqualsOCs(t *testing.T) {
+	Long(t)
 	t.Parallel()
 	Data(t, "payload/4.19")
 	// oc takes a profile only from a cluster, so the management API plays one.
@@ -131,6 +132,9 @@ func TestOpenShiftsOwnManifests(t *testing.T) {
 	next := assemble(t, h, "4.20", append(ProgramFlags(t, OlderKubernetes), destination(t)...)...)
 	for name, disabled := range map[string]string{"whole": "", "pared": "ImageRegistry"} {
 		t.Run(name, func(t *testing.T) {
+			if disabled == "" {
+				Long(t)
+			}
 			c := declare(t, h, name)
 			created := c.hangar(t, "create", "cluster", "--wait", "--release-image", old, "--disable-cluster-capabilities", disabled)
 			created.OK(t)

@@ -107,6 +107,7 @@ func TestImagesMadeFromProgramsNeedNothingOfTheHost(t *testing.T) {
 }
 
 func TestTheBuiltinReleaseCrossesAnAirGap(t *testing.T) {
+	Long(t)
 	t.Parallel()
 	h, upstream, inside := suite.New(t), StartQuickRegistry(t), StartRegistry(t)
 	for path, program := range Hyperkube(t, OlderKubernetes) {

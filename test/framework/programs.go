@@ -93,13 +93,15 @@ func Eventually(t testing.TB, try func() error) {
 	t.Helper()
 	deadline := time.Now().Add(3 * time.Minute)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		began := time.Now()
 		err := try()
 		if err == nil {
 			return
 		} else if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting: %v", err)
 		}
-		time.Sleep(pause)
+		// A try that runs a command would otherwise take the CPU from what it waits for.
+		time.Sleep(max(pause, min(4*time.Since(began), time.Second)))
 	}
 }
 
