@@ -1955,6 +1955,7 @@ spec:
                     - None
                     - OpenStack
                     - GCP
+                    - Local
                     type: string
                     x-kubernetes-validations:
                     - message: type is immutable

@@ -2028,6 +2028,7 @@ spec:
                     - None
                     - OpenStack
                     - GCP
+                    - Local
                     type: string
                     x-kubernetes-validations:
                     - message: type is immutable

@@ -353,6 +353,46 @@ spec:
                     description: Settings for KubeVirt.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  local:
+                    description: Settings for local nodes.
+                    properties:
+                      hostPorts:
+                        description: TCP ports of the machine's loopback that the
+                          cluster's pods reach at 192.0.2.2.
+                        items:
+                          format: int32
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      mounts:
+                        description: Directories and files that the nodes see, and
+                          that their pods can mount as hostPath volumes.
+                        items:
+                          description: A LocalMount shares a path of the machine with
+                            a node.
+                          properties:
+                            hostPath:
+                              description: The absolute path on the machine.
+                              maxLength: 4096
+                              type: string
+                            nodePath:
+                              description: The absolute path in the node.
+                              maxLength: 4096
+                              type: string
+                            readOnly:
+                              description: True keeps the node from changing it.
+                              type: boolean
+                          required:
+                          - hostPath
+                          - nodePath
+                          type: object
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
                   openstack:
                     description: Settings for OpenStack.
                     properties:
@@ -452,7 +492,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   type:
-                    description: The platform, the same as the cluster's. Immutable.
+                    description: 'The platform: the cluster''s, None or Local. Immutable.'
                     enum:
                     - AWS
                     - Azure
@@ -463,6 +503,7 @@ spec:
                     - None
                     - OpenStack
                     - GCP
+                    - Local
                     type: string
                     x-kubernetes-validations:
                     - message: type is immutable
@@ -555,7 +596,7 @@ spec:
             - fieldPath: .arch
               message: this platform has no arm64 machines
               rule: self.arch != 'arm64' || self.platform.type in ['AWS', 'Azure',
-                'Agent', 'GCP', 'None']
+                'Agent', 'GCP', 'None', 'Local']
             - fieldPath: .arch
               message: only KubeVirt has s390x machines
               rule: self.arch != 's390x' || self.platform.type == 'KubeVirt'

@@ -84,7 +84,7 @@ func (o *Options) setDefaults() {
 		o.Guests = &guestcache.Cache{}
 	}
 	if o.Platforms == nil {
-		o.Platforms = supported.Platforms()
+		o.Platforms = supported.In(o.Home, o.Resolver)
 	}
 	if o.Guest == nil {
 		o.Guest = guest.API{Syncer: payload.Syncer{Guests: o.Guests, Load: o.Resolver.Payload, Clock: o.Clock}}

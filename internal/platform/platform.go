@@ -8,12 +8,15 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 )
 
 // A Platform answers for its own part of a spec. Its methods are pure.
@@ -30,8 +33,7 @@ type Platform interface {
 	Provisioner() Provisioner
 }
 
-// Flags turn a command line into the platform's part of a spec. Each flag's name begins with the platform's type in
-// lower case and a dash.
+// Flags turn a command line into the platform's part of a spec.
 type Flags interface {
 	AddClusterFlags(flags *pflag.FlagSet)
 	AddPoolFlags(flags *pflag.FlagSet)
@@ -53,6 +55,23 @@ func (p Platforms) Provisioner(kind v1beta1.PlatformType) Provisioner {
 		return nil
 	}
 	return p[kind].Provisioner()
+}
+
+// Fits reports whether a pool of one platform can belong to a cluster of another.
+func (p Platforms) Fits(pool, cluster v1beta1.PlatformType) bool {
+	provisioner := p.Provisioner(pool)
+	_, portable := provisioner.(Portable)
+	return pool == cluster || provisioner == nil || portable
+}
+
+// OfServer returns the platform that a provider ID is of, whose scheme is the type in lower case.
+func (p Platforms) OfServer(providerID string) (_ v1beta1.PlatformType, found bool) {
+	for kind := range p {
+		if strings.HasPrefix(providerID, strings.ToLower(string(kind))+"://") {
+			return kind, true
+		}
+	}
+	return "", false
 }
 
 // Types lists them in order.
@@ -80,6 +99,19 @@ type Provisioner interface {
 	Open(ctx context.Context, cluster Cluster) (Project, error)
 }
 
+// A Portable provisioner's pools can belong to a cluster of any platform.
+type Portable interface {
+	Provisioner
+	// Serves reports whether it has anything of a cluster's, which its Project then has to destroy.
+	Serves(cluster Cluster) bool
+}
+
+// A CloudController is a provisioner that also gives its servers' cluster load balancers and volumes.
+type CloudController interface {
+	// RunControllers works until ctx ends. It is called for each of the cluster's pools.
+	RunControllers(ctx context.Context, cluster Cluster, guest *cache.Cluster) error
+}
+
 // Traits say how a pool's servers boot.
 type Traits struct {
 	// BootImage says that the platform can use the disk image that a release names.
@@ -89,6 +121,17 @@ type Traits struct {
 	ConfigStore string
 	// ConsoleCommand, followed by a server's name, prints its console.
 	ConsoleCommand string
+	// NodeLabels are on each of their Nodes.
+	NodeLabels map[string]string
+	// Note, if not empty, is what the pool's status says of them.
+	Note string
+	// OnHost says that they run on the management side's own machine.
+	OnHost bool
+}
+
+// Reach says what such servers can talk to.
+func (t Traits) Reach() bootstrap.Reach {
+	return bootstrap.Reach{Standalone: t.ConfigStore != "", Loopback: t.OnHost}
 }
 
 // A Project holds one cluster's resources.

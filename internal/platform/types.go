@@ -18,9 +18,11 @@ import (
 // resources.
 type Cluster struct {
 	Namespace, Name, InfraID, ClusterID string
-	Spec                                v1beta1.PlatformSpec
-	OpenStack                           v1beta1.OpenStackOptions
-	Networks                            clusterspec.Networks
+	// ID is that of its control plane, and KubernetesVersion what that runs. Both are empty until it has one.
+	ID, KubernetesVersion string
+	Spec                  v1beta1.PlatformSpec
+	OpenStack             v1beta1.OpenStackOptions
+	Networks              clusterspec.Networks
 	// Credentials are the entries of the Secret that the spec names.
 	Credentials map[string][]byte
 	// TrustBundle has further CAs for fetching an image.
@@ -32,7 +34,8 @@ type Cluster struct {
 // ClusterOf takes a copy of what a platform needs.
 func ClusterOf(hc *v1beta1.HostedCluster, inputs references.Inputs) Cluster {
 	hc = hc.DeepCopy()
-	return Cluster{
+	cluster := Cluster{
+		ID:          hc.Status.Hangar.ID,
 		Namespace:   hc.Namespace,
 		Name:        hc.Name,
 		InfraID:     hc.Spec.InfraID,
@@ -44,13 +47,17 @@ func ClusterOf(hc *v1beta1.HostedCluster, inputs references.Inputs) Cluster {
 		TrustBundle: inputs.TrustBundle,
 		Made:        hc.Status.Hangar.Infrastructure,
 	}
+	if running := hc.Status.Hangar.Running; running != nil {
+		cluster.KubernetesVersion = running.Release.KubernetesVersion
+	}
+	return cluster
 }
 
 // A Pool is what a platform is told of one.
 type Pool struct {
-	Name      string
-	Spec      v1beta1.NodePoolPlatform
-	OpenStack v1beta1.OpenStackPoolOptions
+	Name, Arch string
+	Spec       v1beta1.NodePoolPlatform
+	OpenStack  v1beta1.OpenStackPoolOptions
 	// Release is the zero value until it has been read.
 	Release v1beta1.WorkerRelease
 	// Size is how many servers it has at least.
@@ -64,6 +71,7 @@ func PoolOf(pool *v1beta1.NodePool, release v1beta1.WorkerRelease) Pool {
 	spec := pool.Spec.DeepCopy()
 	return Pool{
 		Name:      pool.Name,
+		Arch:      spec.Arch,
 		Spec:      spec.Platform,
 		OpenStack: spec.Hangar.OpenStack,
 		Release:   *release.DeepCopy(),

@@ -20,6 +20,19 @@ const (
 	upstreamRegistry = "registry.k8s.io"
 )
 
+// KnownVersions has the version that Hangar is tested with of each minor, newest first.
+func KnownVersions() []string { return []string{DefaultVersion, "1.33.4", "1.32.3"} }
+
+// ExpandVersion turns latest, or a minor such as 1.33, into one of KnownVersions. Any other text stays as it is.
+func ExpandVersion(text string) string {
+	for _, version := range KnownVersions() {
+		if text == "latest" || version[:strings.LastIndex(version, ".")] == strings.TrimPrefix(text, "v") {
+			return version
+		}
+	}
+	return text
+}
+
 // A Source is where a release comes from: exactly one of the fields is set.
 type Source struct {
 	Builtin string

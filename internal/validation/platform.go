@@ -17,7 +17,9 @@ func unsupportedPlatform(kind v1beta1.PlatformType, what string, platforms platf
 	}
 	var names []string
 	for _, other := range platforms.Types() {
-		names = append(names, string(other))
+		if _, onlyForPools := platforms.Provisioner(other).(platform.Portable); !onlyForPools || what == "pool" {
+			names = append(names, string(other))
+		}
 	}
 	found.Add("spec.platform.type", fmt.Sprintf("Hangar does not support the platform %s", kind),
 		"create the "+what+" again with type "+strings.Join(names, " or "))
@@ -65,11 +67,11 @@ func validateRollingUpdate(pace *v1beta1.RollingUpdate, found *problem.List) {
 	}
 }
 
-// SamePlatform refuses a pool whose machines its cluster has no place for. Machines of the user's own can join any.
+// SamePlatform refuses a pool whose machines its cluster has no place for. Local nodes and the user's own can join any.
 func SamePlatform(
 	pool *v1beta1.NodePoolSpec, cluster *v1beta1.HostedClusterSpec, platforms platform.Platforms,
 ) (found problem.List) {
-	if platforms.Provisioner(pool.Platform.Type) != nil && cluster.Platform.Type != pool.Platform.Type {
+	if !platforms.Fits(pool.Platform.Type, cluster.Platform.Type) {
 		found.Add("spec.platform.type",
 			fmt.Sprintf("the pool is on %s, and its cluster on %s", pool.Platform.Type, cluster.Platform.Type),
 			"create the pool again with type None")

@@ -46,7 +46,7 @@ type NodePoolList struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.replicas) || !has(self.autoScaling)",message="set replicas or autoScaling, not both",fieldPath=".replicas"
 // +kubebuilder:validation:XValidation:rule="!has(self.autoScaling) || self.autoScaling.min > 0 || self.platform.type in ['AWS', 'Azure']",message="min must be at least 1 on this platform",fieldPath=".autoScaling.min"
-// +kubebuilder:validation:XValidation:rule="self.arch != 'arm64' || self.platform.type in ['AWS', 'Azure', 'Agent', 'GCP', 'None']",message="this platform has no arm64 machines",fieldPath=".arch"
+// +kubebuilder:validation:XValidation:rule="self.arch != 'arm64' || self.platform.type in ['AWS', 'Azure', 'Agent', 'GCP', 'None', 'Local']",message="this platform has no arm64 machines",fieldPath=".arch"
 // +kubebuilder:validation:XValidation:rule="self.arch != 's390x' || self.platform.type == 'KubeVirt'",message="only KubeVirt has s390x machines",fieldPath=".arch"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.osImageStream) || has(self.osImageStream) && (oldSelf.osImageStream.name != 'rhel-10' || self.osImageStream.name == 'rhel-10')",message="osImageStream cannot be removed or lowered",fieldPath=".osImageStream"
 type NodePoolSpec struct {

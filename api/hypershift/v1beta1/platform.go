@@ -4,13 +4,15 @@ import "k8s.io/apimachinery/pkg/runtime"
 
 // PlatformType says where workers run.
 //
-// +kubebuilder:validation:Enum=AWS;Azure;IBMCloud;KubeVirt;Agent;PowerVS;None;OpenStack;GCP
+// +kubebuilder:validation:Enum=AWS;Azure;IBMCloud;KubeVirt;Agent;PowerVS;None;OpenStack;GCP;Local
 type PlatformType string
 
 // The platforms that Hangar has types for.
 const (
 	NonePlatform      PlatformType = "None"
 	OpenStackPlatform PlatformType = "OpenStack"
+	// LocalPlatform is Hangar's own, and only for pools: their nodes run on the machine that `hangar up` runs on.
+	LocalPlatform PlatformType = "Local"
 )
 
 // PlatformSpec says where a cluster's workers run.
@@ -27,12 +29,14 @@ type PlatformSpec struct {
 
 // NodePoolPlatform says where a pool's machines run.
 type NodePoolPlatform struct {
-	// The platform, the same as the cluster's. Immutable.
+	// The platform: the cluster's, None or Local. Immutable.
 	// +required
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="type is immutable"
 	Type PlatformType `json:"type"`
 	// Settings for OpenStack.
 	OpenStack *OpenStackNodePoolPlatform `json:"openstack,omitempty"`
+	// Settings for local nodes.
+	Local *LocalNodePoolPlatform `json:"local,omitempty"`
 
 	OtherPlatforms `json:",inline"`
 }

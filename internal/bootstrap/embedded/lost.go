@@ -59,7 +59,7 @@ func checkManagement(h home.Home, s *Settings) error {
 // tenantPlanes lists the control planes that have a directory or a record, and are neither the management API's, nor
 // standbys, nor being removed.
 func tenantPlanes(h home.Home) []string {
-	ids, _ := supervisor.Groups(h).IDs()
+	ids, _ := supervisor.PlaneIDs(h)
 	entries, _ := os.ReadDir(h.Planes())
 	for _, entry := range entries {
 		if (supervisor.Volume{Home: h, Group: entry.Name(), Unit: v1beta1.Etcd}).Used() {

@@ -37,7 +37,7 @@ func publishedElsewhere(h home.Home, id string, bind netip.Addr) bool {
 
 // splitMoving parts the control planes that the operator has to publish anew from those that only have to start.
 func splitMoving(h home.Home, bind netip.Addr) (moving, staying []string, err error) {
-	ids, err := supervisor.Groups(h).IDs()
+	ids, err := supervisor.PlaneIDs(h)
 	for _, id := range ids {
 		if publishedElsewhere(h, id, bind) {
 			moving = append(moving, id)

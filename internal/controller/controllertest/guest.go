@@ -76,7 +76,7 @@ func (g *Guest) SetNodes(id string, names ...string) {
 	defer g.mu.Unlock()
 	g.nodes[id] = guest.Nodes{}
 	for _, name := range names {
-		g.nodes[id][name] = nil
+		g.nodes[id][name] = guest.Node{}
 	}
 }
 
@@ -87,7 +87,7 @@ func (g *Guest) SetTrust(id, node, trust string) {
 	if g.nodes[id] == nil {
 		g.nodes[id] = guest.Nodes{}
 	}
-	g.nodes[id][node] = &trust
+	g.nodes[id][node] = guest.Node{Trust: &trust}
 }
 
 // Nodes implements hostedcontrolplane.Guest.

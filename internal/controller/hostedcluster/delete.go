@@ -32,8 +32,8 @@ func (p *pass) finalize(ctx context.Context) error {
 	for _, task := range []string{releaseTask, verifyTask, finalBackupTask, issuersTask, dryRunTask} {
 		p.tasks.Cancel(task)
 	}
-	if err := report.RunPhases(ctx, p.deletePools, p.deleteInfrastructure, p.deleteControlPlane,
-		p.deleteBesideCluster); err != nil {
+	if err := report.RunPhases(ctx, p.deletePools, p.deleteInfrastructure, p.deletePortableServers,
+		p.deleteControlPlane, p.deleteBesideCluster); err != nil {
 		return err
 	}
 	if others := heldBy(p.hc); others != "" {

@@ -175,3 +175,33 @@ func (p *pass) deleteInfrastructure(ctx context.Context) error {
 	}
 	return waitingFor("the cluster's servers and networks to go")
 }
+
+// deletePortableServers removes what pools of another platform than the cluster's have left.
+func (p *pass) deletePortableServers(context.Context) error {
+	cluster := platform.ClusterOf(p.hc, references.Inputs{})
+	for _, kind := range p.Platforms.Types() {
+		provisioner, portable := p.Platforms.Provisioner(kind).(platform.Portable)
+		if !portable || !provisioner.Serves(cluster) {
+			continue
+		}
+		result := async.Do(p.tasks, async.Task[struct{}]{
+			Name:  "destroy " + string(kind),
+			Input: cluster.ID,
+			// Work of a pool that has just gone may still have written something.
+			Period:  time.Second,
+			Timeout: platform.Resync,
+			Run: func(ctx context.Context, _ func(struct{})) (struct{}, error) {
+				project, err := provisioner.Open(ctx, cluster)
+				if err != nil {
+					return struct{}{}, err
+				}
+				return struct{}{}, project.Destroy(ctx)
+			},
+		})
+		if result.Err != nil {
+			return waitingFor("the cluster's nodes to go: " + problem.OneLine(result.Err))
+		}
+		return waitingFor("the cluster's nodes to go")
+	}
+	return nil
+}

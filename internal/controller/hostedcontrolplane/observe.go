@@ -85,7 +85,7 @@ func (p *pass) observeActivity(ctx context.Context) error {
 	if cp.WantsSleep() && cp.Activity.Serving && !cp.Busy() {
 		period := cmp.Or(lifecycle.Heartbeat(&p.hcp.Spec.Hangar.HangarSpec), time.Second)
 		if nodes := p.watchNodes(fmt.Sprint("sleep ", p.hcp.Generation), period); nodes.Done {
-			cp.Activity.Nodes = new(len(nodes.Value))
+			cp.Activity.Nodes = new(nodes.Value.Sleepless())
 		}
 	}
 	return nil

@@ -143,7 +143,6 @@ func (s *scope) observe(ctx context.Context) error {
 	}
 	if err == nil {
 		s.cluster = cluster
-		s.provisioner = s.Platforms.Provisioner(cluster.Spec.Platform.Type)
 		s.observePause(cluster.Spec.PausedUntil)
 	}
 	err = s.client.Get(ctx, client.ObjectKey{Namespace: s.machine.Namespace, Name: s.machine.Spec.NodePoolName}, pool)
@@ -151,7 +150,23 @@ func (s *scope) observe(ctx context.Context) error {
 		s.pool = pool
 		s.observePause(pool.Spec.PausedUntil)
 	}
+	if s.cluster != nil {
+		s.provisioner = s.Platforms.Provisioner(s.platformType())
+	}
 	return client.IgnoreNotFound(err)
+}
+
+// platformType is that of the server or, failing that, of the pool. It is the cluster's if they do not tell.
+func (s *scope) platformType() v1beta1.PlatformType {
+	ofCluster := s.cluster.Spec.Platform.Type
+	kind, known := s.Platforms.OfServer(s.machine.Spec.ProviderID)
+	if !known && s.pool != nil {
+		kind = s.pool.Spec.Platform.Type
+	}
+	if s.Platforms.Provisioner(kind) == nil || !s.Platforms.Fits(kind, ofCluster) {
+		return ofCluster
+	}
+	return kind
 }
 
 func (s *scope) observePause(until v1beta1.PausedUntil) {

@@ -42,7 +42,7 @@ func (s *scope) create(ctx context.Context) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	data := secrets.ForNewServer(plane, s.provisioner.Traits(&s.pool.Spec).ConfigStore != "")
+	data := secrets.ForNewServer(plane, s.provisioner.Traits(&s.pool.Spec).Reach())
 	if data.Unusable != "" {
 		return waiting("cannot be created yet: " + data.Unusable), nil
 	}

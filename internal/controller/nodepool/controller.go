@@ -142,6 +142,7 @@ func (s *scope) reconcile(ctx context.Context) error {
 	deliverable := s.ensureSupply()
 	nodes := s.reconcileNodes(deliverable)
 	machinesErr := s.reconcileMachines(ctx, nodes)
+	s.runCloudControllers()
 	if serveErr != nil || machinesErr != nil {
 		return errors.Join(serveErr, machinesErr)
 	}

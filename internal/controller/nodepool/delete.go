@@ -14,6 +14,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/nodepool/machines"
 	"github.com/hangar-project/hangar/internal/nodepool/rollout"
@@ -56,11 +57,16 @@ func (s *scope) deleteServers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if machines.Abandoned(s.cluster, s.pool) || s.cluster.Spec.Platform.Type != s.pool.Spec.Platform.Type {
+	if machines.Abandoned(s.cluster, s.pool) || !s.Platforms.Fits(s.pool.Spec.Platform.Type, s.cluster.Spec.Platform.Type) {
 		return s.abandonServers(ctx, objects)
 	}
 	// A cluster whose credentials never worked has nothing on its platform.
-	if s.cluster.Status.Hangar.Infrastructure.ProjectID == "" && len(objects) == 0 {
+	portable, isPortable := s.provisioner.(platform.Portable)
+	mayHaveServers := s.cluster.Status.Hangar.Infrastructure.ProjectID != ""
+	if isPortable {
+		mayHaveServers = portable.Serves(platform.ClusterOf(s.cluster, references.Inputs{}))
+	}
+	if !mayHaveServers && len(objects) == 0 {
 		return s.abandonServers(ctx, nil)
 	}
 	inputs, err := owned.CloudInputs(ctx, s.client, s.Live, s.cluster)

@@ -78,7 +78,7 @@ func (s *scope) reconcileMachines(ctx context.Context, nodes *rollout.Report) er
 }
 
 func (s *scope) observeMachines(ctx context.Context, nodes *rollout.Report, paused bool) (state machinesState, err error) {
-	data := s.secrets.ForNewServer(s.plane, s.standalone())
+	data := s.secrets.ForNewServer(s.plane, s.traits.Reach())
 	t := s.target(s.plane.Cluster.Inputs)
 	t.pool.Config = data.Revision
 	var known rollout.Report

@@ -66,7 +66,11 @@ func (s *scope) reportMachines(ctx context.Context, state machinesState) error {
 	if verdict := s.machinesVerdict(state); verdict.Reason != "" {
 		s.conditions.Set(v1beta1.AllMachinesReady, false, verdict.Reason, verdict.Message)
 	} else {
-		s.conditions.MarkTrue(v1beta1.AllMachinesReady, fmt.Sprintf("running machines: %d", len(state.members)))
+		message := fmt.Sprintf("running machines: %d", len(state.members))
+		if s.traits.Note != "" {
+			message += "; " + s.traits.Note
+		}
+		s.conditions.MarkTrue(v1beta1.AllMachinesReady, message)
 	}
 	return err
 }

@@ -46,6 +46,7 @@ func (s *scope) desiredNodes() rollout.Pool {
 		Machines:       s.allowedMachines(),
 	}
 	maps.Copy(want.Labels, spec.NodeLabels)
+	maps.Copy(want.Labels, s.traits.NodeLabels)
 	if len(validation.IsValidLabelValue(s.pool.Name)) == 0 {
 		want.Labels[v1beta1.NodePoolLabel] = s.pool.Name
 	}

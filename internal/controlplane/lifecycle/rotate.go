@@ -137,6 +137,9 @@ func (rotating) task(c *ControlPlane, seen Observed) Task {
 }
 
 func (op rotating) advance(c *ControlPlane, seen Observed) error {
+	if c.Power.State == v1beta1.PowerAsleep && seen.Nodes != nil && len(seen.Nodes.Behind) > 0 {
+		c.enterPower(v1beta1.PowerWaking) // local nodes run only while it is awake
+	}
 	hasTask := op.task(c, seen) != Task{}
 	if !c.keysInUse(seen) || hasTask && !seen.Task.Done {
 		return nil

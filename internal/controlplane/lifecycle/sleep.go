@@ -24,7 +24,7 @@ type Activity struct {
 	APIReady, Serving bool
 	// LastClient is when one was last known to be connected.
 	LastClient time.Time
-	// Nodes is how many the cluster has, or nil if that is not known.
+	// Nodes is how many the cluster has that do not stop with it, or nil if that is not known.
 	Nodes *int
 }
 

@@ -98,7 +98,7 @@ func (d Disk) checkNoOtherKubelet(ctx context.Context, port int32, found *proble
 		found.Add("kubelet", fmt.Sprintf("port %d is taken, so a kubelet seems to be running", port), fix)
 	case d.exists(ignition.NodeCredential):
 		found.Add("kubelet", ignition.KubeletDir+" holds the certificate of another cluster's node", fix)
-	case len(dropIns) > 0:
+	case len(dropIns) > 0 && d.hasSystemd():
 		found.Add("kubelet", dropIns[0]+" would change how the kubelet is started",
 			"remove the package that it came with, which is mostly kubeadm")
 	}

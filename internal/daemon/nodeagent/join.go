@@ -70,6 +70,9 @@ type Options struct {
 	// Progress is told what is being done, Warn what is not, and Joined the outcome.
 	Progress, Warn, Joined func(string)
 	Log                    *slog.Logger
+
+	// booted says that the machine runs the agent for as long as it runs itself.
+	booted bool
 }
 
 // ErrUserData marks what is wrong with the user data itself.
@@ -104,6 +107,17 @@ func Join(ctx context.Context, o Options) error {
 		return err
 	}
 	return disk.start(ctx, o, change.Settings, change)
+}
+
+// Boot is Join for a machine that has no systemd and is given its first user data at each boot. Once it has joined, its
+// own settings are newer than that.
+func Boot(ctx context.Context, o Options) error {
+	const disk = Disk("/")
+	o.booted = true
+	if s, err := disk.Settings(); err == nil && disk.exists(ignition.NodeCredential) {
+		return disk.start(ctx, o, s, nil)
+	}
+	return Join(ctx, o)
 }
 
 var errBusy = errors.New("another `hangar join`, or its agent, is running on this machine\n" +
@@ -204,7 +218,7 @@ func (d Disk) start(ctx context.Context, o Options, s ignition.Settings, change 
 		waiting.Go(func() {
 			if err := d.awaitNode(ctx, o, s, kubelet); err != nil && ctx.Err() == nil {
 				o.Warn(err.Error())
-			} else if err == nil {
+			} else if err == nil && !o.booted {
 				o.Warn("there is no systemd, so the kubelet runs for as long as this command; its pods outlast both")
 			}
 		})

@@ -150,7 +150,7 @@ func (d Disk) describeMachine(r containerRuntime) error {
 	return d.write(machineDropIn, 0o644, data)
 }
 
-// kubeletConfig is what the pool's own drop-ins add up to.
+// kubeletConfig is what some drop-ins add up to.
 func kubeletConfig(dropIns [][]byte) (config kubeletv1.KubeletConfiguration) {
 	for _, data := range dropIns {
 		_ = json.Unmarshal(data, &config) // the management side has checked them
@@ -158,8 +158,18 @@ func kubeletConfig(dropIns [][]byte) (config kubeletv1.KubeletConfiguration) {
 	return config
 }
 
+// ownDropIns are those that the machine came with. They sort before all of Hangar's.
+func (d Disk) ownDropIns() (dropIns [][]byte) {
+	names, _ := filepath.Glob(d.path(ignition.KubeletDropIns + "/0*.conf"))
+	for _, name := range names {
+		data, _ := os.ReadFile(name) // the kubelet reports one that cannot be read
+		dropIns = append(dropIns, data)
+	}
+	return dropIns
+}
+
 func (c *Change) kubeletConfig() kubeletv1.KubeletConfiguration {
-	var dropIns [][]byte
+	dropIns := c.disk.ownDropIns()
 	for _, entry := range c.entries {
 		if path.Dir(entry.Path) == ignition.KubeletDropIns {
 			data, _ := ignition.Content(entry.Contents)

@@ -76,7 +76,8 @@ func run(ctx context.Context, binary string, args ...string) error {
 	return nil
 }
 
-const kubeletLog = "/var/log/hangar-kubelet.log"
+// KubeletLog is where the kubelet's output goes on a machine without systemd.
+const KubeletLog = "/var/log/hangar-kubelet.log"
 
 // foreground keeps a kubelet running as a child of this process.
 type foreground struct {
@@ -86,7 +87,7 @@ type foreground struct {
 	stop func()
 }
 
-func (*foreground) log() string { return kubeletLog }
+func (*foreground) log() string { return KubeletLog }
 
 func (f *foreground) activate(ctx context.Context, c *Change) error {
 	f.warnOf(c)
@@ -119,7 +120,7 @@ func (f *foreground) start(ctx context.Context, s ignition.Settings) {
 	}
 	running.Go(func() {
 		goruntime.LockOSThread() // the signal that a parent has died is tied to its thread
-		log := &lumberjack.Logger{Filename: kubeletLog, MaxSize: 10, MaxBackups: 2}
+		log := &lumberjack.Logger{Filename: KubeletLog, MaxSize: 10, MaxBackups: 2}
 		defer log.Close()
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			cmd := exec.CommandContext(ctx, ignition.KubeletProgram, append(ignition.KubeletArgs(), f.flags...)...)
@@ -129,7 +130,7 @@ func (f *foreground) start(ctx context.Context, s ignition.Settings) {
 			cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 			cmd.WaitDelay = 10 * time.Second
 			if err := cmd.Run(); ctx.Err() == nil {
-				f.warn(fmt.Sprintf("the kubelet ended (%v), and is started again; see %s", err, kubeletLog))
+				f.warn(fmt.Sprintf("the kubelet ended (%v), and is started again; see %s", err, KubeletLog))
 			}
 		}, 2*time.Second)
 	})

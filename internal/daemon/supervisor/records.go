@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hangar-project/hangar/internal/daemon/home"
@@ -129,6 +131,15 @@ type ProcessReport struct {
 // Groups is the table that the supervisor carries out.
 func Groups(h home.Home) statefile.Table[Group] {
 	return statefile.Table[Group]{Dir: h.Workloads(), Durability: statefile.Durable}
+}
+
+// NodesPrefix and a control plane's ID name the group of its local nodes.
+const NodesPrefix = "nodes-"
+
+// PlaneIDs lists the groups that are control planes.
+func PlaneIDs(h home.Home) ([]string, error) {
+	ids, err := Groups(h).IDs()
+	return slices.DeleteFunc(ids, func(id string) bool { return strings.HasPrefix(id, NodesPrefix) }), err
 }
 
 // Reports is the table that the supervisor writes.

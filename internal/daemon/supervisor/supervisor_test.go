@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
@@ -250,7 +252,7 @@ func TestEachProcessHasItsOwnTimerSlack(t *testing.T) {
 	r.record(t, lax, usual)
 	r.run(t, nil)
 	for unit, want := range map[string]string{
-		"lax": "7000000\n", "usual": string(Must(os.ReadFile("/proc/self/timerslack_ns"))(t)),
+		"lax": "7000000\n", "usual": fmt.Sprintln(Must(unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0))(t)),
 	} {
 		path := filepath.Join(supervisor.UnitDir(r.home, "g", unit), "slack")
 		awaitFile(t, path)

@@ -23,13 +23,21 @@ type ServerData struct {
 	Unusable string
 }
 
-// ForNewServer returns the pool's data. standalone says that its servers never talk to the ignition server.
-func (s *Secrets) ForNewServer(plane *Plane, standalone bool) ServerData {
+// Reach says what a pool's servers can talk to.
+type Reach struct {
+	// Standalone says that they never talk to the ignition server.
+	Standalone bool
+	// Loopback says that they reach a control plane which is published on the management side's loopback.
+	Loopback bool
+}
+
+// ForNewServer returns the pool's data.
+func (s *Secrets) ForNewServer(plane *Plane, reach Reach) ServerData {
 	served, serving := s.Served()
 	data := ServerData{Served: served, Config: plane.Config(served), UserData: s.userData()}
 	switch {
 	case !serving:
-	case standalone:
+	case reach.Standalone:
 		data.Revision = data.Config.Hash()
 	case s.pool.Spec.Management.UpgradeType == v1beta1.UpgradeTypeReplace:
 		// A server that reaches the ignition server takes up other CAs as it runs.
@@ -41,12 +49,12 @@ func (s *Secrets) ForNewServer(plane *Plane, standalone bool) ServerData {
 		data.Unusable = "the cluster is asleep\n  run `hangar wake`"
 	case plane.Restoring():
 		data.Unusable = "the cluster is being restored"
-	case net.ParseIP(api.Host).IsLoopback():
+	case net.ParseIP(api.Host).IsLoopback() && !reach.Loopback:
 		data.Unusable = fmt.Sprintf("no server could reach the control plane at %s\n"+
 			"  run `hangar up --bind-address IP` with an address that the cloud's machines reach", api)
 	case !serving || data.UserData == nil || !isSettled(s.pool, data.Config):
 		data.Unusable = "waiting for the pool's configuration"
-	case standalone && !plane.Trusts(data.Config):
+	case reach.Standalone && !plane.Trusts(data.Config):
 		data.Unusable = "waiting for the control plane to take up its CAs"
 	}
 	return data

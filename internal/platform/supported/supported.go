@@ -3,14 +3,21 @@ package supported
 
 import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/platform"
+	"github.com/hangar-project/hangar/internal/platform/localnodes"
 	"github.com/hangar-project/hangar/internal/platform/none"
 	"github.com/hangar-project/hangar/internal/platform/openstack"
+	"github.com/hangar-project/hangar/internal/release/pin"
 )
 
-// Platforms returns a new set, with no sessions.
-func Platforms() platform.Platforms {
+// Platforms returns a new set, with no sessions, that can make no local nodes.
+func Platforms() platform.Platforms { return In("", nil) }
+
+// In is Platforms for an operator. Only the embedded one has a home.
+func In(h home.Home, resolver *pin.Resolver) platform.Platforms {
 	return platform.Platforms{
+		v1beta1.LocalPlatform:     &localnodes.Platform{Home: h, Resolver: resolver},
 		v1beta1.NonePlatform:      none.Platform{},
 		v1beta1.OpenStackPlatform: &openstack.Platform{},
 	}

@@ -159,29 +159,38 @@ func findProgram(ctx context.Context, dirs []string, name, version string) (stri
 
 func (r *Resolver) fromCondaForge(
 	ctx context.Context, want wanted, version string, progress Progress,
-) ([]v1beta1.Program, error) {
+) (programs []v1beta1.Program, err error) {
+	progress(fmt.Sprintf("fetching Kubernetes %s from conda-forge", version))
+	err = r.withCondaPackage(ctx, want.condaPackage+"=="+version, func(bin string) (err error) {
+		programs, err = r.fromDirs(ctx, want, []string{bin}, version)
+		return err
+	})
+	return programs, err
+}
+
+// withCondaPackage installs a package for as long as use looks at its binaries.
+func (r *Resolver) withCondaPackage(ctx context.Context, spec string, use func(bin string) error) error {
 	micromamba, err := exec.LookPath("micromamba")
 	if err != nil {
-		return nil, errors.New("micromamba is not installed")
+		return errors.New("micromamba is not installed")
 	}
 	scratch, err := r.Store.Scratch()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer os.RemoveAll(scratch)
-	progress(fmt.Sprintf("fetching Kubernetes %s from conda-forge", version))
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
 	defer cancel()
 	prefix := filepath.Join(scratch, "prefix")
 	cmd := exec.CommandContext(ctx, micromamba, "create", "--yes", "--quiet", "--no-deps", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", want.condaPackage+"=="+version)
+		"--override-channels", "--channel", "conda-forge", spec)
 	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	cmd.WaitDelay = time.Second
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("micromamba: %w: %.300s", err, strings.Join(strings.Fields(string(out)), " "))
+		return fmt.Errorf("micromamba: %w: %.300s", err, strings.Join(strings.Fields(string(out)), " "))
 	}
-	return r.fromDirs(ctx, want, []string{filepath.Join(prefix, "bin")}, version)
+	return use(filepath.Join(prefix, "bin"))
 }
 
 // keyedLock lets one caller at a time work on each key, so that ten new clusters cause one download.

@@ -43,33 +43,47 @@ func workerRelease(rel *release.Release, named string) (v1beta1.WorkerRelease, e
 func (r *Resolver) Kubelet(
 	ctx context.Context, request Request, of v1beta1.WorkerRelease, architecture string, progress Progress,
 ) (v1beta1.Program, error) {
-	// Only the workers have to be able to run it.
-	want := wanted{
-		programs:     []string{kubelet},
-		architecture: architecture,
-		where:        "the pool",
-		condaPackage: "kubernetes-node",
-		version:      func(context.Context, string) (string, error) { return of.KubernetesVersion, nil },
-	}
 	key := strings.Join([]string{of.Image, kubelet, architecture}, " ")
 	if p, ok := r.Store.Recall(key); ok {
 		return p, nil
 	}
-	var programs []v1beta1.Program
-	var err error
 	if of.KubeletImage == "" {
-		downloads := source{"the Kubernetes project's downloads", func() ([]v1beta1.Program, error) {
-			return r.downloadKubelet(ctx, of.KubernetesVersion, architecture, progress)
-		}}
-		programs, err = r.upstreamPrograms(ctx, want, of.KubernetesVersion, progress, downloads)
-	} else {
-		request.Image = of.Image
-		programs, err = r.kubeletOfImage(ctx, request, want, progress)
+		p, err := r.upstreamNodeProgram(ctx, kubelet, of.KubernetesVersion, architecture, progress)
+		if err != nil {
+			return p, err
+		}
+		return p, r.Store.Remember(key, p)
 	}
+	request.Image = of.Image
+	programs, err := r.kubeletOfImage(ctx, request, wantedOnNodes(kubelet, of.KubernetesVersion, architecture), progress)
 	if err != nil {
 		return v1beta1.Program{}, err
 	}
 	return programs[0], r.Store.Remember(key, programs[0])
+}
+
+// wantedOnNodes is a binary that only the workers have to be able to run.
+func wantedOnNodes(name, version, architecture string) wanted {
+	return wanted{
+		programs:     []string{name},
+		architecture: architecture,
+		where:        "the pool",
+		condaPackage: "kubernetes-node",
+		version:      func(context.Context, string) (string, error) { return version, nil },
+	}
+}
+
+func (r *Resolver) upstreamNodeProgram(
+	ctx context.Context, name, version, architecture string, progress Progress,
+) (v1beta1.Program, error) {
+	downloads := source{"the Kubernetes project's downloads", func() ([]v1beta1.Program, error) {
+		return r.downloadProgram(ctx, name, version, architecture, progress)
+	}}
+	programs, err := r.upstreamPrograms(ctx, wantedOnNodes(name, version, architecture), version, progress, downloads)
+	if err != nil {
+		return v1beta1.Program{}, err
+	}
+	return programs[0], nil
 }
 
 func (r *Resolver) kubeletOfImage(
@@ -83,14 +97,14 @@ func (r *Resolver) kubeletOfImage(
 	return r.imagePrograms(ctx, client, rel, want, progress)
 }
 
-// downloadKubelet is the last resort, since upstream has no image with a kubelet.
-func (r *Resolver) downloadKubelet(
-	ctx context.Context, version, architecture string, progress Progress,
+// downloadProgram is the last resort, since upstream has no image with a kubelet.
+func (r *Resolver) downloadProgram(
+	ctx context.Context, name, version, architecture string, progress Progress,
 ) ([]v1beta1.Program, error) {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
 	defer cancel()
-	address := fmt.Sprintf("%s/release/v%s/bin/linux/%s/kubelet",
-		cmp.Or(r.downloads, upstreamDownloads), url.PathEscape(version), architecture)
+	address := fmt.Sprintf("%s/release/v%s/bin/linux/%s/%s",
+		cmp.Or(r.downloads, upstreamDownloads), url.PathEscape(version), architecture, name)
 	progress("fetching " + address)
 	var sum []byte
 	var p v1beta1.Program
@@ -100,7 +114,7 @@ func (r *Resolver) downloadKubelet(
 	})
 	if err == nil {
 		err = download(ctx, address, func(body io.Reader) (err error) {
-			p, err = r.Store.Add(kubelet, body)
+			p, err = r.Store.Add(name, body)
 			return err
 		})
 	}

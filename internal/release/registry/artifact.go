@@ -157,3 +157,13 @@ func (i *Image) Size() (size int64) {
 	}
 	return size
 }
+
+// EachBlob visits the image's configuration and its layers, each with a way to read it.
+func (i *Image) EachBlob(ctx context.Context, visit func(v1.Hash, func() (io.ReadCloser, error)) error) error {
+	for _, d := range append([]v1.Descriptor{*i.parsed.Config}, i.parsed.Layers...) {
+		if err := visit(d.Digest, func() (io.ReadCloser, error) { return i.blob(ctx, d) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package localnode
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+)
+
+// The system's own pods need no registry. The cluster's serves an empty image under each of their names, whose one
+// variable names a command. As such a container is created, it gets that command and the node's binaries.
+const (
+	commandVariable = "HANGAR_COMMAND"
+	pauseImage      = "hangar.invalid/pause:1"
+	upstreamPrefix  = "registry.k8s.io/"
+)
+
+// systemImage returns the configuration of the empty image that stands in for a name, or nil.
+func (c Cluster) systemImage(name string) *v1.Config {
+	hangar := filepath.Join(programsDir, HangarProgram)
+	version, isKubeProxy := strings.CutPrefix(name, upstreamPrefix+"kube-proxy:v")
+	var command []string
+	switch {
+	case name == pauseImage:
+		// A process 1 that ignores that signal leaves no zombies.
+		command = []string{"/usr/bin/env", "--ignore-signal=CHLD", "sleep", "infinity"}
+	case isKubeProxy:
+		command = []string{hangar, "internal", "local", "kube-proxy", version}
+	case name == upstreamPrefix+addons.Images()[addons.KonnectivityAgentName]:
+		command = []string{hangar, "internal", "konnectivity-agent"}
+	case name == upstreamPrefix+addons.Images()[CoreDNSProgram] && c.HasProgram(CoreDNSProgram):
+		command = []string{filepath.Join(programsDir, CoreDNSProgram)}
+	default:
+		return nil
+	}
+	return &v1.Config{
+		Entrypoint: []string{"replaced"},
+		Env:        []string{"PATH=" + systemPath, commandVariable + "=" + strings.Join(command, " ")},
+	}
+}
+
+// HasProgram reports whether a binary is in Programs.
+func (c Cluster) HasProgram(name string) bool {
+	_, err := os.Stat(filepath.Join(c.Programs(), name))
+	return err == nil
+}
+
+// containerSpec has the parts of an OCI runtime configuration that a node changes.
+type containerSpec struct {
+	Process struct {
+		Args []string `json:"args"`
+		Env  []string `json:"env"`
+	} `json:"process"`
+	Mounts []json.RawMessage `json:"mounts"`
+	Linux  struct {
+		// These stay null, which takes them out. containerd 2 cannot be told that there are no cgroups.
+		CgroupsPath *json.RawMessage `json:"cgroupsPath"`
+		Resources   *json.RawMessage `json:"resources"`
+	} `json:"linux"`
+}
+
+// PrepareContainer edits the configuration of the container that runc is about to create with these arguments.
+func PrepareContainer(runcArgs []string) error {
+	i := slices.Index(runcArgs, "--bundle")
+	if i < 0 || i+1 == len(runcArgs) {
+		return errors.New("the arguments name no bundle")
+	}
+	file := filepath.Join(runcArgs[i+1], "config.json")
+	config, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	if config, err = prepareSpec(config); err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	return os.WriteFile(file, config, 0o600)
+}
+
+func prepareSpec(config []byte) ([]byte, error) {
+	var spec containerSpec
+	if err := json.Unmarshal(config, &spec); err != nil {
+		return nil, err
+	}
+	spec.Linux.CgroupsPath, spec.Linux.Resources = nil, nil
+	for _, variable := range spec.Process.Env {
+		if command, found := strings.CutPrefix(variable, commandVariable+"="); found && len(spec.Process.Args) > 0 {
+			spec.Process.Args = append(strings.Fields(command), spec.Process.Args[1:]...)
+			spec.Mounts = append(systemMounts(), spec.Mounts...)
+		}
+	}
+	patch, err := json.Marshal(spec)
+	if err != nil {
+		return nil, err
+	}
+	return jsonpatch.MergePatch(config, patch)
+}
+
+func systemMounts() (mounts []json.RawMessage) {
+	const mount = `{"type": "bind", "source": %[1]q, "destination": %[1]q, "options": ["rbind", "ro"]}`
+	for _, path := range append(systemPaths(), programsDir) {
+		if _, err := os.Stat(path); err == nil {
+			mounts = append(mounts, fmt.Appendf(nil, mount, path))
+		}
+	}
+	return mounts
+}
+
+// kubeProxyPatch has kube-proxy leave alone the kernel's settings, which a node may not touch. In a user namespace the
+// kernel takes only so much in one transaction, which the iptables mode exceeds with fewer than a hundred Services.
+const kubeProxyPatch = `{"mode": "nftables", "oomScoreAdj": 0,
+	"conntrack": {"maxPerCore": 0, "tcpEstablishedTimeout": "0s", "tcpCloseWaitTimeout": "0s"}}`
+
+// RunKubeProxy becomes the kube-proxy of a version, with its configuration fitted to a local node.
+func RunKubeProxy(ctx context.Context, version string, args []string, log *slog.Logger) error {
+	const configFlag, fitted = "--config=", "/kube-proxy.json"
+	binary := filepath.Join(programsDir, KubeProxyProgram(version))
+	// After an upgrade the pod may come before its binary.
+	err := wait.PollUntilContextCancel(ctx, 2*time.Second, true, func(context.Context) (bool, error) {
+		missing := unix.Access(binary, unix.X_OK)
+		if missing != nil {
+			log.Info("waiting for Hangar to get kube-proxy", "version", version)
+		}
+		return missing == nil, nil
+	})
+	if err != nil {
+		return err
+	}
+	for i, arg := range args {
+		if file, found := strings.CutPrefix(arg, configFlag); found {
+			if err := fitKubeProxyConfig(file, fitted); err != nil {
+				return fmt.Errorf("%s: %w", file, err)
+			}
+			args[i] = configFlag + fitted
+		}
+	}
+	return unix.Exec(binary, append([]string{"kube-proxy"}, args...), os.Environ())
+}
+
+func fitKubeProxyConfig(from, to string) error {
+	config, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	if config, err = yaml.YAMLToJSON(config); err != nil {
+		return err
+	}
+	if config, err = jsonpatch.MergePatch(config, []byte(kubeProxyPatch)); err != nil {
+		return err
+	}
+	return os.WriteFile(to, config, 0o600)
+}
