@@ -53,9 +53,27 @@ func newClusterFlags() *clusterFlags {
 	return f
 }
 
+// clusterFlagHeadings are those of `create cluster --help`, in order.
+func clusterFlagHeadings() []string {
+	return []string{
+		"Release and identity", "Workers", platformHeading(v1beta1.LocalPlatform), "Lifetime", "Network", "Control plane",
+		"Credentials and registries", platformHeading(v1beta1.OpenStackPlatform),
+	}
+}
+
 func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
+	flagGroup(flags, "Release and identity", func() { f.addReleaseFlags(flags) })
+	flagGroup(flags, "Network", func() { f.addNetworkFlags(flags) })
+	flagGroup(flags, "Control plane", func() { f.addControlPlaneFlags(flags) })
+	flagGroup(flags, "Workers", func() { f.addWorkerFlags(flags) })
+	flagGroup(flags, "Lifetime", func() { f.addLifetimeFlags(flags) })
+	flagGroup(flags, "Credentials and registries", func() { f.addFileFlags(flags) })
+	f.platform.addClusterFlags(flags)
+}
+
+func (f *clusterFlags) addReleaseFlags(flags *pflag.FlagSet) {
 	addReleaseFlag(flags, &f.releaseImage, "the release: a registry image, oci:DIR[:TAG] or builtin:VERSION")
-	addKubernetesVersionFlag(flags, &f.kubernetesVersion, "the built-in release to use (default "+release.DefaultVersion+")")
+	addKubernetesVersionFlag(flags, &f.kubernetesVersion, "the built-in release to use: a version, a minor such as 1.33, or latest (default "+release.DefaultVersion+")")
 	flags.StringVar(&f.releaseStream, "release-stream", "", "not supported: name the release with --release-image")
 	flags.BoolVar(&f.versionCheck, "version-check", false, "has no effect")
 	flags.StringVar(&f.infraID, "infra-id", "", "the ID of the cluster's infrastructure (default: generated)")
@@ -65,7 +83,9 @@ func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.annotations, "annotations", nil, "an annotation of the HostedCluster, as `key=value`; repeatable")
 	flags.StringArrayVar(&f.labels, "labels", nil, "a label of the HostedCluster, as `key=value`; repeatable")
 	flags.StringVar(&f.pausedUntil, "pausedUntil", "", "create it paused: true, or an RFC 3339 time")
+}
 
+func (f *clusterFlags) addNetworkFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.baseDomain, "base-domain", "", "the parent of the cluster's DNS domain")
 	flags.StringVar(&f.baseDomainPrefix, "base-domain-prefix", "",
 		`the label before the base domain; "none" for none (default: the cluster's name)`)
@@ -82,7 +102,9 @@ func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 		"give each node a part of the pods' range; needs --network-type Other")
 	flags.BoolVar(&f.noMultiNetwork, "disable-multi-network", false, "disable OpenShift's Multus")
 	flags.Int32Var(&f.mtu, "ovn-kubernetes-mtu", 0, "the MTU of OVN-Kubernetes")
+}
 
+func (f *clusterFlags) addControlPlaneFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.availability, "control-plane-availability-policy", string(v1beta1.SingleReplica),
 		"SingleReplica or HighlyAvailable")
 	flags.StringVar(&f.infraAvailability, "infra-availability-policy", "",
@@ -98,27 +120,32 @@ func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.enabledCapabilities, "enable-cluster-capabilities", nil, "optional parts of the release to add")
 	flags.StringSliceVar(&f.disabledCapabilities, "disable-cluster-capabilities", nil,
 		"optional parts of the release to leave out")
+}
 
+func (f *clusterFlags) addWorkerFlags(flags *pflag.FlagSet) {
 	flags.Int32Var(&f.replicas, "node-pool-replicas", 0, "the size of the first NodePool; a negative number makes none")
 	flags.StringVar(&f.upgradeType, "node-upgrade-type", "", upgradeTypeUsage)
 	flags.BoolVar(&f.autoRepair, "auto-repair", false, "replace unhealthy machines")
 	flags.DurationVar(&f.drainTimeout, "node-drain-timeout", 0, "the longest that draining a node may take")
 	flags.DurationVar(&f.detachTimeout, "node-volume-detach-timeout", 0, "the longest wait for a node's volumes to detach")
+}
 
+func (f *clusterFlags) addLifetimeFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.ttl, "ttl", 0, "delete the cluster this long after its creation")
 	flags.StringVar(&f.deletionPolicy, "deletion-policy", "", "Protect refuses the cluster's deletion (default Delete)")
 	flags.BoolVar(&f.asleep, "asleep", false, "start nothing until the first client connects")
 	flags.DurationVar(&f.sleepAfter, "sleep-after", 0, "sleep when no client has been connected for this long")
+}
 
+func (f *clusterFlags) addFileFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.pullSecret, "pull-secret", "", "a `file` with registry credentials")
 	flags.StringVar(&f.sshKey, "ssh-key", "", "a `file` with the workers' authorized keys")
 	flags.BoolVar(&f.generateSSH, "generate-ssh", false, "make an SSH key, and keep both halves in the Secret NAME-ssh-key")
 	flags.StringVar(&f.trustBundle, "additional-trust-bundle", "", "a `file` with additional CAs to trust")
 	flags.StringVar(&f.imageContentSources, "image-content-sources", "", "a `file` with a list of sources and their mirrors")
-	f.platform.addClusterFlags(flags)
 }
 
-const upgradeTypeUsage = "InPlace or Replace (default: InPlace, and on openstack Replace)"
+const upgradeTypeUsage = "InPlace or Replace (default: InPlace, and Replace where Hangar makes the machines)"
 
 func (f *clusterFlags) addPublishingFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.externalDNSDomain, "external-dns-domain", "",

@@ -25,21 +25,22 @@ import (
 
 type createClusterOptions struct {
 	*clusterFlags
-	render, renderSensitive, wait, offline bool
-	generateName, renderInto               string
-	timeout                                time.Duration
+	render, renderSensitive, wait, offline, noContext bool
+	generateName, renderInto                          string
+	timeout                                           time.Duration
 }
 
 func createClusterCommand() *cobra.Command {
 	o := &createClusterOptions{clusterFlags: newClusterFlags()}
 	cmd := &cobra.Command{
-		Use:   "cluster [none|openstack] NAME",
+		Use:   "cluster [none|local|openstack] NAME",
 		Short: "Create a cluster",
 		Long: `Create a HostedCluster, its first NodePool, and the Secrets for any files given. It first runs
 the checks of "hangar check", and makes nothing if one fails.
 The flags are those of HyperShift's hcp. The platform "none" is the default: you bring the machines.
-On "openstack" Hangar makes them, with their network.`,
-		Example: "  hangar create cluster demo --wait\n  hangar create cluster none --name demo --render > demo.yaml\n" +
+On "openstack" Hangar makes them, with their network. With --nodes it runs them on this machine.
+On the embedded side, --wait also adds a context to your kubeconfig and switches to it.`,
+		Example: "  hangar create cluster demo --nodes 2 --wait\n  hangar create cluster none --name demo --render > demo.yaml\n" +
 			"  hangar create cluster openstack demo --node-pool-replicas 3 --openstack-node-flavor m1.large " +
 			"--openstack-node-image-name flatcar",
 		Args: cobra.MaximumNArgs(2),
@@ -49,6 +50,9 @@ On "openstack" Hangar makes them, with their network.`,
 	o.addFlags(cmd)
 	o.addClusterFlags(cmd.Flags())
 	flags := cmd.Flags()
+	o.addNodesFlag(flags)
+	addNoContextFlag(flags, &o.noContext)
+	printFlagsInGroups(cmd, clusterFlagHeadings()...)
 	flags.StringVar(&o.generateName, "generate-name", "",
 		"in place of a name: add five random characters to this `prefix`, and print the result")
 	flags.BoolVar(&o.render, "render", false, "print the objects, without Secrets, and create nothing")
@@ -61,6 +65,9 @@ On "openstack" Hangar makes them, with their network.`,
 }
 
 func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
+	if err := o.takeNodes(cmd.Flags()); err != nil {
+		return err
+	}
 	args, err := o.platform.take(cmd.Flags(), args)
 	if err != nil {
 		return err
@@ -99,6 +106,14 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 	if connectErr != nil {
 		return connectErr
 	}
+	if pool := objects.localPool(); pool != nil {
+		if m.home == "" {
+			return errNoLocalNodes
+		}
+		if err := checkLocalPool(ctx, objects.cluster, pool); err != nil {
+			return err
+		}
+	}
 	if err := m.create(ctx, objects); err != nil {
 		return m.explain(err)
 	}
@@ -110,17 +125,28 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 		p.done("created cluster %s; follow it with `hangar status %s`", o.name, nameArgs(objects.cluster))
 		return nil
 	}
+	return o.await(ctx, m, objects, p)
+}
+
+func (o *createClusterOptions) await(ctx context.Context, m *management, objects *clusterObjects, p *progress) error {
 	hc, err := m.awaitUsable(ctx, objects.cluster, o.timeout, p)
-	if err == nil {
-		state := "ready"
-		if hc.Status.Hangar.Power.State == v1beta1.PowerAsleep {
-			state = "asleep"
-		}
-		p.done("cluster %s is %s at %s; connect with `hangar create kubeconfig %s`",
-			hc.Name, state, endpoint(hc), nameArgs(objects.cluster))
-		warnOfPayload(hc, p)
+	if err != nil {
+		return err
 	}
-	return err
+	state := "ready"
+	asleep := hc.Status.Hangar.Power.State == v1beta1.PowerAsleep
+	if asleep {
+		state = "asleep"
+	}
+	p.done("cluster %s is %s at %s; connect with `hangar create kubeconfig %s`", hc.Name, state, endpoint(hc), nameArgs(hc))
+	warnOfPayload(hc, p)
+	if !o.noContext {
+		m.switchContext(ctx, hc, p)
+	}
+	if pool := objects.localPool(); pool != nil && !asleep {
+		return m.awaitNodes(ctx, pool, o.timeout, p)
+	}
+	return nil
 }
 
 // preflight runs `hangar check` on the objects, with the management side's mirrors. With no

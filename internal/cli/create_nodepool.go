@@ -26,7 +26,7 @@ func createNodePoolCommand() *cobra.Command {
 	var nodeLabels map[string]string
 	var configs []string
 	cmd := &cobra.Command{
-		Use:   "nodepool [none|openstack] NAME --cluster-name CLUSTER",
+		Use:   "nodepool [none|local|openstack] NAME --cluster-name CLUSTER",
 		Short: "Create a pool of workers",
 		Long: "Create a NodePool. On the platform none you bring its machines: see \"hangar create ignition\".\n" +
 			"On openstack Hangar makes them.",
@@ -148,6 +148,12 @@ func (m *management) checkPoolRelease(
 func (m *management) checkPoolMachines(
 	ctx context.Context, hc *v1beta1.HostedCluster, pool *v1beta1.NodePool, p *progress,
 ) error {
+	if isLocal(pool) && m.home == "" {
+		return errNoLocalNodes
+	}
+	if isLocal(pool) {
+		return checkLocalPool(ctx, hc, pool)
+	}
 	platforms := supported.Platforms()
 	provisioner := platforms.Provisioner(pool.Spec.Platform.Type)
 	if err := validation.SamePlatform(&pool.Spec, &hc.Spec, platforms).Err(); err != nil || provisioner == nil {

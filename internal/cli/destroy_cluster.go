@@ -18,9 +18,9 @@ import (
 
 type destroyOptions struct {
 	target
-	infraID, selector  string
-	ignoreAbsent, keep bool
-	grace              time.Duration
+	infraID, selector       string
+	ignoreAbsent, keep, all bool
+	grace                   time.Duration
 }
 
 func destroyClusterCommand() *cobra.Command {
@@ -40,18 +40,19 @@ wait until they are gone. Its backups stay. If this is interrupted, the operator
 	flags := cmd.Flags()
 	flags.StringVarP(&o.selector, "selector", "l", "",
 		"in place of a name: all the namespace's clusters with these labels, of which there may be none")
+	flags.BoolVar(&o.all, "all", false, "in place of a name: all the namespace's clusters")
 	flags.BoolVar(&o.ignoreAbsent, "ignore-not-found", false, "succeed if there is no such cluster")
 	flags.StringVar(&o.infraID, "infra-id", "", "destroy the cluster only if it has this infraID")
 	flags.DurationVar(&o.grace, "cluster-grace-period", 10*time.Minute, "the longest time to wait (0 means no limit)")
 	flags.BoolVar(&o.keep, "keep-infrastructure", false,
 		"leave its servers and networks in the cloud, as after a move to another management side")
-	flags.Bool("destroy-cloud-resources", true, "has no effect: Hangar runs nothing that makes load balancers or volumes")
+	flags.Bool("destroy-cloud-resources", true, "has no effect: Hangar makes no load balancer or volume in a cloud")
 	return cmd
 }
 
 func (o *destroyOptions) run(cmd *cobra.Command, args []string) error {
 	// Any platform's cluster can be destroyed, also one that was refused.
-	if len(args) == 2 || len(args) == 1 && (o.name != "" || o.selector != "") && isPlatform(args[0]) {
+	if len(args) == 2 || len(args) == 1 && (o.name != "" || o.selector != "" || o.all) && isPlatform(args[0]) {
 		if !isPlatform(args[0]) {
 			return misuse("%q is not a platform; name one cluster, or several with --selector", args[0])
 		}
@@ -80,6 +81,12 @@ func (o *destroyOptions) run(cmd *cobra.Command, args []string) error {
 }
 
 func (o *destroyOptions) choose(cmd *cobra.Command, args []string) (*management, []v1beta1.HostedCluster, error) {
+	if o.all {
+		if len(args) > 0 || o.name != "" || cmd.Flags().Changed("selector") {
+			return nil, nil, misuse("give --all, a name or --selector, and only one")
+		}
+		return o.clusters(cmd.Context(), false)
+	}
 	if !cmd.Flags().Changed("selector") {
 		m, hc, err := o.cluster(cmd.Context(), args)
 		if errors.Is(err, errNoCluster) && o.ignoreAbsent {
@@ -144,6 +151,11 @@ func (o *destroyOptions) await(ctx context.Context, m *management, hc *v1beta1.H
 		p.step(hc.Name + ": " + waiting)
 		return false, nil
 	})
+	if err == nil && m.home != "" {
+		if err := findUserKubeconfig(m.home).remove(ctx, hc.Status.Hangar.ID); err != nil {
+			p.warn("its context stays in your kubeconfig: %v", err)
+		}
+	}
 	switch {
 	case err != nil:
 		return fmt.Errorf("cluster %s is still being deleted (%s): %w", hc.Name, waiting, err)

@@ -98,7 +98,11 @@ func internalCommand() *cobra.Command {
 		inGuest("await-olm", 0, func(cmd *cobra.Command, config *rest.Config, _ []string) error {
 			return guest.AwaitOLM(cmd.Context(), config)
 		}),
-		printLogCommand(), releaseLease,
+		&cobra.Command{Use: "konnectivity-agent", DisableFlagParsing: true, RunE: func(cmd *cobra.Command, args []string) error {
+			serverLog(cmd)
+			return konnectivity.RunAgent(args)
+		}},
+		printLogCommand(), releaseLease, internalLocalCommand(),
 		process("supervisor", func(ctx context.Context, h home.Home, _ *slog.Logger) error {
 			return embedded.RunSupervisor(ctx, h)
 		}),

@@ -16,12 +16,15 @@ import (
 type platformFlags struct {
 	chosen v1beta1.PlatformType
 	all    map[v1beta1.PlatformType]platform.Flags
+	// owners has, by a flag's name, the platform that it is for.
+	owners map[string]v1beta1.PlatformType
 	// warnings are about the files that the flags name.
 	warnings []string
 }
 
 func newPlatformFlags() platformFlags {
 	f := platformFlags{chosen: v1beta1.NonePlatform, all: map[v1beta1.PlatformType]platform.Flags{}}
+	f.owners = map[string]v1beta1.PlatformType{}
 	for kind, p := range supported.Platforms() {
 		f.all[kind] = p.NewFlags()
 	}
@@ -30,14 +33,26 @@ func newPlatformFlags() platformFlags {
 
 func (f *platformFlags) addClusterFlags(flags *pflag.FlagSet) {
 	for _, kind := range supported.Platforms().Types() {
-		f.all[kind].AddClusterFlags(flags)
-		f.all[kind].AddPoolFlags(flags)
+		f.add(flags, kind, f.all[kind].AddClusterFlags)
 	}
+	f.addPoolFlags(flags)
+}
+
+func (f *platformFlags) add(flags *pflag.FlagSet, kind v1beta1.PlatformType, add func(*pflag.FlagSet)) {
+	flagGroup(flags, platformHeading(kind), func() {
+		for _, flag := range flagsAddedBy(flags, func() { add(flags) }) {
+			f.owners[flag.Name] = kind
+		}
+	})
+}
+
+func platformHeading(kind v1beta1.PlatformType) string {
+	return "On the platform " + platformWord(kind)
 }
 
 func (f *platformFlags) addPoolFlags(flags *pflag.FlagSet) {
 	for _, kind := range supported.Platforms().Types() {
-		f.all[kind].AddPoolFlags(flags)
+		f.add(flags, kind, f.all[kind].AddPoolFlags)
 	}
 }
 
@@ -63,7 +78,7 @@ func parsePlatform(word string) (v1beta1.PlatformType, error) {
 		}
 		words = append(words, platformWord(kind))
 	}
-	return "", misuse("Hangar does not support the platform %q; use %s", word, strings.Join(words, " or "))
+	return "", misuse("Hangar does not support the platform %q; use one of %s", word, strings.Join(words, ", "))
 }
 
 // blamePlatform is for an error in the flags: those of another platform are unknown because the platform is.
@@ -82,13 +97,19 @@ func (f *platformFlags) take(flags *pflag.FlagSet, args []string) (_ []string, e
 		if err != nil {
 			return nil, err
 		}
+		if flags.Changed(nodesFlag) && f.chosen != v1beta1.LocalPlatform {
+			return nil, misuse("--nodes runs nodes on this machine; on %s, use --node-pool-replicas", args[0])
+		}
 		args = args[1:]
 	}
 	flags.Visit(func(flag *pflag.Flag) {
-		for kind := range f.all {
-			if kind != f.chosen && strings.HasPrefix(flag.Name, platformWord(kind)+"-") {
-				err = misuse("--%s is for the platform %s; put that word before the name", flag.Name, platformWord(kind))
-			}
+		kind, owned := f.owners[flag.Name]
+		switch {
+		case !owned || kind == f.chosen:
+		case kind == v1beta1.LocalPlatform && flags.Lookup(nodesFlag) != nil:
+			err = misuse("--%s is for local nodes; give --nodes too", flag.Name)
+		default:
+			err = misuse("--%s is for the platform %s; put that word before the name", flag.Name, platformWord(kind))
 		}
 	})
 	return args, err

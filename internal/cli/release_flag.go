@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"github.com/spf13/pflag"
+
+	"github.com/hangar-project/hangar/internal/release"
 )
 
 // A releaseValue refuses the empty text of an unset shell variable, which would pick the default release.
@@ -26,5 +28,10 @@ func addReleaseFlag(flags *pflag.FlagSet, image *string, usage string) {
 }
 
 func addKubernetesVersionFlag(flags *pflag.FlagSet, version *string, usage string) {
-	flags.Var((*releaseValue)(version), "kubernetes-version", usage)
+	flags.Var(versionValue{(*releaseValue)(version)}, "kubernetes-version", usage)
 }
+
+// A versionValue holds a whole version, whichever of its names was given.
+type versionValue struct{ *releaseValue }
+
+func (v versionValue) Set(text string) error { return v.releaseValue.Set(release.ExpandVersion(text)) }

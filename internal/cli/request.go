@@ -84,9 +84,18 @@ func (r request) command() *cobra.Command {
 }
 
 // refreshKubeconfig keeps the file that `up --cluster` wrote, if it wrote one, in step with the cluster's keys.
-func refreshKubeconfig(ctx context.Context, m *management, hc *v1beta1.HostedCluster) (err error) {
-	if _, statErr := os.Stat(savedKubeconfig(m, hc)); m.home != "" && statErr == nil {
-		_, err = saveKubeconfig(ctx, m, hc)
+func refreshKubeconfig(ctx context.Context, m *management, hc *v1beta1.HostedCluster) error {
+	if m.home == "" {
+		return nil
 	}
-	return err
+	if _, err := os.Stat(savedKubeconfig(m, hc)); err == nil {
+		if _, err := saveKubeconfig(ctx, m, hc); err != nil {
+			return err
+		}
+	}
+	admin, err := m.adminKubeconfig(ctx, hc)
+	if err != nil {
+		return err
+	}
+	return findUserKubeconfig(m.home).put(ctx, hc, admin, true)
 }

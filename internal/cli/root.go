@@ -63,7 +63,9 @@ func Root() *cobra.Command {
 		upCommand(), downCommand(), installCommand(), uninstallCommand(), operatorCommand(),
 		group("create", "Create a cluster or a pool, or print a kubeconfig or user data", createClusterCommand(),
 			createNodePoolCommand(), createKubeconfigCommand(), createIgnitionCommand()),
-		joinCommand(), leaveCommand(),
+		joinCommand(), leaveCommand(), doctorCommand(),
+		group("image", "Work with the images of local nodes", imageLoadCommand(), imageListCommand()),
+		group("node", "Look into a local node", nodeLogsCommand()),
 		getCommand(), statusCommand(), logsCommand(),
 		group("destroy", "Remove a cluster or a pool, and all that was made for it", destroyClusterCommand(),
 			destroyNodePoolCommand()),
@@ -76,9 +78,9 @@ func Root() *cobra.Command {
 		checkCommand(),
 		group("release", "Work with release images", releaseInfoCommand(), releaseExtractCommand(),
 			releaseBuildCommand(), releaseMirrorCommand()),
-		versionCommand(), internalCommand(),
+		versionCommand(), versionsCommand(), internalCommand(),
 	)
-	root.Long = "Hangar hosts Kubernetes control planes.\n\nStart with `hangar up --cluster demo`."
+	root.Long = "Hangar hosts Kubernetes control planes.\n\nStart with `hangar up --cluster demo --nodes 1`."
 	root.Version = version.Get().Version
 	root.SetVersionTemplate(versionText())
 	root.Flags().Bool("version", false, "print the same as the command version") // cobra's own would take -v

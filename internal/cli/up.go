@@ -28,6 +28,7 @@ type upOptions struct {
 	bind           netip.Addr
 	metrics        netip.AddrPort
 	foreground     bool
+	noContext      bool
 	standbys       uint8
 	standbyRelease string
 	egress         cidrList
@@ -43,9 +44,10 @@ func upCommand() *cobra.Command {
 it starts only what is not running. All state is under $HANGAR_HOME, by default $XDG_DATA_HOME/hangar.
 The registry flags apply to every pull of the management side. Each is remembered until it is given
 again; an empty value clears it.
+With --cluster it adds a context to your kubeconfig and switches to it. --nodes also resizes a cluster that exists.
 
 It prints a line for the shell's eval, which sets KUBECONFIG or, after a failure, fails too.`,
-		Example: "  hangar up --cluster demo",
+		Example: "  hangar up --cluster demo --nodes 2",
 		Args:    func(cmd *cobra.Command, args []string) error { return o.failEval(cmd, cobra.NoArgs(cmd, args)) },
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.failEval(cmd, o.run(cmd)) },
 	}
@@ -54,6 +56,9 @@ It prints a line for the shell's eval, which sets KUBECONFIG or, after a failure
 	o.registry.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.cluster.name, "cluster", "", "also create this cluster unless it exists, and wait until it is usable")
+	o.cluster.addNodesFlag(flags)
+	o.cluster.platform.add(flags, v1beta1.LocalPlatform, o.cluster.platform.all[v1beta1.LocalPlatform].AddPoolFlags)
+	addNoContextFlag(flags, &o.noContext)
 	flags.StringVarP(&o.cluster.namespace, "namespace", "n", defaultNamespace, "that cluster's namespace")
 	addKubernetesVersionFlag(flags, &o.cluster.kubernetesVersion,
 		"the built-in release for that cluster, and for a new home's management API (default "+release.DefaultVersion+")")
@@ -86,15 +91,13 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	if err := o.recipients.check(); err != nil {
 		return err
 	}
-	var objects *clusterObjects
 	builtin, err := o.cluster.release()
 	if err != nil {
 		return err
 	}
-	if o.cluster.name != "" {
-		if objects, err = o.cluster.objects(); err != nil {
-			return err
-		}
+	objects, err := o.clusterObjects(cmd)
+	if err != nil {
+		return err
 	}
 	h, err := home.FromEnv()
 	if err != nil {
@@ -164,6 +167,31 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	return errors.Join(err, supervisorErr)
 }
 
+// clusterObjects returns nil if no cluster is asked for.
+func (o upOptions) clusterObjects(cmd *cobra.Command) (*clusterObjects, error) {
+	flags := cmd.Flags()
+	if err := o.cluster.takeNodes(flags); err != nil {
+		return nil, err
+	}
+	if _, err := o.cluster.platform.take(flags, nil); err != nil {
+		return nil, err
+	}
+	if o.cluster.name == "" && flags.Changed(nodesFlag) {
+		return nil, misuse("--nodes is for a cluster; name one with --cluster")
+	}
+	if o.cluster.name == "" {
+		return nil, nil
+	}
+	objects, err := o.cluster.objects()
+	if err != nil {
+		return nil, err
+	}
+	if pool := objects.localPool(); pool != nil && pool.Spec.Expected() > 0 {
+		err = checkLocalPool(cmd.Context(), objects.cluster, pool)
+	}
+	return objects, err
+}
+
 func (o upOptions) start(ctx context.Context, h home.Home, options embedded.Options, p *progress) error {
 	outcome, err := embedded.Up(ctx, h, options)
 	if err != nil {
@@ -207,34 +235,63 @@ func refreshMoved(ctx context.Context, h home.Home, moved []v1beta1.HostedCluste
 func (o upOptions) printExport(ctx context.Context, h home.Home, objects *clusterObjects, p *progress, out io.Writer) error {
 	path := h.Kubeconfig()
 	if objects != nil {
-		o.cluster.kubeconfig = path
-		m, err := o.cluster.connect(ctx)
-		if err != nil {
+		var err error
+		if path, err = o.bringUpCluster(ctx, h, objects, p); err != nil {
 			return err
 		}
-		hc := &v1beta1.HostedCluster{}
-		if err = m.Get(ctx, o.cluster.key(), hc); isAbsent(err) {
-			hc, err = objects.cluster, m.create(ctx, objects)
-			if errors.Is(err, errClusterExists) {
-				err = m.Get(ctx, o.cluster.key(), hc) // another `up` was quicker
-			}
-		} else if want := objects.cluster.Spec.Release; err == nil && o.cluster.kubernetesVersion != "" &&
-			hc.Spec.Release != want {
-			p.warn("cluster %s exists and keeps its release %s", hc.Name, hc.Spec.Release.Image)
-		}
-		if err != nil {
-			return m.explain(err)
-		}
-		if hc, err = m.awaitUsable(ctx, hc, 0, p); err != nil {
-			return err
-		}
-		if path, err = saveKubeconfig(ctx, m, hc); err != nil {
-			return err
-		}
-		p.done("cluster %s is ready at %s", hc.Name, endpoint(hc))
 	}
 	_, err := fmt.Fprintf(out, "export KUBECONFIG=%s\n", shellQuote(path))
 	return err
+}
+
+// bringUpCluster creates the cluster unless it exists, waits for it and its local nodes, and returns its kubeconfig's path.
+func (o upOptions) bringUpCluster(ctx context.Context, h home.Home, objects *clusterObjects, p *progress) (string, error) {
+	o.cluster.kubeconfig = h.Kubeconfig()
+	m, err := o.cluster.connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	hc, err := o.ensureCluster(ctx, m, objects, p)
+	pool := objects.localPool()
+	if err == nil && pool != nil {
+		pool, err = m.ensureLocalPool(ctx, hc, pool)
+	}
+	if err != nil {
+		return "", m.explain(err)
+	}
+	if hc, err = m.awaitUsable(ctx, hc, 0, p); err != nil {
+		return "", err
+	}
+	path, err := saveKubeconfig(ctx, m, hc)
+	if err != nil {
+		return "", err
+	}
+	p.done("cluster %s is ready at %s", hc.Name, endpoint(hc))
+	if !o.noContext {
+		m.switchContext(ctx, hc, p)
+	}
+	if pool != nil && hc.Status.Hangar.Power.State != v1beta1.PowerAsleep {
+		err = m.awaitNodes(ctx, pool, 0, p)
+	}
+	return path, err
+}
+
+func (o upOptions) ensureCluster(
+	ctx context.Context, m *management, objects *clusterObjects, p *progress,
+) (*v1beta1.HostedCluster, error) {
+	hc := &v1beta1.HostedCluster{}
+	err := m.Get(ctx, o.cluster.key(), hc)
+	if err == nil && o.cluster.kubernetesVersion != "" && hc.Spec.Release != objects.cluster.Spec.Release {
+		p.warn("cluster %s exists and keeps its release %s", hc.Name, hc.Spec.Release.Image)
+	}
+	if !isAbsent(err) {
+		return hc, err
+	}
+	err = m.create(ctx, objects)
+	if errors.Is(err, errClusterExists) {
+		return hc, m.Get(ctx, o.cluster.key(), hc) // another `up` was quicker
+	}
+	return objects.cluster, err
 }
 
 // saveKubeconfig puts the file into the cluster's own directory, so that it goes with the cluster.
