@@ -1,12 +1,20 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-openstack test-kube soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build demo image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-nodes test-openstack test-kube soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/hangar
 	go build -o bin/ ./cmd/hangar
+
+NODE_PACKAGES = containerd runc containernetworking-plugins iptables nftables uidmap
+
+demo: build ## Start a cluster with one local node; installs what nodes need with apt-get, if that is missing
+	@if bin/hangar doctor 2>&1 | grep -q 'apt-get install'; then \
+		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); set -x; \
+		$$sudo apt-get -qq update && $$sudo apt-get -qq install --no-install-recommends $(NODE_PACKAGES); fi
+	bin/hangar up --cluster demo --nodes 1
 
 IMAGE ?= oci:bin/image
 
@@ -38,7 +46,10 @@ lab: ## Install containerd and the rest of what the labs need; takes root and ap
 
 # This is `go test`, and ends with a list of what was skipped and why.
 GO_TEST = "$(HANGAR_TEST_PROGRAMS)/bin/gotestsum" --format-hide-empty-pkg --format=pkgname --
-UNIT = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./api/... ./cmd/... ./config/... ./internal/...)
+# The slowest come first, so that none is left to run alone at the end.
+UNIT = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' \
+	./internal/controller/nodepool ./internal/runtime/kube ./internal/controller/... ./internal/guest/... \
+	./api/... ./cmd/... ./config/... ./internal/...)
 # Linking the tests takes as long as running them, and go test skips it only for a binary that it finds at -o.
 # So no two of these packages may have the same name.
 KEEP_BINARIES = -ldflags='-s -w' -o 'bin/tests$(findstring -race,$(UNIT_FLAGS))/'
@@ -60,12 +71,15 @@ test-model: programs ## Drive random sequences of operations and faults through 
 test-e2e: programs ## Run the installed binary against real Kubernetes; RUN=regexp picks some
 	$(GO_TEST) -count=1 -timeout=30m -parallel=4 -run '$(RUN)' ./test/e2e
 
-test-lab: test-workers test-openstack test-kube ## Run the suites that need root and a lab
+test-lab: test-workers test-nodes test-openstack test-kube ## Run the suites that need root and a lab
 
 test-workers: lab-programs ## Run the tests of kubelets, operators and full disks, in the worker lab; RUN=regexp picks some
 	$(GO_TEST) -count=1 -timeout=30m -p=2 -parallel=3 -run '$(RUN)' ./test/soak ./test/operators
 	@# These run alone: on a saturated machine a kubelet that restarts may report NotReady for a moment.
 	$(GO_TEST) -count=1 -timeout=30m -run '$(RUN)' ./test/workers
+
+test-nodes: lab-programs ## Run the tests of local nodes, on the worker lab's network; RUN=regexp picks some
+	$(GO_TEST) -count=1 -timeout=30m -run '$(RUN)' ./test/nodes
 
 test-openstack: lab-programs ## Run the tests against a real OpenStack, in the labs; RUN=regexp picks some
 	$(GO_TEST) -count=1 -timeout=40m -parallel=4 -run '$(RUN)' ./test/openstack
@@ -75,8 +89,8 @@ test-kube: lab-programs ## Run the tests of the Kubernetes runtime, in the worke
 
 soak: soak-e2e soak-faults soak-openstack soak-kube ## Run the long tests
 
-soak-e2e: ## Run test-e2e and test-workers with their long tests, such as certificates that renew under load
-	HANGAR_TEST_SOAK=true $(MAKE) test-e2e test-workers
+soak-e2e: ## Run test-e2e, test-workers and test-nodes with their long tests, such as certificates that renew under load
+	HANGAR_TEST_SOAK=true $(MAKE) test-e2e test-workers test-nodes
 
 soak-openstack: ## Kill the operator after each call to OpenStack
 	HANGAR_TEST_SOAK=true $(MAKE) test-openstack RUN=TestTheOperatorIsKilled

@@ -18,10 +18,10 @@ FIRST_UID=1000000
 die() { echo "worker-lab: $*" >&2; exit 1; }
 
 install() {
-	command -v containerd iptables busybox ip runc | wc -l | grep -qx 5 && [[ -x /usr/lib/cni/ptp ]] && return
+	command -v containerd iptables busybox ip runc nft newuidmap | wc -l | grep -qx 7 && [[ -x /usr/lib/cni/ptp ]] && return
 	apt-get -qq update
 	DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends \
-		containerd runc containernetworking-plugins iproute2 iptables conntrack busybox-static
+		containerd runc containernetworking-plugins iproute2 iptables conntrack busybox-static nftables uidmap
 }
 
 net() {

@@ -117,7 +117,7 @@ func start(t *testing.T, seed uint64) *world {
 }
 
 func (w *world) create(t *testing.T, name string) {
-	w.OK(t, "create", "cluster", name, "--wait", "--labels=soak=yes")
+	w.OK(t, "create", "cluster", name, "--wait", "--no-context", "--labels=soak=yes")
 	w.OK(t, "backup", name, "--to", w.backups)
 	// A token outlasts every rotation.
 	admin := w.Guest(t, name)
