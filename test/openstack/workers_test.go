@@ -152,6 +152,7 @@ func TestWorkers(t *testing.T) {
 				names[2]+" is being drained: the pod default/slow")
 			same(t, "cordoned", s.guest.OK(t, "get", "node", names[2], "-o=jsonpath={.spec.unschedulable}"), "true")
 			s.guest.OK(t, "patch", "pod/slow", "--type=merge", "-p", "metadata: {finalizers: null}")
+			s.guest.OK(t, "delete", "pod/slow", "--force", "--ignore-not-found")
 			same(t, "what stays", s.settle(t, "demo", 1), names[:1])
 			same(t, "the nodes", s.guest.OK(t, "get", "nodes", "-o=name"), "node/"+names[0]+"\n")
 		}},
