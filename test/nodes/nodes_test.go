@@ -183,17 +183,25 @@ func (s *story) images(t *testing.T) {
 
 func (s *story) manyServices(t *testing.T) {
 	api := s.guest.Clientset(t).CoreV1().Services(metav1.NamespaceDefault)
-	var last *corev1.Service
-	for i := range 250 {
-		last = Must(api.Create(t.Context(), &corev1.Service{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("many-", i)},
+	create := func(name string) (address string) {
+		service := Must(api.Create(t.Context(), &corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Spec: corev1.ServiceSpec{
 				Selector: map[string]string{"app": "app"},
 				Ports:    []corev1.ServicePort{{Port: 80, TargetPort: intstr.FromInt32(8080)}},
 			},
 		}, metav1.CreateOptions{}))(t)
+		return service.Spec.ClusterIP
 	}
-	s.eventually(t, "first", inApp("wget -qO- "+last.Spec.ClusterIP)...)
+	var address string
+	for i := range 250 {
+		address = create(fmt.Sprint("many-", i))
+	}
+	s.eventually(t, "first", inApp("wget -qO- "+address)...)
+	// A new kube-proxy writes all the rules at once, and serves no new Service until it has.
+	s.guest.OK(t, "delete", "pods", "-n=kube-system", "-l=k8s-app=kube-proxy")
+	address = create("last")
+	s.eventually(t, "first", inApp("wget -qO- "+address)...)
 }
 
 func (s *story) killed(t *testing.T) {
@@ -224,8 +232,7 @@ func (s *story) killed(t *testing.T) {
 	s.serves(t)
 }
 
-// serves requires the load balancer, the tunnel and the volume to work. All the Services are there by now, so kube-proxy
-// has to write their rules at once.
+// serves requires the load balancer, the tunnel and the volume to work.
 func (s *story) serves(t *testing.T) {
 	t.Helper()
 	fetch(t, s.balancer, "second")

@@ -1,22 +1,16 @@
 package localnode
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"golang.org/x/sys/unix"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 )
@@ -117,49 +111,4 @@ func systemMounts() (mounts []json.RawMessage) {
 		}
 	}
 	return mounts
-}
-
-// kubeProxyPatch has kube-proxy leave alone the kernel's settings, which a node may not touch. In a user namespace the
-// kernel takes only so much in one transaction, which the iptables mode exceeds with fewer than a hundred Services.
-const kubeProxyPatch = `{"mode": "nftables", "oomScoreAdj": 0,
-	"conntrack": {"maxPerCore": 0, "tcpEstablishedTimeout": "0s", "tcpCloseWaitTimeout": "0s"}}`
-
-// RunKubeProxy becomes the kube-proxy of a version, with its configuration fitted to a local node.
-func RunKubeProxy(ctx context.Context, version string, args []string, log *slog.Logger) error {
-	const configFlag, fitted = "--config=", "/kube-proxy.json"
-	binary := filepath.Join(programsDir, KubeProxyProgram(version))
-	// After an upgrade the pod may come before its binary.
-	err := wait.PollUntilContextCancel(ctx, 2*time.Second, true, func(context.Context) (bool, error) {
-		missing := unix.Access(binary, unix.X_OK)
-		if missing != nil {
-			log.Info("waiting for Hangar to get kube-proxy", "version", version)
-		}
-		return missing == nil, nil
-	})
-	if err != nil {
-		return err
-	}
-	for i, arg := range args {
-		if file, found := strings.CutPrefix(arg, configFlag); found {
-			if err := fitKubeProxyConfig(file, fitted); err != nil {
-				return fmt.Errorf("%s: %w", file, err)
-			}
-			args[i] = configFlag + fitted
-		}
-	}
-	return unix.Exec(binary, append([]string{"kube-proxy"}, args...), os.Environ())
-}
-
-func fitKubeProxyConfig(from, to string) error {
-	config, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	if config, err = yaml.YAMLToJSON(config); err != nil {
-		return err
-	}
-	if config, err = jsonpatch.MergePatch(config, []byte(kubeProxyPatch)); err != nil {
-		return err
-	}
-	return os.WriteFile(to, config, 0o600)
 }
