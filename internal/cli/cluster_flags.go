@@ -73,7 +73,8 @@ func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 
 func (f *clusterFlags) addReleaseFlags(flags *pflag.FlagSet) {
 	addReleaseFlag(flags, &f.releaseImage, "the release: a registry image, oci:DIR[:TAG] or builtin:VERSION")
-	addKubernetesVersionFlag(flags, &f.kubernetesVersion, "the built-in release to use: a version, a minor such as 1.33, or latest (default "+release.DefaultVersion+")")
+	addKubernetesVersionFlag(flags, &f.kubernetesVersion,
+		"the built-in release to use: a version, a minor such as 1.33, or latest (default "+release.DefaultVersion+")")
 	flags.StringVar(&f.releaseStream, "release-stream", "", "not supported: name the release with --release-image")
 	flags.BoolVar(&f.versionCheck, "version-check", false, "has no effect")
 	flags.StringVar(&f.infraID, "infra-id", "", "the ID of the cluster's infrastructure (default: generated)")

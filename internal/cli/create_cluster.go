@@ -107,10 +107,7 @@ func (o *createClusterOptions) run(cmd *cobra.Command, args []string) error {
 		return connectErr
 	}
 	if pool := objects.localPool(); pool != nil {
-		if m.home == "" {
-			return errNoLocalNodes
-		}
-		if err := checkLocalPool(ctx, objects.cluster, pool); err != nil {
+		if err := m.checkPoolMachines(ctx, objects.cluster, pool, p); err != nil {
 			return err
 		}
 	}

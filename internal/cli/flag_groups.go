@@ -2,22 +2,29 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
-const groupAnnotation = "hangar.dev/group"
+const (
+	groupAnnotation = "hangar.dev/group"
+	defaultHeading  = "Flags"
+)
 
-// flagGroup puts the flags that add defines under a heading, unless they have one.
+// flagGroup puts the flags that add defines under a heading.
 func flagGroup(flags *pflag.FlagSet, heading string, add func()) {
 	for _, flag := range flagsAddedBy(flags, add) {
-		if flag.Annotations[groupAnnotation] == nil {
-			_ = flags.SetAnnotation(flag.Name, groupAnnotation, []string{heading}) // the flag exists
-		}
+		_ = flags.SetAnnotation(flag.Name, groupAnnotation, []string{heading}) // the flag exists
 	}
+}
+
+func headingOf(flag *pflag.Flag) string {
+	if group := flag.Annotations[groupAnnotation]; group != nil {
+		return group[0]
+	}
+	return defaultHeading
 }
 
 func flagsAddedBy(flags *pflag.FlagSet, add func()) (added []*pflag.Flag) {
@@ -37,11 +44,10 @@ func printFlagsInGroups(cmd *cobra.Command, headings ...string) {
 	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
 		var text strings.Builder
 		fmt.Fprintf(&text, "Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
-		for _, heading := range append([]string{"Flags"}, headings...) {
+		for _, heading := range append([]string{defaultHeading}, headings...) {
 			group := pflag.NewFlagSet(heading, pflag.ContinueOnError)
 			cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-				own := append(slices.Clone(flag.Annotations[groupAnnotation]), "Flags")[0]
-				if own == heading {
+				if headingOf(flag) == heading {
 					group.AddFlag(flag)
 				}
 			})
