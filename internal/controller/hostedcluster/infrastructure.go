@@ -190,13 +190,13 @@ func (p *pass) deletePortableServers(context.Context) error {
 			// Work of a pool that has just gone may still have written something.
 			Period:  time.Second,
 			Timeout: platform.Resync,
-			Run: func(ctx context.Context, _ func(struct{})) (struct{}, error) {
+			Run: async.Action(func(ctx context.Context) error {
 				project, err := provisioner.Open(ctx, cluster)
 				if err != nil {
-					return struct{}{}, err
+					return err
 				}
-				return struct{}{}, project.Destroy(ctx)
-			},
+				return project.Destroy(ctx)
+			}),
 		})
 		if result.Err != nil {
 			return waitingFor("the cluster's nodes to go: " + problem.OneLine(result.Err))

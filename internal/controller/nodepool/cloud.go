@@ -21,12 +21,12 @@ func (s *scope) runCloudControllers() {
 		Name:    "cloud controllers",
 		Input:   cluster.ID + guestcache.Fingerprint(config),
 		Timeout: async.NoTimeout,
-		Run: func(ctx context.Context, _ func(struct{})) (struct{}, error) {
+		Run: async.Action(func(ctx context.Context) error {
 			guest, err := s.Guests.Get(ctx, cluster.ID, config)
 			if err != nil {
-				return struct{}{}, err
+				return err
 			}
-			return struct{}{}, controller.RunControllers(ctx, cluster, guest)
-		},
+			return controller.RunControllers(ctx, cluster, guest)
+		}),
 	})
 }
