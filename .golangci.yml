@@ -69,6 +69,9 @@ linters:
             *cli, *bootstrap, *operator, *controller, *validation,
             &distro {pkg: github.com/hangar-project/hangar/internal/distro, desc: it is a higher layer},
           ]
+          allow:
+            # The add-ons' names.
+            - github.com/hangar-project/hangar/internal/distro/kubernetes/addons$
         nodepool:
           list-mode: lax
           files: ["**/internal/nodepool/**", "!$test"]
@@ -160,6 +163,7 @@ linters:
             - github.com/hangar-project/hangar/internal/controlplane/pki$
             - github.com/hangar-project/hangar/internal/distro/kubernetes/addons$
             - github.com/hangar-project/hangar/internal/nodepool/ignition$
+            - github.com/hangar-project/hangar/internal/nodepool/configclient$
             - github.com/hangar-project/hangar/internal/nodepool/rollout$
             - github.com/hangar-project/hangar/internal/runtime/workload$
             # The node agent keeps and checks the binaries of a worker.

@@ -1,12 +1,17 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build demo image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-nodes test-openstack test-kube soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build demo image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-nodes test-openstack test-kube vm-lab test-vm test-helm dist soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/hangar
 	go build -o bin/ ./cmd/hangar
+
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+dist: build ## Build archives, Debian packages and their checksums in bin/dist; TARGETS=linux/amd64 picks systems
+	hack/dist bin/hangar bin/dist $(TARGETS)
 
 NODE_PACKAGES = containerd runc containernetworking-plugins iptables nftables uidmap
 
@@ -87,6 +92,16 @@ test-openstack: lab-programs ## Run the tests against a real OpenStack, in the l
 test-kube: lab-programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
 	HANGAR_TEST_RUNTIME=kube $(GO_TEST) -count=1 -timeout=90m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
 
+vm-lab: ## Install QEMU, and build the image of a Debian machine; takes root and apt-get
+	test/lab/vm-lab.sh install "$(HANGAR_TEST_PROGRAMS)/vm"
+
+test-vm: lab-programs vm-lab ## Run the tests on a machine that boots under QEMU; RUN=regexp picks some
+	$(GO_TEST) -count=1 -timeout=3h -run '$(RUN)' ./test/vm
+
+test-helm: lab-programs ## Build Helm and cert-manager from their Go modules, and have one install the other on local nodes
+	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" helm
+	HANGAR_TEST_HELM=true $(GO_TEST) -count=1 -timeout=30m -run TestHelm ./test/nodes
+
 soak: soak-e2e soak-faults soak-openstack soak-kube ## Run the long tests
 
 soak-e2e: ## Run test-e2e, test-workers and test-nodes with their long tests, such as certificates that renew under load
@@ -110,8 +125,10 @@ compat: lab-programs ## Open a home, a backup, servers and an installation on Ku
 		HANGAR_TEST_RUNTIME=kube go test -count=1 -timeout=30m -v -run TestWhatAnOlderHangarInstalled ./test/e2e
 
 # Each checkout has its own cache: a shared one holds other checkouts' paths, where the linter then looks for exceptions.
-lint: check-programs ## Run go vet and golangci-lint
+lint: check-programs ## Run go vet and golangci-lint, and check that Hangar builds for macOS and Windows
 	go vet ./...
+	go -C tools build -o ../bin/ ./portable
+	bin/portable ./cmd/hangar darwin/arm64 windows/amd64
 	GOLANGCI_LINT_CACHE="$(HANGAR_TEST_PROGRAMS)/lint$(CURDIR)" "$(HANGAR_TEST_PROGRAMS)/bin/golangci-lint" run
 
 generate: check-programs ## Write the CRDs, the deep-copy and gRPC code, and the reference pages

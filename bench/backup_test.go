@@ -16,33 +16,34 @@ import (
 	"go.etcd.io/etcd/etcdutl/v3/snapshot"
 	"go.uber.org/zap"
 
+	"github.com/hangar-project/hangar/bench/bare"
 	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 	. "github.com/hangar-project/hangar/test/framework"
 	. "github.com/hangar-project/hangar/test/system"
 )
 
-func (r recipe) etcdFlag(name string) string {
-	args := r.units[0].Commands[0].Args
+func etcdFlag(r bare.Recipe, name string) string {
+	args := r.Units[0].Commands[0].Args
 	_, value, _ := strings.Cut(args[slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--"+name+"=") })], "=")
 	return value
 }
 
 // saveSnapshot is `etcdctl snapshot save`, with the API server's credential.
-func (r recipe) saveSnapshot(b *testing.B, file string) {
-	files, roots := r.units[1].Files, x509.NewCertPool()
+func saveSnapshot(b *testing.B, r bare.Recipe, file string) {
+	files, roots := r.Units[1].Files, x509.NewCertPool()
 	roots.AppendCertsFromPEM(files["etcd-ca.crt"].Data)
 	pair := Must(tls.X509KeyPair(files["etcd-client.pem"].Data, files["etcd-client.pem"].Data))(b)
 	Must(save.SaveWithVersion(b.Context(), zap.NewNop(), clientv3.Config{
-		Endpoints: []string{r.etcdFlag("advertise-client-urls")}, TLS: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}, Logger: zap.NewNop(),
+		Endpoints: []string{etcdFlag(r, "advertise-client-urls")}, TLS: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}, Logger: zap.NewNop(),
 	}, file))(b)
 }
 
 // restoreSnapshot is `etcdutl snapshot restore`.
-func (p *bare) restoreSnapshot(b *testing.B, file string) {
+func restoreSnapshot(b *testing.B, p *bare.Plane, file string) {
 	Check(b, snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
-		SnapshotPath: file, OutputDataDir: filepath.Join(p.dir, p.units[0].Name, workload.DataDir),
-		Name: p.etcdFlag("name"), PeerURLs: []string{p.etcdFlag("initial-advertise-peer-urls")}, InitialCluster: p.etcdFlag("initial-cluster"), InitialClusterToken: "bare",
+		SnapshotPath: file, OutputDataDir: filepath.Join(p.Dir, p.Units[0].Name, workload.DataDir),
+		Name: etcdFlag(p.Recipe, "name"), PeerURLs: []string{etcdFlag(p.Recipe, "initial-advertise-peer-urls")}, InitialCluster: etcdFlag(p.Recipe, "initial-cluster"), InitialClusterToken: "bare",
 	}))
 }
 
@@ -51,20 +52,20 @@ func BenchmarkBackup(b *testing.B) {
 	h := suite.New(b)
 	h.OK(b, "up")
 	create(b, h, "big")
-	r, management, peaks := recipeOf(b, h, "big"), Must(embedded.ReadSettings(h.Home))(b).ID, map[int]float64{}
+	r, management, peaks := bare.Of(b, h, "big"), Must(embedded.ReadSettings(h.Home))(b).ID, map[int]float64{}
 	archive, plain := filepath.Join(b.TempDir(), "big.hangar"), filepath.Join(b.TempDir(), "big.db")
 	var backups, snapshots, restores, plainRestores Timings
 	for round, size := range []int{100, 500, 500, 500} {
-		current := recipeOf(b, h, "big")
+		current := bare.Of(b, h, "big")
 		if more := map[int]int{0: 1000, 1: 4000}[round]; more > 0 {
-			writeConfigMaps(b, coreOf(b, current.config), "new", more, 100<<10)
+			writeConfigMaps(b, coreOf(b, current.Config), "new", more, 100<<10)
 		}
 		backups.Measure(func() { h.OK(b, "backup", "big", "--to", archive) })
-		snapshots.Measure(func() { current.saveSnapshot(b, plain) })
+		snapshots.Measure(func() { saveSnapshot(b, current, plain) })
 		h.OK(b, "destroy", "cluster", "big")
-		p := r.layOut(b, false)
-		plainRestores.Measure(func() { p.restoreSnapshot(b, plain); p.start(b); AwaitUsable(b, p.config, "after") })
-		p.stop()
+		p := r.LayOut(b, false)
+		plainRestores.Measure(func() { restoreSnapshot(b, p, plain); p.Start(b); AwaitUsable(b, p.Config, "after") })
+		p.Stop()
 		restores.Measure(func() {
 			h.OK(b, "restore", "--from", archive)
 			AwaitUsable(b, h.Guest(b, "big").Config(b), fmt.Sprint("after-", round))
@@ -72,7 +73,7 @@ func BenchmarkBackup(b *testing.B) {
 		peaks[size] = float64(Must(Must(procfs.NewProc(h.PIDs(b, management)[embedded.Operator]))(b).NewStatus())(b).VmHWM) / (1 << 20)
 		fmt.Printf("a snapshot of %d MiB; the operator's peak so far is %.0f MiB\n", Must(os.Stat(plain))(b).Size()>>20, peaks[size])
 		Check(b, os.Remove(archive))
-		Check(b, os.RemoveAll(p.dir))
+		Check(b, os.RemoveAll(p.Dir))
 	}
 	Compare(b, "backup of 500 MiB", backups[1:], "a plain snapshot", snapshots[1:], 1.3)
 	Compare(b, "restore of 500 MiB", restores[1:], "a plain restore, and the programs started bare", plainRestores[1:], 1.3)

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hangar-project/hangar/bench/bare"
 	hangarguest "github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/guest/payload"
@@ -36,12 +37,12 @@ func BenchmarkCreate(b *testing.B) {
 		})
 		time.Sleep(2 * time.Second) // its controllers finish starting
 		cold.Measure(func() { create(b, h, name) })
-		r := recipeOf(b, h, name)
+		r := bare.Of(b, h, name)
 		h.OK(b, "destroy", "cluster", name)
 		for timings, untuned := range map[*Timings]bool{&tuned: false, &defaults: true} {
-			p := r.layOut(b, untuned)
-			timings.Measure(func() { p.start(b); AwaitUsable(b, p.config, "new") })
-			p.stop()
+			p := r.LayOut(b, untuned)
+			timings.Measure(func() { p.Start(b); AwaitUsable(b, p.Config, "new") })
+			p.Stop()
 		}
 		e := newEnvtest(b, h)
 		envtests.Measure(func() { Must(e.Start())(b) })
@@ -68,24 +69,24 @@ func BenchmarkWake(b *testing.B) {
 	h := suite.New(b)
 	h.OK(b, "up")
 	create(b, h, "model")
-	r, direct := recipeOf(b, h, "model"), h.Guest(b, "model")
+	r, direct := bare.Of(b, h, "model"), h.Guest(b, "model")
 	h.OK(b, "destroy", "cluster", "model")
-	p := r.layOut(b, false)
-	p.start(b)
-	AwaitUsable(b, p.config, "new")
+	p := r.LayOut(b, false)
+	p.Start(b)
+	AwaitUsable(b, p.Config, "new")
 	create(b, h, "sleeper")
 	guest, id := h.Guest(b, "sleeper"), h.Cluster(b, "clusters", "sleeper").Status.Hangar.ID
 	var ours, theirs Timings
 	for range 8 {
-		p.stop()
+		p.Stop()
 		h.OK(b, "sleep", "sleeper")
 		theirs.Measure(func() {
-			p.startUpTo(b, 2, false)
+			p.StartUpTo(b, 2, false)
 			api := hangarguest.API{Syncer: payload.Syncer{Guests: &cache.Cache{}}}
-			Check(b, api.AwaitAnswers(b.Context(), hangarguest.Access{Config: p.config}))
-			direct.OK(b, "get", "namespace/new", "--server", p.config.Host)
+			Check(b, api.AwaitAnswers(b.Context(), hangarguest.Access{Config: p.Config}))
+			direct.OK(b, "get", "namespace/new", "--server", p.Config.Host)
 		})
-		p.stop()
+		p.Stop()
 		ours.Measure(func() { guest.OK(b, "get", "namespace/new") })
 		h.OK(b, "wake", "sleeper")
 	}

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/bench/bare"
 	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
 	. "github.com/hangar-project/hangar/test/framework"
 	. "github.com/hangar-project/hangar/test/system"
@@ -59,20 +60,20 @@ const twenty = 20
 func nameOf(i int) string { return fmt.Sprint("c", i) }
 
 // takeRecipes destroys the clusters.
-func takeRecipes(b *testing.B, h *Hangar) (recipes []recipe) {
+func takeRecipes(b *testing.B, h *Hangar) (recipes []bare.Recipe) {
 	for i := range twenty {
-		recipes = append(recipes, recipeOf(b, h, nameOf(i)))
+		recipes = append(recipes, bare.Of(b, h, nameOf(i)))
 	}
 	atOnce(twenty, twenty, func(i int) { h.OK(b, "destroy", "cluster", nameOf(i)) })
 	return recipes
 }
 
-func startBare(b *testing.B, recipes []recipe, defaults bool, limit int, took *Timings) (planes []*bare) {
+func startBare(b *testing.B, recipes []bare.Recipe, defaults bool, limit int, took *Timings) (planes []*bare.Plane) {
 	for _, r := range recipes {
-		planes = append(planes, r.layOut(b, defaults))
+		planes = append(planes, r.LayOut(b, defaults))
 	}
 	took.Measure(func() {
-		atOnce(twenty, limit, func(i int) { planes[i].start(b); AwaitUsable(b, planes[i].config, "new") })
+		atOnce(twenty, limit, func(i int) { planes[i].Start(b); AwaitUsable(b, planes[i].Config, "new") })
 	})
 	return planes
 }
@@ -87,7 +88,7 @@ func BenchmarkTwenty(b *testing.B) {
 		recipes := takeRecipes(b, h)
 		for each, took := range map[int]*Timings{2: &two, 3: &three} {
 			planes := startBare(b, recipes, false, each*runtime.NumCPU(), took)
-			atOnce(twenty, twenty, func(i int) { planes[i].stop(); Check(b, os.RemoveAll(planes[i].dir)) })
+			atOnce(twenty, twenty, func(i int) { planes[i].Stop(); Check(b, os.RemoveAll(planes[i].Dir)) })
 		}
 	}
 	Compare(b, "20 clusters at once", ours, "20 bare, two to a processor", two, 1.2)
@@ -106,7 +107,7 @@ func BenchmarkIdle(b *testing.B) {
 	planes := startBare(b, recipes, true, runtime.NumCPU(), new(Timings))
 	var hosted, upstream []map[string]int
 	for i := range twenty {
-		hosted, upstream = append(hosted, h.PIDs(b, h.Cluster(b, "clusters", nameOf(i)).Status.Hangar.ID)), append(upstream, planes[i].pids())
+		hosted, upstream = append(hosted, h.PIDs(b, h.Cluster(b, "clusters", nameOf(i)).Status.Hangar.ID)), append(upstream, planes[i].PIDs())
 	}
 	// Go collects an idle program's garbage every two minutes, so that is the span to take.
 	const span = 2 * time.Minute

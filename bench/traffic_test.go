@@ -14,6 +14,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/hangar-project/hangar/bench/bare"
 	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
 	. "github.com/hangar-project/hangar/test/framework"
 	. "github.com/hangar-project/hangar/test/system"
@@ -38,7 +39,7 @@ func BenchmarkGateway(b *testing.B) {
 	h := suite.New(b)
 	h.OK(b, "up")
 	create(b, h, "busy")
-	through, direct := coreOf(b, h.Guest(b, "busy").Config(b)), coreOf(b, recipeOf(b, h, "busy").config)
+	through, direct := coreOf(b, h.Guest(b, "busy").Config(b)), coreOf(b, bare.Of(b, h, "busy").config)
 	writeConfigMaps(b, direct, "new", 500, 100<<10)
 	management := h.PIDs(b, Must(embedded.ReadSettings(h.Home))(b).ID)
 	for what, work := range map[string]func(corev1client.CoreV1Interface){
@@ -82,17 +83,17 @@ func BenchmarkLoad(b *testing.B) {
 	h := suite.New(b)
 	h.OK(b, "up")
 	create(b, h, "model")
-	r := recipeOf(b, h, "model")
+	r := bare.Of(b, h, "model")
 	h.OK(b, "destroy", "cluster", "model")
-	p := r.layOut(b, true)
-	p.start(b)
-	AwaitUsable(b, p.config, "new")
+	p := r.LayOut(b, true)
+	p.Start(b)
+	AwaitUsable(b, p.Config, "new")
 	create(b, h, "busy")
 	var ours, theirs, ourSingles, theirSingles Timings
 	sides := []struct {
 		took, singles *Timings
 		core          corev1client.CoreV1Interface
-	}{{&ours, &ourSingles, coreOf(b, recipeOf(b, h, "busy").config)}, {&theirs, &theirSingles, coreOf(b, p.config)}}
+	}{{&ours, &ourSingles, coreOf(b, bare.Of(b, h, "busy").config)}, {&theirs, &theirSingles, coreOf(b, p.Config)}}
 	for range 10 {
 		for _, side := range sides {
 			side.singles.Measure(func() {

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	apiruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -56,6 +59,35 @@ func contextName(hc *v1beta1.HostedCluster) string {
 // entryName is that of the context's cluster and user. By its ID a context of another cluster is never taken for this one's.
 func entryName(id string) string { return "hangar-" + id }
 
+// homeExtension tells this home's entries from those of another, which shares the file.
+const homeExtension = "hangar.dev/home"
+
+func (k userKubeconfig) mark() []byte {
+	mark, _ := json.Marshal(map[string]home.Home{"path": k.home}) // it is text
+	return mark
+}
+
+// goneClusters returns, by their contexts' names, the IDs of this home's clusters that are not among those that it has.
+func (k userKubeconfig) goneClusters(have []string) (map[string]string, error) {
+	config, err := clientcmd.LoadFromFile(k.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", k.path, err)
+	}
+	gone := map[string]string{}
+	for name, c := range config.Contexts {
+		id := strings.TrimPrefix(c.Cluster, entryName(""))
+		if cluster := config.Clusters[c.Cluster]; cluster != nil && !slices.Contains(have, id) {
+			if mark, ok := cluster.Extensions[homeExtension].(*apiruntime.Unknown); ok && bytes.Equal(mark.Raw, k.mark()) {
+				gone[name] = id
+			}
+		}
+	}
+	return gone, nil
+}
+
 // edit changes the file, unless change reports that there is nothing to do.
 func (k userKubeconfig) edit(ctx context.Context, change func(*clientcmdapi.Config) bool) error {
 	if k.path == "" {
@@ -99,6 +131,7 @@ func (k userKubeconfig) put(ctx context.Context, hc *v1beta1.HostedCluster, admi
 			return false
 		}
 		config.Clusters[entry] = own.Clusters[from.Cluster]
+		config.Clusters[entry].Extensions[homeExtension] = &apiruntime.Unknown{Raw: k.mark()}
 		config.AuthInfos[entry] = own.AuthInfos[from.AuthInfo]
 		if onlyRefresh {
 			return true

@@ -14,8 +14,8 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
-	"github.com/hangar-project/hangar/internal/daemon/nodeagent"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
+	"github.com/hangar-project/hangar/internal/nodepool/configclient"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
@@ -51,7 +51,7 @@ use it. It holds a token, which lasts for 5.5 to 11 hours, and at most 2 after t
 			if whole {
 				bounded, cancel := context.WithTimeout(ctx, 5*time.Minute)
 				defer cancel()
-				data, err = nodeagent.Preview(bounded, data, p.step)
+				data, err = configclient.Preview(bounded, data, p.step)
 			} else if ttl > 0 {
 				data, err = m.lastingUserData(ctx, pool, secret, ttl, p)
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -133,6 +134,9 @@ func (d dumper) addList(
 ) {
 	d.AddObjects(path.Join(dir, resource.Resource+".yaml"), func() (apiruntime.Object, error) {
 		list, err := from.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+		if apierrors.IsNotFound(err) {
+			return &unstructured.UnstructuredList{}, nil // the kind is not served
+		}
 		if err == nil && belongs != nil {
 			list.Items = slices.DeleteFunc(list.Items, func(item unstructured.Unstructured) bool { return !belongs(item) })
 		}

@@ -1,3 +1,5 @@
+//go:build linux
+
 package cli
 
 import (
@@ -8,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
@@ -123,13 +124,6 @@ func internalCommand() *cobra.Command {
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "the management API")
 	flags.TextVar(&bind, "bind-address", netip.Addr{}, "where clusters are published")
 	return cmd
-}
-
-// serverLog also takes what Kubernetes' libraries have to say, which a command would discard.
-func serverLog(cmd *cobra.Command) *slog.Logger {
-	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	klog.SetSlogLogger(log)
-	return log
 }
 
 // printLogCommand reads a log file inside a pod.

@@ -1,3 +1,5 @@
+//go:build linux
+
 package cli
 
 import (
@@ -17,15 +19,15 @@ func internalLocalCommand() *cobra.Command {
 		process("host", cobra.ExactArgs(2), func(cmd *cobra.Command, args []string) error {
 			return localnode.RunHost(cmd.Context(), cluster(args), serverLog(cmd))
 		}),
-		process("router", cobra.ExactArgs(2), func(cmd *cobra.Command, args []string) error {
-			return localnode.RunRouter(cmd.Context(), cluster(args), serverLog(cmd))
+		process("router", cobra.ExactArgs(3), func(cmd *cobra.Command, args []string) error {
+			return localnode.RunRouter(cmd.Context(), cluster(args), args[2], serverLog(cmd))
 		}),
 		process("boot", cobra.NoArgs, func(*cobra.Command, []string) error { return localnode.RunBoot() }),
 		process("node", cobra.NoArgs, func(cmd *cobra.Command, _ []string) error {
 			return localnode.RunNode(cmd.Context(), serverLog(cmd))
 		}),
-		process("prepare-container", cobra.ArbitraryArgs, func(_ *cobra.Command, args []string) error {
-			return localnode.PrepareContainer(args)
+		process("prepare-container", cobra.MinimumNArgs(1), func(_ *cobra.Command, args []string) error {
+			return localnode.PrepareContainer(args[1:], args[0] == "cgroups=true")
 		}),
 		process("kube-proxy", cobra.MinimumNArgs(1), func(cmd *cobra.Command, args []string) error {
 			return localnode.RunKubeProxy(cmd.Context(), args[0], args[1:], serverLog(cmd))

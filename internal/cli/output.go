@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/yaml"
@@ -70,4 +72,11 @@ func printTable(out io.Writer, rows [][]string) error {
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
 	return table.Flush()
+}
+
+// serverLog also takes what Kubernetes' libraries have to say, which a command would discard.
+func serverLog(cmd *cobra.Command) *slog.Logger {
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	klog.SetSlogLogger(log)
+	return log
 }

@@ -60,12 +60,9 @@ func misuse(format string, args ...any) error { return usageError{fmt.Errorf(for
 // Root returns the tree of commands.
 func Root() *cobra.Command {
 	root := group("hangar", "Host Kubernetes control planes",
-		upCommand(), downCommand(), installCommand(), uninstallCommand(), operatorCommand(),
+		installCommand(), uninstallCommand(), operatorCommand(),
 		group("create", "Create a cluster or a pool, or print a kubeconfig or user data", createClusterCommand(),
 			createNodePoolCommand(), createKubeconfigCommand(), createIgnitionCommand()),
-		joinCommand(), leaveCommand(), doctorCommand(),
-		group("image", "Work with the images of local nodes", imageLoadCommand(), imageListCommand()),
-		group("node", "Look into a local node", nodeLogsCommand()),
 		getCommand(), statusCommand(), logsCommand(),
 		group("destroy", "Remove a cluster or a pool, and all that was made for it", destroyClusterCommand(),
 			destroyNodePoolCommand()),
@@ -78,8 +75,9 @@ func Root() *cobra.Command {
 		checkCommand(),
 		group("release", "Work with release images", releaseInfoCommand(), releaseExtractCommand(),
 			releaseBuildCommand(), releaseMirrorCommand()),
-		versionCommand(), versionsCommand(), internalCommand(),
+		versionCommand(), versionsCommand(),
 	)
+	root.AddCommand(machineCommands()...)
 	root.Long = "Hangar hosts Kubernetes control planes.\n\nStart with `hangar up --cluster demo --nodes 1`."
 	root.Version = version.Get().Version
 	root.SetVersionTemplate(versionText())

@@ -3,8 +3,10 @@ package guest
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,7 +16,9 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/hangar-project/hangar/internal/guest/cache"
+	"github.com/hangar-project/hangar/internal/guest/nodeaddons"
 	"github.com/hangar-project/hangar/internal/guest/payload"
+	"github.com/hangar-project/hangar/internal/lib/async"
 )
 
 // requestTimeout bounds the calls that commands make.
@@ -29,9 +33,20 @@ type Access struct {
 // API does the control plane controller's work in hosted clusters. All of it uses the Syncer's cache of clients.
 type API struct{ payload.Syncer }
 
-// SyncPayload keeps a release's manifests applied until ctx ends, going on from a report.
+// SyncPayload keeps a release's manifests applied until ctx ends, going on from a report. Meanwhile it runs the
+// controllers of the add-ons that have no pods.
 func (a API) SyncPayload(ctx context.Context, target payload.Target, from payload.Report, publish func(payload.Report)) error {
-	return a.Run(ctx, target, from, publish)
+	work, ctx := errgroup.WithContext(ctx)
+	start := func(run func() error) { work.Go(func() error { return async.Recover(ctx, run) }) }
+	start(func() error { return a.Run(ctx, target, from, publish) })
+	for capability, run := range nodeaddons.Controllers() {
+		if slices.Contains(target.Selector.Capabilities, capability) {
+			start(func() error {
+				return a.with(ctx, Access{target.ID, target.Config}, func(cluster *cache.Cluster) error { return run(ctx, cluster) })
+			})
+		}
+	}
+	return work.Wait()
 }
 
 // with holds a cluster's clients while work runs.

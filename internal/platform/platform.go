@@ -123,8 +123,8 @@ type Traits struct {
 	ConsoleCommand string
 	// NodeLabels are on each of their Nodes.
 	NodeLabels map[string]string
-	// Note, if not empty, is what the pool's status says of them.
-	Note string
+	// AddOns are capabilities that their cluster gets unless it disables them.
+	AddOns []string
 	// OnHost says that they run on the management side's own machine.
 	OnHost bool
 }

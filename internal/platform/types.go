@@ -97,6 +97,8 @@ type Server struct {
 	Building, Deleting bool
 	Fault              string
 	Joined, Leaving    bool
+	// Note, if not empty, is what its pool's status says of it.
+	Note string
 	// OtherTemplate and OtherConfig say how it differs from one that would be made now.
 	OtherTemplate, OtherConfig bool
 }

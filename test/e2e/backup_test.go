@@ -67,7 +67,7 @@ func TestBackupAndRestore(t *testing.T) {
 	t.Parallel()
 	c := declareIn(t, shared(t), "saved", "saved-1.0")
 	c.put(t, "secret generic", "aes", "key", strings.Repeat("k", 32))
-	c.apply(t, published()+"\nsecretEncryption: {type: aescbc, aescbc: {activeKey: {name: aes}}}")
+	c.apply(t, published()+"\nhangar: {capabilities: {enabled: [ClusterVersion]}}\nsecretEncryption: {type: aescbc, aescbc: {activeKey: {name: aes}}}")
 	guest := c.settled(t)
 	useCluster(t, guest)
 	token := credential{token: strings.TrimSpace(guest.OK(t, "create", "token", "default"))}

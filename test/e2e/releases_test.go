@@ -119,7 +119,7 @@ func TestTheBuiltinReleaseCrossesAnAirGap(t *testing.T) {
 	stick := "oci:" + t.TempDir()
 	h.OK(t, "release", "mirror", "builtin:"+OlderKubernetes, "--to", stick, "--registry-overrides=registry.k8s.io="+upstream, "--hangar-image=false")
 	sets := h.OK(t, append([]string{"release", "mirror", stick, "--to", inside.Host + "/k8s", "--hangar-image=false"}, inside.Flags()...)...)
-	if Contains(t, sets, "ImageTagMirrorSet"); strings.Count(sets, "NeverContactSource") != 6 {
+	if Contains(t, sets, "ImageTagMirrorSet"); strings.Count(sets, "NeverContactSource") != 7 {
 		t.Fatalf("these would let the real registry be asked:\n%s", sets)
 	}
 	h.Env = []string{"PATH=/nowhere"}

@@ -52,7 +52,7 @@ func TestStandbys(t *testing.T) {
 	}
 
 	c := declare(t, h, "warm")
-	c.hangar(t, "create", "cluster", "--wait", "--base-domain=example.test", "--ttl=1h").OK(t)
+	c.hangar(t, "create", "cluster", "--wait", "--base-domain=example.test", "--ttl=1h", "--enable-cluster-capabilities=ClusterVersion").OK(t)
 	hc, guest := c.get(t), c.guest(t)
 	if hc.Status.Hangar.Standby != first || !maps.Equal(h.PIDs(t, first), before) {
 		t.Fatalf("it took %q, not %s; or its processes went from %v to %v", hc.Status.Hangar.Standby, first, before, h.PIDs(t, first))

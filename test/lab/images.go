@@ -28,7 +28,8 @@ func StartMirror(t testing.TB, h *Hangar, versions ...string) Mirror {
 	build := Command(t, "go", "build", "-ldflags=-s", "-o", probe, "github.com/hangar-project/hangar/test/lab/probe")
 	build.Dir = ""
 	Run(t, build).OK(t)
-	m.Build(t, h, []string{probe}, "k8s/pause:lab", "elsewhere/app:1")
+	m.Build(t, h, []string{probe}, "k8s/pause:lab", "elsewhere/app:1",
+		"k8s/"+addons.Images()["metrics-server"]) // a release needs that one, and no test here runs it
 	m.Build(t, h, []string{Program(t, "coredns")}, "k8s/"+addons.Images()["coredns"])
 	m.Build(t, h, []string{Program(t, "proxy-agent")}, "k8s/"+addons.Images()[addons.KonnectivityAgentName])
 	for _, version := range versions {

@@ -55,7 +55,7 @@ func newWorld(t *testing.T, user *syscall.Credential) *world {
 	// The user cannot reach root's copies.
 	bin := filepath.Join(w.dir, "bin")
 	Check(t, os.Mkdir(bin, 0o755))
-	programs := []string{Program(t, "coredns")}
+	programs := []string{Program(t, "coredns"), Program(t, "metrics-server")}
 	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy"} {
 		programs = append(programs, filepath.Join(KubernetesDir(t, Kubernetes), program))
 	}

@@ -85,10 +85,13 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 		{"logs, exec, port-forward, DNS and Services work", s.kubernetesWorks},
 		{"pods get of the machine only what was asked for", s.confined},
 		{"an image can be loaded again, or pushed", s.images},
+		{"a NetworkPolicy cuts it off", s.policies},
 		{"250 Services work", s.manyServices},
+		{"kubectl top works", s.top},
 		{"each process comes back after it is killed", s.killed},
 		{"nodes and their data outlast down and sleep", s.stopped},
 		{"a node and a volume go with their files", s.shrink},
+		{"prune takes only what is unused", s.prune},
 		{"destroy leaves nothing", s.destroy},
 	} {
 		if !t.Run(part.name, part.test) {
@@ -121,7 +124,10 @@ func (s *story) up(t *testing.T) {
 	if ready := strings.Count(s.guest.OK(t, "get", "nodes"), " Ready "); ready != 2 {
 		t.Errorf("%d nodes are Ready", ready)
 	}
-	Contains(t, s.Management().OK(t, "get", "nodepool/demo", "-n=clusters", "-o=yaml"), "cgroups")
+	Contains(t, s.Management().OK(t, "get", "nodepool/demo", "-n=clusters", "-o=yaml"), "resource limits are")
+	if all := s.guest.OK(t, "get", "namespaces,crds", "-o=name"); strings.Contains(all, "openshift") {
+		t.Errorf("a plain cluster has\n%s", all)
+	}
 }
 
 func (s *story) deploy(t *testing.T) {
@@ -179,6 +185,67 @@ func (s *story) images(t *testing.T) {
 		}
 	}
 	Contains(t, s.OK(t, "image", "list"), "docker.io/library/"+appImage, registry+"/team/app:1")
+}
+
+// refused waits until a pod gets no answer from an address.
+func (s *story) refused(t *testing.T, pod, address string) {
+	t.Helper()
+	s.eventually(t, "refused", "exec", pod, "--", "sh", "-c", "busybox timeout 1 wget -qO- "+address+" || echo refused")
+}
+
+func (s *story) policies(t *testing.T) {
+	service := s.guest.OK(t, "get", "service/app", "-o=jsonpath={.spec.clusterIP}")
+	s.guest.Apply(t, `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: app},
+  spec: {podSelector: {matchLabels: {app: app}}, ingress: [{from: [{podSelector: {matchLabels: {friend: "yes"}}}]}]}}
+---
+{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: visitor},
+  spec: {podSelector: {matchLabels: {run: visitor}}, policyTypes: [Egress], egress: [{to: [{podSelector: {}}]}]}}`)
+	s.guest.OK(t, "run", "visitor", "--image", appImage, "--overrides", `{"spec": {"terminationGracePeriodSeconds": 0}}`, "--",
+		"sh", "-c", "busybox timeout 1 wget -qO- "+s.outside+" || echo closed from the start; sleep 1000")
+	s.eventually(t, "closed from the start", "logs", "visitor")
+	pods := strings.Fields(s.guest.OK(t, "get", "pods", "-l=app=app", "-o=jsonpath={range .items[*]}{.status.podIP}:8080 {end}"))
+	for _, address := range append(pods, service) {
+		s.refused(t, "visitor", address)
+	}
+	s.guest.OK(t, "label", "pod/visitor", "friend=yes")
+	for _, address := range append(pods, service) {
+		s.eventually(t, "first", "exec", "visitor", "--", "busybox", "timeout", "1", "wget", "-qO-", address)
+	}
+	s.refused(t, "visitor", s.outside)
+	s.guest.OK(t, "delete", "networkpolicies", "--all")
+	s.eventually(t, "outside", "exec", "visitor", "--", "wget", "-qO-", s.outside)
+	s.guest.OK(t, "delete", "pod/visitor")
+}
+
+func (s *story) top(t *testing.T) {
+	s.eventually(t, "Mi", "top", "nodes")
+	// The web server takes far less than the machine, whose figures a node with no cgroups might pass off as its pods'.
+	Eventually(t, func() error {
+		var name string
+		var millicores, mebibytes int
+		result := s.guest.Run(t, "", "top", "pods", "-l=app=app", "--no-headers")
+		if _, err := fmt.Sscanf(result.Stdout, "%s %dm %dMi", &name, &millicores, &mebibytes); err != nil || mebibytes > 20 {
+			return fmt.Errorf("%+v", result)
+		}
+		return nil
+	})
+	Contains(t, s.guest.OK(t, "top", "pods", "-n=kube-system"), "coredns", "metrics-server")
+}
+
+func (s *story) prune(t *testing.T) {
+	stray := filepath.Join(s.Home.Store(), "sha256", strings.Repeat("0", 64), "kubelet")
+	Check(t, os.Mkdir(filepath.Dir(stray), 0o700))
+	Check(t, errors.Join(os.WriteFile(stray, nil, 0o600), os.Chown(filepath.Dir(stray), nobody, nobody)))
+	Contains(t, s.OK(t, "prune", "--dry-run"), "would delete the binary kubelet 0000")
+	// The first image was replaced.
+	said := s.OK(t, "prune")
+	Contains(t, said, "deleted the binary kubelet 0000", "deleted the untagged images")
+	if strings.Count(said, "the binary") != 1 {
+		t.Errorf("it took what is in use:\n%s", said)
+	}
+	Contains(t, s.OK(t, "prune"), "nothing is unused")
+	s.guest.OK(t, "run", "after", "--image", appImage, "--image-pull-policy=Always", "--restart=Never", "--", "cat", "/www/index.html")
+	s.eventually(t, "second", "logs", "after")
 }
 
 func (s *story) manyServices(t *testing.T) {

@@ -60,6 +60,7 @@ func TestWorkers(t *testing.T) {
 		{"two machines join", w.join},
 		{"pods reach Services on another node and the API", w.podsWork},
 		{"the API server reaches them through the tunnel", w.wayBack},
+		{"add-ons give volumes and load balancers, and pods get no metadata", w.addOns},
 		{"Ignition writes the files that join wrote", w.realIgnition},
 		{"no node can take another's identity", w.forgeries},
 		{"a deleted node's certificate does not bring it back", w.deletedNode},

@@ -8,12 +8,12 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/daemon/supervisor"
+	"github.com/hangar-project/hangar/internal/lib/child"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/local"
 )
@@ -45,7 +45,7 @@ func startSupervisor(ctx context.Context, h home.Home, binary string, o Options)
 	cmd := exec.Command(binary, "internal", "supervisor", "--home="+string(h)) //nolint:noctx // it has to outlive this process
 	cmd.Dir, cmd.Env = "/", []string{}
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = child.Detached()
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("starting the supervisor: %w\n"+
 			"  HANGAR_HOME must be on a file system that allows binaries to run",

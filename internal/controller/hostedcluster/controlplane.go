@@ -3,6 +3,7 @@ package hostedcluster
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,9 +12,11 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
+	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
 // controlPlaneSpec assembles that of a cluster with this pass's ID, release and inputs.
@@ -44,7 +47,27 @@ func (p *pass) writeControlPlane(ctx context.Context) error {
 	}
 	spec := p.controlPlaneSpec(p.admitted, inputsDigest, resolve.ManagementDomain(p.hc, &p.hcp.Spec))
 	spec.Hangar.Initialized = p.hcp.Spec.Hangar.Initialized
+	if err := p.addPoolsAddOns(ctx, &spec); err != nil {
+		return err
+	}
 	return p.updateControlPlane(ctx, spec)
+}
+
+// addPoolsAddOns enables what comes with the platforms of the cluster's machines, if the release has it.
+func (p *pass) addPoolsAddOns(ctx context.Context, spec *v1beta1.HostedControlPlaneSpec) error {
+	pools, err := p.pools(ctx)
+	_, disabled := clusterspec.Capabilities(&spec.ClusterSettings, &spec.Hangar.HangarSpec)
+	for _, pool := range pools {
+		if pool.Spec.Expected() == 0 {
+			continue
+		}
+		for _, name := range p.Platforms.Traits(&pool.Spec).AddOns {
+			if slices.Contains(spec.Hangar.Release.Capabilities, name) && !slices.Contains(disabled, name) {
+				spec.Hangar.Capabilities.Enabled = manifests.Union(spec.Hangar.Capabilities.Enabled, []string{name})
+			}
+		}
+	}
+	return err
 }
 
 func (p *pass) createControlPlane(ctx context.Context, inputsDigest string) error {

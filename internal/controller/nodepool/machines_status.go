@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -66,11 +67,13 @@ func (s *scope) reportMachines(ctx context.Context, state machinesState) error {
 	if verdict := s.machinesVerdict(state); verdict.Reason != "" {
 		s.conditions.Set(v1beta1.AllMachinesReady, false, verdict.Reason, verdict.Message)
 	} else {
-		message := fmt.Sprintf("running machines: %d", len(state.members))
-		if s.traits.Note != "" {
-			message += "; " + s.traits.Note
+		notes := []string{fmt.Sprintf("running machines: %d", len(state.members))}
+		for _, m := range state.members {
+			if m.server != nil && m.server.Note != "" && !slices.Contains(notes, m.server.Note) {
+				notes = append(notes, m.server.Note)
+			}
 		}
-		s.conditions.MarkTrue(v1beta1.AllMachinesReady, message)
+		s.conditions.MarkTrue(v1beta1.AllMachinesReady, strings.Join(notes, "; "))
 	}
 	return err
 }

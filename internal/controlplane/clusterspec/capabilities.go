@@ -23,6 +23,7 @@ func ManifestSelector(
 	spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec, version string, known []string,
 ) manifests.Selector {
 	enabled, disabled := Capabilities(spec, hangar)
+	disabled = append(disabled, addons.OnRequest()...)
 	if BringsOwnNetwork(spec) {
 		disabled = append(disabled, addons.PodNetwork)
 	}

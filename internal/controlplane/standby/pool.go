@@ -73,6 +73,20 @@ func records(h home.Home) statefile.Table[record] {
 	return statefile.Table[record]{Dir: h.Standbys(), Durability: statefile.Durable}
 }
 
+// Releases are those that a home's standbys run.
+func Releases(h home.Home) (releases []v1beta1.PinnedRelease, _ error) {
+	for _, id := range IDs(h) {
+		r, err := records(h).Get(id)
+		if err != nil {
+			return nil, err
+		}
+		if r != nil {
+			releases = append(releases, r.Spec.Hangar.Release)
+		}
+	}
+	return releases, nil
+}
+
 // IDs lists a home's standbys, with those that are being handed over.
 func IDs(h home.Home) []string {
 	ids, _ := records(h).IDs()

@@ -1,3 +1,5 @@
+//go:build linux
+
 package localnode
 
 import (
@@ -27,10 +29,14 @@ type boot struct {
 	// These are the machine's paths.
 	Disk, Programs, Volumes string
 	Mounts                  []v1beta1.LocalMount
+	// Cgroup is the machine's path of the one to make for the node, or is empty.
+	Cgroup string
 	// Plugins and SearchDomains are found as it boots.
 	Plugins       string
 	SearchDomains []string
 }
+
+func (b boot) hasCgroup() bool { return b.Cgroup != "" }
 
 // bootFile hands the boot on to the node's second program.
 const bootFile = "/run/hangar-boot.json"
@@ -46,6 +52,7 @@ func systemPaths() []string {
 
 // RunBoot is the first program of a node. It starts with its user's rights and the machine's files, and gives up both.
 func RunBoot() error {
+	runtime.LockOSThread() // capabilities and the cgroup namespace are a thread's
 	var b boot
 	if err := json.NewDecoder(os.Stdin).Decode(&b); err != nil {
 		return fmt.Errorf("reading what to boot: %w", err)
@@ -68,7 +75,6 @@ func RunBoot() error {
 	if err := os.WriteFile(bootFile, data, 0o600); err != nil {
 		return err
 	}
-	runtime.LockOSThread() // capabilities are a thread's
 	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
 		return err
 	}
@@ -113,6 +119,10 @@ func (b boot) enterRoot() error {
 			return fmt.Errorf("sharing %s: %w", shares[i].from, err)
 		}
 	}
+	enterCgroup, err := openCgroup(b.Cgroup)
+	if err != nil {
+		return err
+	}
 	unix.Umask(0o022)
 	for _, step := range []struct {
 		what string
@@ -138,6 +148,9 @@ func (b boot) enterRoot() error {
 		if err := s.attach(); err != nil {
 			return fmt.Errorf("mounting %s at %s: %w", s.from, s.to, err)
 		}
+	}
+	if err := enterCgroup(); err != nil {
+		return fmt.Errorf("entering the cgroup %s: %w", b.Cgroup, err)
 	}
 	// The kubelet passes mounts on to pods.
 	return unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, "")

@@ -1,3 +1,5 @@
+//go:build linux
+
 package localnode
 
 import (
@@ -42,31 +44,6 @@ func findPlugins() (string, error) {
 	return "", errors.New("the CNI plugins are not installed")
 }
 
-// A Finding is the result of one check of the machine.
-type Finding struct {
-	Check  string `json:"check"`
-	OK     bool   `json:"ok"`
-	Result string `json:"result"`
-	// Fix is mostly a command.
-	Fix string `json:"fix,omitempty"`
-}
-
-// Findings are those of Doctor.
-type Findings []Finding
-
-// Problems returns those that keep nodes from running.
-func (f Findings) Problems() (found problem.List) {
-	for _, finding := range f {
-		if !finding.OK {
-			found.Add(finding.Check, finding.Result, finding.Fix)
-		}
-	}
-	return found
-}
-
-// Limitations says what local nodes never do.
-const Limitations = "local nodes have no cgroups, so pods' resource limits are accepted and not enforced"
-
 // Doctor checks that this user can run nodes on this machine. It changes nothing.
 func Doctor(ctx context.Context) Findings {
 	return Findings{
@@ -74,7 +51,7 @@ func Doctor(ctx context.Context) Findings {
 		checkUserNamespaces(ctx),
 		checkIDs(),
 		checkPackages(),
-		{Check: "cgroups", OK: true, Result: Limitations},
+		{Check: "cgroups", OK: true, Result: limitsNote(whyNoCgroup(ctx))},
 	}
 }
 

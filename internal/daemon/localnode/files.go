@@ -1,3 +1,5 @@
+//go:build linux
+
 package localnode
 
 import (
@@ -20,7 +22,9 @@ const (
 	containerdConfig = "/etc/containerd/config.toml"
 	// runtimeSocket is on the disk, where the machine can reach it too.
 	runtimeSocket = "/var/lib/containerd/containerd.sock"
-	runcWrapper   = "/opt/hangar/runc"
+	// kubeletsSocket is where the agent and the kubelet look for containerd.
+	kubeletsSocket = "/run/containerd/containerd.sock"
+	runcWrapper    = "/opt/hangar/runc"
 )
 
 // containerdTemplate is in the format that containerd 1 and 2 both read.
@@ -30,7 +34,7 @@ disabled_plugins = ["io.containerd.snapshotter.v1.aufs", "io.containerd.snapshot
 address = %q
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = %q
-disable_cgroup = true
+disable_cgroup = %t
 disable_apparmor = true
 disable_hugetlb_controller = true
 restrict_oom_score_adj = true
@@ -47,7 +51,7 @@ config_path = %q
 
 // runcScript spares the calls that need no change the start of Hangar's binary.
 const runcScript = `#!/bin/sh
-case " $* " in *" create --bundle "*) %s internal local prepare-container "$@" || exit ;; esac
+case " $* " in *" create --bundle "*) %s internal local prepare-container cgroups=%t "$@" || exit ;; esac
 exec runc --rootless=true "$@"
 `
 
@@ -57,7 +61,7 @@ func registryURL() string {
 
 // writeFiles gives the node what a machine would have. It runs at each boot.
 func (b boot) writeFiles() error {
-	kubelet, err := json.Marshal(kubeletConfig())
+	kubelet, err := json.Marshal(kubeletConfig(b.hasCgroup()))
 	if err != nil {
 		return err
 	}
@@ -73,13 +77,13 @@ func (b boot) writeFiles() error {
 		"/etc/passwd":      "root:x:0:0::/root:/bin/sh\n",
 		"/etc/group":       "root:x:0:\n",
 		containerdConfig: fmt.Sprintf(containerdTemplate,
-			runtimeSocket, pauseImage, runcWrapper, b.Plugins, ignition.ContainerdHosts),
+			runtimeSocket, pauseImage, !b.hasCgroup(), runcWrapper, b.Plugins, ignition.ContainerdHosts),
 		ignition.KubeletDropIns + "/05-local.conf": string(kubelet),
 	} {
 		err = errors.Join(err, writeFile(path, 0o644, content))
 	}
 	err = errors.Join(err,
-		writeFile(runcWrapper, 0o755, fmt.Sprintf(runcScript, hangar)),
+		writeFile(runcWrapper, 0o755, fmt.Sprintf(runcScript, hangar, b.hasCgroup())),
 		os.MkdirAll("/root", 0o700),
 		os.MkdirAll("/var/log", 0o755),
 		os.MkdirAll("/tmp", 0o755),
@@ -88,13 +92,15 @@ func (b boot) writeFiles() error {
 		writeFile(defaultHosts, 0o644, fmt.Sprintf("[host.%q]\ncapabilities = [\"pull\", \"resolve\"]\n", registryURL())),
 	)
 	links := map[string]string{
-		"/var/run":                        "/run",
-		"/dev/ptmx":                       "pts/ptmx",
-		"/dev/fd":                         "/proc/self/fd",
-		"/run/containerd/containerd.sock": runtimeSocket,
+		"/var/run":  "/run",
+		"/dev/ptmx": "pts/ptmx",
+		"/dev/fd":   "/proc/self/fd",
 		// The agent fetches no binary that it finds in place.
 		ignition.AgentProgram:                             hangar,
 		ignition.ContainerdHosts + "/_default/hosts.toml": defaultHosts,
+	}
+	if b.hasCgroup() {
+		links[kubeletsSocket] = runtimeSocket
 	}
 	if b.Kubelet != "" {
 		links[ignition.KubeletProgram] = filepath.Join(programsDir, b.Kubelet)
@@ -131,8 +137,9 @@ type kubeletSettings struct {
 	ImageGCHighThreshold   int               `json:"imageGCHighThresholdPercent"`
 }
 
-func kubeletConfig() kubeletSettings {
+func kubeletConfig(hasCgroup bool) kubeletSettings {
 	return kubeletSettings{
+		CgroupsPerQOS:          hasCgroup,
 		APIVersion:             kubeletv1.SchemeGroupVersion.String(),
 		Kind:                   ignition.KubeletKind().Kind,
 		FeatureGates:           map[string]bool{"KubeletInUserNamespace": true},

@@ -1,3 +1,5 @@
+//go:build linux
+
 package localnode
 
 import (
@@ -34,13 +36,17 @@ func RunHost(ctx context.Context, c Cluster, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	cgroup, err := c.takeCgroup(ctx)
+	if err != nil {
+		return err
+	}
 	own, theirs, err := newControl()
 	if err != nil {
 		return err
 	}
 	defer own.Close()
 	work, working := errgroup.WithContext(ctx)
-	router := self(working, "router", string(c.Home), c.ID)
+	router := self(working, "router", string(c.Home), c.ID, cgroup)
 	router.Stderr = os.Stderr
 	router.ExtraFiles = []*os.File{theirs}
 	err = startMapped(ctx, router, unix.CLONE_NEWNET|unix.CLONE_NEWPID)

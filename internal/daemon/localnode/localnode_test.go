@@ -1,3 +1,5 @@
+//go:build linux
+
 package localnode
 
 import (
@@ -116,7 +118,7 @@ func TestOnlyASystemContainerGetsTheNodesBinaries(t *testing.T) {
 			file := WriteFile(t, "config.json", `{"process": {"args": ["first", "--flag"], "env": ["`+tc.variable+`"],
 				"rlimits": [{"hard": 18446744073709551615}]}, "mounts": [{"destination": "/own"}],
 				"linux": {"cgroupsPath": "/a", "resources": {"cpu": {}}, "seccomp": {"later": null}}}`)
-			Check(t, PrepareContainer([]string{"--root", "/run", "create", "--bundle", filepath.Dir(file), "id"}))
+			Check(t, PrepareContainer([]string{"--root", "/run", "create", "--bundle", filepath.Dir(file), "id"}, false))
 			text := Must(os.ReadFile(file))(t)
 			var spec containerSpec
 			Check(t, json.Unmarshal(text, &spec))

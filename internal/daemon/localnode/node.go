@@ -1,3 +1,5 @@
+//go:build linux
+
 package localnode
 
 import (
@@ -46,6 +48,11 @@ func RunNode(ctx context.Context, log *slog.Logger) error {
 	go keepContainerd(ctx, log)
 	if err := awaitRuntime(ctx, "unix://"+runtimeSocket); err != nil {
 		return fmt.Errorf("containerd does not answer (%w); see its log", err)
+	}
+	if !b.hasCgroup() {
+		if err := serveStats(ctx); err != nil {
+			return err
+		}
 	}
 	go pullLoadedImages(ctx, log)
 

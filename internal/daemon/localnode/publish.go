@@ -1,3 +1,5 @@
+//go:build linux
+
 package localnode
 
 import (
@@ -10,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/splice"
 )
 
@@ -24,9 +27,9 @@ type publishedPort struct {
 func (h *host) publish(ctx context.Context) error {
 	// The kernel has no event for a port coming free.
 	const retry = 2 * time.Second
-	changed := make(signal, 1)
+	changed := async.NewSignal()
 	failed := make(chan error, 1)
-	go func() { failed <- h.Ports().Watch(ctx, changed.on(WantedPorts), changed.notify) }()
+	go func() { failed <- h.Ports().Watch(ctx, notifyOf(changed, WantedPorts), changed.Notify) }()
 	open := map[netip.AddrPort]*publishedPort{}
 	var again <-chan time.Time
 	for {
@@ -104,21 +107,11 @@ func (r *router) serveClients(ctx context.Context) error {
 	}
 }
 
-// A signal wakes a loop, once for any number of events.
-type signal chan struct{}
-
-func (s signal) notify() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// on returns a callback for a table's watch, which notifies of changes to one record.
-func (s signal) on(id string) func(string) {
+// notifyOf returns a callback for a table's watch, which notifies of changes to one record.
+func notifyOf(s async.Signal, id string) func(string) {
 	return func(changed string) {
 		if changed == id {
-			s.notify()
+			s.Notify()
 		}
 	}
 }

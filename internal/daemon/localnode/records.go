@@ -8,6 +8,7 @@ package localnode
 
 import (
 	"net/netip"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -86,8 +87,9 @@ func (c Cluster) Images() localregistry.Store {
 
 // The names of the binaries in Programs.
 const (
-	HangarProgram  = "hangar"
-	CoreDNSProgram = "coredns"
+	HangarProgram        = "hangar"
+	CoreDNSProgram       = "coredns"
+	MetricsServerProgram = "metrics-server"
 )
 
 // KubeletProgram names the kubelet of a version of Kubernetes in Programs.
@@ -154,6 +156,18 @@ func (c Cluster) Failures() statefile.Table[string] {
 	return statefile.Table[string]{Dir: filepath.Join(c.Dir(), "failures"), Durability: statefile.Volatile}
 }
 
+// limitsFile says why the host has no cgroup for the nodes, or has an empty string.
+func (c Cluster) limitsFile() string { return filepath.Join(c.Dir(), "limits.json") }
+
+// LimitsNote says whether the nodes enforce resource limits. It is empty until they have started.
+func (c Cluster) LimitsNote() string {
+	obstacle, err := statefile.Read[string](c.limitsFile())
+	if err != nil {
+		return ""
+	}
+	return limitsNote(obstacle)
+}
+
 // A Port is an address on the machine's loopback that leads to the nodes.
 type Port struct {
 	Listen netip.AddrPort `json:"listen"`
@@ -172,4 +186,10 @@ const (
 // Ports has the cluster's published ports.
 func (c Cluster) Ports() statefile.Table[[]Port] {
 	return statefile.Table[[]Port]{Dir: filepath.Join(c.Dir(), "ports"), Durability: statefile.Volatile}
+}
+
+// HasProgram reports whether a binary is in Programs.
+func (c Cluster) HasProgram(name string) bool {
+	_, err := os.Stat(filepath.Join(c.Programs(), name))
+	return err == nil
 }

@@ -1,3 +1,5 @@
+//go:build linux
+
 package localnode
 
 import (
@@ -23,13 +25,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/hangar-project/hangar/internal/daemon/gateway"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 )
 
 // A router is the first process of the cluster's PID namespace, so nothing of a node outlives it.
 type router struct {
 	Cluster
-	host    control
+	host control
+	// cgroup is the parent of the nodes' own, or is empty.
+	cgroup  string
 	log     *slog.Logger
 	running map[string]runningNode
 }
@@ -40,7 +45,7 @@ type runningNode struct {
 }
 
 // RunRouter runs the nodes that are on record, while the control plane is awake and the host runs.
-func RunRouter(ctx context.Context, c Cluster, log *slog.Logger) error {
+func RunRouter(ctx context.Context, c Cluster, cgroup string, log *slog.Logger) error {
 	if err := awaitMapping(); err != nil {
 		return err
 	}
@@ -55,17 +60,17 @@ func RunRouter(ctx context.Context, c Cluster, log *slog.Logger) error {
 	if err := makeBridge(ctx, settings.Ranges); err != nil {
 		return err
 	}
-	r := &router{Cluster: c, host: host, log: log, running: map[string]runningNode{}}
+	r := &router{Cluster: c, host: host, cgroup: cgroup, log: log, running: map[string]runningNode{}}
 	if err := r.sendSockets(); err != nil {
 		return err
 	}
 
-	changed := make(signal, 1)
+	changed := async.NewSignal()
 	work, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, func() { _ = host.Close() })
 	work.Go(func() error { return r.serveClients(ctx) })
-	work.Go(func() error { return c.Nodes().Watch(ctx, func(string) { changed.notify() }, nil) })
-	work.Go(func() error { return gateway.Table(c.Home).Watch(ctx, changed.on(c.ID), nil) })
+	work.Go(func() error { return c.Nodes().Watch(ctx, func(string) { changed.Notify() }, nil) })
+	work.Go(func() error { return gateway.Table(c.Home).Watch(ctx, notifyOf(changed, c.ID), nil) })
 	for {
 		select {
 		case <-ctx.Done():
@@ -153,6 +158,7 @@ func (r *router) wanted() (map[string]boot, error) {
 			Programs: r.Programs(),
 			Volumes:  r.Volumes(),
 			Mounts:   node.Spec.Mounts,
+			Cgroup:   nodeCgroup(r.cgroup, name),
 		}
 	}
 	return wanted, nil
@@ -186,6 +192,7 @@ func (r *router) run(ctx context.Context, b boot) error {
 	if _, err := os.Stat(b.Disk); err != nil {
 		return err
 	}
+	defer removeCgroup(b.Cgroup)
 	log := &lumberjack.Logger{Filename: r.Log(b.Name), MaxSize: 10, MaxBackups: 1}
 	defer log.Close()
 	var last lastLine

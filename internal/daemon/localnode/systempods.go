@@ -1,3 +1,5 @@
+//go:build linux
+
 package localnode
 
 import (
@@ -36,21 +38,19 @@ func (c Cluster) systemImage(name string) *v1.Config {
 		command = []string{hangar, "internal", "local", "kube-proxy", version}
 	case name == upstreamPrefix+addons.Images()[addons.KonnectivityAgentName]:
 		command = []string{hangar, "internal", "konnectivity-agent"}
-	case name == upstreamPrefix+addons.Images()[CoreDNSProgram] && c.HasProgram(CoreDNSProgram):
-		command = []string{filepath.Join(programsDir, CoreDNSProgram)}
-	default:
+	}
+	for _, program := range []string{CoreDNSProgram, MetricsServerProgram} {
+		if name == upstreamPrefix+addons.Images()[program] && c.HasProgram(program) {
+			command = []string{filepath.Join(programsDir, program)}
+		}
+	}
+	if command == nil {
 		return nil
 	}
 	return &v1.Config{
 		Entrypoint: []string{"replaced"},
 		Env:        []string{"PATH=" + systemPath, commandVariable + "=" + strings.Join(command, " ")},
 	}
-}
-
-// HasProgram reports whether a binary is in Programs.
-func (c Cluster) HasProgram(name string) bool {
-	_, err := os.Stat(filepath.Join(c.Programs(), name))
-	return err == nil
 }
 
 // containerSpec has the parts of an OCI runtime configuration that a node changes.
@@ -61,14 +61,14 @@ type containerSpec struct {
 	} `json:"process"`
 	Mounts []json.RawMessage `json:"mounts"`
 	Linux  struct {
-		// These stay null, which takes them out. containerd 2 cannot be told that there are no cgroups.
+		// As null they are taken out. containerd 2 cannot be told that there are no cgroups.
 		CgroupsPath *json.RawMessage `json:"cgroupsPath"`
 		Resources   *json.RawMessage `json:"resources"`
 	} `json:"linux"`
 }
 
 // PrepareContainer edits the configuration of the container that runc is about to create with these arguments.
-func PrepareContainer(runcArgs []string) error {
+func PrepareContainer(runcArgs []string, hasCgroups bool) error {
 	i := slices.Index(runcArgs, "--bundle")
 	if i < 0 || i+1 == len(runcArgs) {
 		return errors.New("the arguments name no bundle")
@@ -78,18 +78,20 @@ func PrepareContainer(runcArgs []string) error {
 	if err != nil {
 		return err
 	}
-	if config, err = prepareSpec(config); err != nil {
+	if config, err = prepareSpec(config, hasCgroups); err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
 	return os.WriteFile(file, config, 0o600)
 }
 
-func prepareSpec(config []byte) ([]byte, error) {
+func prepareSpec(config []byte, hasCgroups bool) ([]byte, error) {
 	var spec containerSpec
 	if err := json.Unmarshal(config, &spec); err != nil {
 		return nil, err
 	}
-	spec.Linux.CgroupsPath, spec.Linux.Resources = nil, nil
+	if !hasCgroups {
+		spec.Linux.CgroupsPath, spec.Linux.Resources = nil, nil
+	}
 	for _, variable := range spec.Process.Env {
 		if command, found := strings.CutPrefix(variable, commandVariable+"="); found && len(spec.Process.Args) > 0 {
 			spec.Process.Args = append(strings.Fields(command), spec.Process.Args[1:]...)

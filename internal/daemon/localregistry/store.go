@@ -105,6 +105,7 @@ type manifest struct {
 	MediaType types.MediaType `json:"mediaType"`
 	Config    *v1.Descriptor  `json:"config"`
 	Layers    []v1.Descriptor `json:"layers"`
+	Manifests []v1.Descriptor `json:"manifests"`
 }
 
 func parseManifest(raw []byte) (m manifest, _ error) {

@@ -15,12 +15,9 @@ import (
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/lib/splice"
@@ -29,7 +26,7 @@ import (
 )
 
 // An agent does on a node what the kubelet does not: it leads pods to the control plane, answers for
-// the mirrors, makes the pods' routes, and applies new configurations.
+// the mirrors, makes the pods' routes and filters, and applies new configurations.
 type agent struct {
 	disk     Disk
 	log      *slog.Logger
@@ -80,6 +77,7 @@ func (a *agent) serve(ctx context.Context) error {
 	if err := errors.Join(a.disk.describeMachine(runtime), a.listen(ctx, s, &background)); err != nil {
 		return err
 	}
+	a.closeUntilKnown(s)
 	a.ready(s)
 	api, name, err := a.disk.connect(ctx, s)
 	if err != nil {
@@ -87,7 +85,9 @@ func (a *agent) serve(ctx context.Context) error {
 	}
 	if len(s.PodNetwork) > 0 {
 		background.Go(func() { a.keepPodNetwork(ctx, api, name, s, runtime) })
+		background.Go(func() { a.keepPolicies(ctx, api, name, s, runtime) })
 	}
+	background.Go(func() { a.keepVolumes(ctx, api, name) })
 	return a.follow(ctx, api, name, s)
 }
 
@@ -170,44 +170,4 @@ func (d Disk) connect(ctx context.Context, s ignition.Settings) (api kubernetes.
 		},
 	})
 	return api, name, err
-}
-
-// watchNodes keeps the Node of that name, or with none all of them, and signals each change.
-func watchNodes(
-	ctx context.Context, api kubernetes.Interface, name string,
-) (nodes func() []*corev1.Node, changed <-chan struct{}) {
-	changes := make(chan struct{}, 1)
-	signal := func(any) {
-		select {
-		case changes <- struct{}{}:
-		default:
-		}
-	}
-	source := cache.NewFilteredListWatchFromClient(api.CoreV1().RESTClient(), "nodes", "", func(o *metav1.ListOptions) {
-		if name != "" {
-			o.FieldSelector = "metadata.name=" + name
-		}
-	})
-	informer := cache.NewSharedInformer(source, &corev1.Node{}, 0)
-	_ = informer.SetWatchErrorHandler(func(*cache.Reflector, error) {}) // the kubelet logs the same
-	_ = informer.SetTransform(func(item any) (any, error) {
-		if node, ok := item.(*corev1.Node); ok {
-			node.ManagedFields, node.Status.Images = nil, nil
-		}
-		return item, nil
-	})
-	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    signal,
-		DeleteFunc: signal,
-		UpdateFunc: func(_, now any) { signal(now) },
-	})
-	go informer.Run(ctx.Done())
-	// An empty cache would pass for a cluster with no nodes.
-	cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
-	return func() (all []*corev1.Node) {
-		for _, item := range informer.GetStore().List() {
-			all = append(all, item.(*corev1.Node))
-		}
-		return all
-	}, changes
 }

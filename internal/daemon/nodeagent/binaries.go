@@ -16,6 +16,7 @@ import (
 	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/hangar-project/hangar/internal/nodepool/configclient"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/release/store"
 )
@@ -24,7 +25,7 @@ const self = "/proc/self/exe"
 
 // stage puts each binary that the machine lacks beside its place, verified, before anything is
 // changed. The caller then applies the change, or discards it.
-func (c *Change) stage(ctx context.Context, from *server, progress func(string)) error {
+func (c *Change) stage(ctx context.Context, from *configclient.Server, progress func(string)) error {
 	for _, entry := range c.entries {
 		if !entry.IsProgram() {
 			continue
@@ -36,7 +37,7 @@ func (c *Change) stage(ctx context.Context, from *server, progress func(string))
 	return nil
 }
 
-func (c *Change) stageBinary(ctx context.Context, entry ignition.Entry, from *server, progress func(string)) error {
+func (c *Change) stageBinary(ctx context.Context, entry ignition.Entry, from *configclient.Server, progress func(string)) error {
 	at := c.disk.path(entry.Path)
 	want := ptr.Deref(entry.Contents.Verification.Hash, "")
 	_ = os.Remove(at + draft)
@@ -65,7 +66,7 @@ func (c *Change) stageBinary(ctx context.Context, entry ignition.Entry, from *se
 
 // openBinary prefers a copy that this machine has.
 func openBinary(
-	ctx context.Context, entry ignition.Entry, digest string, from *server, progress func(string),
+	ctx context.Context, entry ignition.Entry, digest string, from *configclient.Server, progress func(string),
 ) (io.ReadCloser, error) {
 	name := path.Base(entry.Path)
 	if onPath, _ := exec.LookPath(name); digestOf(onPath) == digest {
@@ -75,7 +76,7 @@ func openBinary(
 		return os.Open(self)
 	}
 	progress("fetching " + name + " from the management side")
-	return from.open(ctx, entry.Contents, progress)
+	return from.Open(ctx, entry.Contents, progress)
 }
 
 // stageSelf is for a machine of another architecture than the management side, which has no agent for it.

@@ -20,6 +20,7 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/lib/splice"
+	"github.com/hangar-project/hangar/internal/nodepool/configclient"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
@@ -28,7 +29,7 @@ const maxClockSkew = 5 * time.Minute
 
 // check lists all that would keep this machine from being a node. change is nil if no configuration could be had.
 func (d Disk) check(
-	ctx context.Context, from *server, change *Change,
+	ctx context.Context, from *configclient.Server, change *Change,
 ) (found problem.List, runtime containerRuntime) {
 	var config kubeletv1.KubeletConfiguration
 	if change != nil {
@@ -38,7 +39,7 @@ func (d Disk) check(
 	if err != nil {
 		found.Add("container runtime", err.Error(), "")
 	}
-	from.checkClock(&found)
+	checkClock(from, &found)
 	d.checkNoOtherKubelet(ctx, cmp.Or(config.Port, 10250), &found)
 	if change == nil {
 		return found, runtime
@@ -78,9 +79,9 @@ func reach(ctx context.Context, address string) error {
 	return conn.Close()
 }
 
-func (s *server) checkClock(found *problem.List) {
-	if s.ahead.Abs() > maxClockSkew {
-		found.Add("clock", fmt.Sprintf("it is %s away from the management side's", s.ahead.Abs().Round(time.Second)),
+func checkClock(s *configclient.Server, found *problem.List) {
+	if s.Ahead.Abs() > maxClockSkew {
+		found.Add("clock", fmt.Sprintf("it is %s away from the management side's", s.Ahead.Abs().Round(time.Second)),
 			"set it, as with chrony or systemd-timesyncd")
 	}
 }
@@ -125,7 +126,11 @@ func (d Disk) checkKernel(config kubeletv1.KubeletConfiguration, version string,
 			"boot with systemd.unified_cgroup_hierarchy=1")
 		return
 	}
-	for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
+	needed := []string{"cpu", "memory", "pids"}
+	if err != nil {
+		needed = append(needed, "cpuset")
+	}
+	for _, controller := range needed {
 		dir := root
 		has := slices.Contains(strings.Fields(string(unified)), controller)
 		if err != nil {

@@ -2,6 +2,7 @@ package nodeagent
 
 import (
 	"context"
+	"crypto/tls"
 	"crypto/x509/pkix"
 	"errors"
 	"io/fs"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/hangar-project/hangar/internal/lib/statefile"
+	"github.com/hangar-project/hangar/internal/nodepool/configclient"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
@@ -98,4 +100,15 @@ func (d Disk) pointKubelet(api string) error {
 		return err
 	}
 	return statefile.Replace(d.path(ignition.KubeletKubeconfig), text, statefile.Durable)
+}
+
+// ownServer is the server as a node that has joined reaches it: with the kubelet's certificate.
+func (d Disk) ownServer(s ignition.Settings) (*configclient.Server, error) {
+	ca, caErr := os.ReadFile(d.path(ignition.CAFile))
+	certificate, err := d.credential()
+	return configclient.NewServer(s.Ignition, ca, certificate), errors.Join(caErr, err)
+}
+
+func (d Disk) credential() (tls.Certificate, error) {
+	return tls.LoadX509KeyPair(d.path(ignition.NodeCredential), d.path(ignition.NodeCredential))
 }

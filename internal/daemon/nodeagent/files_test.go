@@ -22,6 +22,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/nodepool/configclient"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	. "github.com/hangar-project/hangar/test/framework"
 )
@@ -113,7 +114,7 @@ func TestAWrongProgramOrClockIsRefused(t *testing.T) {
 	defer fake.Close()
 	d := Disk(t.TempDir())
 	cluster := ignition.Cluster{Ignition: fake.Listener.Addr().String()}
-	from := newServer(cluster.Ignition, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: fake.Certificate().Raw}))
+	from := configclient.NewServer(cluster.Ignition, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: fake.Certificate().Raw}))
 	change := Must(d.Read(Must(ignition.Delivery{Kubelet: strings.Repeat("a", 64)}.Payload(Must(ignition.Render(ignition.Config{}, ""))(t), cluster))(t)))(t)
 	ErrorContains(t, change.stage(t.Context(), from, func(string) {}), "kubelet", "digest")
 	change.discard()
@@ -121,7 +122,7 @@ func TestAWrongProgramOrClockIsRefused(t *testing.T) {
 		t.Errorf("left %q", contents(t, d, "/"))
 	}
 	var found problem.List
-	from.checkClock(&found)
+	checkClock(from, &found)
 	ErrorContains(t, found.Err(), "clock", "1h0m", "chrony")
 }
 

@@ -14,8 +14,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
+	"github.com/hangar-project/hangar/internal/nodepool/configclient"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 )
@@ -82,21 +84,21 @@ var ErrUserData = errors.New("the user data")
 // run the kubelet and the agent until ctx ends.
 func Join(ctx context.Context, o Options) error {
 	const disk = Disk("/")
-	from, err := readUserData(o.UserData)
+	from, err := configclient.ReadUserData(o.UserData)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUserData, err)
 	}
 	if os.Geteuid() != 0 {
 		return errors.New("joining changes this machine, and needs root\n  run it with sudo")
 	}
-	o.Name = cmp.Or(o.Name, from.machine)
+	o.Name = cmp.Or(o.Name, from.Machine)
 	s, err := disk.Settings()
 	joined := err == nil
 	switch {
 	case !joined && !errors.Is(err, fs.ErrNotExist):
 		return err
-	case joined && from.isShim() && disk.choices().Name != o.Name,
-		joined && !from.isShim() && (s.Ignition != from.source.Host || s.Pool != from.header.Get("NodePool")):
+	case joined && from.IsShim() && disk.choices().Name != o.Name,
+		joined && !from.IsShim() && !from.IsFor(s):
 		return fmt.Errorf("this machine has joined the pool %s at %s\n  run `hangar leave` first", s.Pool, s.API)
 	case joined && disk.exists(ignition.NodeCredential):
 		o.Progress("this machine has joined before, and goes on as it was")
@@ -124,7 +126,7 @@ var errBusy = errors.New("another `hangar join`, or its agent, is running on thi
 	"  end that, or run `hangar leave`")
 
 // configure checks all that it can before it asks for a credential or writes a file.
-func (d Disk) configure(ctx context.Context, o Options, given userData) (*Change, error) {
+func (d Disk) configure(ctx context.Context, o Options, given configclient.UserData) (*Change, error) {
 	unlock, err := agentLock.Try()
 	if err != nil {
 		return nil, errBusy
@@ -132,7 +134,7 @@ func (d Disk) configure(ctx context.Context, o Options, given userData) (*Change
 	defer unlock()
 	ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout, fmt.Errorf("gave up after %s", o.Timeout))
 	defer cancel()
-	from, err := given.server(ctx)
+	from, err := given.Server(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +144,7 @@ func (d Disk) configure(ctx context.Context, o Options, given userData) (*Change
 		ignition.PreviewHeader: {"true"},
 	}
 	fetch := func() (*Change, error) {
-		payload, err := from.payload(ctx, header, o.Progress)
+		payload, err := from.Payload(ctx, header, o.Progress)
 		if err != nil {
 			return nil, err
 		}
@@ -160,7 +162,7 @@ func (d Disk) configure(ctx context.Context, o Options, given userData) (*Change
 	o.Progress("joining with " + runtime.name)
 	header.Del(ignition.PreviewHeader)
 	change := preview
-	if from.whole == nil {
+	if !from.IsStored() {
 		change, err = fetch()
 		if err != nil {
 			return nil, err
@@ -244,7 +246,8 @@ func (d Disk) awaitNode(ctx context.Context, o Options, s ignition.Settings, kub
 	o.Progress(state)
 	api, name, err := d.connect(ctx, s)
 	if err == nil {
-		nodes, changed := watchNodes(ctx, api, name)
+		changed := async.NewSignal()
+		nodes := watchNodes(ctx, api, name, changed)
 		state = "waiting for the kubelet to register"
 		for ctx.Err() == nil {
 			for _, node := range nodes() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
+	"github.com/hangar-project/hangar/internal/daemon/netpolicy"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
@@ -41,7 +41,7 @@ func Leave(ctx context.Context, progress, warn func(string)) (bool, error) {
 	defer unlock()
 	if from, err := disk.ownServer(s); err == nil {
 		progress("deleting the Node")
-		if err := from.deleteNode(ctx); err != nil {
+		if err := from.DeleteNode(ctx); err != nil {
 			cause, _, _ := strings.Cut(err.Error(), "\n")
 			warn("the Node stays until `kubectl delete node` removes it: " + cause)
 		}
@@ -71,18 +71,6 @@ func Leave(ctx context.Context, progress, warn func(string)) (bool, error) {
 	return true, nil
 }
 
-// deleteNode is forbidden only to a node that was deleted before.
-func (s *server) deleteNode(ctx context.Context) error {
-	body, err := s.ask(ctx, http.MethodDelete, "https://"+s.address+ignition.NodePath, nil)
-	if err == nil {
-		_ = body.Close()
-	}
-	if rejected, ok := errors.AsType[*statusError](err); ok && rejected.status == http.StatusForbidden {
-		return nil
-	}
-	return err
-}
-
 func (d Disk) stopServices(ctx context.Context, s ignition.Settings) (unlock func(), err error) {
 	if d.hasSystemd() {
 		for _, name := range s.Units {
@@ -102,6 +90,9 @@ func (d Disk) removeNetwork(ctx context.Context, s ignition.Settings, r containe
 	err := errors.Join(setRoutes(nil), os.RemoveAll(d.path(config)), os.RemoveAll(d.path(leaseDir)))
 	for _, forward := range s.Forwards {
 		err = errors.Join(err, ownAddress(forward.Listen.Addr(), false))
+	}
+	if len(s.PodNetwork) > 0 {
+		err = errors.Join(err, netpolicy.Remove())
 	}
 	for _, pods := range s.PodNetwork {
 		err = errors.Join(err, firewall(ctx, pods, false))

@@ -19,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
@@ -199,7 +200,8 @@ func (a *agent) keepPodNetwork(
 ) {
 	// A firewall that is reloaded, or a link that goes down, takes rules and routes with it unannounced.
 	const resync = time.Minute
-	nodes, changed := watchNodes(ctx, api, "")
+	changed := async.NewSignal()
+	nodes := watchNodes(ctx, api, "", changed)
 	var lastRoutes map[netip.Prefix]netip.Addr
 	var lastFailure string
 	due := time.Now()

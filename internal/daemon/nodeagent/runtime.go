@@ -16,7 +16,9 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	criv1 "k8s.io/cri-api/pkg/apis/runtime/v1"
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
 
@@ -105,6 +107,37 @@ func askRuntime(ctx context.Context, endpoint string) (found containerRuntime, e
 	return found, nil
 }
 
+// podAddresses returns none for a pod whose sandbox is yet to be made.
+func (r containerRuntime) podAddresses(ctx context.Context, pod types.UID) (addresses []corev1.PodIP, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	cri, conn, err := dialRuntime(r.endpoint)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	sandboxes, err := cri.ListPodSandbox(ctx, &criv1.ListPodSandboxRequest{Filter: &criv1.PodSandboxFilter{
+		State:         &criv1.PodSandboxStateValue{State: criv1.PodSandboxState_SANDBOX_READY},
+		LabelSelector: map[string]string{podUIDLabel: string(pod)},
+	}})
+	if len(sandboxes.GetItems()) == 0 {
+		return nil, err
+	}
+	status, err := cri.PodSandboxStatus(ctx, &criv1.PodSandboxStatusRequest{PodSandboxId: sandboxes.GetItems()[0].GetId()})
+	network := status.GetStatus().GetNetwork()
+	if network.GetIp() == "" {
+		return nil, err
+	}
+	addresses = append(addresses, corev1.PodIP{IP: network.GetIp()})
+	for _, other := range network.GetAdditionalIps() {
+		addresses = append(addresses, corev1.PodIP{IP: other.GetIp()})
+	}
+	return addresses, nil
+}
+
+// podUIDLabel is on each sandbox that the kubelet made.
+const podUIDLabel = "io.kubernetes.pod.uid"
+
 // removePods ends and deletes all that the kubelet started.
 func (r containerRuntime) removePods(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
@@ -116,7 +149,7 @@ func (r containerRuntime) removePods(ctx context.Context) error {
 	defer conn.Close()
 	pods, err := cri.ListPodSandbox(ctx, &criv1.ListPodSandboxRequest{})
 	for _, pod := range pods.GetItems() {
-		if pod.GetLabels()["io.kubernetes.pod.uid"] != "" {
+		if pod.GetLabels()[podUIDLabel] != "" {
 			_, stopErr := cri.StopPodSandbox(ctx, &criv1.StopPodSandboxRequest{PodSandboxId: pod.GetId()})
 			_, removeErr := cri.RemovePodSandbox(ctx, &criv1.RemovePodSandboxRequest{PodSandboxId: pod.GetId()})
 			err = errors.Join(err, stopErr, removeErr)

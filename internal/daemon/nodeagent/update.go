@@ -14,13 +14,15 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
 // follow reports the machine's configuration on its Node, and applies the one that the Node asks for.
 func (a *agent) follow(ctx context.Context, api kubernetes.Interface, name string, s ignition.Settings) error {
 	const afterFailure, afterRace = 15 * time.Second, 2 * time.Second
-	nodes, changed := watchNodes(ctx, api, name)
+	changed := async.NewSignal()
+	nodes := watchNodes(ctx, api, name, changed)
 	var failed, failure string
 	var notBefore time.Time
 	for ctx.Err() == nil {
@@ -107,7 +109,7 @@ func (a *agent) update(ctx context.Context, api kubernetes.Interface, s ignition
 	if err != nil {
 		return err
 	}
-	payload, err := from.payload(ctx, nil, progress)
+	payload, err := from.Payload(ctx, nil, progress)
 	if err != nil {
 		return err
 	}
@@ -127,7 +129,7 @@ func (a *agent) update(ctx context.Context, api kubernetes.Interface, s ignition
 			return fmt.Errorf("%w\n  let this machine connect there; it stays at the old address until then", err)
 		}
 	}
-	from.address = change.Settings.Ignition
+	from.Address = change.Settings.Ignition
 	defer change.discard()
 	if err := change.stage(ctx, from, progress); err != nil {
 		return err

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"syscall"
+
+	"github.com/hangar-project/hangar/internal/lib/child"
 )
 
 // runBefore runs what has to end well before each start of the command.
@@ -17,7 +18,7 @@ func (k *keeper) runBefore(ctx context.Context, log *os.File) error {
 		cmd.Dir = k.dir()
 		cmd.Env = append([]string{}, c.Env...) // nil would pass on this process's own
 		cmd.Stdout, cmd.Stderr = log, log
-		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+		cmd.SysProcAttr = child.EndsWithParent()
 		if err := cmd.Run(); err != nil {
 			return k.ended(fmt.Sprintf("did not start, because %s ended (%v)", c.Name, err))
 		}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/test/apiserver"
 	. "github.com/hangar-project/hangar/test/framework"
 )
@@ -63,10 +64,10 @@ func TestAClusterLastsAsLongAsItsHolders(t *testing.T) {
 
 	var guests Cache
 	query := Query{Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), LabelSelector: "watched"}
-	hold := func() (Lister[corev1.ConfigMap], Signal, context.CancelFunc) {
+	hold := func() (Lister[corev1.ConfigMap], async.Signal, context.CancelFunc) {
 		ctx, release := context.WithCancel(t.Context())
 		cluster := Must(guests.Get(ctx, "id", server.Config))(t)
-		changed := NewSignal()
+		changed := async.NewSignal()
 		return Must(Watch[corev1.ConfigMap](ctx, cluster, query, changed))(t), changed, release
 	}
 	first, _, releaseFirst := hold()

@@ -38,20 +38,6 @@ func (q Query) narrow(options *metav1.ListOptions) {
 	options.FieldSelector = q.FieldSelector
 }
 
-// A Signal wakes one goroutine. Any number of notifications before it looks count as one.
-type Signal chan struct{}
-
-// NewSignal returns one that has not been notified.
-func NewSignal() Signal { return make(Signal, 1) }
-
-// Notify never blocks.
-func (s Signal) Notify() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // A Lister reads an informer's objects, which are shared and must not be changed. They have no managed fields.
 type Lister[T any] struct{ informer *informer }
 
@@ -82,7 +68,7 @@ func (l Lister[T]) List() []*T {
 func Watch[T any, PT interface {
 	*T
 	client.Object
-}](ctx context.Context, c *Cluster, q Query, changed Signal) (Lister[T], error) {
+}](ctx context.Context, c *Cluster, q Query, changed async.Signal) (Lister[T], error) {
 	config := rest.CopyConfig(c.Config)
 	config.GroupVersion = new(q.Resource.GroupVersion())
 	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
@@ -100,7 +86,7 @@ func Watch[T any, PT interface {
 }
 
 // WatchMetadata is Watch for the metadata of any resource.
-func WatchMetadata(ctx context.Context, c *Cluster, q Query, changed Signal) (Lister[metav1.PartialObjectMetadata], error) {
+func WatchMetadata(ctx context.Context, c *Cluster, q Query, changed async.Signal) (Lister[metav1.PartialObjectMetadata], error) {
 	api, err := metadata.NewForConfigAndClient(c.Config, c.streaming)
 	if err != nil {
 		return Lister[metav1.PartialObjectMetadata]{}, err
@@ -132,12 +118,12 @@ type informer struct {
 	stop   context.CancelFunc
 
 	mu          sync.Mutex
-	subscribers []Signal
+	subscribers []async.Signal
 }
 
 // subscribe starts an informer for its first subscriber, and stops it after its last.
 func (c *Cluster) subscribe(
-	ctx context.Context, q Query, example runtime.Object, source *toolscache.ListWatch, changed Signal,
+	ctx context.Context, q Query, example runtime.Object, source *toolscache.ListWatch, changed async.Signal,
 ) *informer {
 	key := informerKey{q, reflect.TypeOf(example)}
 	c.mu.Lock()
@@ -156,7 +142,7 @@ func (c *Cluster) subscribe(
 	return i
 }
 
-func (c *Cluster) unsubscribe(key informerKey, changed Signal) {
+func (c *Cluster) unsubscribe(key informerKey, changed async.Signal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	i := c.informers[key]

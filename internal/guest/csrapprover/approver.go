@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/internal/guest/cache"
+	"github.com/hangar-project/hangar/internal/lib/async"
 )
 
 // A Pool says which machines may join it.
@@ -64,7 +65,7 @@ type Approver struct {
 }
 
 // New returns an approver whose informers run until ctx ends, and notify changed.
-func New(ctx context.Context, cluster *cache.Cluster, reserved Reserved, changed cache.Signal) (*Approver, error) {
+func New(ctx context.Context, cluster *cache.Cluster, reserved Reserved, changed async.Signal) (*Approver, error) {
 	core := corev1.SchemeGroupVersion
 	admission := admissionv1.SchemeGroupVersion
 	labelled := func(resource, label string) cache.Query {

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/internal/guest/cache"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
@@ -49,7 +50,7 @@ type applier struct {
 }
 
 // newApplier returns one that notifies changed of each change to its objects, until ctx ends.
-func newApplier(ctx context.Context, cluster *cache.Cluster, changed cache.Signal) *applier {
+func newApplier(ctx context.Context, cluster *cache.Cluster, changed async.Signal) *applier {
 	return &applier{
 		cluster:       cluster,
 		startInformer: func(q cache.Query) (lister, error) { return cache.WatchMetadata(ctx, cluster, q, changed) },
@@ -225,6 +226,20 @@ func (a *applier) invalidate(id manifests.ID) {
 	if a.applied[id] != nil {
 		a.applied[id] = &observed{}
 	}
+}
+
+// last returns an object as it was when its manifest was last applied, or nil.
+func (a *applier) last(id manifests.ID) *observed {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.applied[id]
+}
+
+// forget has an object count as never applied.
+func (a *applier) forget(id manifests.ID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.applied, id)
 }
 
 // manages reports whether one of the manifests has been applied to that very object.

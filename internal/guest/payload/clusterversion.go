@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -12,8 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
@@ -73,7 +76,23 @@ func newClusterVersion(target Target, capabilities []string) *clusterVersion {
 	return version
 }
 
+// needsClusterVersion is false of a built-in release, unless its cluster asks for one or has been given one before.
+func (s *session) needsClusterVersion(ctx context.Context) (bool, error) {
+	if s.Builtin == "" || slices.Contains(s.selector.Capabilities, addons.ClusterVersion) {
+		return true, nil
+	}
+	live, err := s.cluster.Metadata.Resource(clusterVersions()).Get(ctx, clusterVersionName, metav1.GetOptions{})
+	if err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	return isAppliedByHangar(live), nil
+}
+
+// readClusterVersion returns an empty one for a cluster that has none.
 func (s *session) readClusterVersion(ctx context.Context) (*clusterVersion, error) {
+	if !s.hasVersion {
+		return &clusterVersion{}, nil
+	}
 	live, err := s.cluster.Dynamic.Resource(clusterVersions()).Get(ctx, clusterVersionName, metav1.GetOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("reading the ClusterVersion: %w", err)
@@ -88,6 +107,9 @@ func (s *session) readClusterVersion(ctx context.Context) (*clusterVersion, erro
 
 // writeClusterVersion repeats a report in the ClusterVersion's status, for `oc`.
 func (s *session) writeClusterVersion(ctx context.Context, version *clusterVersion, r Report) error {
+	if !s.hasVersion {
+		return nil
+	}
 	status := clusterVersionStatus{Desired: r.Version.Desired, ObservedGeneration: version.Generation, VersionHash: s.sha256}
 	status.Capabilities.Enabled = s.onlyAllowed(s.selector.Capabilities)
 	status.Capabilities.Known = s.onlyAllowed(s.known)

@@ -31,6 +31,8 @@ type desired struct {
 	// hasOperators says that the cluster has ClusterOperators, and operatorsCRD is their CRD if the release has it.
 	hasOperators bool
 	operatorsCRD manifests.Manifests
+	// hasVersion says that the cluster has a ClusterVersion. The first pass finds that out, and adds the foundation.
+	hasVersion bool
 
 	// These are applied in this order. definitions are the CRDs that OpenShift's API server needs before all else,
 	// foundation is what every cluster has, and prerequisites are what OpenShift's own components need to start.
@@ -74,9 +76,8 @@ func (y Syncer) load(ctx context.Context, target Target, before v1beta1.PayloadS
 	d.former = inventory{}
 	d.former.add(had, target.OpenShift != nil || definesClusterVersion(previous))
 
-	placeDNS(d.all, target.Networks)
+	fitAddOns(d.all, target)
 	d.findOperators()
-	d.addFoundation(target)
 	d.addOpenShift(target.OpenShift)
 	return d, nil
 }
@@ -124,7 +125,11 @@ func (d *desired) findOperators() {
 
 // addFoundation takes the release's own manifest for any of these objects that it has one for.
 func (d *desired) addFoundation(target Target) {
-	for _, object := range foundation(target) {
+	objects := foundation(target)
+	if d.hasVersion {
+		objects = append([]any{namespace("openshift-config"), namespace("openshift-config-managed"), clusterVersionCRD()}, objects...)
+	}
+	for _, object := range objects {
 		m := manifestOf(object)
 		if theirs, found := d.selector.Foundation(d.all, m.ID()); found {
 			m = theirs
@@ -134,7 +139,9 @@ func (d *desired) addFoundation(target Target) {
 		}
 		d.foundation = append(d.foundation, m)
 	}
-	d.foundation = append(d.foundation, manifestOf(newClusterVersion(target, d.onlyAllowed(target.Selector.Capabilities))))
+	if d.hasVersion {
+		d.foundation = append(d.foundation, manifestOf(newClusterVersion(target, d.onlyAllowed(target.Selector.Capabilities))))
+	}
 }
 
 // onlyAllowed drops a release's own capabilities where the CRD is OpenShift's, which would refuse them.

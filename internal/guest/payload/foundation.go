@@ -8,9 +8,10 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
@@ -18,21 +19,18 @@ import (
 	"github.com/hangar-project/hangar/internal/guest/csrapprover"
 	"github.com/hangar-project/hangar/internal/lib/cidrs"
 	"github.com/hangar-project/hangar/internal/release"
-	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
 // foundation lists, in order, what every other manifest may count on, and what workers need whatever the release.
 func foundation(target Target) []any {
 	return slices.Concat(
 		[]any{
-			namespace("openshift-config"),
-			namespace("openshift-config-managed"),
-			clusterVersionCRD(),
 			binding("hangar:kube-apiserver", "system:kubelet-api-admin", rbacv1.UserKind, pki.APIServerUser),
 			binding("hangar:node-bootstrapper", "system:node-bootstrapper", rbacv1.GroupKind, csrapprover.BootstrapGroup),
 			clusterConfigMap(target.Networks),
 		},
 		konnectivityServerRBAC(),
+		networkPolicyRBAC(slices.Contains(target.Selector.Capabilities, addons.PodNetwork)),
 		apiEndpoints(target.Networks),
 		olmFoundation(target.OLM),
 	)
@@ -98,6 +96,23 @@ func konnectivityServerRBAC() []any {
 	}
 }
 
+// networkPolicyRBAC lets each node's agent read what its rules are made of. It is no manifest of the add-on, because a
+// release has those as they were when it was built, and the agent is always the running binary's.
+func networkPolicyRBAC(hasPodNetwork bool) []any {
+	if !hasPodNetwork {
+		return nil
+	}
+	const name = "hangar:network-policy"
+	follow := []string{"list", "watch"}
+	return []any{
+		&rbacv1.ClusterRole{TypeMeta: rbacKind("ClusterRole"), ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: []rbacv1.PolicyRule{
+			{APIGroups: []string{corev1.GroupName}, Resources: []string{"namespaces", "pods"}, Verbs: follow},
+			{APIGroups: []string{networkingv1.GroupName}, Resources: []string{"networkpolicies"}, Verbs: follow},
+		}},
+		binding(name, name, rbacv1.GroupKind, user.NodesGroup),
+	}
+}
+
 // apiEndpoints lead the kubernetes Service to the address at which each node's agent listens.
 //
 //nolint:staticcheck // tools that came before EndpointSlice still read Endpoints
@@ -144,18 +159,5 @@ func olmFoundation(hosted bool) []any {
 		schemalessCRD("Proxy", "proxies"),
 		schemalessCRD("APIServer", "apiservers"),
 		binding(release.OLMUser, "cluster-admin", rbacv1.UserKind, release.OLMUser),
-	}
-}
-
-// placeDNS gives the DNS Service, unless its manifest names one, the address that kubelets are told.
-func placeDNS(all manifests.Manifests, nets clusterspec.Networks) {
-	for _, m := range all {
-		if m.ID() != (manifests.ID{Kind: "Service", Namespace: metav1.NamespaceSystem, Name: addons.DNSService}) {
-			continue
-		}
-		if given, _, _ := unstructured.NestedString(m.Object, "spec", "clusterIP"); given == "" {
-			// A malformed spec is refused when it is applied.
-			_ = unstructured.SetNestedField(m.Object, nets.DNS().String(), "spec", "clusterIP")
-		}
 	}
 }

@@ -88,6 +88,13 @@ func (s *session) pass(ctx context.Context) (*outcome, error) {
 
 // applyFoundation makes what every other manifest may count on, and ends at the first step that is not done.
 func (s *session) applyFoundation(ctx context.Context, result *outcome) error {
+	if s.foundation == nil {
+		var err error
+		if s.hasVersion, err = s.needsClusterVersion(ctx); err != nil {
+			return err
+		}
+		s.addFoundation(s.Target)
+	}
 	// These depend on nothing, and are established side by side.
 	for _, m := range s.definitions {
 		if _, err := s.applyInOrder(ctx, result, m); err != nil {
@@ -223,7 +230,7 @@ func (o *outcome) add(id manifests.ID, live *observed, h *holdup, mode mode) {
 
 // applyOne returns an error only when the cluster cannot be reached. Any other is this one object's holdup.
 func (s *session) applyOne(ctx context.Context, m manifests.Manifest, mode mode) (*observed, *holdup, error) {
-	live, err := s.applier.ensure(ctx, m)
+	live, err := s.ensure(ctx, m)
 	if isUnreachable(err) {
 		return nil, nil, err
 	}

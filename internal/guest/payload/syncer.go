@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/hangar-project/hangar/internal/guest/cache"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
@@ -58,7 +59,7 @@ func (y Syncer) Run(ctx context.Context, target Target, stored Report, publish f
 	if err != nil {
 		return err
 	}
-	changed := cache.NewSignal()
+	changed := async.NewSignal()
 	s := &session{
 		Target:  target,
 		desired: desired,
@@ -76,7 +77,7 @@ func (y Syncer) Run(ctx context.Context, target Target, stored Report, publish f
 }
 
 // loop makes a pass after each event, and retries with backoff while something is left.
-func (s *session) loop(ctx context.Context, changed cache.Signal) error {
+func (s *session) loop(ctx context.Context, changed async.Signal) error {
 	initial := wait.Backoff{Duration: firstRetry, Factor: 2, Steps: math.MaxInt32, Cap: maxRetry}
 	backoff := initial
 	for {

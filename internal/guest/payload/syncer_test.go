@@ -46,6 +46,8 @@ func TestSyncer(t *testing.T) {
 	for name, test := range map[string]func(*world){
 		"a new binary brings its add-ons, and takes away the old":       (*world).newBinary,
 		"an add-on is switched off, and on again":                       (*world).switchOff,
+		"a plain cluster has nothing of OpenShift until it asks":        (*world).plainCluster,
+		"the metrics API is there only while it is served":              (*world).metricsAPI,
 		"a release's own capability stays on":                           (*world).capabilityStaysOn,
 		"an upgrade prunes only what is Hangar's":                       (*world).pruneOnlyOurs,
 		"nothing is pruned until its successor is in":                   (*world).pruneWaits,
@@ -88,6 +90,10 @@ func apiVersionOf(kind string) string {
 		return "apps/v1"
 	case "ClusterRole":
 		return "rbac.authorization.k8s.io/v1"
+	case "APIService":
+		return "apiregistration.k8s.io/v1"
+	case "CustomResourceDefinition":
+		return "apiextensions.k8s.io/v1"
 	case "ClusterVersion":
 		return manifests.ConfigGroup + "/v1"
 	}
@@ -284,6 +290,40 @@ func (w *world) switchOff() {
 	w.target.Selector.Capabilities = addons.Capabilities()
 	w.has("Service kube-dns", "clusterIP: 10.96.0.10")
 	w.has("ConfigMap coredns", "mine")
+}
+
+func (w *world) plainCluster() {
+	w.target.Builtin = release.DefaultVersion
+	w.install(release.DefaultVersion)
+	w.await(v1beta1.ClusterVersionUpgradeable, true)
+	w.lacks("Namespace openshift-config")
+	w.lacks("CustomResourceDefinition " + clusterVersionCRD().Name)
+
+	w.target.Selector.Capabilities = []string{addons.ClusterVersion}
+	w.has("CustomResourceDefinition "+clusterVersionCRD().Name, "InitialNamesAccepted")
+	w.has("ClusterVersion version", "Completed")
+	// So it is with a cluster from the time when each had one.
+	w.target.Selector.Capabilities = nil
+	w.target.Channel = "another"
+	w.has("ClusterVersion version", "channel: another")
+	w.keeps("ClusterVersion version", "Namespace openshift-config")
+}
+
+func (w *world) metricsAPI() {
+	const api, server = "APIService v1beta1.metrics.k8s.io", "Deployment " + addons.MetricsServerName
+	w.target.Builtin = release.DefaultVersion
+	w.target.Selector.Capabilities = []string{addons.MetricsServer}
+	w.target.KubeletCA = "the CAs"
+	w.install(release.DefaultVersion)
+	w.has(server, "kubelet-ca: the CAs")
+	w.lacks(api)
+	w.setStatus(server, "{replicas: 1, readyReplicas: 1, availableReplicas: 1}")
+	w.has(api, addons.MetricsServerName)
+	w.setStatus(server, "{readyReplicas: 0, availableReplicas: 0}")
+	w.lacks(api)
+
+	w.create(object(api, "", "spec: {group: metrics.k8s.io, version: v1beta1, groupPriorityMinimum: 1, versionPriority: 1}"))
+	w.keeps(api)
 }
 
 func (w *world) capabilityStaysOn() {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
+	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
@@ -34,6 +35,8 @@ type Target struct {
 
 	ClusterID, Channel string
 	Networks           clusterspec.Networks
+	// KubeletCA is empty unless an add-on needs it.
+	KubeletCA string
 	// OLM says that the control plane runs it.
 	OLM bool
 	// OpenShift is nil for plain Kubernetes.
@@ -62,6 +65,9 @@ func TargetOf(c plan.Cluster, running v1beta1.RunningRelease) Target {
 	}
 	if builtin {
 		target.Builtin = version
+	}
+	if slices.Contains(target.Selector.Capabilities, addons.MetricsServer) {
+		target.KubeletCA = string(c.PKI.Trust(pki.KubeletServingCA))
 	}
 	return target
 }

@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/netip"
 	"sync"
-	"syscall"
 )
 
 const (
@@ -40,11 +39,7 @@ type connection struct {
 }
 
 // NewBudget returns one for this process's limit.
-func NewBudget() *Budget {
-	var limit syscall.Rlimit
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // it fails only for an unknown resource
-	return newBudget(int(min(limit.Cur, 1<<30)) - spareDescriptors)
-}
+func NewBudget() *Budget { return newBudget(descriptorLimit() - spareDescriptors) }
 
 func newBudget(descriptors int) *Budget {
 	return &Budget{free: descriptors, owners: map[string]*share{}}

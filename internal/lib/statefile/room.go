@@ -3,24 +3,9 @@ package statefile
 import (
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
-
-// Room returns the size of the file system that holds a path, and how much of it this user may still fill.
-func Room(path string) (size, free int64, err error) {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(path, &stat); err != nil {
-		return 0, 0, err
-	}
-	blocks := stat.Bavail
-	if os.Geteuid() == 0 {
-		blocks = stat.Bfree
-	}
-	return int64(stat.Blocks) * stat.Bsize, int64(blocks) * stat.Bsize, nil
-}
 
 // CheckRoom fails if the file system that holds a path is full, or so nearly that writes begin to fail.
 func CheckRoom(path string) error {
@@ -39,7 +24,7 @@ func Reserve(size int64) int64 { return min(size/20, 256<<20) }
 func CheckSpare(dir string, bytes int64) error {
 	size, free, err := Room(dir)
 	if err == nil && size > 0 && free-bytes < Reserve(size) {
-		return fmt.Errorf("the disk that holds %s is too full (%w)\n  make room on it", dir, unix.ENOSPC)
+		return fmt.Errorf("the disk that holds %s is too full (%w)\n  make room on it", dir, syscall.ENOSPC)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 )
 
 // Format is the version of every record that this build writes.
@@ -117,6 +118,9 @@ func Stream(path string, content io.Reader, d Durability) error {
 
 // SyncDir makes a directory's entries survive a power cut.
 func SyncDir(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it cannot be asked to
+	}
 	dir, err := os.Open(path)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 )
 
@@ -13,6 +14,9 @@ func TempPattern(prefix string) string { return fmt.Sprintf("%s%d-", prefix, os.
 
 // SweepTemps removes from a directory what was named by TempPattern in processes that have ended.
 func SweepTemps(dir, prefix string) (err error) {
+	if runtime.GOOS != "linux" {
+		return nil // without /proc each would seem to be abandoned
+	}
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
 		rest, isTemp := strings.CutPrefix(e.Name(), prefix)

@@ -41,7 +41,7 @@ type Manager struct {
 type desired struct {
 	// pools is by the caller's key.
 	pools   map[string]Pool
-	changed cache.Signal
+	changed async.Signal
 }
 
 // reports are by the caller's key.
@@ -68,7 +68,7 @@ func (m *Manager) Ensure(key, id string, cluster Cluster, pool Pool) Report {
 	m.clusterOf[key] = id
 	want := m.clusters[id]
 	if want == nil {
-		want = &desired{pools: map[string]Pool{}, changed: cache.NewSignal()}
+		want = &desired{pools: map[string]Pool{}, changed: async.NewSignal()}
 		m.clusters[id] = want
 	}
 	if !reflect.DeepEqual(want.pools[key], pool) {
@@ -121,7 +121,7 @@ func (m *Manager) pools(id string) map[string]Pool {
 }
 
 // run makes a pass after each change of the pools or of the cluster, until ctx ends.
-func (m *Manager) run(ctx context.Context, id string, cluster Cluster, changed cache.Signal, publish func(reports)) error {
+func (m *Manager) run(ctx context.Context, id string, cluster Cluster, changed async.Signal, publish func(reports)) error {
 	clients, err := m.guests.Get(ctx, id, cluster.Config)
 	if err != nil {
 		return err

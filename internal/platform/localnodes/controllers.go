@@ -4,18 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/kubernetes"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hangar-project/hangar/internal/daemon/localnode"
 	"github.com/hangar-project/hangar/internal/daemon/localregistry"
 	"github.com/hangar-project/hangar/internal/guest/cache"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/platform"
 )
@@ -36,13 +36,11 @@ type controllers struct {
 
 // RunControllers implements platform.CloudController.
 func (p *Platform) RunControllers(ctx context.Context, cluster platform.Cluster, guest *cache.Cluster) error {
-	slot, _ := p.controllers.LoadOrStore(cluster.ID, make(chan struct{}, 1))
-	select {
-	case slot.(chan struct{}) <- struct{}{}:
-		defer func() { <-slot.(chan struct{}) }()
-	case <-ctx.Done():
-		return nil
+	unlock, err := p.controllers.Lock(ctx, cluster.ID)
+	if err != nil {
+		return err
 	}
+	defer unlock()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	api, err := guest.Clientset()
@@ -50,44 +48,30 @@ func (p *Platform) RunControllers(ctx context.Context, cluster platform.Cluster,
 		return err
 	}
 	c := &controllers{local: p.project(cluster).local, api: api}
-	changed := cache.NewSignal()
+	changed := async.NewSignal()
 	if err := errors.Join(c.announceRegistry(ctx), c.watch(ctx, guest, changed)); err != nil {
 		return err
 	}
-	failed := make(chan error, 2)
-	go func() { failed <- c.local.Ports().Watch(ctx, func(string) { changed.Notify() }, nil) }()
-	go func() { failed <- c.local.Nodes().Watch(ctx, func(string) { changed.Notify() }, nil) }()
-
-	const retry = 5 * time.Second
-	var again <-chan time.Time
-	for {
-		select {
-		case err := <-failed:
-			return err
-		case <-changed:
-		case <-again:
-		}
-		again = nil
-		if err := c.sync(ctx); err != nil && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "cannot serve all of a cluster's load balancers and volumes", "id", cluster.ID)
-			again = time.After(retry)
-		}
-	}
+	work, ctx := errgroup.WithContext(ctx)
+	work.Go(func() error { return c.local.Ports().Watch(ctx, func(string) { changed.Notify() }, nil) })
+	work.Go(func() error { return c.local.Nodes().Watch(ctx, func(string) { changed.Notify() }, nil) })
+	work.Go(func() error { return p.project(cluster).supplyMetricsServer(ctx, guest) })
+	err = cache.Follow(ctx, "load balancers and volumes", changed, c.sync)
+	cancel()
+	_ = work.Wait() // its failure is the cause that Follow has returned
+	return err
 }
 
-func (c *controllers) watch(ctx context.Context, guest *cache.Cluster, changed cache.Signal) error {
-	core := func(resource string) cache.Query {
-		return cache.Query{Resource: corev1.SchemeGroupVersion.WithResource(resource)}
-	}
-	running := core("pods")
+func (c *controllers) watch(ctx context.Context, guest *cache.Cluster, changed async.Signal) error {
+	running := cache.Core("pods")
 	running.FieldSelector = "status.phase=Running"
 	classes := cache.Query{Resource: storagev1.SchemeGroupVersion.WithResource("storageclasses")}
 	var errs [5]error
-	c.services, errs[0] = cache.Watch[corev1.Service](ctx, guest, core("services"), changed)
+	c.services, errs[0] = cache.Watch[corev1.Service](ctx, guest, cache.Core("services"), changed)
 	c.pods, errs[1] = cache.Watch[corev1.Pod](ctx, guest, running, changed)
 	c.classes, errs[2] = cache.Watch[storagev1.StorageClass](ctx, guest, classes, changed)
-	c.claims, errs[3] = cache.Watch[corev1.PersistentVolumeClaim](ctx, guest, core("persistentvolumeclaims"), changed)
-	c.volumes, errs[4] = cache.Watch[corev1.PersistentVolume](ctx, guest, core("persistentvolumes"), changed)
+	c.claims, errs[3] = cache.Watch[corev1.PersistentVolumeClaim](ctx, guest, cache.Core("persistentvolumeclaims"), changed)
+	c.volumes, errs[4] = cache.Watch[corev1.PersistentVolume](ctx, guest, cache.Core("persistentvolumes"), changed)
 	return errors.Join(errs[:]...)
 }
 

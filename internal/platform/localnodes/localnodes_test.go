@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
@@ -97,36 +96,5 @@ func TestLoadBalancers(t *testing.T) {
 	status, _ := ingress(wanted, []localnode.Port{wanted[0], {Listen: wanted[1].Listen, Error: "in use"}})
 	if ports := status[0].Ports; ports[0].Port != 10080 || ports[0].Error != nil || ports[1].Error == nil {
 		t.Errorf("its ports are %v", ports)
-	}
-}
-
-func TestOnlyAReleasedVolumeOfOursIsDeleted(t *testing.T) {
-	for name, tc := range map[string]struct {
-		change func(*corev1.PersistentVolume)
-		want   bool
-	}{
-		"a released one":     {func(*corev1.PersistentVolume) {}, true},
-		"a bound one":        {func(v *corev1.PersistentVolume) { v.Status.Phase = corev1.VolumeBound }, false},
-		"a retained one":     {func(v *corev1.PersistentVolume) { v.Spec.PersistentVolumeReclaimPolicy = "Retain" }, false},
-		"a user's own":       {func(v *corev1.PersistentVolume) { v.Annotations = nil }, false},
-		"one that is a copy": {func(v *corev1.PersistentVolume) { v.Name = "copy" }, false},
-	} {
-		volume := volumeFor(parse[corev1.PersistentVolumeClaim](t, "metadata: {uid: one}"), &storagev1.StorageClass{})
-		volume.Status.Phase = corev1.VolumeReleased
-		if tc.change(volume); isReleased(volume) != tc.want {
-			t.Errorf("%s is deleted: %t", name, !tc.want)
-		}
-	}
-}
-
-func TestAClaimThatWantsDataGetsNoEmptyDirectory(t *testing.T) {
-	for spec, want := range map[string]bool{
-		"{}": true, "{volumeMode: Block}": false, "{dataSourceRef: {kind: A, name: a}}": false, "{volumeName: a}": false,
-	} {
-		claim := parse[corev1.PersistentVolumeClaim](t, fmt.Sprintf("{metadata: {annotations: {%s: %s}}, spec: %s}",
-			provisionerAnnotation, provisioner, spec))
-		if wantsVolume(claim) != want {
-			t.Errorf("%s gets one: %t", spec, !want)
-		}
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/daemon/localnode"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/release/pin"
@@ -28,8 +30,8 @@ type Platform struct {
 
 	// records is held while a record is read and written again, or an address or a port is chosen.
 	records sync.Mutex
-	// controllers has a slot for each cluster, which one of its pools takes.
-	controllers sync.Map
+	// controllers is held, by a cluster's ID, by one of its pools.
+	controllers async.KeyedLock
 }
 
 var (
@@ -100,13 +102,15 @@ func (*Platform) Traits(*v1beta1.NodePoolSpec) platform.Traits {
 	return platform.Traits{
 		ConsoleCommand: "hangar node logs",
 		NodeLabels:     map[string]string{v1beta1.LocalNodeLabel: "true"},
-		Note:           localnode.Limitations,
+		AddOns:         []string{addons.MetricsServer},
 		OnHost:         true,
 	}
 }
 
 // Limitations implements platform.Provisioner.
-func (*Platform) Limitations() string { return localnode.Limitations }
+func (*Platform) Limitations() string {
+	return "local nodes' load balancers serve only their own machine"
+}
 
 // Describe implements platform.Provisioner. The network is made with the first node.
 func (*Platform) Describe(v1beta1.Infrastructure) string {

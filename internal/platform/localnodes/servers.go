@@ -56,10 +56,13 @@ func (s *servers) Prepare(ctx context.Context, progress func(string)) error {
 func (s *servers) fetchPrograms(ctx context.Context, progress func(string)) (map[string]v1beta1.Program, error) {
 	resolver := s.platform.Resolver
 	programs := map[string]v1beta1.Program{localnode.HangarProgram: resolver.Self}
-	// CoreDNS is looked for once. Its image runs here as it is, and the nodes pull that if there is no binary.
+	// These are looked for once. Their images run here as they are, and the nodes pull those if there is no binary.
 	if !s.local.HasProgram(localnode.HangarProgram) {
 		if coreDNS, err := resolver.CoreDNS(ctx, progress); err == nil {
 			programs[localnode.CoreDNSProgram] = coreDNS
+		}
+		if server, err := resolver.MetricsServer(ctx); err == nil {
+			programs[localnode.MetricsServerProgram] = server
 		}
 	}
 	for _, wanted := range []struct{ name, binary, version string }{
@@ -172,6 +175,7 @@ func (s *servers) List(context.Context, []string) ([]platform.Server, error) {
 			Addresses:     []string{node.Address.String()},
 			Deleting:      node.Deleted,
 			Fault:         s.fault(name),
+			Note:          s.local.LimitsNote(),
 			Joined:        node.Joined,
 			Leaving:       node.Leaving,
 			OtherTemplate: !equality.Semantic.DeepEqual(node.Spec, settingsOf(s.pool.Spec)),

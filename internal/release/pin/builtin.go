@@ -8,9 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
-	"syscall"
-	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/release"
@@ -46,7 +43,7 @@ func (r *Resolver) builtinControlPlane(
 func (r *Resolver) upstreamPrograms(
 	ctx context.Context, want wanted, version string, progress Progress, last source,
 ) ([]v1beta1.Program, error) {
-	done, err := r.builtin.lock(ctx, want.condaPackage+version)
+	done, err := r.fetching.Lock(ctx, want.condaPackage+version)
 	if err != nil {
 		return nil, err
 	}
@@ -166,43 +163,4 @@ func (r *Resolver) fromCondaForge(
 		return err
 	})
 	return programs, err
-}
-
-// withCondaPackage installs a package for as long as use looks at its binaries.
-func (r *Resolver) withCondaPackage(ctx context.Context, spec string, use func(bin string) error) error {
-	micromamba, err := exec.LookPath("micromamba")
-	if err != nil {
-		return errors.New("micromamba is not installed")
-	}
-	scratch, err := r.Store.Scratch()
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
-	defer cancel()
-	prefix := filepath.Join(scratch, "prefix")
-	cmd := exec.CommandContext(ctx, micromamba, "create", "--yes", "--quiet", "--no-deps", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", spec)
-	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	cmd.WaitDelay = time.Second
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("micromamba: %w: %.300s", err, strings.Join(strings.Fields(string(out)), " "))
-	}
-	return use(filepath.Join(prefix, "bin"))
-}
-
-// keyedLock lets one caller at a time work on each key, so that ten new clusters cause one download.
-type keyedLock struct{ slots sync.Map }
-
-func (t *keyedLock) lock(ctx context.Context, key string) (done func(), err error) {
-	value, _ := t.slots.LoadOrStore(key, make(chan struct{}, 1))
-	slot, _ := value.(chan struct{})
-	select {
-	case slot <- struct{}{}:
-		return func() { <-slot }, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
 }

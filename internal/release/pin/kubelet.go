@@ -43,7 +43,7 @@ func workerRelease(rel *release.Release, named string) (v1beta1.WorkerRelease, e
 func (r *Resolver) Kubelet(
 	ctx context.Context, request Request, of v1beta1.WorkerRelease, architecture string, progress Progress,
 ) (v1beta1.Program, error) {
-	key := strings.Join([]string{of.Image, kubelet, architecture}, " ")
+	key := kubeletKey(of, architecture)
 	if p, ok := r.Store.Recall(key); ok {
 		return p, nil
 	}
@@ -60,6 +60,17 @@ func (r *Resolver) Kubelet(
 		return v1beta1.Program{}, err
 	}
 	return programs[0], r.Store.Remember(key, programs[0])
+}
+
+func kubeletKey(of v1beta1.WorkerRelease, architecture string) string {
+	return strings.Join([]string{of.Image, kubelet, architecture}, " ")
+}
+
+// StoredForWorkers lists what the store has for the pools of a release.
+func (r *Resolver) StoredForWorkers(of v1beta1.WorkerRelease, architecture string) []v1beta1.Program {
+	kubelet, _ := r.Store.Recall(kubeletKey(of, cmp.Or(architecture, r.Architecture)))
+	kept, tools, _ := r.recallMachineConfigTools(of.Image)
+	return append(tools.Release.Programs, kubelet, kept)
 }
 
 // wantedOnNodes is a binary that only the workers have to be able to run.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/distro/openshift/machineconfig"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/release"
@@ -14,13 +15,8 @@ import (
 // MachineConfigTools gets what renders the configuration of an OpenShift pool, for the management side's
 // architecture whatever the pool's. The release is named by digest: once the store has them, it needs no registry.
 func (r *Resolver) MachineConfigTools(ctx context.Context, request Request, progress Progress) (machineconfig.Tools, error) {
-	const name = "machine-config-tools"
-	key := request.Image + " " + name
-	if kept, ok := r.Store.Recall(key); ok {
-		packed, _ := os.ReadFile(r.Store.Path(kept))
-		if tools, err := statefile.Unpack[machineconfig.Tools](packed); err == nil && r.has(tools.Release.Programs...) {
-			return tools, nil
-		}
+	if _, tools, ok := r.recallMachineConfigTools(request.Image); ok {
+		return tools, nil
 	}
 	tools, err := r.fetchMachineConfigTools(ctx, request, progress)
 	if err != nil {
@@ -30,11 +26,20 @@ func (r *Resolver) MachineConfigTools(ctx context.Context, request Request, prog
 	if err != nil {
 		return tools, err
 	}
-	kept, err := r.Store.Add(name, bytes.NewReader(packed))
+	kept, err := r.Store.Add(machineConfigTools, bytes.NewReader(packed))
 	if err != nil {
 		return tools, err
 	}
-	return tools, r.Store.Remember(key, kept)
+	return tools, r.Store.Remember(request.Image+" "+machineConfigTools, kept)
+}
+
+const machineConfigTools = "machine-config-tools"
+
+func (r *Resolver) recallMachineConfigTools(image string) (kept v1beta1.Program, _ machineconfig.Tools, ok bool) {
+	kept, ok = r.Store.Recall(image + " " + machineConfigTools)
+	packed, _ := os.ReadFile(r.Store.Path(kept))
+	tools, err := statefile.Unpack[machineconfig.Tools](packed)
+	return kept, tools, ok && err == nil && r.has(tools.Release.Programs...)
 }
 
 func (r *Resolver) fetchMachineConfigTools(

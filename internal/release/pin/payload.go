@@ -14,7 +14,8 @@ import (
 	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
-func storedPayload(sha256 string) v1beta1.Program {
+// StoredPayload names a release's manifests in the store.
+func StoredPayload(sha256 string) v1beta1.Program {
 	return v1beta1.Program{Name: "payload", SHA256: sha256}
 }
 
@@ -34,7 +35,7 @@ func (r *Resolver) keepPayload(ctx context.Context, files manifests.Files) (stri
 	if err != nil || len(files) == 0 {
 		return "", err
 	}
-	stored, err := r.Store.Add(storedPayload("").Name, bytes.NewReader(packed))
+	stored, err := r.Store.Add(StoredPayload("").Name, bytes.NewReader(packed))
 	if err == nil && r.Payloads != nil {
 		err = r.Payloads.put(ctx, stored.SHA256, packed)
 	}
@@ -50,7 +51,7 @@ func (r *Resolver) Payload(ctx context.Context, sha256 string) (manifests.Manife
 	if _, err := hex.DecodeString(sha256); err != nil {
 		return nil, fmt.Errorf("the stored payload %.80q is not named by a checksum", sha256)
 	}
-	packed, err := os.ReadFile(r.Store.Path(storedPayload(sha256)))
+	packed, err := os.ReadFile(r.Store.Path(StoredPayload(sha256)))
 	if errors.Is(err, fs.ErrNotExist) && r.Payloads != nil {
 		packed, err = r.Payloads.get(ctx, sha256)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/version"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/manifests"
@@ -45,7 +46,8 @@ type Resolver struct {
 
 	// downloads replaces the Kubernetes project's site in tests.
 	downloads string
-	builtin   keyedLock
+	// fetching has ten new clusters cause one download.
+	fetching async.KeyedLock
 }
 
 // Progress is told, in a few words, what is being done.
@@ -201,7 +203,7 @@ func (r *Resolver) Keep(pinned v1beta1.PinnedRelease, restart bool) (v1beta1.Pin
 	if strings.HasPrefix(pinned.Image, release.BuiltinPrefix) {
 		pinned.Capabilities = addons.Capabilities() // its add-ons are the running binary's
 	}
-	hasPayload := pinned.Payload == "" || r.has(storedPayload(pinned.Payload))
+	hasPayload := pinned.Payload == "" || r.has(StoredPayload(pinned.Payload))
 	return pinned, hasPayload && r.has(pinned.Programs...)
 }
 

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -70,7 +69,7 @@ func (l *layout) putManifest(ctx context.Context, a *Artifact, to Ref, listed bo
 		return err
 	}
 	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+	if err := lockDir(lock); err != nil {
 		return fmt.Errorf("locking %s: %w", l.dir, err)
 	}
 	index, err := l.index()

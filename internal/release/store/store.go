@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -118,6 +119,15 @@ func (s *Store) Remember(key string, p v1beta1.Program) error {
 
 func (s *Store) indexPath(key string) string {
 	return filepath.Join(s.dir, "index", fmt.Sprintf("%x.json", sha256.Sum256([]byte(key))))
+}
+
+// List returns the name and the checksum of each binary.
+func (s *Store) List() (programs []v1beta1.Program, _ error) {
+	paths, err := fs.Glob(os.DirFS(s.dir), "sha256/*/*")
+	for _, p := range paths {
+		programs = append(programs, v1beta1.Program{Name: path.Base(p), SHA256: path.Base(path.Dir(p))})
+	}
+	return programs, err
 }
 
 // Prune removes the copies of a binary whose paths are not in use.

@@ -7,10 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/hangar-project/hangar/internal/daemon/supervisor"
+	"github.com/hangar-project/hangar/internal/lib/child"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
@@ -33,7 +33,7 @@ func (r *Runtime) Run(ctx context.Context, _ runtime.Plane, task workload.Task) 
 		cmd.Dir = dir
 		cmd.Env = append([]string{}, environment(step)...) // nil would pass on this process's own
 		cmd.WaitDelay = time.Second
-		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+		cmd.SysProcAttr = child.EndsWithParent()
 		output, err := cmd.CombinedOutput()
 		if err != nil && ctx.Err() != nil {
 			err = ctx.Err()

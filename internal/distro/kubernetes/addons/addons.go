@@ -19,10 +19,22 @@ const (
 	CoreDNS           = "CoreDNS"
 	KonnectivityAgent = "KonnectivityAgent"
 	PodNetwork        = "PodNetwork"
+
+	ClusterVersion   = "ClusterVersion"
+	MetricsServer    = "MetricsServer"
+	NodeLoadBalancer = "NodeLoadBalancer"
+	NodeStorage      = "NodeStorage"
 )
 
+// OnRequest lists those that are off by default.
+func OnRequest() []string {
+	return []string{ClusterVersion, MetricsServer, NodeLoadBalancer, NodeStorage}
+}
+
 // Capabilities lists them all, sorted. Unlike any other, these can be switched off after they have been on.
-func Capabilities() []string { return []string{CoreDNS, KonnectivityAgent, KubeProxy, PodNetwork} }
+func Capabilities() []string {
+	return slices.Sorted(slices.Values(append(OnRequest(), CoreDNS, KonnectivityAgent, KubeProxy, PodNetwork)))
+}
 
 // Is reports whether a capability is one of Hangar's own add-ons.
 func Is(capability string) bool { return slices.Contains(Capabilities(), capability) }
@@ -46,10 +58,27 @@ const (
 	KonnectivityAudience  = "system:konnectivity-server"
 )
 
+// MetricsServerName is that of its objects in kube-system, and its pods' label k8s-app. It leaves upstream's names to a
+// user who installs their own. KubeletCAAnnotation gives its pods the CAs of the kubelets.
+const (
+	MetricsServerName   = "hangar-metrics-server"
+	KubeletCAAnnotation = "hangar.dev/kubelet-ca"
+)
+
+// MetricsServerVersion is the newest that supports every version of Kubernetes that Hangar does.
+const MetricsServerVersion = "v0.8.1"
+
+// LoadBalancerConfigMap is in kube-system. Its one key lists the ports that no Service may take on the nodes.
+const (
+	LoadBalancerConfigMap = "hangar-node-load-balancer"
+	ReservedPorts         = "reservedPorts"
+)
+
 // Images has the repository and tag of each component that is not part of Kubernetes itself.
 func Images() map[string]string {
 	return map[string]string{
 		"coredns":             "coredns/coredns:v1.12.1",
+		"metrics-server":      "metrics-server/metrics-server:" + MetricsServerVersion,
 		KonnectivityAgentName: "kas-network-proxy/proxy-agent:v0.35.0",
 	}
 }

@@ -1,4 +1,4 @@
-package nodeagent
+package configclient
 
 import (
 	"context"
@@ -17,20 +17,26 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
-// userData says where a machine's configuration is.
-type userData struct {
-	// machine is the name that it gives, if any.
-	machine string
+// UserData says where a machine's configuration is.
+type UserData struct {
+	// Machine is the name that it gives, if any.
+	Machine string
 	source  *url.URL
 	header  http.Header
 	ca      []byte
 	proxy   ignition.Proxy
 }
 
-// isShim reports whether it leads to what a cloud stores, and not to the ignition server.
-func (u userData) isShim() bool { return u.header.Get(ignition.ShimHeader) != "" }
+// IsShim reports whether it leads to what a cloud stores, and not to the ignition server.
+func (u UserData) IsShim() bool { return u.header.Get(ignition.ShimHeader) != "" }
 
-func readUserData(data []byte) (u userData, err error) {
+// IsFor reports whether it leads to the pool that a machine with these settings has joined.
+func (u UserData) IsFor(s ignition.Settings) bool {
+	return s.Ignition == u.source.Host && s.Pool == u.header.Get("NodePool")
+}
+
+// ReadUserData takes what `hangar create ignition` prints, or a shim.
+func ReadUserData(data []byte) (u UserData, err error) {
 	const fix = "\n  give what `hangar create ignition --nodepool NAME` prints"
 	config, err := ignition.Parse(data)
 	if err != nil {
@@ -46,9 +52,9 @@ func readUserData(data []byte) (u userData, err error) {
 	if len(entries) == 1 && entries[0].Path == ignition.HostnameFile {
 		var name []byte
 		name, errs[0] = ignition.Content(entries[0].Contents)
-		u.machine = strings.TrimSpace(string(name))
+		u.Machine = strings.TrimSpace(string(name))
 		entries = nil
-		if len(validation.IsDNS1123Subdomain(u.machine)) > 0 {
+		if len(validation.IsDNS1123Subdomain(u.Machine)) > 0 {
 			return u, fmt.Errorf("its %s holds no DNS name in lower case%s", ignition.HostnameFile, fix)
 		}
 	}
@@ -67,16 +73,16 @@ func readUserData(data []byte) (u userData, err error) {
 		return u, fmt.Errorf("%w%s", err, fix)
 	}
 	u.proxy = ignition.ProxyOf(config)
-	if u.ca == nil && !u.isShim() {
+	if u.ca == nil && !u.IsShim() {
 		return u, notOurs
 	}
 	return u, nil
 }
 
-// server follows a shim, if it is one.
-func (u userData) server(ctx context.Context) (*server, error) {
-	if !u.isShim() {
-		s := newServer(u.source.Host, u.ca)
+// Server follows a shim, if it is one.
+func (u UserData) Server(ctx context.Context) (*Server, error) {
+	if !u.IsShim() {
+		s := NewServer(u.source.Host, u.ca)
 		s.header = u.header
 		return s, nil
 	}
@@ -86,14 +92,14 @@ func (u userData) server(ctx context.Context) (*server, error) {
 	}
 	// What only points at the ignition server is never large.
 	if len(stored) < 4<<20 {
-		if next, err := readUserData(stored); err == nil && !next.isShim() {
-			return next.server(ctx)
+		if next, err := ReadUserData(stored); err == nil && !next.IsShim() {
+			return next.Server(ctx)
 		}
 	}
-	return &server{whole: stored, ahead: time.Since(date)}, nil
+	return &Server{whole: stored, Ahead: time.Since(date)}, nil
 }
 
-func (u userData) fetchStored(ctx context.Context) (stored []byte, date time.Time, err error) {
+func (u UserData) fetchStored(ctx context.Context) (stored []byte, date time.Time, err error) {
 	roots, _ := x509.SystemCertPool()
 	if roots == nil {
 		roots = x509.NewCertPool()

@@ -1,4 +1,5 @@
-package nodeagent
+// Package configclient fetches a machine's configuration, by its user data or with its node's certificate.
+package configclient
 
 import (
 	"context"
@@ -11,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -21,22 +21,23 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
-// A server is the ignition server, with a credential for it.
-type server struct {
+// A Server is the ignition server, with a credential for it.
+type Server struct {
 	client *http.Client
-	// address is HOST:PORT.
-	address string
+	// Address is HOST:PORT.
+	Address string
 	header  http.Header
-	// ahead is how far this machine's clock was ahead of the server's at the last answer.
-	ahead time.Duration
+	// Ahead is how far this machine's clock was ahead of the server's at the last answer.
+	Ahead time.Duration
 	// whole, if not nil, is the configuration with its binaries, and stands in for the server.
 	whole []byte
 }
 
-func newServer(address string, ca []byte, certificates ...tls.Certificate) *server {
+// NewServer trusts one CA.
+func NewServer(address string, ca []byte, certificates ...tls.Certificate) *Server {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
-	return &server{address: address, header: http.Header{}, client: &http.Client{Transport: &http.Transport{
+	return &Server{Address: address, header: http.Header{}, client: &http.Client{Transport: &http.Transport{
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
 			return splice.Dial(ctx, address)
 		},
@@ -45,17 +46,6 @@ func newServer(address string, ca []byte, certificates ...tls.Certificate) *serv
 		ResponseHeaderTimeout: time.Minute,
 		DisableKeepAlives:     true,
 	}}}
-}
-
-// ownServer is the server as a node that has joined reaches it: with the kubelet's certificate.
-func (d Disk) ownServer(s ignition.Settings) (*server, error) {
-	ca, caErr := os.ReadFile(d.path(ignition.CAFile))
-	certificate, err := d.credential()
-	return newServer(s.Ignition, ca, certificate), errors.Join(caErr, err)
-}
-
-func (d Disk) credential() (tls.Certificate, error) {
-	return tls.LoadX509KeyPair(d.path(ignition.NodeCredential), d.path(ignition.NodeCredential))
 }
 
 // A statusError is any answer of the server but OK.
@@ -68,7 +58,7 @@ type statusError struct {
 
 func (a *statusError) Error() string { return a.text }
 
-func (s *server) ask(ctx context.Context, method, address string, header http.Header) (io.ReadCloser, error) {
+func (s *Server) ask(ctx context.Context, method, address string, header http.Header) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
 		return nil, err
@@ -80,7 +70,7 @@ func (s *server) ask(ctx context.Context, method, address string, header http.He
 		return nil, s.explain(err)
 	}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		s.ahead = time.Since(date)
+		s.Ahead = time.Since(date)
 	}
 	if response.StatusCode == http.StatusOK {
 		return response.Body, nil
@@ -91,32 +81,33 @@ func (s *server) ask(ctx context.Context, method, address string, header http.He
 }
 
 // explain says what to do about a request that got no answer.
-func (s *server) explain(cause error) error {
+func (s *Server) explain(cause error) error {
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](cause); ok && invalid.Reason == x509.Expired {
 		return fmt.Errorf("this machine's clock says %s, when the ignition server's certificate is not valid\n"+
 			"  set the clock, as with chrony or systemd-timesyncd", time.Now().UTC().Format(time.RFC3339))
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](cause); ok {
 		return fmt.Errorf("%s is not the ignition server of the cluster that the user data is for\n"+
-			"  if that cluster was made anew, get new user data with `hangar create ignition`", s.address)
+			"  if that cluster was made anew, get new user data with `hangar create ignition`", s.Address)
 	}
 	if failed, ok := errors.AsType[*url.Error](cause); ok {
 		cause = failed.Err
 	}
 	fix := "check that Hangar is up, and that a route and the firewalls let this machine reach that port"
-	if host, _, _ := net.SplitHostPort(s.address); net.ParseIP(host).IsLoopback() {
+	if host, _, _ := net.SplitHostPort(s.Address); net.ParseIP(host).IsLoopback() {
 		fix = "that is a loopback address: run `hangar up --bind-address IP` on the management side, and get new user data"
 	}
-	return fmt.Errorf("cannot reach the ignition server at %s: %w\n  %s", s.address, cause, fix)
+	return fmt.Errorf("cannot reach the ignition server at %s: %w\n  %s", s.Address, cause, fix)
 }
 
-func (s *server) open(ctx context.Context, r igntypes.Resource, progress func(string)) (io.ReadCloser, error) {
+// Open returns the content of a file of the configuration.
+func (s *Server) Open(ctx context.Context, r igntypes.Resource, progress func(string)) (io.ReadCloser, error) {
 	if ignition.IsInline(r) {
 		content, err := ignition.Open(r)
 		return io.NopCloser(content), err
 	}
-	if !strings.HasPrefix(*r.Source, "https://"+s.address+"/") {
-		return nil, fmt.Errorf("it is not on the ignition server at %s", s.address)
+	if !strings.HasPrefix(*r.Source, "https://"+s.Address+"/") {
+		return nil, fmt.Errorf("it is not on the ignition server at %s", s.Address)
 	}
 	return s.get(ctx, *r.Source, nil, progress)
 }
@@ -124,11 +115,15 @@ func (s *server) open(ctx context.Context, r igntypes.Resource, progress func(st
 // newTokenLag covers the moment between a token's Secret being made and the server's seeing it.
 const newTokenLag = 2 * time.Second
 
-func (s *server) payload(ctx context.Context, header http.Header, progress func(string)) ([]byte, error) {
+// IsStored reports whether the configuration came whole from a cloud, and is the same each time.
+func (s *Server) IsStored() bool { return s.whole != nil }
+
+// Payload returns the configuration.
+func (s *Server) Payload(ctx context.Context, header http.Header, progress func(string)) ([]byte, error) {
 	if s.whole != nil {
 		return s.whole, nil
 	}
-	body, err := s.get(ctx, "https://"+s.address+ignition.PayloadPath, header, progress)
+	body, err := s.get(ctx, "https://"+s.Address+ignition.PayloadPath, header, progress)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +132,7 @@ func (s *server) payload(ctx context.Context, header http.Header, progress func(
 }
 
 // get waits for as long as the server says that waiting will help.
-func (s *server) get(
+func (s *Server) get(
 	ctx context.Context, address string, header http.Header, progress func(string),
 ) (io.ReadCloser, error) {
 	began := time.Now()
@@ -167,13 +162,25 @@ func (s *server) get(
 
 // Preview returns the configuration that some user data leads to, with no bootstrap credential in it.
 func Preview(ctx context.Context, userData []byte, progress func(string)) ([]byte, error) {
-	u, err := readUserData(userData)
+	u, err := ReadUserData(userData)
 	if err != nil {
 		return nil, err
 	}
-	s, err := u.server(ctx)
+	s, err := u.Server(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.payload(ctx, http.Header{ignition.PreviewHeader: {"true"}}, progress)
+	return s.Payload(ctx, http.Header{ignition.PreviewHeader: {"true"}}, progress)
+}
+
+// DeleteNode is forbidden only to a node that was deleted before.
+func (s *Server) DeleteNode(ctx context.Context) error {
+	body, err := s.ask(ctx, http.MethodDelete, "https://"+s.Address+ignition.NodePath, nil)
+	if err == nil {
+		_ = body.Close()
+	}
+	if rejected, ok := errors.AsType[*statusError](err); ok && rejected.status == http.StatusForbidden {
+		return nil
+	}
+	return err
 }

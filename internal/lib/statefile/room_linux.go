@@ -1,0 +1,20 @@
+package statefile
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Room returns the size of the file system that holds a path, and how much of it this user may still fill.
+func Room(path string) (size, free int64, err error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(path, &stat); err != nil {
+		return 0, 0, err
+	}
+	blocks := stat.Bavail
+	if os.Geteuid() == 0 {
+		blocks = stat.Bfree
+	}
+	return int64(stat.Blocks) * stat.Bsize, int64(blocks) * stat.Bsize, nil
+}
