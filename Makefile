@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build demo image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-nodes test-openstack test-kube vm-lab test-vm test-helm dist soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build demo image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-nodes test-openstack test-kube vm-lab test-vm test-helm conformance dist soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -102,6 +102,15 @@ test-helm: lab-programs ## Build Helm and cert-manager from their Go modules, an
 	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" helm
 	HANGAR_TEST_HELM=true $(GO_TEST) -count=1 -timeout=30m -run TestHelm ./test/nodes
 
+VERSION ?= 1.37.2
+NODES ?= lab
+
+conformance: lab-programs ## Run Kubernetes' conformance suite, going on from the last run; FOCUS=sig-node picks specs, and NODES=local takes local nodes
+	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" kubernetes '$(VERSION)'
+	test/lab/conformance-lab.sh install "$(HANGAR_TEST_PROGRAMS)/conformance-$(VERSION)" 'tools/kubernetes/$(basename $(VERSION))'
+	HANGAR_TEST_VERSION='$(VERSION)' HANGAR_TEST_FOCUS='$(FOCUS)' HANGAR_TEST_NODES='$(NODES)' HANGAR_TEST_FOR='$(FOR)' \
+		HANGAR_TEST_RESULTS='$(CURDIR)/bin/conformance/$(VERSION)-$(NODES)' go test -count=1 -timeout=0 -v ./test/conformance
+
 soak: soak-e2e soak-faults soak-openstack soak-kube ## Run the long tests
 
 soak-e2e: ## Run test-e2e, test-workers and test-nodes with their long tests, such as certificates that renew under load
@@ -130,6 +139,7 @@ lint: check-programs ## Run go vet and golangci-lint, and check that Hangar buil
 	go -C tools build -o ../bin/ ./portable
 	bin/portable ./cmd/hangar darwin/arm64 windows/amd64
 	GOLANGCI_LINT_CACHE="$(HANGAR_TEST_PROGRAMS)/lint$(CURDIR)" "$(HANGAR_TEST_PROGRAMS)/bin/golangci-lint" run
+	cd tools && GOLANGCI_LINT_CACHE="$(HANGAR_TEST_PROGRAMS)/lint$(CURDIR)" "$(HANGAR_TEST_PROGRAMS)/bin/golangci-lint" run ./portable
 
 generate: check-programs ## Write the CRDs, the deep-copy and gRPC code, and the reference pages
 	go -C tools build -o ../bin/ tool

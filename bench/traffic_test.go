@@ -39,7 +39,7 @@ func BenchmarkGateway(b *testing.B) {
 	h := suite.New(b)
 	h.OK(b, "up")
 	create(b, h, "busy")
-	through, direct := coreOf(b, h.Guest(b, "busy").Config(b)), coreOf(b, bare.Of(b, h, "busy").config)
+	through, direct := coreOf(b, h.Guest(b, "busy").Config(b)), coreOf(b, bare.Of(b, h, "busy").Config)
 	writeConfigMaps(b, direct, "new", 500, 100<<10)
 	management := h.PIDs(b, Must(embedded.ReadSettings(h.Home))(b).ID)
 	for what, work := range map[string]func(corev1client.CoreV1Interface){
@@ -93,7 +93,7 @@ func BenchmarkLoad(b *testing.B) {
 	sides := []struct {
 		took, singles *Timings
 		core          corev1client.CoreV1Interface
-	}{{&ours, &ourSingles, coreOf(b, bare.Of(b, h, "busy").config)}, {&theirs, &theirSingles, coreOf(b, p.Config)}}
+	}{{&ours, &ourSingles, coreOf(b, bare.Of(b, h, "busy").Config)}, {&theirs, &theirSingles, coreOf(b, p.Config)}}
 	for range 10 {
 		for _, side := range sides {
 			side.singles.Measure(func() {

@@ -100,6 +100,9 @@ func printReport(out io.Writer, report preflight.Report, offline bool) {
 	for _, p := range report.Problems {
 		fmt.Fprintln(out, p.Error())
 	}
+	for _, p := range report.Warnings {
+		fmt.Fprintln(out, colors.busy("warning:"), p.Error())
+	}
 	for _, p := range report.Ignored {
 		fmt.Fprintln(out, colors.busy("ignored:"), p.Error())
 	}

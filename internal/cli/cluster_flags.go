@@ -74,7 +74,7 @@ func (f *clusterFlags) addClusterFlags(flags *pflag.FlagSet) {
 func (f *clusterFlags) addReleaseFlags(flags *pflag.FlagSet) {
 	addReleaseFlag(flags, &f.releaseImage, "the release: a registry image, oci:DIR[:TAG] or builtin:VERSION")
 	addKubernetesVersionFlag(flags, &f.kubernetesVersion,
-		"the built-in release to use: a version, a minor such as 1.33, or latest (default "+release.DefaultVersion+")")
+		"the built-in release to use: a version, a minor such as 1.33, or latest (default: see \"hangar versions\")")
 	flags.StringVar(&f.releaseStream, "release-stream", "", "not supported: name the release with --release-image")
 	flags.BoolVar(&f.versionCheck, "version-check", false, "has no effect")
 	flags.StringVar(&f.infraID, "infra-id", "", "the ID of the cluster's infrastructure (default: generated)")
@@ -167,8 +167,7 @@ func (f *clusterFlags) release() (string, error) {
 	if f.releaseImage != "" {
 		flag = "--release-image"
 	}
-	source, err := release.ParseSource(cmp.Or(f.releaseImage,
-		release.BuiltinPrefix+cmp.Or(f.kubernetesVersion, release.DefaultVersion)))
+	source, err := release.ParseSource(cmp.Or(f.releaseImage, release.BuiltinPrefix+cmp.Or(f.kubernetesVersion, f.defaultVersion())))
 	if err != nil {
 		return "", misuse("%s: %w", flag, err)
 	}

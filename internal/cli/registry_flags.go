@@ -103,7 +103,7 @@ func (f *registryFlags) resolver() (*pin.Resolver, error) {
 	if err := f.update(&settings.Registry); err != nil {
 		return nil, err
 	}
-	resolver := embedded.NewResolver(h, settings.Registry)
+	resolver := embedded.NewResolver(h, settings)
 	if homeErr != nil {
 		resolver.Registry.Cache = nil
 	}

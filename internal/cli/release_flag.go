@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 )
 
 // A releaseValue refuses the empty text of an unset shell variable, which would pick the default release.
@@ -34,4 +34,4 @@ func addKubernetesVersionFlag(flags *pflag.FlagSet, version *string, usage strin
 // A versionValue holds a whole version, whichever of its names was given.
 type versionValue struct{ *releaseValue }
 
-func (v versionValue) Set(text string) error { return v.releaseValue.Set(release.ExpandVersion(text)) }
+func (v versionValue) Set(text string) error { return v.releaseValue.Set(kubeversion.Expand(text)) }

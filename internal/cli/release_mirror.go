@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	"github.com/hangar-project/hangar/internal/lib/version"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/mirrorset"
@@ -20,7 +21,7 @@ func releaseMirrorCommand() *cobra.Command {
 		Short: "Copy a release and all its images",
 		Long: `Copy a release, every image that it names and Hangar's own image, with their digests unchanged. Run it
 again to resume. After copying to a registry it prints the mirror sets to use.`,
-		Example: "  hangar release mirror --from builtin:" + release.DefaultVersion + ` --to oci:/media/stick
+		Example: "  hangar release mirror --from builtin:" + kubeversion.Newest() + ` --to oci:/media/stick
   hangar release mirror --from oci:/media/stick --to registry.example.com/kubernetes > mirrors.yaml
   hangar up --idms-file mirrors.yaml`,
 		Args: cobra.MaximumNArgs(1),

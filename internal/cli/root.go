@@ -11,8 +11,6 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
-
-	"github.com/hangar-project/hangar/internal/lib/version"
 )
 
 // Run carries out one command line, and returns the exit status: 0, 1 for a failure, or 2 for wrong usage.
@@ -79,9 +77,15 @@ func Root() *cobra.Command {
 	)
 	root.AddCommand(machineCommands()...)
 	root.Long = "Hangar hosts Kubernetes control planes.\n\nStart with `hangar up --cluster demo --nodes 1`."
-	root.Version = version.Get().Version
-	root.SetVersionTemplate(versionText())
-	root.Flags().Bool("version", false, "print the same as the command version") // cobra's own would take -v
+	printVersion := root.Flags().Bool("version", false, "print the same as the command version")
+	dispatch := root.RunE
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if !*printVersion {
+			return dispatch(cmd, args)
+		}
+		_, err := fmt.Fprint(cmd.OutOrStdout(), versionText())
+		return err
+	}
 	root.SilenceErrors, root.SilenceUsage = true, true
 	return root
 }

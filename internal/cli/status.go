@@ -175,7 +175,8 @@ func worthShowing(c metav1.Condition) bool {
 
 func conditionMark(colors palette, c metav1.Condition) string {
 	switch {
-	case c.Reason == v1beta1.ReasonFieldsIgnored, c.Reason == v1beta1.ReasonNotProvided, c.Reason == v1beta1.ReasonHasNodes, c.Type == v1beta1.ClusterVersionImplicitlyEnabledCapabilities:
+	case c.Reason == v1beta1.ReasonFieldsIgnored, c.Reason == v1beta1.ReasonNotProvided, c.Reason == v1beta1.ReasonHasNodes,
+		c.Type == v1beta1.EndOfLife, c.Type == v1beta1.ClusterVersionImplicitlyEnabledCapabilities:
 		return colors.busy("!")
 	case c.Type == v1beta1.ClusterVersionProgressing && c.Status == metav1.ConditionTrue:
 		return colors.busy("…")

@@ -19,7 +19,6 @@ import (
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
-	"github.com/hangar-project/hangar/internal/release"
 )
 
 type upOptions struct {
@@ -61,7 +60,7 @@ It prints a line for the shell's eval, which sets KUBECONFIG or, after a failure
 	addNoContextFlag(flags, &o.noContext)
 	flags.StringVarP(&o.cluster.namespace, "namespace", "n", defaultNamespace, "that cluster's namespace")
 	addKubernetesVersionFlag(flags, &o.cluster.kubernetesVersion,
-		"the built-in release for that cluster, and for a new home's management API (default "+release.DefaultVersion+")")
+		"the built-in release for that cluster, and for a new home's management API (default: see \"hangar versions\")")
 	flags.TextVar(&o.bind, "bind-address", netip.Addr{},
 		"the `IP` address to publish clusters on; it is remembered (at first 127.0.0.1)")
 	flags.TextVar(&o.metrics, "metrics-address", netip.AddrPort{},
@@ -95,8 +94,7 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	objects, err := o.clusterObjects(cmd)
-	if err != nil {
+	if err := o.checkCluster(cmd); err != nil {
 		return err
 	}
 	h, err := home.FromEnv()
@@ -125,7 +123,10 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	}
 	if cmd.Flags().Changed("standby") || o.standbyRelease != "" {
 		options.Standbys = func(s *standby.Settings) {
-			s.Release = cmp.Or(o.standbyRelease, s.Release, builtin)
+			s.Release = cmp.Or(o.standbyRelease, s.Release)
+			if s.Release == "" && o.cluster.kubernetesVersion != "" {
+				s.Release = builtin
+			}
 			if cmd.Flags().Changed("standby") {
 				s.Count = int(o.standbys)
 			}
@@ -135,7 +136,7 @@ func (o upOptions) run(cmd *cobra.Command) error {
 		if err := o.start(ctx, h, options, p); err != nil {
 			return err
 		}
-		return o.printExport(ctx, h, objects, p, cmd.OutOrStdout())
+		return o.printExport(ctx, h, p, cmd.OutOrStdout())
 	}
 
 	var supervising chan struct{}
@@ -154,7 +155,7 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	} else {
 		_, _ = daemon.SdNotify(false, daemon.SdNotifyReady)
 		// One cluster's failure is no reason to stop the others.
-		if err := o.printExport(ctx, h, objects, p, cmd.OutOrStdout()); err != nil && ctx.Err() == nil {
+		if err := o.printExport(ctx, h, p, cmd.OutOrStdout()); err != nil && ctx.Err() == nil {
 			p.warn("%v", err)
 		}
 	}
@@ -167,29 +168,29 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	return errors.Join(err, supervisorErr)
 }
 
-// clusterObjects returns nil if no cluster is asked for.
-func (o upOptions) clusterObjects(cmd *cobra.Command) (*clusterObjects, error) {
+// checkCluster finds what is wrong with the cluster that is asked for, if any, before anything starts.
+func (o upOptions) checkCluster(cmd *cobra.Command) error {
 	flags := cmd.Flags()
 	if err := o.cluster.takeNodes(flags); err != nil {
-		return nil, err
+		return err
 	}
 	if _, err := o.cluster.platform.take(flags, nil); err != nil {
-		return nil, err
+		return err
 	}
 	if o.cluster.name == "" && flags.Changed(nodesFlag) {
-		return nil, misuse("--nodes is for a cluster; name one with --cluster")
+		return misuse("--nodes is for a cluster; name one with --cluster")
 	}
 	if o.cluster.name == "" {
-		return nil, nil
+		return nil
 	}
 	objects, err := o.cluster.objects()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if pool := objects.localPool(); pool != nil && pool.Spec.Expected() > 0 {
 		err = checkLocalPool(cmd.Context(), objects.cluster, pool)
 	}
-	return objects, err
+	return err
 }
 
 func (o upOptions) start(ctx context.Context, h home.Home, options embedded.Options, p *progress) error {
@@ -232,11 +233,11 @@ func refreshMoved(ctx context.Context, h home.Home, moved []v1beta1.HostedCluste
 }
 
 // printExport prints the line that points kubectl at the cluster, or with none, at the management API.
-func (o upOptions) printExport(ctx context.Context, h home.Home, objects *clusterObjects, p *progress, out io.Writer) error {
+func (o upOptions) printExport(ctx context.Context, h home.Home, p *progress, out io.Writer) error {
 	path := h.Kubeconfig()
-	if objects != nil {
+	if o.cluster.name != "" {
 		var err error
-		if path, err = o.bringUpCluster(ctx, h, objects, p); err != nil {
+		if path, err = o.bringUpCluster(ctx, h, p); err != nil {
 			return err
 		}
 	}
@@ -245,9 +246,14 @@ func (o upOptions) printExport(ctx context.Context, h home.Home, objects *cluste
 }
 
 // bringUpCluster creates the cluster unless it exists, waits for it and its local nodes, and returns its kubeconfig's path.
-func (o upOptions) bringUpCluster(ctx context.Context, h home.Home, objects *clusterObjects, p *progress) (string, error) {
+func (o upOptions) bringUpCluster(ctx context.Context, h home.Home, p *progress) (string, error) {
 	o.cluster.kubeconfig = h.Kubeconfig()
 	m, err := o.cluster.connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	// Only now is the default version known.
+	objects, err := o.cluster.objects()
 	if err != nil {
 		return "", err
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/guest"
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	"github.com/hangar-project/hangar/internal/lib/problem"
-	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/validation"
 )
@@ -33,7 +33,7 @@ func upgradeClusterCommand() *cobra.Command {
 		Short: "Upgrade a cluster, and roll it back if that fails",
 		Long: `Check that a cluster may move to a release, and then name that release in its spec. The operator does the
 rest, and puts the old binaries back if the new ones do not become healthy.`,
-		Example:           "  hangar upgrade cluster demo --kubernetes-version " + release.DefaultVersion + " --wait",
+		Example:           "  hangar upgrade cluster demo --kubernetes-version " + kubeversion.Newest() + " --wait",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: o.completeNames,
 		RunE:              o.run,

@@ -19,7 +19,7 @@ func versionCommand() *cobra.Command {
 			info := struct {
 				version.Info
 				DefaultRelease string `json:"defaultRelease"`
-			}{version.Get(), release.BuiltinPrefix + release.DefaultVersion}
+			}{version.Get(), release.BuiltinPrefix + new(target).defaultVersion()}
 			if output != "" {
 				return output.print(cmd.OutOrStdout(), info)
 			}
@@ -34,5 +34,5 @@ func versionCommand() *cobra.Command {
 func versionText() string {
 	info := version.Get()
 	return fmt.Sprintf("hangar %s (%s, %s)\netcd %s\ndefault release %s\n",
-		info.Version, info.Go, info.Platform, info.Etcd, release.BuiltinPrefix+release.DefaultVersion)
+		info.Version, info.Go, info.Platform, info.Etcd, release.BuiltinPrefix+new(target).defaultVersion())
 }

@@ -226,7 +226,9 @@ func Run(ctx context.Context, o Options) error {
 	})
 	err = errors.Join(
 		clusterErr, planeErr, poolErr, machineErr,
-		openshiftcluster.Setup(mgr, openshiftcluster.Options{Architecture: o.Resolver.Architecture, Controller: o.Controller}),
+		openshiftcluster.Setup(mgr, openshiftcluster.Options{
+			Architecture: o.Resolver.Architecture, DefaultRelease: o.Resolver.DefaultRelease(), Controller: o.Controller,
+		}),
 		backups.Setup(ctx, mgr, backups.Options{Taker: taker, Controller: o.Controller}),
 		clientcertificate.Setup(mgr, clientcertificate.Options{Clock: o.Clock, Controller: o.Controller}),
 		protection.Setup(mgr, protection.Options{Names: names, Live: live, Controller: o.Controller}),

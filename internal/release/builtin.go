@@ -8,30 +8,16 @@ import (
 	"strings"
 
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 const (
 	// BuiltinPrefix starts the name of a built-in release: upstream Kubernetes at the version that follows.
 	BuiltinPrefix = "builtin:"
-	// DefaultVersion is the built-in release that is used when none is named.
-	DefaultVersion = "1.34.3"
 
 	upstreamRegistry = "registry.k8s.io"
 )
-
-// KnownVersions has the version that Hangar is tested with of each minor, newest first.
-func KnownVersions() []string { return []string{DefaultVersion, "1.33.4", "1.32.3"} }
-
-// ExpandVersion turns latest, or a minor such as 1.33, into one of KnownVersions. Any other text stays as it is.
-func ExpandVersion(text string) string {
-	for _, version := range KnownVersions() {
-		if text == "latest" || version[:strings.LastIndex(version, ".")] == strings.TrimPrefix(text, "v") {
-			return version
-		}
-	}
-	return text
-}
 
 // A Source is where a release comes from: exactly one of the fields is set.
 type Source struct {
@@ -50,7 +36,7 @@ func ParseSource(text string) (Source, error) {
 	}
 	version = strings.TrimPrefix(version, "v")
 	if !builtinVersion.MatchString(version) {
-		return Source{}, fmt.Errorf("%q is not a whole Kubernetes version\n  write it as in %s", version, DefaultVersion)
+		return Source{}, fmt.Errorf("%q is not a whole Kubernetes version\n  write it as in %s", version, kubeversion.Newest())
 	}
 	return Source{Builtin: version}, nil
 }
@@ -73,8 +59,8 @@ func builtin(version string) *Release {
 		}
 		r.Components = append(r.Components, c)
 	}
-	for _, name := range slices.Sorted(maps.Keys(addons.Images())) {
-		r.Components = append(r.Components, Component{Name: name, Image: upstreamRegistry + "/" + addons.Images()[name]})
+	for _, name := range slices.Sorted(maps.Keys(addons.Images(version))) {
+		r.Components = append(r.Components, Component{Name: name, Image: upstreamRegistry + "/" + addons.Images(version)[name]})
 	}
 	for name, data := range addons.Files() {
 		r.Files[ManifestsDir+"/"+name] = data

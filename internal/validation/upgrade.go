@@ -2,6 +2,7 @@ package validation
 
 import (
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,4 +69,12 @@ func checkSkew(kubelet, apiServer string) error {
 			"  name a release of 1.%d or newer", kubelet, maxSkew, apiServer, kubeversion.Minor(apiServer)-maxSkew)
 	}
 	return nil
+}
+
+// EndOfLife says that a release's Kubernetes is past it, or returns "". OpenShift is maintained on a schedule of its own.
+func EndOfLife(release v1beta1.PinnedRelease, now time.Time) string {
+	if release.IsOpenShift() {
+		return ""
+	}
+	return kubeversion.PastEndOfLife(release.KubernetesVersion, now)
 }

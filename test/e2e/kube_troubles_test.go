@@ -75,7 +75,7 @@ func teamsStayInTheirNamespace(t *testing.T) {
 	team.Kubeconfig = WriteFile(t, "kubeconfig", Must(clientcmd.Write(*config))(t))
 	team.Env = []string{"KUBECONFIG=" + team.Kubeconfig}
 
-	team.hangar(t, "create", "cluster", "--wait").OK(t)
+	team.hangar(t, "create", "cluster", "--wait", "--kubernetes-version", Kubernetes).OK(t)
 	team.guest(t).OK(t, "get", "namespaces")
 	Contains(t, team.userData(t, c.name, "--ttl=1h"), "/ignition")
 	team.Run(t, "get", "clusters").Fails(t, "forbidden", "-n", install.TeamRole)

@@ -113,7 +113,7 @@ func TestTheBuiltinReleaseCrossesAnAirGap(t *testing.T) {
 	for path, program := range Hyperkube(t, OlderKubernetes) {
 		Push(t, upstream+"/"+filepath.Base(path)+":v"+OlderKubernetes, Image(t, runtime.GOARCH, Layer{path: program}))
 	}
-	for _, name := range append(slices.Collect(maps.Values(addons.Images())), "kube-proxy:v"+OlderKubernetes) {
+	for _, name := range append(slices.Collect(maps.Values(addons.Images(OlderKubernetes))), "kube-proxy:v"+OlderKubernetes) {
 		Push(t, upstream+"/"+name, Image(t, runtime.GOARCH))
 	}
 	stick := "oci:" + t.TempDir()

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	. "github.com/hangar-project/hangar/test/framework"
 	. "github.com/hangar-project/hangar/test/system"
 )
@@ -28,10 +30,15 @@ func StartMirror(t testing.TB, h *Hangar, versions ...string) Mirror {
 	build := Command(t, "go", "build", "-ldflags=-s", "-o", probe, "github.com/hangar-project/hangar/test/lab/probe")
 	build.Dir = ""
 	Run(t, build).OK(t)
-	m.Build(t, h, []string{probe}, "k8s/pause:lab", "elsewhere/app:1",
-		"k8s/"+addons.Images()["metrics-server"]) // a release needs that one, and no test here runs it
-	m.Build(t, h, []string{Program(t, "coredns")}, "k8s/"+addons.Images()["coredns"])
-	m.Build(t, h, []string{Program(t, "proxy-agent")}, "k8s/"+addons.Images()[addons.KonnectivityAgentName])
+	images := addons.Images(Kubernetes)
+	// A release needs metrics-server, which no test here runs.
+	m.Build(t, h, []string{probe}, "k8s/pause:lab", "elsewhere/app:1", "k8s/"+images["metrics-server"])
+	var dns []string
+	for _, series := range kubeversion.Supported() {
+		dns = append(dns, "k8s/"+addons.Images(series.Version)["coredns"])
+	}
+	m.Build(t, h, []string{Program(t, "coredns")}, slices.Compact(dns)...)
+	m.Build(t, h, []string{Program(t, "proxy-agent")}, "k8s/"+images[addons.KonnectivityAgentName])
 	for _, version := range versions {
 		programs := Must(filepath.Glob("/usr/lib/*/xtables/*.so"))(t)
 		for _, name := range []string{
@@ -75,10 +82,16 @@ spec:
     cgroupsPerQOS: false
     enforceNodeAllocatable: []
     failSwapOn: false
+    failCgroupV1: false
     evictionHard: {nodefs.available: "0%", imagefs.available: "0%"}
     imageGCHighThresholdPercent: 100
 ---
-apiVersion: config.openshift.io/v1
+` + m.MirrorSet()
+}
+
+// MirrorSet is the part of that which leads to the mirror.
+func (m Mirror) MirrorSet() string {
+	return `apiVersion: config.openshift.io/v1
 kind: ImageTagMirrorSet
 metadata: {name: lab}
 spec:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -58,7 +59,7 @@ func (vm *VM) Start(t testing.TB) {
 	t.Helper()
 	// The kernel has the driver for NVMe built in, and so needs no initrd.
 	vm.qemu = exec.CommandContext(context.Background(), "qemu-system-x86_64",
-		"-accel", cmp.Or(os.Getenv("HANGAR_TEST_ACCEL"), "tcg"), "-cpu", "Westmere", "-smp", "2", "-m", "4G", "-nodefaults", "-display", "none",
+		"-accel", cmp.Or(os.Getenv("HANGAR_TEST_ACCEL"), "tcg"), "-cpu", "Westmere", "-smp", "2", "-m", "3G", "-nodefaults", "-display", "none",
 		"-serial", "file:"+vm.path("console"), "-device", "virtio-rng-pci", "-kernel", vmImage("vmlinuz"),
 		"-append", "root=/dev/nvme0n1 rw rootwait console=ttyS0 quiet mitigations=off systemd.default_timeout_start_sec=900",
 		"-drive", "if=none,id=root,format=raw,file="+vm.path("disk.raw"), "-device", "nvme,drive=root,serial=root",
@@ -78,14 +79,32 @@ func (vm *VM) CutPower() {
 	}
 }
 
+func (vm *VM) ssh(ctx context.Context, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, "ssh", append([]string{
+		"-F", "none", "-i", vm.path("key"), "-p", strconv.Itoa(vm.sshPort), "-o", "StrictHostKeyChecking=no",
+		"-o", "UserKnownHostsFile=/dev/null", "-o", "LogLevel=ERROR", "-o", "BatchMode=yes", "-o", "ConnectTimeout=30",
+	}, args...)...)
+}
+
 // Run runs a script as root or dev, with VMFiles on its PATH.
 func (vm *VM) Run(t testing.TB, user, script, stdin string) Result {
 	t.Helper()
-	cmd := exec.CommandContext(context.Background(), "timeout", "30m", "ssh", "-F", "none", "-i", vm.path("key"), "-p", strconv.Itoa(vm.sshPort),
-		"-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "-o", "LogLevel=ERROR", "-o", "BatchMode=yes",
-		"-o", "ConnectTimeout=30", "-o", "ServerAliveInterval=30", user+"@127.0.0.1", "set -e; PATH="+VMFiles+":$PATH; "+script)
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Minute)
+	defer cancel()
+	cmd := vm.ssh(ctx, "-o", "ServerAliveInterval=30", user+"@127.0.0.1", "set -e; PATH="+VMFiles+":$PATH; "+script)
 	cmd.Stdin = strings.NewReader(stdin)
 	return Run(t, cmd)
+}
+
+// Forward leads an address on its loopback to the same one of the lab's, until the test ends.
+func (vm *VM) Forward(t testing.TB, addresses ...netip.AddrPort) {
+	var args []string
+	for _, address := range addresses {
+		args = append(args, "-R", address.String()+":"+address.String())
+	}
+	cmd := vm.ssh(t.Context(), append(args, "-N", "root@127.0.0.1")...)
+	Check(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
 }
 
 // Await runs a script until it succeeds with some words in its output.

@@ -55,7 +55,7 @@ func newWorld(t *testing.T) *world {
 
 // addOns has the built-in release's further components come from the lab's registry.
 func (w *world) addOns() (flags []string) {
-	for name, image := range addons.Images() {
+	for name, image := range addons.Images(Kubernetes) {
 		flags = append(flags, "--component="+name+"="+w.mirror.Host+"/k8s/"+image)
 	}
 	return append(flags, "--component=kube-proxy="+w.mirror.Host+"/k8s/kube-proxy:v"+Kubernetes)

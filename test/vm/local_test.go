@@ -2,15 +2,20 @@ package vm
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"golang.org/x/sys/unix"
 
+	"github.com/hangar-project/hangar/internal/daemon/gateway"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 // greedy shows its limit of CPU, and then takes more memory than it may.
@@ -27,41 +32,62 @@ spec:
     resources: {limits: {cpu: 500m, memory: 64Mi}}
 `
 
-// newLocalVM has Hangar and all that a cluster with local nodes runs.
-func newLocalVM(t *testing.T) *lab.VM {
+// withoutNodes returns a Hangar with two clusters, named after the VM's users. Each has the record of a local node that
+// cannot start here, because the lab has lost its nft. An emulated machine is too slow for the control planes.
+func withoutNodes(t *testing.T) *Hangar {
 	lab.Require(t)
+	nft := Must(exec.LookPath("nft"))(t)
+	Check(t, unix.Mount("/bin/false", nft, "", unix.MS_BIND, ""))
+	t.Cleanup(func() { _ = unix.Unmount(nft, unix.MNT_DETACH) })
+	h := suite.New(t)
+	h.Env = append(h.Env, AllKubernetes(t)+":"+filepath.Dir(Program(t, "coredns")))
 	archive := filepath.Join(t.TempDir(), "app.tar")
 	image := Image(t, runtime.GOARCH, Layer{"bin/busybox": string(Must(os.ReadFile(Program(t, "busybox")))(t))})
 	Check(t, tarball.WriteToFile(archive, Must(name.NewTag("app:dev"))(t), image))
-	files := []string{suite.New(t).Binary, archive, Program(t, "kubectl"), Program(t, "coredns"), Program(t, "metrics-server")}
-	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy"} {
-		files = append(files, filepath.Join(KubernetesDir(t, Kubernetes), program))
+	h.OK(t, "up")
+	h.OK(t, "create", "cluster", "dev", "--nodes=1")
+	h.OK(t, "create", "cluster", "root", "--nodes=1", "--disable-cluster-capabilities=MetricsServer")
+	for _, user := range []string{"dev", "root"} {
+		await(t, h.Management(), "192.0.2.", "get", "nodepool", user, "-n=clusters", "-o=jsonpath={.status.hangar.machines}")
+		h.OK(t, "image", "load", archive, "--cluster", user)
 	}
-	vm := lab.NewVM(t, files...)
-	vm.Start(t)
-	return vm
+	return h
 }
 
 func TestLocalNodesEnforceLimits(t *testing.T) {
-	vm := newLocalVM(t)
+	h := withoutNodes(t)
+	records := filepath.Join(t.TempDir(), "home.tar")
+	pack := Command(t, "sh", "-c", `tar -cf "$0" --exclude=host routes planes/nodes-*`, records)
+	pack.Dir = string(h.Home)
+	Run(t, pack).OK(t)
+	vm := lab.NewVM(t, h.Binary, records)
+	vm.Start(t)
 	vm.Run(t, "root", "loginctl enable-linger dev", "").OK(t)
 	for _, user := range []string{"dev", "root"} {
 		t.Run(user, func(t *testing.T) {
-			run := func(script, stdin string) string { return vm.Run(t, user, script, stdin).OK(t) }
+			guest, id := h.Guest(t, user), h.Cluster(t, "clusters", user).Status.Hangar.ID
+			nodes := "home/planes/nodes-" + id
 			defer func() {
 				if t.Failed() {
-					t.Log(run("cd .local/share/hangar/planes; tail -n20 nodes-*/logs/*/node.log nodes-*/host/logs/* "+
-						"nodes-*/disks/*/var/log/hangar-kubelet.log; kubectl get pods -A; kubectl events -A --types=Warning", ""))
+					logCluster(t, guest)
+					t.Log(vm.Run(t, "root", "cd ~"+user+"; tail -n20 host.log "+nodes+"/logs/*/node.log "+nodes+"/disks/*/var/log/*.log", ""))
 				}
 			}()
-			Contains(t, run("hangar doctor", ""), "limits are enforced")
-			run("hangar up --cluster demo --nodes 1; hangar image load "+lab.VMFiles+"/app.tar; kubectl apply -f-", greedy)
-			Contains(t, run("kubectl --kubeconfig .local/share/hangar/kubeconfig get nodepools -A -o yaml", ""), "limits are enforced")
-			vm.Await(t, user, "kubectl get pod greedy", "OOMKilled")
-			vm.Await(t, user, "kubectl logs greedy", "50000 100000")
-			vm.Await(t, user, "kubectl top pods -A", "coredns")
+			for _, route := range *Must(gateway.Table(h.Home).Get(id))(t) {
+				vm.Forward(t, route.Listen)
+			}
+			run := func(script string) string { return vm.Run(t, user, script, "").OK(t) }
+			Contains(t, run("hangar doctor"), "limits are enforced")
+			run("mkdir home; tar -C home -xf " + lab.VMFiles + "/home.tar routes " + strings.TrimPrefix(nodes, "home/") +
+				"; nohup hangar internal local host ~/home " + id + " >host.log 2>&1 & echo $! >host.pid")
 
-			run("hangar down --purge", "")
+			guest.Apply(t, greedy)
+			await(t, guest, "OOMKilled", "get", "pod/greedy")
+			await(t, guest, "50000 100000", "logs", "greedy")
+			if user == "dev" {
+				await(t, guest, "coredns", "top", "pods", "-A")
+			}
+			run("kill -9 $(cat host.pid)")
 			vm.Await(t, user, "! find /sys/fs/cgroup -name 'node-*' | grep .", "")
 		})
 	}

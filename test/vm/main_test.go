@@ -2,6 +2,8 @@
 package vm
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/hangar-project/hangar/test/lab"
@@ -15,4 +17,19 @@ func TestMain(m *testing.M) {
 	suite = NewSuite()
 	defer suite.Close()
 	m.Run()
+}
+
+// await runs kubectl until it succeeds with some words in its output.
+func await(t *testing.T, guest Kubectl, words string, args ...string) {
+	t.Helper()
+	lab.Slowly(t, func() error {
+		if r := guest.Run(t, "", args...); r.Code != 0 || !strings.Contains(r.Stdout, words) {
+			return fmt.Errorf("want %q of kubectl %s: %s%s", words, args, r.Stdout, r.Stderr)
+		}
+		return nil
+	})
+}
+
+func logCluster(t *testing.T, guest Kubectl) {
+	t.Log(guest.Run(t, "", "get", "nodes,pods", "-A").Stdout, guest.Run(t, "", "events", "-A", "--types=Warning").Stdout)
 }

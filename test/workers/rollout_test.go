@@ -128,7 +128,7 @@ func (w *world) configRolls(t *testing.T) {
 	w.patchPool(t, "{nodeDrainTimeout: null}")
 }
 
-// failedRollout is mended by an edit of the pull secret where it stands, with the first configuration back.
+// failedRollout is fixed with the first configuration, and then the pull secret is edited where it stands.
 func (w *world) failedRollout(t *testing.T) {
 	rolls := w.countRolls(t)
 	w.configure(t, "{apiVersion: machineconfiguration.openshift.io/v1, kind: KubeletConfig, metadata: {name: zz}, spec: {kubeletConfig: {featureGates: {NoSuchGate: true}}}}")
@@ -149,7 +149,7 @@ func (w *world) failedRollout(t *testing.T) {
 	edited := strings.Replace(string(Must(os.ReadFile(w.mirror.PullSecret))(t)), `"auths":{`, `"auths":{"more.invalid":{},`, 1)
 	w.Management().OK(t, "patch", "secret/demo-pull-secret", "-n=clusters", "-p", fmt.Sprintf(`{"stringData": {".dockerconfigjson": %q}}`, edited))
 	w.awaitRolled(t, hash)
-	rolls.require(t, 2)
+	rolls.require(t, 1) // that drains no node
 	Contains(t, w.machines[1].Read("lib/kubelet/config.json"), "more.invalid")
 }
 

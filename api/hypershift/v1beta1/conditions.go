@@ -24,6 +24,8 @@ const (
 	ValidIDPConfiguration = "ValidIDPConfiguration"
 	// IgnoredFields is true when the spec holds fields that Hangar does not act on. The message lists them.
 	IgnoredFields = "IgnoredFields"
+	// EndOfLife is there, and true, once the Kubernetes project no longer maintains the version that the cluster runs.
+	EndOfLife = "EndOfLife"
 	// InfrastructureReady is true when the cluster has its addresses and volumes.
 	InfrastructureReady = "InfrastructureReady"
 	// EtcdAvailable is true when the cluster's etcd serves.
@@ -112,6 +114,7 @@ const (
 	ReasonDataLost               = "DataLost"
 	ReasonUpgrading              = "Upgrading"
 	ReasonUpgradeRefused         = "UpgradeRefused"
+	ReasonUpgradeAdvised         = "UpgradeAdvised"
 	ReasonUpgradeRolledBack      = "UpgradeRolledBack"
 	ReasonUpgradeFailed          = "UpgradeFailed"
 	ReasonReconfiguring          = "Reconfiguring"

@@ -31,9 +31,10 @@ const (
 
 // These are among the operator's files, so that a change restarts it.
 const (
-	registryFile = "registry.json"
-	standbysFile = "standbys.json"
-	policyFile   = "policy.json"
+	registryFile       = "registry.json"
+	defaultVersionFile = "default-version"
+	standbysFile       = "standbys.json"
+	policyFile         = "policy.json"
 )
 
 // settingsFile is a spare copy of the home's settings, which the operator does not read.
@@ -126,6 +127,7 @@ func operatorWorkload(h home.Home, s Settings, c plan.Cluster, self v1beta1.Prog
 	if err := errors.Join(filesErr, registryErr, standbysErr, policyErr, spareErr); err != nil {
 		return workload.Workload{}, err
 	}
+	files[defaultVersionFile] = workload.Static([]byte(s.Default()))
 	files[registryFile] = workload.Static(registry)
 	files[standbysFile] = workload.Static(standbys)
 	files[policyFile] = workload.Static(policy)

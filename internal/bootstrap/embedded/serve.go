@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/netip"
+	"os"
 
 	"github.com/go-logr/logr"
 	"gopkg.in/natefinch/lumberjack.v2"
@@ -52,11 +53,12 @@ func RunOperator(
 	ready, healthErr := health.ServeStarting(ctx, healthAddress)
 	config, configErr := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	settings, settingsErr := statefile.Read[registry.Settings](workload.File(registryFile))
-	resolver, resolverErr := ownResolver(h, settings)
+	version, versionErr := os.ReadFile(workload.File(defaultVersionFile))
+	resolver, resolverErr := ownResolver(h, Settings{Registry: settings, DefaultVersion: string(version)})
 	ignition, ignitionErr := workload.ParseAddress(ignitionAddress)
 	standbys, standbysErr := statefile.Read[standby.Settings](workload.File(standbysFile))
 	policy, policyErr := statefile.Read[Policy](workload.File(policyFile))
-	if err := errors.Join(standbysErr, ignitionErr, healthErr, configErr, settingsErr, resolverErr, policyErr); err != nil {
+	if err := errors.Join(standbysErr, ignitionErr, healthErr, configErr, settingsErr, versionErr, resolverErr, policyErr); err != nil {
 		return err
 	}
 	resolver.AllowedEgress = policy.Egress()

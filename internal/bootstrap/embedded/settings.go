@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -33,9 +34,14 @@ type Settings struct {
 	Policy Policy `json:"policy,omitzero"`
 	// Release runs the management API.
 	Release v1beta1.PinnedRelease `json:"release,omitzero"`
+	// DefaultVersion is the Kubernetes of a cluster that names none, as the last `up` found it.
+	DefaultVersion string `json:"defaultVersion,omitempty"`
 	// Initialized says that the management API's keys and data have been made, and must be found.
 	Initialized bool `json:"initialized,omitempty"`
 }
+
+// Default is DefaultVersion or, until an `up` has looked for that, a version that the home is known to have.
+func (s Settings) Default() string { return cmp.Or(s.DefaultVersion, s.Release.Version) }
 
 // Policy holds the choices that the owner of a home makes for all its clusters.
 type Policy struct {

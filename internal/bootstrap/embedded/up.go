@@ -83,17 +83,11 @@ func Up(ctx context.Context, h home.Home, o Options) (Outcome, error) {
 	if err := o.change(&settings); err != nil {
 		return Outcome{}, err
 	}
-	resolver, err := ownResolver(h, settings.Registry)
+	resolver, err := ownResolver(h, settings)
 	if err != nil {
 		return Outcome{}, err
 	}
-	if o.Standbys != nil && settings.Standbys.Count > 0 {
-		if _, err := standby.Pin(ctx, resolver, settings.Standbys.Release, o.Progress); err != nil {
-			return Outcome{}, err
-		}
-	}
-	settings.Release, err = pinManagement(ctx, resolver, settings.Release, o)
-	if err != nil {
+	if err := pinReleases(ctx, resolver, &settings, o); err != nil {
 		return Outcome{}, err
 	}
 	if err := statefile.Write(h.Settings(), settings); err != nil {
@@ -218,30 +212,56 @@ func checkMetricsAddress(address netip.AddrPort) error {
 }
 
 // NewResolver returns a resolver that uses a home's store and cache.
-func NewResolver(h home.Home, settings registry.Settings) *pin.Resolver {
-	options := settings.All()
+func NewResolver(h home.Home, settings Settings) *pin.Resolver {
+	options := settings.Registry.All()
 	options.Cache = registry.NewCache(h.Cache(), registry.DefaultCacheSize)
 	return &pin.Resolver{
-		Architecture: goruntime.GOARCH,
-		Registry:     options,
-		Store:        store.At(h.Store()),
-		Runtime:      local.Capabilities(),
+		Architecture:   goruntime.GOARCH,
+		Registry:       options,
+		Store:          store.At(h.Store()),
+		Runtime:        local.Capabilities(),
+		DefaultVersion: settings.Default(),
 	}
 }
 
 // ownResolver also puts the running binary into the store, from where it is run: the original may
 // be replaced, or be one that `go run` is about to delete.
-func ownResolver(h home.Home, settings registry.Settings) (*pin.Resolver, error) {
+func ownResolver(h home.Home, settings Settings) (*pin.Resolver, error) {
 	r := NewResolver(h, settings)
 	return r, r.StoreSelf(plan.Revision)
 }
 
+// pinReleases settles the default version, and the releases of the management API and the standbys.
+func pinReleases(ctx context.Context, r *pin.Resolver, s *Settings, o Options) (err error) {
+	// A version that is named goes into the store first, where it may be all that a machine with no network has.
+	image := s.Release.Image
+	if image == "" && o.KubernetesVersion != "" {
+		image = release.BuiltinPrefix + o.KubernetesVersion
+	}
+	if image != "" {
+		if s.Release, err = pinManagement(ctx, r, s.Release, image, o.Progress); err != nil {
+			return err
+		}
+	}
+	s.DefaultVersion = r.FindDefaultVersion(ctx, o.Progress)
+	r.DefaultVersion = s.DefaultVersion
+	if o.Standbys != nil && s.Standbys.Count > 0 {
+		s.Standbys.Release = cmp.Or(s.Standbys.Release, r.DefaultRelease())
+		if _, err := standby.Pin(ctx, r, s.Standbys.Release, o.Progress); err != nil {
+			return err
+		}
+	}
+	if image == "" {
+		s.Release, err = pinManagement(ctx, r, s.Release, r.DefaultRelease(), o.Progress)
+	}
+	return err
+}
+
 func pinManagement(
-	ctx context.Context, r *pin.Resolver, pinned v1beta1.PinnedRelease, o Options,
+	ctx context.Context, r *pin.Resolver, pinned v1beta1.PinnedRelease, image string, progress pin.Progress,
 ) (v1beta1.PinnedRelease, error) {
 	if kept, whole := r.Keep(pinned, false); whole && pinned.Image != "" {
 		return kept, nil
 	}
-	image := cmp.Or(pinned.Image, release.BuiltinPrefix+cmp.Or(o.KubernetesVersion, release.DefaultVersion))
-	return r.Release(ctx, pin.Request{Image: image}, o.Progress)
+	return r.Release(ctx, pin.Request{Image: image}, progress)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/validation"
 )
 
 // deriveStatus joins the outcome of this reconcile with what the control plane reports.
@@ -51,9 +52,23 @@ func (p *pass) deriveStatus(err error) {
 	if status.Hangar.FirstAvailable.IsZero() && meta.IsStatusConditionTrue(status.Conditions, v1beta1.Available) {
 		status.Hangar.FirstAvailable = metav1.NewTime(p.now)
 	}
+	p.reportEndOfLife()
 	cloudBroken, cloudUnderway := p.platformVerdicts()
 	p.conditions.Conclude(err, cmp.Or(broken, p.settingsTrouble, p.signInTrouble, cloudBroken), cmp.Or(underway, cloudUnderway),
 		impaired, p.workersTrouble, p.addOnsTrouble(), p.backupTrouble)
+}
+
+// reportEndOfLife leaves the condition out while there is nothing to say.
+func (p *pass) reportEndOfLife() {
+	running := p.hc.Status.Hangar.Running
+	if running == nil {
+		return
+	}
+	if past := validation.EndOfLife(running.Release, p.now); past != "" {
+		p.conditions.Set(v1beta1.EndOfLife, true, v1beta1.ReasonUpgradeAdvised, past+" -> see `hangar versions`, and upgrade")
+		return
+	}
+	meta.RemoveStatusCondition(&p.hc.Status.Conditions, v1beta1.EndOfLife)
 }
 
 // mirror copies the control plane's status, and returns its summary.

@@ -25,6 +25,7 @@ func (s *scope) reconcileNodes(deliverable bool) *rollout.Report {
 		// A node that took up CAs ahead of the control plane would only meet its restart.
 		want.Refresh = deliverable && s.plane.Trusts(config)
 	}
+	want.NeedsCgroupV2 = s.plane.Config(s.served).NeedsCgroupV2()
 	latest := s.nodes.Ensure(s.key, s.plane.ID(), s.plane.Nodes(), want)
 	// Until the cluster has answered, the status stays as it was.
 	if latest.Of.Name == "" {

@@ -45,6 +45,7 @@ func (s *scope) serve(ctx context.Context) error {
 		return nil
 	}
 	config := s.plane.Config(next)
+	next.Shape = config.NamedShape()
 	due, err := s.secrets.Ensure(ctx, next, config, s.Clock.Now())
 	if apierrors.IsAlreadyExists(err) {
 		return &report.Stalled{

@@ -24,27 +24,29 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
-	"github.com/hangar-project/hangar/internal/release"
 )
 
 // Options are what the controller works with.
 type Options struct {
 	// Architecture is the management side's, which a first pool gets.
 	Architecture string
-	Controller   controller.Options
+	// DefaultRelease is for one that names none, where the management cluster has none.
+	DefaultRelease string
+	Controller     controller.Options
 }
 
 type reconciler struct {
-	client       client.Client
-	live         client.Reader
-	architecture string
+	client         client.Client
+	live           client.Reader
+	architecture   string
+	defaultRelease string
 }
 
 // Setup adds the controller to a manager.
 func Setup(mgr manager.Manager, o Options) error {
 	return builder.ControllerManagedBy(mgr).WithOptions(o.Controller).
 		For(&v1alpha1.OpenShiftCluster{}).Owns(&v1beta1.HostedCluster{}).Owns(&v1beta1.NodePool{}).
-		Complete(&reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), architecture: o.Architecture})
+		Complete(&reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), architecture: o.Architecture, defaultRelease: o.DefaultRelease})
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -104,7 +106,7 @@ func (r *reconciler) releaseImage(
 	if image != "" || err != nil {
 		return image, err
 	}
-	return release.BuiltinPrefix + release.DefaultVersion, nil
+	return r.defaultRelease, nil
 }
 
 // expand creates or updates the HostedCluster and the NodePool.

@@ -15,6 +15,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 )
 
 // The system's own pods need no registry. The cluster's serves an empty image under each of their names, whose one
@@ -36,11 +37,11 @@ func (c Cluster) systemImage(name string) *v1.Config {
 		command = []string{"/usr/bin/env", "--ignore-signal=CHLD", "sleep", "infinity"}
 	case isKubeProxy:
 		command = []string{hangar, "internal", "local", "kube-proxy", version}
-	case name == upstreamPrefix+addons.Images()[addons.KonnectivityAgentName]:
+	case isAddOnImage(name, addons.KonnectivityAgentName):
 		command = []string{hangar, "internal", "konnectivity-agent"}
 	}
 	for _, program := range []string{CoreDNSProgram, MetricsServerProgram} {
-		if name == upstreamPrefix+addons.Images()[program] && c.HasProgram(program) {
+		if isAddOnImage(name, program) && c.HasProgram(program) {
 			command = []string{filepath.Join(programsDir, program)}
 		}
 	}
@@ -51,6 +52,12 @@ func (c Cluster) systemImage(name string) *v1.Config {
 		Entrypoint: []string{"replaced"},
 		Env:        []string{"PATH=" + systemPath, commandVariable + "=" + strings.Join(command, " ")},
 	}
+}
+
+func isAddOnImage(name, component string) bool {
+	return slices.ContainsFunc(kubeversion.Supported(), func(s kubeversion.Series) bool {
+		return name == upstreamPrefix+addons.Images(s.Version)[component]
+	})
 }
 
 // containerSpec has the parts of an OCI runtime configuration that a node changes.

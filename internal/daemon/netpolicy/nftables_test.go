@@ -6,8 +6,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"os/exec"
-	"runtime"
 	"slices"
 	"syscall"
 	"testing"
@@ -20,29 +18,6 @@ import (
 
 	. "github.com/hangar-project/hangar/test/framework"
 )
-
-// inOwnNetwork reports true in a copy of the test that has an empty network namespace. The first runs that copy.
-func inOwnNetwork(t *testing.T) bool {
-	const variable = "HANGAR_TEST_OWN_NETWORK"
-	if os.Getenv(variable) != "" {
-		return true
-	}
-	cmd := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run=^"+t.Name()+"$")
-	cmd.Env = append(os.Environ(), variable+"=1")
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNET,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
-	}
-	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState == nil {
-		Missing(t, "a user namespace")
-	}
-	if err != nil {
-		t.Errorf("%v\n%s", err, out)
-	}
-	return false
-}
 
 // A wire takes UDP packets between any two addresses through the test's network, as a node does.
 type wire struct {
@@ -60,28 +35,10 @@ var (
 
 // newNetwork joins a new network namespace to the test's by a link, with a default route through it on one side.
 func newNetwork(t *testing.T, n byte, outbound bool) (in func(func())) {
-	work, done := make(chan func()), make(chan struct{})
-	go func() {
-		runtime.LockOSThread() // the thread ends with the goroutine
-		for do := range work {
-			do()
-			done <- struct{}{}
-		}
-	}()
-	t.Cleanup(func() { close(work) })
-	in = func(do func()) {
-		work <- do
-		<-done
-	}
-	var thread int
+	in, thread := NewNetwork(t)
 	var handle *netlink.Handle
 	var err error
-	in(func() {
-		thread = unix.Gettid()
-		if err = unix.Unshare(unix.CLONE_NEWNET); err == nil {
-			handle, err = netlink.NewHandle()
-		}
-	})
+	in(func() { handle, err = netlink.NewHandle() })
 	Check(t, err)
 	link := netlink.NewVeth(netlink.NewLinkAttrs())
 	link.Name, link.PeerName, link.PeerNamespace = fmt.Sprint("link", n), "eth0", netlink.NsPid(thread)
@@ -170,7 +127,7 @@ func (w wire) passes(t *testing.T, p packet) bool {
 }
 
 func TestTheKernelDoesWhatTheRulesSay(t *testing.T) {
-	if !inOwnNetwork(t) {
+	if !InOwnNetwork(t) {
 		return
 	}
 	w := newWire(t)

@@ -74,7 +74,7 @@ func (a *agent) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(a.disk.describeMachine(runtime), a.listen(ctx, s, &background)); err != nil {
+	if err := errors.Join(a.disk.describeMachine(runtime), a.disk.passOnGates(ctx, s), a.listen(ctx, s, &background)); err != nil {
 		return err
 	}
 	a.closeUntilKnown(s)

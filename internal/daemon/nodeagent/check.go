@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
+	"k8s.io/utils/ptr"
 
 	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	"github.com/hangar-project/hangar/internal/lib/problem"
@@ -110,22 +111,24 @@ func (d Disk) exists(name string) bool {
 	return err == nil
 }
 
+func (d Disk) hasCgroupV1() bool { return !d.exists("/sys/fs/cgroup/cgroup.controllers") }
+
 func (d Disk) checkKernel(config kubeletv1.KubeletConfiguration, version string, found *problem.List) {
 	on := func(setting *bool) bool { return setting == nil || *setting }
 	if swaps, _ := os.ReadFile(d.path("/proc/swaps")); on(config.FailSwapOn) && bytes.Count(swaps, []byte("\n")) > 1 {
 		found.Add("swap", "it is on, and the kubelet refuses that",
 			"run `swapoff -a` and take it out of /etc/fstab, or set failSwapOn: false in a KubeletConfig")
 	}
-	if !on(config.CgroupsPerQOS) {
-		return
-	}
-	const root, firstWithoutV1 = "/sys/fs/cgroup", 35
-	unified, err := os.ReadFile(d.path(root + "/cgroup.controllers"))
-	if err != nil && kubeversion.Minor(version) >= firstWithoutV1 && on(config.FailCgroupV1) {
+	if d.hasCgroupV1() && ptr.Deref(config.FailCgroupV1, !kubeversion.SeriesOf(version).CgroupV1) {
 		found.Add("cgroups", "this machine has version 1, which the kubelet "+version+" refuses",
 			"boot with systemd.unified_cgroup_hierarchy=1")
 		return
 	}
+	if !on(config.CgroupsPerQOS) {
+		return
+	}
+	const root = "/sys/fs/cgroup"
+	unified, err := os.ReadFile(d.path(root + "/cgroup.controllers"))
 	needed := []string{"cpu", "memory", "pids"}
 	if err != nil {
 		needed = append(needed, "cpuset")

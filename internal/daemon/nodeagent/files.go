@@ -266,7 +266,7 @@ func (d Disk) restore(names []string, forget func() error) error {
 
 // Undo removes all that configurations have written, and the settings last.
 func (d Disk) Undo(s ignition.Settings) error {
-	written := slices.Concat(s.Paths, ignition.DeliveredPaths(), []string{machineDropIn})
+	written := slices.Concat(s.Paths, ignition.DeliveredPaths(), []string{machineDropIn, gatesDropIn})
 	err := d.restore(written, func() error { return os.Remove(d.path(ignition.SettingsFile)) })
 	bin := path.Dir(ignition.AgentProgram)
 	for _, dir := range []string{ignition.KubeletDropIns, path.Dir(ignition.SettingsFile), bin, path.Dir(bin)} {

@@ -87,7 +87,7 @@ func (d Disk) stopServices(ctx context.Context, s ignition.Settings) (unlock fun
 
 func (d Disk) removeNetwork(ctx context.Context, s ignition.Settings, r containerRuntime) error {
 	config := path.Join(r.cniConfig, cniFile)
-	err := errors.Join(setRoutes(nil), os.RemoveAll(d.path(config)), os.RemoveAll(d.path(leaseDir)))
+	err := errors.Join(setRoutes(nil, nil), os.RemoveAll(d.path(config)), os.RemoveAll(d.path(leaseDir)))
 	for _, forward := range s.Forwards {
 		err = errors.Join(err, ownAddress(forward.Listen.Addr(), false))
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"net"
 	"net/netip"
@@ -22,9 +21,6 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
-
-// routeOwner marks Hangar's routes. The kernel leaves the number free for a routing daemon's use.
-const routeOwner = 104
 
 func ipNet(p netip.Prefix) *net.IPNet {
 	return &net.IPNet{IP: p.Addr().AsSlice(), Mask: net.CIDRMask(p.Bits(), p.Addr().BitLen())}
@@ -105,6 +101,13 @@ func podRanges(node *corev1.Node) (ranges []netip.Prefix) {
 	return ranges
 }
 
+func podRangesOf(nodes []*corev1.Node, name string) []netip.Prefix {
+	if i := slices.IndexFunc(nodes, func(n *corev1.Node) bool { return n.Name == name }); i >= 0 {
+		return podRanges(nodes[i])
+	}
+	return nil
+}
+
 func internalAddress(node *corev1.Node, v4 bool) netip.Addr {
 	for _, a := range node.Status.Addresses {
 		address, err := netip.ParseAddr(a.Address)
@@ -113,29 +116,6 @@ func internalAddress(node *corev1.Node, v4 bool) netip.Addr {
 		}
 	}
 	return netip.Addr{}
-}
-
-// setRoutes makes these Hangar's only routes.
-func setRoutes(want map[netip.Prefix]netip.Addr) error {
-	ours := &netlink.Route{Protocol: routeOwner}
-	have, err := netlink.RouteListFiltered(netlink.FAMILY_ALL, ours, netlink.RT_FILTER_PROTOCOL)
-	want = maps.Clone(want)
-	for _, route := range have {
-		if to, _ := netip.ParsePrefix(route.Dst.String()); want[to].String() == route.Gw.String() {
-			delete(want, to)
-		} else {
-			err = errors.Join(err, netlink.RouteDel(&route))
-		}
-	}
-	for to, via := range want {
-		failure := netlink.RouteReplace(&netlink.Route{Dst: ipNet(to), Gw: via.AsSlice(), Protocol: routeOwner})
-		if failure != nil {
-			err = errors.Join(err,
-				fmt.Errorf("no route to the pods %s on the node %s, which has to be in this one's subnet: %w",
-					to, via, failure))
-		}
-	}
-	return err
 }
 
 // cniFile sorts before the sample networks that container runtimes come with.
@@ -203,18 +183,20 @@ func (a *agent) keepPodNetwork(
 	changed := async.NewSignal()
 	nodes := watchNodes(ctx, api, "", changed)
 	var lastRoutes map[netip.Prefix]netip.Addr
+	var lastOwn []netip.Prefix
 	var lastFailure string
 	due := time.Now()
 	for {
 		var err error
 		all := nodes()
 		routes := podRoutes(all, name)
-		if !time.Now().Before(due) || !maps.Equal(routes, lastRoutes) {
+		own := podRangesOf(all, name)
+		if !time.Now().Before(due) || !maps.Equal(routes, lastRoutes) || !slices.Equal(own, lastOwn) {
 			for _, pods := range s.PodNetwork {
 				err = errors.Join(err, firewall(ctx, pods, true))
 			}
-			err = errors.Join(err, setRoutes(routes))
-			lastRoutes = routes
+			err = errors.Join(err, setRoutes(routes, own))
+			lastRoutes, lastOwn = routes, own
 			due = time.Now().Add(resync)
 		}
 		i := slices.IndexFunc(all, func(n *corev1.Node) bool { return n.Name == name && len(n.Spec.PodCIDRs) > 0 })

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/internal/lib/async"
@@ -55,7 +56,7 @@ func (a *agent) follow(ctx context.Context, api kubernetes.Interface, name strin
 			if desired != "" && desired != s.Hash {
 				again = time.After(time.Until(notBefore))
 			}
-			if report(ctx, api, node, s, failure) != nil {
+			if a.report(ctx, api, node, s, failure) != nil {
 				again = time.After(afterRace)
 			}
 		}
@@ -68,16 +69,20 @@ func (a *agent) follow(ctx context.Context, api kubernetes.Interface, name strin
 	return ctx.Err()
 }
 
-func report(ctx context.Context, api kubernetes.Interface, node *corev1.Node, s ignition.Settings, failure string) error {
+func (a *agent) report(ctx context.Context, api kubernetes.Interface, node *corev1.Node, s ignition.Settings, failure string) error {
 	if s.Hash == ignition.Partial {
 		s.Shape, s.Trust = "", ""
 	}
 	want := node.DeepCopy()
 	annotations := map[string]string{
-		ignition.CurrentAnnotation: s.Hash,
-		ignition.ShapeAnnotation:   s.Shape,
-		ignition.TrustAnnotation:   s.Trust,
-		ignition.FailureAnnotation: failure,
+		ignition.CurrentAnnotation:  s.Hash,
+		ignition.ShapeAnnotation:    s.Shape,
+		ignition.TrustAnnotation:    s.Trust,
+		ignition.FailureAnnotation:  failure,
+		ignition.CgroupV1Annotation: "",
+	}
+	if a.disk.hasCgroupV1() && ptr.Deref(kubeletConfig(a.disk.ownDropIns()).FailCgroupV1, true) {
+		annotations[ignition.CgroupV1Annotation] = "true"
 	}
 	for key, value := range annotations {
 		if value == "" {
@@ -145,6 +150,9 @@ func (a *agent) apply(ctx context.Context, change *Change) error {
 		return err
 	}
 	if err := a.disk.pointKubelet(change.Settings.API); err != nil {
+		return err
+	}
+	if err := a.disk.passOnGates(ctx, change.Settings); err != nil {
 		return err
 	}
 	warn := func(message string) { a.log.Warn(message) }

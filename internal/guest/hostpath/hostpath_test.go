@@ -44,7 +44,7 @@ func TestAClaimThatWantsDataGetsNoEmptyDirectory(t *testing.T) {
 		"{}": true, "{volumeMode: Block}": false, "{dataSourceRef: {kind: A, name: a}}": false, "{volumeName: a}": false,
 	} {
 		claim := parse[corev1.PersistentVolumeClaim](t, fmt.Sprintf("{metadata: {annotations: {%s: %s}}, spec: %s}",
-			provisionerAnnotation, provisioner, spec))
+			provisionerAnnotation, provisioner.Name, spec))
 		if provisioner.Wants(claim) != want {
 			t.Errorf("%s gets one: %t", spec, !want)
 		}

@@ -168,6 +168,8 @@ func (n nodePorts) take(service *corev1.Service) metav1.Condition {
 			refused.Message = fmt.Sprintf("the ConfigMap kube-system/%s reserves port %d; choose another", addons.LoadBalancerConfigMap, p.Port)
 			return refused
 		}
+	}
+	for _, p := range service.Spec.Ports {
 		if owner := n.owners[port{p.Protocol, p.Port}]; owner != "" {
 			refused.Message = fmt.Sprintf("the Service %s has port %d; choose another", owner, p.Port)
 			return refused

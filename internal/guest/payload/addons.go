@@ -2,6 +2,7 @@ package payload
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
+	"github.com/hangar-project/hangar/internal/lib/cidrs"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
@@ -19,6 +21,13 @@ func fitAddOns(all manifests.Manifests, target Target) {
 		case manifests.ID{Kind: "Service", Namespace: metav1.NamespaceSystem, Name: addons.DNSService}:
 			if given, _, _ := unstructured.NestedString(m.Object, "spec", "clusterIP"); given == "" {
 				_ = unstructured.SetNestedField(m.Object, target.Networks.DNS().String(), "spec", "clusterIP")
+			}
+		case manifests.ID{Kind: "ConfigMap", Namespace: metav1.NamespaceSystem, Name: "kube-proxy"}:
+			// With another pod network the range may be another too.
+			config, _, _ := unstructured.NestedString(m.Object, "data", "config.yaml")
+			if target.Builtin != "" && slices.Contains(target.Selector.Capabilities, addons.PodNetwork) {
+				config += fmt.Sprintf("clusterCIDR: %q\n", cidrs.Join(target.Networks.Pods))
+				_ = unstructured.SetNestedField(m.Object, config, "data", "config.yaml")
 			}
 		case metricsServer():
 			_ = unstructured.SetNestedField(m.Object, target.KubeletCA,

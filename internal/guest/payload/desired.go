@@ -79,6 +79,9 @@ func (y Syncer) load(ctx context.Context, target Target, before v1beta1.PayloadS
 	fitAddOns(d.all, target)
 	d.findOperators()
 	d.addOpenShift(target.OpenShift)
+	if !d.isOpenShift {
+		d.own = d.ownManifests(clusterInfo(target))
+	}
 	return d, nil
 }
 

@@ -12,6 +12,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
+	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
+	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
+	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
@@ -66,6 +69,44 @@ func clusterConfigMap(nets clusterspec.Networks) *corev1.ConfigMap {
 			addons.TunnelPort:        fmt.Sprint(nets.Tunnel().Port()),
 			addons.ClusterCIDR:       cidrs.Join(nets.Pods),
 			addons.ServiceCIDR:       cidrs.Join(nets.Services),
+		},
+	}
+}
+
+// clusterInfo tells anyone where the cluster is and which CAs it has, as in a cluster of kubeadm's. It is no part of the
+// foundation, since nothing is to wait for it.
+func clusterInfo(target Target) []metav1.Object {
+	if target.Published == "" {
+		return nil
+	}
+	kubeconfig, _ := yaml.Marshal(clientcmdv1.Config{ // it is plain data
+		APIVersion: "v1",
+		Kind:       "Config",
+		Clusters: []clientcmdv1.NamedCluster{{
+			Cluster: clientcmdv1.Cluster{Server: target.Published, CertificateAuthorityData: []byte(target.PublishedCA)},
+		}},
+	})
+	reader := metav1.ObjectMeta{Namespace: metav1.NamespacePublic, Name: "hangar:cluster-info"}
+	return []metav1.Object{
+		&corev1.ConfigMap{
+			TypeMeta:   coreKind("ConfigMap"),
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespacePublic, Name: bootstrapapi.ConfigMapClusterInfo},
+			Data:       map[string]string{bootstrapapi.KubeConfigKey: string(kubeconfig)},
+		},
+		&rbacv1.Role{TypeMeta: rbacKind("Role"), ObjectMeta: reader, Rules: []rbacv1.PolicyRule{{
+			APIGroups:     []string{corev1.GroupName},
+			Resources:     []string{"configmaps"},
+			ResourceNames: []string{bootstrapapi.ConfigMapClusterInfo},
+			Verbs:         []string{"get"},
+		}}},
+		&rbacv1.RoleBinding{
+			TypeMeta:   rbacKind("RoleBinding"),
+			ObjectMeta: reader,
+			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: reader.Name},
+			Subjects: []rbacv1.Subject{
+				{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: user.AllAuthenticated},
+				{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: user.AllUnauthenticated},
+			},
 		},
 	}
 }

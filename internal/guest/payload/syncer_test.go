@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,7 +24,6 @@ import (
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/lib/async"
-	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 	"github.com/hangar-project/hangar/test/apiserver"
 	. "github.com/hangar-project/hangar/test/framework"
@@ -237,14 +237,14 @@ func (w *world) create(text string) {
 
 func (w *world) newBinary() {
 	w.target.Selector.Capabilities = addons.Capabilities()
-	w.install(release.DefaultVersion,
+	w.install(Kubernetes,
 		object("ConfigMap coredns", ofCoreDNS+", "+createOnly, "data: {Corefile: old}"),
 		object("ConfigMap kube-proxy", "capability.openshift.io/name: KubeProxy, "+createOnly, "data: {config.yaml: old}"),
 		object("ServiceAccount retired", ofCoreDNS, ""),
 	)
 	w.edit("ConfigMap kube-proxy", "data: {config.yaml: mine}")
 	// The earlier binary kept no inventory.
-	w.target.Builtin = release.DefaultVersion
+	w.target.Builtin = Kubernetes
 	tasks := w.runner.For("id")
 	stopped := make(chan struct{})
 	async.Do(tasks, async.Task[*Report]{Name: TaskName, Run: func(context.Context, func(*Report)) (*Report, error) {
@@ -254,7 +254,7 @@ func (w *world) newBinary() {
 	<-stopped
 	Check(w, w.client.Delete(w.Context(), ref("ConfigMap "+inventoryName)))
 
-	w.has("DaemonSet coredns", addons.Images()["coredns"])
+	w.has("DaemonSet coredns", addons.Images(Kubernetes)["coredns"])
 	w.has("ConfigMap coredns", "cluster.local")
 	w.lacks("ServiceAccount retired")
 	w.settle()
@@ -266,9 +266,9 @@ func (w *world) newBinary() {
 }
 
 func (w *world) switchOff() {
-	w.target.Builtin = release.DefaultVersion
+	w.target.Builtin = Kubernetes
 	w.target.Selector.Capabilities = addons.Capabilities()
-	w.install(release.DefaultVersion)
+	w.install(Kubernetes)
 	w.edit("ConfigMap coredns", "data: {Corefile: mine}")
 	agent := w.get("DaemonSet konnectivity-agent")
 
@@ -289,13 +289,17 @@ func (w *world) switchOff() {
 
 	w.target.Selector.Capabilities = addons.Capabilities()
 	w.has("Service kube-dns", "clusterIP: 10.96.0.10")
+	w.has("ConfigMap kube-proxy", `clusterCIDR: "10.132.0.0/14"`)
 	w.has("ConfigMap coredns", "mine")
 }
 
 func (w *world) plainCluster() {
-	w.target.Builtin = release.DefaultVersion
-	w.install(release.DefaultVersion)
+	w.target.Builtin, w.target.Published = Kubernetes, "https://api.example.test:6443"
+	w.install(Kubernetes)
 	w.await(v1beta1.ClusterVersionUpgradeable, true)
+	info := &corev1.ConfigMap{}
+	Check(w, w.client.Get(w.Context(), client.ObjectKey{Namespace: metav1.NamespacePublic, Name: "cluster-info"}, info))
+	Contains(w, info.Data["kubeconfig"], "server: "+w.target.Published)
 	w.lacks("Namespace openshift-config")
 	w.lacks("CustomResourceDefinition " + clusterVersionCRD().Name)
 
@@ -311,10 +315,10 @@ func (w *world) plainCluster() {
 
 func (w *world) metricsAPI() {
 	const api, server = "APIService v1beta1.metrics.k8s.io", "Deployment " + addons.MetricsServerName
-	w.target.Builtin = release.DefaultVersion
+	w.target.Builtin = Kubernetes
 	w.target.Selector.Capabilities = []string{addons.MetricsServer}
 	w.target.KubeletCA = "the CAs"
-	w.install(release.DefaultVersion)
+	w.install(Kubernetes)
 	w.has(server, "kubelet-ca: the CAs")
 	w.lacks(api)
 	w.setStatus(server, "{replicas: 1, readyReplicas: 1, availableReplicas: 1}")

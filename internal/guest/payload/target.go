@@ -35,6 +35,8 @@ type Target struct {
 
 	ClusterID, Channel string
 	Networks           clusterspec.Networks
+	// Published is the API server's URL for its users, and PublishedCA what they trust there.
+	Published, PublishedCA string
 	// KubeletCA is empty unless an add-on needs it.
 	KubeletCA string
 	// OLM says that the control plane runs it.
@@ -65,6 +67,9 @@ func TargetOf(c plan.Cluster, running v1beta1.RunningRelease) Target {
 	}
 	if builtin {
 		target.Builtin = version
+	}
+	if address, published := c.Topology.Published[plan.APIPort()]; published {
+		target.Published, target.PublishedCA = "https://"+address.String(), string(c.TrustFor(address.Host))
 	}
 	if slices.Contains(target.Selector.Capabilities, addons.MetricsServer) {
 		target.KubeletCA = string(c.PKI.Trust(pki.KubeletServingCA))

@@ -49,9 +49,13 @@ func (p *Plane) Trusts(config ignition.Config) bool {
 // Config joins the cluster's part of a configuration with a pool's.
 func (p *Plane) Config(own Served) ignition.Config {
 	config := ignition.Config{
-		Cluster: p.Cluster.Workers(clusterspec.ProvidesPodNetwork(p.Object)),
-		Kubelet: ignition.Kubelet{Version: own.Release.KubernetesVersion, Image: own.Release.KubeletImage},
-		Custom:  own.Custom,
+		Cluster:   p.Cluster.Workers(clusterspec.ProvidesPodNetwork(p.Object)),
+		Kubelet:   ignition.Kubelet{Version: own.Release.KubernetesVersion, Image: own.Release.KubeletImage},
+		Custom:    own.Custom,
+		LastShape: own.Shape,
+	}
+	if !own.Release.OpenShift {
+		config.Kubelet.FeatureGates = p.Cluster.OwnGates()
 	}
 	distro.OfWorkers(own.Release).ConfigureWorkers(p.Cluster, own.Release.Image, &config)
 	return config

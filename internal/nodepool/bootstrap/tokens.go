@@ -43,6 +43,7 @@ type Served struct {
 	Release v1beta1.WorkerRelease `json:"release"`
 	Custom  ignition.Custom       `json:"custom,omitzero"`
 	Taints  []corev1.Taint        `json:"taints,omitempty"`
+	Shape   ignition.NamedShape   `json:"shape,omitzero"`
 }
 
 // Index lets the cache find token Secrets.

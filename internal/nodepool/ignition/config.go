@@ -10,7 +10,10 @@ import (
 	"strings"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
+	kubeletv1 "k8s.io/kubelet/config/v1beta1"
+	"k8s.io/utils/ptr"
 
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
@@ -22,6 +25,8 @@ type Config struct {
 	Custom  Custom  `json:"custom,omitzero"`
 	// OpenShift is nil unless the pool's release is.
 	OpenShift *OpenShift `json:"openShift,omitempty"`
+	// LastShape is that of the configuration which the pool was served before.
+	LastShape NamedShape `json:"-"`
 }
 
 // Cluster is the part that all pools of a cluster share.
@@ -62,10 +67,12 @@ type Proxy struct {
 	Except []string `json:"except,omitempty"`
 }
 
-// Kubelet tells one build of the kubelet from another.
+// Kubelet tells one build of the kubelet from another, and has what depends on the build.
 type Kubelet struct {
 	Version string `json:"version,omitempty"`
 	Image   string `json:"image,omitempty"`
+	// FeatureGates are the cluster's. The agent passes on those that its kubelet knows.
+	FeatureGates map[string]bool `json:"featureGates,omitempty"`
 }
 
 // Hash names the content that the configuration is made from, not the files that are made of it. So
@@ -75,12 +82,36 @@ func (c Config) Hash() string {
 	return fmt.Sprintf("%.4x", sha256.Sum256(data))
 }
 
-// Shape is the Hash of all but the Trust. A node takes a configuration of the same shape without a drain.
-func (c Config) Shape() string {
+// Shape names all but the Trust and the credentials. A node takes a configuration of the same shape without a drain.
+func (c Config) Shape() string { return c.NamedShape().Name }
+
+// A NamedShape keeps the name that nodes and servers have on record for as long as only the credentials change.
+type NamedShape struct {
+	Name string `json:"name"`
+	// Of is the Hash of what makes the shape.
+	Of string `json:"of"`
+}
+
+// NamedShape is the last one, or else a new one that is named by the Hash of all but the Trust.
+func (c Config) NamedShape() NamedShape {
 	c.Cluster.ServingCA, c.Cluster.ClientCA, c.Cluster.Issuer = nil, nil, nil
 	c.Cluster.TokenKeyChanges = 0
 	c.Cluster.Readdressed = false
-	return c.Hash()
+	name := c.Hash()
+	c.Cluster.PullSecret, c.Cluster.SSHKeys = nil, nil
+	if c.LastShape.Of == c.Hash() {
+		return c.LastShape
+	}
+	return NamedShape{Name: name, Of: c.Hash()}
+}
+
+// NeedsCgroupV2 reports whether its kubelet refuses version 1, unless a machine has settings of its own.
+func (c Config) NeedsCgroupV2() bool {
+	var kubelet kubeletv1.KubeletConfiguration
+	for _, dropIn := range c.Custom.Kubelet {
+		_ = json.Unmarshal(dropIn, &kubelet) // it has been checked
+	}
+	return ptr.Deref(kubelet.FailCgroupV1, !kubeversion.SeriesOf(c.Kubelet.Version).CgroupV1)
 }
 
 // Trust names the CAs, the service-account key and the endpoints: what the control plane waits for nodes to take up.

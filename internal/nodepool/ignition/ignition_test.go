@@ -142,3 +142,28 @@ func TestMirrorsReachBothRuntimes(t *testing.T) {
 	}
 	Contains(t, IgnitionFile(t, whole, ignition.RegistriesFile), "prefix = 'a.example/team'", "blocked = true", "'digest-only'", "'tag-only'", "prefix = '*.c.example'")
 }
+
+func TestOnlyCredentialsKeepAShape(t *testing.T) {
+	first := ignition.Config{Cluster: ignition.Cluster{PullSecret: []byte("first")}}
+	// Nodes and servers have this name on record from the time when a shape had the credentials too.
+	if first.Shape() != first.Hash() {
+		t.Errorf("the first shape is %s, want %s", first.Shape(), first.Hash())
+	}
+	for name, c := range map[string]struct {
+		change func(*ignition.Config)
+		keeps  bool
+	}{
+		"a pull secret": {func(c *ignition.Config) { c.Cluster.PullSecret = nil }, true},
+		"an SSH key":    {func(c *ignition.Config) { c.Cluster.SSHKeys = []string{"key"} }, true},
+		"a CA":          {func(c *ignition.Config) { c.Cluster.ClientCA = []byte("CA") }, true},
+		"a kubelet":     {func(c *ignition.Config) { c.Kubelet.Version = "1.35.0" }, false},
+		"a gate":        {func(c *ignition.Config) { c.Kubelet.FeatureGates = map[string]bool{"A": true} }, false},
+	} {
+		next := first
+		next.LastShape = first.NamedShape()
+		c.change(&next)
+		if next.Hash() == first.Hash() || (next.Shape() == first.Shape()) != c.keeps {
+			t.Errorf("%s: the hash is %s, and the shape %s", name, next.Hash(), next.Shape())
+		}
+	}
+}

@@ -81,8 +81,9 @@ type Settings struct {
 	Forwards       []Forward        `json:"forwards"`
 	PodNetwork     []netip.Prefix   `json:"podNetwork,omitempty"`
 	Mirrors        registry.Mirrors `json:"mirrors,omitempty"`
-	// Environment is the kubelet's.
-	Environment []string `json:"environment,omitempty"`
+	// FeatureGates and Environment are the kubelet's.
+	FeatureGates map[string]bool `json:"featureGates,omitempty"`
+	Environment  []string        `json:"environment,omitempty"`
 	// Paths and Units are all that the configuration put on the machine or enabled there.
 	Paths []string `json:"paths"`
 	Units []string `json:"units"`

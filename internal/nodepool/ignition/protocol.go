@@ -108,4 +108,6 @@ const (
 	// ShapeAnnotation and TrustAnnotation name the two parts of what it has applied.
 	ShapeAnnotation = "hangar.dev/current-shape"
 	TrustAnnotation = "hangar.dev/current-trust"
+	// CgroupV1Annotation is on a Node whose machine has cgroups of version 1, and no setting of its own that allows them.
+	CgroupV1Annotation = "hangar.dev/cgroup-v1"
 )

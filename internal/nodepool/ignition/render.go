@@ -60,6 +60,7 @@ func render(c Config, pool string) (igntypes.Config, error) {
 
 	settings := c.settings(pool)
 	settings.PodNetwork, settings.Mirrors, settings.Environment = c.Cluster.PodNetwork, mirrors, environment
+	settings.FeatureGates = c.Kubelet.FeatureGates
 	return withSettings(config, settings)
 }
 

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,6 +87,7 @@ func (p *pass) reconcilePool(ctx context.Context, pool Pool, members []csrapprov
 	var statuses []Node
 	for _, member := range members {
 		status := describe(member)
+		status.Failure = cmp.Or(status.Failure, pool.whyUnfit(member.Node))
 		switch {
 		case pool.Paused:
 		case pool.Machines.of(status.Name).Leaving:

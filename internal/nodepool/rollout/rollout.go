@@ -26,7 +26,9 @@ type Pool struct {
 	// Hash names their configuration. With Roll, those that have another are updated.
 	Hash string
 	Roll bool
-	// Shape names all of it but the CAs. With Refresh, those that differ only in their CAs are updated with no drain.
+	// NeedsCgroupV2 keeps a node with version 1 from being drained for a kubelet that would not start.
+	NeedsCgroupV2 bool
+	// Shape names all of it but CAs and credentials. With Refresh, those that differ only in these are updated with no drain.
 	Shape          string
 	Refresh        bool
 	MaxUnavailable intstr.IntOrString

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -56,6 +57,29 @@ func TestNoRolloutTakesMoreThanMaxUnavailable(t *testing.T) {
 			r.Fatal("a pool that is not to roll does")
 		}
 	})
+}
+
+func TestANodeThatCannotRunTheNewKubeletIsNotDrained(t *testing.T) {
+	node := func(name, cgroupV1 string) *corev1.Node {
+		annotations := map[string]string{ignition.CurrentAnnotation: "old", ignition.CgroupV1Annotation: cgroupV1}
+		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: annotations}}
+	}
+	nodes := []*corev1.Node{node("v1", "true"), node("v2", "")}
+	for name, c := range map[string]struct {
+		version, custom string
+		want            []string
+	}{
+		"1.34 runs on both":            {"1.34.3", "{}", []string{"v1", "v2"}},
+		"1.35 does not":                {"1.35.0", "{}", []string{"v2"}},
+		"unless the pool has it do so": {"1.37.2", `{"failCgroupV1": false}`, []string{"v1", "v2"}},
+	} {
+		config := ignition.Config{Kubelet: ignition.Kubelet{Version: c.version}}
+		config.Custom.Kubelet = []json.RawMessage{[]byte(c.custom)}
+		pool := Pool{Hash: "new", Roll: true, NeedsCgroupV2: config.NeedsCgroupV2()}
+		if got := nextToUpdate(pool, nodes); !slices.Equal(got, c.want) || (pool.whyUnfit(nodes[0]) == "") != (len(c.want) == 2) {
+			t.Errorf("%s: %v are updated, and of the first it says %q", name, got, pool.whyUnfit(nodes[0]))
+		}
+	}
 }
 
 func TestLabelsAndTaintsFollowThePoolAndLeaveOthersAlone(t *testing.T) {

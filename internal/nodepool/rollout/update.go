@@ -18,7 +18,7 @@ type update struct {
 	Since metav1.Time `json:"since"`
 	// Cordoned says that someone else had cordoned the node, which then stays so.
 	Cordoned bool `json:"cordoned,omitempty"`
-	// Refresh says that it only gets other CAs, and is neither cordoned nor drained.
+	// Refresh says that it only gets other CAs or credentials, and is neither cordoned nor drained.
 	Refresh bool `json:"refresh,omitempty"`
 }
 
@@ -41,6 +41,15 @@ func (pool Pool) needsUpdate(node *corev1.Node) bool {
 	return pool.Roll
 }
 
+// whyUnfit says why a node could not run the configuration that it is to get, or "".
+func (pool Pool) whyUnfit(node *corev1.Node) string {
+	if pool.Remove || !pool.NeedsCgroupV2 || node.Annotations[ignition.CgroupV1Annotation] == "" || !pool.needsUpdate(node) {
+		return ""
+	}
+	return "it has cgroups of version 1, which the new kubelet refuses, and is left as it is -> " +
+		"boot it with systemd.unified_cgroup_hierarchy=1, or set failCgroupV1: false in a KubeletConfig"
+}
+
 // nextToUpdate names the nodes whose update may begin. One that is not Ready counts as unavailable, and may itself
 // begin at any time, since the change may be what repairs it.
 func nextToUpdate(pool Pool, nodes []*corev1.Node) (names []string) {
@@ -53,7 +62,7 @@ func nextToUpdate(pool Pool, nodes []*corev1.Node) (names []string) {
 	}
 	for _, node := range nodes {
 		switch {
-		case isUpdating(node), !pool.needsUpdate(node):
+		case isUpdating(node), !pool.needsUpdate(node), pool.whyUnfit(node) != "":
 		case pool.Remove, Unready(node) != "":
 			names = append(names, node.Name)
 		case budget > 0:
@@ -108,7 +117,7 @@ func (p *pass) continueUpdate(ctx context.Context, pool Pool, node *corev1.Node)
 	return "is applying the configuration"
 }
 
-// continueRefresh is for a node that keeps its pods. If the pool changes in more than its CAs meanwhile, the node
+// continueRefresh is for a node that keeps its pods. If the pool changes its shape meanwhile, the node
 // begins anew.
 func continueRefresh(pool Pool, node *corev1.Node) {
 	current := node.Annotations[ignition.CurrentAnnotation]

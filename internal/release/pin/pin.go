@@ -14,6 +14,7 @@ import (
 	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/lib/async"
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	"github.com/hangar-project/hangar/internal/lib/version"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/manifests"
@@ -34,6 +35,9 @@ type Resolver struct {
 	Store *store.Store
 	// Self is the running binary, which becomes the etcd of new clusters.
 	Self v1beta1.Program
+
+	// DefaultVersion, if not empty, replaces the newest as that of the built-in release where none is named.
+	DefaultVersion string
 
 	// Runtime says whether binaries are stored, or run from their images.
 	Runtime runtime.Capabilities
@@ -60,9 +64,6 @@ type Request struct {
 	TrustBundle []byte
 	Mirrors     registry.Mirrors
 }
-
-// oldestKubernetes is the oldest minor that the plan's flags are tested with.
-const oldestKubernetes = 32
 
 // Release reads a release, checks that this management side can run it, and stores its binaries.
 func (r *Resolver) Release(ctx context.Context, request Request, progress Progress) (v1beta1.PinnedRelease, error) {
@@ -183,9 +184,9 @@ func (r *Resolver) canRun(rel *release.Release) (errs []error) {
 }
 
 func checkKubernetesVersion(text string) error {
-	if v, err := semver.ParseTolerant(text); err != nil || v.Major != 1 || v.Minor < oldestKubernetes {
-		return fmt.Errorf("the release holds Kubernetes %s, and Hangar needs 1.%d or newer\n  choose a newer release",
-			text, oldestKubernetes)
+	if v, err := semver.ParseTolerant(text); err != nil || v.Major != 1 || int(v.Minor) < kubeversion.Minor(kubeversion.Oldest().Version) {
+		return fmt.Errorf("the release holds Kubernetes %s, and Hangar needs %s or newer\n  choose a newer release",
+			text, kubeversion.Oldest().Name())
 	}
 	return nil
 }

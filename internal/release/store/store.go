@@ -117,6 +117,20 @@ func (s *Store) Remember(key string, p v1beta1.Program) error {
 	return statefile.Write(s.indexPath(key), p)
 }
 
+// Remembered returns all that has been, whether or not it is still here.
+func (s *Store) Remembered() (programs []v1beta1.Program) {
+	entries, _ := os.ReadDir(filepath.Join(s.dir, "index")) // a new store has none
+	for _, entry := range entries {
+		if p, err := statefile.Read[v1beta1.Program](filepath.Join(s.dir, "index", entry.Name())); err == nil {
+			programs = append(programs, p)
+		}
+	}
+	return programs
+}
+
+// Note is the path of a file about one of the store's sources.
+func (s *Store) Note(source string) string { return filepath.Join(s.dir, source+".json") }
+
 func (s *Store) indexPath(key string) string {
 	return filepath.Join(s.dir, "index", fmt.Sprintf("%x.json", sha256.Sum256([]byte(key))))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -199,6 +200,12 @@ func (c *checker) checkCluster(ctx context.Context, d *declared[v1beta1.HostedCl
 			Field: "spec.hangar.egress.allowedCIDRs", Cause: "the management side's --allowed-egress-cidrs are not known here",
 		}
 		c.Unchecked = append(c.Unchecked, d.locate(unknown)...)
+	}
+	if version, builtin := strings.CutPrefix(hc.Spec.Release.Image, release.BuiltinPrefix); builtin {
+		pinned.KubernetesVersion = version
+	}
+	if past := validation.EndOfLife(pinned, time.Now()); past != "" {
+		c.Warnings = append(c.Warnings, d.locate(problem.Problem{Field: releaseField, Cause: past})...)
 	}
 	addNotes(c, d, found.Absent, result.Ignored)
 	return inputs, nil

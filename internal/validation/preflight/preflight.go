@@ -23,7 +23,6 @@ import (
 	"github.com/hangar-project/hangar/internal/lib/userfile"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/platform/supported"
-	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/mirrorset"
 	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/validation"
@@ -49,6 +48,8 @@ type Report struct {
 	// Checked names the objects that were looked at, as Kind namespace/name.
 	Checked  []string     `json:"checked"`
 	Problems problem.List `json:"problems"`
+	// Warnings are about what would work, and is unwise.
+	Warnings problem.List `json:"warnings,omitempty"`
 	// Ignored are the fields that Hangar would not act on.
 	Ignored problem.List `json:"ignored"`
 	// Unchecked is what could not be validated from these objects alone.
@@ -100,7 +101,7 @@ func Check(ctx context.Context, documents []userfile.Document, o Options) (Repor
 	if err := c.checkClusters(ctx); err != nil {
 		return c.Report, err
 	}
-	for _, list := range []problem.List{c.Problems, c.Ignored, c.Unchecked} {
+	for _, list := range []problem.List{c.Problems, c.Warnings, c.Ignored, c.Unchecked} {
 		slices.SortStableFunc(list, func(a, b problem.Problem) int {
 			return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 		})
@@ -223,7 +224,7 @@ func (c *checker) readOwn(
 	case "OpenShiftCluster":
 		short := &v1alpha1.OpenShiftCluster{}
 		faulty := admit(short)
-		hc, pool := resolve.Expand(short, release.BuiltinPrefix+release.DefaultVersion, c.Resolver.Architecture)
+		hc, pool := resolve.Expand(short, c.Resolver.DefaultRelease(), c.Resolver.Architecture)
 		rename := strings.NewReplacer("networking.clusterNetwork[0]", "podCIDR", "networking.serviceNetwork[0]",
 			"serviceCIDR", "clusterNetwork[0]", "podCIDR", "spec.channel", "spec.release.channel")
 		c.clusters = append(c.clusters, &declared[v1beta1.HostedCluster]{hc, d, rename, faulty})

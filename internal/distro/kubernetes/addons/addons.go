@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 )
 
 // The capabilities, one for each add-on.
@@ -75,9 +77,9 @@ const (
 )
 
 // Images has the repository and tag of each component that is not part of Kubernetes itself.
-func Images() map[string]string {
+func Images(kubernetesVersion string) map[string]string {
 	return map[string]string{
-		"coredns":             "coredns/coredns:v1.12.1",
+		"coredns":             "coredns/coredns:" + kubeversion.SeriesOf(kubernetesVersion).CoreDNS,
 		"metrics-server":      "metrics-server/metrics-server:" + MetricsServerVersion,
 		KonnectivityAgentName: "kas-network-proxy/proxy-agent:v0.35.0",
 	}
