@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -396,4 +397,18 @@ func TestAsRoot(t *testing.T) {
 	if after := machineState(t); after != before {
 		t.Errorf("the machine was\n%s\nand is\n%s", before, after)
 	}
+}
+
+func TestMetricsServerIsBuiltWhereItCannotBePulled(t *testing.T) {
+	Long(t)
+	w := newWorld(t, nil)
+	bin := filepath.Join(w.dir, "bin")
+	Check(t, errors.Join(os.Remove(filepath.Join(bin, "metrics-server")), os.Symlink(Must(exec.LookPath("go"))(t), filepath.Join(bin, "go"))))
+	// The lab has no network, so Go takes the modules and the compiled packages that `make lab-programs` has left.
+	caches := strings.Fields(Run(t, exec.CommandContext(t.Context(), "go", "env", "GOMODCACHE", "GOCACHE")).OK(t))
+	w.Env = append(w.Env, "GOMODCACHE="+caches[0], "GOCACHE="+caches[1], "GOPROXY=file://"+caches[0]+"/cache/download", "GOSUMDB=off",
+		"GOFLAGS='-gcflags=all=-N -l -dwarf=false'")
+	w.OK(t, "up", "--cluster=demo", "--nodes=1")
+	w.eventually(t, "Mi", "top", "nodes")
+	Contains(t, w.OK(t, "logs", "--system", "operator"), "building sigs.k8s.io/metrics-server")
 }

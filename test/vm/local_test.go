@@ -57,7 +57,7 @@ func withoutNodes(t *testing.T) *Hangar {
 func TestLocalNodesEnforceLimits(t *testing.T) {
 	h := withoutNodes(t)
 	records := filepath.Join(t.TempDir(), "home.tar")
-	pack := Command(t, "sh", "-c", `tar -cf "$0" --exclude=host routes planes/nodes-*`, records)
+	pack := Command(t, "sh", "-c", `tar -cf "$0" --hard-dereference --exclude=host routes planes/nodes-*`, records)
 	pack.Dir = string(h.Home)
 	Run(t, pack).OK(t)
 	vm := lab.NewVM(t, h.Binary, records)
