@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -63,6 +64,7 @@ func TestConformance(t *testing.T) {
 	}
 	start(t, h)
 	guest := h.Guest(t, "demo")
+	r.pullAhead(t, guest)
 	guest.OK(t, "rollout", "status", "daemonsets", "-n=kube-system", "--timeout=5m")
 
 	// Most specs wait more than they work.
@@ -95,6 +97,16 @@ func (r run) startLocalNodes(t *testing.T, h *Hangar) {
 	archive := filepath.Join(t.TempDir(), "images.tar")
 	Check(t, tarball.MultiRefWriteToFile(archive, images))
 	h.OK(t, "image", "load", archive)
+}
+
+// pullAhead has each node pull the largest image. containerd stalls for minutes when many pods ask for it at once.
+func (r run) pullAhead(t *testing.T, guest Kubectl) {
+	names := strings.Fields(Run(t, Command(t, r.built("e2e.test"), "--list-images")).OK(t))
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, upstream+"e2e-test-images/agnhost:") })
+	guest.Apply(t, `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: pull}, spec: {selector: {matchLabels: {app: pull}},
+  template: {metadata: {labels: {app: pull}}, spec: {containers: [{name: pull, image: "`+names[0]+`"}]}}}}`)
+	guest.OK(t, "rollout", "status", "daemonset/pull", "--timeout=10m")
+	guest.OK(t, "delete", "daemonset/pull")
 }
 
 // ginkgo runs those specs with some labels that have not passed before.

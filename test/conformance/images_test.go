@@ -42,8 +42,9 @@ func standIns(t *testing.T) map[string]standIn {
 	}
 	shell := v1.Config{Cmd: []string{"sh"}}
 	return map[string]standIn{
-		"agnhost":           {agnhost, v1.Config{Entrypoint: []string{"/agnhost"}, Cmd: []string{"pause"}}},
-		"busybox":           {nil, shell},
+		"agnhost": {agnhost, v1.Config{Entrypoint: []string{"/agnhost"}, Cmd: []string{"pause"}}},
+		// One spec wants busybox's own message of /bin/sh. Others want the sh on PATH to keep all variables, as bash does.
+		"busybox":           {map[string]string{"bin/sh": "-> busybox", "usr/local/bin/sh": "-> /bin/bash"}, shell},
 		"etcd":              {map[string]string{"usr/local/bin/etcd": "etcd"}, shell},
 		"glibc-dns-testing": {map[string]string{"coredns": Program(t, "coredns")}, shell},
 		"kitten":            pictures("kitten"),
@@ -52,7 +53,10 @@ func standIns(t *testing.T) map[string]standIn {
 		"nonewprivs":        {map[string]string{setuid: "nonewprivs"}, v1.Config{Cmd: []string{"nnp"}}},
 		"nonroot":           {nil, v1.Config{Cmd: []string{"sh"}, User: "1234"}},
 		"pause":             {map[string]string{"pause": "pause"}, v1.Config{Entrypoint: []string{"/pause"}, User: "65535:65535"}},
-		"sample-apiserver":  {map[string]string{"sample-apiserver": "sample-apiserver"}, v1.Config{Entrypoint: []string{"/sample-apiserver"}}},
+		// It is newer than the real one, and would take up the policies of specs that run beside it.
+		"sample-apiserver": {map[string]string{"sample-apiserver": "sample-apiserver"}, v1.Config{Entrypoint: []string{
+			"/sample-apiserver", "--disable-admission-plugins=MutatingAdmissionPolicy,ValidatingAdmissionPolicy",
+		}}},
 	}
 }
 

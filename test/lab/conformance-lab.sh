@@ -38,7 +38,8 @@ install() {
 	# The tests only wait and compare, and take half as long to compile without optimization.
 	local quickly='-gcflags=k8s.io/kubernetes/test/...=-N -l -dwarf=false'
 	read -r source version < <(go -C "$module" list -m -f '{{.Dir}} {{.Version}}' k8s.io/kubernetes)
-	go -C "$module" test -c -vet=off "$quickly" -ldflags "-s -w -X k8s.io/component-base/version.gitVersion=$version" \
+	local stamp='-X k8s.io/component-base/version.git'
+	go -C "$module" test -c -vet=off "$quickly" -ldflags "-s -w ${stamp}Version=$version ${stamp}Major=1 ${stamp}Minor=$(cut -d. -f2 <<<"$version")" \
 		-o "$out" k8s.io/kubernetes/test/e2e
 	go -C "$module" build "$quickly" -ldflags='-s -w' -o "$out" \
 		k8s.io/kubernetes/test/images/{agnhost,nonewprivs} github.com/onsi/ginkgo/v2/ginkgo k8s.io/sample-apiserver

@@ -45,9 +45,8 @@ func withoutNodes(t *testing.T) *Hangar {
 	image := Image(t, runtime.GOARCH, Layer{"bin/busybox": string(Must(os.ReadFile(Program(t, "busybox")))(t))})
 	Check(t, tarball.WriteToFile(archive, Must(name.NewTag("app:dev"))(t), image))
 	h.OK(t, "up")
-	h.OK(t, "create", "cluster", "dev", "--nodes=1")
-	h.OK(t, "create", "cluster", "root", "--nodes=1", "--disable-cluster-capabilities=MetricsServer")
 	for _, user := range []string{"dev", "root"} {
+		h.OK(t, "create", "cluster", user, "--nodes=1", "--disable-cluster-capabilities=MetricsServer,CoreDNS,KubeProxy")
 		await(t, h.Management(), "192.0.2.", "get", "nodepool", user, "-n=clusters", "-o=jsonpath={.status.hangar.machines}")
 		h.OK(t, "image", "load", archive, "--cluster", user)
 	}
@@ -84,9 +83,10 @@ func TestLocalNodesEnforceLimits(t *testing.T) {
 			guest.Apply(t, greedy)
 			await(t, guest, "OOMKilled", "get", "pod/greedy")
 			await(t, guest, "50000 100000", "logs", "greedy")
-			if user == "dev" {
-				await(t, guest, "coredns", "top", "pods", "-A")
-			}
+			// This is what metrics-server reads, which is itself too slow here.
+			node := guest.OK(t, "get", "nodes", "-o=jsonpath={.items[0].metadata.name}")
+			await(t, guest, `container_memory_working_set_bytes{container="konnectivity-agent"`,
+				"get", "--raw=/api/v1/nodes/"+node+"/proxy/metrics/resource")
 			run("kill -9 $(cat host.pid)")
 			vm.Await(t, user, "! find /sys/fs/cgroup -name 'node-*' | grep .", "")
 		})

@@ -45,7 +45,7 @@ func start(t *testing.T) (*controllertest.Env, *Hangar) {
 		Env:    []string{asHangar + "=true", "HOME=" + dir, "GORACE=" + os.Getenv("GORACE"), AllKubernetes(t)},
 	}
 	Check(t, h.Home.Create())
-	Check(t, statefile.Write(h.Home.Settings(), embedded.Settings{}))
+	Check(t, statefile.Write(h.Home.Settings(), embedded.Settings{DefaultVersion: Kubernetes}))
 	Check(t, clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{
 			"test": {Server: env.Config.Host, CertificateAuthorityData: env.Config.CAData},
