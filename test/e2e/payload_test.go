@@ -237,9 +237,9 @@ func TestAReleaseBuiltFromTheBuiltinOneRunsItsOwnImages(t *testing.T) {
 	h, push, dir := suite.New(t), loopback(t), t.TempDir()
 	args := []string{"release", "build", "--name=1.0.0", "--from-release=builtin:" + Kubernetes, "--to=oci:" + t.TempDir()}
 	var onNodes []string
-	for i, name := range []string{"kube-proxy", "coredns", "konnectivity-agent", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+	for i, name := range []string{"kube-proxy", "coredns", "konnectivity-agent", "metrics-server", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
 		image := push(name+":1", Image(t, runtime.GOARCH, Layer{"name": name}))
-		if args = append(args, "--component", name+"="+image); i < 3 {
+		if args = append(args, "--component", name+"="+image); i < 4 {
 			onNodes = append(onNodes, image)
 		}
 	}

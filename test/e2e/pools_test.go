@@ -63,7 +63,7 @@ func TestTheIgnitionServerAndItsTokens(t *testing.T) {
 	other.applyPool(t, "p", "")
 	guest, otherGuest := c.settled(t), other.settled(t)
 	c.awaitPool(t, "p", v1beta1.IgnoredFields, metav1.ConditionTrue, "spec.tuningConfig")
-	c.await(t, v1beta1.PodNetworkProvided, metav1.ConditionTrue, "OVNKubernetes", "one subnet", "NetworkPolicy")
+	c.await(t, v1beta1.PodNetworkProvided, metav1.ConditionTrue, "own network", "OVNKubernetes")
 	other.await(t, v1beta1.PodNetworkProvided, metav1.ConditionFalse, "install a CNI")
 	otherGuest.Run(t, "", "get", "clusterrole/hangar:pod-network").Fails(t, "NotFound")
 

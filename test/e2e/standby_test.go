@@ -52,13 +52,19 @@ func TestStandbys(t *testing.T) {
 	}
 
 	c := declare(t, h, "warm")
-	c.hangar(t, "create", "cluster", "--wait", "--base-domain=example.test", "--ttl=1h", "--enable-cluster-capabilities=ClusterVersion").OK(t)
+	c.hangar(t, "create", "cluster", "--wait", "--base-domain=example.test", "--ttl=1h").OK(t)
 	hc, guest := c.get(t), c.guest(t)
 	if hc.Status.Hangar.Standby != first || !maps.Equal(h.PIDs(t, first), before) {
 		t.Fatalf("it took %q, not %s; or its processes went from %v to %v", hc.Status.Hangar.Standby, first, before, h.PIDs(t, first))
 	}
 	guest.OK(t, "create", "secret", "generic", "mine", "--from-literal=a=b")
-	Contains(t, guest.OK(t, "get", "clusterversion/version", "-o=jsonpath={.spec.clusterID}"), hc.Spec.ClusterID)
+	h.Management().OK(t, "patch", "hostedcluster/warm", "-n=clusters", "--type=merge", `-p={"spec": {"hangar": {"capabilities": {"enabled": ["ClusterVersion"]}}}}`)
+	Eventually(t, func() error {
+		if r := guest.Run(t, "", "get", "clusterversion/version", "-o=jsonpath={.spec.clusterID}"); r.Stdout != hc.Spec.ClusterID {
+			return errors.New(r.Stdout + r.Stderr)
+		}
+		return nil
+	})
 	Eventually(t, func() error {
 		if r := guest.Run(t, "", "get", "secret/mine", "--tls-server-name=api.warm.example.test"); r.Code != 0 {
 			return errors.New(r.Stderr)

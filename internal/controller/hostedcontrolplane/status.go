@@ -196,8 +196,7 @@ func (p *pass) reportWorkers(found *findings) {
 	var lacking string
 	switch {
 	case clusterspec.ProvidesPodNetwork(hcp):
-		p.conditions.MarkTrue(v1beta1.PodNetworkProvided, "Hangar's own network stands in for "+networkType+
-			": all nodes must be in one subnet, and NetworkPolicy is not enforced")
+		p.conditions.MarkTrue(v1beta1.PodNetworkProvided, "Hangar's own network stands in for "+networkType)
 		return
 	case p.distribution().Traits().NetworkOperator && networkType != "Other":
 		lacking = "networkType is " + networkType + ", which is up to the release's network operator"
