@@ -239,7 +239,7 @@ func TestAReleaseBuiltFromTheBuiltinOneRunsItsOwnImages(t *testing.T) {
 	var onNodes []string
 	for i, name := range []string{"kube-proxy", "coredns", "konnectivity-agent", "metrics-server", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
 		image := push(name+":1", Image(t, runtime.GOARCH, Layer{"name": name}))
-		if args = append(args, "--component", name+"="+image); i < 4 {
+		if args = append(args, "--component", name+"="+image); i < 3 {
 			onNodes = append(onNodes, image)
 		}
 	}

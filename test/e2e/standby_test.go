@@ -58,7 +58,7 @@ func TestStandbys(t *testing.T) {
 		t.Fatalf("it took %q, not %s; or its processes went from %v to %v", hc.Status.Hangar.Standby, first, before, h.PIDs(t, first))
 	}
 	guest.OK(t, "create", "secret", "generic", "mine", "--from-literal=a=b")
-	h.Management().OK(t, "patch", "hostedcluster/warm", "-n=clusters", "--type=merge", `-p={"spec": {"hangar": {"capabilities": {"enabled": ["ClusterVersion"]}}}}`)
+	c.patch(t, "{hangar: {capabilities: {enabled: [ClusterVersion]}}}")
 	Eventually(t, func() error {
 		if r := guest.Run(t, "", "get", "clusterversion/version", "-o=jsonpath={.spec.clusterID}"); r.Stdout != hc.Spec.ClusterID {
 			return errors.New(r.Stdout + r.Stderr)
