@@ -3,7 +3,7 @@ package v1beta1
 // LocalNodeLabel is on each Node that runs on the management side's own machine.
 const LocalNodeLabel = "hangar.dev/local-node"
 
-// PodMetadataLabel, with the value "true", lets a Node's pods reach its cloud's metadata service.
+// PodMetadataLabel lets a Node's pods reach its cloud's metadata service, if its value is "true".
 const PodMetadataLabel = "hangar.dev/pod-metadata-access"
 
 // LocalNodePoolPlatform says what a pool's local nodes get of the machine. A change replaces them.
