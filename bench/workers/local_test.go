@@ -118,9 +118,15 @@ func bareNodeFiles(b *testing.B, config *rest.Config) string {
 	Check(b, os.MkdirAll(filepath.Join(dir, "cni/net.d"), 0o755))
 	for name, content := range map[string]string{
 		"kubeconfig": string(Must(clientcmd.Write(kubeconfig))(b)),
-		"config": `{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, featureGates: {KubeletInUserNamespace: true},
-  cgroupsPerQOS: false, enforceNodeAllocatable: [], failSwapOn: false, imageGCHighThresholdPercent: 100,
-  evictionHard: {nodefs.available: "0%", imagefs.available: "0%"}, volumePluginDir: /var/lib/plugins}`,
+		"config": `apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+featureGates: {KubeletInUserNamespace: true}
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+failSwapOn: false
+imageGCHighThresholdPercent: 100
+evictionHard: {nodefs.available: "0%", imagefs.available: "0%"}
+volumePluginDir: /var/lib/plugins`,
 		"cni/net.d/bare.conflist": `{"cniVersion": "0.4.0", "name": "bare",
   "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.132.0.0/24"}}]}`,
 	} {
