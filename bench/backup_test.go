@@ -43,7 +43,8 @@ func saveSnapshot(b *testing.B, r bare.Recipe, file string) {
 func restoreSnapshot(b *testing.B, p *bare.Plane, file string) {
 	Check(b, snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
 		SnapshotPath: file, OutputDataDir: filepath.Join(p.Dir, p.Units[0].Name, workload.DataDir),
-		Name: etcdFlag(p.Recipe, "name"), PeerURLs: []string{etcdFlag(p.Recipe, "initial-advertise-peer-urls")}, InitialCluster: etcdFlag(p.Recipe, "initial-cluster"), InitialClusterToken: "bare",
+		Name: etcdFlag(p.Recipe, "name"), PeerURLs: []string{etcdFlag(p.Recipe, "initial-advertise-peer-urls")},
+		InitialCluster: etcdFlag(p.Recipe, "initial-cluster"), InitialClusterToken: "bare",
 	}))
 }
 

@@ -35,7 +35,8 @@ func (c cluster) requireAllAt(t *testing.T, version string) {
 func TestUpgradesLoseNothing(t *testing.T) {
 	t.Parallel()
 	c := declare(t, shared(t), "climber")
-	c.apply(t, "release: {image: 'builtin:"+OldestKubernetes+"'}\nhangar: {capabilities: {enabled: [ClusterVersion]}, components: [{name: kube-apiserver, extraArgs: {runtime-config: admissionregistration.k8s.io/v1beta1=true}}]}")
+	c.apply(t, "release: {image: 'builtin:"+OldestKubernetes+"'}\nhangar: {capabilities: {enabled: [ClusterVersion]}, "+
+		"components: [{name: kube-apiserver, extraArgs: {runtime-config: admissionregistration.k8s.io/v1beta1=true}}]}")
 	guest := c.settled(t)
 	writer := StartWriter(t, guest)
 

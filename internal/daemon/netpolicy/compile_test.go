@@ -99,7 +99,10 @@ func TestPolicies(t *testing.T) {
 			"a pod on the host's network is no peer", []string{toDB + ", ingress: [{from: [{podSelector: {}}]}]"},
 			[]string{"web db TCP 1"}, []string{"outside db TCP 1"},
 		},
-		{"a pod that has ended does not isolate the next at its address", []string{"podSelector: {matchLabels: {app: ended}}, policyTypes: [Ingress]"}, []string{"web db TCP 1"}, nil},
+		{
+			"a pod that has ended does not isolate the next at its address",
+			[]string{"podSelector: {matchLabels: {app: ended}}, policyTypes: [Ingress]"}, []string{"web db TCP 1"}, nil,
+		},
 		{
 			"a block has exceptions, and one family", []string{fromWeb + ", egress: [{to: [{ipBlock: {cidr: 0.0.0.0/0, except: [192.0.2.128/25]}}]}]"},
 			[]string{"web outside TCP 1"}, []string{"web excepted TCP 1", "web6 outside6 TCP 1"},

@@ -73,7 +73,9 @@ func TestNodesInDifferentSubnetsReachEachOthersPods(t *testing.T) {
 		})
 		Check(t, err)
 		// A pod is seen at its own address, and a node at its end of the tunnel.
-		for from, want := range map[netip.Addr]netip.Addr{nodes[0].pods[family].Addr().Next(): nodes[0].pods[family].Addr().Next(), {}: nodes[0].pods[family].Addr()} {
+		tunnelEnd := nodes[0].pods[family].Addr()
+		pod := tunnelEnd.Next()
+		for from, want := range map[netip.Addr]netip.Addr{pod: pod, {}: tunnelEnd} {
 			dialer := net.Dialer{Timeout: time.Minute, LocalAddr: &net.TCPAddr{IP: from.AsSlice()}}
 			var client net.Conn
 			nodes[0].in(func() { client, err = dialer.DialContext(t.Context(), "tcp", server.Addr().String()) })
