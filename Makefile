@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build demo image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-nodes test-openstack test-kube vm-lab test-vm test-helm conformance dist soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build demo image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-nodes test-openstack test-kube vm-lab test-vm test-helm test-containerd test-versions conformance conformance-quick dist soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -76,7 +76,7 @@ test-model: programs ## Drive random sequences of operations and faults through 
 test-e2e: programs ## Run the installed binary against real Kubernetes; RUN=regexp picks some
 	$(GO_TEST) -count=1 -timeout=30m -parallel=4 -run '$(RUN)' ./test/e2e
 
-test-lab: test-workers test-nodes test-openstack test-kube ## Run the suites that need root and a lab
+test-lab: test-workers test-nodes test-openstack test-kube conformance-quick ## Run the suites that need root and a lab
 
 test-workers: lab-programs ## Run the tests of kubelets, operators and full disks, in the worker lab; RUN=regexp picks some
 	$(GO_TEST) -count=1 -timeout=30m -p=2 -parallel=3 -run '$(RUN)' ./test/soak ./test/operators
@@ -102,14 +102,42 @@ test-helm: lab-programs ## Build Helm and cert-manager from their Go modules, an
 	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" helm
 	HANGAR_TEST_HELM=true $(GO_TEST) -count=1 -timeout=30m -run TestHelm ./test/nodes
 
-VERSION ?= 1.37.2
-NODES ?= lab
+CONTAINERD_2 = $(HANGAR_TEST_PROGRAMS)/containerd-2
 
-conformance: lab-programs ## Run Kubernetes' conformance suite, going on from the last run; FOCUS=sig-node picks specs, and NODES=local takes local nodes
+$(CONTAINERD_2):
+	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" containerd
+
+test-containerd: $(CONTAINERD_2) ## Run test-workers and test-nodes with containerd 2, built from its Go module
+	HANGAR_TEST_CONTAINERD='$(CONTAINERD_2)' $(MAKE) test-workers test-nodes
+
+test-versions: lab-programs ## Upgrade a cluster with workers through every supported minor; builds those that conda-forge lacks
+	for version in 1.32.3 $$(grep -hoP 'k8s.io/kubernetes v\K\S+' tools/kubernetes/*/go.mod); do \
+		hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" kubernetes $$version || exit; done
+	HANGAR_TEST_VERSIONS=true $(GO_TEST) -count=1 -timeout=2h -run TestEveryMinor ./test/workers
+
+VERSION ?= 1.37.2
+# The one version whose suite is pinned.
+SUITE = 1.37.2
+ON ?= lab
+IMAGES ?= registry.k8s.io
+CONFORMANCE = HANGAR_TEST_SUITE=$(SUITE) HANGAR_TEST_VERSION='$(VERSION)' HANGAR_TEST_FOCUS='$(FOCUS)' HANGAR_TEST_ON='$(ON)' \
+	HANGAR_TEST_FOR='$(FOR)' HANGAR_TEST_IMAGES='$(IMAGES)' HANGAR_TEST_RESULTS='$(CURDIR)/bin/conformance/$(VERSION)-$(ON)' \
+	go test -count=1 -timeout=0 -v ./test/conformance
+
+.PHONY: conformance-programs
+conformance-programs:
+	test/lab/conformance-lab.sh install "$(HANGAR_TEST_PROGRAMS)/conformance-$(SUITE)" tools/kubernetes/$(basename $(SUITE))
+
+conformance: lab-programs conformance-programs $(CONTAINERD_2) ## Run Kubernetes' conformance suite, going on from the last run; see docs/conformance.md
 	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" kubernetes '$(VERSION)'
-	test/lab/conformance-lab.sh install "$(HANGAR_TEST_PROGRAMS)/conformance-$(VERSION)" 'tools/kubernetes/$(basename $(VERSION))'
-	HANGAR_TEST_VERSION='$(VERSION)' HANGAR_TEST_FOCUS='$(FOCUS)' HANGAR_TEST_NODES='$(NODES)' HANGAR_TEST_FOR='$(FOR)' \
-		HANGAR_TEST_RESULTS='$(CURDIR)/bin/conformance/$(VERSION)-$(NODES)' go test -count=1 -timeout=0 -v ./test/conformance
+	HANGAR_TEST_CONTAINERD='$(CONTAINERD_2)' $(CONFORMANCE)
+
+conformance-quick: VERSION = 1.34.3
+conformance-quick: IMAGES = stand-ins
+conformance-quick: FOCUS = quick
+conformance-quick: lab-programs conformance-programs ## Run a few of those specs from each group, on the newest Kubernetes that needs no build
+	rm -rf 'bin/conformance/$(VERSION)-$(ON)'
+	$(CONFORMANCE)
 
 soak: soak-e2e soak-faults soak-openstack soak-kube ## Run the long tests
 

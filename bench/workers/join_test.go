@@ -16,12 +16,7 @@ import (
 
 var suite *Suite
 
-func TestMain(m *testing.M) {
-	lab.Enter()
-	suite = NewSuite()
-	defer suite.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { lab.Main(m, &suite) }
 
 // BenchmarkJoin times `hangar join` on a new machine, which has to fetch its kubelet, until a watch
 // sees the Node Ready. Each round has the cluster to itself.

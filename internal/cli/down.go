@@ -57,6 +57,11 @@ func purgeHome(ctx context.Context, h home.Home, p *progress) error {
 	if err := findUserKubeconfig(h).remove(ctx, ids...); err != nil {
 		p.warn("the clusters' contexts stay in your kubeconfig: %v", err)
 	}
+	if unit, err := embedded.BootUnitOf(h); err == nil {
+		if err := unit.Remove(ctx); err != nil {
+			p.warn("the next boot starts an empty Hangar: %v", err)
+		}
+	}
 	if err := embedded.Purge(ctx, h, p.step); err != nil {
 		return err
 	}

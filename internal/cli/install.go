@@ -160,7 +160,7 @@ func installImageCommand() *cobra.Command {
 			defer client.Close()
 			p := newProgress(cmd.ErrOrStderr())
 			defer p.stop()
-			stored, err := release.PushHangar(cmd.Context(), client, "/proc/self/exe", version.Get().Version, to, p.step)
+			stored, err := release.PushHangar(cmd.Context(), client, release.HangarFiles(), version.Get().Version, to, p.step)
 			p.stop()
 			if err == nil {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), stored)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
 	"github.com/hangar-project/hangar/internal/bootstrap/install"
+	"github.com/hangar-project/hangar/internal/daemon/cni"
 	"github.com/hangar-project/hangar/internal/daemon/etcd"
 	"github.com/hangar-project/hangar/internal/daemon/gateway"
 	"github.com/hangar-project/hangar/internal/daemon/home"
@@ -69,6 +70,7 @@ func internalCommand() *cobra.Command {
 			Args: cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error { return nodeagent.RunAgent(cmd.Context(), serverLog(cmd)) },
 		},
+		&cobra.Command{Use: "cni", Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error { return cni.Answer() }},
 		&cobra.Command{
 			Use:  "name-gateway",
 			Args: cobra.NoArgs,

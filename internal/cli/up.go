@@ -27,6 +27,7 @@ type upOptions struct {
 	bind           netip.Addr
 	metrics        netip.AddrPort
 	foreground     bool
+	atBoot         bool
 	noContext      bool
 	standbys       uint8
 	standbyRelease string
@@ -74,6 +75,8 @@ It prints a line for the shell's eval, which sets KUBECONFIG or, after a failure
 			"it is remembered (at first all), and an empty value allows none")
 	flags.BoolVar(&o.foreground, "foreground", false,
 		"supervise from this process, and stop everything on SIGTERM, for use in a systemd unit")
+	flags.BoolVar(&o.atBoot, atBootFlag, false,
+		"install a systemd unit that starts Hangar when the machine boots; --at-boot=false removes it")
 	return cmd
 }
 
@@ -87,6 +90,9 @@ func (o upOptions) failEval(cmd *cobra.Command, err error) error {
 }
 
 func (o upOptions) run(cmd *cobra.Command) error {
+	if o.foreground && cmd.Flags().Changed(atBootFlag) {
+		return misuse("--foreground is for a unit of your own; leave out it or --%s", atBootFlag)
+	}
 	if err := o.recipients.check(); err != nil {
 		return err
 	}
@@ -96,6 +102,9 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	}
 	if err := o.checkCluster(cmd); err != nil {
 		return err
+	}
+	if err := embedded.CheckSystemd(); err != nil && o.atBoot {
+		return fmt.Errorf("--%s: %w", atBootFlag, err)
 	}
 	h, err := home.FromEnv()
 	if err != nil {
@@ -135,6 +144,11 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	if !o.foreground {
 		if err := o.start(ctx, h, options, p); err != nil {
 			return err
+		}
+		if cmd.Flags().Changed(atBootFlag) {
+			if err := startAtBoot(ctx, h, o.atBoot, p); err != nil {
+				return err
+			}
 		}
 		return o.printExport(ctx, h, p, cmd.OutOrStdout())
 	}

@@ -16,7 +16,11 @@ const (
 	// BuiltinPrefix starts the name of a built-in release: upstream Kubernetes at the version that follows.
 	BuiltinPrefix = "builtin:"
 
-	upstreamRegistry = "registry.k8s.io"
+	// Kubelet is the name of that binary, and of its component.
+	Kubelet = "kubelet"
+
+	// UpstreamRegistry has the images of the built-in release.
+	UpstreamRegistry = "registry.k8s.io"
 )
 
 // A Source is where a release comes from: exactly one of the fields is set.
@@ -50,20 +54,25 @@ func (s Source) String() string {
 
 // builtin describes upstream Kubernetes by the project's own images, without asking a registry.
 func builtin(version string) *Release {
-	r := &Release{Version: version, Files: map[string][]byte{}, Architectures: []string{"amd64", "arm64", "ppc64le", "s390x"}}
+	r := &Release{Version: version, Files: map[string][]byte{}, Architectures: architectures()}
 	for _, name := range append(ControlPlanePrograms(), "kube-proxy") {
-		c := Component{
-			Name:     name,
-			Image:    fmt.Sprintf("%s/%s:v%s", upstreamRegistry, name, version),
-			Versions: map[string]string{kubernetesKey: version},
-		}
-		r.Components = append(r.Components, c)
+		r.Components = append(r.Components, UpstreamComponent(name, version))
 	}
 	for _, name := range slices.Sorted(maps.Keys(addons.Images(version))) {
-		r.Components = append(r.Components, Component{Name: name, Image: upstreamRegistry + "/" + addons.Images(version)[name]})
+		r.Components = append(r.Components, Component{Name: name, Image: UpstreamRegistry + "/" + addons.Images(version)[name]})
 	}
 	for name, data := range addons.Files() {
 		r.Files[ManifestsDir+"/"+name] = data
 	}
 	return r
+}
+
+// UpstreamComponent is one of Kubernetes' own binaries. The project publishes no image of the kubelet, so that one is
+// found only where Mirror has put it.
+func UpstreamComponent(name, version string) Component {
+	return Component{
+		Name:     name,
+		Image:    fmt.Sprintf("%s/%s:v%s", UpstreamRegistry, name, version),
+		Versions: map[string]string{kubernetesKey: version},
+	}
 }

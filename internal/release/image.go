@@ -13,7 +13,6 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/release/registry"
 	"github.com/hangar-project/hangar/internal/release/store"
 )
@@ -28,11 +27,8 @@ type Program struct {
 	Name, Path string
 	// User, if set, is who an image of this binary alone runs as.
 	User string
-}
-
-// Hangar is Hangar's own binary at a path, for an image that needs no root.
-func Hangar(path string) Program {
-	return Program{Name: v1beta1.HangarProgram, Path: path, User: "65532:65532"}
+	// CarriedFor, if set, is the architecture of an image that only carries the file, which gets no loader there.
+	CarriedFor string
 }
 
 // Sysroots maps an architecture to the root directory that has its loader and libraries. This host's
@@ -57,15 +53,18 @@ func ImageFromPrograms(
 			return nil, fmt.Errorf("%s is not a Linux executable\n"+
 				"  a script needs its interpreter, so give an image that has both", p.Path)
 		}
-		arch := executable.Architecture
+		arch := cmp.Or(p.CarriedFor, executable.Architecture)
 		if slices.Contains(names[arch], p.Name) {
 			return nil, fmt.Errorf("two binaries are called %s and built for %s", p.Name, arch)
 		}
 		if files[arch] == nil {
 			files[arch] = map[string]registry.File{"tmp/": {}}
 		}
-		names[arch] = append(names[arch], p.Name)
 		files[arch][programDir+"/"+p.Name] = registry.File{Program: p.Path}
+		if p.CarriedFor != "" {
+			continue
+		}
+		names[arch] = append(names[arch], p.Name)
 		if err := sysroots.addRuntime(files[arch], p.Path, executable); err != nil {
 			return nil, fmt.Errorf("%s: %w", p.Path, err)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
@@ -26,11 +27,18 @@ type Mirrored struct {
 	Rules registry.Mirrors
 }
 
-// Mirror copies a release and all its images, with their digests unchanged. If hangar is not nil,
-// an image of that binary, tagged with hangarVersion, goes along.
+// Extras go along with a release.
+type Extras struct {
+	// Hangar, if not empty, has the files of Hangar's own image, which gets HangarVersion as its tag.
+	Hangar        []Program
+	HangarVersion string
+	// Kubelets are for the built-in release, one for each architecture.
+	Kubelets []Program
+}
+
+// Mirror copies a release and all its images, with their digests unchanged.
 func Mirror(
-	ctx context.Context, client *registry.Client, from Source, to registry.Ref, hangar *Program, hangarVersion string,
-	progress func(string),
+	ctx context.Context, client *registry.Client, from Source, to registry.Ref, extras Extras, progress func(string),
 ) (Mirrored, error) {
 	var done Mirrored
 	progress("reading " + from.String())
@@ -45,6 +53,10 @@ func Mirror(
 	defer draft.Close()
 	image := r.Artifact
 	if image == nil {
+		r.Components = append(r.Components, Component{Name: "pause", Image: addons.PauseRepository + ":" + addons.PauseTag})
+		if len(extras.Kubelets) > 0 {
+			r.Components = append(r.Components, UpstreamComponent(Kubelet, r.Version))
+		}
 		if image, err = imageOf(ctx, draft, r); err != nil {
 			return done, err
 		}
@@ -78,17 +90,22 @@ func Mirror(
 			to:    to.WithTag(componentTag(to, r.Version, c.Name)),
 			fetch: func(ctx context.Context) (*registry.Artifact, error) { return r.Fetch(ctx, client, c) },
 		}
+		if c.Name == Kubelet && r.Artifact == nil {
+			t.fetch = func(ctx context.Context) (*registry.Artifact, error) {
+				return ImageFromPrograms(ctx, draft, extras.Kubelets, nil)
+			}
+		}
 		if source.Digest == "" {
 			t.to = keepingTag(to, source)
 		}
 		route(source, t.to)
 		copies = append(copies, t)
 	}
-	if hangar != nil {
-		done.Hangar = keepingTag(to, registry.Ref{Host: "hangar.dev", Repository: "hangar", Tag: asTag(hangarVersion)})
+	if len(extras.Hangar) > 0 {
+		done.Hangar = keepingTag(to, registry.Ref{Host: "hangar.dev", Repository: "hangar", Tag: asTag(extras.HangarVersion)})
 		copies = append(copies, transfer{
 			name: "Hangar's image", to: done.Hangar, fetch: func(ctx context.Context) (*registry.Artifact, error) {
-				return ImageFromPrograms(ctx, draft, []Program{*hangar}, nil)
+				return ImageFromPrograms(ctx, draft, extras.Hangar, nil)
 			},
 		})
 	}
@@ -184,14 +201,14 @@ func transferAll(
 
 // PushHangar stores an image of Hangar's binary, by default tagged with its version.
 func PushHangar(
-	ctx context.Context, client *registry.Client, binary, version string, to registry.Ref, progress func(string),
+	ctx context.Context, client *registry.Client, files []Program, version string, to registry.Ref, progress func(string),
 ) (registry.Ref, error) {
 	draft, err := client.NewDraft()
 	if err != nil {
 		return to, err
 	}
 	defer draft.Close()
-	image, err := ImageFromPrograms(ctx, draft, []Program{Hangar(binary)}, nil)
+	image, err := ImageFromPrograms(ctx, draft, files, nil)
 	if err != nil {
 		return to, err
 	}

@@ -3,6 +3,7 @@ package conformance
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,10 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
-
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
 	. "github.com/hangar-project/hangar/test/system"
@@ -24,17 +21,19 @@ import (
 var suite *Suite
 
 func TestMain(m *testing.M) {
-	lab.Enter()
-	suite = NewSuite()
-	defer suite.Close()
-	m.Run()
+	// The lab has no route to a registry.
+	if r := asked(); r.version != "" && !lab.Inside() {
+		r.fetchImages(context.Background(), os.Getenv("HANGAR_TEST_IMAGES"))
+	}
+	lab.Main(m, &suite)
 }
 
 const upstream = "registry.k8s.io/"
 
 // A run is what `make conformance` asks for.
 type run struct {
-	version string
+	// version is the cluster's, and suite the suite's.
+	version, suite string
 	// focus, if not empty, is a regular expression that picks specs.
 	focus string
 	// out has the results, also those of the runs before.
@@ -46,24 +45,48 @@ func (r run) built(name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}
-	return filepath.Join(os.Getenv("HANGAR_TEST_PROGRAMS"), "conformance-"+r.version, name)
+	return filepath.Join(os.Getenv("HANGAR_TEST_PROGRAMS"), "conformance-"+r.suite, name)
+}
+
+// quick has specs that depend on how Hangar sets a cluster up, take seconds, and hold for older versions too.
+var quick = []string{
+	"AdmissionWebhook.*should be able to deny pod and configmap creation", "should be able to convert from CR v1 to CR v2",
+	"Garbage collector should delete RS created by deployment", "ResourceQuota should be able to update and delete",
+	"RollingUpdateDeployment should delete old pods", "Job should delete a job",
+	"ServiceAccountIssuerDiscovery", "ServiceAccounts should mount an API token", "should support CSR API operations",
+	"Kubectl cluster-info", "Kubectl logs",
+	"DNS should provide DNS for the cluster", "should be able to create a functioning NodePort service", "HostPort validates",
+	"should function for intra-pod communication: udp", "should proxy through a service and a pod",
+	"remote command execution over websockets", "Secrets should be consumable via the environment",
+	"Projected configMap should be consumable from pods in volume as non-root",
+}
+
+func asked() run {
+	r := run{
+		version: os.Getenv("HANGAR_TEST_VERSION"),
+		suite:   os.Getenv("HANGAR_TEST_SUITE"),
+		focus:   os.Getenv("HANGAR_TEST_FOCUS"),
+		out:     os.Getenv("HANGAR_TEST_RESULTS"),
+	}
+	if r.focus == "quick" {
+		r.focus = strings.Join(quick, "|")
+	}
+	return r
 }
 
 func TestConformance(t *testing.T) {
-	r := run{os.Getenv("HANGAR_TEST_VERSION"), os.Getenv("HANGAR_TEST_FOCUS"), os.Getenv("HANGAR_TEST_RESULTS")}
+	r := asked()
 	if r.version == "" {
 		t.Skip("`make conformance` builds what this needs, and runs it")
 	}
 	lab.Require(t)
 	Check(t, os.MkdirAll(r.out, 0o755))
-	h := suite.New(t)
-	h.Env = append(h.Env, "PATH="+KubernetesDir(t, r.version)+":"+filepath.Dir(Program(t, "coredns")))
-	start := r.startWorkers
-	if os.Getenv("HANGAR_TEST_NODES") == "local" {
-		start = r.startLocalNodes
+	starts := map[string]func(*testing.T) Kubectl{"lab": r.onLabMachines, "local": r.onLocalNodes, "kube": r.onKubernetes}
+	start := starts[os.Getenv("HANGAR_TEST_ON")]
+	if start == nil {
+		t.Fatal("ON is none of lab, local and kube")
 	}
-	start(t, h)
-	guest := h.Guest(t, "demo")
+	guest := start(t)
 	r.pullAhead(t, guest)
 	guest.OK(t, "rollout", "status", "daemonsets", "-n=kube-system", "--timeout=5m")
 
@@ -73,35 +96,9 @@ func TestConformance(t *testing.T) {
 	r.conclude(t)
 }
 
-func (r run) startWorkers(t *testing.T, h *Hangar) {
-	mirror := lab.StartMirror(t, h, r.version)
-	for name, image := range r.images(t) {
-		mirror.Push(t, "k8s/"+strings.TrimPrefix(name, upstream), image)
-	}
-	h.OK(t, "up", "--bind-address", lab.Host)
-	h.OK(t, append([]string{"create", "cluster", "demo", "--wait"}, mirror.ClusterFlags()...)...)
-	lab.TuneKubeProxy(t, h.Guest(t, "demo"))
-	lab.Configure(t, h.Management(), "clusters", "demo", mirror.PoolConfig())
-	userData := h.OK(t, "create", "ignition", "--nodepool=demo")
-	for n := range 2 {
-		lab.Add(t, suite, 1+n).Join(t, h.Binary, userData)()
-	}
-}
-
-func (r run) startLocalNodes(t *testing.T, h *Hangar) {
-	h.OK(t, "up", "--cluster=demo", "--nodes=2")
-	images := map[name.Reference]v1.Image{}
-	for text, image := range r.images(t) {
-		images[Must(name.NewTag(text))(t)] = image
-	}
-	archive := filepath.Join(t.TempDir(), "images.tar")
-	Check(t, tarball.MultiRefWriteToFile(archive, images))
-	h.OK(t, "image", "load", archive)
-}
-
 // pullAhead has each node pull the largest image. containerd stalls for minutes when many pods ask for it at once.
 func (r run) pullAhead(t *testing.T, guest Kubectl) {
-	names := strings.Fields(Run(t, Command(t, r.built("e2e.test"), "--list-images")).OK(t))
+	names := Must(r.imageNames(t.Context()))(t)
 	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, upstream+"e2e-test-images/agnhost:") })
 	guest.Apply(t, `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: pull}, spec: {selector: {matchLabels: {app: pull}},
   template: {metadata: {labels: {app: pull}}, spec: {containers: [{name: pull, image: "`+names[0]+`"}]}}}}`)

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"maps"
 	"os"
-	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -29,9 +28,9 @@ type standIn struct {
 }
 
 // standIns are by the last part of the image's name.
-func standIns(t *testing.T) map[string]standIn {
+func standIns(coreDNS string) map[string]standIn {
 	agnhost := map[string]string{
-		"agnhost": "agnhost", "agnhost-2": "-> agnhost", "coredns": Program(t, "coredns"),
+		"agnhost": "agnhost", "agnhost-2": "-> agnhost", "coredns": coreDNS,
 		"localhost.crt": "localhost.crt", "localhost.key": "localhost.key",
 	}
 	pictures := func(name string) standIn {
@@ -46,7 +45,7 @@ func standIns(t *testing.T) map[string]standIn {
 		// One spec wants busybox's own message of /bin/sh. Others want the sh on PATH to keep all variables, as bash does.
 		"busybox":           {map[string]string{"bin/sh": "-> busybox", "usr/local/bin/sh": "-> /bin/bash"}, shell},
 		"etcd":              {map[string]string{"usr/local/bin/etcd": "etcd"}, shell},
-		"glibc-dns-testing": {map[string]string{"coredns": Program(t, "coredns")}, shell},
+		"glibc-dns-testing": {map[string]string{"coredns": coreDNS}, shell},
 		"kitten":            pictures("kitten"),
 		"nautilus":          pictures("nautilus"),
 		"nginx":             {nil, v1.Config{Cmd: []string{"nginx"}}},
@@ -62,17 +61,19 @@ func standIns(t *testing.T) map[string]standIn {
 
 const setuid = "usr/local/bin/nnp"
 
-// images returns a stand-in, by its whole name, for each image of the suite that conformance specs use.
+// images has each image that conformance specs use, by its whole name: the real one if it was fetched, or else a stand-in.
 func (r run) images(t *testing.T) map[string]v1.Image {
-	base := Must(tarball.LayerFromFile(r.built("base.tar"), tarball.WithCompressedCaching))(t)
-	recipes, made := standIns(t), map[string]v1.Image{}
+	base := Must(tarball.LayerFromFile(r.built("base.tar"), tarball.WithCompressedCaching, tarball.WithCompressionLevel(1)))(t)
+	recipes, made := standIns(Program(t, "coredns")), map[string]v1.Image{}
 	images := map[string]v1.Image{}
-	for name := range strings.FieldsSeq(Run(t, Command(t, r.built("e2e.test"), "--list-images")).OK(t)) {
-		kind, _, _ := strings.Cut(path.Base(name), ":")
-		recipe, known := recipes[kind]
-		if !known || !strings.HasPrefix(name, upstream) {
+	for _, name := range Must(r.imageNames(t.Context()))(t) {
+		if real, err := tarball.ImageFromPath(r.realImage(name), nil); err == nil && os.Getenv("HANGAR_TEST_IMAGES") != noRegistry {
+			images[name] = real
 			continue
 		}
+		t.Log("a stand-in takes the place of", name)
+		kind := kindOf(name)
+		recipe := recipes[kind]
 		if made[kind] == nil {
 			recipe.config.Env = []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
 			image := Must(mutate.ConfigFile(empty.Image, &v1.ConfigFile{

@@ -14,7 +14,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	. "github.com/hangar-project/hangar/test/framework"
 	. "github.com/hangar-project/hangar/test/system"
@@ -113,19 +115,21 @@ func TestTheBuiltinReleaseCrossesAnAirGap(t *testing.T) {
 	for path, program := range Hyperkube(t, OlderKubernetes) {
 		Push(t, upstream+"/"+filepath.Base(path)+":v"+OlderKubernetes, Image(t, runtime.GOARCH, Layer{path: program}))
 	}
-	for _, name := range append(slices.Collect(maps.Values(addons.Images(OlderKubernetes))), "kube-proxy:v"+OlderKubernetes) {
+	for _, name := range append(slices.Collect(maps.Values(addons.Images(OlderKubernetes))), "kube-proxy:v"+OlderKubernetes, "pause:"+addons.PauseTag) {
 		Push(t, upstream+"/"+name, Image(t, runtime.GOARCH))
 	}
 	stick := "oci:" + t.TempDir()
 	h.OK(t, "release", "mirror", "builtin:"+OlderKubernetes, "--to", stick, "--registry-overrides=registry.k8s.io="+upstream, "--hangar-image=false")
 	sets := h.OK(t, append([]string{"release", "mirror", stick, "--to", inside.Host + "/k8s", "--hangar-image=false"}, inside.Flags()...)...)
-	if Contains(t, sets, "ImageTagMirrorSet"); strings.Count(sets, "NeverContactSource") != 7 {
+	if Contains(t, sets, "ImageTagMirrorSet"); strings.Count(sets, "NeverContactSource") != 9 {
 		t.Fatalf("these would let the real registry be asked:\n%s", sets)
 	}
 	h.Env = []string{"PATH=/nowhere"}
 	up := h.Run(t, append([]string{"up", "--cluster=demo", "--kubernetes-version", OlderKubernetes, "--idms-file", WriteFile(t, "mirrors.yaml", sets)}, inside.Flags()...)...)
 	up.OK(t)
 	Contains(t, up.Stderr, "from "+inside.Host+"/k8s/kube-apiserver", "from the Kubernetes project's images")
+	h.Management().OK(t, "scale", "nodepool/demo", "-n=clusters", "--replicas=1")
+	h.AwaitPool(t, "clusters", "demo", v1beta1.ValidGeneratedPayload, metav1.ConditionTrue, "a kubelet from the Kubernetes project's images")
 }
 
 func TestInfoAgreesWithOC(t *testing.T) {

@@ -2,6 +2,7 @@ package framework
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -17,5 +18,15 @@ func ProgramFlags(t testing.TB, version string) (flags []string) {
 // AllKubernetes is a PATH on which each of the tests' versions is found.
 func AllKubernetes(t testing.TB) string {
 	t.Helper()
-	return "PATH=" + KubernetesDir(t, Kubernetes) + ":" + KubernetesDir(t, OlderKubernetes) + ":" + KubernetesDir(t, OldestKubernetes)
+	return PathOf(t, Kubernetes, OlderKubernetes, OldestKubernetes)
+}
+
+// PathOf is a PATH with some versions, of which the first is then the default.
+func PathOf(t testing.TB, versions ...string) string {
+	t.Helper()
+	var dirs []string
+	for _, version := range versions {
+		dirs = append(dirs, KubernetesDir(t, version))
+	}
+	return "PATH=" + strings.Join(dirs, ":")
 }

@@ -32,7 +32,7 @@ func StartMirror(t testing.TB, h *Hangar, versions ...string) Mirror {
 	Run(t, build).OK(t)
 	images := addons.Images(Kubernetes)
 	// A release needs metrics-server, which no test here runs.
-	m.Build(t, h, []string{probe}, "k8s/pause:lab", "elsewhere/app:1", "k8s/"+images["metrics-server"])
+	m.Build(t, h, []string{probe}, "k8s/pause:"+addons.PauseTag, "elsewhere/app:1", "k8s/"+images["metrics-server"])
 	var dns []string
 	for _, series := range kubeversion.Supported() {
 		dns = append(dns, "k8s/"+addons.Images(series.Version)["coredns"])
@@ -40,15 +40,21 @@ func StartMirror(t testing.TB, h *Hangar, versions ...string) Mirror {
 	m.Build(t, h, []string{Program(t, "coredns")}, slices.Compact(dns)...)
 	m.Build(t, h, []string{Program(t, "proxy-agent")}, "k8s/"+images[addons.KonnectivityAgentName])
 	for _, version := range versions {
-		programs := Must(filepath.Glob("/usr/lib/*/xtables/*.so"))(t)
-		for _, name := range []string{
-			"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore",
-		} {
-			programs = append(programs, Must(exec.LookPath(name))(t))
-		}
-		m.Build(t, h, append(programs, filepath.Join(KubernetesDir(t, version), "kube-proxy")), "k8s/kube-proxy:v"+version)
+		m.AddKubeProxy(t, h, version)
 	}
 	return m
+}
+
+// AddKubeProxy serves one version's, with this machine's iptables.
+func (m Mirror) AddKubeProxy(t testing.TB, h *Hangar, version string) {
+	t.Helper()
+	programs := Must(filepath.Glob("/usr/lib/*/xtables/*.so"))(t)
+	for _, name := range []string{
+		"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore",
+	} {
+		programs = append(programs, Must(exec.LookPath(name))(t))
+	}
+	m.Build(t, h, append(programs, filepath.Join(KubernetesDir(t, version), "kube-proxy")), "k8s/kube-proxy:v"+version)
 }
 
 // Build has `release build` make an image of some programs, and gives it some names.

@@ -24,8 +24,21 @@ import (
 //go:embed worker-lab.sh
 var script string
 
-// Host is the address of the tests' own side of the network.
-const Host = "10.77.0.1"
+// The addresses of the tests' own side of the network.
+const (
+	Host  = "10.77.0.1"
+	Host6 = "fd77::1"
+)
+
+// A Trait sets a machine apart from the usual one.
+type Trait string
+
+const (
+	// Routed is in a subnet of its own.
+	Routed Trait = "routed"
+	// Bare has no CNI plugins.
+	Bare Trait = "bare"
+)
 
 const insideVariable = "HANGAR_TEST_IN_LAB"
 
@@ -43,9 +56,17 @@ func command(ctx context.Context, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, "bash", append([]string{"-c", script, "worker-lab.sh"}, args...)...)
 }
 
+// Main is a TestMain that runs the tests inside the lab, with a suite.
+func Main(m *testing.M, suite **Suite) {
+	Enter()
+	*suite = NewSuite()
+	defer (*suite).Close()
+	m.Run()
+}
+
 // Enter is called first in TestMain. It runs the test program again inside the lab, and exits with it.
 func Enter() {
-	if os.Getenv(insideVariable) != "" || lacking() != "" {
+	if Inside() || lacking() != "" {
 		return
 	}
 	cmd := command(context.Background(), append([]string{"net"}, os.Args...)...)
@@ -61,29 +82,38 @@ func Enter() {
 	os.Exit(0)
 }
 
+// Inside reports whether this process runs in the lab.
+func Inside() bool { return os.Getenv(insideVariable) != "" }
+
 // Require skips a test that is not inside the lab.
 func Require(t testing.TB) {
 	t.Helper()
-	if os.Getenv(insideVariable) == "" {
+	if !Inside() {
 		Missing(t, lacking())
 	}
 }
 
 // A Machine has containerd running, and nothing else.
 type Machine struct {
-	Name, Address string
+	Name, Address, Address6 string
 	// Dir holds its etc, lib, log, opt and root.
 	Dir string
 }
 
 // Add starts the machine workerN, whose plug is pulled when the test ends.
-func Add(t testing.TB, suite *Suite, n int) *Machine {
+func Add(t testing.TB, suite *Suite, n int, traits ...Trait) *Machine {
 	t.Helper()
 	Require(t)
 	m := &Machine{
-		Name: fmt.Sprint("worker", n), Address: fmt.Sprint("10.77.0.", 10+n), Dir: Must(os.MkdirTemp(suite.Dir, "machine-"))(t),
+		Name:     fmt.Sprint("worker", n),
+		Address:  fmt.Sprint("10.77.0.", 10+n),
+		Address6: fmt.Sprint("fd77::", 10+n),
+		Dir:      Must(os.MkdirTemp(suite.Dir, "machine-"))(t),
 	}
-	Run(t, command(t.Context(), "add", m.Dir, strconv.Itoa(n))).OK(t)
+	if slices.Contains(traits, Routed) {
+		m.Address, m.Address6 = fmt.Sprintf("10.78.%d.2", n), fmt.Sprintf("fd78:%d::2", n)
+	}
+	Run(t, command(t.Context(), "add", m.Dir, strconv.Itoa(n), fmt.Sprint(traits))).OK(t)
 	t.Cleanup(func() {
 		if t.Failed() && m.Read("log/join.log") != "" {
 			t.Logf("%s: join said:\n%s\nits kubelet said:\n%s",

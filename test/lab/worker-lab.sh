@@ -4,11 +4,13 @@
 # host's cgroups, kernel settings or firewall. The network has no route out. Run as root.
 #
 #   worker-lab.sh install           Debian's containerd, runc, CNI plugins and iptables
-#   worker-lab.sh net CMD...        run CMD as 10.77.0.1 on a new network; all ends with it
-#   worker-lab.sh add DIR N         inside `net`: machine workerN at 10.77.0.(10+N), containerd running
+#   worker-lab.sh net CMD...        run CMD as 10.77.0.1 and fd77::1 on a new network; all ends with it
+#   worker-lab.sh add DIR N TRAIT...  inside `net`: machine workerN at 10.77.0.(10+N) and fd77::(10+N), containerd running
 #   worker-lab.sh on DIR CMD...     run CMD as root of that machine
 #   worker-lab.sh remove DIR        pull its plug
 #
+# A machine that is "routed" has a subnet of its own, at 10.78.N.2 and fd78:N::2. One that is "bare" has no CNI plugins.
+# If HANGAR_TEST_CONTAINERD names a directory, its containerd replaces Debian's inside `net`.
 # Every user must be able to reach DIR and the programs that a machine runs.
 set -euo pipefail
 
@@ -18,10 +20,10 @@ FIRST_UID=1000000
 die() { echo "worker-lab: $*" >&2; exit 1; }
 
 install() {
-	command -v containerd iptables busybox ip runc nft newuidmap | wc -l | grep -qx 7 && [[ -x /usr/lib/cni/ptp ]] && return
+	command -v containerd iptables busybox ip runc nft newuidmap jq | wc -l | grep -qx 8 && [[ -x /usr/lib/cni/ptp ]] && return
 	apt-get -qq update
 	DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends \
-		containerd runc containernetworking-plugins iproute2 iptables conntrack busybox-static nftables uidmap
+		containerd runc containernetworking-plugins iproute2 iptables conntrack busybox-static nftables uidmap jq
 }
 
 net() {
@@ -29,7 +31,11 @@ net() {
 		ip link set lo up
 		ip link add lab0 address 02:00:0a:4d:00:01 type bridge
 		ip addr add "$0/24" dev lab0
+		ip addr add fd77::1/64 dev lab0 nodad
 		ip link set lab0 up
+		for binary in ${HANGAR_TEST_CONTAINERD:+containerd containerd-shim-runc-v2}; do
+			mount --bind "$HANGAR_TEST_CONTAINERD/$binary" "/usr/bin/$binary"
+		done
 		"$@"; exit' $HOST "$@"
 }
 
@@ -40,17 +46,8 @@ on() {
 		env -i HOME=/root PATH="${LAB_PATH:+$LAB_PATH:}/usr/sbin:/usr/bin:/sbin:/bin" "${@:2}"
 }
 
-add() {
-	ip link show lab0 >/dev/null 2>&1 || die "add runs only inside '$0 net'"
-	mkdir -p "$1"
-	local dir n=$2 outer pid=
-	dir=$(realpath "$1")
-	mkdir "$dir"/{etc,lib,log,opt,root}
-	cp -a /etc/{passwd,group,nsswitch.conf,os-release,alternatives,protocols} "$dir/etc"
-	echo "nameserver $HOST" >"$dir/etc/resolv.conf"
-	echo "127.0.0.1 localhost worker$n" >"$dir/etc/hosts"
-	tr -d - </proc/sys/kernel/random/uuid >"$dir/etc/machine-id"
-	cat >"$dir/etc/containerd.toml" <<-END
+configure_containerd() {
+	cat >"$1/etc/containerd.toml" <<-END
 		version = 2
 		[plugins."io.containerd.grpc.v1.cri"]
 		sandbox_image = "registry.k8s.io/pause:lab"
@@ -59,11 +56,41 @@ add() {
 		disable_hugetlb_controller = true
 		restrict_oom_score_adj = true
 		[plugins."io.containerd.grpc.v1.cri".cni]
-		bin_dir = "/usr/lib/cni"
+		bin_dir = "$2"
 		conf_dir = "/etc/cni/net.d"
 		[plugins."io.containerd.grpc.v1.cri".registry]
 		config_path = "/etc/containerd/certs.d"
 	END
+	[[ ${HANGAR_TEST_CONTAINERD:-} ]] || return 0
+	# containerd 2 has no disable_cgroup.
+	cat >>"$1/etc/containerd.toml" <<-END
+		[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+		runtime_type = "io.containerd.runc.v2"
+		options = {BinaryName = "/opt/runc"}
+	END
+	command install /dev/stdin "$1/opt/runc" <<-'END'
+		#!/bin/bash
+		if [[ $* =~ create\ --bundle\ ([^ ]+) ]]; then
+			spec=$(jq -c 'del(.linux.cgroupsPath, .linux.resources)' "${BASH_REMATCH[1]}/config.json") || exit
+			echo "$spec" >"${BASH_REMATCH[1]}/config.json"
+		fi
+		exec runc --rootless=true "$@"
+	END
+}
+
+add() {
+	ip link show lab0 >/dev/null 2>&1 || die "add runs only inside '$0 net'"
+	mkdir -p "$1"
+	local dir n=$2 traits=${*:3} plugins=/usr/lib/cni outer pid=
+	local address=10.77.0.$((10 + n)) address6=fd77::$((10 + n)) gateway=$HOST gateway6=fd77::1
+	dir=$(realpath "$1")
+	mkdir "$dir"/{etc,lib,log,opt,root}
+	cp -a /etc/{passwd,group,nsswitch.conf,os-release,alternatives,protocols} "$dir/etc"
+	echo "nameserver $HOST" >"$dir/etc/resolv.conf"
+	echo "127.0.0.1 localhost worker$n" >"$dir/etc/hosts"
+	tr -d - </proc/sys/kernel/random/uuid >"$dir/etc/machine-id"
+	[[ $traits != *bare* ]] || plugins=/opt/cni/bin
+	configure_containerd "$dir" $plugins
 	chown -hR $FIRST_UID:$FIRST_UID "$dir"
 
 	# The machine's process 1 only reaps orphans.
@@ -77,7 +104,15 @@ add() {
 	echo "0 $FIRST_UID 65536" | tee "/proc/$pid/uid_map" >"/proc/$pid/gid_map"
 	echo "$pid" >"$dir/pid"
 	ip link add "worker$n" type veth peer name eth0 netns "$pid"
-	ip link set "worker$n" master lab0 up
+	if [[ $traits == *routed* ]]; then
+		address=10.78.$n.2 address6=fd78:$n::2 gateway=10.78.$n.1 gateway6=fd78:$n::1
+		ip addr add "$gateway/24" dev "worker$n"
+		ip addr add "$gateway6/64" dev "worker$n" nodad
+		echo 1 | tee /proc/sys/net/ipv4/ip_forward >/proc/sys/net/ipv6/conf/all/forwarding
+	else
+		ip link set "worker$n" master lab0
+	fi
+	ip link set "worker$n" up
 
 	on "$dir" bash -ec '
 		mount -t proc proc /proc
@@ -86,13 +121,15 @@ add() {
 		mount --make-rshared /
 		hostname "worker$1"
 		ip link set lo up
-		ip addr add "10.77.0.$((10 + $1))/24" dev eth0
+		ip addr add "$2/24" dev eth0
+		ip addr add "$4/64" dev eth0 nodad
 		ip link set eth0 up
-		ip route add default via "$2"
+		ip route add default via "$3"
+		ip route add default via "$5"
 		echo 1 >/proc/sys/net/ipv4/ip_forward
 		containerd --config /etc/containerd.toml </dev/null >/var/log/containerd.log 2>&1 &
 		until [[ -S /run/containerd/containerd.sock ]]; do kill -0 $! && sleep 0.05 || exit; done
-	' "$dir" "$n" $HOST || die "worker$n did not start; see $dir/log"
+	' "$dir" "$n" "$address" "$gateway" "$address6" "$gateway6" || die "worker$n did not start; see $dir/log"
 }
 
 remove() {
@@ -103,5 +140,5 @@ remove() {
 
 case ${1:-} in
 install | net | add | on | remove) "$@" ;;
-*) die "usage: $0 install | net CMD... | add DIR N | on DIR CMD... | remove DIR" ;;
+*) die "usage: $0 install | net CMD... | add DIR N TRAIT... | on DIR CMD... | remove DIR" ;;
 esac

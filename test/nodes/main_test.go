@@ -26,12 +26,7 @@ import (
 
 var suite *Suite
 
-func TestMain(m *testing.M) {
-	lab.Enter()
-	suite = NewSuite()
-	defer suite.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { lab.Main(m, &suite) }
 
 const (
 	nobody           = 65534

@@ -19,12 +19,7 @@ import (
 
 var suite *Suite
 
-func TestMain(m *testing.M) {
-	lab.Enter()
-	suite = NewSuite()
-	defer suite.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { lab.Main(m, &suite) }
 
 // definitions are OLM's CRDs, as a release has them.
 func definitions(t *testing.T) Layer {

@@ -31,12 +31,7 @@ import (
 
 var suite *Suite
 
-func TestMain(m *testing.M) {
-	lab.Enter()
-	suite = NewSuite()
-	defer suite.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { lab.Main(m, &suite) }
 
 // A world is one home on a disk of its own.
 type world struct {

@@ -59,7 +59,7 @@ func TestLocalNodesEnforceLimits(t *testing.T) {
 	pack := Command(t, "sh", "-c", `tar -cf "$0" --hard-dereference --exclude=host routes planes/nodes-*`, records)
 	pack.Dir = string(h.Home)
 	Run(t, pack).OK(t)
-	vm := lab.NewVM(t, h.Binary, records)
+	vm := lab.NewVM(t, lab.DebianDisk, h.Binary, records)
 	vm.Start(t)
 	vm.Run(t, "root", "loginctl enable-linger dev", "").OK(t)
 	for _, user := range []string{"dev", "root"} {

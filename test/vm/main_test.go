@@ -12,12 +12,7 @@ import (
 
 var suite *Suite
 
-func TestMain(m *testing.M) {
-	lab.Enter()
-	suite = NewSuite()
-	defer suite.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { lab.Main(m, &suite) }
 
 // await runs kubectl until it succeeds with some words in its output.
 func await(t *testing.T, guest Kubectl, words string, args ...string) {
@@ -32,4 +27,10 @@ func await(t *testing.T, guest Kubectl, words string, args ...string) {
 
 func logCluster(t *testing.T, guest Kubectl) {
 	t.Log(guest.Run(t, "", "get", "nodes,pods", "-A").Stdout, guest.Run(t, "", "events", "-A", "--types=Warning").Stdout)
+}
+
+func reboot(t *testing.T, vm *lab.VM) {
+	t.Helper()
+	vm.Run(t, "root", "touch /run/before; systemctl --no-block reboot", "")
+	vm.Await(t, "root", "test ! -e /run/before", "")
 }

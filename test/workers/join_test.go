@@ -125,4 +125,7 @@ func (w *world) leave(t *testing.T) {
 		t.Errorf("destroy left some of:\n%s", secrets)
 	}
 	w.machines[1].Run(t, "", w.Binary, "leave").OK(t)
+	if left := w.machines[1].Run(t, "", "ls", "/opt/cni/bin").OK(t); left != "" {
+		t.Errorf("leave left the CNI plugins %s", left)
+	}
 }

@@ -3,6 +3,7 @@ package workers
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,12 +17,7 @@ import (
 
 var suite *Suite
 
-func TestMain(m *testing.M) {
-	lab.Enter()
-	suite = NewSuite()
-	defer suite.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { lab.Main(m, &suite) }
 
 // A world is the cluster "demo", whose pool of that name has two machines.
 type world struct {
@@ -34,23 +30,48 @@ type world struct {
 
 const awkwardKey = `command="echo 'hi'; \"$(id)\"" ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA a comment with %n and ` + "`id`"
 
-// TestWorkers is one story, since each part needs the nodes of the one before.
-func TestWorkers(t *testing.T) {
-	lab.Require(t)
+// newWorld starts the cluster at the first of some versions, with machines that are yet to join. The second machine is in
+// another subnet, and has no CNI plugins.
+func newWorld(t *testing.T, address string, versions []string, flags ...string) *world {
 	w := &world{Hangar: suite.New(t)}
-	w.mirror = lab.StartMirror(t, w.Hangar, OlderKubernetes, Kubernetes)
-	w.OK(t, "up", "--bind-address", lab.Host)
-	w.OK(t, append([]string{"create", "cluster", "demo", "--wait", "--kubernetes-version", OlderKubernetes, "--node-pool-replicas=2",
-		"--ssh-key", WriteFile(t, "keys", "# a note\n"+awkwardKey+"\n")}, w.mirror.ClusterFlags()...)...)
-	w.guest, w.machines = w.Guest(t, "demo"), []*lab.Machine{lab.Add(t, suite, 1), lab.Add(t, suite, 2)}
+	w.Env = append(w.Env, PathOf(t, append([]string{Kubernetes}, versions...)...))
+	w.mirror = lab.StartMirror(t, w.Hangar, versions...)
+	w.OK(t, "up", "--bind-address", address)
+	create := []string{"create", "cluster", "demo", "--wait", "--kubernetes-version", versions[0], "--node-pool-replicas=2"}
+	w.OK(t, slices.Concat(create, flags, w.mirror.ClusterFlags())...)
+	w.guest = w.Guest(t, "demo")
+	w.machines = []*lab.Machine{lab.Add(t, suite, 1), lab.Add(t, suite, 2, lab.Routed, lab.Bare)}
 	lab.TuneKubeProxy(t, w.guest)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(w.Run(t, "get", "nodepools").Stdout, w.guest.Run(t, "", "get", "nodes,pods", "-A").Stdout, w.guest.Run(t, "", "events", "-A", "--types=Warning").Stdout)
+			t.Log(w.Run(t, "get", "nodepools").Stdout, w.guest.Run(t, "", "get", "nodes,pods", "-A", "-o=wide").Stdout,
+				w.guest.Run(t, "", "events", "-A", "--types=Warning").Stdout)
 		}
 	})
 	// From the start, nothing on the management side can open a connection to a worker.
-	Run(t, Command(t, "iptables", "-A", "OUTPUT", "-o", "lab0", "-m", "conntrack", "--ctstate", "NEW", "-j", "REJECT")).OK(t)
+	for _, link := range []string{"lab0", "worker2"} {
+		rule := []string{"OUTPUT", "-o", link, "-p", "tcp", "--syn", "-j", "REJECT"}
+		Run(t, Command(t, "iptables", append([]string{"-A"}, rule...)...)).OK(t)
+		t.Cleanup(func() { Run(t, Command(t, "iptables", append([]string{"-D"}, rule...)...)) })
+	}
+	return w
+}
+
+// joinBoth gives the pool the lab's configuration, and returns once both nodes are Ready.
+func (w *world) joinBoth(t *testing.T) {
+	w.configure(t, "")
+	w.userData = w.OK(t, "create", "ignition", "--nodepool=demo")
+	for _, m := range w.machines {
+		defer m.Join(t, w.Binary, w.userData)()
+	}
+}
+
+// TestWorkers is one story, since each part needs the nodes of the one before.
+func TestWorkers(t *testing.T) {
+	lab.Require(t)
+	w := newWorld(t, lab.Host, []string{OlderKubernetes, Kubernetes},
+		"--ssh-key", WriteFile(t, "keys", "# a note\n"+awkwardKey+"\n"),
+		"--cluster-cidr=10.132.0.0/14", "--cluster-cidr=fd01::/48", "--service-cidr=172.31.0.0/16", "--service-cidr=fd02::/112")
 
 	for _, part := range []struct {
 		name string
@@ -59,6 +80,8 @@ func TestWorkers(t *testing.T) {
 		{"a machine that is not fit is told why, and left as it was", w.unfitMachine},
 		{"two machines join", w.join},
 		{"pods reach Services on another node and the API", w.podsWork},
+		{"they do so by IPv6 too", w.overIPv6},
+		{"host ports work with and without the standard CNI plugins", w.hostPorts},
 		{"the API server reaches them through the tunnel", w.wayBack},
 		{"add-ons give volumes and load balancers, and pods get no metadata", w.addOns},
 		{"Ignition writes the files that join wrote", w.realIgnition},

@@ -54,7 +54,7 @@ func (w *world) podsWork(t *testing.T) {
 func (w *world) talk(t *testing.T) {
 	t.Helper()
 	own := w.guest.OK(t, "get", "pods", "-l=app=left", "-o=jsonpath={.items[0].status.podIP}")
-	Contains(t, w.eventually(t, " sees "+own+":", "exec", "deploy/left", "--", "probe", "get", "http://right"), "right-")
+	Contains(t, w.eventually(t, " sees "+net.JoinHostPort(own, ""), "exec", "deploy/left", "--", "probe", "get", "http://right"), "right-")
 }
 
 func (w *world) wayBack(t *testing.T) {

@@ -176,6 +176,9 @@ func (s *scope) ensureSupply() bool {
 	if distro.OfWorkers(s.served.Release).Traits().RendersWorkers {
 		fine = "the configuration is served, as the release's machine-config-operator rendered it"
 	}
+	if supply.Value.Agent.SHA256 == "" && s.pool.Spec.Arch != s.Resolver.Architecture {
+		fine += "; with no node agent for " + s.pool.Spec.Arch + ", machines can join only by `hangar join`"
+	}
 	s.conditions.Evaluate(v1beta1.ValidGeneratedPayload, v1beta1.ReasonInvalidImage, fine, supply.Err)
 	return supply.Done
 }

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/hangar-project/hangar/internal/daemon/home"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/lib/splice"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/release/registry"
@@ -77,6 +78,7 @@ func (a *agent) serve(ctx context.Context) error {
 	if err := errors.Join(a.disk.describeMachine(runtime), a.disk.passOnGates(ctx, s), a.listen(ctx, s, &background)); err != nil {
 		return err
 	}
+	a.prepareMachine(ctx, s, runtime)
 	a.closeUntilKnown(s)
 	a.ready(s)
 	api, name, err := a.disk.connect(ctx, s)
@@ -89,6 +91,22 @@ func (a *agent) serve(ctx context.Context) error {
 	}
 	background.Go(func() { a.keepVolumes(ctx, api, name) })
 	return a.follow(ctx, api, name, s)
+}
+
+// prepareMachine does what a node is better off with, but can start without.
+func (a *agent) prepareMachine(ctx context.Context, s ignition.Settings, r containerRuntime) {
+	if err := a.disk.takeOverReboots(ctx); err != nil {
+		a.log.Error("the machine may reboot itself with no drain", "error", err)
+	}
+	if err := a.disk.settleAddresses(s); err != nil {
+		a.log.Error("the kubelet is left to choose the node's address", "error", err)
+	}
+	if len(s.Mirrors) == 0 {
+		return
+	}
+	if err := a.disk.pointAtMirrors(ctx, r); err != nil {
+		a.log.Error("containerd ignores the mirrors", "error", err)
+	}
 }
 
 func (a *agent) listen(ctx context.Context, s ignition.Settings, background *sync.WaitGroup) error {
@@ -122,7 +140,9 @@ func (a *agent) listen(ctx context.Context, s ignition.Settings, background *syn
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: mirrors.MirrorServer(), ReadHeaderTimeout: 10 * time.Second}
+	// Each version of containerd asks for another tag of pause, and any of them will do.
+	handler := mirrors.MirrorServer(map[string]string{addons.PauseRepository: addons.PauseTag})
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
 	context.AfterFunc(ctx, func() {
 		_ = server.Close()
 		mirrors.Close()

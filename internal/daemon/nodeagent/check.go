@@ -59,7 +59,7 @@ func (d Disk) check(
 			"install it: `apt install iptables`, or `dnf install iptables-nft`")
 	}
 	if err == nil {
-		d.checkRuntime(runtime, change.Settings, &found)
+		d.checkRuntime(ctx, runtime, change.Settings, &found)
 	}
 	return found, runtime
 }
@@ -149,18 +149,22 @@ func (d Disk) checkKernel(config kubeletv1.KubeletConfiguration, version string,
 	}
 }
 
-func (d Disk) checkRuntime(r containerRuntime, s ignition.Settings, found *problem.List) {
-	missing := slices.DeleteFunc([]string{"loopback", "ptp", "host-local", "portmap"}, func(plugin string) bool {
-		return slices.ContainsFunc(r.cniBinDirs, func(dir string) bool { return d.exists(path.Join(dir, plugin)) })
-	})
-	if len(missing) > 0 && len(s.PodNetwork) > 0 {
-		found.Add("pod network", fmt.Sprintf("%s looks in %s, which lacks the CNI plugins %s",
-			r.name, strings.Join(r.cniBinDirs, " and "), strings.Join(missing, ", ")),
-			"put them there; the package is containernetworking-plugins")
+func (d Disk) checkRuntime(ctx context.Context, r containerRuntime, s ignition.Settings, found *problem.List) {
+	if len(s.PodNetwork) > 0 && d.needsOwnPlugin(r) && !d.canCreateIn(r.cniBinDirs[0]) {
+		found.Add("pod network", fmt.Sprintf("%s looks for CNI plugins in %s, which lacks them and cannot be written to",
+			r.name, r.cniBinDirs[0]), "install the package containernetworking-plugins")
 	}
-	if len(s.Mirrors) > 0 && r.hostsDirs != nil && !slices.Contains(r.hostsDirs, ignition.ContainerdHosts) {
-		found.Add("mirrors", r.name+" does not read "+ignition.ContainerdHosts+", so it would ignore them",
-			fmt.Sprintf(`set config_path = %q under [plugins."io.containerd.grpc.v1.cri".registry] in its config.toml, and restart it`,
-				ignition.ContainerdHosts))
+	if len(s.Mirrors) == 0 {
+		return
 	}
+	if c, ignores := ignoresMirrors(ctx, r); ignores && !d.canConfigure(c) {
+		found.Add("mirrors", r.name+" does not read "+ignition.ContainerdHosts+", so it would ignore them", c.advice())
+	}
+}
+
+func (d Disk) canCreateIn(dir string) bool {
+	for !d.exists(dir) {
+		dir = path.Dir(dir)
+	}
+	return unix.Access(d.path(dir), unix.W_OK) == nil
 }

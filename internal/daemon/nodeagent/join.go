@@ -24,7 +24,7 @@ import (
 
 // Choices are what is one machine's own, and stays the same through updates.
 type Choices struct {
-	// Name and Addresses, if empty, are left to the kubelet.
+	// Name and Addresses, if empty, are left to the kubelet, or to settleAddresses.
 	Name      string       `json:"name,omitempty"`
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 	SSHUser   string       `json:"sshUser,omitempty"`
@@ -204,7 +204,7 @@ func (d Disk) start(ctx context.Context, o Options, s ignition.Settings, change 
 		return errBusy
 	}
 	defer unlock()
-	kubelet := &foreground{flags: d.choices().flags(), warn: o.Warn}
+	kubelet := &foreground{disk: d, warn: o.Warn}
 	if change != nil {
 		kubelet.warnOf(change)
 	}

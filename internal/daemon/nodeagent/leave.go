@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -57,6 +56,8 @@ func Leave(ctx context.Context, progress, warn func(string)) (bool, error) {
 	for _, step := range []func() error{
 		func() error { return disk.removeNetwork(ctx, s, runtime) },
 		disk.removeKubeletDir,
+		disk.restoreContainerd,
+		func() error { return disk.giveBackReboots(ctx) },
 		func() error { return disk.installKeys(disk.choices().SSHUser, nil, warn) },
 		func() error { return os.RemoveAll(disk.path(ignition.StateDir)) },
 		func() error { return disk.Undo(s) },
@@ -86,8 +87,7 @@ func (d Disk) stopServices(ctx context.Context, s ignition.Settings) (unlock fun
 }
 
 func (d Disk) removeNetwork(ctx context.Context, s ignition.Settings, r containerRuntime) error {
-	config := path.Join(r.cniConfig, cniFile)
-	err := errors.Join(setRoutes(nil, nil), os.RemoveAll(d.path(config)), os.RemoveAll(d.path(leaseDir)))
+	err := errors.Join(setRoutes(nil, nil), d.removeCNI(r))
 	for _, forward := range s.Forwards {
 		err = errors.Join(err, ownAddress(forward.Listen.Addr(), false))
 	}

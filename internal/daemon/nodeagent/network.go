@@ -2,15 +2,12 @@ package nodeagent
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"net"
 	"net/netip"
 	"os"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/vishvananda/netlink"
@@ -55,6 +52,9 @@ func firewall(ctx context.Context, pods netip.Prefix, wanted bool) error {
 		binary, forwarding = "iptables", "/proc/sys/net/ipv4/ip_forward"
 	}
 	var err error
+	if wanted && pods.Addr().Is6() {
+		keepRouterAdvertisements()
+	}
 	if wanted {
 		err = os.WriteFile(forwarding, []byte("1"), 0)
 	}
@@ -77,6 +77,22 @@ func firewall(ctx context.Context, pods netip.Prefix, wanted bool) error {
 		}
 	}
 	return err
+}
+
+// keepRouterAdvertisements has a machine that learns its IPv6 routes from them go on doing so once it forwards.
+func keepRouterAdvertisements() {
+	routes, _ := netlink.RouteListFiltered(netlink.FAMILY_V6, &netlink.Route{Protocol: unix.RTPROT_RA}, netlink.RT_FILTER_PROTOCOL)
+	for _, route := range routes {
+		link, err := netlink.LinkByIndex(route.LinkIndex)
+		if err != nil {
+			continue
+		}
+		// Where it is 0, a daemon reads them in the kernel's place.
+		setting := "/proc/sys/net/ipv6/conf/" + link.Attrs().Name + "/accept_ra"
+		if now, _ := os.ReadFile(setting); string(now) == "1\n" {
+			_ = os.WriteFile(setting, []byte("2"), 0)
+		}
+	}
 }
 
 // podRoutes has, for the pods of each other node, that node's address.
@@ -118,62 +134,6 @@ func internalAddress(node *corev1.Node, v4 bool) netip.Addr {
 	return netip.Addr{}
 }
 
-// cniFile sorts before the sample networks that container runtimes come with.
-const cniFile = "05-hangar.conflist"
-
-// cniConfig joins each pod to its node by a link of its own. With no bridge, all its packets pass kube-proxy's rules.
-func cniConfig(node *corev1.Node) ([]byte, error) {
-	type subnet struct {
-		Subnet netip.Prefix `json:"subnet"`
-	}
-	type route struct {
-		To netip.Prefix `json:"dst"`
-	}
-	type ipam struct {
-		Type    string     `json:"type"`
-		DataDir string     `json:"dataDir"`
-		Ranges  [][]subnet `json:"ranges"`
-		Routes  []route    `json:"routes"`
-	}
-	type plugin struct {
-		Type         string          `json:"type"`
-		MTU          int             `json:"mtu,omitempty"`
-		IPAM         *ipam           `json:"ipam,omitempty"`
-		Capabilities map[string]bool `json:"capabilities,omitempty"`
-	}
-	addresses := &ipam{Type: "host-local", DataDir: leaseDir}
-	for _, pods := range podRanges(node) {
-		addresses.Ranges = append(addresses.Ranges, []subnet{{pods}})
-		addresses.Routes = append(addresses.Routes, route{netip.PrefixFrom(pods.Addr(), 0).Masked()})
-	}
-	return json.MarshalIndent(struct {
-		Version string   `json:"cniVersion"`
-		Name    string   `json:"name"`
-		Plugins []plugin `json:"plugins"`
-	}{"0.4.0", "hangar", []plugin{
-		{Type: "ptp", MTU: mtu(node), IPAM: addresses},
-		{Type: "portmap", Capabilities: map[string]bool{"portMappings": true}},
-	}}, "", "  ")
-}
-
-// leaseDir is emptied by a reboot, as the pods are.
-const leaseDir = "/run/hangar-pod-addresses"
-
-// mtu is that of the interface with the node's address, or 0.
-func mtu(node *corev1.Node) int {
-	interfaces, _ := net.Interfaces()
-	for _, i := range interfaces {
-		addresses, _ := i.Addrs()
-		for _, a := range addresses {
-			ip, _, _ := strings.Cut(a.String(), "/")
-			if slices.Contains(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip}) {
-				return i.MTU
-			}
-		}
-	}
-	return 0
-}
-
 // keepPodNetwork runs Hangar's own pod network until ctx ends.
 func (a *agent) keepPodNetwork(
 	ctx context.Context, api kubernetes.Interface, name string, s ignition.Settings, r containerRuntime,
@@ -201,8 +161,7 @@ func (a *agent) keepPodNetwork(
 		}
 		i := slices.IndexFunc(all, func(n *corev1.Node) bool { return n.Name == name && len(n.Spec.PodCIDRs) > 0 })
 		if i >= 0 {
-			config, configErr := cniConfig(all[i])
-			err = errors.Join(err, configErr, a.disk.write(path.Join(r.cniConfig, cniFile), 0o644, config))
+			err = errors.Join(err, a.disk.configureCNI(r, all[i]))
 		}
 		if err != nil && ctx.Err() == nil && err.Error() != lastFailure {
 			lastFailure = err.Error()

@@ -32,7 +32,7 @@ type containerRuntime struct {
 	systemdCgroups bool
 	cniBinDirs     []string
 	cniConfig      string
-	// hostsDirs is nil if the runtime does not say where it looks for mirrors.
+	// hostsDirs is where containerd 1 looks for mirrors. It is nil for other runtimes, which do not say.
 	hostsDirs []string
 }
 

@@ -28,7 +28,11 @@ func (a *agent) follow(ctx context.Context, api kubernetes.Interface, name strin
 	var notBefore time.Time
 	for ctx.Err() == nil {
 		var again <-chan time.Time
+		if a.disk.ownsReboots() {
+			again = time.After(sentinelPeriod)
+		}
 		for _, node := range nodes() {
+			a.rebootIfDrained(ctx, node)
 			desired := node.Annotations[ignition.DesiredAnnotation]
 			if desired != failed {
 				failure, notBefore = "", time.Time{}
@@ -75,11 +79,12 @@ func (a *agent) report(ctx context.Context, api kubernetes.Interface, node *core
 	}
 	want := node.DeepCopy()
 	annotations := map[string]string{
-		ignition.CurrentAnnotation:  s.Hash,
-		ignition.ShapeAnnotation:    s.Shape,
-		ignition.TrustAnnotation:    s.Trust,
-		ignition.FailureAnnotation:  failure,
-		ignition.CgroupV1Annotation: "",
+		ignition.CurrentAnnotation:        s.Hash,
+		ignition.ShapeAnnotation:          s.Shape,
+		ignition.TrustAnnotation:          s.Trust,
+		ignition.FailureAnnotation:        failure,
+		ignition.CgroupV1Annotation:       "",
+		ignition.RebootRequiredAnnotation: a.disk.wantedReboot(),
 	}
 	if a.disk.hasCgroupV1() && ptr.Deref(kubeletConfig(a.disk.ownDropIns()).FailCgroupV1, true) {
 		annotations[ignition.CgroupV1Annotation] = "true"

@@ -18,9 +18,14 @@ type Info struct {
 
 // Get reads the running binary's build information.
 func Get() Info {
+	build, _ := debug.ReadBuildInfo()
+	return Of(build)
+}
+
+// Of takes the version, the commit and etcd's version from a build's information, which may be nil.
+func Of(build *debug.BuildInfo) Info {
 	info := Info{Version: "devel", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-	build, ok := debug.ReadBuildInfo()
-	if !ok {
+	if build == nil {
 		return info
 	}
 	if v, tagged := strings.CutPrefix(build.Main.Version, "v"); tagged {

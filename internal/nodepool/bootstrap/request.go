@@ -115,10 +115,10 @@ func (v *request) findPool(ctx context.Context, key client.ObjectKey) (found boo
 }
 
 // supply returns what the pool's machines are given, once that is at hand.
-func (v *request) supply() (served Served, supply Supply, agent v1beta1.Program, err error) {
+func (v *request) supply() (served Served, supply Supply, err error) {
 	served, ok := v.secrets.Served()
 	if !ok {
-		return served, supply, agent, notYet("the pool has no valid configuration yet")
+		return served, supply, notYet("the pool has no valid configuration yet")
 	}
 	outcome := v.Supplies.Get(v.plane, v.pool, served)
 	what := "the kubelet"
@@ -130,7 +130,7 @@ func (v *request) supply() (served Served, supply Supply, agent v1beta1.Program,
 	} else if !outcome.Done {
 		err = notYet("the management side is getting " + what)
 	}
-	return served, outcome.Value, v.Supplies.agent(v.pool), err
+	return served, outcome.Value, err
 }
 
 func (v *request) payload(w http.ResponseWriter, r *http.Request) error {
@@ -140,7 +140,7 @@ func (v *request) payload(w http.ResponseWriter, r *http.Request) error {
 	if err := v.checkName(ctx, name); err != nil {
 		return err
 	}
-	served, supply, agent, err := v.supply()
+	served, supply, err := v.supply()
 	// A machine that is kept waiting has come too, and its pool has to say what it waits for.
 	if v.secrets.current() != nil && (joins || name != "") {
 		if err := v.secrets.markReached(ctx); err != nil {
@@ -155,7 +155,7 @@ func (v *request) payload(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return &httpError{code: http.StatusInternalServerError, text: "the configuration cannot be rendered: " + err.Error()}
 	}
-	delivery := ignition.Delivery{Kubelet: supply.Kubelet.SHA256, Agent: agent.SHA256, Taints: served.Taints}
+	delivery := ignition.Delivery{Kubelet: supply.Kubelet.SHA256, Agent: supply.Agent.SHA256, Taints: served.Taints}
 	if joins {
 		delivery.Authorization = r.Header.Get("Authorization")
 		delivery.BootstrapToken, err = v.records.Mint(ctx, v.pool.Name, name)
@@ -202,11 +202,11 @@ func (v *request) render(config ignition.Config, supply Supply) (rendered igniti
 }
 
 func (v *request) program(w http.ResponseWriter, r *http.Request) error {
-	_, supply, agent, err := v.supply()
+	_, supply, err := v.supply()
 	if err != nil {
 		return err
 	}
-	for _, p := range []v1beta1.Program{supply.Kubelet, agent} {
+	for _, p := range []v1beta1.Program{supply.Kubelet, supply.Agent} {
 		if p.SHA256 != "" && r.URL.Path == ignition.ProgramsPath+p.SHA256 {
 			http.ServeFile(w, r, v.Resolver.Store.Path(p))
 			return nil

@@ -27,6 +27,8 @@ const (
 // A Supply is what a pool's machines need of their release: a kubelet or, from OpenShift, a whole configuration.
 type Supply struct {
 	Kubelet v1beta1.Program
+	// Agent is empty if there is none for the pool's architecture, and its machines can bring their own.
+	Agent v1beta1.Program
 	// MachineConfig is a rendered one, as JSON. It holds secrets, and is kept only in memory.
 	MachineConfig []byte
 	// Progress says what is being done while it is not at hand.
@@ -46,16 +48,34 @@ type Supplies struct {
 // Get says how far the work is, and starts it if need be.
 func (s *Supplies) Get(plane *Plane, pool *v1beta1.NodePool, served Served) async.Result[Supply] {
 	tasks := s.Runner.For(client.ObjectKeyFromObject(pool).String())
-	if distro.OfWorkers(served.Release).Traits().RendersWorkers {
-		return async.Do(tasks, s.renderTask(plane, served))
-	}
 	task := s.kubeletTask(plane, served, pool.Spec.Arch)
+	if distro.OfWorkers(served.Release).Traits().RendersWorkers {
+		task = s.renderTask(plane, served)
+	}
+	task = s.withAgent(task, pool.Spec.Arch, pool.Spec.Platform.Type == v1beta1.NonePlatform)
 	result := async.Do(tasks, task)
-	if result.Done && !s.Resolver.Store.Has(result.Value.Kubelet) {
+	pruned := func(p v1beta1.Program) bool { return p.SHA256 != "" && !s.Resolver.Store.Has(p) }
+	if result.Done && (pruned(result.Value.Kubelet) || pruned(result.Value.Agent)) {
 		tasks.Cancel(supplyTask)
 		return async.Do(tasks, task)
 	}
 	return result
+}
+
+// withAgent adds the node agent. It is optional for machines that run `hangar join`.
+func (s *Supplies) withAgent(task async.Task[Supply], architecture string, optional bool) async.Task[Supply] {
+	run := task.Run
+	task.Input += architecture
+	task.Run = func(ctx context.Context, publish func(Supply)) (Supply, error) {
+		agent, err := s.Resolver.Agent(architecture)
+		if err != nil && !optional {
+			return Supply{}, err
+		}
+		supply, err := run(ctx, publish)
+		supply.Agent = agent
+		return supply, err
+	}
+	return task
 }
 
 // Forget is for a pool that is gone.

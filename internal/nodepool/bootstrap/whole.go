@@ -20,7 +20,7 @@ func (s *Supplies) Whole(
 	return func(ctx context.Context, machine string, to io.Writer) error {
 		supply := s.Get(plane, pool, served)
 		config := plane.Config(served)
-		agent := s.agent(pool)
+		agent := supply.Value.Agent
 		if supply.Err != nil {
 			return supply.Err
 		}
@@ -46,14 +46,6 @@ func (s *Supplies) Whole(
 			delivery.Kubelet: s.Resolver.Store.Path(supply.Value.Kubelet), delivery.Agent: s.Resolver.Store.Path(agent),
 		})
 	}
-}
-
-// agent is Hangar itself, if the pool's machines can run that.
-func (s *Supplies) agent(pool *v1beta1.NodePool) (agent v1beta1.Program) {
-	if pool.Spec.Arch == s.Resolver.Architecture {
-		return s.Resolver.Self
-	}
-	return agent
 }
 
 func (s Supply) render(config ignition.Config, pool string) (ignition.Rendered, error) {

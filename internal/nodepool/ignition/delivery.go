@@ -63,6 +63,7 @@ func (d Delivery) Payload(rendered Rendered, c Cluster) ([]byte, error) {
 			Contexts:  []clientcmdv1.NamedContext{{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: name}}},
 		})
 		files = append(append(files, rendered.firstBoot...), file(rendered.bootstrapFile, 0o600, kubeconfig))
+		rendered.Storage.Links = slices.Concat(rendered.Storage.Links, rendered.enablingLinks)
 	}
 	if rendered.Storage.Files = files; err != nil {
 		return nil, err

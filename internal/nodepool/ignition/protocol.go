@@ -110,4 +110,7 @@ const (
 	TrustAnnotation = "hangar.dev/current-trust"
 	// CgroupV1Annotation is on a Node whose machine has cgroups of version 1, and no setting of its own that allows them.
 	CgroupV1Annotation = "hangar.dev/cgroup-v1"
+	// RebootRequiredAnnotation has the ID of a boot that the agent wants to end, and RebootAnnotation lets it.
+	RebootRequiredAnnotation = "hangar.dev/reboot-required"
+	RebootAnnotation         = "hangar.dev/reboot"
 )

@@ -18,12 +18,18 @@ type Rendered struct {
 	// These say where its kubelet looks for two of a Delivery's files, and what only a machine that joins gets.
 	bootstrapFile, taintsFile string
 	firstBoot                 []igntypes.File
+	enablingLinks             []igntypes.Link
 }
 
 // Render is for a pool of plain Kubernetes. pool is its namespace and name.
 func Render(c Config, pool string) (Rendered, error) {
 	config, err := render(c, pool)
-	return Rendered{Config: config, bootstrapFile: BootstrapFile, taintsFile: taintsFile}, err
+	return Rendered{
+		Config:        config,
+		bootstrapFile: BootstrapFile,
+		taintsFile:    taintsFile,
+		enablingLinks: enablingLinks(config.Systemd.Units),
+	}, err
 }
 
 func render(c Config, pool string) (igntypes.Config, error) {

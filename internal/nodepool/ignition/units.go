@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/coreos/go-systemd/v22/unit"
 	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
+	"k8s.io/utils/ptr"
 )
 
 // RuntimeUnits are the container runtimes that a node may have.
@@ -50,6 +52,30 @@ func units(proxied bool) []igntypes.Unit {
 		}
 	}
 	return all
+}
+
+// enablingLinks are those that `systemctl enable` would make. Ignition only writes a preset, which systemd skips on an
+// image whose machine-id is empty.
+func enablingLinks(all []igntypes.Unit) (links []igntypes.Link) {
+	suffixes := map[string]string{"WantedBy": ".wants", "RequiredBy": ".requires"}
+	for _, u := range all {
+		if !ptr.Deref(u.Enabled, false) || u.Contents == nil || strings.Contains(u.Name, "@.") {
+			continue
+		}
+		options, _ := unit.DeserializeOptions(strings.NewReader(*u.Contents)) // Ignition's parser has accepted it
+		for _, option := range options {
+			if option.Section != "Install" || suffixes[option.Name] == "" {
+				continue
+			}
+			for target := range strings.FieldsSeq(option.Value) {
+				links = append(links, igntypes.Link{
+					Node:          igntypes.Node{Path: path.Join(UnitDir, target+suffixes[option.Name], u.Name), Overwrite: new(true)},
+					LinkEmbedded1: igntypes.LinkEmbedded1{Target: path.Join(UnitDir, u.Name)},
+				})
+			}
+		}
+	}
+	return links
 }
 
 func unitText(options ...*unit.UnitOption) *string {

@@ -50,6 +50,7 @@ func TestManager(t *testing.T) {
 		"drift in the registration policy is undone":               (*world).policyDrift,
 		"a platform's node whose claim is lost stays a member":     (*world).lostClaim,
 		"an update cordons, drains, applies and uncordons":         (*world).update,
+		"a node that asks for a reboot is drained first":           (*world).reboot,
 		"a drain waits for a budget until its timeout":             (*world).drain,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -207,6 +208,28 @@ func (w *world) update() {
 	applied := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "new"}}}`, ignition.CurrentAnnotation)
 	Must(w.api.CoreV1().Nodes().Patch(w.Context(), "a", types.MergePatchType, applied, metav1.PatchOptions{}))(w)
 	w.await("it is uncordoned", func(Report) bool { return !w.node("a").Spec.Unschedulable })
+}
+
+func (w *world) reboot() {
+	w.join("a")
+	w.guardedPod("a")
+	patch := func(text string, args ...any) {
+		Must(w.api.CoreV1().Nodes().Patch(w.Context(), "a", types.MergePatchType, fmt.Appendf(nil, text, args...),
+			metav1.PatchOptions{}, "status"))(w)
+	}
+	const boot = `{"metadata": {"annotations": {%q: %s}}, "status": {"nodeInfo": {"bootID": %q}}}`
+	patch(boot, ignition.RebootRequiredAnnotation, `"first"`, "first")
+	w.await("the budget holds", func(r Report) bool { return strings.Contains(r.Nodes[0].Updating, "PodDisruptionBudget") })
+	if node := w.node("a"); !node.Spec.Unschedulable || node.Annotations[ignition.RebootAnnotation] != "" {
+		w.Fatalf("before its drain has ended, the node is %+v", node)
+	}
+	Check(w, w.api.PolicyV1().PodDisruptionBudgets("default").Delete(w.Context(), "app", metav1.DeleteOptions{}))
+	w.await("it is told", func(Report) bool { return w.node("a").Annotations[ignition.RebootAnnotation] == "first" })
+	patch(boot, ignition.RebootRequiredAnnotation, "null", "second")
+	w.await("it is uncordoned", func(Report) bool {
+		node := w.node("a")
+		return !node.Spec.Unschedulable && node.Annotations[ignition.RebootAnnotation] == ""
+	})
 }
 
 func (w *world) drain() {

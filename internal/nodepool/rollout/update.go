@@ -20,6 +20,8 @@ type update struct {
 	Cordoned bool `json:"cordoned,omitempty"`
 	// Refresh says that it only gets other CAs or credentials, and is neither cordoned nor drained.
 	Refresh bool `json:"refresh,omitempty"`
+	// Reboot is the ID of the boot that is to end. The node then keeps its configuration.
+	Reboot string `json:"reboot,omitempty"`
 }
 
 func isUpdating(node *corev1.Node) bool { return node.Annotations[updateAnnotation] != "" }
@@ -39,6 +41,11 @@ func (pool Pool) needsUpdate(node *corev1.Node) bool {
 		return pool.Refresh
 	}
 	return pool.Roll
+}
+
+func wantsReboot(node *corev1.Node) bool {
+	boot := node.Annotations[ignition.RebootRequiredAnnotation]
+	return boot != "" && boot == node.Status.NodeInfo.BootID
 }
 
 // whyUnfit says why a node could not run the configuration that it is to get, or "".
@@ -62,7 +69,7 @@ func nextToUpdate(pool Pool, nodes []*corev1.Node) (names []string) {
 	}
 	for _, node := range nodes {
 		switch {
-		case isUpdating(node), !pool.needsUpdate(node), pool.whyUnfit(node) != "":
+		case isUpdating(node), !pool.needsUpdate(node) && !wantsReboot(node), pool.whyUnfit(node) != "":
 		case pool.Remove, Unready(node) != "":
 			names = append(names, node.Name)
 		case budget > 0:
@@ -75,7 +82,12 @@ func nextToUpdate(pool Pool, nodes []*corev1.Node) (names []string) {
 
 // beginUpdate changes a copy of a node, and says what is waited for.
 func (p *pass) beginUpdate(pool Pool, node *corev1.Node) string {
-	u := update{Since: metav1.NewTime(p.now), Cordoned: node.Spec.Unschedulable, Refresh: pool.onlyRefreshes(node)}
+	u := update{Since: metav1.NewTime(p.now), Cordoned: node.Spec.Unschedulable}
+	if pool.needsUpdate(node) {
+		u.Refresh = pool.onlyRefreshes(node)
+	} else {
+		u.Reboot = node.Status.NodeInfo.BootID
+	}
 	text, _ := json.Marshal(u)
 	node.Annotations[updateAnnotation] = string(text)
 	if u.Refresh {
@@ -93,12 +105,12 @@ func (p *pass) continueUpdate(ctx context.Context, pool Pool, node *corev1.Node)
 		continueRefresh(pool, node)
 		return "is getting other keys"
 	}
-	if node.Annotations[ignition.CurrentAnnotation] == pool.Hash && !pool.Remove {
+	if !pool.Remove && u.isDone(pool, node) {
 		endUpdate(node)
 		node.Spec.Unschedulable = u.Cordoned
 		return "is being uncordoned"
 	}
-	if node.Annotations[ignition.DesiredAnnotation] == "" {
+	if node.Annotations[ignition.DesiredAnnotation] == "" && node.Annotations[ignition.RebootAnnotation] == "" {
 		waiting, err := drain(ctx, p.API, node, pool.DrainTimeout, p.now.Sub(u.Since.Time))
 		p.collect(err)
 		if waiting != "" {
@@ -110,11 +122,22 @@ func (p *pass) continueUpdate(ctx context.Context, pool Pool, node *corev1.Node)
 		p.deleteNode(ctx, node.Name, "its pool is being deleted")
 		return "is being deleted"
 	}
+	if u.Reboot != "" {
+		node.Annotations[ignition.RebootAnnotation] = u.Reboot
+		return "is rebooting"
+	}
 	if !pool.Roll {
 		return "waits for its configuration to be served"
 	}
 	node.Annotations[ignition.DesiredAnnotation] = pool.Hash
 	return "is applying the configuration"
+}
+
+func (u update) isDone(pool Pool, node *corev1.Node) bool {
+	if u.Reboot != "" {
+		return node.Annotations[ignition.RebootRequiredAnnotation] != u.Reboot && Unready(node) == ""
+	}
+	return node.Annotations[ignition.CurrentAnnotation] == pool.Hash
 }
 
 // continueRefresh is for a node that keeps its pods. If the pool changes its shape meanwhile, the node
@@ -134,4 +157,5 @@ func continueRefresh(pool Pool, node *corev1.Node) {
 func endUpdate(node *corev1.Node) {
 	delete(node.Annotations, updateAnnotation)
 	delete(node.Annotations, ignition.DesiredAnnotation)
+	delete(node.Annotations, ignition.RebootAnnotation)
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -21,11 +22,32 @@ type source struct {
 	get  func() ([]v1beta1.Program, error)
 }
 
+// ownMirrors is the source of what a cluster's own mirrors served under a tag. No other cluster is given that.
+const ownMirrors = "the cluster's mirrors"
+
+// imageSource names where a request gets upstream's images.
+func (r *Resolver) imageSource(request Request) string {
+	if slices.ContainsFunc(r.mirrorsOf(request), func(rule registry.MirrorRule) bool { return rule.ByTag }) {
+		return ownMirrors
+	}
+	return "the Kubernetes project's images"
+}
+
+// mirrorsOf leaves out the rules for tags where releases are restricted, since those could put any binary under an
+// allowed name.
+func (r *Resolver) mirrorsOf(request Request) registry.Mirrors {
+	rules := slices.Clone(request.Mirrors)
+	for i := range rules {
+		rules[i].ByTag = rules[i].ByTag && len(r.Allowed) == 0
+	}
+	return rules
+}
+
 func (r *Resolver) builtinControlPlane(
-	ctx context.Context, client *registry.Client, rel *release.Release, progress Progress,
+	ctx context.Context, request Request, client *registry.Client, rel *release.Release, progress Progress,
 ) ([]v1beta1.Program, error) {
 	want := r.controlPlane(rel)
-	images := source{"the Kubernetes project's images", func() ([]v1beta1.Program, error) {
+	images := source{r.imageSource(request), func() ([]v1beta1.Program, error) {
 		return r.imagePrograms(ctx, client, rel, want, progress)
 	}}
 	programs, err := r.upstreamPrograms(ctx, want, rel.Version, progress, images)
@@ -41,7 +63,7 @@ func (r *Resolver) builtinControlPlane(
 
 // upstreamPrograms takes upstream Kubernetes, at exactly that version, from the first source that has it.
 func (r *Resolver) upstreamPrograms(
-	ctx context.Context, want wanted, version string, progress Progress, last source,
+	ctx context.Context, want wanted, version string, progress Progress, last ...source,
 ) ([]v1beta1.Program, error) {
 	done, err := r.fetching.Lock(ctx, want.condaPackage+version)
 	if err != nil {
@@ -52,15 +74,14 @@ func (r *Resolver) upstreamPrograms(
 		progress(fmt.Sprintf("Kubernetes %s is in the store", version))
 		return programs, nil
 	}
-	sources := []source{last}
+	sources := last
 	if want.architecture == r.Architecture {
-		sources = []source{
+		sources = append([]source{
 			{"PATH", func() ([]v1beta1.Program, error) {
 				return r.fromDirs(ctx, want, filepath.SplitList(os.Getenv("PATH")), version)
 			}},
 			{"conda-forge", func() ([]v1beta1.Program, error) { return r.fromCondaForge(ctx, want, version, progress) }},
-			last,
-		}
+		}, last...)
 	}
 	failures := ""
 	for _, source := range sources {
@@ -74,6 +95,9 @@ func (r *Resolver) upstreamPrograms(
 		}
 		for i := range programs {
 			programs[i].Source = source.name
+			if source.name == ownMirrors {
+				continue
+			}
 			if err := r.Store.Remember(r.builtinKey(want, version, programs[i].Name), programs[i]); err != nil {
 				return nil, err
 			}

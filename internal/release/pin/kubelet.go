@@ -3,6 +3,7 @@ package pin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,10 +13,11 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/release"
+	"github.com/hangar-project/hangar/internal/release/registry"
 )
 
 const (
-	kubelet           = "kubelet"
+	kubelet           = release.Kubelet
 	upstreamDownloads = "https://dl.k8s.io"
 )
 
@@ -48,8 +50,8 @@ func (r *Resolver) Kubelet(
 		return p, nil
 	}
 	if of.KubeletImage == "" {
-		p, err := r.upstreamNodeProgram(ctx, kubelet, of.KubernetesVersion, architecture, progress)
-		if err != nil {
+		p, err := r.upstreamNodeProgram(ctx, request, kubelet, of.KubernetesVersion, architecture, progress)
+		if err != nil || p.Source == ownMirrors {
 			return p, err
 		}
 		return p, r.Store.Remember(key, p)
@@ -58,6 +60,9 @@ func (r *Resolver) Kubelet(
 	programs, err := r.kubeletOfImage(ctx, request, wantedOnNodes(kubelet, of.KubernetesVersion, architecture), progress)
 	if err != nil {
 		return v1beta1.Program{}, err
+	}
+	if !strings.HasPrefix(of.KubeletImage, "sha256:") && r.imageSource(request) == ownMirrors {
+		return programs[0], nil
 	}
 	return programs[0], r.Store.Remember(key, programs[0])
 }
@@ -85,16 +90,56 @@ func wantedOnNodes(name, version, architecture string) wanted {
 }
 
 func (r *Resolver) upstreamNodeProgram(
-	ctx context.Context, name, version, architecture string, progress Progress,
+	ctx context.Context, request Request, name, version, architecture string, progress Progress,
 ) (v1beta1.Program, error) {
+	want := wantedOnNodes(name, version, architecture)
+	mirrors := source{r.imageSource(request), func() ([]v1beta1.Program, error) {
+		return r.fromMirrors(ctx, request, release.UpstreamComponent(name, version), want, progress)
+	}}
 	downloads := source{"the Kubernetes project's downloads", func() ([]v1beta1.Program, error) {
 		return r.downloadProgram(ctx, name, version, architecture, progress)
 	}}
-	programs, err := r.upstreamPrograms(ctx, wantedOnNodes(name, version, architecture), version, progress, downloads)
+	programs, err := r.upstreamPrograms(ctx, want, version, progress, mirrors, downloads)
 	if err != nil {
 		return v1beta1.Program{}, err
 	}
 	return programs[0], nil
+}
+
+// fromMirrors asks only the mirrors of a component's image, as in an air gap.
+func (r *Resolver) fromMirrors(
+	ctx context.Context, request Request, component release.Component, want wanted, progress Progress,
+) (programs []v1beta1.Program, _ error) {
+	upstream, err := registry.ParseRef(component.Image)
+	if err != nil {
+		return nil, err
+	}
+	client, err := r.client(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	err = errors.New("no mirror is set for " + upstream.Name())
+	for _, mirror := range client.MirrorsOf(upstream) {
+		component.Image = mirror.String()
+		programs, err = r.imagePrograms(ctx, client, &release.Release{Components: []release.Component{component}}, want, progress)
+		if err == nil {
+			break
+		}
+	}
+	return programs, err
+}
+
+// Agent stores the node agent for the workers of an architecture.
+func (r *Resolver) Agent(architecture string) (v1beta1.Program, error) {
+	if architecture == r.Architecture {
+		return r.Self, nil
+	}
+	path, err := release.FindAgent(architecture)
+	if err != nil {
+		return v1beta1.Program{}, err
+	}
+	return r.Store.AddFile("hangar-"+architecture, path)
 }
 
 func (r *Resolver) kubeletOfImage(

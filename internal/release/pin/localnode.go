@@ -12,7 +12,7 @@ import (
 
 // NodeProgram stores upstream's kubelet or kube-proxy for this machine.
 func (r *Resolver) NodeProgram(ctx context.Context, name, version string, progress Progress) (v1beta1.Program, error) {
-	return r.upstreamNodeProgram(ctx, name, version, r.Architecture, progress)
+	return r.upstreamNodeProgram(ctx, Request{}, name, version, r.Architecture, progress)
 }
 
 // CoreDNS stores the one on PATH, or else conda-forge's.

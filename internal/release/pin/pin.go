@@ -83,7 +83,7 @@ func (r *Resolver) Release(ctx context.Context, request Request, progress Progre
 	if r.Runtime.Images {
 		pinned.Programs, err = r.programsInImages(ctx, client, rel, rel.ControlPlane())
 	} else if rel.Artifact == nil {
-		pinned.Programs, err = r.builtinControlPlane(ctx, client, rel, progress)
+		pinned.Programs, err = r.builtinControlPlane(ctx, request, client, rel, progress)
 	} else {
 		pinned.Programs, err = r.imagePrograms(ctx, client, rel, r.controlPlane(rel), progress)
 	}
@@ -123,7 +123,7 @@ func describe(rel *release.Release) (v1beta1.PinnedRelease, manifests.Files, err
 }
 
 func (r *Resolver) client(ctx context.Context, request Request) (_ *registry.Client, err error) {
-	own := registry.Options{Mirrors: request.Mirrors, TrustBundle: request.TrustBundle}
+	own := registry.Options{Mirrors: r.mirrorsOf(request), TrustBundle: request.TrustBundle}
 	management := registry.Options{}
 	if request.PullSecret != nil {
 		if own.Credentials, err = registry.ParseCredentials(request.PullSecret); err != nil {

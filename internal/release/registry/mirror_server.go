@@ -15,8 +15,9 @@ import (
 
 // MirrorServer answers a container runtime's pulls from the client's mirrors, and never from a
 // source, which the runtime can ask itself. It lets containerd, which knows mirrors only of whole
-// hosts, follow the same rules as Hangar and CRI-O.
-func (c *Client) MirrorServer() http.Handler {
+// hosts, follow the same rules as Hangar and CRI-O. spareTags has, by repository, a tag that stands in for any that
+// the mirrors lack.
+func (c *Client) MirrorServer(spareTags map[string]string) http.Handler {
 	route := regexp.MustCompile(`^/v2/(.+)/(manifests|blobs)/([^/]+)$`)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		parts := route.FindStringSubmatch(r.URL.Path)
@@ -37,7 +38,11 @@ func (c *Client) MirrorServer() http.Handler {
 			return
 		}
 		failure := &Error{Ref: ref}
-		for _, location := range c.mirrorsOf(ref) {
+		locations := c.MirrorsOf(ref)
+		if spare := spareTags[ref.Name()]; spare != "" && ref.Digest == "" {
+			locations = append(locations, c.MirrorsOf(ref.WithTag(spare))...)
+		}
+		for _, location := range locations {
 			if err = serve(w, r, location); err == nil {
 				return
 			}
@@ -47,8 +52,9 @@ func (c *Client) MirrorServer() http.Handler {
 	})
 }
 
-// mirrorsOf includes, for a digest, the mirrors of tags: the parts of a tagged image are asked for by digest.
-func (c *Client) mirrorsOf(ref Ref) []Ref {
+// MirrorsOf leaves out the source. For a digest it includes the mirrors of tags: the parts of a tagged image are asked for
+// by digest.
+func (c *Client) MirrorsOf(ref Ref) []Ref {
 	places := c.options.Mirrors.Locations(ref)
 	if ref.Digest != "" {
 		for _, place := range c.options.Mirrors.Locations(ref.WithTag("any")) {

@@ -76,6 +76,12 @@ const (
 	ReservedPorts         = "reservedPorts"
 )
 
+// The image of a pod's sandbox. The container runtime picks the tag, and this is the one that a mirrored release has.
+const (
+	PauseRepository = "registry.k8s.io/pause"
+	PauseTag        = "3.10.2"
+)
+
 // Images has the repository and tag of each component that is not part of Kubernetes itself.
 func Images(kubernetesVersion string) map[string]string {
 	return map[string]string{
