@@ -135,6 +135,9 @@ func (m *Machine) Unplug(t testing.TB) {
 func tail(text string) string {
 	// The kubelet's plain news would drown the rest.
 	lines := slices.DeleteFunc(strings.Split(text, "\n"), regexp.MustCompile(`^I\d{4} `).MatchString)
+	if i := slices.IndexFunc(lines, regexp.MustCompile(`^panic: `).MatchString); i >= 0 {
+		return strings.Join(lines[i:min(i+20, len(lines))], "\n")
+	}
 	return strings.Join(lines[max(0, len(lines)-8):], "\n")
 }
 

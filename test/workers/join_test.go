@@ -65,7 +65,7 @@ spec:
 
 // realIgnition has a third machine boot as an Ignition-based system would, short of starting its units.
 func (w *world) realIgnition(t *testing.T) {
-	m, program := lab.Add(t, suite, 3), filepath.Join(suite.Dir, "ignition")
+	m, program := lab.Add(t, suite, 3, lab.Bare), filepath.Join(suite.Dir, "ignition")
 	Run(t, Command(t, "install", Program(t, "ignition"), program)).OK(t)
 	for _, config := range []string{w.userData, w.OK(t, "create", "ignition", "--nodepool=demo", "--payload")} {
 		Run(t, Command(t, Program(t, "ignition-validate"), WriteFile(t, "config.ign", config))).OK(t)

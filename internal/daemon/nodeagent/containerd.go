@@ -21,9 +21,10 @@ import (
 )
 
 const (
-	containerdUnit   = "containerd.service"
-	containerdFile   = "/etc/containerd/config.toml"
-	containerdDropIn = ignition.UnitDir + "/" + containerdUnit + ".d/50-hangar-config.conf"
+	containerdUnit = "containerd.service"
+	containerdFile = "/etc/containerd/config.toml"
+	// containerdDropIn sorts after those that the system came with.
+	containerdDropIn = ignition.UnitDir + "/" + containerdUnit + ".d/zz-hangar-config.conf"
 	editedHeader     = "# Hangar has set the registry's config_path. `hangar leave` puts back what was here before.\n"
 	imagesPlugin     = "io.containerd.cri.v1.images"
 	criPlugin        = "io.containerd.grpc.v1.cri"
