@@ -26,7 +26,8 @@ func TestHangarComesBackByItself(t *testing.T) {
 	}()
 	// The image has no polkit, which would let the user do this.
 	vm.Run(t, "root", "loginctl enable-linger dev", "").OK(t)
-	vm.Run(t, "dev", inHome+"hangar up --at-boot --cluster demo; kubectl create configmap kept", "").OK(t)
+	// Emulated, a first start can take longer than Hangar allows it. The next one goes on from there.
+	vm.Await(t, "dev", inHome+"hangar up --at-boot --cluster demo; kubectl create configmap kept", "created")
 	vm.Run(t, "root", "sync", "").OK(t)
 
 	vm.CutPower()

@@ -36,10 +36,10 @@ func TestEveryMinorInTurn(t *testing.T) {
 
 			w.OK(t, "upgrade", "cluster", "demo", "--kubernetes-version", version, "--wait")
 			w.eventually(t, `"v`+version+`"`, "get", "--raw=/version")
-			w.OK(t, "upgrade", "nodepool", "demo", "--kubernetes-version", version, "--wait")
+			w.upgradePool(t, version)
 			w.eventually(t, "v"+version+" v"+version, "get", "nodes", "-o=jsonpath={.items[*].status.nodeInfo.kubeletVersion}")
 			w.await(t, v1beta1.Ready, metav1.ConditionTrue, "Ready nodes: 2")
-			w.guest.OK(t, "rollout", "status", "-n=kube-system", "daemonset/kube-proxy", "--timeout=3m")
+			w.guest.OK(t, "rollout", "status", "-n=kube-system", "daemonsets", "--timeout=5m")
 			w.eventually(t, "right-", "exec", "deploy/left", "--", "probe", "get", "http://right")
 			writer.AwaitMore(t)
 		}) {
@@ -47,6 +47,19 @@ func TestEveryMinorInTurn(t *testing.T) {
 		}
 	}
 	writer.Verify(t)
+}
+
+func (w *world) upgradePool(t *testing.T, version string) {
+	// A kubelet resizes the pods with requests that 1.32 started, and panics if they have no cgroup, as in the lab.
+	if kubeversion.Minor(version) == 33 {
+		w.guest.OK(t, "create", "quota", "none", "-n=kube-system", "--hard=pods=0")
+		defer func() {
+			w.guest.OK(t, "delete", "quota", "none", "-n=kube-system")
+			w.guest.OK(t, "annotate", "daemonsets", "--all", "-n=kube-system", "example.com/backoff=over")
+		}()
+		w.guest.OK(t, "delete", "pods", "-n=kube-system", "--all", "--grace-period=1")
+	}
+	w.OK(t, "upgrade", "nodepool", "demo", "--kubernetes-version", version, "--wait")
 }
 
 // brokenRelease has a version's real API server, which gets to write to the cluster's data, and no working scheduler.
