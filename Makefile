@@ -172,11 +172,12 @@ lint: check-programs ## Run go vet and golangci-lint, and check that Hangar buil
 generate: check-programs ## Write the CRDs, the deep-copy and gRPC code, and the reference pages
 	go -C tools build -o ../bin/ tool
 	"$(HANGAR_TEST_PROGRAMS)/bin/buf" generate --template internal/olm/catalog/api/buf.gen.yaml
-	bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
+	bin/controller-gen object crd 'paths={./api/hangar/...,./api/hypershift/...}' output:crd:dir=config/crd
+	bin/controller-gen object crd paths=./api/clusterapi/... output:crd:dir=config/clusterapi
 	bin/controller-gen rbac:roleName=hangar-operator paths=./internal/... output:rbac:dir=config/rbac
 	go run ./hack/reference docs config/default/hangar.yaml
 
-GENERATED = api internal/olm/catalog/api config/crd config/rbac config/default docs/cli.md docs/api.md
+GENERATED = api internal/olm/catalog/api config/crd config/clusterapi config/rbac config/default docs/cli.md docs/api.md
 checksums = find $(GENERATED) -type f | sort | xargs sha256sum
 
 check-generated: ## Fail if a generated file or go.mod is out of date

@@ -1093,6 +1093,13 @@ spec:
                           rule: duration(self) >= duration('1m') && duration(self)
                             <= duration('43800h')
                     type: object
+                  cloudController:
+                    description: Disabled keeps Hangar from running the platform's
+                      cloud controller, as when the cluster has one of your own.
+                    enum:
+                    - Enabled
+                    - Disabled
+                    type: string
                   components:
                     description: Flags and resources of individual components.
                     items:
@@ -1178,6 +1185,14 @@ spec:
                         type: array
                         x-kubernetes-list-type: set
                     type: object
+                  encapsulation:
+                    description: |-
+                      When the built-in pod network wraps packets between nodes in VXLAN. If unset, Always where the platform needs that, and
+                      otherwise CrossSubnet.
+                    enum:
+                    - CrossSubnet
+                    - Always
+                    type: string
                   featureGates:
                     additionalProperties:
                       type: boolean
@@ -1387,7 +1402,8 @@ spec:
                   rule: '!has(self.deletionPolicy) || self.deletionPolicy != ''Protect''
                     || !has(self.ttl)'
               imageContentSources:
-                description: Mirrors for images that are named by digest.
+                description: Mirrors for images that are named by digest and, for
+                  sources in registry.k8s.io, by tag.
                 items:
                   description: ImageContentSource lists the mirrors of one repository
                     or registry.
@@ -1673,6 +1689,33 @@ spec:
                     description: Settings for Azure.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  clusterAPI:
+                    description: Settings for any provider of Cluster API.
+                    properties:
+                      infrastructureRef:
+                        description: The provider's cluster object, which is deleted
+                          with the HostedCluster. Immutable.
+                        properties:
+                          kind:
+                            description: Its kind.
+                            maxLength: 63
+                            pattern: ^[A-Z][a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            description: Its name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: infrastructureRef is immutable
+                          rule: self == oldSelf
+                    required:
+                    - infrastructureRef
+                    type: object
                   gcp:
                     description: Settings for GCP.
                     type: object
@@ -1956,6 +1999,7 @@ spec:
                     - OpenStack
                     - GCP
                     - Local
+                    - ClusterAPI
                     type: string
                     x-kubernetes-validations:
                     - message: type is immutable
@@ -2489,20 +2533,34 @@ spec:
                         items:
                           type: string
                         type: array
+                      clusterAPI:
+                        description: The name of Cluster API's Cluster, once that
+                          can have machines.
+                        type: string
                       externalNetworkID:
                         description: The network that leads outside.
                         type: string
+                      filtersSources:
+                        description: True if the network carries only packets from
+                          the machines' own addresses.
+                        type: boolean
                       ingressVIPs:
                         description: The addresses of the ingress port.
                         items:
                           type: string
                         type: array
+                      lacksDNS:
+                        description: True if the machines' subnets name no DNS server.
+                        type: boolean
                       networkID:
                         description: The machines' network.
                         type: string
                       projectID:
                         description: The project. It is on record before anything
                           is made there.
+                        type: string
+                      region:
+                        description: The region, which is on record from then on too.
                         type: string
                       securityGroupID:
                         description: Their security group.

@@ -971,6 +971,81 @@ spec:
                         - name
                         type: object
                     type: object
+                  autoscaler:
+                    description: The autoscaler, while a pool needs it.
+                    properties:
+                      hangar:
+                        description: Hangar's own binary at the time, for what runs
+                          beside it.
+                        properties:
+                          image:
+                            description: The image that holds it.
+                            type: string
+                          name:
+                            description: Its file name.
+                            pattern: ^[a-z0-9][-a-z0-9]*$
+                            type: string
+                          path:
+                            description: Its path in that image.
+                            type: string
+                          revision:
+                            description: For Hangar's own binary, the revision of
+                              its internal commands.
+                            format: int32
+                            type: integer
+                          sha256:
+                            description: The SHA-256 of the file, by which the local
+                              runtime finds it.
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          source:
+                            description: Where the local copy came from.
+                            type: string
+                          version:
+                            description: Its version.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      program:
+                        description: Its binary.
+                        properties:
+                          image:
+                            description: The image that holds it.
+                            type: string
+                          name:
+                            description: Its file name.
+                            pattern: ^[a-z0-9][-a-z0-9]*$
+                            type: string
+                          path:
+                            description: Its path in that image.
+                            type: string
+                          revision:
+                            description: For Hangar's own binary, the revision of
+                              its internal commands.
+                            format: int32
+                            type: integer
+                          sha256:
+                            description: The SHA-256 of the file, by which the local
+                              runtime finds it.
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          source:
+                            description: Where the local copy came from.
+                            type: string
+                          version:
+                            description: Its version.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      release:
+                        description: The pinned release that it was chosen for.
+                        type: string
+                    required:
+                    - program
+                    - release
+                    type: object
                   backup:
                     description: Where backups go and, with a schedule, when.
                     properties:
@@ -1058,6 +1133,88 @@ spec:
                         - message: must be a duration from 1m to 43800h, such as 720h
                           rule: duration(self) >= duration('1m') && duration(self)
                             <= duration('43800h')
+                    type: object
+                  cloudController:
+                    description: Disabled keeps Hangar from running the platform's
+                      cloud controller, as when the cluster has one of your own.
+                    enum:
+                    - Enabled
+                    - Disabled
+                    type: string
+                  cloudControllerManager:
+                    description: The platform's cloud controller, if that runs.
+                    properties:
+                      hangar:
+                        description: Hangar's own binary at the time, for what runs
+                          beside it.
+                        properties:
+                          image:
+                            description: The image that holds it.
+                            type: string
+                          name:
+                            description: Its file name.
+                            pattern: ^[a-z0-9][-a-z0-9]*$
+                            type: string
+                          path:
+                            description: Its path in that image.
+                            type: string
+                          revision:
+                            description: For Hangar's own binary, the revision of
+                              its internal commands.
+                            format: int32
+                            type: integer
+                          sha256:
+                            description: The SHA-256 of the file, by which the local
+                              runtime finds it.
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          source:
+                            description: Where the local copy came from.
+                            type: string
+                          version:
+                            description: Its version.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      program:
+                        description: Its binary.
+                        properties:
+                          image:
+                            description: The image that holds it.
+                            type: string
+                          name:
+                            description: Its file name.
+                            pattern: ^[a-z0-9][-a-z0-9]*$
+                            type: string
+                          path:
+                            description: Its path in that image.
+                            type: string
+                          revision:
+                            description: For Hangar's own binary, the revision of
+                              its internal commands.
+                            format: int32
+                            type: integer
+                          sha256:
+                            description: The SHA-256 of the file, by which the local
+                              runtime finds it.
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          source:
+                            description: Where the local copy came from.
+                            type: string
+                          version:
+                            description: Its version.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      release:
+                        description: The pinned release that it was chosen for.
+                        type: string
+                    required:
+                    - program
+                    - release
                     type: object
                   components:
                     description: Flags and resources of individual components.
@@ -1147,6 +1304,14 @@ spec:
                         type: array
                         x-kubernetes-list-type: set
                     type: object
+                  encapsulation:
+                    description: |-
+                      When the built-in pod network wraps packets between nodes in VXLAN. If unset, Always where the platform needs that, and
+                      otherwise CrossSubnet.
+                    enum:
+                    - CrossSubnet
+                    - Always
+                    type: string
                   featureGates:
                     additionalProperties:
                       type: boolean
@@ -1460,7 +1625,8 @@ spec:
                   rule: '!has(self.deletionPolicy) || self.deletionPolicy != ''Protect''
                     || !has(self.ttl)'
               imageContentSources:
-                description: Mirrors for images that are named by digest.
+                description: Mirrors for images that are named by digest and, for
+                  sources in registry.k8s.io, by tag.
                 items:
                   description: ImageContentSource lists the mirrors of one repository
                     or registry.
@@ -1746,6 +1912,33 @@ spec:
                     description: Settings for Azure.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  clusterAPI:
+                    description: Settings for any provider of Cluster API.
+                    properties:
+                      infrastructureRef:
+                        description: The provider's cluster object, which is deleted
+                          with the HostedCluster. Immutable.
+                        properties:
+                          kind:
+                            description: Its kind.
+                            maxLength: 63
+                            pattern: ^[A-Z][a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            description: Its name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: infrastructureRef is immutable
+                          rule: self == oldSelf
+                    required:
+                    - infrastructureRef
+                    type: object
                   gcp:
                     description: Settings for GCP.
                     type: object
@@ -2029,6 +2222,7 @@ spec:
                     - OpenStack
                     - GCP
                     - Local
+                    - ClusterAPI
                     type: string
                     x-kubernetes-validations:
                     - message: type is immutable
@@ -2552,20 +2746,34 @@ spec:
                         items:
                           type: string
                         type: array
+                      clusterAPI:
+                        description: The name of Cluster API's Cluster, once that
+                          can have machines.
+                        type: string
                       externalNetworkID:
                         description: The network that leads outside.
                         type: string
+                      filtersSources:
+                        description: True if the network carries only packets from
+                          the machines' own addresses.
+                        type: boolean
                       ingressVIPs:
                         description: The addresses of the ingress port.
                         items:
                           type: string
                         type: array
+                      lacksDNS:
+                        description: True if the machines' subnets name no DNS server.
+                        type: boolean
                       networkID:
                         description: The machines' network.
                         type: string
                       projectID:
                         description: The project. It is on record before anything
                           is made there.
+                        type: string
+                      region:
+                        description: The region, which is on record from then on too.
                         type: string
                       securityGroupID:
                         description: Their security group.

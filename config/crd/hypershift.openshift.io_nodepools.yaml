@@ -86,7 +86,7 @@ spec:
                   rule: self == oldSelf
               autoScaling:
                 description: Bounds for the number of machines, instead of replicas.
-                  Hangar runs no autoscaler.
+                  The autoscaler sizes the pool between them.
                 properties:
                   max:
                     description: The maximum number of machines.
@@ -136,6 +136,14 @@ spec:
               hangar:
                 description: Settings that only Hangar has.
                 properties:
+                  bootstrapFormat:
+                    description: The form of the user data that a provider of Cluster
+                      API gets. Ignition for OpenShift, and otherwise cloud-config,
+                      if unset.
+                    enum:
+                    - ignition
+                    - cloud-config
+                    type: string
                   joinTimeout:
                     description: How long a new machine may take to become a node.
                       20m if unset.
@@ -202,6 +210,13 @@ spec:
                         description: Glance properties of an image that Hangar uploads.
                         maxProperties: 64
                         type: object
+                      rootVolumeSize:
+                        description: The size in GiB of a Cinder volume for each server
+                          to boot from. If unset, only a flavor with no disk gets
+                          one, of 50.
+                        format: int32
+                        minimum: 1
+                        type: integer
                       serverGroupPolicy:
                         description: The policy of the pool's server group. soft-anti-affinity
                           if unset.
@@ -341,6 +356,34 @@ spec:
                     description: Settings for Azure.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  clusterAPI:
+                    description: Settings for any provider of Cluster API.
+                    properties:
+                      failureDomain:
+                        description: The failure domain of the machines.
+                        maxLength: 256
+                        type: string
+                      machineTemplateRef:
+                        description: The provider's machine template. Naming another
+                          replaces the machines.
+                        properties:
+                          kind:
+                            description: Its kind.
+                            maxLength: 63
+                            pattern: ^[A-Z][a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            description: Its name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                    required:
+                    - machineTemplateRef
+                    type: object
                   gcp:
                     description: Settings for GCP.
                     type: object
@@ -504,6 +547,7 @@ spec:
                     - OpenStack
                     - GCP
                     - Local
+                    - ClusterAPI
                     type: string
                     x-kubernetes-validations:
                     - message: type is immutable
@@ -592,11 +636,11 @@ spec:
             - fieldPath: .autoScaling.min
               message: min must be at least 1 on this platform
               rule: '!has(self.autoScaling) || self.autoScaling.min > 0 || self.platform.type
-                in [''AWS'', ''Azure'']'
+                != ''None'''
             - fieldPath: .arch
               message: this platform has no arm64 machines
               rule: self.arch != 'arm64' || self.platform.type in ['AWS', 'Azure',
-                'Agent', 'GCP', 'None', 'Local']
+                'Agent', 'GCP', 'None', 'Local', 'ClusterAPI']
             - fieldPath: .arch
               message: only KubeVirt has s390x machines
               rule: self.arch != 's390x' || self.platform.type == 'KubeVirt'
@@ -714,6 +758,10 @@ spec:
                       - name
                       type: object
                     type: array
+                  nodeGroup:
+                    description: True once the autoscaler can find the pool in its
+                      cluster.
+                    type: boolean
                   nodes:
                     description: How many nodes have joined.
                     format: int32
@@ -721,6 +769,11 @@ spec:
                   release:
                     description: The release that the spec names, pinned.
                     properties:
+                      amis:
+                        additionalProperties:
+                          type: string
+                        description: Its AMI in each region of AWS.
+                        type: object
                       bootImage:
                         description: The release's own disk image for the pool's platform,
                           if it has one.
@@ -739,6 +792,9 @@ spec:
                         - sha256
                         - url
                         type: object
+                      containerDisk:
+                        description: Its disk for KubeVirt.
+                        type: string
                       image:
                         description: The same by digest, or builtin:VERSION.
                         type: string

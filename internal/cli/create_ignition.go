@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,17 +26,22 @@ func createIgnitionCommand() *cobra.Command {
 	var output format
 	var ttl time.Duration
 	var whole bool
+	var form string
 	cmd := &cobra.Command{
 		Use:   "ignition --nodepool NAME",
 		Short: "Print the user data that makes a machine a worker",
-		Long: `Print a pool's user data, for "hangar join" or a system that runs Ignition. Any number of machines can
-use it. It holds a token, which lasts for 5.5 to 11 hours, and at most 2 after the pool's configuration changes.`,
+		Long: `Print a pool's user data, for "hangar join" or a system that runs Ignition or cloud-init.
+Any number of machines can use it. It holds a token, which lasts for 5.5 to 11 hours,
+and at most 2 after the pool's configuration changes.`,
 		Example: "  hangar create ignition --nodepool demo > worker.ign\n" +
 			"  hangar create ignition --nodepool demo --ttl 720h > /srv/pxe/worker.ign",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("ttl") && ttl <= 0 {
 				return misuse("--ttl must be more than 0")
+			}
+			if form != string(v1beta1.FormatIgnition) && form != string(v1beta1.FormatCloudConfig) {
+				return misuse("--format is %s or %s", v1beta1.FormatIgnition, v1beta1.FormatCloudConfig)
 			}
 			ctx := cmd.Context()
 			p := newProgress(cmd.ErrOrStderr())
@@ -60,7 +67,10 @@ use it. It holds a token, which lasts for 5.5 to 11 hours, and at most 2 after t
 				return err
 			}
 			if output == "" && !whole {
-				_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s\n", data)
+				if data, err = ignition.InFormat(data, v1beta1.BootstrapFormat(form)); err != nil {
+					return err
+				}
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", bytes.TrimSpace(data))
 				return err
 			}
 			output = cmp.Or(output, "json")
@@ -72,7 +82,10 @@ use it. It holds a token, which lasts for 5.5 to 11 hours, and at most 2 after t
 	cmd.Flags().StringVar(&t.name, "nodepool", "", "the pool that the machine is to join")
 	cmd.Flags().DurationVar(&ttl, "ttl", 0, "make a token of its own that lasts this long, or until its Secret is deleted")
 	cmd.Flags().BoolVar(&whole, "payload", false, "print the configuration that the user data leads to, pull secret included")
+	cmd.Flags().StringVar(&form, "format", string(v1beta1.FormatIgnition), "ignition, or cloud-config for a system that runs cloud-init")
 	cmd.MarkFlagsMutuallyExclusive("ttl", "payload")
+	cmd.MarkFlagsMutuallyExclusive("format", "payload")
+	cmd.MarkFlagsMutuallyExclusive("format", "output")
 	return cmd
 }
 
@@ -97,7 +110,8 @@ func (m *management) lastingUserData(
 	ctx context.Context, pool *v1beta1.NodePool, usual *corev1.Secret, ttl time.Duration, p *progress,
 ) ([]byte, error) {
 	until := time.Now().Add(ttl)
-	token, secret := bootstrap.Lasting(pool, owned.ID(usual), until)
+	token := uuid.NewString()
+	secret := bootstrap.Lasting(pool, owned.ID(usual), token, until)
 	data, err := ignition.WithToken(usual.Data[v1beta1.UserDataKey], token)
 	if err != nil {
 		return nil, err

@@ -26,10 +26,10 @@ func createNodePoolCommand() *cobra.Command {
 	var nodeLabels map[string]string
 	var configs []string
 	cmd := &cobra.Command{
-		Use:   "nodepool [none|local|openstack] NAME --cluster-name CLUSTER",
+		Use:   "nodepool [PLATFORM] NAME --cluster-name CLUSTER",
 		Short: "Create a pool of workers",
 		Long: "Create a NodePool. On the platform none you bring its machines: see \"hangar create ignition\".\n" +
-			"On openstack Hangar makes them.",
+			"On local, openstack, aws, kubevirt, agent and clusterapi, Hangar makes them.",
 		Example: "  hangar create nodepool gpu --cluster-name demo --replicas 2 --node-labels accelerator=a100",
 		Args:    cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {

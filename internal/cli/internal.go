@@ -98,6 +98,10 @@ func internalCommand() *cobra.Command {
 		inGuest("catalog-relay", 1, func(cmd *cobra.Command, config *rest.Config, args []string) error {
 			return olm.Relay(cmd.Context(), config, args[0], healthAddress, serverLog(cmd))
 		}),
+		inGuest("mint-token", 1, func(cmd *cobra.Command, config *rest.Config, args []string) error {
+			serverLog(cmd)
+			return guest.MintTokens(cmd.Context(), config, args[0])
+		}),
 		inGuest("await-olm", 0, func(cmd *cobra.Command, config *rest.Config, _ []string) error {
 			return guest.AwaitOLM(cmd.Context(), config)
 		}),

@@ -17,10 +17,13 @@ type platformFlags struct {
 	chosen v1beta1.PlatformType
 	all    map[v1beta1.PlatformType]platform.Flags
 	// owners has, by a flag's name, the platform that it is for.
-	owners map[string]v1beta1.PlatformType
+	owners         map[string]v1beta1.PlatformType
+	rootVolumeSize int64
 	// warnings are about the files that the flags name.
 	warnings []string
 }
+
+const rootVolumeFlag = "root-volume-size"
 
 func newPlatformFlags() platformFlags {
 	f := platformFlags{chosen: v1beta1.NonePlatform, all: map[v1beta1.PlatformType]platform.Flags{}}
@@ -54,6 +57,7 @@ func (f *platformFlags) addPoolFlags(flags *pflag.FlagSet) {
 	for _, kind := range supported.Platforms().Types() {
 		f.add(flags, kind, f.all[kind].AddPoolFlags)
 	}
+	flags.Int64Var(&f.rootVolumeSize, rootVolumeFlag, 0, "the size of each machine's root volume in GiB, on aws, kubevirt and openstack")
 }
 
 // makesMachines reports whether Hangar does so on a platform.
@@ -67,7 +71,7 @@ func platformWord(kind v1beta1.PlatformType) string { return strings.ToLower(str
 // isPlatform also knows those of hcp's platforms that Hangar does not support.
 func isPlatform(word string) bool {
 	_, err := parsePlatform(word)
-	return err == nil || slices.Contains([]string{"aws", "azure", "agent", "kubevirt", "powervs", "gcp"}, word)
+	return err == nil || slices.Contains([]string{"azure", "powervs", "gcp"}, word)
 }
 
 func parsePlatform(word string) (v1beta1.PlatformType, error) {
@@ -123,6 +127,13 @@ func (f *platformFlags) setCluster(spec *v1beta1.HostedClusterSpec, addSecret pl
 
 func (f *platformFlags) setPool(spec *v1beta1.NodePoolSpec) error {
 	spec.Platform.Type = f.chosen
+	if f.rootVolumeSize != 0 {
+		own, has := f.all[f.chosen].(platform.RootVolumeFlags)
+		if !has || f.rootVolumeSize < 0 || f.rootVolumeSize > 1<<20 {
+			return misuse("--%s is a number of GiB, for the platforms aws, kubevirt and openstack", rootVolumeFlag)
+		}
+		own.SetRootVolumeSize(f.rootVolumeSize)
+	}
 	if err := f.all[f.chosen].SetPool(spec); err != nil {
 		return misuse("%w", err)
 	}

@@ -83,9 +83,6 @@ func (o *Options) setDefaults() {
 	if o.Guests == nil {
 		o.Guests = &guestcache.Cache{}
 	}
-	if o.Platforms == nil {
-		o.Platforms = supported.In(o.Home, o.Resolver)
-	}
 	if o.Guest == nil {
 		o.Guest = guest.API{Syncer: payload.Syncer{Guests: o.Guests, Load: o.Resolver.Payload, Clock: o.Clock}}
 	}
@@ -139,6 +136,9 @@ func Run(ctx context.Context, o Options) error {
 	if err := errors.Join(liveErr, namesErr); err != nil {
 		return err
 	}
+	if o.Platforms == nil {
+		o.Platforms = supported.In(o.Home, o.Resolver, live)
+	}
 	o.Resolver.ClusterMirrors = func(ctx context.Context) (registry.Mirrors, error) { return mirrorset.FromCluster(ctx, live) }
 	demands := &hostedcontrolplane.Demands{}
 	stores := &metrics.Stores{}
@@ -158,6 +158,7 @@ func Run(ctx context.Context, o Options) error {
 		Resolver:   o.Resolver,
 		Live:       live,
 		Names:      names,
+		Guests:     o.Guests,
 		Taker:      taker,
 		Platforms:  o.Platforms,
 		Standbys:   o.Standbys,
@@ -233,6 +234,7 @@ func Run(ctx context.Context, o Options) error {
 		clientcertificate.Setup(mgr, clientcertificate.Options{Clock: o.Clock, Controller: o.Controller}),
 		protection.Setup(mgr, protection.Options{Names: names, Live: live, Controller: o.Controller}),
 		mgr.Add(measure), mgr.Add(names), mgr.Add(ignition), mgr.Add(watchRuntime), mgr.Add(keepStandbys),
+		mgr.Add(whenClusterAPIIsThere(mgr, names, o)),
 	)
 	if err != nil {
 		return err

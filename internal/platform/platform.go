@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
@@ -41,6 +42,11 @@ type Flags interface {
 	SetCluster(spec *v1beta1.HostedClusterSpec, addSecret AddSecret) (warnings []string, err error)
 	// SetPool fails only for wrong usage.
 	SetPool(spec *v1beta1.NodePoolSpec) error
+}
+
+// RootVolumeFlags also take --root-volume-size, which hcp has on several platforms.
+type RootVolumeFlags interface {
+	SetRootVolumeSize(gib int64)
 }
 
 // AddSecret has a Secret created with the cluster, under the cluster's name and a suffix.
@@ -89,8 +95,8 @@ func (p Platforms) Traits(spec *v1beta1.NodePoolSpec) Traits {
 type Provisioner interface {
 	// Traits says how a pool's servers boot.
 	Traits(spec *v1beta1.NodePoolSpec) Traits
-	// Limitations says, as a sentence, which cloud controllers a cluster lacks.
-	Limitations() string
+	// Limitations says, as a sentence, what a cluster lacks, with or without a CloudProvider's controller.
+	Limitations(withController bool) string
 	// Describe says what a cluster's servers share. It returns "" while none can be made yet.
 	Describe(made v1beta1.Infrastructure) string
 	// Check finds what would keep a cluster, and then each of the pools, from being made. It makes nothing.
@@ -112,6 +118,19 @@ type CloudController interface {
 	RunControllers(ctx context.Context, cluster Cluster, guest *cache.Cluster) error
 }
 
+// A CloudProvider is a provisioner whose cloud has a cloud-controller-manager, which then runs in the control plane.
+type CloudProvider interface {
+	// CloudControllerImage is upstream's, for a minor version of Kubernetes. It is empty if the cluster's spec lacks what that needs.
+	CloudControllerImage(cluster Cluster, minor string) (binary, image string)
+	// CloudConfig is for a cluster whose infrastructure has been made.
+	CloudConfig(cluster Cluster) (references.CloudProvider, error)
+}
+
+// Sized are Servers that can say, after Prepare, what the node of a new one would offer. Nil is not known.
+type Sized interface {
+	Capacity() corev1.ResourceList
+}
+
 // Traits say how a pool's servers boot.
 type Traits struct {
 	// BootImage says that the platform can use the disk image that a release names.
@@ -119,6 +138,8 @@ type Traits struct {
 	// ConfigStore, if not empty, names the service from which a server fetches all of its configuration. Such a
 	// server never talks to the ignition server.
 	ConfigStore string
+	// OwnProviderIDs says that a Node gets its server's NodeProviderID, and not the ProviderID that Hangar knows it by.
+	OwnProviderIDs bool
 	// ConsoleCommand, followed by a server's name, prints its console.
 	ConsoleCommand string
 	// NodeLabels are on each of their Nodes.

@@ -27,6 +27,11 @@ type Cluster struct {
 	Credentials map[string][]byte
 	// TrustBundle has further CAs for fetching an image.
 	TrustBundle []byte
+	// API and Ignition are where it is published, and Kubeconfig names its administrator's Secret. They are empty at first.
+	API                  v1beta1.APIEndpoint
+	Ignition, Kubeconfig string
+	// BaseDomain and PullSecret are as its spec has them.
+	BaseDomain, PullSecret string
 	// Made is what the cluster's status has on record.
 	Made v1beta1.Infrastructure
 }
@@ -46,6 +51,13 @@ func ClusterOf(hc *v1beta1.HostedCluster, inputs references.Inputs) Cluster {
 		Credentials: inputs.Cloud,
 		TrustBundle: inputs.TrustBundle,
 		Made:        hc.Status.Hangar.Infrastructure,
+		API:         hc.Status.ControlPlaneEndpoint,
+		Ignition:    hc.Status.IgnitionEndpoint,
+		BaseDomain:  hc.Spec.DNS.BaseDomain,
+		PullSecret:  hc.Spec.PullSecret.Name,
+	}
+	if hc.Status.Kubeconfig != nil {
+		cluster.Kubeconfig = hc.Status.Kubeconfig.Name
 	}
 	if running := hc.Status.Hangar.Running; running != nil {
 		cluster.KubernetesVersion = running.Release.KubernetesVersion
@@ -58,6 +70,7 @@ type Pool struct {
 	Name, Arch string
 	Spec       v1beta1.NodePoolPlatform
 	OpenStack  v1beta1.OpenStackPoolOptions
+	Format     v1beta1.BootstrapFormat
 	// Release is the zero value until it has been read.
 	Release v1beta1.WorkerRelease
 	// Size is how many servers it has at least.
@@ -74,6 +87,7 @@ func PoolOf(pool *v1beta1.NodePool, release v1beta1.WorkerRelease) Pool {
 		Arch:      spec.Arch,
 		Spec:      spec.Platform,
 		OpenStack: spec.Hangar.OpenStack,
+		Format:    spec.Hangar.BootstrapFormat.For(release),
 		Release:   *release.DeepCopy(),
 		Size:      int(spec.Expected()),
 	}
@@ -91,8 +105,12 @@ const (
 // A Server is as its platform reports it.
 type Server struct {
 	Name, ProviderID string
-	Created          time.Time
-	Addresses        []string
+	// NodeProviderID is for a platform with OwnProviderIDs, and empty until that has one.
+	NodeProviderID string
+	// Progress, if not empty, says what its building waits for.
+	Progress  string
+	Created   time.Time
+	Addresses []string
 	// Building and Deleting say what the platform is doing to it, and Fault why it cannot run.
 	Building, Deleting bool
 	Fault              string

@@ -148,7 +148,8 @@ func searchPath(image *registry.Image) []string {
 			dirs = strings.Split(value, ":")
 		}
 	}
-	for _, usual := range []string{"/usr/local/bin", "/usr/bin", "/bin"} {
+	// The last is for images that have nothing but their binary.
+	for _, usual := range []string{"/usr/local/bin", "/usr/bin", "/bin", "/"} {
 		if !slices.Contains(dirs, usual) {
 			dirs = append(dirs, usual)
 		}

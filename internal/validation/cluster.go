@@ -36,7 +36,7 @@ func unsupported(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 func validateSpec(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 	for _, check := range []func(*v1beta1.HostedClusterSpec, *problem.List){
 		validateNetworks, validateServices, validateStorage, validateAPIServer, validateFeatureGates, validateComponents,
-		validateMirrors,
+		validateMirrors, validateAutoscaling,
 		validateCapabilities, validateProxy, validatePlacement, validateAuthentication,
 		validateEtcdEndpoints, validateAPIServerOptions,
 	} {

@@ -29,7 +29,7 @@ func honoured() []string {
 		"hangar.featureGates", "hangar.capabilities", "hangar.upgrade", "hangar.backup", "hangar.restoreFrom",
 		"hangar.deletionPolicy", "hangar.ttl",
 		"hangar.power", "hangar.sleepAfter", "hangar.certificates", "hangar.rotate", "hangar.components",
-		"hangar.apiServer", "hangar.scheduler", "hangar.egress",
+		"hangar.apiServer", "hangar.scheduler", "hangar.egress", "hangar.encapsulation", "autoscaling",
 		"sshKey", "configuration.proxy.httpProxy", "configuration.proxy.httpsProxy", "configuration.proxy.noProxy",
 		"configuration.proxy.trustedCA",
 		"channel", "capabilities", "configuration.featureGate.featureSet",
@@ -45,7 +45,6 @@ func harmless() map[string]string {
 		"controllerAvailabilityPolicy":            string(v1beta1.SingleReplica),
 		"infrastructureAvailabilityPolicy":        string(v1beta1.SingleReplica),
 		"olmCatalogPlacement":                     "management",
-		"autoscaling.scaling":                     "ScaleUpAndScaleDown",
 		"configuration.authentication.type":       v1beta1.AuthenticationOIDC,
 		"configuration.apiServer.encryption.type": "aescbc",
 	}

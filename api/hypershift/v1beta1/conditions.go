@@ -58,8 +58,10 @@ const (
 	PodNetworkProvided = "PodNetworkProvided"
 	// PlatformReady is true when what the cluster's machines share is there, where Hangar makes them.
 	PlatformReady = "PlatformReady"
-	// CloudControllersProvided is false where a platform's own controllers are not run. The message says what is missing.
+	// CloudControllersProvided is true when Hangar runs the platform's cloud controller. The message says what is missing.
 	CloudControllersProvided = "CloudControllersProvided"
+	// AutoscalerProvided is true when Hangar runs the autoscaler. A cluster has it while one of its pools has autoScaling.
+	AutoscalerProvided = "AutoscalerProvided"
 
 	// ValidMachineConfig is false when a NodePool's spec.config or nodeLabels is wrong.
 	ValidMachineConfig = "ValidMachineConfig"

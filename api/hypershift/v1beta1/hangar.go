@@ -14,6 +14,13 @@ type HangarSpec struct {
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
 	// Enables or disables capabilities of the release, including those that only this release defines.
 	Capabilities ReleaseCapabilities `json:"capabilities,omitzero"`
+	// When the built-in pod network wraps packets between nodes in VXLAN. If unset, Always where the platform needs that, and
+	// otherwise CrossSubnet.
+	// +kubebuilder:validation:Enum=CrossSubnet;Always
+	Encapsulation string `json:"encapsulation,omitempty"`
+	// Disabled keeps Hangar from running the platform's cloud controller, as when the cluster has one of your own.
+	// +kubebuilder:validation:Enum=Enabled;Disabled
+	CloudController string `json:"cloudController,omitempty"`
 	// Settings for upgrades.
 	Upgrade UpgradeSpec `json:"upgrade,omitzero"`
 	// Where backups go and, with a schedule, when.
@@ -86,3 +93,9 @@ type Resources struct {
 	// The resource limits.
 	Limits corev1.ResourceList `json:"limits,omitempty"`
 }
+
+// Values of a HangarSpec.
+const (
+	EncapsulateAlways       = "Always"
+	CloudControllerDisabled = "Disabled"
+)

@@ -125,7 +125,7 @@ type ClusterSettings struct {
 	OperatorConfiguration *runtime.RawExtension `json:"operatorConfiguration,omitempty"`
 	// A Secret whose key webhook-kubeconfig says where audit events are sent.
 	AuditWebhook *corev1.LocalObjectReference `json:"auditWebhook,omitempty"`
-	// Mirrors for images that are named by digest.
+	// Mirrors for images that are named by digest and, for sources in registry.k8s.io, by tag.
 	// +kubebuilder:validation:MaxItems=255
 	ImageContentSources []ImageContentSource `json:"imageContentSources,omitempty"`
 	// A ConfigMap whose key ca-bundle.crt holds additional CAs to trust.

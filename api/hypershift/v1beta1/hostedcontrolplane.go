@@ -61,6 +61,10 @@ type ControlPlaneHangarSpec struct {
 	// The release, pinned.
 	// +required
 	Release PinnedRelease `json:"release"`
+	// The autoscaler, while a pool needs it.
+	Autoscaler *PinnedController `json:"autoscaler,omitempty"`
+	// The platform's cloud controller, if that runs.
+	CloudControllerManager *PinnedController `json:"cloudControllerManager,omitempty"`
 	// The cluster's full DNS domain, if it has one.
 	Domain string `json:"domain,omitempty"`
 	// The digest of the Secret "inputs", which holds copies of all that the spec names.
@@ -70,6 +74,35 @@ type ControlPlaneHangarSpec struct {
 	// True if an earlier HostedControlPlane made the keys and volumes, which must then be found.
 	Initialized bool `json:"initialized,omitempty"`
 }
+
+// A PinnedController is a component that only some clusters need, and that is fetched for those.
+type PinnedController struct {
+	// The pinned release that it was chosen for.
+	// +required
+	Release string `json:"release"`
+	// Its binary.
+	// +required
+	Program Program `json:"program"`
+	// Hangar's own binary at the time, for what runs beside it.
+	Hangar Program `json:"hangar,omitzero"`
+}
+
+// Programs lists its binaries. It may be nil.
+func (c *PinnedController) Programs() []Program {
+	switch {
+	case c == nil:
+		return nil
+	case c.Hangar.Name == "":
+		return []Program{c.Program}
+	}
+	return []Program{c.Program, c.Hangar}
+}
+
+// The names of those components.
+const (
+	ClusterAutoscaler      = "cluster-autoscaler"
+	CloudControllerManager = "cloud-controller-manager"
+)
 
 // PinnedRelease is a release with nothing left to look up.
 type PinnedRelease struct {

@@ -16,6 +16,8 @@ type NodePoolHangarSpec struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 8m"
 	UnhealthyTimeout *metav1.Duration `json:"unhealthyTimeout,omitempty"`
+	// The form of the user data that a provider of Cluster API gets. Ignition for OpenShift, and otherwise cloud-config, if unset.
+	BootstrapFormat BootstrapFormat `json:"bootstrapFormat,omitempty"`
 	// Further settings for OpenStack.
 	OpenStack OpenStackPoolOptions `json:"openstack,omitzero"`
 }
@@ -67,6 +69,14 @@ type RepairStatus struct {
 type Infrastructure struct {
 	// The project. It is on record before anything is made there.
 	ProjectID string `json:"projectID,omitempty"`
+	// The region, which is on record from then on too.
+	Region string `json:"region,omitempty"`
+	// The name of Cluster API's Cluster, once that can have machines.
+	ClusterAPI string `json:"clusterAPI,omitempty"`
+	// True if the network carries only packets from the machines' own addresses.
+	FiltersSources bool `json:"filtersSources,omitempty"`
+	// True if the machines' subnets name no DNS server.
+	LacksDNS bool `json:"lacksDNS,omitempty"`
 	// The tag on all that was made for the cluster.
 	Tag string `json:"tag,omitempty"`
 	// The machines' network.

@@ -45,8 +45,8 @@ type NodePoolList struct {
 // NodePoolSpec is what the user asks of a pool.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.replicas) || !has(self.autoScaling)",message="set replicas or autoScaling, not both",fieldPath=".replicas"
-// +kubebuilder:validation:XValidation:rule="!has(self.autoScaling) || self.autoScaling.min > 0 || self.platform.type in ['AWS', 'Azure']",message="min must be at least 1 on this platform",fieldPath=".autoScaling.min"
-// +kubebuilder:validation:XValidation:rule="self.arch != 'arm64' || self.platform.type in ['AWS', 'Azure', 'Agent', 'GCP', 'None', 'Local']",message="this platform has no arm64 machines",fieldPath=".arch"
+// +kubebuilder:validation:XValidation:rule="!has(self.autoScaling) || self.autoScaling.min > 0 || self.platform.type != 'None'",message="min must be at least 1 on this platform",fieldPath=".autoScaling.min"
+// +kubebuilder:validation:XValidation:rule="self.arch != 'arm64' || self.platform.type in ['AWS', 'Azure', 'Agent', 'GCP', 'None', 'Local', 'ClusterAPI']",message="this platform has no arm64 machines",fieldPath=".arch"
 // +kubebuilder:validation:XValidation:rule="self.arch != 's390x' || self.platform.type == 'KubeVirt'",message="only KubeVirt has s390x machines",fieldPath=".arch"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.osImageStream) || has(self.osImageStream) && (oldSelf.osImageStream.name != 'rhel-10' || self.osImageStream.name == 'rhel-10')",message="osImageStream cannot be removed or lowered",fieldPath=".osImageStream"
 type NodePoolSpec struct {
@@ -65,7 +65,7 @@ type NodePoolSpec struct {
 	// The number of machines. On the platform None, the number that are expected to join.
 	// +kubebuilder:validation:Minimum=0
 	Replicas *int32 `json:"replicas,omitempty"`
-	// Bounds for the number of machines, instead of replicas. Hangar runs no autoscaler.
+	// Bounds for the number of machines, instead of replicas. The autoscaler sizes the pool between them.
 	AutoScaling *NodePoolAutoScaling `json:"autoScaling,omitempty"`
 	// How machines are updated and repaired.
 	// +required

@@ -56,6 +56,8 @@ type NodePoolHangarStatus struct {
 	UpdatedNodes int32 `json:"updatedNodes,omitempty"`
 	// How many machines Hangar keeps, where it makes them.
 	Size *int32 `json:"size,omitempty"`
+	// True once the autoscaler can find the pool in its cluster.
+	NodeGroup bool `json:"nodeGroup,omitempty"`
 	// Those machines, oldest first.
 	Machines []MachineStatus `json:"machines,omitempty"`
 	// What autoRepair has done lately.
@@ -78,4 +80,8 @@ type WorkerRelease struct {
 	OpenShift bool `json:"openShift,omitempty"`
 	// The release's own disk image for the pool's platform, if it has one.
 	BootImage *BootImage `json:"bootImage,omitempty"`
+	// Its AMI in each region of AWS.
+	AMIs map[string]string `json:"amis,omitempty"`
+	// Its disk for KubeVirt.
+	ContainerDisk string `json:"containerDisk,omitempty"`
 }

@@ -44,6 +44,9 @@ type OpenStackPoolOptions struct {
 	// Glance stores each machine's whole configuration there, for machines that cannot reach the ignition server. Direct if unset.
 	// +kubebuilder:validation:Enum=Direct;Glance
 	Ignition string `json:"ignition,omitempty"`
+	// The size in GiB of a Cinder volume for each server to boot from. If unset, only a flavor with no disk gets one, of 50.
+	// +kubebuilder:validation:Minimum=1
+	RootVolumeSize int32 `json:"rootVolumeSize,omitempty"`
 	// Gives one machine a floating IP, with SSH open, for as long as this is set.
 	FloatingIP *OpenStackFloatingIP `json:"floatingIP,omitempty"`
 }

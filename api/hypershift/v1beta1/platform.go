@@ -4,7 +4,7 @@ import "k8s.io/apimachinery/pkg/runtime"
 
 // PlatformType says where workers run.
 //
-// +kubebuilder:validation:Enum=AWS;Azure;IBMCloud;KubeVirt;Agent;PowerVS;None;OpenStack;GCP;Local
+// +kubebuilder:validation:Enum=AWS;Azure;IBMCloud;KubeVirt;Agent;PowerVS;None;OpenStack;GCP;Local;ClusterAPI
 type PlatformType string
 
 // The platforms that Hangar has types for.
@@ -13,6 +13,12 @@ const (
 	OpenStackPlatform PlatformType = "OpenStack"
 	// LocalPlatform is Hangar's own, and only for pools: their nodes run on the machine that `hangar up` runs on.
 	LocalPlatform PlatformType = "Local"
+	// ClusterAPIPlatform is Hangar's own too: any provider of Cluster API makes the machines.
+	ClusterAPIPlatform PlatformType = "ClusterAPI"
+	// These have their machines made by their providers of Cluster API.
+	AWSPlatform      PlatformType = "AWS"
+	KubeVirtPlatform PlatformType = "KubeVirt"
+	AgentPlatform    PlatformType = "Agent"
 )
 
 // PlatformSpec says where a cluster's workers run.
@@ -23,6 +29,8 @@ type PlatformSpec struct {
 	Type PlatformType `json:"type"`
 	// Settings for OpenStack.
 	OpenStack *OpenStackPlatformSpec `json:"openstack,omitempty"`
+	// Settings for any provider of Cluster API.
+	ClusterAPI *ClusterAPIPlatformSpec `json:"clusterAPI,omitempty"`
 
 	OtherPlatforms `json:",inline"`
 }
@@ -37,12 +45,14 @@ type NodePoolPlatform struct {
 	OpenStack *OpenStackNodePoolPlatform `json:"openstack,omitempty"`
 	// Settings for local nodes.
 	Local *LocalNodePoolPlatform `json:"local,omitempty"`
+	// Settings for any provider of Cluster API.
+	ClusterAPI *ClusterAPINodePoolPlatform `json:"clusterAPI,omitempty"`
 
 	OtherPlatforms `json:",inline"`
 }
 
 // OtherPlatforms keeps the blocks of HyperShift's other platforms as they were written, so that
-// such an object is refused with a reason and not by the schema.
+// a field that Hangar does not act on is reported, and not dropped by the schema.
 type OtherPlatforms struct {
 	// Settings for AWS.
 	AWS *runtime.RawExtension `json:"aws,omitempty"`

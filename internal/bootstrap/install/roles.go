@@ -13,6 +13,7 @@ import (
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/config/rbac"
+	"github.com/hangar-project/hangar/internal/platform/clusterapi"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 )
 
@@ -76,6 +77,11 @@ func otherRoles() []client.Object {
 			rule("", "secrets configmaps", write),
 			rule("", "events", read),
 			rule("events.k8s.io", "events", read),
+		}},
+		// Where the operator has this, NodePools can make machines with the providers' credentials.
+		&rbacv1.ClusterRole{ObjectMeta: clusterWide(clusterapi.Role), Rules: []rbacv1.PolicyRule{
+			rule(clusterapi.InfrastructureGroup, "*", "get list create patch delete"),
+			rule(clusterapi.AgentGroup, "*", "get list create delete"),
 		}},
 		&rbacv1.ClusterRole{
 			ObjectMeta: clusterWide("hangar-metrics-reader"),

@@ -24,7 +24,9 @@ import (
 	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/platform/none"
+	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/pin"
+	"github.com/hangar-project/hangar/internal/release/registry"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 	"github.com/hangar-project/hangar/test/framework"
@@ -88,6 +90,10 @@ func (p *process) options(working func()) operator.Options {
 			Runtime:        e.Runtime.Capabilities(),
 			Store:          shared.store,
 			Self:           e.Build,
+			// No test may reach upstream's registry.
+			Registry: registry.Options{Mirrors: registry.Mirrors{
+				{Source: release.UpstreamRegistry, Mirrors: []string{"127.0.0.1:1"}, ByTag: true, NeverContactSource: true},
+			}},
 		},
 		Log:            logr.FromSlogHandler(slog.NewTextHandler(&e.log, &slog.HandlerOptions{ReplaceAttr: dropRedundant})),
 		IgnitionListen: e.Ignition.String(),

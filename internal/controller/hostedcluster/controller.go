@@ -31,6 +31,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/restore"
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
+	guestcache "github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/release/pin"
@@ -48,6 +49,7 @@ type Options struct {
 	// Names watches the metadata, and never the data, of all Secrets and ConfigMaps.
 	Names     cache.Cache
 	Taker     backups.Taker
+	Guests    *guestcache.Cache
 	Platforms platform.Platforms
 	// Standbys is nil where there are none.
 	Standbys *standby.Pool
@@ -152,6 +154,8 @@ type pass struct {
 
 	inputs  references.Inputs
 	release v1beta1.PinnedRelease
+	// autoscaler and cloudController are nil unless they are to run.
+	autoscaler, cloudController *v1beta1.PinnedController
 	// order is the restore that is asked for or under way, or nil.
 	order *restore.Order
 	// admitted is what the control plane is made from: hc or, while its settings are refused, a copy with the last ones.
@@ -214,7 +218,8 @@ func (p *pass) reconcile(ctx context.Context) error {
 func (p *pass) carryOut(ctx context.Context) error {
 	err := report.RunPhases(ctx,
 		p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.takeStandby,
-		p.ensureNamespace, p.admitSignIn, p.admitSettings, p.writeOrder, p.writeControlPlane, p.provide)
+		p.ensureNamespace, p.admitSignIn, p.admitSettings, p.pinAutoscaler, p.pinCloudController,
+		p.writeOrder, p.writeControlPlane, p.provide)
 	if _, refused := errors.AsType[*report.Stalled](err); refused && p.hcp == nil {
 		if err := p.reviveControlPlane(ctx); err != nil {
 			return err

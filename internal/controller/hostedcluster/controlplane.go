@@ -25,6 +25,10 @@ func (p *pass) controlPlaneSpec(
 ) v1beta1.HostedControlPlaneSpec {
 	spec := resolve.ControlPlane(hc, p.release, p.inputs.SignIn, inputsDigest, managementDomain)
 	spec.Hangar.ID = p.id
+	spec.Hangar.Autoscaler, spec.Hangar.CloudControllerManager = p.autoscaler, p.cloudController
+	if spec.Hangar.Encapsulation == "" && p.hc.Status.Hangar.Infrastructure.FiltersSources {
+		spec.Hangar.Encapsulation = v1beta1.EncapsulateAlways
+	}
 	return spec
 }
 

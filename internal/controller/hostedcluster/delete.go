@@ -29,11 +29,11 @@ func (p *pass) finalize(ctx context.Context) error {
 	if err := p.holdDeletion(ctx); err != nil {
 		return err
 	}
-	for _, task := range []string{releaseTask, verifyTask, finalBackupTask, issuersTask, dryRunTask} {
+	for _, task := range []string{releaseTask, verifyTask, finalBackupTask, issuersTask, dryRunTask, autoscalerTask, cloudControllerTask} {
 		p.tasks.Cancel(task)
 	}
-	if err := report.RunPhases(ctx, p.deletePools, p.deleteInfrastructure, p.deletePortableServers,
-		p.deleteControlPlane, p.deleteBesideCluster); err != nil {
+	if err := report.RunPhases(ctx, p.deleteLoadBalancers, p.deletePools, p.deleteInfrastructure,
+		p.deletePortableServers, p.deleteControlPlane, p.deleteBesideCluster); err != nil {
 		return err
 	}
 	if others := heldBy(p.hc); others != "" {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -99,7 +100,6 @@ func (p *pass) provide(ctx context.Context) error {
 	if provisioner == nil {
 		return nil
 	}
-	p.conditions.Set(v1beta1.CloudControllersProvided, false, v1beta1.ReasonNotProvided, provisioner.Limitations())
 	// The project is on record before anything is made. So a cluster whose credentials never worked can be deleted.
 	identified := made.ProjectID != ""
 	step := provisionStep()
@@ -107,12 +107,12 @@ func (p *pass) provide(ctx context.Context) error {
 		step = identifyStep()
 	}
 	result := p.runStep(provisioner, p.inputs, step)
-	if result.Done {
+	if result.Done && !equality.Semantic.DeepEqual(*made, result.Value) {
 		*made = *result.Value.DeepCopy()
+		p.due(time.Millisecond) // the control plane's spec follows from it
 	}
 	if result.Done && !identified {
 		log.FromContext(ctx).Info("Provisioning the machines' network", "project", made.ProjectID, "tag", made.Tag)
-		p.due(time.Millisecond)
 	}
 
 	fault := platform.FaultOf(result.Err)

@@ -33,7 +33,7 @@ func (s *scope) finalize(ctx context.Context) error {
 	if !controllerutil.ContainsFinalizer(s.pool, v1beta1.Finalizer) {
 		return nil
 	}
-	if err := report.RunPhases(ctx, s.deleteServers, s.deleteNodes, s.secrets.Delete); err != nil {
+	if err := report.RunPhases(ctx, s.deleteNodeGroup, s.deleteServers, s.deleteNodes, s.secrets.Delete); err != nil {
 		return err
 	}
 	log.FromContext(ctx).Info("All that the pool had is gone")

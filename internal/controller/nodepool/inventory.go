@@ -88,6 +88,17 @@ func (m member) created() time.Time {
 	return m.CreationTimestamp.Time
 }
 
+// nodeProviderID is what a machine's Node gets, or "" while that is not known.
+func (s *scope) nodeProviderID(m member) string {
+	switch {
+	case !s.traits.OwnProviderIDs:
+		return m.Spec.ProviderID
+	case m.server != nil:
+		return m.server.NodeProviderID
+	}
+	return ""
+}
+
 func (m member) facts() machines.Machine {
 	facts := machines.Machine{
 		Name:     m.Name,

@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/nodepool/machines"
@@ -41,6 +45,8 @@ type resources struct {
 	Prepared   bool
 	Unprepared platform.Fault
 	Progress   string
+	// Capacity is that of a new server's node, or nil.
+	Capacity corev1.ResourceList
 	// Synced says that FloatingIPs is known, and Unsynced what went wrong.
 	Synced      bool
 	Unsynced    platform.Fault
@@ -64,6 +70,9 @@ func (s *scope) reconcileMachines(ctx context.Context, nodes *rollout.Report) er
 	state, err := s.observeMachines(ctx, nodes, paused)
 	if err != nil {
 		return err
+	}
+	if !paused {
+		s.followAutoscaler(&state)
 	}
 	state.decision = machines.Decide(state.facts)
 	s.recheckAfter(state.decision.RecheckAfter)
@@ -97,6 +106,8 @@ func (s *scope) observeMachines(ctx context.Context, nodes *rollout.Report, paus
 		state.cannotCreate = data.Unusable
 	case nodes == nil:
 		state.cannotCreate = "waiting for the cluster's API server"
+	case meta.IsStatusConditionPresentAndEqual(s.cluster.Status.Conditions, v1beta1.CloudControllersProvided, metav1.ConditionUnknown):
+		state.cannotCreate = "waiting for the cloud controller"
 	}
 	if !paused {
 		state.resources = s.ensureResources(t, state.inventory)
@@ -209,7 +220,11 @@ func (t target) syncResources(
 ) (resources, error) {
 	state := resources{Of: t.digest()}
 	prepareErr := t.call(ctx, func(servers platform.Servers) error {
-		return servers.Prepare(ctx, func(message string) { publish(resources{Of: state.Of, Progress: message}) })
+		err := servers.Prepare(ctx, func(message string) { publish(resources{Of: state.Of, Progress: message}) })
+		if sized, is := servers.(platform.Sized); is && err == nil {
+			state.Capacity = sized.Capacity()
+		}
+		return err
 	})
 	syncErr := t.call(ctx, func(servers platform.Servers) (err error) {
 		var errs []error

@@ -103,7 +103,7 @@ func (s *scope) writeMachineStatuses(ctx context.Context, state machinesState) e
 		errs = append(errs, s.writeMachineStatus(ctx, m, s.machineStatus(m, state)))
 		summary := v1beta1.MachineStatus{
 			Name:       m.Name,
-			ProviderID: m.Spec.ProviderID,
+			ProviderID: s.nodeProviderID(m),
 			Phase:      m.Status.Phase,
 			Message:    m.Status.Message,
 			Addresses:  m.Status.Addresses,
@@ -175,6 +175,9 @@ func (s *scope) machineStatus(m member, state machinesState) hangarv1.MachineSta
 	case m.server == nil || m.server.Building:
 		status.Phase = v1beta1.MachineProvisioning
 		status.Message = "is being built"
+		if m.server != nil && m.server.Progress != "" {
+			status.Message += ": " + m.server.Progress
+		}
 	case !state.facts.NodesKnown && !state.facts.Asleep && status.Phase == v1beta1.MachineFailed:
 		// It stands until the cluster has answered.
 	case !facts.Joined:

@@ -2,6 +2,7 @@ package nodepool
 
 import (
 	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -72,9 +73,13 @@ func (s *scope) allowedMachines() *rollout.Machines {
 	}
 	allowed := &rollout.Machines{ByName: map[string]rollout.Machine{}}
 	for _, m := range status.Machines {
+		addresses := m.Addresses
+		if m.FloatingIP != "" {
+			addresses = append(slices.Clone(addresses), m.FloatingIP) // a cloud controller puts it on the Node
+		}
 		allowed.ByName[m.Name] = rollout.Machine{
 			ProviderID: m.ProviderID,
-			Addresses:  m.Addresses,
+			Addresses:  addresses,
 			Leaving:    m.Phase == v1beta1.MachineDeleting,
 		}
 	}

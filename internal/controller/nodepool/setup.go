@@ -86,8 +86,11 @@ func index(ctx context.Context, indexer client.FieldIndexer) error {
 func concernsPools(e event.UpdateEvent) bool {
 	state := func(o client.Object) []any {
 		status := &o.(*v1beta1.HostedCluster).Status
-		platformReady := meta.FindStatusCondition(status.Conditions, v1beta1.PlatformReady)
-		return []any{o.GetGeneration(), o.GetUID(), status.Hangar.ID, status.Hangar.Infrastructure, platformReady}
+		values := []any{o.GetGeneration(), o.GetUID(), status.Hangar.ID, status.Hangar.Infrastructure}
+		for _, kind := range []string{v1beta1.PlatformReady, v1beta1.CloudControllersProvided, v1beta1.AutoscalerProvided} {
+			values = append(values, meta.FindStatusCondition(status.Conditions, kind))
+		}
+		return values
 	}
 	return !equality.Semantic.DeepEqual(state(e.ObjectOld), state(e.ObjectNew))
 }

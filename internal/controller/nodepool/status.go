@@ -19,16 +19,15 @@ import (
 func (s *scope) reportSpec() {
 	spec := &s.pool.Spec
 	s.conditions.Ignored(s.problems.Ignored)
-	noAutoscaler := "Hangar runs no autoscaler"
 	if s.provisioner == nil {
 		s.conditions.Evaluate(v1beta1.ValidPlatformConfig, v1beta1.ReasonValidationFailed, "Hangar supports the platform",
 			s.problems.Unsupported.Err())
 		s.conditions.Set(v1beta1.AutorepairEnabled, false, v1beta1.ReasonAsExpected,
 			"Hangar does not replace machines that it did not make")
-	} else if bounds := spec.AutoScaling; bounds != nil {
-		noAutoscaler += fmt.Sprintf("; it only keeps the pool between %d and %d machines", bounds.Min, bounds.Max)
+		s.conditions.Set(v1beta1.AutoscalingEnabled, false, v1beta1.ReasonAsExpected, "Hangar does not scale machines that it did not make")
+	} else if spec.AutoScaling == nil {
+		s.conditions.Set(v1beta1.AutoscalingEnabled, false, v1beta1.ReasonAsExpected, "the pool has no autoScaling")
 	}
-	s.conditions.Set(v1beta1.AutoscalingEnabled, false, v1beta1.ReasonAsExpected, noAutoscaler)
 }
 
 // summarize joins the first few findings.

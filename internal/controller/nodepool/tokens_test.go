@@ -65,10 +65,11 @@ func TestTokensOutliveTheUIDOfTheirPool(t *testing.T) {
 	s := newSite(t, 1)
 	pool := s.pool.Get(t)
 	until := s.Clock.Now().Add(time.Hour)
-	lasting, secret := bootstrap.Lasting(pool, s.cluster.ID(t), until)
+	const lasting, foreign = "lasting", "foreign"
+	secret := bootstrap.Lasting(pool, s.cluster.ID(t), lasting, until)
 	// An earlier release wrote it so.
 	secret.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(pool, v1beta1.GroupVersion.WithKind("NodePool"))}
-	foreign, foreignSecret := bootstrap.Lasting(pool, "another", until)
+	foreignSecret := bootstrap.Lasting(pool, "another", foreign, until)
 	for _, object := range []client.Object{secret, foreignSecret} {
 		Check(t, s.Client.Create(t.Context(), object))
 	}

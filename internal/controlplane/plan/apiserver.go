@@ -125,7 +125,7 @@ func apiServerWorkload(c Cluster) (workload.Workload, error) {
 		Name:     v1beta1.KubeAPIServer,
 		Outbound: true,
 		Ports: []workload.Port{
-			c.Port(APIPort(), append(c.extension().APIClients, v1beta1.KubeControllerManager, v1beta1.KubeScheduler)...),
+			c.Port(APIPort(), c.apiClients()...),
 		},
 		Files: workload.Files{
 			"serving.pem": c.Certificate(pki.APIServer),

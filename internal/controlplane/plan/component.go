@@ -51,6 +51,18 @@ func (c Cluster) Port(id workload.PortID, callers ...string) workload.Port {
 	return workload.Port{Name: id.Port, Number: c.Topology.Internal[id].Port, Callers: callers}
 }
 
+// apiClients name the workloads that may call the API server.
+func (c Cluster) apiClients() []string {
+	names := append(c.extension().APIClients, v1beta1.KubeControllerManager, v1beta1.KubeScheduler)
+	if c.Spec.Hangar.Autoscaler != nil {
+		names = append(names, v1beta1.ClusterAutoscaler)
+	}
+	if c.Spec.Hangar.CloudControllerManager != nil {
+		names = append(names, v1beta1.CloudControllerManager)
+	}
+	return names
+}
+
 // ListenAddress is where a process binds one of its ports.
 func (c Cluster) ListenAddress(id workload.PortID) workload.Address {
 	return workload.Address{Host: c.Topology.BindIP, Port: c.Topology.Internal[id].Port}

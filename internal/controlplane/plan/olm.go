@@ -111,10 +111,6 @@ func lifecycleManager() Component {
 	}
 }
 
-// IsAuxiliary reports whether a cluster is available without a component. OLM starts only once the payload
-// HasCapability brought its CRDs, which in an upgrade is after all else.
-func IsAuxiliary(component string) bool { return component == v1beta1.OLM }
-
 // LogOf names the log that says why a component fails. OLM has one for each process.
 func LogOf(c v1beta1.ComponentStatus) string {
 	if c.Name != v1beta1.OLM {

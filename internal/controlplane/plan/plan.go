@@ -87,9 +87,15 @@ func components(d Distribution, spec *v1beta1.HostedControlPlaneSpec) []Componen
 		extension.APIServers,
 		[]Component{controllerManager(), scheduler()},
 		extension.Others,
-		[]Component{lifecycleManager()},
+		[]Component{lifecycleManager(), cloudControllerManager(), autoscaler()},
 	)
 	return slices.DeleteFunc(all, func(c Component) bool { return c.Wanted != nil && !c.Wanted(spec) })
+}
+
+// IsAuxiliary reports whether a cluster is available without a component. OLM starts only once the payload has brought its
+// CRDs, which in an upgrade is after all else. The others depend on a cloud.
+func IsAuxiliary(component string) bool {
+	return component == v1beta1.OLM || component == v1beta1.ClusterAutoscaler || component == v1beta1.CloudControllerManager
 }
 
 // Needs lists the addresses and volumes to ask of a runtime.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/lib/cidrs"
@@ -39,6 +40,7 @@ func (c Cluster) Workers(podNetwork bool) ignition.Cluster {
 	}
 	if podNetwork {
 		workers.PodNetwork = nets.Pods
+		workers.AlwaysTunnel = c.Spec.Hangar.Encapsulation == v1beta1.EncapsulateAlways
 	}
 	return workers
 }

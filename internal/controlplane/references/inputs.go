@@ -45,6 +45,8 @@ type Inputs struct {
 	BackupAccess backup.Access     `json:"backupAccess,omitempty"`
 	// Cloud has the credentials for the platform.
 	Cloud clouds.Files `json:"cloud,omitempty"`
+	// CloudProvider is made from that, and from the cluster's infrastructure.
+	CloudProvider CloudProvider `json:"cloudProvider,omitzero"`
 	// SignIn is read apart from the rest, since a fault in it holds nothing else up.
 	SignIn signin.Config `json:"signIn,omitzero"`
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"os"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Doctor finds that this is not Linux.
@@ -18,3 +20,6 @@ func MakeDir(string, os.FileMode) error { return errors.ErrUnsupported }
 
 // RemoveAll meets no files of nodes.
 func RemoveAll(_ context.Context, path string) error { return os.RemoveAll(path) }
+
+// Capacity is not known where no node runs.
+func Capacity() corev1.ResourceList { return nil }

@@ -79,6 +79,9 @@ func (a *agent) serve(ctx context.Context) error {
 		return err
 	}
 	a.prepareMachine(ctx, s, runtime)
+	if err := a.disk.writeFlags(); err != nil {
+		return err
+	}
 	a.closeUntilKnown(s)
 	a.ready(s)
 	api, name, err := a.disk.connect(ctx, s)

@@ -39,8 +39,12 @@ func (d Disk) choices() Choices {
 	return c
 }
 
-// flags hold only a DNS name and addresses, which need no quoting.
-func (c Choices) flags() (flags []string) {
+// kubeletFlags hold only a DNS name and addresses, which need no quoting.
+func (d Disk) kubeletFlags() (flags []string) {
+	c := d.choices()
+	if d.exists(ignition.ExternalCloudFile) {
+		flags = append(flags, "--cloud-provider=external")
+	}
 	if c.Name != "" {
 		flags = append(flags, "--hostname-override="+c.Name)
 	}
@@ -59,8 +63,12 @@ func (d Disk) remember(c Choices) error {
 	if err != nil {
 		return err
 	}
-	flags := "KUBELET_FLAGS=" + strings.Join(c.flags(), " ") + "\n"
-	return errors.Join(d.write(choicesFile, 0o600, data), d.write(ignition.FlagsFile, 0o600, []byte(flags)))
+	return d.write(choicesFile, 0o600, data)
+}
+
+// writeFlags is for systemd, which starts the kubelet after the agent.
+func (d Disk) writeFlags() error {
+	return d.write(ignition.FlagsFile, 0o600, []byte("KUBELET_FLAGS="+strings.Join(d.kubeletFlags(), " ")+"\n"))
 }
 
 // Options are those of one join.

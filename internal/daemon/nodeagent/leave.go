@@ -87,7 +87,7 @@ func (d Disk) stopServices(ctx context.Context, s ignition.Settings) (unlock fun
 }
 
 func (d Disk) removeNetwork(ctx context.Context, s ignition.Settings, r containerRuntime) error {
-	err := errors.Join(setRoutes(nil, nil), d.removeCNI(r))
+	err := errors.Join(setRoutes(nil, nil, false), d.removeCNI(r))
 	for _, forward := range s.Forwards {
 		err = errors.Join(err, ownAddress(forward.Listen.Addr(), false))
 	}

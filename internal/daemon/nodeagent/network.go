@@ -155,7 +155,7 @@ func (a *agent) keepPodNetwork(
 			for _, pods := range s.PodNetwork {
 				err = errors.Join(err, firewall(ctx, pods, true))
 			}
-			err = errors.Join(err, setRoutes(routes, own))
+			err = errors.Join(err, setRoutes(routes, own, s.AlwaysTunnel))
 			lastRoutes, lastOwn = routes, own
 			due = time.Now().Add(resync)
 		}

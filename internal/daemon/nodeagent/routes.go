@@ -20,12 +20,12 @@ const (
 )
 
 // setRoutes makes these, from pods to their node, Hangar's only routes. Those to a node in another subnet go through a
-// tunnel. own are this node's pods.
-func setRoutes(want map[netip.Prefix]netip.Addr, own []netip.Prefix) (err error) {
+// tunnel, as all do with alwaysTunnel. own are this node's pods.
+func setRoutes(want map[netip.Prefix]netip.Addr, own []netip.Prefix, alwaysTunnel bool) (err error) {
 	var routes []netlink.Route
 	far := map[netip.Prefix]netip.Addr{}
 	for pods, node := range want {
-		if way, _ := netlink.RouteGet(node.AsSlice()); len(way) > 0 && way[0].Gw != nil {
+		if way, _ := netlink.RouteGet(node.AsSlice()); alwaysTunnel || len(way) > 0 && way[0].Gw != nil {
 			far[pods] = node
 		} else {
 			routes = append(routes, netlink.Route{Dst: ipNet(pods), Gw: node.AsSlice(), Protocol: routeOwner})

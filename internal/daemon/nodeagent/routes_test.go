@@ -62,7 +62,7 @@ func TestNodesInDifferentSubnetsReachEachOthersPods(t *testing.T) {
 	for i := range 4 {
 		node, other := nodes[i%2], nodes[1-i%2]
 		node.in(func() {
-			err = setRoutes(map[netip.Prefix]netip.Addr{other.pods[0]: other.addresses[0], other.pods[1]: other.addresses[1]}, node.pods)
+			err = setRoutes(map[netip.Prefix]netip.Addr{other.pods[0]: other.addresses[0], other.pods[1]: other.addresses[1]}, node.pods, false)
 		})
 		Check(t, err)
 	}
@@ -93,7 +93,7 @@ func TestNodesInDifferentSubnetsReachEachOthersPods(t *testing.T) {
 	}
 	var left []netlink.Link
 	nodes[0].in(func() {
-		err = setRoutes(nil, nodes[0].pods)
+		err = setRoutes(nil, nodes[0].pods, false)
 		left, _ = netlink.LinkList()
 	})
 	if err != nil || slices.ContainsFunc(left, func(link netlink.Link) bool { return link.Type() == "vxlan" }) {

@@ -123,7 +123,7 @@ func (f *foreground) start(ctx context.Context, s ignition.Settings) {
 		log := &lumberjack.Logger{Filename: KubeletLog, MaxSize: 10, MaxBackups: 2}
 		defer log.Close()
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			cmd := exec.CommandContext(ctx, ignition.KubeletProgram, append(ignition.KubeletArgs(), f.disk.choices().flags()...)...)
+			cmd := exec.CommandContext(ctx, ignition.KubeletProgram, append(ignition.KubeletArgs(), f.disk.kubeletFlags()...)...)
 			cmd.Env = append([]string{"PATH=" + os.Getenv("PATH")}, s.Environment...)
 			cmd.Stdout, cmd.Stderr = log, log
 			cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM, Setpgid: true}

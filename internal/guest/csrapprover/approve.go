@@ -1,6 +1,7 @@
 package csrapprover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -155,13 +156,13 @@ func (p *pass) validateAddresses(
 		return "", ErrPending // until its pool has been reconciled
 	}
 	if pool.Machines == nil {
-		return checkAddresses(r, p.reserved, claims), nil
+		return cmp.Or(checkAliases(r, p.reserved, nil), checkAddresses(r, p.reserved, claims)), nil
 	}
 	if denial, err := pool.Machines.verify(r, p.now.Sub(csr.CreationTimestamp.Time)); denial != "" || err != nil {
 		return denial, err
 	}
 	// The platform outweighs the claims, where a machine that is gone may still have the address.
-	return checkAddresses(r, p.reserved, nil), nil
+	return cmp.Or(checkAliases(r, p.reserved, pool.Machines.ByName[r.node].Addresses), checkAddresses(r, p.reserved, nil)), nil
 }
 
 // recordServing keeps in a node's claim what became of its request, and the addresses of the first that was approved.

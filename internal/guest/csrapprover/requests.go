@@ -57,6 +57,8 @@ func (r Reserved) checkAddress(text string) string {
 type request struct {
 	node      string
 	addresses []string
+	// aliases are the DNS names that it asks for beside its own, which only a platform can vouch for.
+	aliases []string
 }
 
 // readRequest denies all that is not of the exact shape of a kubelet's own request.
@@ -78,6 +80,7 @@ func readRequest(spec certificatesv1.CertificateSigningRequestSpec) (r request, 
 		r.addresses = append(r.addresses, ip.String())
 	}
 	slices.Sort(r.addresses)
+	r.aliases = slices.DeleteFunc(slices.Clone(parsed.DNSNames), func(name string) bool { return name == r.node })
 
 	serving := spec.SignerName == servingSigner
 	purpose := certificatesv1.UsageClientAuth
@@ -88,13 +91,20 @@ func readRequest(spec certificatesv1.CertificateSigningRequestSpec) (r request, 
 	switch {
 	case len(parsed.EmailAddresses)+len(parsed.URIs) > 0, !serving && len(parsed.DNSNames)+len(r.addresses) > 0:
 		return r, "it asks for names that such a certificate does not have"
-	case slices.ContainsFunc(parsed.DNSNames, func(name string) bool { return name != r.node }):
-		names := strings.Join(parsed.DNSNames, ", ")
-		return r, fmt.Sprintf("it asks to serve as %.200s, and only its own name is its own", names)
 	case slices.ContainsFunc(spec.Usages, func(u certificatesv1.KeyUsage) bool { return !slices.Contains(usages, u) }):
 		return r, "it asks for uses that a kubelet has none of"
 	}
 	return r, ""
+}
+
+// checkAliases allows only those that a platform lists, and none of the API server's.
+func checkAliases(r request, reserved Reserved, listed []string) (denial string) {
+	for _, alias := range r.aliases {
+		if !slices.Contains(listed, alias) || reserved.CheckName(alias) != "" {
+			return fmt.Sprintf("it asks to serve as %.200s, and only its own name is its own", alias)
+		}
+	}
+	return ""
 }
 
 // checkAddresses holds a node to the addresses that it first asked for, and those to be nobody else's.

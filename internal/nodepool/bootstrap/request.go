@@ -155,7 +155,10 @@ func (v *request) payload(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return &httpError{code: http.StatusInternalServerError, text: "the configuration cannot be rendered: " + err.Error()}
 	}
-	delivery := ignition.Delivery{Kubelet: supply.Kubelet.SHA256, Agent: supply.Agent.SHA256, Taints: served.Taints}
+	delivery := supply.delivery(v.plane, v.pool, served)
+	if r.Header.Get(ignition.HostnameHeader) != "" {
+		delivery.Hostname = name
+	}
 	if joins {
 		delivery.Authorization = r.Header.Get("Authorization")
 		delivery.BootstrapToken, err = v.records.Mint(ctx, v.pool.Name, name)
@@ -207,7 +210,8 @@ func (v *request) program(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	for _, p := range []v1beta1.Program{supply.Kubelet, supply.Agent} {
-		if p.SHA256 != "" && r.URL.Path == ignition.ProgramsPath+p.SHA256 {
+		asked := r.URL.Path == ignition.ProgramsPath+p.SHA256 || r.URL.Path == ignition.AgentPath && p == supply.Agent
+		if p.SHA256 != "" && asked {
 			http.ServeFile(w, r, v.Resolver.Store.Path(p))
 			return nil
 		}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -105,15 +104,17 @@ func expiries(secret *corev1.Secret) map[string]time.Time {
 	return ends
 }
 
-// Lasting returns a token that is good until a time, and the Secret whose deletion revokes it.
-func Lasting(pool *v1beta1.NodePool, id string, until time.Time) (string, *corev1.Secret) {
-	token := uuid.NewString()
+// Lasting returns the Secret that makes a token good until a time, and whose deletion revokes it.
+func Lasting(pool *v1beta1.NodePool, id, token string, until time.Time) *corev1.Secret {
 	secret := poolSecret(pool, id, pool.Namespace, "")
 	secret.GenerateName = fmt.Sprintf("%.40s-token-", strings.ReplaceAll(pool.Name, ".", "-"))
 	secret.Data = map[string][]byte{digestKey: []byte(digest([]byte(token)))}
 	stamp(secret, expiryAnnotation, until)
-	return token, secret
+	return secret
 }
+
+// LastsUntil is when a lasting token's Secret runs out.
+func LastsUntil(secret *corev1.Secret) time.Time { return timeOf(secret, expiryAnnotation) }
 
 func poolSecret(pool *v1beta1.NodePool, id, namespace, name string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{

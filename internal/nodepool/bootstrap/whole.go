@@ -37,7 +37,7 @@ func (s *Supplies) Whole(
 		if err != nil {
 			return err
 		}
-		delivery := ignition.Delivery{Kubelet: supply.Value.Kubelet.SHA256, Agent: agent.SHA256, Taints: served.Taints}
+		delivery := supply.Value.delivery(plane, pool, served)
 		delivery.BootstrapToken, err = records.Mint(ctx, pool.Name, machine)
 		if err != nil {
 			return fmt.Errorf("making the machine's credential in the cluster: %w", err)
@@ -45,6 +45,16 @@ func (s *Supplies) Whole(
 		return delivery.WriteWhole(to, rendered, config.Cluster, map[string]string{
 			delivery.Kubelet: s.Resolver.Store.Path(supply.Value.Kubelet), delivery.Agent: s.Resolver.Store.Path(agent),
 		})
+	}
+}
+
+func (s Supply) delivery(plane *Plane, pool *v1beta1.NodePool, served Served) ignition.Delivery {
+	spec := &plane.Object.Spec
+	return ignition.Delivery{
+		Kubelet:       s.Kubelet.SHA256,
+		Agent:         s.Agent.SHA256,
+		Taints:        served.Taints,
+		ExternalCloud: spec.Hangar.CloudControllerManager != nil && pool.Spec.Platform.Type == spec.Platform.Type,
 	}
 }
 

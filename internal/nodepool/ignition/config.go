@@ -52,12 +52,14 @@ type Cluster struct {
 	TokenKeyChanges int        `json:"tokenKeyChanges,omitempty"`
 	DNS             netip.Addr `json:"dns"`
 	// PodNetwork is empty unless the nodes run Hangar's own.
-	PodNetwork  []netip.Prefix   `json:"podNetwork,omitempty"`
-	PullSecret  []byte           `json:"pullSecret,omitempty"`
-	TrustBundle []byte           `json:"trustBundle,omitempty"`
-	SSHKeys     []string         `json:"sshKeys,omitempty"`
-	Mirrors     registry.Mirrors `json:"mirrors,omitempty"`
-	Proxy       Proxy            `json:"proxy,omitzero"`
+	PodNetwork []netip.Prefix `json:"podNetwork,omitempty"`
+	// AlwaysTunnel has that use VXLAN within a subnet too.
+	AlwaysTunnel bool             `json:"alwaysTunnel,omitempty"`
+	PullSecret   []byte           `json:"pullSecret,omitempty"`
+	TrustBundle  []byte           `json:"trustBundle,omitempty"`
+	SSHKeys      []string         `json:"sshKeys,omitempty"`
+	Mirrors      registry.Mirrors `json:"mirrors,omitempty"`
+	Proxy        Proxy            `json:"proxy,omitzero"`
 }
 
 // Proxy is the HTTP proxy of the kubelet and the container runtime.

@@ -29,13 +29,17 @@ type Delivery struct {
 	BootstrapToken string
 	// Taints are on a node from the moment it registers.
 	Taints []corev1.Taint
+	// Hostname, if set, is what a machine that joins is to call itself.
+	Hostname string
+	// ExternalCloud has the kubelet of a machine that joins leave its addresses and its zone to a cloud controller.
+	ExternalCloud bool
 	// gap, if set, stands with a program's digest where its content is to go.
 	gap string
 }
 
 // DeliveredPaths are the files that a Delivery may add.
 func DeliveredPaths() []string {
-	return []string{KubeletProgram, AgentProgram, BootstrapFile, taintsFile}
+	return []string{KubeletProgram, AgentProgram, BootstrapFile, taintsFile, ExternalCloudFile}
 }
 
 const taintsFile = KubeletDropIns + "/20-taints.conf"
@@ -52,6 +56,12 @@ func (d Delivery) Payload(rendered Rendered, c Cluster) ([]byte, error) {
 	}
 	if d.Agent != "" {
 		files = append(files, d.program(c, AgentProgram, d.Agent))
+	}
+	if d.BootstrapToken != "" && d.Hostname != "" {
+		files = append(files, file(HostnameFile, 0o644, []byte(d.Hostname+"\n")))
+	}
+	if d.BootstrapToken != "" && d.ExternalCloud {
+		files = append(files, file(ExternalCloudFile, 0o644, nil))
 	}
 	if d.BootstrapToken != "" && err == nil {
 		const name = "bootstrap"

@@ -48,6 +48,8 @@ const (
 	// StateDir holds what is one machine's own, and FlagsFile in it sets KUBELET_FLAGS.
 	StateDir  = "/var/lib/hangar-node"
 	FlagsFile = StateDir + "/kubelet.env"
+	// ExternalCloudFile is on a machine that joined while its cluster had a cloud controller.
+	ExternalCloudFile = "/etc/hangar/external-cloud"
 
 	KubeletUnit = "kubelet.service"
 	AgentUnit   = "hangar-node.service"
@@ -80,6 +82,7 @@ type Settings struct {
 	KubeletVersion string           `json:"kubeletVersion,omitempty"`
 	Forwards       []Forward        `json:"forwards"`
 	PodNetwork     []netip.Prefix   `json:"podNetwork,omitempty"`
+	AlwaysTunnel   bool             `json:"alwaysTunnel,omitempty"`
 	Mirrors        registry.Mirrors `json:"mirrors,omitempty"`
 	// FeatureGates and Environment are the kubelet's.
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`

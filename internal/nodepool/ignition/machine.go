@@ -22,14 +22,16 @@ func named(config igntypes.Config, machine string) ([]byte, error) {
 }
 
 // ForMachine makes one machine's user data of its pool's. Behind a proxy, which may open TLS, that trusts a bundle too.
-func ForMachine(userData []byte, machine string, trustBundle []byte) ([]byte, error) {
+func ForMachine(userData []byte, machine string, trustBundle []byte, headers ...igntypes.HTTPHeader) ([]byte, error) {
 	config, err := Parse(userData)
 	if err != nil {
 		return nil, err
 	}
 	header := &config.Ignition
 	for i := range header.Config.Merge {
-		header.Config.Merge[i].HTTPHeaders = append(header.Config.Merge[i].HTTPHeaders, igntypes.HTTPHeader{Name: NodeHeader, Value: &machine})
+		merge := &header.Config.Merge[i]
+		merge.HTTPHeaders = append(merge.HTTPHeaders, igntypes.HTTPHeader{Name: NodeHeader, Value: &machine})
+		merge.HTTPHeaders = append(merge.HTTPHeaders, headers...)
 	}
 	if header.Proxy.HTTPSProxy != nil && len(trustBundle) > 0 {
 		header.Security.TLS.CertificateAuthorities = append(header.Security.TLS.CertificateAuthorities, Inline(trustBundle))

@@ -18,6 +18,8 @@ const (
 	PayloadPath = "/ignition"
 	// ProgramsPath is followed by a program's SHA-256.
 	ProgramsPath = "/programs/"
+	// AgentPath is the pool's node agent, for a machine that does not know its digest.
+	AgentPath = ProgramsPath + "agent"
 	// NodePath is deleted by a node that leaves.
 	NodePath = "/node"
 )
@@ -28,6 +30,8 @@ const (
 	PreviewHeader = "Hangar-Preview"
 	// NodeHeader gives the name that a machine means to join under.
 	NodeHeader = "Hangar-Node"
+	// HostnameHeader asks for that name as the machine's, by one that gets nothing of its user data but the headers.
+	HostnameHeader = "Hangar-Set-Hostname"
 )
 
 // Bearer is the Authorization header for a token.

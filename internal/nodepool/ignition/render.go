@@ -66,7 +66,7 @@ func render(c Config, pool string) (igntypes.Config, error) {
 
 	settings := c.settings(pool)
 	settings.PodNetwork, settings.Mirrors, settings.Environment = c.Cluster.PodNetwork, mirrors, environment
-	settings.FeatureGates = c.Kubelet.FeatureGates
+	settings.FeatureGates, settings.AlwaysTunnel = c.Kubelet.FeatureGates, c.Cluster.AlwaysTunnel
 	return withSettings(config, settings)
 }
 

@@ -22,6 +22,8 @@ type Machine struct {
 	Doomed bool
 	// Outdated says that a new machine would differ, and Joined that it has been a Node.
 	Outdated, Joined bool
+	// Unwanted says that the autoscaler has chosen it to go.
+	Unwanted bool
 	// Deleting says that the object has been deleted, and Drained that its deletion waits for no pod.
 	Deleting, Drained bool
 	// Node is nil if the cluster has no record of it.
@@ -46,6 +48,8 @@ func (m Machine) lost() bool { return m.Joined && m.Node == nil }
 func (m Machine) rank() int {
 	rank := 0
 	switch {
+	case m.Unwanted:
+		rank = -2
 	case m.ready():
 		rank = 6
 	case m.Node != nil:

@@ -98,7 +98,7 @@ func (*Platform) Traits(*v1beta1.NodePoolSpec) platform.Traits {
 }
 
 // Limitations implements platform.Provisioner.
-func (*Platform) Limitations() string { return "the fake platform has no cloud controller" }
+func (*Platform) Limitations(bool) string { return "the fake platform has no cloud controller" }
 
 // Describe implements platform.Provisioner.
 func (*Platform) Describe(made v1beta1.Infrastructure) string { return made.NetworkID }

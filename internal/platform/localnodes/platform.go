@@ -108,7 +108,7 @@ func (*Platform) Traits(*v1beta1.NodePoolSpec) platform.Traits {
 }
 
 // Limitations implements platform.Provisioner.
-func (*Platform) Limitations() string {
+func (*Platform) Limitations(bool) string {
 	return "local nodes' load balancers serve only their own machine"
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -212,3 +213,6 @@ func (*servers) Sync(context.Context, []platform.Server) (map[string]string, err
 
 // Destroy has nothing to do: the volumes and the images are the cluster's, and go with it.
 func (*servers) Destroy(context.Context) error { return nil }
+
+// Capacity implements platform.Sized. Each node offers all of the machine.
+func (*servers) Capacity() corev1.ResourceList { return localnode.Capacity() }

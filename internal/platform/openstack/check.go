@@ -168,7 +168,10 @@ func (p *pool) needs(ctx context.Context) (amounts, error) {
 		countPorts:   n * (1 + len(p.servers.AdditionalPorts)),
 	}
 	if p.policy() != v1beta1.OpenStackNoServerGroup && len(have) == 0 {
-		needs[countServerGroups], needs[countMembers] = 1, p.Size
+		needs[countServerGroups] = 1
+		if !p.isSoft() {
+			needs[countMembers] = p.Size
+		}
 	}
 	if want := p.OpenStack.FloatingIP; want != nil && len(have) == 0 {
 		needs[countFloating] = 1

@@ -66,6 +66,8 @@ func (f *flags) AddPoolFlags(set *pflag.FlagSet) {
 		"give the pool's oldest server a floating IP, with SSH open to all")
 }
 
+func (f *flags) SetRootVolumeSize(gib int64) { f.pool.RootVolumeSize = int32(gib) }
+
 // SetCluster puts only the one cloud into the cluster's Secret, under the name that hcp gives it.
 func (f *flags) SetCluster(spec *v1beta1.HostedClusterSpec, addSecret platform.AddSecret) (warnings []string, err error) {
 	const name = "openstack"

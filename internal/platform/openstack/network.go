@@ -33,7 +33,7 @@ func (p *project) makeNetwork(ctx context.Context, l *layout) (err error) {
 	}
 	for i, prefix := range l.ranges() {
 		if err == nil {
-			l.subnets[i], err = p.makeSubnet(ctx, l.network.ID, prefix)
+			l.subnets[i], err = p.makeSubnet(ctx, l, prefix)
 		}
 	}
 	if err != nil {
@@ -42,11 +42,11 @@ func (p *project) makeNetwork(ctx context.Context, l *layout) (err error) {
 	return p.route(ctx, l)
 }
 
-func (p *project) makeSubnet(ctx context.Context, networkID string, prefix netip.Prefix) (subnets.Subnet, error) {
+func (p *project) makeSubnet(ctx context.Context, l *layout, prefix netip.Prefix) (subnets.Subnet, error) {
 	want := subnets.CreateOpts{
 		Name:           p.name(prefix.String()),
 		Description:    p.own.sign(""),
-		NetworkID:      networkID,
+		NetworkID:      l.network.ID,
 		CIDR:           prefix.String(),
 		IPVersion:      gophercloud.IPv4,
 		DNSNameservers: []string{},
@@ -74,14 +74,33 @@ func (p *project) makeSubnet(ctx context.Context, networkID string, prefix netip
 	subnet, err := p.subnets().ensure(ctx, p.own, want.Name, func() (*subnets.Subnet, error) {
 		return subnets.Create(ctx, p.neutron, want).Extract()
 	})
+	if err == nil && len(want.DNSNameservers) == 0 {
+		want.DNSNameservers, err = p.usualNameservers(ctx, l, subnet)
+	}
 	if err == nil && (!slices.Equal(subnet.DNSNameservers, want.DNSNameservers) ||
 		want.AllocationPools != nil && !sameSet(subnet.AllocationPools, want.AllocationPools)) {
 		err = explain("changing "+p.subnets().title(subnet),
 			subnets.Update(ctx, p.neutron, subnet.ID, subnets.UpdateOpts{
 				DNSNameservers: &want.DNSNameservers, AllocationPools: want.AllocationPools,
 			}).Err)
+		subnet.DNSNameservers = want.DNSNameservers
 	}
 	return subnet, err
+}
+
+// usualNameservers are for a spec that names none: those that the subnet has, or else those of the external network.
+func (p *project) usualNameservers(ctx context.Context, l *layout, own subnets.Subnet) ([]string, error) {
+	if len(own.DNSNameservers) > 0 || l.external == "" {
+		return own.DNSNameservers, nil
+	}
+	filter := subnets.ListOpts{NetworkID: l.external, IPVersion: own.IPVersion}
+	outer, err := all(ctx, "the external network's subnets", subnets.List(p.neutron, filter), subnets.ExtractSubnets)
+	for _, subnet := range outer {
+		if len(subnet.DNSNameservers) > 0 {
+			return subnet.DNSNameservers, nil
+		}
+	}
+	return own.DNSNameservers, err
 }
 
 // route puts the subnets on the user's router or, where there is an external network, on one of the cluster's own.

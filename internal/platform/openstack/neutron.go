@@ -36,7 +36,8 @@ type network struct {
 	Tags                  []string
 	Created               time.Time `json:"created_at"`
 	MTU                   int
-	PortSecurity          *bool `json:"port_security_enabled"`
+	ProjectID             string `json:"project_id"`
+	PortSecurity          *bool  `json:"port_security_enabled"`
 }
 
 func (n network) secured() bool { return n.PortSecurity == nil || *n.PortSecurity }

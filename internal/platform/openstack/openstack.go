@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -37,9 +39,11 @@ func (*Platform) Traits(spec *v1beta1.NodePoolSpec) platform.Traits {
 }
 
 // Limitations implements platform.Provisioner.
-func (*Platform) Limitations() string {
-	return "Hangar runs no autoscaler, no OpenStack cloud controller and no Cinder CSI driver, " +
-		"so Services get no load balancer and claims no volume"
+func (*Platform) Limitations(withController bool) string {
+	if withController {
+		return "Hangar runs no Cinder CSI driver, so claims get no volume"
+	}
+	return "Hangar runs no OpenStack cloud controller and no Cinder CSI driver, so Services get no load balancer and claims no volume"
 }
 
 // Describe implements platform.Provisioner.
@@ -47,7 +51,11 @@ func (*Platform) Describe(made v1beta1.Infrastructure) string {
 	if made.NetworkID == "" {
 		return ""
 	}
-	return fmt.Sprintf("machines get the network %s; all that was made has the tag %s", made.NetworkID, made.Tag)
+	text := fmt.Sprintf("machines get the network %s; all that was made has the tag %s", made.NetworkID, made.Tag)
+	if made.LacksDNS {
+		text += "; its subnet names no DNS server -> unless Neutron resolves names itself, set managedSubnets[0].dnsNameservers"
+	}
+	return text
 }
 
 // A project holds one cluster's resources.
@@ -87,6 +95,11 @@ func (p *Platform) open(ctx context.Context, cluster platform.Cluster) (*project
 			Err: fmt.Errorf("the credentials are for the project %s, and the cluster lies in %s\n"+
 				"  put that project's into the Secret %s", s.projectID, was, spec.IdentityRef.Name)}
 	}
+	if was := cluster.Made.Region; was != "" && was != s.region {
+		return nil, &platform.Error{Reason: v1beta1.ReasonInvalidCredentials,
+			Err: fmt.Errorf("the credentials are for the region %s, and the cluster lies in %s\n"+
+				"  set region_name to that in the Secret %s", s.region, was, spec.IdentityRef.Name)}
+	}
 	return &project{session: s, platform: p, cluster: cluster, spec: spec, own: ownerOf(cluster)}, nil
 }
 
@@ -112,7 +125,7 @@ func (p *Platform) session(ctx context.Context, key string, cloud clouds.Cloud) 
 }
 
 func (p *project) Identity() v1beta1.Infrastructure {
-	return v1beta1.Infrastructure{ProjectID: p.projectID, Tag: p.own.mark()}
+	return v1beta1.Infrastructure{ProjectID: p.projectID, Region: p.region, Tag: p.own.mark()}
 }
 
 func (p *project) Provision(ctx context.Context) (v1beta1.Infrastructure, error) {
@@ -120,6 +133,7 @@ func (p *project) Provision(ctx context.Context) (v1beta1.Infrastructure, error)
 	l, err := p.findLayout(ctx)
 	if err == nil && l.managed() {
 		err = p.makeNetwork(ctx, &l)
+		made.LacksDNS = !slices.ContainsFunc(l.subnets, func(s subnets.Subnet) bool { return len(s.DNSNameservers) > 0 })
 	}
 	if err != nil {
 		return made, err
@@ -128,7 +142,10 @@ func (p *project) Provision(ctx context.Context) (v1beta1.Infrastructure, error)
 	for _, subnet := range l.subnets {
 		made.SubnetIDs = append(made.SubnetIDs, subnet.ID)
 	}
-	if l.network.secured() {
+	if made.FiltersSources, err = p.refusesPairs(ctx, l.network); err != nil {
+		return made, err
+	}
+	if l.network.secured() && !made.FiltersSources {
 		// Hangar's pod network is routed, so a machine sends from its pods' addresses whatever the load balancer.
 		made.AllowedAddresses = cidrs.Strings(p.cluster.Networks.Pods)
 	}

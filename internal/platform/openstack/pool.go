@@ -10,6 +10,8 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/availabilityzones"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/platform"
@@ -25,8 +27,8 @@ type pool struct {
 	// image is nil unless one is to be uploaded.
 	image *v1beta1.BootImage
 	// These are known after Prepare.
-	flavor           flavors.Flavor
-	imageID, groupID string
+	flavor  flavors.Flavor
+	imageID string
 	// further has the network of each additional port.
 	further []network
 }
@@ -63,8 +65,16 @@ func (p *pool) Prepare(ctx context.Context, progress func(string)) (err error) {
 			return err
 		}
 	}
-	p.groupID, err = p.serverGroup(ctx)
+	_, err = p.serverGroup(ctx, 0)
 	return err
+}
+
+// Capacity implements platform.Sized.
+func (p *pool) Capacity() corev1.ResourceList {
+	return corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewQuantity(int64(p.flavor.VCPUs), resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(int64(p.flavor.RAM)<<20, resource.BinarySI),
+	}
 }
 
 // lookUp finds all that the spec names, and makes nothing.
@@ -143,9 +153,10 @@ func (p *pool) template() string {
 		Policy, Image string
 		Subnets       []string
 		Properties    map[string]string `json:",omitempty"`
+		RootVolume    int32             `json:",omitempty"`
 	}{
 		p.servers, p.policy(), cmp.Or(p.OpenStack.Image, &v1beta1.BootImage{}).SHA256, p.cluster.Made.SubnetIDs,
-		p.OpenStack.ImageProperties,
+		p.OpenStack.ImageProperties, p.OpenStack.RootVolumeSize,
 	}
 	return platform.Digest(t)[:8]
 }
@@ -157,7 +168,7 @@ func (p *pool) policy() string {
 // Sync goes on past a failure.
 func (p *pool) Sync(ctx context.Context, servers []platform.Server) (map[string]string, error) {
 	floating, portErr := p.syncPorts(ctx, servers)
-	_, groupErr := p.clearServerGroups(ctx, p.mine, p.groupName())
+	_, groupErr := p.clearServerGroups(ctx, p.mine, p.groupNames(len(servers)))
 	if p.isPowerVC() || p.image == nil && p.imageUnknown() {
 		return floating, errors.Join(portErr, groupErr)
 	}

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/portsbinding"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/portsecurity"
@@ -14,6 +17,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/lib/cidrs"
 	"github.com/hangar-project/hangar/internal/platform"
 )
 
@@ -43,6 +47,28 @@ func pairsOf(addresses []string) []ports.AddressPair {
 		pairs = append(pairs, ports.AddressPair{IPAddress: text})
 	}
 	return pairs
+}
+
+// refusesPairs reports whether a network is another project's, where Neutron's usual policy allows no address pairs. It
+// asks for a port that cannot be made, since Neutron applies its policy before it looks for the subnet.
+func (p *project) refusesPairs(ctx context.Context, n network) (bool, error) {
+	if !n.secured() || n.ProjectID == p.projectID {
+		return false, nil
+	}
+	err := ports.Create(ctx, p.neutron, ports.CreateOpts{
+		NetworkID:           n.ID,
+		FixedIPs:            []ports.IP{{SubnetID: uuid.NewString()}},
+		AllowedAddressPairs: pairsOf(cidrs.Strings(p.cluster.Networks.Pods)),
+	}).Err
+	switch {
+	case gophercloud.ResponseCodeIs(err, http.StatusForbidden):
+		return true, nil
+	case isGone(err), gophercloud.ResponseCodeIs(err, http.StatusBadRequest):
+		return false, nil
+	case gophercloud.ResponseCodeIs(err, http.StatusConflict):
+		return p.cluster.Made.FiltersSources, nil // the quota of ports is used up
+	}
+	return false, explain("asking whether the network allows address pairs", err)
 }
 
 func (p *pool) portRequests(machine string) []ports.CreateOptsBuilder {

@@ -188,11 +188,34 @@ func (p *pool) Create(ctx context.Context, name string, boot platform.Boot) (str
 	if p.isPowerVC() {
 		request.ConfigDrive = new(true) // it has no metadata service
 	}
-	made, err := servers.Create(ctx, p.nova, request, servers.SchedulerHintOpts{Group: p.groupID}).Extract()
+	if size := p.rootVolumeSize(); size > 0 {
+		request.ImageRef = ""
+		request.BlockDevice = []servers.BlockDevice{{
+			SourceType:          servers.SourceImage,
+			UUID:                p.imageID,
+			DestinationType:     servers.DestinationVolume,
+			VolumeSize:          size,
+			DeleteOnTermination: true,
+		}}
+	}
+	group, err := p.groupWithRoom(ctx)
+	if err != nil {
+		return "", err
+	}
+	made, err := servers.Create(ctx, p.nova, request, servers.SchedulerHintOpts{Group: group}).Extract()
 	if err != nil {
 		return "", explain("creating the server "+name, err)
 	}
 	return providerPrefix + made.ID, nil
+}
+
+// rootVolumeSize is in GiB, or 0 for the flavor's own disk. Nova lets only an administrator boot a flavor with none.
+func (p *pool) rootVolumeSize() int {
+	const usual = 50
+	if p.OpenStack.RootVolumeSize == 0 && p.flavor.Disk == 0 {
+		return usual
+	}
+	return int(p.OpenStack.RootVolumeSize)
 }
 
 func (p *pool) Mark(ctx context.Context, s platform.Server, mark platform.Mark) error {

@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,8 +27,10 @@ type session struct {
 	cloud                           clouds.Cloud
 	keystone, neutron, nova, glance *gophercloud.ServiceClient
 	projectID, userID               string
-	catalog                         *tokens.ServiceCatalog
-	began                           time.Time
+	// region is Nova's, also where clouds.yaml names none.
+	region  string
+	catalog *tokens.ServiceCatalog
+	began   time.Time
 }
 
 // microversion is the first with the present form of server groups. Without any, Nova ignores a filter by tag.
@@ -88,7 +91,19 @@ func signIn(ctx context.Context, cloud clouds.Cloud) (*session, error) {
 		}
 	}
 	s.nova.Microversion = microversion
+	s.region = cmp.Or(cloud.Endpoints().Region, regionOf(s.catalog, s.nova.Endpoint))
 	return s, nil
+}
+
+func regionOf(catalog *tokens.ServiceCatalog, address string) string {
+	for _, entry := range catalog.Entries {
+		for _, endpoint := range entry.Endpoints {
+			if gophercloud.NormalizeURL(endpoint.URL) == address {
+				return cmp.Or(endpoint.RegionID, endpoint.Region)
+			}
+		}
+	}
+	return ""
 }
 
 // transport gives each request a deadline.

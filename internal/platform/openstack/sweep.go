@@ -39,7 +39,7 @@ func (p *pool) Destroy(ctx context.Context) error {
 
 // sweepers remove what surrounds servers, in the order of dependence.
 func (p *project) sweepers(forImages sweeper) []sweeper {
-	forGroups := func(ctx context.Context, o owner) (int, error) { return p.clearServerGroups(ctx, o, "") }
+	forGroups := func(ctx context.Context, o owner) (int, error) { return p.clearServerGroups(ctx, o, nil) }
 	sweepers := []sweeper{p.floatingIPs().clear, p.ports().clear, forGroups}
 	if !p.isPowerVC() {
 		sweepers = append(sweepers, p.securityGroups().clear, forImages, p.clearCredentials)

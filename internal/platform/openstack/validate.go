@@ -55,6 +55,7 @@ func (*Platform) ClusterFields(spec *v1beta1.HostedClusterSpec) []string {
 	for _, field := range below {
 		fields = append(fields, "platform.openstack."+field)
 	}
+	fields = append(fields, "hangar.cloudController")
 	return fields
 }
 

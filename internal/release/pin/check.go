@@ -101,6 +101,7 @@ func (r *Resolver) CheckPool(
 		if found.Release.BootImage, err = rel.BootImage(pool.Arch); err != nil {
 			return PoolRelease{Images: []error{err}}
 		}
+		found.Release.AMIs, found.Release.ContainerDisk = rel.CloudImages(pool.Arch)
 	}
 	if err := distro.OfRelease(rel).CheckWorkerRelease(rel); err != nil && pool.HasMachines() {
 		return PoolRelease{Images: []error{err}}

@@ -1,0 +1,55 @@
+package clusterapi
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/hangar-project/hangar/internal/controlplane/references"
+	"github.com/hangar-project/hangar/internal/platform"
+	"github.com/hangar-project/hangar/internal/release"
+)
+
+// awsPlatform adds the cloud controller, which has no other credential than a token of the cluster for a role of the user's.
+type awsPlatform struct{ *Platform }
+
+var _ platform.CloudProvider = awsPlatform{}
+
+func (p awsPlatform) Provisioner() platform.Provisioner { return p }
+
+func (awsPlatform) CloudControllerImage(cluster platform.Cluster, minor string) (binary, image string) {
+	if own, _ := decode[awsCluster](awsField, cluster.Spec.AWS); own.Roles.CloudController == "" {
+		return "", ""
+	}
+	return "aws-cloud-controller-manager", release.UpstreamRegistry + "/provider-aws/cloud-controller-manager:v" + minor + ".0"
+}
+
+func (awsPlatform) CloudConfig(cluster platform.Cluster) (references.CloudProvider, error) {
+	own, _ := decode[awsCluster](awsField, cluster.Spec.AWS)
+	var config platform.CloudConf
+	config.Section("Global")
+	config.Set("Region", own.Region)
+	config.Set("Zone", own.Network.Zone)
+	config.Set("VPC", own.Network.VPC)
+	config.Set("SubnetID", own.Network.Subnet.ID)
+	config.Set("KubernetesClusterID", cluster.InfraID)
+	env := map[string]string{
+		"AWS_REGION":   own.Region,
+		"AWS_ROLE_ARN": own.Roles.CloudController,
+		// The management side's own machine may have a role too.
+		"AWS_EC2_METADATA_DISABLED":   "true",
+		"AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+		"AWS_CONFIG_FILE":             os.DevNull,
+	}
+	for i, service := range own.Endpoints {
+		config.Section(fmt.Sprintf(`ServiceOverride "%d"`, i))
+		config.Set("Service", service.Name)
+		config.Set("Region", own.Region)
+		config.Set("URL", service.URL)
+		config.Set("SigningRegion", own.Region)
+		if strings.EqualFold(service.Name, "sts") {
+			env["AWS_ENDPOINT_URL_STS"] = service.URL
+		}
+	}
+	return references.CloudProvider{Name: "aws", Config: config, Env: env, TokenVariable: "AWS_WEB_IDENTITY_TOKEN_FILE"}, nil
+}
