@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build demo image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-model test-e2e test-lab test-workers test-nodes test-openstack test-kube vm-lab test-vm test-helm test-containerd test-versions conformance conformance-quick dist soak soak-e2e soak-faults soak-openstack soak-kube compat lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build demo image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-race test-model test-e2e test-lab test-workers test-nodes test-openstack test-kube clusterapi-programs test-clusterapi test-aws vm-lab test-vm test-helm test-containerd test-versions conformance conformance-quick dist soak soak-e2e soak-faults soak-openstack soak-kube soak-clusterapi compat lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -68,6 +68,9 @@ test-unit: programs ## Run the tests beside the code, with the controller tests;
 compile-unit:
 	@go test -c $(KEEP_BINARIES) $(UNIT_FLAGS) $(UNIT)
 
+test-race: ## Run test-unit with the race detector
+	GORACE=atexit_sleep_ms=0 $(MAKE) test-unit UNIT_FLAGS=-race
+
 SEQUENCES ?= 10
 
 test-model: programs ## Drive random sequences of operations and faults through the controllers; SEQUENCES=10 says how many
@@ -76,7 +79,7 @@ test-model: programs ## Drive random sequences of operations and faults through 
 test-e2e: programs ## Run the installed binary against real Kubernetes; RUN=regexp picks some
 	$(GO_TEST) -count=1 -timeout=30m -parallel=4 -run '$(RUN)' ./test/e2e
 
-test-lab: test-workers test-nodes test-openstack test-kube conformance-quick ## Run the suites that need root and a lab
+test-lab: test-workers test-nodes test-openstack test-kube test-clusterapi conformance-quick ## Run the suites that need root and a lab
 
 test-workers: lab-programs ## Run the tests of kubelets, operators and full disks, in the worker lab; RUN=regexp picks some
 	$(GO_TEST) -count=1 -timeout=30m -p=2 -parallel=3 -run '$(RUN)' ./test/soak ./test/operators
@@ -91,6 +94,16 @@ test-openstack: lab-programs ## Run the tests against a real OpenStack, in the l
 
 test-kube: lab-programs ## Run the tests of the Kubernetes runtime, in the worker lab; RUN=regexp picks some
 	HANGAR_TEST_RUNTIME=kube $(GO_TEST) -count=1 -timeout=90m -parallel=3 -run 'TestOnKubernetes/($(RUN))' ./test/e2e
+
+clusterapi-programs:
+	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" cluster-api
+
+test-clusterapi: lab-programs clusterapi-programs ## Run the tests with Cluster API's real manager, in the worker lab; RUN=regexp picks some
+	$(GO_TEST) -count=1 -timeout=60m -run '$(RUN)' ./test/clusterapi
+
+test-aws: ## Build Cluster API's provider for AWS, and run it against moto
+	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" aws
+	HANGAR_TEST_AWS=true $(MAKE) test-clusterapi RUN=AWS
 
 vm-lab: ## Install QEMU, and build the image of a Debian machine; takes root and apt-get
 	test/lab/vm-lab.sh install "$(HANGAR_TEST_PROGRAMS)/vm"
@@ -139,7 +152,8 @@ conformance-quick: lab-programs conformance-programs ## Run a few of those specs
 	rm -rf 'bin/conformance/$(VERSION)-$(ON)'
 	$(CONFORMANCE)
 
-soak: soak-e2e soak-faults soak-openstack soak-kube ## Run the long tests
+soak: test-race soak-e2e soak-faults soak-openstack soak-kube soak-clusterapi ## Run the long tests
+	$(MAKE) test-model SEQUENCES=200
 
 soak-e2e: ## Run test-e2e, test-workers and test-nodes with their long tests, such as certificates that renew under load
 	HANGAR_TEST_SOAK=true $(MAKE) test-e2e test-workers test-nodes
@@ -150,8 +164,11 @@ soak-openstack: ## Kill the operator after each call to OpenStack
 soak-faults: lab-programs ## Throw random faults at several clusters, in the worker lab; FOR=10m and SEED=1 vary that
 	HANGAR_TEST_SOAK=true HANGAR_TEST_FAULTS_FOR=$(or $(FOR),10m) HANGAR_TEST_SEED=$(SEED) go test -count=1 -timeout=0 -v -run TestFaults ./test/soak
 
-soak-kube: ## Run test-kube with add-ons, OpenShift's manifests, upgrades, rollbacks, a move, and upgrade, restore, rotation and sleep of three replicas
+soak-kube: ## Run test-kube with three replicas, sleep, add-ons, OpenShift's manifests, upgrades, rollbacks and a move
 	HANGAR_TEST_SOAK=true $(MAKE) test-kube
+
+soak-clusterapi: ## Run test-clusterapi with scaling, a rollout, an upgrade, a move, and NodePools
+	HANGAR_TEST_SOAK=true $(MAKE) test-clusterapi
 
 compat: lab-programs ## Open a home, a backup, servers and an installation on Kubernetes of the commit FROM with this checkout's Hangar
 	@[ -n '$(FROM)' ] || { echo "name a commit: make compat FROM=<commit>"; exit 2; }

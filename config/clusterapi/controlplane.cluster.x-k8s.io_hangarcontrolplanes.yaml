@@ -2254,10 +2254,11 @@ spec:
               rule: has(self.version) || has(self.hostedClusterName)
             - fieldPath: .hostedClusterName
               message: hostedClusterName is immutable
-              rule: self.?hostedClusterName == oldSelf.?hostedClusterName
+              rule: has(self.hostedClusterName) == has(oldSelf.hostedClusterName)
+                && (!has(self.hostedClusterName) || self.hostedClusterName == oldSelf.hostedClusterName)
             - fieldPath: .platform
               message: 'the machines are Cluster API''s: remove platform'
-              rule: self.platform.type == 'None'
+              rule: '!has(self.platform) || self.platform.type == ''None'''
             - fieldPath: .clusterID
               message: clusterID cannot be removed once set
               rule: '!has(oldSelf.clusterID) || has(self.clusterID)'

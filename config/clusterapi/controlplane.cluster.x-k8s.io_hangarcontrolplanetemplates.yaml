@@ -2291,7 +2291,7 @@ spec:
                     x-kubernetes-validations:
                     - fieldPath: .platform
                       message: 'the machines are Cluster API''s: remove platform'
-                      rule: self.platform.type == 'None'
+                      rule: '!has(self.platform) || self.platform.type == ''None'''
                     - fieldPath: .clusterID
                       message: clusterID cannot be removed once set
                       rule: '!has(oldSelf.clusterID) || has(self.clusterID)'

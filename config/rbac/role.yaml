@@ -63,6 +63,14 @@ rules:
   - update
   - watch
 - apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - apps
   resources:
   - deployments
@@ -87,6 +95,34 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - bootstrap.cluster.x-k8s.io
+  resources:
+  - hangarconfigs
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - bootstrap.cluster.x-k8s.io
+  resources:
+  - hangarconfigs/finalizers
+  - hangarconfigs/status
+  verbs:
+  - update
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - clusters
+  - machines
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
   - config.openshift.io
   resources:
   - clusterversions
@@ -100,6 +136,26 @@ rules:
   - imagetagmirrorsets
   verbs:
   - list
+- apiGroups:
+  - controlplane.cluster.x-k8s.io
+  resources:
+  - hangarcontrolplanes
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - update
+  - watch
+- apiGroups:
+  - controlplane.cluster.x-k8s.io
+  resources:
+  - hangarcontrolplanes/finalizers
+  - hangarcontrolplanes/status
+  verbs:
+  - patch
+  - update
 - apiGroups:
   - discovery.k8s.io
   resources:

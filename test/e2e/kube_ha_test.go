@@ -20,15 +20,12 @@ import (
 const longestGap = 5 * time.Second
 
 func highlyAvailable(t *testing.T) {
+	Long(t)
 	c := declare(t, running, "sturdy")
 	// The lab has no load balancer, so the test gives it an address, which kube-proxy then serves.
 	const balancer = "10.77.1.1"
-	first := Kubernetes
-	if Soaking() {
-		first = OlderKubernetes
-	}
 	c.apply(t,
-		"release: {image: 'builtin:"+first+"'}\nservices: [{service: APIServer, servicePublishingStrategy: {type: "+
+		"release: {image: 'builtin:"+OlderKubernetes+"'}\nservices: [{service: APIServer, servicePublishingStrategy: {type: "+
 			"LoadBalancer}}]"+c.withMirror(t))
 	c.await(t, v1beta1.InfrastructureReady, metav1.ConditionFalse, "LoadBalancer Service", "has no address",
 		"NodePort or Route")
@@ -76,11 +73,7 @@ func highlyAvailable(t *testing.T) {
 		}
 	})
 	during("deleting the API server's pods", func() {
-		servers := c.pods(t, "hangar.dev/workload=kube-apiserver")
-		if !Soaking() {
-			servers = servers[:1]
-		}
-		for _, pod := range servers {
+		for _, pod := range c.pods(t, "hangar.dev/workload=kube-apiserver") {
 			remove(namespace, pod.Name)
 		}
 	})
@@ -94,30 +87,26 @@ func highlyAvailable(t *testing.T) {
 		pods.OK(t, "delete", "-n", namespace, "pvc/data-etcd-0", "--wait=false")
 		remove(namespace, "etcd-0")
 	})
-	if Soaking() {
-		during("an upgrade", func() { c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--wait").OK(t) })
-	}
+	during("an upgrade", func() { c.hangar(t, "upgrade", "cluster", "--kubernetes-version", Kubernetes, "--wait").OK(t) })
 	c.requireAllAt(t, Kubernetes)
 	if now := c.await(t, v1beta1.Available, metav1.ConditionTrue).LastTransitionTime; !now.Equal(&since) {
 		t.Errorf("the cluster was not Available at some time before %s", now)
 	}
 
-	if Soaking() {
-		file := strings.TrimSpace(c.hangar(t, "backup", "--to", t.TempDir()).OK(t))
-		guest.OK(t, "create", "configmap", "later")
-		c.hangar(t, "restore", "--from", file, "--replace").OK(t)
-		// It is asked often, since a member that kept its old store would answer only some.
-		for range 12 {
-			guest.Run(t, "", "get", "configmap/later").Fails(t, "NotFound")
-		}
-		during("a new encryption key", func() { c.hangar(t, "rotate", "encryption-key").OK(t) })
-		c.hangar(t, "rotate", "ca").OK(t)
-		guest = c.guest(t)
-		c.hangar(t, "sleep").OK(t)
-		c.requireAsleep(t)
-		answers(t, guest, true)
-		c.settled(t)
+	file := strings.TrimSpace(c.hangar(t, "backup", "--to", t.TempDir()).OK(t))
+	guest.OK(t, "create", "configmap", "later")
+	c.hangar(t, "restore", "--from", file, "--replace").OK(t)
+	// It is asked often, since a member that kept its old store would answer only some.
+	for range 12 {
+		guest.Run(t, "", "get", "configmap/later").Fails(t, "NotFound")
 	}
+	during("a new encryption key", func() { c.hangar(t, "rotate", "encryption-key").OK(t) })
+	c.hangar(t, "rotate", "ca").OK(t)
+	guest = c.guest(t)
+	c.hangar(t, "sleep").OK(t)
+	c.requireAsleep(t)
+	answers(t, guest, true)
+	c.settled(t)
 
 	// Each API server has to reach the worker through a tunnel of its own.
 	c.joinWorker(t, machine, guest)
@@ -129,8 +118,6 @@ func highlyAvailable(t *testing.T) {
 		}
 		return nil
 	})
-	if Soaking() {
-		c.tunnelOutlastsARoll(t, guest)
-	}
+	c.tunnelOutlastsARoll(t, guest)
 	c.destroyAll(t)
 }

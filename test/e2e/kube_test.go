@@ -61,12 +61,12 @@ func TestOnKubernetes(t *testing.T) {
 	t.Run("highly available", highlyAvailable)
 	t.Run("a new address", movesWithItsWorker)
 	t.Run("as on one machine", func(t *testing.T) {
-		t.Run("sleep", TestSleep)
 		t.Run("release", func(t *testing.T) {
 			t.Parallel()
 			bootsFrom(t, buildRelease(t, running, destination(t)...))
 		})
 		if Soaking() {
+			t.Run("sleep", TestSleep)
 			t.Run("a move from there", moveFromOneMachine)
 			t.Run("add-ons", TestAddOns)
 			t.Run("rollbacks", TestFailedUpgradesAreRolledBack)

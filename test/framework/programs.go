@@ -47,6 +47,26 @@ func Program(t testing.TB, name string) string {
 	return ""
 }
 
+// Extra returns the path of something that no package or Go module has. Without it a test skips, even in CI.
+func Extra(t testing.TB, name string) string {
+	t.Helper()
+	dir := os.Getenv("HANGAR_TEST_EXTRAS")
+	if _, err := os.Stat(filepath.Join(dir, name)); dir == "" || err != nil {
+		t.Skipf("HANGAR_TEST_EXTRAS names no folder with %s; see CONTRIBUTING.md", name)
+	}
+	return filepath.Join(dir, name)
+}
+
+// Installed returns the path of a folder that hack/install-test-programs makes.
+func Installed(t testing.TB, name string) string {
+	t.Helper()
+	dir := filepath.Join(programsDir(), name)
+	if _, err := os.Stat(dir); err != nil {
+		Missing(t, name)
+	}
+	return dir
+}
+
 // KubernetesDir returns the directory with one version's servers.
 func KubernetesDir(t testing.TB, version string) string {
 	t.Helper()

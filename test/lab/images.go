@@ -17,6 +17,12 @@ import (
 // ProbeImage is the image of the program in ./probe, by a name that only a mirror can answer for.
 const ProbeImage = "apps.invalid/team/probe:1"
 
+// NoUpstream keeps a management side from looking for the Kubernetes project's registry.
+const NoUpstream = "--registry-overrides=registry.k8s.io=127.0.0.1:1/nothing"
+
+// Nowhere is a mirror at which nothing listens, for a test in which no pod has to start.
+func Nowhere() Mirror { return Mirror{&Registry{Host: Host + ":1"}} }
+
 // A Mirror is the one source of the lab's images.
 type Mirror struct{ *Registry }
 

@@ -2,6 +2,7 @@
 package lab
 
 import (
+	"bytes"
 	"context"
 	_ "embed" // for the script
 	"fmt"
@@ -16,6 +17,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"sigs.k8s.io/yaml"
 
 	. "github.com/hangar-project/hangar/test/framework"
 	. "github.com/hangar-project/hangar/test/system"
@@ -167,9 +170,33 @@ func (m *Machine) Run(t testing.TB, stdin string, args ...string) Result {
 // Join starts `hangar join`, which goes on running. The function that it returns waits for it to call the node Ready.
 func (m *Machine) Join(t testing.TB, hangar, userData string, flags ...string) (await func()) {
 	t.Helper()
+	return m.startJoin(t, m.Command(userData, append([]string{hangar, "join", "--ignition=-"}, flags...)...))
+}
+
+// CloudInit does with user data what cloud-init would, for the two keys that Hangar writes.
+func (m *Machine) CloudInit(t testing.TB, userData []byte) {
+	t.Helper()
+	var config struct {
+		Files []struct {
+			Path, Permissions, Encoding string
+			Content                     []byte
+		} `json:"write_files"`
+		Commands [][]string `json:"runcmd"`
+	}
+	Check(t, yaml.UnmarshalStrict(userData, &config))
+	if !bytes.HasPrefix(userData, []byte("#cloud-config\n")) || len(config.Commands) != 1 {
+		t.Fatal("the user data is no cloud-config with one command")
+	}
+	for _, file := range config.Files {
+		m.Run(t, string(file.Content), "sh", "-c", `mkdir -p "${0%/*}" && cat >"$0" && chmod "$1" "$0"`, file.Path, file.Permissions).OK(t)
+	}
+	m.startJoin(t, m.Command("", config.Commands[0]...))
+}
+
+func (m *Machine) startJoin(t testing.TB, cmd *exec.Cmd) (await func()) {
+	t.Helper()
 	log := Must(os.Create(filepath.Join(m.Dir, "log/join.log")))(t)
 	defer log.Close()
-	cmd := m.Command(userData, append([]string{hangar, "join", "--ignition=-"}, flags...)...)
 	cmd.Stdout, cmd.Stderr = log, log
 	Check(t, cmd.Start())
 	go func() { _ = cmd.Wait() }()

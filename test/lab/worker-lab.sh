@@ -20,10 +20,10 @@ FIRST_UID=1000000
 die() { echo "worker-lab: $*" >&2; exit 1; }
 
 install() {
-	command -v containerd iptables busybox ip runc nft newuidmap jq | wc -l | grep -qx 8 && [[ -x /usr/lib/cni/ptp ]] && return
+	command -v containerd iptables busybox ip runc nft newuidmap jq curl | wc -l | grep -qx 9 && [[ -x /usr/lib/cni/ptp ]] && return
 	apt-get -qq update
 	DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends \
-		containerd runc containernetworking-plugins iproute2 iptables conntrack busybox-static nftables uidmap jq
+		containerd runc containernetworking-plugins iproute2 iptables conntrack busybox-static nftables uidmap jq curl
 }
 
 net() {

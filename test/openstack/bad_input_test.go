@@ -20,7 +20,6 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
-	. "github.com/hangar-project/hangar/test/system"
 )
 
 func TestBadInput(t *testing.T) {
@@ -117,7 +116,7 @@ func TestBadInput(t *testing.T) {
 			w.patch(t, "nodepool/demo",
 				"{replicas: null, autoScaling: {min: 4, max: 6}, hangar: {openstack: {serverGroupPolicy: anti-affinity}}}")
 			w.await(t, "demo", v1beta1.Ready, v1beta1.ReasonMachineFailed, "is in ERROR", "autoRepair")
-			w.await(t, "demo", v1beta1.AutoscalingEnabled, v1beta1.ReasonAsExpected, "no autoscaler", "between 4 and 6")
+			w.await(t, "demo", v1beta1.AutoscalingEnabled, v1beta1.ReasonInvalidImage, "cluster-autoscaler cannot be had")
 			w.patch(t, "nodepool/demo", "{autoScaling: {min: 1, max: 1}}")
 			w.awaitMachines(t, "demo", 1, v1beta1.MachineJoining)
 		}},
@@ -160,10 +159,7 @@ func TestBadInput(t *testing.T) {
 			port := p.Make(t, lab.Neutron+"/ports",
 				fmt.Sprintf("network_id: %s, security_groups: [%s]", made.NetworkID, made.SecurityGroupID))
 			w.Run(t, "destroy", "cluster", "demo", "--cluster-grace-period=1s").Fails(t, "still being deleted")
-			AwaitCondition(t, func() (int64, []metav1.Condition) {
-				hc := w.Cluster(t, "clusters", "demo")
-				return hc.Generation, hc.Status.Conditions
-			}, v1beta1.Degraded, metav1.ConditionTrue, "deleting the security group", "deleting the subnet",
+			w.AwaitCluster(t, "clusters", "demo", v1beta1.Degraded, metav1.ConditionTrue, "deleting the security group", "deleting the subnet",
 				"deleting the network", "--keep-infrastructure")
 			same(t, "what is left", p.Census(t, before), map[string]int{
 				"network":        1,

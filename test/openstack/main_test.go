@@ -49,7 +49,7 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-func (w *world) up(t *testing.T) { w.OK(t, "up", "--bind-address", lab.Host) }
+func (w *world) up(t *testing.T) { w.OK(t, "up", "--bind-address", lab.Host, lab.NoUpstream) }
 
 func stoppedWorld(t *testing.T) *world {
 	lab.Require(t)

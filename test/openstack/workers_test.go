@@ -18,6 +18,7 @@ import (
 	"time"
 
 	gocmp "github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
@@ -124,10 +125,9 @@ func TestWorkers(t *testing.T) {
 	s.create(t, "demo",
 		append(imageFlags(image), "--infra-id=demo", "--wait", "--machine-cidr=10.77.0.0/24",
 			"--openstack-ingress-floating-ip", ingress.Floating)...).OK(t)
-	Contains(t, s.OK(t, "status", "demo"), "PlatformReady", "no autoscaler, no OpenStack cloud controller and no Cinder CSI")
+	s.AwaitCluster(t, "clusters", "demo", v1beta1.CloudControllersProvided, metav1.ConditionFalse, "cannot be had", "no Cinder CSI")
 	s.guest = s.Guest(t, "demo")
-	// No pod has to start, so the mirror is a port at which nothing listens.
-	config := lab.Mirror{Registry: &Registry{Host: lab.Host + ":1"}}.PoolConfig()
+	config := lab.Nowhere().PoolConfig()
 	lab.Configure(t, s.Management(), "clusters", "demo", config)
 	scale := func(t *testing.T, n string) {
 		s.Management().OK(t, "scale", "nodepool/demo", "-n=clusters", "--replicas="+n)

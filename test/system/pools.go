@@ -28,6 +28,15 @@ func (h *Hangar) Pool(t testing.TB, namespace, name string) *v1beta1.NodePool {
 	return pool
 }
 
+// AwaitCluster is AwaitCondition for a HostedCluster.
+func (h *Hangar) AwaitCluster(t testing.TB, namespace, name, kind string, status metav1.ConditionStatus, words ...string) {
+	t.Helper()
+	AwaitCondition(t, func() (int64, []metav1.Condition) {
+		hc := h.Cluster(t, namespace, name)
+		return hc.Generation, hc.Status.Conditions
+	}, kind, status, words...)
+}
+
 // AwaitPool is AwaitCondition for a NodePool.
 func (h *Hangar) AwaitPool(t testing.TB, namespace, name, kind string, status metav1.ConditionStatus, words ...string) {
 	t.Helper()

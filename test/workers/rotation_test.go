@@ -13,6 +13,7 @@ import (
 )
 
 func (w *world) newCAs(t *testing.T) {
+	Long(t)
 	old, rolls := w.guest, w.countRolls(t)
 	state := func() string {
 		return w.guest.OK(t, "get", "nodes,pods", `-o=jsonpath={.items[*].status.conditions[?(@.type=="Ready")].lastTransitionTime} {.items[*].status.containerStatuses[*].containerID}`)

@@ -118,9 +118,12 @@ func ownedBy(meta metav1.ObjectMeta, kind string, owner client.Object) metav1.Ob
 	return meta
 }
 
+// strictly has the API server refuse a field that the provider's version lacks, which it would otherwise drop.
+const strictly = client.FieldValidation(metav1.FieldValidationStrict)
+
 // create takes an object that it has made before for made, and reads it.
 func (p *project) create(ctx context.Context, object client.Object) error {
-	err := p.client.Create(ctx, object)
+	err := p.client.Create(ctx, object, strictly)
 	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}

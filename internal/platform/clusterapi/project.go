@@ -138,7 +138,7 @@ func (p *project) ensureInfrastructure(
 		if err := fill(object, meta, infra.spec); err != nil {
 			return err
 		}
-		if err := p.client.Create(ctx, object); err != nil {
+		if err := p.client.Create(ctx, object, strictly); err != nil {
 			return err
 		}
 	}

@@ -40,7 +40,7 @@ type HangarControlPlaneList struct {
 // HangarControlPlaneSpec has a HostedCluster's fields, and those that Cluster API reads.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.version) || has(self.hostedClusterName)",message="version is required",fieldPath=".version"
-// +kubebuilder:validation:XValidation:rule="self.?hostedClusterName == oldSelf.?hostedClusterName",message="hostedClusterName is immutable",fieldPath=".hostedClusterName"
+// +kubebuilder:validation:XValidation:rule="has(self.hostedClusterName) == has(oldSelf.hostedClusterName) && (!has(self.hostedClusterName) || self.hostedClusterName == oldSelf.hostedClusterName)",message="hostedClusterName is immutable",fieldPath=".hostedClusterName"
 type HangarControlPlaneSpec struct {
 	// The version of Kubernetes, such as v1.34.3.
 	// +kubebuilder:validation:MaxLength=64
@@ -58,7 +58,7 @@ type HangarControlPlaneSpec struct {
 
 // Settings are the fields of the HostedCluster.
 //
-// +kubebuilder:validation:XValidation:rule="self.platform.type == 'None'",message="the machines are Cluster API's: remove platform",fieldPath=".platform"
+// +kubebuilder:validation:XValidation:rule="!has(self.platform) || self.platform.type == 'None'",message="the machines are Cluster API's: remove platform",fieldPath=".platform"
 type Settings struct {
 	// A release with that version of Kubernetes, in place of the built-in one.
 	Release *hypershiftv1.Release `json:"release,omitempty"`
