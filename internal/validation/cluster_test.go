@@ -26,7 +26,7 @@ func cluster(t *testing.T, spec string) *v1beta1.HostedCluster {
 func TestEachFaultNamesItsField(t *testing.T) {
 	const api, route = "configuration: {apiServer: ", "{service: APIServer, servicePublishingStrategy: {type: Route}}"
 	for spec, want := range map[string]string{
-		"platform: {type: KubeVirt}":                                                                    "spec.platform.type: Hangar does not support the platform KubeVirt",
+		"platform: {type: Azure}":                                                                       "spec.platform.type: Hangar does not support the platform Azure",
 		"secretEncryption: {type: kms}":                                                                 "spec.secretEncryption.type",
 		"etcd: {managed: {shards: [{name: events}]}}":                                                   "spec.etcd.managed.shards",
 		"etcd: {managed: {storage: {persistentVolume: {size: 8}}}}":                                     "8 is too small",
@@ -78,7 +78,7 @@ func TestRangesAreRefusedExactlyWhenTheyShareAnAddress(t *testing.T) {
 func TestIgnored(t *testing.T) {
 	for spec, want := range map[string][]string{
 		"olmCatalogPlacement: management, autoscaling: {scaling: ScaleUpAndScaleDown}, configuration: {}, sshKey: {}": nil,
-		"autoscaling: {maxNodesTotal: 0}, nodeSelector: {a: b}":                                                       {"spec.autoscaling", "spec.nodeSelector"},
+		"autoscaling: {maxNodesTotal: 0}, nodeSelector: {a: b}":                                                       {"spec.nodeSelector"},
 		"configuration: {oauth: {a: {b: 1}}, apiServer: {audit: {profile: None}, tlsAdherence: StrictAllComponents}}": {"spec.configuration.apiServer.tlsAdherence", "spec.configuration.oauth"},
 		"dns: {baseDomain: a.example, publicZoneID: z}, platform: {type: None, aws: {region: a}}":                     {"spec.dns.publicZoneID", "spec.platform.aws"},
 		"services: [{service: OIDC}]": {"spec.services[0] (OIDC)"},

@@ -81,6 +81,7 @@ func TestTheAgentProvidersSchemasTakeWhatHangarWrites(t *testing.T) {
 	Eventually(t, func() error {
 		return says(t, s.Kubectl, "example-sffhb-ignition-ca", "get", "agentclusters", "-A", "-o=jsonpath={..caCertificateReference.name}")
 	})
-	s.Kubectl.OK(t, "patch", "agentcluster/example-sffhb", "-n=clusters", "--subresource=status", "--type=merge", "-p", "status: {ready: true}")
+	s.Kubectl.OK(t, "patch", "agentcluster/example-sffhb", "-n=clusters", "--subresource=status", "--type=merge", "-p",
+		"status: {ready: true, clusterDeploymentReference: {name: example}}")
 	s.awaitMachine(t, "agent", "{..matchLabels.rack}", "a")
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,22 +16,34 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/internal/bootstrap/install"
+	"github.com/hangar-project/hangar/internal/platform/clusterapi"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 	. "github.com/hangar-project/hangar/test/framework"
 )
 
-func TestNoRoleHasAWildcard(t *testing.T) {
+// The role for Cluster API has to cover the kinds of any provider, so only an administrator binds it.
+func TestNoRoleThatIsBoundHasAWildcard(t *testing.T) {
 	var rules []rbacv1.PolicyRule
+	var bound []string
 	for _, object := range Must(install.Objects(install.Defaults()))(t) {
 		switch role := object.(type) {
 		case *rbacv1.ClusterRole:
-			rules = append(rules, role.Rules...)
+			if role.Name != clusterapi.Role || strings.Contains(fmt.Sprint(role.Labels), "aggregate-to") {
+				rules = append(rules, role.Rules...)
+			}
+		case *rbacv1.ClusterRoleBinding:
+			bound = append(bound, role.RoleRef.Name)
+		case *rbacv1.RoleBinding:
+			bound = append(bound, role.RoleRef.Name)
 		case *rbacv1.Role:
 			rules = append(rules, role.Rules...)
 		}
 	}
 	if text := fmt.Sprint(rules); len(rules) < 20 || regexp.MustCompile(`\*|escalate|bind |impersonate`).MatchString(text) {
 		t.Error(text)
+	}
+	if len(bound) == 0 || slices.Contains(bound, clusterapi.Role) {
+		t.Errorf("these roles are bound: %q", bound)
 	}
 }
 

@@ -37,22 +37,22 @@ func findings(r preflight.Report) (all []string) {
 }
 
 func TestUpstreamFilesHoweverTheyAreSaved(t *testing.T) {
-	const noImage, platform, tables = "spec.release.image", "spec.platform.type", "kind"
+	const noImage, tables = "spec.release.image", "kind"
 	aws := []string{
 		"spec.configuration.proxy.httpProxy", "spec.configuration.proxy.httpsProxy", "spec.infraID", "spec.issuerURL",
-		platform, noImage, "spec.secretEncryption.type", "metadata.name", platform, noImage,
+		noImage, "spec.secretEncryption.type", "metadata.name", noImage,
 	}
 	want := map[string][]string{
 		"none-minimal.yaml":       {noImage, noImage},
-		"agent-minimal.yaml":      {platform, noImage, platform, noImage},
-		"kubevirt-minimal.yaml":   {platform, noImage, platform, noImage},
+		"agent-minimal.yaml":      {noImage, noImage},
+		"kubevirt-minimal.yaml":   {noImage, noImage},
 		"openstack-minimal.yaml":  {noImage, noImage},
 		"aws-minimal.yaml":        aws,
 		"aws-mtu.yaml":            aws,
 		"aws-api-dns-name.yaml":   aws,
 		"capabilities.yaml":       {"spec.release"},
-		"dual-nodepool.yaml":      {platform},
-		"ipv4-nodepool.yaml":      {platform},
+		"dual-nodepool.yaml":      nil,
+		"ipv4-nodepool.yaml":      nil,
 		"nodepool-lifecycle.yaml": {"spec.clusterName", "spec.management", "spec.platform", "spec.release"},
 	}
 	for _, path := range Data(t, "hostedclusters/*/*") {
