@@ -21,19 +21,19 @@ func TestHangarComesBackByItself(t *testing.T) {
 	const inHome = `export HANGAR_HOME="$HOME/100% of \$a \"home\""; `
 	defer func() {
 		if t.Failed() {
-			t.Log(vm.Run(t, "root", "journalctl -n40 _UID=1000", ""), vm.Run(t, "dev", inHome+"hangar status demo", ""))
+			t.Log(vm.Run(t, "root", "journalctl -n40 _UID=1000", ""), vm.Run(t, "dev", inHome+"hangar logs --system kube-apiserver | tail", ""))
 		}
 	}()
 	// The image has no polkit, which would let the user do this.
 	vm.Run(t, "root", "loginctl enable-linger dev", "").OK(t)
-	// Emulated, a first start can take longer than Hangar allows it. The next one goes on from there.
-	vm.Await(t, "dev", inHome+"hangar up --at-boot --cluster demo; kubectl create configmap kept", "created")
+	// Emulation has room for only the management side, whose first start can take longer than Hangar allows it.
+	vm.Await(t, "dev", inHome+`eval "$(hangar up --at-boot)"; kubectl create configmap kept; ln -sf "$KUBECONFIG" config`, "created")
 	vm.Run(t, "root", "sync", "").OK(t)
 
 	vm.CutPower()
 	vm.Start(t)
 	// Root asks, so that no login starts the user's units.
-	vm.Await(t, "root", "kubectl --kubeconfig ~dev/.kube/config get configmaps", "kept")
+	vm.Await(t, "root", "kubectl --kubeconfig ~dev/config get configmaps", "kept")
 	vm.Await(t, "dev", "systemctl --user is-active 'hangar-*' | grep -x active", "")
 	vm.Run(t, "dev", inHome+`hangar down --purge; test -z "$(find .config/systemd -name 'hangar-*')"`, "").OK(t)
 	vm.Await(t, "dev", "! systemctl --user list-units --all 'hangar-*' | grep -w 'running\\|auto-restart'", "")
