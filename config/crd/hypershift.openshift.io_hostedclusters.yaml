@@ -2552,6 +2552,10 @@ spec:
                       lacksDNS:
                         description: True if the machines' subnets name no DNS server.
                         type: boolean
+                      loadBalancers:
+                        description: True if the cloud has a service that makes load
+                          balancers.
+                        type: boolean
                       networkID:
                         description: The machines' network.
                         type: string

@@ -31,7 +31,6 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
-	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/runtime"
 )
 
@@ -182,7 +181,7 @@ func (d dumper) addControlPlane(ctx context.Context, api dynamic.Interface) {
 	}
 	names := clusterLogs()
 	for _, c := range d.hc.Status.Hangar.Components {
-		if slices.Contains(release.OpenShiftPrograms(), c.Name) {
+		if slices.Contains(optionalLogs(), c.Name) {
 			names = append(names, c.Name)
 		} else if c.Name == v1beta1.OLM {
 			names = append(names, plan.OLMProcesses()...)

@@ -31,6 +31,11 @@ type logsOptions struct {
 	system bool
 }
 
+// optionalLogs are those of the components that only some clusters have.
+func optionalLogs() []string {
+	return append(release.OpenShiftPrograms(), v1beta1.ClusterAutoscaler, v1beta1.CloudControllerManager)
+}
+
 func clusterLogs() []string {
 	return []string{
 		v1beta1.Etcd, v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler,
@@ -75,7 +80,7 @@ func (o *logsOptions) known() []string {
 	if o.system {
 		return systemLogs()
 	}
-	return slices.Concat(clusterLogs(), release.OpenShiftPrograms(), plan.OLMProcesses())
+	return slices.Concat(clusterLogs(), optionalLogs(), plan.OLMProcesses())
 }
 
 func (o *logsOptions) run(cmd *cobra.Command, args []string) error {

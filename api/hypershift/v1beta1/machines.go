@@ -77,6 +77,8 @@ type Infrastructure struct {
 	FiltersSources bool `json:"filtersSources,omitempty"`
 	// True if the machines' subnets name no DNS server.
 	LacksDNS bool `json:"lacksDNS,omitempty"`
+	// True if the cloud has a service that makes load balancers.
+	LoadBalancers bool `json:"loadBalancers,omitempty"`
 	// The tag on all that was made for the cluster.
 	Tag string `json:"tag,omitempty"`
 	// The machines' network.

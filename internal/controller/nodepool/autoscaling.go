@@ -78,7 +78,7 @@ func (s *scope) nodeGroup(state *machinesState) nodegroup.Group {
 	}
 	for _, m := range state.members {
 		if m.DeletionTimestamp == nil {
-			group.Machines = append(group.Machines, nodegroup.Machine{Name: m.Name, ProviderID: s.nodeProviderID(m)})
+			group.Machines = append(group.Machines, nodegroup.Machine{Name: m.Name, ProviderID: s.nodeProviderID(m), HasNode: m.node != nil})
 		}
 	}
 	return group

@@ -43,7 +43,8 @@ func idleUsage(name string) corev1.ResourceList {
 		cpu, memory = "50m", "200Mi"
 	case v1beta1.OAuthAPIServer, v1beta1.OpenShiftControllerManager:
 		cpu, memory = "20m", "80Mi"
-	case v1beta1.OLMOperator, v1beta1.CatalogOperator, v1beta1.ClusterPolicyController:
+	case v1beta1.OLMOperator, v1beta1.CatalogOperator, v1beta1.ClusterPolicyController, v1beta1.ClusterAutoscaler,
+		v1beta1.CloudControllerManager:
 		cpu, memory = "10m", "60Mi"
 	}
 	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}

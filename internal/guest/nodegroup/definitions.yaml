@@ -25,6 +25,7 @@ spec:
             required: [replicas]
             properties:
               replicas: {type: integer, format: int32, minimum: 0}
+              selector: {type: object, x-kubernetes-preserve-unknown-fields: true}
           status:
             type: object
             properties:

@@ -2,12 +2,15 @@ package nodegroup
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,14 +29,23 @@ type object struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		Replicas   *int32 `json:"replicas,omitempty"`
-		ProviderID string `json:"providerID,omitempty"`
+		Replicas   *int32                `json:"replicas,omitempty"`
+		Selector   *metav1.LabelSelector `json:"selector,omitempty"`
+		ProviderID string                `json:"providerID,omitempty"`
 	} `json:"spec"`
+	Status struct {
+		NodeRef corev1.LocalObjectReference `json:"nodeRef,omitzero"`
+	} `json:"status,omitzero"`
 }
 
 type mirror struct {
 	cluster *cache.Cluster
 	Group
+}
+
+// members are the labels of a set's machines. A pool's name may be too long for one.
+func (g Group) members() map[string]string {
+	return map[string]string{setLabel: fmt.Sprintf("%.16x", sha256.Sum256([]byte(g.Name)))}
 }
 
 func (m mirror) objects(resource string) dynamic.ResourceInterface {
@@ -95,6 +107,7 @@ func (m mirror) sync(ctx context.Context) (Wish, error) {
 	annotations[minAnnotation], annotations[maxAnnotation] = strconv.Itoa(m.Min), strconv.Itoa(m.Max)
 	if !maps.Equal(annotations, set.Annotations) || !ptr.Equal(set.Spec.Replicas, new(int32(wish.Size))) {
 		set.Annotations, set.Spec.Replicas = annotations, new(int32(wish.Size))
+		set.Spec.Selector = &metav1.LabelSelector{MatchLabels: m.members()}
 		if err := m.write(ctx, "MachineSet", &set); err != nil {
 			return Wish{}, err
 		}
@@ -117,7 +130,7 @@ func (g Group) wish(replicas int, shown []object) Wish {
 
 func (m mirror) syncMachines(ctx context.Context, set object, shown []object) (err error) {
 	for _, machine := range m.Machines {
-		want := object{ObjectMeta: metav1.ObjectMeta{Name: machine.Name}}
+		want := object{ObjectMeta: metav1.ObjectMeta{Name: machine.Name, Labels: m.members()}}
 		if i := slices.IndexFunc(shown, func(o object) bool { return o.Name == machine.Name }); i >= 0 {
 			want = shown[i]
 			shown = slices.Delete(shown, i, i+1)
@@ -125,8 +138,12 @@ func (m mirror) syncMachines(ctx context.Context, set object, shown []object) (e
 		owners := []metav1.OwnerReference{
 			{APIVersion: version().String(), Kind: "MachineSet", Name: set.Name, UID: set.UID, Controller: new(true)},
 		}
-		if want.Spec.ProviderID != machine.ProviderID || !equality.Semantic.DeepEqual(want.OwnerReferences, owners) {
-			want.Spec.ProviderID, want.OwnerReferences = machine.ProviderID, owners
+		var node corev1.LocalObjectReference
+		if machine.HasNode {
+			node.Name = machine.Name
+		}
+		if want.Spec.ProviderID != machine.ProviderID || want.Status.NodeRef != node || !equality.Semantic.DeepEqual(want.OwnerReferences, owners) {
+			want.Spec.ProviderID, want.Status.NodeRef, want.OwnerReferences = machine.ProviderID, node, owners
 			err = errors.Join(err, m.write(ctx, "Machine", &want))
 		}
 	}

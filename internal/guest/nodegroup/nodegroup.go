@@ -37,7 +37,10 @@ type Group struct {
 }
 
 // A Machine is one that is not being deleted.
-type Machine struct{ Name, ProviderID string }
+type Machine struct {
+	Name, ProviderID string
+	HasNode          bool
+}
 
 // A Wish is the autoscaler's.
 type Wish struct {
@@ -52,6 +55,7 @@ const (
 	minAnnotation    = plan.AutoscalingGroup + "/cluster-api-autoscaler-node-group-min-size"
 	maxAnnotation    = plan.AutoscalingGroup + "/cluster-api-autoscaler-node-group-max-size"
 	deleteAnnotation = plan.AutoscalingGroup + "/delete-machine"
+	setLabel         = plan.AutoscalingGroup + "/set"
 	// CapacityPrefix begins the keys of a Template.
 	CapacityPrefix = "capacity.cluster-autoscaler.kubernetes.io/"
 )

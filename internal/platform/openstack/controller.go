@@ -1,6 +1,8 @@
 package openstack
 
 import (
+	"strconv"
+
 	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/platform/openstack/clouds"
@@ -47,6 +49,8 @@ func (*Platform) CloudConfig(cluster platform.Cluster) (references.CloudProvider
 		config.Set("tls-insecure", "true")
 	}
 	config.Section("LoadBalancer")
+	// It would exit if it looked for Octavia in vain, and leave new nodes tainted.
+	config.Set("enabled", strconv.FormatBool(cluster.Made.LoadBalancers))
 	config.Set("floating-network-id", cluster.Made.ExternalNetworkID)
 	if len(cluster.Made.SubnetIDs) > 0 {
 		config.Set("subnet-id", cluster.Made.SubnetIDs[0])

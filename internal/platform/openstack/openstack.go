@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	services "github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 	"golang.org/x/sync/semaphore"
 
@@ -52,6 +53,9 @@ func (*Platform) Describe(made v1beta1.Infrastructure) string {
 		return ""
 	}
 	text := fmt.Sprintf("machines get the network %s; all that was made has the tag %s", made.NetworkID, made.Tag)
+	if !made.LoadBalancers {
+		text += "; the cloud has no Octavia, so Services get no load balancer"
+	}
 	if made.LacksDNS {
 		text += "; its subnet names no DNS server -> unless Neutron resolves names itself, set managedSubnets[0].dnsNameservers"
 	}
@@ -130,6 +134,8 @@ func (p *project) Identity() v1beta1.Infrastructure {
 
 func (p *project) Provision(ctx context.Context) (v1beta1.Infrastructure, error) {
 	made := p.Identity()
+	_, noOctavia := services.NewLoadBalancerV2(p.neutron.ProviderClient, p.cloud.Endpoints())
+	made.LoadBalancers = noOctavia == nil
 	l, err := p.findLayout(ctx)
 	if err == nil && l.managed() {
 		err = p.makeNetwork(ctx, &l)
