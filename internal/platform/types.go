@@ -75,6 +75,8 @@ type Pool struct {
 	Release v1beta1.WorkerRelease
 	// Size is how many servers it has at least.
 	Size int
+	// Autoscaled says that it may get more at any time.
+	Autoscaled bool
 	// Config names the configuration that a new server gets. It is empty if a new configuration needs no new server.
 	Config string
 }
@@ -83,13 +85,14 @@ type Pool struct {
 func PoolOf(pool *v1beta1.NodePool, release v1beta1.WorkerRelease) Pool {
 	spec := pool.Spec.DeepCopy()
 	return Pool{
-		Name:      pool.Name,
-		Arch:      spec.Arch,
-		Spec:      spec.Platform,
-		OpenStack: spec.Hangar.OpenStack,
-		Format:    spec.Hangar.BootstrapFormat.For(release),
-		Release:   *release.DeepCopy(),
-		Size:      int(spec.Expected()),
+		Name:       pool.Name,
+		Arch:       spec.Arch,
+		Spec:       spec.Platform,
+		OpenStack:  spec.Hangar.OpenStack,
+		Format:     spec.Hangar.BootstrapFormat.For(release),
+		Release:    *release.DeepCopy(),
+		Size:       int(spec.Expected()),
+		Autoscaled: spec.AutoScaling != nil,
 	}
 }
 

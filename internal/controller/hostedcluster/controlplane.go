@@ -62,7 +62,7 @@ func (p *pass) addPoolsAddOns(ctx context.Context, spec *v1beta1.HostedControlPl
 	pools, err := p.pools(ctx)
 	_, disabled := clusterspec.Capabilities(&spec.ClusterSettings, &spec.Hangar.HangarSpec)
 	for _, pool := range pools {
-		if pool.Spec.Expected() == 0 {
+		if pool.Spec.Expected() == 0 && pool.Spec.AutoScaling == nil {
 			continue
 		}
 		for _, name := range p.Platforms.Traits(&pool.Spec).AddOns {

@@ -33,7 +33,7 @@ func (s *servers) providerID(name string) string { return providerPrefix + s.clu
 
 // Prepare checks the machine, and gets the nodes' binaries.
 func (s *servers) Prepare(ctx context.Context, progress func(string)) error {
-	if s.pool.Size == 0 {
+	if s.pool.Size == 0 && !s.pool.Autoscaled {
 		return nil
 	}
 	if _, found := s.platform.Check(ctx, s.cluster, []platform.Pool{s.pool}); len(found[0]) > 0 {
