@@ -90,8 +90,12 @@ func TestConformance(t *testing.T) {
 	r.pullAhead(t, guest)
 	guest.OK(t, "rollout", "status", "daemonsets", "-n=kube-system", "--timeout=5m")
 
-	// Most specs wait more than they work.
-	r.ginkgo(t, guest, "Conformance && !Serial", 16)
+	// Most specs wait more than they work, and each process takes seconds to start.
+	processes := 16
+	if r.focus != "" {
+		processes = 5
+	}
+	r.ginkgo(t, guest, "Conformance && !Serial", processes)
 	r.ginkgo(t, guest, "Conformance && Serial", 1)
 	r.conclude(t)
 }
@@ -120,10 +124,14 @@ func (r run) ginkgo(t *testing.T, guest Kubectl, labels string, processes int) {
 	}
 	log := Must(os.OpenFile(filepath.Join(r.out, "e2e.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644))(t)
 	defer log.Close()
+	kubectl := Program(t, "kubectl")
+	if r.version != Kubernetes {
+		kubectl = filepath.Join(KubernetesDir(t, r.version), "kubectl")
+	}
 	cmd := exec.CommandContext(t.Context(), r.built("ginkgo"), append(args, r.built("e2e.test"), "--",
-		"--kubeconfig="+guest.Kubeconfig, "--provider=skeleton", "--kubectl-path="+filepath.Join(KubernetesDir(t, r.version), "kubectl"),
+		"--kubeconfig="+guest.Kubeconfig, "--provider=skeleton", "--kubectl-path="+kubectl,
 		"--disable-log-dump")...)
-	cmd.Env = []string{"HOME=" + t.TempDir(), "PATH=" + KubernetesDir(t, r.version) + ":/usr/bin:/bin", "ACK_GINKGO_DEPRECATIONS=99.0.0"}
+	cmd.Env = []string{"HOME=" + t.TempDir(), "PATH=" + filepath.Dir(kubectl) + ":/usr/bin:/bin", "ACK_GINKGO_DEPRECATIONS=99.0.0"}
 	cmd.Stdout, cmd.Stderr = log, log
 	err := cmd.Run()
 	if _, missing := os.Stat(filepath.Join(r.out, report)); missing != nil {

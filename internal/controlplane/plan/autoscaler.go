@@ -85,6 +85,8 @@ func autoscalerFlags(spec v1beta1.ClusterAutoscaling) workload.Flags {
 		set("scale-down-delay-after-delete", down.DelayAfterDeleteSeconds, seconds)
 		set("scale-down-delay-after-failure", down.DelayAfterFailureSeconds, seconds)
 		set("scale-down-unneeded-time", down.UnneededDurationSeconds, seconds)
+		// A node that was once needed would otherwise be passed over for five minutes, however short that time is.
+		set("unremovable-node-recheck-timeout", down.UnneededDurationSeconds, func(n int32) string { return seconds(min(n, 300)) })
 		set("scale-down-utilization-threshold", down.UtilizationThresholdPercent, percent)
 	}
 	if spec.Scaling == "ScaleUpOnly" {
