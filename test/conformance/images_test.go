@@ -28,14 +28,17 @@ type standIn struct {
 }
 
 // standIns are by the last part of the image's name.
-func standIns(coreDNS string) map[string]standIn {
+func standIns(coreDNS, osRelease string) map[string]standIn {
 	agnhost := map[string]string{
 		"agnhost": "agnhost", "agnhost-2": "-> agnhost", "coredns": coreDNS,
 		"localhost.crt": "localhost.crt", "localhost.key": "localhost.key",
 	}
 	pictures := func(name string) standIn {
 		return standIn{
-			map[string]string{"agnhost": "agnhost", "data.json": name + "/html/data.json", name + ".jpg": name + "/html/" + name + ".jpg"},
+			map[string]string{
+				"agnhost": "agnhost", "etc/os-release": osRelease,
+				"data.json": name + "/html/data.json", name + ".jpg": name + "/html/" + name + ".jpg",
+			},
 			v1.Config{Entrypoint: []string{"/agnhost"}, Cmd: []string{"test-webserver"}},
 		}
 	}
@@ -64,7 +67,9 @@ const setuid = "usr/local/bin/nnp"
 // images has each image that conformance specs use, by its whole name: the real one if it was fetched, or else a stand-in.
 func (r run) images(t *testing.T) map[string]v1.Image {
 	base := Must(tarball.LayerFromFile(r.built("base.tar"), tarball.WithCompressedCaching, tarball.WithCompressionLevel(1)))(t)
-	recipes, made := standIns(Program(t, "coredns")), map[string]v1.Image{}
+	// One spec mounts an image as a volume, and knows it by the name of its base.
+	osRelease := WriteFile(t, "os-release", `NAME="A stand-in for Alpine Linux"`)
+	recipes, made := standIns(Program(t, "coredns"), osRelease), map[string]v1.Image{}
 	images := map[string]v1.Image{}
 	for _, name := range Must(r.imageNames(t.Context()))(t) {
 		if real, err := tarball.ImageFromPath(r.realImage(name), nil); err == nil && os.Getenv("HANGAR_TEST_IMAGES") != noRegistry {

@@ -33,7 +33,7 @@ func kindOf(image string) string {
 // imageNames are those of the suite's images that conformance specs use.
 func (r run) imageNames(ctx context.Context) ([]string, error) {
 	listed, err := exec.CommandContext(ctx, r.built("e2e.test"), "--list-images").Output()
-	recipes := standIns("")
+	recipes := standIns("", "")
 	return slices.DeleteFunc(strings.Fields(string(listed)), func(name string) bool {
 		_, used := recipes[kindOf(name)]
 		return !used || !strings.HasPrefix(name, upstream)
