@@ -10,6 +10,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"github.com/hangar-project/hangar/internal/release"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
 	. "github.com/hangar-project/hangar/test/system"
@@ -30,12 +31,14 @@ func (r run) onLabMachines(t *testing.T) Kubectl {
 
 // onKubernetes has the control plane's three replicas run as pods.
 func (r run) onKubernetes(t *testing.T) Kubectl {
-	pods := lab.StartManagement(t, suite, r.version)
+	pods := lab.StartManagement(t, suite)
 	h := r.hangar(t)
 	h.Kubeconfig = pods.Kubeconfig
 	h.Env = append(h.Env, "KUBECONFIG="+pods.Kubeconfig)
 	pods.AddKubeProxy(t, h, r.version)
-	pods.Build(t, h, []string{filepath.Join(KubernetesDir(t, r.version), "kubelet")}, "k8s/kubelet:v"+r.version)
+	for _, name := range append(release.ControlPlanePrograms(), release.Kubelet) {
+		pods.Build(t, h, []string{filepath.Join(KubernetesDir(t, r.version), name)}, "k8s/"+name+":v"+r.version)
+	}
 	image := pods.Host + "/hangar:conformance"
 	h.OK(t, append([]string{"install", "image", "--to", image}, pods.Flags()...)...)
 	h.OK(t, append([]string{
