@@ -2108,8 +2108,52 @@ spec:
                             type: object
                           kms:
                             description: Settings for type kms.
+                            properties:
+                              aws:
+                                description: Settings for AWS.
+                                properties:
+                                  activeKey:
+                                    description: The key that encrypts. When that
+                                      changes, Hangar rewrites every Secret and then
+                                      stops using the earlier key.
+                                    properties:
+                                      arn:
+                                        description: Its ARN.
+                                        type: string
+                                    type: object
+                                  auth:
+                                    description: How the control plane signs in.
+                                    properties:
+                                      awsKms:
+                                        description: The ARN of a role that trusts
+                                          the cluster's ServiceAccount kube-system/kms-provider.
+                                        type: string
+                                    type: object
+                                  backupKey:
+                                    description: 'Not needed: Hangar remembers the
+                                      earlier key for as long as a Secret is under
+                                      it.'
+                                    properties:
+                                      arn:
+                                        description: Its ARN.
+                                        type: string
+                                    type: object
+                                  region:
+                                    description: The key's region.
+                                    type: string
+                                type: object
+                              azure:
+                                description: Not supported.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              ibmcloud:
+                                description: Not supported.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              provider:
+                                description: The service. Hangar supports AWS.
+                                type: string
                             type: object
-                            x-kubernetes-preserve-unknown-fields: true
                           type:
                             description: The kind of encryption.
                             enum:

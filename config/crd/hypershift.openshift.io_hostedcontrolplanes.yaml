@@ -1335,6 +1335,82 @@ spec:
                     description: The digest of the Secret "inputs", which holds copies
                       of all that the spec names.
                     type: string
+                  kmsPlugin:
+                    description: The plugin for a key management service, once the
+                      cluster has asked for one.
+                    properties:
+                      hangar:
+                        description: Hangar's own binary at the time, for what runs
+                          beside it.
+                        properties:
+                          image:
+                            description: The image that holds it.
+                            type: string
+                          name:
+                            description: Its file name.
+                            pattern: ^[a-z0-9][-a-z0-9]*$
+                            type: string
+                          path:
+                            description: Its path in that image.
+                            type: string
+                          revision:
+                            description: For Hangar's own binary, the revision of
+                              its internal commands.
+                            format: int32
+                            type: integer
+                          sha256:
+                            description: The SHA-256 of the file, by which the local
+                              runtime finds it.
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          source:
+                            description: Where the local copy came from.
+                            type: string
+                          version:
+                            description: Its version.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      program:
+                        description: Its binary.
+                        properties:
+                          image:
+                            description: The image that holds it.
+                            type: string
+                          name:
+                            description: Its file name.
+                            pattern: ^[a-z0-9][-a-z0-9]*$
+                            type: string
+                          path:
+                            description: Its path in that image.
+                            type: string
+                          revision:
+                            description: For Hangar's own binary, the revision of
+                              its internal commands.
+                            format: int32
+                            type: integer
+                          sha256:
+                            description: The SHA-256 of the file, by which the local
+                              runtime finds it.
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          source:
+                            description: Where the local copy came from.
+                            type: string
+                          version:
+                            description: Its version.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      release:
+                        description: The pinned release that it was chosen for.
+                        type: string
+                    required:
+                    - program
+                    - release
+                    type: object
                   openstack:
                     description: Additional settings for OpenStack.
                     properties:
@@ -2289,8 +2365,51 @@ spec:
                     type: object
                   kms:
                     description: Settings for type kms.
+                    properties:
+                      aws:
+                        description: Settings for AWS.
+                        properties:
+                          activeKey:
+                            description: The key that encrypts. When that changes,
+                              Hangar rewrites every Secret and then stops using the
+                              earlier key.
+                            properties:
+                              arn:
+                                description: Its ARN.
+                                type: string
+                            type: object
+                          auth:
+                            description: How the control plane signs in.
+                            properties:
+                              awsKms:
+                                description: The ARN of a role that trusts the cluster's
+                                  ServiceAccount kube-system/kms-provider.
+                                type: string
+                            type: object
+                          backupKey:
+                            description: 'Not needed: Hangar remembers the earlier
+                              key for as long as a Secret is under it.'
+                            properties:
+                              arn:
+                                description: Its ARN.
+                                type: string
+                            type: object
+                          region:
+                            description: The key's region.
+                            type: string
+                        type: object
+                      azure:
+                        description: Not supported.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      ibmcloud:
+                        description: Not supported.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      provider:
+                        description: The service. Hangar supports AWS.
+                        type: string
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
                   type:
                     description: The kind of encryption.
                     enum:

@@ -109,7 +109,7 @@ func internalCommand() *cobra.Command {
 			serverLog(cmd)
 			return konnectivity.RunAgent(args)
 		}},
-		printLogCommand(), releaseLease, internalLocalCommand(),
+		printLogCommand(), signTokenCommand(), releaseLease, internalLocalCommand(),
 		process("supervisor", func(ctx context.Context, h home.Home, _ *slog.Logger) error {
 			return embedded.RunSupervisor(ctx, h)
 		}),
@@ -141,5 +141,22 @@ func printLogCommand() *cobra.Command {
 	}}
 	cmd.Flags().IntVar(&o.Tail, "tail", -1, "how many last lines to begin with")
 	cmd.Flags().BoolVar(&o.Follow, "follow", false, "go on printing")
+	return cmd
+}
+
+func signTokenCommand() *cobra.Command {
+	var issuer string
+	var once bool
+	cmd := &cobra.Command{Use: "sign-token FILE KEY ACCOUNT", Args: cobra.ExactArgs(3), RunE: func(cmd *cobra.Command, args []string) error {
+		sign := func() error { return guest.SignToken(args[0], args[1], issuer, args[2]) }
+		if once {
+			return sign()
+		}
+		serverLog(cmd)
+		guest.KeepFresh(cmd.Context(), sign)
+		return nil
+	}}
+	cmd.Flags().StringVar(&issuer, "issuer", "", "")
+	cmd.Flags().BoolVar(&once, "once", false, "")
 	return cmd
 }

@@ -120,7 +120,8 @@ type CloudController interface {
 
 // A CloudProvider is a provisioner whose cloud has a cloud-controller-manager, which then runs in the control plane.
 type CloudProvider interface {
-	// CloudControllerImage is upstream's, for a minor version of Kubernetes. It is empty if the cluster's spec lacks what that needs.
+	// CloudControllerImage is upstream's for a minor version of Kubernetes, if there is one. Both results are empty if
+	// the cluster's spec lacks what the controller needs.
 	CloudControllerImage(cluster Cluster, minor string) (binary, image string)
 	// CloudConfig is for a cluster whose infrastructure has been made.
 	CloudConfig(cluster Cluster) (references.CloudProvider, error)

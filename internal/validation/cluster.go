@@ -19,9 +19,6 @@ func unsupported(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 	if spec.FIPS {
 		found.Add("spec.fips", "Hangar cannot promise FIPS mode", "create the cluster again without fips")
 	}
-	if e := spec.SecretEncryption; e != nil && e.Type == "kms" {
-		found.Add("spec.secretEncryption.type", "Hangar does not support KMS encryption", "use type aescbc")
-	}
 	const oneEtcd = "Hangar keeps all of a cluster's data in one etcd"
 	if managed := spec.Etcd.Managed; managed != nil && len(managed.Shards) > 0 {
 		found.Add("spec.etcd.managed.shards", oneEtcd, "remove the shards")
@@ -36,7 +33,7 @@ func unsupported(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 func validateSpec(spec *v1beta1.HostedClusterSpec) (found problem.List) {
 	for _, check := range []func(*v1beta1.HostedClusterSpec, *problem.List){
 		validateNetworks, validateServices, validateStorage, validateAPIServer, validateFeatureGates, validateComponents,
-		validateMirrors, validateAutoscaling,
+		validateMirrors, validateAutoscaling, validateKMS,
 		validateCapabilities, validateProxy, validatePlacement, validateAuthentication,
 		validateEtcdEndpoints, validateAPIServerOptions,
 	} {

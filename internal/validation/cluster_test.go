@@ -26,8 +26,9 @@ func cluster(t *testing.T, spec string) *v1beta1.HostedCluster {
 func TestEachFaultNamesItsField(t *testing.T) {
 	const api, route = "configuration: {apiServer: ", "{service: APIServer, servicePublishingStrategy: {type: Route}}"
 	for spec, want := range map[string]string{
-		"platform: {type: Azure}":                                                                       "spec.platform.type: Hangar does not support the platform Azure",
-		"secretEncryption: {type: kms}":                                                                 "spec.secretEncryption.type",
+		"platform: {type: Azure}":       "spec.platform.type: Hangar does not support the platform Azure",
+		"secretEncryption: {type: kms}": "spec.secretEncryption.kms.provider",
+		"secretEncryption: {type: kms, kms: {provider: AWS, aws: {activeKey: {arn: 'alias/a'}}}}":       "aws.activeKey.arn",
 		"etcd: {managed: {shards: [{name: events}]}}":                                                   "spec.etcd.managed.shards",
 		"etcd: {managed: {storage: {persistentVolume: {size: 8}}}}":                                     "8 is too small",
 		"networking: {clusterNetwork: [{cidr: 10.0.0.1/16}]}":                                           "write 10.0.0.0/16",

@@ -63,6 +63,10 @@ func ignoredFields(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, env 
 	if own := env.Platforms[hc.Spec.Platform.Type]; own != nil {
 		acted = append(acted, own.ClusterFields(&hc.Spec)...)
 	}
+	if clusterspec.KMSKey(&hc.Spec.ClusterSettings).ARN != "" {
+		const kms = "secretEncryption.kms."
+		acted = append(acted, kms+"provider", kms+"aws.region", kms+"aws.activeKey", kms+"aws.auth")
+	}
 	if can.MaxReplicas > 1 {
 		acted = append(acted, "controllerAvailabilityPolicy")
 	}

@@ -58,6 +58,13 @@ func Copy(hc *v1beta1.HostedCluster, in references.Inputs, from *backup.Contents
 		found.Add("spec.hangar.backup.to", "the backups of "+from.Summary.Source()+" go there",
 			"give the copy a place of its own, such as "+own.To+hc.Name+"/")
 	}
+	if keys, err := pki.Load(pki.Stored{Roots: from.State.Keys}); err == nil && pki.UsesKMS(keys.Keyring) {
+		found.Add("spec.hangar.restoreFrom", "the backup's Secrets are under a key of a KMS, which only "+from.Summary.Source()+" may use",
+			"restore it under that name, or take a backup after setting its secretEncryption.type to aescbc")
+	} else if !isNew && clusterspec.KMSKey(&hc.Spec.ClusterSettings).ARN != "" {
+		found.Add("spec.secretEncryption.type", "another cluster's Secrets are imported without a KMS",
+			"set it to aescbc until the restore has finished")
+	}
 	theirs := tokenKeys(from)
 	if slices.ContainsFunc(publicKeys(in.SigningKey,
 		in.OldSigningKey), func(key string) bool { return slices.Contains(theirs, key) }) {

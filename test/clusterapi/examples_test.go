@@ -12,6 +12,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	. "github.com/hangar-project/hangar/test/framework"
 	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
 )
 
 const containerDisk = "disks.invalid/coreos:1"
@@ -84,4 +85,41 @@ func TestTheAgentProvidersSchemasTakeWhatHangarWrites(t *testing.T) {
 	s.Kubectl.OK(t, "patch", "agentcluster/example-sffhb", "-n=clusters", "--subresource=status", "--type=merge", "-p",
 		"status: {ready: true, clusterDeploymentReference: {name: example}}")
 	s.awaitMachine(t, "agent", "{..matchLabels.rack}", "a")
+}
+
+// The management side stands in for the cluster that runs the virtual machines.
+func TestKubeVirtsCloudControllerInitializesANode(t *testing.T) {
+	s := newSide(t, filepath.Dir(Extra(t, "kubevirt-cloud-controller-manager")))
+	s.installClusterAPI(t)
+	s.define(t, Extra(t, "kubevirt-crds"), "v1alpha1")
+	s.Kubectl.Apply(t, definition("kubevirt.io", "v1", "VirtualMachineInstance", "")+"---\n{apiVersion: v1, kind: Namespace, metadata: {name: vms}}")
+	kubeconfig := WriteFile(t, "kubeconfig", s.Kubectl.OK(t, "config", "view", "--flatten"))
+	s.OK(t, "create", "cluster", "kubevirt", "example", "--node-pool-replicas=1", "--containerdisk="+containerDisk,
+		"--infra-kubeconfig-file", kubeconfig, "--infra-namespace=vms")
+	Eventually(t, func() error {
+		return says(t, s.Kubectl, "vms", "get", "kubevirtmachines", "-A", "-o=jsonpath={..virtualMachineTemplate.metadata.namespace}")
+	})
+	copied := s.Kubectl.OK(t, "get", "kubevirtmachines", "-A", "-o=jsonpath={..infraClusterSecretRef.name}")
+	Contains(t, s.Kubectl.OK(t, "describe", "secret", copied, "-n=clusters"), "kubeconfig:")
+
+	s.Kubectl.Apply(t, "{apiVersion: kubevirt.io/v1, kind: VirtualMachineInstance, metadata: {name: worker, namespace: vms}}")
+	s.Kubectl.OK(t, "patch", "virtualmachineinstance/worker", "-n=vms", "--subresource=status", "--type=merge", "-p",
+		"status: {interfaces: [{name: default, ipAddress: 192.0.2.7, ipAddresses: [192.0.2.7]}]}")
+	guest := Kubectl{Kubeconfig: WriteFile(t, "kubeconfig", s.OK(t, "create", "kubeconfig", "example"))}
+	guest.Apply(t, `{apiVersion: v1, kind: Node, metadata: {name: worker},
+  spec: {taints: [{key: node.cloudprovider.kubernetes.io/uninitialized, value: "true", effect: NoSchedule}]}}`)
+	Eventually(t, func() error {
+		return says(t, guest, "kubevirt://worker 192.0.2.7", "get", "node/worker", "-o=jsonpath={.spec.providerID} {..addresses[0].address}")
+	})
+
+	// A load balancer goes with its cluster, also if that sleeps.
+	guest.OK(t, "create", "service", "loadbalancer", "web", "--tcp=80")
+	Eventually(t, func() error {
+		return says(t, s.Kubectl, "LoadBalancer", "get", "services", "-n=vms", "-o=jsonpath={..spec.type}")
+	})
+	guest.OK(t, "delete", "node/worker")
+	s.Kubectl.OK(t, "scale", "nodepool/example", "-n=clusters", "--replicas=0")
+	s.OK(t, "sleep", "example")
+	s.OK(t, "destroy", "cluster", "example")
+	Check(t, says(t, s.Kubectl, "", "get", "services", "-n=vms", "-o=name"))
 }

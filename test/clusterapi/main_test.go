@@ -35,10 +35,11 @@ type side struct {
 	config string
 }
 
-func newSide(t *testing.T) *side {
+// newSide has some further directories on its PATH.
+func newSide(t *testing.T, path ...string) *side {
 	lab.Require(t)
 	s := &side{Hangar: suite.New(t), config: writeRepository(t)}
-	s.Env = append(s.Env, PathOf(t, Kubernetes, OlderKubernetes))
+	s.Env = append(s.Env, strings.Join(append([]string{PathOf(t, Kubernetes, OlderKubernetes)}, path...), ":"))
 	s.OK(t, "up", "--bind-address", lab.Host, lab.NoUpstream)
 	s.Kubectl = s.Management()
 	t.Cleanup(func() {

@@ -194,27 +194,6 @@ type ImageContentSource struct {
 	Mirrors []string `json:"mirrors,omitempty"`
 }
 
-// SecretEncryptionSpec says how Secrets are encrypted in etcd.
-type SecretEncryptionSpec struct {
-	// The kind of encryption.
-	// +required
-	// +kubebuilder:validation:Enum=kms;aescbc
-	Type string `json:"type"`
-	// Keys for type aescbc.
-	AESCBC *AESCBCSpec `json:"aescbc,omitempty"`
-	// Settings for type kms.
-	KMS *runtime.RawExtension `json:"kms,omitempty"`
-}
-
-// AESCBCSpec names Secrets whose key "key" holds 16, 24 or 32 random bytes.
-type AESCBCSpec struct {
-	// The Secret with the key that encrypts. When that changes, Hangar rewrites every Secret and then drops the earlier key.
-	// +required
-	ActiveKey corev1.LocalObjectReference `json:"activeKey"`
-	// The Secret with an additional key that only decrypts.
-	BackupKey *corev1.LocalObjectReference `json:"backupKey,omitempty"`
-}
-
 // Capability is an optional part of OpenShift.
 //
 // +kubebuilder:validation:Enum=ImageRegistry;openshift-samples;Insights;baremetal;Console;NodeTuning;Ingress

@@ -65,6 +65,8 @@ type ControlPlaneHangarSpec struct {
 	Autoscaler *PinnedController `json:"autoscaler,omitempty"`
 	// The platform's cloud controller, if that runs.
 	CloudControllerManager *PinnedController `json:"cloudControllerManager,omitempty"`
+	// The plugin for a key management service, once the cluster has asked for one.
+	KMSPlugin *PinnedController `json:"kmsPlugin,omitempty"`
 	// The cluster's full DNS domain, if it has one.
 	Domain string `json:"domain,omitempty"`
 	// The digest of the Secret "inputs", which holds copies of all that the spec names.
@@ -102,7 +104,13 @@ func (c *PinnedController) Programs() []Program {
 const (
 	ClusterAutoscaler      = "cluster-autoscaler"
 	CloudControllerManager = "cloud-controller-manager"
+	KMSPlugin              = "aws-encryption-provider"
 )
+
+// ControllerPrograms lists the binaries of those that are pinned.
+func (s *ControlPlaneHangarSpec) ControllerPrograms() []Program {
+	return slices.Concat(s.Autoscaler.Programs(), s.CloudControllerManager.Programs(), s.KMSPlugin.Programs())
+}
 
 // PinnedRelease is a release with nothing left to look up.
 type PinnedRelease struct {

@@ -118,7 +118,7 @@ func usedBinaries(ctx context.Context, h home.Home, api client.Reader, resolver 
 	for _, plane := range planes.Items {
 		unknown.Delete(plane.Spec.Hangar.ID)
 		releases = append(releases, plane.Spec.Hangar.Release)
-		programs = slices.Concat(programs, plane.Spec.Hangar.Autoscaler.Programs(), plane.Spec.Hangar.CloudControllerManager.Programs())
+		programs = append(programs, plane.Spec.Hangar.ControllerPrograms()...)
 		if running := plane.Status.Hangar.Running; running != nil {
 			releases = append(releases, running.Release)
 		} else if plane.Spec.Hangar.Initialized {

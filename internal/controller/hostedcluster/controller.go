@@ -154,8 +154,8 @@ type pass struct {
 
 	inputs  references.Inputs
 	release v1beta1.PinnedRelease
-	// autoscaler and cloudController are nil unless they are to run.
-	autoscaler, cloudController *v1beta1.PinnedController
+	// These are nil unless they are to run.
+	autoscaler, cloudController, kmsPlugin *v1beta1.PinnedController
 	// order is the restore that is asked for or under way, or nil.
 	order *restore.Order
 	// admitted is what the control plane is made from: hc or, while its settings are refused, a copy with the last ones.
@@ -217,7 +217,7 @@ func (p *pass) reconcile(ctx context.Context) error {
 // carryOut validates the spec, pins its release, and hands both to the HostedControlPlane.
 func (p *pass) carryOut(ctx context.Context) error {
 	err := report.RunPhases(ctx,
-		p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.takeStandby,
+		p.findOrder, p.validate, p.pinRelease, p.admitRelease, p.admitRestore, p.pinKMSPlugin, p.takeStandby,
 		p.ensureNamespace, p.admitSignIn, p.admitSettings, p.pinAutoscaler, p.pinCloudController,
 		p.writeOrder, p.writeControlPlane, p.provide)
 	if _, refused := errors.AsType[*report.Stalled](err); refused && p.hcp == nil {

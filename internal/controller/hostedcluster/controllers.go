@@ -9,10 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/report"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
-	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	"github.com/hangar-project/hangar/internal/lib/problem"
@@ -23,7 +22,7 @@ import (
 const (
 	autoscalerTask      = "pin the autoscaler"
 	cloudControllerTask = "pin the cloud controller"
-	loadBalancersTask   = "delete the load balancers"
+	kmsPluginTask       = "pin the KMS plugin"
 )
 
 // planeSpec is the control plane's as it stands, or an empty one.
@@ -65,9 +64,35 @@ func (p *pass) pinController(task string, have *v1beta1.PinnedController, want p
 		p.tasks.Cancel(task) // it has been pruned since
 		p.due(time.Millisecond)
 	case result.Err != nil && have == nil:
-		return nil, fmt.Errorf("%s cannot be had: %w\n  mirror its image, or add it to the release", want.Binary, result.Err)
+		fix := "add it to the release"
+		if want.Image != "" {
+			fix = "mirror its image, or " + fix
+		}
+		return nil, fmt.Errorf("%s cannot be had: %w\n  %s", want.Binary, result.Err, fix)
 	}
 	return have, nil
+}
+
+// pinKMSPlugin holds the cluster up until it has one. It stays pinned afterwards, for the Secrets and backups that need it.
+func (p *pass) pinKMSPlugin(context.Context) error {
+	p.kmsPlugin = p.planeSpec().KMSPlugin
+	if clusterspec.KMSKey(&p.hc.Spec.ClusterSettings).ARN == "" {
+		p.tasks.Cancel(kmsPluginTask)
+		return nil
+	}
+	var err error
+	p.kmsPlugin, err = p.pinController(kmsPluginTask, p.kmsPlugin, pin.Controller{Binary: v1beta1.KMSPlugin})
+	if err != nil {
+		return &report.Stalled{
+			Condition: v1beta1.ValidConfiguration,
+			Reason:    v1beta1.ReasonInvalidImage,
+			Err:       fmt.Errorf("spec.secretEncryption.kms: %w", err),
+		}
+	}
+	if p.kmsPlugin == nil {
+		return &report.Waiting{Reason: v1beta1.ReasonWaitingForAvailable, Message: "waiting for " + v1beta1.KMSPlugin}
+	}
+	return nil
 }
 
 // pinAutoscaler has that run while a pool needs it. It would not start before a pool has defined its kinds.
@@ -113,7 +138,7 @@ func (p *pass) pinCloudController(context.Context) error {
 	if has && p.hc.Spec.Hangar.CloudController != v1beta1.CloudControllerDisabled {
 		want.Binary, want.Image = provider.CloudControllerImage(cluster, p.minor())
 	}
-	if want.Image == "" {
+	if want.Binary == "" {
 		p.tasks.Cancel(cloudControllerTask)
 		p.conditions.Set(kind, false, v1beta1.ReasonNotProvided, provisioner.Limitations(false))
 		return nil
@@ -132,45 +157,4 @@ func (p *pass) pinCloudController(context.Context) error {
 		p.conditions.Unknown(kind, "waiting for "+want.Binary)
 	}
 	return nil
-}
-
-// deleteLoadBalancers lets the cloud controller remove what it has made, which would otherwise stay, and hold the network.
-// A cluster that does not answer is not waited for long.
-func (p *pass) deleteLoadBalancers(ctx context.Context) error {
-	const limit = 10 * time.Minute
-	keep := p.hc.Annotations[v1beta1.KeepInfrastructureAnnotation] == "true"
-	end := p.hc.DeletionTimestamp.Add(limit)
-	if p.planeSpec().CloudControllerManager == nil || p.hcp.DeletionTimestamp != nil || keep || !p.now.Before(end) {
-		p.tasks.Cancel(loadBalancersTask)
-		return nil
-	}
-	plane, err := owned.FindPlane(ctx, p.client, p.id)
-	if plane == nil || plane.Asleep() {
-		return err
-	}
-	result := async.Do(p.tasks, async.Task[[]string]{
-		Name:     loadBalancersTask,
-		Input:    p.id,
-		Timeout:  time.Minute,
-		MaxRetry: 2 * time.Second,
-		Run: func(ctx context.Context, _ func([]string)) ([]string, error) {
-			records, err := plane.Records(ctx, p.Guests)
-			if err != nil {
-				return nil, err
-			}
-			left, err := guest.DeleteLoadBalancers(ctx, records.API)
-			if err == nil && len(left) > 0 {
-				err = fmt.Errorf("%d are left, such as that of the Service %s", len(left), left[0])
-			}
-			return left, err
-		},
-	})
-	if result.Done {
-		return nil
-	}
-	p.due(report.Between(p.now, end))
-	if result.Err != nil {
-		return waitingFor("the cloud's load balancers to go: " + problem.OneLine(result.Err))
-	}
-	return waitingFor("the cloud's load balancers to go")
 }

@@ -1,6 +1,7 @@
 package hostedcluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,6 +27,7 @@ func (p *pass) controlPlaneSpec(
 	spec := resolve.ControlPlane(hc, p.release, p.inputs.SignIn, inputsDigest, managementDomain)
 	spec.Hangar.ID = p.id
 	spec.Hangar.Autoscaler, spec.Hangar.CloudControllerManager = p.autoscaler, p.cloudController
+	spec.Hangar.KMSPlugin = p.kmsPlugin
 	if spec.Hangar.Encapsulation == "" && p.hc.Status.Hangar.Infrastructure.FiltersSources {
 		spec.Hangar.Encapsulation = v1beta1.EncapsulateAlways
 	}
@@ -107,6 +109,7 @@ func (p *pass) reviveControlPlane(ctx context.Context) error {
 		asked.ReleaseImage = p.record.Running.ReleaseImage
 		asked.Hangar.Release = p.record.Running.Release
 	}
+	asked.Hangar.KMSPlugin = cmp.Or(p.kmsPlugin, lastGood.Spec.Hangar.KMSPlugin)
 	hcp := p.newControlPlane(lastGood.WithRequestsOf(&asked).Spec)
 	if hcp.Spec.Hangar.InputsDigest, err = p.writeInputs(ctx, lastGood.Inputs); err != nil {
 		return err

@@ -29,7 +29,9 @@ func (p *pass) finalize(ctx context.Context) error {
 	if err := p.holdDeletion(ctx); err != nil {
 		return err
 	}
-	for _, task := range []string{releaseTask, verifyTask, finalBackupTask, issuersTask, dryRunTask, autoscalerTask, cloudControllerTask} {
+	for _, task := range []string{
+		releaseTask, verifyTask, finalBackupTask, issuersTask, dryRunTask, autoscalerTask, cloudControllerTask, kmsPluginTask,
+	} {
 		p.tasks.Cancel(task)
 	}
 	if err := report.RunPhases(ctx, p.deleteLoadBalancers, p.deletePools, p.deleteInfrastructure,

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 
@@ -34,6 +33,7 @@ func (c *ControlPlane) replaceAtOnce() error {
 			return err
 		}
 	}
+	c.replaceUnusedKMSKey()
 	own := c.Wanted.Inputs.SigningKey
 	if own == nil {
 		return nil
@@ -58,8 +58,7 @@ func (c *ControlPlane) nextRotation() v1beta1.RotationStage {
 		return ""
 	case c.OldTokenKeys != nil, inputs.SigningKey == nil && isNew(asked.ServiceAccountKey, c.Rotated.ServiceAccountKey):
 		return v1beta1.RotationReissuingTokens
-	case isNew(asked.EncryptionKey, c.Rotated.EncryptionKey),
-		inputs.EncryptionKey != nil && !bytes.Equal(inputs.EncryptionKey, c.Keyring[0].Secret):
+	case isNew(asked.EncryptionKey, c.Rotated.EncryptionKey), !c.isWanted(c.Keyring[0]):
 		return v1beta1.RotationReadingNewKey
 	}
 	return ""
@@ -90,11 +89,7 @@ func (rotating) begin(c *ControlPlane) error {
 		if asked.EncryptionKey != "" {
 			c.Rotated.EncryptionKey = asked.EncryptionKey
 		}
-		c.NextKey = c.Wanted.Inputs.EncryptionKey
-		if c.NextKey == nil {
-			c.NextKey = pki.NewEncryptionKey()
-		}
-		c.DecryptWith(c.NextKey)
+		c.bringInKey()
 	case c.OldTokenKeys == nil: // else the user's new key signs already
 		c.Rotated.ServiceAccountKey = asked.ServiceAccountKey
 		key, err := pki.NewSigningKey()

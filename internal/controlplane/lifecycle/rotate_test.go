@@ -2,6 +2,7 @@ package lifecycle_test
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/x509"
 	"fmt"
 	"slices"
@@ -120,4 +121,42 @@ func TestNoStepOfARotationCutsAnyoneOff(t *testing.T) {
 			r.Fatalf("after %+v the wrong keys are left", asked)
 		}
 	})
+}
+
+func TestSecretsMoveBetweenKeysOfAKMS(t *testing.T) {
+	c := running(t)
+	ask := func(arn string) {
+		c.Wanted.Spec.SecretEncryption = &v1beta1.SecretEncryptionSpec{Type: v1beta1.EncryptionAESCBC}
+		if arn != "" {
+			c.Wanted.Spec.SecretEncryption.Type = v1beta1.EncryptionKMS
+			c.Wanted.Spec.SecretEncryption.KMS = &v1beta1.KMSSpec{AWS: &v1beta1.AWSKMSSpec{ActiveKey: v1beta1.AWSKMSKey{ARN: arn}}}
+		}
+	}
+	ring := func(want string) {
+		t.Helper()
+		var arns []string
+		for _, key := range stored(t, c.State).Keyring {
+			arns = append(arns, cmp.Or(key.KMS.ARN, "local"))
+		}
+		if fmt.Sprint(arns) != want {
+			t.Fatalf("the keyring has %s, want %s", arns, want)
+		}
+	}
+	ask("typo")
+	step(t, c, healthy()) // the new settings
+	Check(t, c.Admit())
+	ring("[local typo]")
+	ask("first")
+	Check(t, c.Admit())
+	ring("[local first]")
+	step(t, c, healthy())
+	finish(t, c)
+	ring("[first]")
+
+	ask("")
+	step(t, c, healthy())
+	Check(t, c.Admit())
+	ring("[first local]")
+	finish(t, c)
+	ring("[local]")
 }

@@ -68,6 +68,20 @@ func (p Pair) PEM() []byte { return slices.Concat(p.Cert, p.Key) }
 type EncryptionKey struct {
 	Name   string `json:"name"`
 	Secret []byte `json:"secret"`
+	// KMS, if set, encrypts Secrets in place of Secret, which then serves only OpenShift's Routes.
+	KMS KMSKey `json:"kms,omitzero"`
+}
+
+// A KMSKey is one that AWS KMS holds, with the role that may use it.
+type KMSKey struct {
+	ARN    string `json:"arn"`
+	Region string `json:"region"`
+	Role   string `json:"role"`
+}
+
+// UsesKMS reports whether a Secret may be under a key of a KMS.
+func UsesKMS(keyring []EncryptionKey) bool {
+	return slices.ContainsFunc(keyring, func(k EncryptionKey) bool { return k.KMS.ARN != "" })
 }
 
 // PKI is all the key material of one control plane. Certificates can be issued again; the rest cannot.
@@ -104,17 +118,20 @@ func New(id string, now time.Time) (*PKI, error) {
 
 // EncryptWith makes secret the key that encrypts, and keeps the earlier ones for reading.
 func (p *PKI) EncryptWith(secret []byte) {
-	key := namedKey(secret)
+	key := *p.DecryptWith(secret)
 	others := slices.DeleteFunc(slices.Clone(p.Keyring), func(k EncryptionKey) bool { return k.Name == key.Name })
 	p.Keyring = append([]EncryptionKey{key}, others...)
 }
 
-// DecryptWith adds a key for reading.
-func (p *PKI) DecryptWith(secret []byte) {
+// DecryptWith adds a key for reading, and returns its place in the keyring.
+func (p *PKI) DecryptWith(secret []byte) *EncryptionKey {
 	key := namedKey(secret)
-	if !slices.ContainsFunc(p.Keyring, func(k EncryptionKey) bool { return k.Name == key.Name }) {
+	i := slices.IndexFunc(p.Keyring, func(k EncryptionKey) bool { return k.Name == key.Name })
+	if i < 0 {
+		i = len(p.Keyring)
 		p.Keyring = append(p.Keyring, key)
 	}
+	return &p.Keyring[i]
 }
 
 // HyperShiftKey is a key under the name that HyperShift stores with each value that it encrypted.

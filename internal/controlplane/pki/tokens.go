@@ -2,8 +2,17 @@ package pki
 
 import (
 	"bytes"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
 	"errors"
 	"slices"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+	"k8s.io/client-go/util/keyutil"
 )
 
 // NewSigningKey makes a key for service-account tokens.
@@ -30,4 +39,28 @@ func (p *PKI) SignWith(key []byte) error {
 func (p *PKI) DropTokenKeys() {
 	p.OldTokenKeys = nil
 	p.Epoch++
+}
+
+// SignToken signs as the API server does, so that the keys which that publishes verify the token.
+func SignToken(signingKey []byte, claims jwt.Claims) (string, error) {
+	parsed, err := keyutil.ParsePrivateKeyPEM(signingKey)
+	key, signs := parsed.(crypto.Signer)
+	if !signs {
+		return "", errors.Join(errors.New("the signing key cannot be read"), err)
+	}
+	public, err := x509.MarshalPKIXPublicKey(key.Public())
+	if err != nil {
+		return "", err
+	}
+	algorithm := jose.RS256
+	if elliptic, is := key.(*ecdsa.PrivateKey); is {
+		algorithm = map[int]jose.SignatureAlgorithm{256: jose.ES256, 384: jose.ES384, 521: jose.ES512}[elliptic.Params().BitSize]
+	}
+	id := sha256.Sum256(public)
+	named := jose.JSONWebKey{Key: key, KeyID: base64.RawURLEncoding.EncodeToString(id[:])}
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: named}, nil)
+	if err != nil {
+		return "", err
+	}
+	return jwt.Signed(signer).Claims(claims).Serialize()
 }

@@ -21,6 +21,9 @@ func cloudControllerManager() Component {
 		if len(provider.CA) > 0 {
 			w.Files[references.CloudCAFile] = workload.Static(provider.CA)
 		}
+		if len(provider.Kubeconfig) > 0 {
+			w.Files[references.CloudKubeconfigFile] = workload.Static(provider.Kubeconfig)
+		}
 		env := map[string]string{}
 		maps.Copy(env, provider.Env)
 		if provider.TokenVariable != "" {

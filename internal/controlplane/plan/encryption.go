@@ -13,11 +13,25 @@ import (
 )
 
 func (c Cluster) addEncryption(flags workload.Flags, files workload.Files) error {
-	return c.Encrypt(flags, files, "secrets")
+	var providers []apiserverv1.ProviderConfiguration
+	for _, key := range c.PKI.Keyring {
+		if key.KMS.ARN != "" {
+			providers = append(providers, kmsProvider(key))
+		}
+	}
+	// The first provider encrypts.
+	if c.PKI.Keyring[0].KMS.ARN != "" {
+		return encrypt(flags, files, "secrets", append(providers, c.localProvider()))
+	}
+	return encrypt(flags, files, "secrets", slices.Insert(providers, 0, c.localProvider()))
 }
 
-// Encrypt has a server write a resource with the keyring's first key, and read it with any.
+// Encrypt has a server that has no KMS plugin write a resource with the keyring's first key, and read it with any.
 func (c Cluster) Encrypt(flags workload.Flags, files workload.Files, resource string) error {
+	return encrypt(flags, files, resource, []apiserverv1.ProviderConfiguration{c.localProvider()})
+}
+
+func (c Cluster) localProvider() apiserverv1.ProviderConfiguration {
 	var keys []apiserverv1.Key
 	ring := slices.Clone(c.PKI.Keyring)
 	if managed := c.Spec.Etcd.Managed; managed != nil && len(managed.Storage.RestoreSnapshotURL) > 0 {
@@ -29,14 +43,15 @@ func (c Cluster) Encrypt(flags workload.Flags, files workload.Files, resource st
 	for _, key := range ring {
 		keys = append(keys, apiserverv1.Key{Name: key.Name, Secret: base64.StdEncoding.EncodeToString(key.Secret)})
 	}
+	return apiserverv1.ProviderConfiguration{AESCBC: &apiserverv1.AESConfiguration{Keys: keys}}
+}
+
+func encrypt(flags workload.Flags, files workload.Files, resource string, providers []apiserverv1.ProviderConfiguration) error {
 	config, err := yaml.Marshal(apiserverv1.EncryptionConfiguration{
 		TypeMeta: metav1.TypeMeta{APIVersion: apiserverv1.SchemeGroupVersion.String(), Kind: "EncryptionConfiguration"},
 		Resources: []apiserverv1.ResourceConfiguration{{
 			Resources: []string{resource},
-			Providers: []apiserverv1.ProviderConfiguration{
-				{AESCBC: &apiserverv1.AESConfiguration{Keys: keys}},
-				{Identity: &apiserverv1.IdentityConfiguration{}},
-			},
+			Providers: append(providers, apiserverv1.ProviderConfiguration{Identity: &apiserverv1.IdentityConfiguration{}}),
 		}},
 	})
 	files["encryption.yaml"] = workload.Static(config)

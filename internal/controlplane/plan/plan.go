@@ -83,7 +83,7 @@ type Component struct {
 func components(d Distribution, spec *v1beta1.HostedControlPlaneSpec) []Component {
 	extension := d.Extend(spec)
 	all := slices.Concat(
-		[]Component{etcd(), apiServer(), konnectivity(extension)},
+		[]Component{etcd(), apiServer(), konnectivity(extension), kmsPlugins()},
 		extension.APIServers,
 		[]Component{controllerManager(), scheduler()},
 		extension.Others,
@@ -134,6 +134,7 @@ func Plan(c Cluster) ([]workload.Workload, error) {
 		}
 		host := &plan[len(plan)-1]
 		host.Ports = append(host.Ports, w.Ports...)
+		host.Before = append(host.Before, w.Before...)
 		host.Processes = append(host.Processes, w.Processes...)
 		maps.Copy(host.Files, w.Files)
 	}

@@ -72,11 +72,11 @@ func checkAESKey(data []byte) error {
 	return nil
 }
 
-// checkKubeconfig refuses one that would have the API server read files or run commands on the management side.
+// checkKubeconfig refuses one that would have a component read files or run commands on the management side.
 func checkKubeconfig(data []byte) error {
 	config, err := clientcmd.Load(data)
 	if err != nil || len(config.Clusters) == 0 {
-		return errors.New("not a kubeconfig\n  store one whose cluster is the webhook")
+		return errors.New("not a kubeconfig\n  store one that names a cluster and its server")
 	}
 	outside := slices.ContainsFunc(clientcmd.GetConfigFileReferences(config), func(path *string) bool { return *path != "" })
 	for _, user := range config.AuthInfos {

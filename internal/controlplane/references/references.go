@@ -2,12 +2,14 @@ package references
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/distro/openshift/signin"
 	"github.com/hangar-project/hangar/internal/platform/openstack/clouds"
@@ -102,6 +104,18 @@ func (refs *collector) addCloud(spec *v1beta1.HostedClusterSpec) {
 				return err
 			}, func(in *Inputs) data { return in.Cloud })
 	}
+	if own := clusterspec.KubeVirtCredentialsOf(&spec.Platform); own != nil {
+		key := cmp.Or(own.Secret.Key, v1beta1.KubeconfigKey)
+		refs.add("platform.kubevirt.credentials.infraKubeConfigSecret", Secret, &corev1.LocalObjectReference{Name: own.Secret.Name},
+			func(e entries, in *Inputs) error {
+				var kubeconfig []byte
+				err := e.copy(key, &kubeconfig, checkKubeconfig)
+				if err == nil {
+					in.Cloud = data{v1beta1.KubeconfigKey: kubeconfig}
+				}
+				return err
+			}, func(in *Inputs) data { return data{key: in.Cloud[v1beta1.KubeconfigKey]} })
+	}
 }
 
 func (refs *collector) addKeys(spec *v1beta1.HostedClusterSpec) {
@@ -119,7 +133,7 @@ func (refs *collector) addKeys(spec *v1beta1.HostedClusterSpec) {
 		}
 		return given
 	})
-	if enc := spec.SecretEncryption; enc != nil && enc.Type == "aescbc" && enc.AESCBC != nil {
+	if enc := spec.SecretEncryption; enc != nil && enc.Type == v1beta1.EncryptionAESCBC && enc.AESCBC != nil {
 		refs.addOne("secretEncryption.aescbc.activeKey", Secret, &enc.AESCBC.ActiveKey, v1beta1.EncryptionKeyKey,
 			checkAESKey, func(in *Inputs) *[]byte { return &in.EncryptionKey })
 		refs.addOne("secretEncryption.aescbc.backupKey", Secret, ifNamed(enc.AESCBC.BackupKey), v1beta1.EncryptionKeyKey,

@@ -35,6 +35,7 @@ func (c Config) WithRequestsOf(other *v1beta1.HostedControlPlaneSpec) Config {
 	to.SleepAfter = from.SleepAfter
 	to.Certificates = from.Certificates
 	to.Rotate = from.Rotate
+	to.KMSPlugin = from.KMSPlugin
 	return c
 }
 

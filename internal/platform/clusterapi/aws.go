@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/platform"
 )
@@ -127,7 +128,10 @@ func (aws) ClusterFields(spec *v1beta1.HostedClusterSpec) []string {
 		fields = append(fields, "endpointAccess")
 	}
 	if own.Roles.CloudController != "" {
-		fields = append(fields, "rolesRef.kubeCloudControllerARN", "serviceEndpoints")
+		fields = append(fields, "rolesRef.kubeCloudControllerARN")
+	}
+	if own.Roles.CloudController != "" || clusterspec.KMSKey(&spec.ClusterSettings).ARN != "" {
+		fields = append(fields, "serviceEndpoints")
 	}
 	return append(below("platform.aws", fields...), "hangar.cloudController")
 }

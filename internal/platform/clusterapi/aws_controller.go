@@ -2,9 +2,8 @@ package clusterapi
 
 import (
 	"fmt"
-	"os"
-	"strings"
 
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/release"
@@ -33,23 +32,17 @@ func (awsPlatform) CloudConfig(cluster platform.Cluster) (references.CloudProvid
 	config.Set("VPC", own.Network.VPC)
 	config.Set("SubnetID", own.Network.Subnet.ID)
 	config.Set("KubernetesClusterID", cluster.InfraID)
-	env := map[string]string{
-		"AWS_REGION":   own.Region,
-		"AWS_ROLE_ARN": own.Roles.CloudController,
-		// The management side's own machine may have a role too.
-		"AWS_EC2_METADATA_DISABLED":   "true",
-		"AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
-		"AWS_CONFIG_FILE":             os.DevNull,
-	}
 	for i, service := range own.Endpoints {
 		config.Section(fmt.Sprintf(`ServiceOverride "%d"`, i))
 		config.Set("Service", service.Name)
 		config.Set("Region", own.Region)
 		config.Set("URL", service.URL)
 		config.Set("SigningRegion", own.Region)
-		if strings.EqualFold(service.Name, "sts") {
-			env["AWS_ENDPOINT_URL_STS"] = service.URL
-		}
 	}
-	return references.CloudProvider{Name: "aws", Config: config, Env: env, TokenVariable: "AWS_WEB_IDENTITY_TOKEN_FILE"}, nil
+	return references.CloudProvider{
+		Name:          "aws",
+		Config:        config,
+		Env:           clusterspec.AWSEnvironment(&cluster.Spec, own.Region, own.Roles.CloudController),
+		TokenVariable: clusterspec.AWSTokenVariable,
+	}, nil
 }

@@ -17,6 +17,7 @@ type awsFlags struct {
 	pool           awsPool
 	tags           []string
 	securityGroups []string
+	kms            v1beta1.AWSKMSSpec
 }
 
 func (aws) NewFlags() platform.Flags { return &awsFlags{} }
@@ -27,6 +28,8 @@ func (f *awsFlags) AddClusterFlags(set *pflag.FlagSet) {
 	set.StringVar(&f.cluster.Network.Zone, "zones", "", "the availability zone of the subnet")
 	set.StringVar(&f.cluster.Roles.CloudController, "cloud-controller-role-arn", "",
 		"the role for the cloud controller, which trusts the cluster's tokens (default: run none)")
+	set.StringVar(&f.kms.ActiveKey.ARN, "kms-key-arn", "", "the KMS key that encrypts Secrets (default: a generated key)")
+	set.StringVar(&f.kms.Auth.RoleARN, "kms-role-arn", "", "the role that may use that key, and trusts the cluster's tokens")
 	set.StringSliceVar(&f.tags, "additional-tags", nil, "tags of each instance, as KEY=VALUE")
 }
 
@@ -54,6 +57,12 @@ func (f *awsFlags) SetCluster(spec *v1beta1.HostedClusterSpec, _ platform.AddSec
 		cluster.Tags = append(cluster.Tags, awsTag{key, value})
 	}
 	spec.Platform.AWS = encode(cluster)
+	if kms := f.kms; kms != (v1beta1.AWSKMSSpec{}) {
+		kms.Region = cluster.Region
+		spec.SecretEncryption = &v1beta1.SecretEncryptionSpec{
+			Type: v1beta1.EncryptionKMS, KMS: &v1beta1.KMSSpec{Provider: string(v1beta1.AWSPlatform), AWS: &kms},
+		}
+	}
 	return nil, nil
 }
 

@@ -54,6 +54,8 @@ type infrastructure struct {
 	external bool
 	// ignitionCA, if not empty, names a Secret in which the provider wants the ignition server's CA.
 	ignitionCA string
+	// secrets has the data of further ones, by their names.
+	secrets map[string]map[string][]byte
 }
 
 // A template is what a pool's machines are made from.

@@ -2,23 +2,29 @@ package clusterapi
 
 import (
 	"cmp"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/lib/userfile"
 	"github.com/hangar-project/hangar/internal/platform"
 )
 
-// KubeVirt is HyperShift's platform of that name. The virtual machines run in the cluster's own namespace.
-func KubeVirt(management client.Client) *Platform { return &Platform{kubeVirt{}, management} }
+// KubeVirt is HyperShift's platform of that name. The virtual machines run in the cluster's own namespace, unless the
+// spec has credentials for another.
+func KubeVirt(management client.Client) platform.Platform {
+	return kubeVirtPlatform{&Platform{kubeVirt{}, management}}
+}
 
 type kubeVirt struct{}
 
@@ -63,12 +69,12 @@ func (kubeVirt) installation() string {
 }
 
 func (kubeVirt) ValidateCluster(spec *v1beta1.HostedClusterSpec) problem.List {
-	own, found := decode[struct {
-		Credentials json.RawMessage `json:"credentials"`
-	}](kubeVirtField, spec.Platform.KubeVirt)
-	if own.Credentials != nil {
-		found.Add(kubeVirtField+".credentials", "Hangar would run the machines on the management cluster, and not where this leads",
-			"remove it, or write a KubevirtCluster for a cluster of the platform ClusterAPI")
+	own, found := decode[clusterspec.KubeVirtCluster](kubeVirtField, spec.Platform.KubeVirt)
+	if c := own.Credentials; c != nil && c.Secret.Name == "" {
+		found.Add(kubeVirtField+".credentials.infraKubeConfigSecret.name", "it is not set", "name a Secret with a kubeconfig")
+	}
+	if c := own.Credentials; c != nil && len(validation.IsDNS1123Label(c.Namespace)) > 0 {
+		found.Add(kubeVirtField+".credentials.infraNamespace", "it is not the name of a namespace", "name the one for the machines")
 	}
 	return found
 }
@@ -87,7 +93,9 @@ func (kubeVirt) ValidatePool(spec *v1beta1.NodePoolSpec) problem.List {
 	return found
 }
 
-func (kubeVirt) ClusterFields(*v1beta1.HostedClusterSpec) []string { return nil }
+func (kubeVirt) ClusterFields(*v1beta1.HostedClusterSpec) []string {
+	return []string{"platform.kubevirt.credentials", "hangar.cloudController"}
+}
 
 func (kubeVirt) PoolFields() []string {
 	return append(below("platform.kubevirt", "compute", "rootVolume.type", "rootVolume.diskImage", "rootVolume.persistent",
@@ -98,10 +106,17 @@ func (kubeVirt) cluster(cluster platform.Cluster) infrastructure {
 	spec := struct {
 		Endpoint endpoint `json:"controlPlaneEndpoint"`
 	}{endpointOf(cluster)}
-	return infrastructure{kind: infrastructureKind("KubevirtCluster"), name: cluster.InfraID, spec: spec, external: true}
+	infra := infrastructure{kind: infrastructureKind("KubevirtCluster"), name: cluster.InfraID, spec: spec, external: true}
+	if kubeconfig := cluster.Credentials[v1beta1.KubeconfigKey]; kubeconfig != nil {
+		infra.secrets = map[string]map[string][]byte{infraSecret(cluster): {v1beta1.KubeconfigKey: kubeconfig}}
+	}
+	return infra
 }
 
-func (kubeVirt) template(_ platform.Cluster, pool platform.Pool) (template, error) {
+// infraSecret names the provider's copy of the credentials, which Hangar has checked.
+func infraSecret(cluster platform.Cluster) string { return cluster.InfraID + "-infra-kubeconfig" }
+
+func (kubeVirt) template(cluster platform.Cluster, pool platform.Pool) (template, error) {
 	own, _ := decode[kubeVirtPool](kubeVirtField, pool.Spec.KubeVirt)
 	own.Compute.Cores = cmp.Or(own.Compute.Cores, 2)
 	own.Compute.Memory = cmp.Or(own.Compute.Memory, new(resource.MustParse("8Gi")))
@@ -111,6 +126,10 @@ func (kubeVirt) template(_ platform.Cluster, pool platform.Pool) (template, erro
 	// The provider would log in by SSH, with keys that it makes only for a cluster of its own.
 	machine.BootstrapCheck.Strategy = "none"
 	machine.Template.Spec = own.virtualMachine()
+	if credentials := clusterspec.KubeVirtCredentialsOf(&cluster.Spec); credentials != nil {
+		machine.Credentials = &named{infraSecret(cluster)}
+		machine.Template.Metadata.Namespace = credentials.Namespace
+	}
 	t := template{kind: infrastructureKind("KubevirtMachineTemplate"), spec: machine, capacity: own.resources()}
 	if own.RootVolume.Image.ContainerDisk == "" {
 		return t, platform.Invalid(kubeVirtField+".rootVolume.diskImage.containerDiskImage", "the release names no disk for KubeVirt",
@@ -128,15 +147,19 @@ func (p kubeVirtPool) resources() corev1.ResourceList {
 
 // kubeVirtFlags are hcp's.
 type kubeVirtFlags struct {
-	pool           kubeVirtPool
-	memory         resource.QuantityValue
-	defaultNetwork bool
-	networks       []string
+	pool                  kubeVirtPool
+	memory                resource.QuantityValue
+	defaultNetwork        bool
+	networks              []string
+	kubeconfig, namespace string
 }
 
 func (kubeVirt) NewFlags() platform.Flags { return &kubeVirtFlags{} }
 
-func (*kubeVirtFlags) AddClusterFlags(*pflag.FlagSet) {}
+func (f *kubeVirtFlags) AddClusterFlags(set *pflag.FlagSet) {
+	set.StringVar(&f.kubeconfig, "infra-kubeconfig-file", "", "a kubeconfig for the cluster that runs the virtual machines (default: the management cluster)")
+	set.StringVar(&f.namespace, "infra-namespace", "", "their namespace there")
+}
 
 func (f *kubeVirtFlags) AddPoolFlags(set *pflag.FlagSet) {
 	volume := &f.pool.RootVolume.Persistent
@@ -158,7 +181,21 @@ func (f *kubeVirtFlags) SetRootVolumeSize(gib int64) {
 	f.pool.RootVolume.Persistent.Size = resource.NewQuantity(gib<<30, resource.BinarySI)
 }
 
-func (*kubeVirtFlags) SetCluster(*v1beta1.HostedClusterSpec, platform.AddSecret) ([]string, error) {
+func (f *kubeVirtFlags) SetCluster(spec *v1beta1.HostedClusterSpec, addSecret platform.AddSecret) ([]string, error) {
+	if (f.kubeconfig == "") != (f.namespace == "") {
+		return nil, errors.New("--infra-kubeconfig-file and --infra-namespace go together\n  give both, or neither")
+	}
+	if f.kubeconfig == "" {
+		return nil, nil
+	}
+	kubeconfig, err := userfile.Read(f.kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("--infra-kubeconfig-file: %s: %w", f.kubeconfig, err)
+	}
+	credentials := &clusterspec.KubeVirtCredentials{Namespace: f.namespace}
+	credentials.Secret.Name = addSecret("infra-credentials", map[string][]byte{v1beta1.KubeconfigKey: kubeconfig}).Name
+	credentials.Secret.Key = v1beta1.KubeconfigKey
+	spec.Platform.KubeVirt = encode(clusterspec.KubeVirtCluster{Credentials: credentials})
 	return nil, nil
 }
 

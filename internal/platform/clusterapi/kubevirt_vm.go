@@ -14,7 +14,11 @@ type (
 		BootstrapCheck struct {
 			Strategy string `json:"checkStrategy"`
 		} `json:"virtualMachineBootstrapCheck"`
-		Template struct {
+		Credentials *named `json:"infraClusterSecretRef,omitempty"`
+		Template    struct {
+			Metadata struct {
+				Namespace string `json:"namespace"`
+			} `json:"metadata,omitzero"`
 			Spec virtualMachine `json:"spec"`
 		} `json:"virtualMachineTemplate"`
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -127,6 +128,11 @@ func (p *project) ensureInfrastructure(
 	if err := p.ensureIgnitionCA(ctx, cluster, infra.ignitionCA); err != nil {
 		return err
 	}
+	for name, data := range infra.secrets {
+		if err := p.ensureSecret(ctx, cluster, name, data); err != nil {
+			return err
+		}
+	}
 	if object.GetUID() != "" && !p.owns(object) {
 		return platform.Invalid("spec.infraID", fmt.Sprintf("the %s %s is not this cluster's", infra.kind.Kind, infra.name), "delete or rename that")
 	}
@@ -162,11 +168,15 @@ func (p *project) ensureIgnitionCA(ctx context.Context, cluster *clusterv1.Clust
 	if err != nil {
 		return err
 	}
-	secret := &corev1.Secret{ObjectMeta: ownedBy(p.meta(name), clusterv1.ClusterKind, cluster)}
-	if err := p.create(ctx, secret); err != nil || bytes.Equal(secret.Data[corev1.TLSCertKey], config.CAData) {
+	return p.ensureSecret(ctx, cluster, name, map[string][]byte{corev1.TLSCertKey: config.CAData})
+}
+
+func (p *project) ensureSecret(ctx context.Context, cluster *clusterv1.Cluster, name string, data map[string][]byte) error {
+	secret := &corev1.Secret{ObjectMeta: ownedBy(p.meta(name), clusterv1.ClusterKind, cluster), Data: maps.Clone(data)}
+	if err := p.create(ctx, secret); err != nil || maps.EqualFunc(secret.Data, data, bytes.Equal) {
 		return err
 	}
-	secret.Data = map[string][]byte{corev1.TLSCertKey: config.CAData}
+	secret.Data = data
 	return p.client.Update(ctx, secret)
 }
 

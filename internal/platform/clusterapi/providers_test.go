@@ -25,7 +25,7 @@ func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 		{aws{}, "aws: {endpointAccess: Private}", "aws: {imageType: Windows}", []string{"region", "endpointAccess", "instanceType", "imageType"}},
 		{aws{}, "aws: {region: 1}", "aws: {rootVolume: {size: large}}", []string{"aws.region", "aws.rootVolume.size"}},
 		{kubeVirt{}, "kubevirt: {credentials: {}}", "kubevirt: {attachDefaultNetwork: false, hostDevices: [{count: 1000000}]}",
-			[]string{"credentials", "attachDefaultNetwork", "hostDevices[0].count"}},
+			[]string{"infraKubeConfigSecret.name", "infraNamespace", "attachDefaultNetwork", "hostDevices[0].count"}},
 		{agent{}, "", "agent: {agentLabelSelector: {matchLabels: {'a b': c}}}", []string{"agentLabelSelector"}},
 		{anyProvider{}, "", "clusterAPI: {machineTemplateRef: {kind: LabMachine, name: a}}", []string{"infrastructureRef", "is no template"}},
 	} {

@@ -2,6 +2,7 @@ package pin
 
 import (
 	"context"
+	"errors"
 	"os/exec"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -13,7 +14,7 @@ import (
 type Controller struct {
 	// Binary also names it among a release's components.
 	Binary string
-	// Image is upstream's. Path is the binary's in that, unless it is on the image's PATH.
+	// Image is upstream's, if it publishes one. Path is the binary's in that, unless it is on the image's PATH.
 	Image, Path string
 }
 
@@ -48,6 +49,12 @@ func (r *Resolver) controllerProgram(
 		program, err = r.Store.AddFile(want.Binary, path)
 		program.Source = "PATH"
 		return program, err
+	}
+	if !ofRelease && want.Image == "" && r.Runtime.Images {
+		return program, errors.New("the release has no component of that name")
+	}
+	if !ofRelease && want.Image == "" {
+		return program, errors.New("it is neither in the release nor on the PATH of the last `hangar up`")
 	}
 	if !ofRelease {
 		rel = &release.Release{Components: []release.Component{{Name: want.Binary, Image: want.Image}}}
