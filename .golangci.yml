@@ -113,6 +113,7 @@ linters:
             # The add-ons' names.
             - github.com/hangar-project/hangar/internal/distro/kubernetes/addons$
             # Formats of the Secrets and ConfigMaps that a spec names.
+            - github.com/hangar-project/hangar/internal/distro/openshift$
             - github.com/hangar-project/hangar/internal/distro/openshift/signin$
             - github.com/hangar-project/hangar/internal/nodepool/ignition$
             - github.com/hangar-project/hangar/internal/platform/openstack/clouds$

@@ -1,6 +1,6 @@
 export HANGAR_TEST_PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hangar-test
 
-.PHONY: help build demo image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-race test-model test-e2e test-lab test-workers test-nodes test-openstack test-kube clusterapi-programs test-clusterapi test-aws vm-lab test-vm test-helm test-containerd test-versions conformance conformance-quick dist soak soak-e2e soak-faults soak-openstack soak-kube soak-clusterapi compat lint generate check-generated bench fuzz example-cluster install-example-cluster
+.PHONY: help build demo image install uninstall run-local programs lab-programs check-programs lab test test-unit compile-unit test-race test-model test-e2e test-lab test-workers test-nodes test-openstack test-kube clusterapi-programs test-clusterapi test-aws test-openshift vm-lab test-vm test-helm test-containerd test-versions conformance conformance-quick dist soak soak-e2e soak-faults soak-openstack soak-kube soak-clusterapi compat lint generate check-generated bench fuzz example-cluster install-example-cluster
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-24s %s\n", $$1, $$2 }' Makefile
@@ -104,6 +104,9 @@ test-clusterapi: lab-programs clusterapi-programs ## Run the tests with Cluster 
 test-aws: ## Build Cluster API's provider for AWS, and run it against moto
 	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" aws
 	HANGAR_TEST_AWS=true $(MAKE) test-clusterapi RUN=AWS
+
+test-openshift: lab-programs ## Run OpenShift's own operators against a cluster, in the worker lab; see CONTRIBUTING.md
+	$(GO_TEST) -count=1 -timeout=90m -run '$(RUN)' ./test/openshift
 
 vm-lab: ## Install QEMU, and build the image of a Debian machine; takes root and apt-get
 	test/lab/vm-lab.sh install "$(HANGAR_TEST_PROGRAMS)/vm"

@@ -1647,7 +1647,7 @@ spec:
                 - message: olmCatalogPlacement is immutable
                   rule: self == oldSelf
               operatorConfiguration:
-                description: Settings for OpenShift's operators.
+                description: Settings for OpenShift's network and ingress operators.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               pausedUntil:

@@ -1683,7 +1683,8 @@ spec:
                         - message: olmCatalogPlacement is immutable
                           rule: self == oldSelf
                       operatorConfiguration:
-                        description: Settings for OpenShift's operators.
+                        description: Settings for OpenShift's network and ingress
+                          operators.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       pausedUntil:

@@ -1660,7 +1660,7 @@ spec:
                 - message: olmCatalogPlacement is immutable
                   rule: self == oldSelf
               operatorConfiguration:
-                description: Settings for OpenShift's operators.
+                description: Settings for OpenShift's network and ingress operators.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               pausedUntil:
@@ -2863,6 +2863,25 @@ spec:
                       if it took one.
                     pattern: ^[0-9a-f]{12}$
                     type: string
+                  unavailableOperators:
+                    description: The ClusterOperators that are not Available.
+                    items:
+                      description: OperatorStatus says why one of OpenShift's operators
+                        is not Available.
+                      properties:
+                        fix:
+                          description: What usually helps.
+                          type: string
+                        message:
+                          description: Its own message.
+                          type: string
+                        name:
+                          description: The name of its ClusterOperator.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   upgrade:
                     description: The latest upgrade.
                     properties:

@@ -57,10 +57,8 @@ func purgeHome(ctx context.Context, h home.Home, p *progress) error {
 	if err := findUserKubeconfig(h).remove(ctx, ids...); err != nil {
 		p.warn("the clusters' contexts stay in your kubeconfig: %v", err)
 	}
-	if unit, err := embedded.BootUnitOf(h); err == nil {
-		if err := unit.Remove(ctx); err != nil {
-			p.warn("the next boot starts an empty Hangar: %v", err)
-		}
+	if err := startAtBoot(ctx, h, false, p); err != nil {
+		p.warn("the next boot may start an empty Hangar: %v", err)
 	}
 	if err := embedded.Purge(ctx, h, p.step); err != nil {
 		return err

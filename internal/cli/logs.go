@@ -33,7 +33,8 @@ type logsOptions struct {
 
 // optionalLogs are those of the components that only some clusters have.
 func optionalLogs() []string {
-	return append(release.OpenShiftPrograms(), v1beta1.ClusterAutoscaler, v1beta1.CloudControllerManager, v1beta1.KMSPlugin)
+	return append(release.OpenShiftPrograms(), v1beta1.RouteControllerManager,
+		v1beta1.ClusterAutoscaler, v1beta1.CloudControllerManager, v1beta1.KMSPlugin)
 }
 
 func clusterLogs() []string {

@@ -124,6 +124,13 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 	if state != "Asleep" {
 		printBranch(out, "├─ ", "│  ", "Components", components)
 	}
+	var operators []string
+	for _, o := range hc.Status.Hangar.UnavailableOperators {
+		operators = append(operators, strings.TrimSpace(fmt.Sprintf("%s %-28s %s\n%s", colors.bad("✗"), o.Name, o.Message, o.Fix)))
+	}
+	if operators != nil && state != "Asleep" {
+		printBranch(out, "├─ ", "│  ", "Operators that are not Available", operators)
+	}
 	var records []string
 	for _, r := range hc.Status.Hangar.DNSRecords {
 		records = append(records, r.Name+" → "+r.Target)

@@ -35,6 +35,8 @@ type Distribution interface {
 	// Validate has the rules for the fields that only this distribution acts on, and Fields lists their paths.
 	Validate(spec *v1beta1.HostedClusterSpec) problem.List
 	Fields(spec *v1beta1.ClusterSettings) []string
+	// Default completes a control plane's spec.
+	Default(spec *v1beta1.HostedControlPlaneSpec)
 	// CheckUpgrade refuses a move from one of its releases to one whose control plane has other components.
 	CheckUpgrade(from, to v1beta1.PinnedRelease) problem.List
 	// CheckWorkers refuses a pool whose nodes could not join a control plane of this distribution.
@@ -61,12 +63,12 @@ type Traits struct {
 	NeedsFoundation bool
 	// AggregatesAPIs says that the API is usable only once the aggregated servers, which start later, are ready too.
 	AggregatesAPIs bool
-	// NetworkOperator says that the release sets up the pod network that the spec names.
-	NetworkOperator bool
 	// EncryptsRoutes says that Routes are encrypted in etcd as Secrets are.
 	EncryptsRoutes bool
 	// RendersWorkers says that the release's own binaries render a worker's configuration, kubelet included.
 	RendersWorkers bool
+	// ReadsOIDCClients says that the cluster is told the clients of the first OIDC provider.
+	ReadsOIDCClients bool
 	// NeedsName says that components are given their cluster's name as they start, so that there can be no standby.
 	NeedsName bool
 }

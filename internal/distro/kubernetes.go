@@ -30,6 +30,7 @@ func (kubernetes) CheckWorkers(workers v1beta1.WorkerRelease) error {
 }
 
 func (kubernetes) Extend(*v1beta1.HostedControlPlaneSpec) plan.Extension   { return plan.Extension{} }
+func (kubernetes) Default(*v1beta1.HostedControlPlaneSpec)                 {}
 func (kubernetes) CheckRelease(*release.Release) error                     { return nil }
 func (kubernetes) CheckWorkerRelease(*release.Release) error               { return nil }
 func (kubernetes) CheckAPIServer(context.Context, string) error            { return nil }

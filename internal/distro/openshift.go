@@ -7,10 +7,12 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/distro/openshift/components"
 	"github.com/hangar-project/hangar/internal/distro/openshift/machineconfig"
@@ -29,13 +31,13 @@ type openShift struct {
 
 func (openShift) Traits() Traits {
 	return Traits{
-		Name:            "OpenShift",
-		NeedsFoundation: true,
-		AggregatesAPIs:  true,
-		NetworkOperator: true,
-		EncryptsRoutes:  true,
-		RendersWorkers:  true,
-		NeedsName:       true,
+		Name:             "OpenShift",
+		ReadsOIDCClients: true,
+		NeedsFoundation:  true,
+		AggregatesAPIs:   true,
+		EncryptsRoutes:   true,
+		RendersWorkers:   true,
+		NeedsName:        true,
 	}
 }
 
@@ -76,6 +78,11 @@ func (openShift) Pin(rel *release.Release, payload manifests.Manifests, pinned *
 	pinned.FeatureSets = payload.FeatureSets(version.Major)
 	rel.PinImages(pinned, release.BuilderImage, release.DeployerImage, release.TunnelAgentImage)
 
+	// Hangar's pod network needs the kube-proxy that the network operator deploys.
+	if slices.Contains(payload.Kinds(), schema.GroupKind{Group: openshift.OperatorGroup, Kind: "Network"}) {
+		pinned.Capabilities = manifests.Union(pinned.Capabilities, []string{addons.PodNetwork})
+	}
+
 	selector := manifests.Selector{Profile: manifests.HostedProfile, Major: version.Major}
 	missing := slices.DeleteFunc(openshift.NeededDefinitions(), func(name string) bool {
 		_, ok := selector.Foundation(payload, manifests.DefinitionID(name))
@@ -90,8 +97,11 @@ func (openShift) Pin(rel *release.Release, payload manifests.Manifests, pinned *
 
 func (openShift) Validate(spec *v1beta1.HostedClusterSpec) problem.List {
 	_, found := openshift.ReadSettings(spec.Configuration)
-	return found
+	_, wrong := openshift.ReadOperatorSettings(&spec.ClusterSettings)
+	return append(found, wrong...)
 }
+
+func (openShift) Default(spec *v1beta1.HostedControlPlaneSpec) { components.DefaultCapabilities(spec) }
 
 func (o openShift) Fields(spec *v1beta1.ClusterSettings) []string {
 	configuration := append(openshift.HonouredFields(), "authentication.type")
@@ -99,7 +109,11 @@ func (o openShift) Fields(spec *v1beta1.ClusterSettings) []string {
 		configuration = append(configuration, "oauth.identityProviders",
 			"oauth.tokenConfig.accessTokenMaxAgeSeconds", "oauth.tokenConfig.accessTokenInactivityTimeout")
 	}
-	fields := []string{"infrastructureAvailabilityPolicy"}
+	fields := []string{
+		"infrastructureAvailabilityPolicy",
+		"operatorConfiguration.clusterNetworkOperator.disableMultiNetwork",
+		"operatorConfiguration.ingressOperator.endpointPublishingStrategy",
+	}
 	for _, path := range configuration {
 		fields = append(fields, "configuration."+path)
 	}

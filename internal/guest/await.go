@@ -42,7 +42,7 @@ func (a API) AwaitUsable(ctx context.Context, access Access) error {
 // denies what is allowed, and knows no custom resource.
 func (a API) AwaitAnswers(ctx context.Context, access Access) error {
 	// These two take seconds to find that they have nothing to do.
-	const path = "/readyz?exclude=poststarthook/rbac/bootstrap-roles" +
+	const path = "/readyz?exclude=poststarthook/rbac/bootstrap-roles&exclude=kms-providers" +
 		"&exclude=poststarthook/scheduling/bootstrap-system-priority-classes"
 	return a.with(ctx, access, func(cluster *cache.Cluster) error { return await(ctx, cluster, probe{path: path}) })
 }

@@ -20,6 +20,20 @@ import (
 
 const parallelRewrites = 8
 
+// CheckKMS fails unless the API server can encrypt with each key of a KMS that it has.
+func (a API) CheckKMS(ctx context.Context, access Access) error {
+	return a.with(ctx, access, func(cluster *cache.Cluster) error {
+		api, err := cluster.Clientset()
+		if err != nil {
+			return err
+		}
+		if err := api.Discovery().RESTClient().Get().AbsPath("/readyz/kms-providers").Do(ctx).Error(); err != nil {
+			return fmt.Errorf("the API server cannot use the KMS: %w", err)
+		}
+		return nil
+	})
+}
+
 // RewriteSecrets has all that is encrypted stored under the key that encrypts now. OpenShift encrypts Routes too.
 func (a API) RewriteSecrets(ctx context.Context, access Access, withRoutes bool) error {
 	return a.with(ctx, access, func(cluster *cache.Cluster) error {

@@ -1,6 +1,10 @@
 package release
 
-import "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+import (
+	"strings"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+)
 
 const (
 	// OLMCapability switches OLM on and off.
@@ -21,3 +25,16 @@ func OLMResources() []string {
 
 // OLMPrograms are those of the component operator-lifecycle-manager.
 func OLMPrograms() []string { return []string{v1beta1.OLMProgram, v1beta1.CatalogProgram} }
+
+// hasPackageServer reports whether that component is OpenShift's whole one, whose manifests would deploy a third binary.
+func (r *Release) hasPackageServer() bool {
+	if _, ok := r.Component(v1beta1.OLM); !ok || !r.IsOpenShift() {
+		return false
+	}
+	for name := range r.Files {
+		if strings.HasPrefix(name, ReleaseManifestsDir+"/0000_50_olm_") && strings.Contains(name, "packageserver") {
+			return true
+		}
+	}
+	return false
+}

@@ -52,6 +52,12 @@ func (r *Release) ControlPlane() []string {
 	if _, ok := r.Component(v1beta1.OLM); ok {
 		programs = append(programs, OLMPrograms()...)
 	}
+	if _, ok := r.Component(v1beta1.RouteControllerManager); ok && r.IsOpenShift() {
+		programs = append(programs, v1beta1.RouteControllerManager)
+	}
+	if r.hasPackageServer() {
+		programs = append(programs, v1beta1.PackageServer)
+	}
 	isOAuth := func(name string) bool { return name == v1beta1.OAuthAPIServer || name == v1beta1.OAuthServer }
 	if !slices.ContainsFunc(r.Components, func(c Component) bool { return isOAuth(c.Name) }) {
 		return slices.DeleteFunc(programs, isOAuth)
@@ -63,7 +69,7 @@ func (r *Release) ControlPlane() []string {
 func (r *Release) Provider(program string) (Component, error) {
 	if strings.HasPrefix(program, "machine-config-") {
 		program = MachineConfig
-	} else if slices.Contains(OLMPrograms(), program) {
+	} else if slices.Contains(OLMPrograms(), program) || program == v1beta1.PackageServer {
 		program = v1beta1.OLM
 	}
 	if c, ok := r.Component(program); ok {

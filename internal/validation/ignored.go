@@ -99,7 +99,7 @@ func ignoredFields(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, env 
 		}
 	}
 	for i, p := range hc.Spec.OIDCProviders() {
-		if len(p.OIDCClients) > 0 {
+		if len(p.OIDCClients) > 0 && (i > 0 || !distribution.Traits().ReadsOIDCClients) {
 			found = append(found, fmt.Sprintf("spec.configuration.authentication.oidcProviders[%d].oidcClients", i))
 		}
 	}

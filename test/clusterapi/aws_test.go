@@ -26,7 +26,7 @@ type moto string
 
 func startMoto(t *testing.T) moto {
 	port := FreePort(t)
-	start(t, nil, Program(t, "moto_server"), "--host=127.0.0.1", fmt.Sprint("--port=", port))
+	lab.Start(t, nil, Program(t, "moto_server"), "--host=127.0.0.1", fmt.Sprint("--port=", port))
 	awaitPort(t, port)
 	return moto(fmt.Sprint("http://127.0.0.1:", port))
 }
@@ -100,7 +100,8 @@ func (s *side) changeKMSKey(t *testing.T, aws moto) {
 	guest.OK(t, "create", "secret", "generic", "kept", "--from-literal=a=b")
 
 	name("arn:aws:kms:us-east-1:123456789012:key/00000000-0000-0000-0000-000000000000")
-	s.AwaitCluster(t, "clusters", "example", v1beta1.KubeAPIServerAvailable, metav1.ConditionFalse, "kms")
+	s.AwaitCluster(t, "clusters", "example", v1beta1.Degraded, metav1.ConditionTrue, "cannot use the KMS")
+	guest.OK(t, "annotate", "secret/kept", "still=writable")
 	second := aws.createKey(t)
 	name(second)
 	awaitKey(second)
@@ -113,7 +114,7 @@ func TestHyperShiftsExampleOnAWS(t *testing.T) {
 	}
 	aws := startMoto(t)
 	// The example names no endpoint, so the plugin is pointed at moto from outside.
-	plugin := fmt.Sprintf("#!/bin/sh\nAWS_ENDPOINT_URL=%s exec %s \"$@\"\n", aws, Extra(t, v1beta1.KMSPlugin))
+	plugin := fmt.Sprintf("#!/bin/sh\nAWS_ENDPOINT_URL_STS=%[1]s AWS_ENDPOINT_URL_KMS=%[1]s exec %[2]s \"$@\"\n", aws, Extra(t, v1beta1.KMSPlugin))
 	bin := t.TempDir()
 	Check(t, os.WriteFile(filepath.Join(bin, v1beta1.KMSPlugin), []byte(plugin), 0o755))
 	s := newSide(t, bin)

@@ -2,7 +2,6 @@
 package clusterapi
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -46,15 +45,10 @@ func newSide(t *testing.T, path ...string) *side {
 		if t.Failed() {
 			t.Log(s.Kubectl.Run(t, "", "get", "-A", "-o=custom-columns=KIND:.kind,NAME:.metadata.name,SAYS:.status.conditions[*].message",
 				"hostedclusters,nodepools,cluster-api").Stdout)
-			t.Log(last(s.Run(t, "logs", "--system", "operator").Stdout))
+			t.Log(lab.LastLines(s.Run(t, "logs", "--system", "operator").Stdout))
 		}
 	})
 	return s
-}
-
-func last(log string) string {
-	lines := strings.Split(log, "\n")
-	return strings.Join(lines[max(0, len(lines)-15):], "\n")
 }
 
 // writeRepository lays the providers out as their releases are, and returns a configuration of clusterctl that names them.
@@ -117,23 +111,9 @@ func (s *side) startManager(t *testing.T, dir, name string, env []string, flags 
 	webhooks := envtest.WebhookInstallOptions{Paths: []string{WriteFile(t, "webhooks.yaml", manifests)}, LocalServingHost: "127.0.0.1"}
 	Check(t, webhooks.Install(s.Kubectl.Config(t)))
 	t.Cleanup(func() { _ = webhooks.Cleanup() })
-	start(t, env, filepath.Join(dir, name), append(flags, "--kubeconfig", s.Kubectl.Kubeconfig, "--diagnostics-address=0", "--health-addr=0",
+	lab.Start(t, env, filepath.Join(dir, name), append(flags, "--kubeconfig", s.Kubectl.Kubeconfig, "--diagnostics-address=0", "--health-addr=0",
 		"--webhook-cert-dir", webhooks.LocalServingCertDir, fmt.Sprint("--webhook-port=", webhooks.LocalServingPort))...)
 	awaitPort(t, webhooks.LocalServingPort)
-}
-
-// start runs a program until the test ends.
-func start(t *testing.T, env []string, path string, args ...string) {
-	log := Must(os.Create(filepath.Join(t.TempDir(), "log")))(t)
-	cmd := exec.CommandContext(t.Context(), path, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(env, "HOME="+t.TempDir()), log, log
-	Check(t, cmd.Start())
-	t.Cleanup(func() {
-		_ = errors.Join(cmd.Process.Kill(), cmd.Wait(), log.Close())
-		if t.Failed() {
-			t.Logf("%s said:\n%s", filepath.Base(path), last(string(Must(os.ReadFile(log.Name()))(t))))
-		}
-	})
 }
 
 func awaitPort(t *testing.T, port int) {

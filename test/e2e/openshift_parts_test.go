@@ -50,8 +50,9 @@ func configurationIsKept(t *testing.T, admin Kubectl) {
 	}
 	Check(t, check())
 	admin.OK(t, "patch", "infrastructure/cluster", "--subresource=status", "--type=merge", "-p", "status: {controlPlaneTopology: SingleReplica}")
-	admin.OK(t, "patch", "proxy/cluster", "--type=merge", "-p", "spec: {httpsProxy: 'http://other.example.test'}")
-	admin.OK(t, "delete", "oauthclient/openshift-browser-client", "imagedigestmirrorset/hangar")
+	admin.Run(t, "", "patch", "proxy/cluster", "--type=merge", "-p", "spec: {httpsProxy: 'http://other.example.test'}").Fails(t, "comes from the HostedCluster")
+	admin.Run(t, "", "delete", "imagedigestmirrorset/hangar").Fails(t, "comes from the HostedCluster")
+	admin.OK(t, "delete", "oauthclient/openshift-browser-client")
 	Eventually(t, check)
 }
 
@@ -119,7 +120,11 @@ func (c cluster) openShiftWorkers(t *testing.T, image string) {
 ---
 {apiVersion: machineconfiguration.openshift.io/v1, kind: KubeletConfig, metadata: {name: a}, spec: {kubeletConfig: {maxPods: 77}}}
 ---
-{apiVersion: machineconfiguration.openshift.io/v1, kind: KubeletConfig, metadata: {name: b}, spec: {kubeletConfig: {podPidsLimit: 4242}}}`)
+{apiVersion: machineconfiguration.openshift.io/v1, kind: KubeletConfig, metadata: {name: b}, spec: {kubeletConfig: {podPidsLimit: 4242}}}
+---
+{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfig, metadata: {name: system}, spec: {kernelArguments: [nosmt], extensions: [usbguard]}}
+---
+{apiVersion: machineconfiguration.openshift.io/v1, kind: ContainerRuntimeConfig, metadata: {name: c}, spec: {containerRuntimeConfig: {logLevel: debug}}}`)
 	c.applyPool(t, "workers", "release: {image: '"+image+"'}, replicas: 1, config: [{name: own}], taints: [{key: mine, effect: NoSchedule}]")
 	c.awaitPool(t, "workers", v1beta1.ValidGeneratedPayload, metav1.ConditionTrue)
 	_, payload := FetchPayload(t, c.userData(t, "workers"), nil)
@@ -128,7 +133,7 @@ func (c cluster) openShiftWorkers(t *testing.T, image string) {
 	t.Logf("ignition-validate takes %d bytes with %d files and units, and says %q", len(payload), len(ignition.Entries(Must(ignition.Parse([]byte(payload)))(t))), validated.OK(t)+validated.Stderr)
 	for path, words := range map[string][]string{
 		"/etc/systemd/system/kubelet.service":                                  {"/usr/bin/kubelet", "--bootstrap-kubeconfig=/etc/kubernetes/kubeconfig"},
-		"/etc/kubernetes/kubeconfig":                                           {c.guest(t).Config(t).Host, "token:"},
+		"/etc/kubernetes/kubeconfig":                                           {c.guest(t).Config(t).Host, "token:", "certificate-authority-data"},
 		"/etc/kubernetes/kubelet.conf":                                         {"maxPods: 77", "podPidsLimit: 4242", "172.31.0.10"},
 		"/etc/kubernetes/kubelet-ca.crt":                                       {"BEGIN CERTIFICATE"},
 		"/var/lib/kubelet/config.json":                                         {"mirror.example.test"},
@@ -136,7 +141,8 @@ func (c cluster) openShiftWorkers(t *testing.T, image string) {
 		"/etc/mco/proxy.env":                                                   {"proxy.example.test:3128", ".cluster.local"},
 		"/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt": {"BEGIN CERTIFICATE"},
 		"/etc/motd": {"hello"},
-		"/etc/ignition-machine-config-encapsulated.json":      {"osImageURL", "@sha256:"},
+		"/etc/ignition-machine-config-encapsulated.json":      {"osImageURL", "@sha256:", "nosmt", "usbguard"},
+		"/etc/crio/crio.conf.d/01-ctrcfg-logLevel":            {"debug"},
 		"/etc/openshift/kubelet.conf.d/20-hangar-taints.conf": {"mine"},
 		"/etc/systemd/system/" + ignition.AgentUnit:           {ignition.AgentProgram},
 	} {

@@ -2,6 +2,7 @@ package system
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,6 +28,20 @@ func (k Kubectl) Run(t testing.TB, stdin string, args ...string) Result {
 func (k Kubectl) OK(t testing.TB, args ...string) string {
 	t.Helper()
 	return k.Run(t, "", args...).OK(t)
+}
+
+// Await runs kubectl until it succeeds with some words in its output, and returns that.
+func (k Kubectl) Await(t testing.TB, args []string, words ...string) string {
+	t.Helper()
+	var r Result
+	Eventually(t, func() error {
+		r = k.Run(t, "", args...)
+		if r.Code != 0 || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(r.Stdout, word) }) {
+			return fmt.Errorf("want %q of kubectl %s: %s%s", words, args, r.Stdout, r.Stderr)
+		}
+		return nil
+	})
+	return r.Stdout
 }
 
 // Apply applies some YAML.

@@ -29,6 +29,12 @@ func OLMDir(t testing.TB) string {
 	return builtElsewhere(t, v1beta1.OLMProgram)
 }
 
+// OpenShiftImages returns its subdirectory with the files of the operators' images.
+func OpenShiftImages(t testing.TB) string {
+	t.Helper()
+	return filepath.Join(builtElsewhere(t, "images"), "images")
+}
+
 func builtElsewhere(t testing.TB, program string) string {
 	t.Helper()
 	dir := os.Getenv("HANGAR_TEST_OPENSHIFT_BIN")
@@ -41,10 +47,21 @@ func builtElsewhere(t testing.TB, program string) string {
 // OpenShiftFlags have `release build` make a release of the control plane's programs and manifests in that directory.
 func OpenShiftFlags(t testing.TB) []string {
 	t.Helper()
+	manifests := "--manifests=cluster-config-api=" + filepath.Join(OpenShiftDir(t), "manifests")
+	return append(OpenShiftProgramFlags(t, "4.21"), "--name="+OpenShiftVersion, manifests)
+}
+
+// OpenShiftProgramFlags are those for the programs alone. Kubernetes' own are those of a subdirectory for the minor
+// version, if there is one.
+func OpenShiftProgramFlags(t testing.TB, minor string) (flags []string) {
+	t.Helper()
 	dir := OpenShiftDir(t)
-	flags := []string{"--name=" + OpenShiftVersion, "--manifests=cluster-config-api=" + filepath.Join(dir, "manifests")}
+	hyperkube := filepath.Join(dir, minor)
+	if _, err := os.Stat(hyperkube); err != nil {
+		hyperkube = dir
+	}
 	for _, name := range release.ControlPlanePrograms() {
-		flags = append(flags, "--program=hyperkube="+filepath.Join(dir, name))
+		flags = append(flags, "--program=hyperkube="+filepath.Join(hyperkube, name))
 	}
 	for _, name := range release.OpenShiftPrograms() {
 		flags = append(flags, "--program="+filepath.Join(dir, name))

@@ -2,9 +2,7 @@
 package workers
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -123,12 +121,5 @@ func (w *world) configure(t *testing.T, more string) {
 // eventually runs kubectl in the guest until it succeeds with some words in its output.
 func (w *world) eventually(t *testing.T, words string, args ...string) string {
 	t.Helper()
-	var result Result
-	Eventually(t, func() error {
-		if result = w.guest.Run(t, "", args...); result.Code != 0 || !strings.Contains(result.Stdout, words) {
-			return fmt.Errorf("want %q of kubectl %s: %s%s", words, args, result.Stdout, result.Stderr)
-		}
-		return nil
-	})
-	return result.Stdout
+	return w.guest.Await(t, args, words)
 }

@@ -121,7 +121,7 @@ type ClusterSettings struct {
 	ServiceAccountSigningKey *corev1.LocalObjectReference `json:"serviceAccountSigningKey,omitempty"`
 	// Settings in the form of OpenShift's config API.
 	Configuration *ClusterConfiguration `json:"configuration,omitempty"`
-	// Settings for OpenShift's operators.
+	// Settings for OpenShift's network and ingress operators.
 	OperatorConfiguration *runtime.RawExtension `json:"operatorConfiguration,omitempty"`
 	// A Secret whose key webhook-kubeconfig says where audit events are sent.
 	AuditWebhook *corev1.LocalObjectReference `json:"auditWebhook,omitempty"`

@@ -67,6 +67,7 @@ const (
 	OAuthServer                = "oauth-server"
 	ClusterPolicyController    = "cluster-policy-controller"
 	OpenShiftControllerManager = "openshift-controller-manager"
+	RouteControllerManager     = "route-controller-manager"
 )
 
 // OLM is the component that installs operators, and the release's image of it.
@@ -79,6 +80,7 @@ const (
 	// The programs in that image.
 	OLMProgram     = "olm"
 	CatalogProgram = "catalog"
+	PackageServer  = "package-server"
 	// GuestCatalogs is the olmCatalogPlacement that serves catalogs from the cluster's workers.
 	GuestCatalogs = "guest"
 )

@@ -153,12 +153,25 @@ type HangarStatus struct {
 	FinalBackup string `json:"finalBackup,omitempty"`
 	// The state of the release's manifests.
 	Payload PayloadStatus `json:"payload,omitzero"`
+	// The ClusterOperators that are not Available.
+	UnavailableOperators []OperatorStatus `json:"unavailableOperators,omitempty"`
 	// The DNS records that an OpenShift cluster needs, and that Hangar does not create.
 	DNSRecords []DNSRecord `json:"dnsRecords,omitempty"`
 	// What the cluster's machines share, where Hangar makes them.
 	Infrastructure Infrastructure `json:"infrastructure,omitzero"`
 	// Each component, in the order they start.
 	Components []ComponentStatus `json:"components,omitempty"`
+}
+
+// OperatorStatus says why one of OpenShift's operators is not Available.
+type OperatorStatus struct {
+	// The name of its ClusterOperator.
+	// +required
+	Name string `json:"name"`
+	// Its own message.
+	Message string `json:"message,omitempty"`
+	// What usually helps.
+	Fix string `json:"fix,omitempty"`
 }
 
 // Operation is a change of a control plane that takes several steps. Only one runs at a time.

@@ -1,24 +1,21 @@
 package embedded
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/coreos/go-systemd/v22/unit"
 
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
+	"github.com/hangar-project/hangar/internal/lib/systemd"
 )
 
 // A BootUnit has systemd start a home when the machine boots: a system unit for root, and a user unit for anyone else.
@@ -46,7 +43,7 @@ func BootUnitOf(h home.Home) (BootUnit, error) {
 
 // CheckSystemd says why this machine can have no BootUnit.
 func CheckSystemd() error {
-	if _, err := os.Stat("/run/systemd/system"); err != nil {
+	if _, err := os.Stat(systemd.RuntimeDir); err != nil {
 		return errors.New("this machine does not run systemd\n  have its init system run `hangar up --foreground`")
 	}
 	return nil
@@ -69,10 +66,10 @@ func (u BootUnit) Install(ctx context.Context) error {
 	}
 	// Without this, a user's units start only at a login.
 	uid := strconv.Itoa(os.Geteuid())
-	if lingers, _ := manage(ctx, "loginctl", "show-user", "--value", "--property=Linger", uid); lingers == "yes" {
+	if lingers, _ := systemd.Run(ctx, "loginctl", "show-user", "--value", "--property=Linger", uid); lingers == "yes" {
 		return nil
 	}
-	if _, err := manage(ctx, "loginctl", "--no-ask-password", "enable-linger", uid); err != nil {
+	if _, err := systemd.Run(ctx, "loginctl", "--no-ask-password", "enable-linger", uid); err != nil {
 		return fmt.Errorf("Hangar would start only when you log in: %w\n  run `sudo loginctl enable-linger %s`", err, uid)
 	}
 	return nil
@@ -94,7 +91,7 @@ func (u BootUnit) text(binary, path string) []byte {
 	if u.user {
 		target = "default.target"
 	}
-	text, _ := io.ReadAll(unit.Serialize([]*unit.UnitOption{ // it reads from memory
+	return systemd.UnitText(
 		unit.NewUnitOption("Unit", "Description", "Hangar"),
 		unit.NewUnitOption("Unit", "Wants", "network-online.target"),
 		unit.NewUnitOption("Unit", "After", "network-online.target"),
@@ -108,8 +105,7 @@ func (u BootUnit) text(binary, path string) []byte {
 		// A user's unit cannot wait for the network, and so for the address that clusters are published on.
 		unit.NewUnitOption("Service", "RestartSec", "10"),
 		unit.NewUnitOption("Install", "WantedBy", target),
-	}))
-	return text
+	)
 }
 
 // quote makes one word of a unit file. systemd reads the same escapes as Go, and its specifiers begin with %.
@@ -120,16 +116,6 @@ func (u BootUnit) systemctl(ctx context.Context, verb string) error {
 	if u.user {
 		scope = "--user"
 	}
-	_, err := manage(ctx, "systemctl", scope, verb, filepath.Base(u.Path))
+	_, err := systemd.Run(ctx, "systemctl", scope, verb, filepath.Base(u.Path))
 	return err
-}
-
-func manage(ctx context.Context, binary string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
-	defer cancel()
-	out, err := exec.CommandContext(ctx, binary, args...).CombinedOutput()
-	if out = bytes.TrimSpace(out); err != nil {
-		return "", fmt.Errorf("%s %s: %w: %.300s", binary, strings.Join(args, " "), err, out)
-	}
-	return string(out), nil
 }

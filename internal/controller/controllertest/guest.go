@@ -118,6 +118,11 @@ func (g *Guest) Exemption(id string) guest.Exemption {
 	return g.exemptions[id]
 }
 
+// CheckKMS implements hostedcontrolplane.Guest.
+func (g *Guest) CheckKMS(ctx context.Context, access guest.Access) error {
+	return g.call(ctx, access, "CheckKMS")
+}
+
 // RepublishClientCAs implements hostedcontrolplane.Guest.
 func (g *Guest) RepublishClientCAs(ctx context.Context, access guest.Access) error {
 	return g.call(ctx, access, "RepublishClientCAs")

@@ -80,6 +80,7 @@ func (p *pass) mirror() (broken, underway, impaired report.Verdict) {
 	status.Hangar.DNSRecords = from.Hangar.DNSRecords
 	status.Hangar.Components = from.Hangar.Components
 	status.Hangar.HostsOLM = from.Hangar.HostsOLM
+	status.Hangar.UnavailableOperators = from.Hangar.UnavailableOperators
 	status.Hangar.Operation = from.Hangar.Operation
 	status.Hangar.Power = from.Hangar.Power
 	status.Hangar.Keys = from.Hangar.Keys

@@ -100,6 +100,7 @@ func (p *pass) apply(ctx context.Context) error {
 	c.Used = p.cp.Used
 	c.Disabled = clusterspec.DisabledCapabilities(p.effective())
 	c.GivenKubeadmin = p.cp.Payload.Kubeadmin
+	c.Observed = p.cp.Observed
 	c.Restore.ID, c.Restore.Step = p.cp.EtcdStep()
 	c.Runs = p.shape.Runs
 	if c.Runs == plan.Everything && p.lacksFoundation() {

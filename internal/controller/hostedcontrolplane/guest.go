@@ -17,6 +17,7 @@ type Guest interface {
 	AwaitOpenShift(ctx context.Context, access guest.Access, groups []string, implicitRedirect string) error
 	Nodes(context.Context, guest.Access) (guest.Nodes, error)
 	Exempt(context.Context, guest.Access, guest.Exemption) error
+	CheckKMS(context.Context, guest.Access) error
 	RepublishClientCAs(context.Context, guest.Access) error
 	RewriteSecrets(ctx context.Context, access guest.Access, withRoutes bool) error
 	ReissueTokenSecrets(context.Context, guest.Access) error

@@ -22,8 +22,10 @@ func (p *pass) syncPayload(found *findings) {
 		return
 	}
 	stored := payload.StoredReport(cp.Version, cp.Payload, p.hcp.Status.Conditions)
+	stored.Observed, stored.Operators = cp.Observed, p.hcp.Status.Hangar.UnavailableOperators
 	latest := payload.Sync(p.tasks, p.Guest.SyncPayload, payload.TargetOf(p.cluster, *cp.Running), stored, p.now)
 	cp.SetPayload(&latest.Version, latest.Payload)
+	cp.Observed, p.hcp.Status.Hangar.UnavailableOperators = latest.Observed, latest.Operators
 	for _, c := range latest.Conditions {
 		p.conditions.Put(c)
 	}

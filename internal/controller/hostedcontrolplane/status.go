@@ -198,8 +198,6 @@ func (p *pass) reportWorkers(found *findings) {
 	case clusterspec.ProvidesPodNetwork(hcp):
 		p.conditions.MarkTrue(v1beta1.PodNetworkProvided, "Hangar's own network stands in for "+networkType)
 		return
-	case p.distribution().Traits().NetworkOperator && networkType != "Other":
-		lacking = "networkType is " + networkType + ", which is up to the release's network operator"
 	case clusterspec.BringsOwnNetwork(&hcp.Spec.ClusterSettings):
 		lacking = "networkType is " + networkType + ": nodes turn Ready once you install a CNI"
 	default:

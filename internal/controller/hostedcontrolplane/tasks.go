@@ -98,6 +98,8 @@ func (p *pass) rotationWork(kind lifecycle.TaskKind, seen lifecycle.Observed) fu
 	withRoutes := p.distribution().Traits().EncryptsRoutes
 	return func(ctx context.Context) error {
 		switch kind {
+		case lifecycle.CheckKMS:
+			return p.Guest.CheckKMS(ctx, access)
 		case lifecycle.WithdrawCAs:
 			return p.Guest.RepublishClientCAs(ctx, access)
 		case lifecycle.RewriteSecrets:

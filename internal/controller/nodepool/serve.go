@@ -74,7 +74,7 @@ func (s *scope) readConfig(ctx context.Context, into *bootstrap.Served) (bool, e
 	if err != nil {
 		return false, err
 	}
-	wrong := slices.Concat(s.problems.Nodes, found.Malformed, found.Absent)
+	wrong := slices.Concat(s.problems.Nodes, found.Malformed, found.Absent, references.NeedsCoreOS(custom, into.Release))
 	if len(wrong) == 0 {
 		into.Custom = custom
 		into.Taints = bootstrap.Taints(s.pool)

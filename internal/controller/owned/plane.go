@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
@@ -50,6 +51,10 @@ func FindPlane(ctx context.Context, c client.Reader, id string) (*bootstrap.Plan
 	if keys.Addresses.Current != nil {
 		keys.Addresses.Publish(&topology)
 	}
+	release := hcp.Spec.Hangar.Release
+	if running := hcp.Status.Hangar.Running; running != nil {
+		release = running.Release
+	}
 	return &bootstrap.Plane{
 		Object:  hcp,
 		Record:  keys.Record,
@@ -60,6 +65,8 @@ func FindPlane(ctx context.Context, c client.Reader, id string) (*bootstrap.Plan
 			Spec:         &hcp.Spec,
 			Inputs:       inputs,
 			PKI:          keys.PKI,
+			Release:      release,
+			Disabled:     clusterspec.DisabledCapabilities(hcp),
 			Topology:     topology,
 		},
 	}, nil

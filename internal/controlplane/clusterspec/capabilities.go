@@ -55,10 +55,14 @@ func Capabilities(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec) (en
 
 // ProvidesPodNetwork reports whether a control plane's nodes run Hangar's own pod network.
 func ProvidesPodNetwork(hcp *v1beta1.HostedControlPlane) bool {
-	spec, known := &hcp.Spec, hcp.Spec.Hangar.Release.Capabilities
 	if running := hcp.Status.Hangar.Running; running != nil {
-		known = running.Release.Capabilities
+		return HasPodNetwork(&hcp.Spec, running.Release)
 	}
-	selector := ManifestSelector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, "", known)
+	return HasPodNetwork(&hcp.Spec, hcp.Spec.Hangar.Release)
+}
+
+// HasPodNetwork is the same for a spec with some release.
+func HasPodNetwork(spec *v1beta1.HostedControlPlaneSpec, release v1beta1.PinnedRelease) bool {
+	selector := ManifestSelector(&spec.ClusterSettings, &spec.Hangar.HangarSpec, "", release.Capabilities)
 	return slices.Contains(selector.Capabilities, addons.PodNetwork)
 }

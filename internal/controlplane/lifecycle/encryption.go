@@ -27,9 +27,8 @@ func (c *ControlPlane) bringInKey() {
 	c.DecryptWith(c.NextKey).KMS = c.wantedKMS()
 }
 
-// replaceUnusedKMSKey lets a user take back a key that does not work, for as long as nothing is encrypted with it. The
-// API server is not ready while its KMS refuses a key, so such a rotation never gets further. That is why a new cluster,
-// too, gets to its KMS by a rotation.
+// replaceUnusedKMSKey lets a user take back a key that does not work, for as long as nothing is encrypted with it. A
+// rotation gets no further until the KMS takes the key. That is why a new cluster, too, gets to its KMS by a rotation.
 func (c *ControlPlane) replaceUnusedKMSKey() {
 	i := slices.IndexFunc(c.Keyring, func(k pki.EncryptionKey) bool { return bytes.Equal(k.Secret, c.NextKey) })
 	if i > 0 && c.Keyring[i].KMS.ARN != "" && !c.isWanted(c.Keyring[i]) {

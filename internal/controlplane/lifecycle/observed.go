@@ -46,6 +46,7 @@ type TaskKind string
 const (
 	TakeSnapshot   TaskKind = "take a snapshot of etcd"
 	LoadBackup     TaskKind = "load the backup"
+	CheckKMS       TaskKind = "check the KMS"
 	WithdrawCAs    TaskKind = "withdraw the dropped CAs"
 	RewriteSecrets TaskKind = "rewrite the Secrets"
 	ReissueTokens  TaskKind = "reissue the tokens"

@@ -123,6 +123,8 @@ func (rotating) task(c *ControlPlane, seen Observed) Task {
 		return Task{}
 	case c.withdrawsNow():
 		return Task{Kind: WithdrawCAs, Run: fmt.Sprint(c.Epoch)}
+	case c.Stage == v1beta1.RotationReadingNewKey && pki.UsesKMS(c.Keyring):
+		return Task{Kind: CheckKMS, Run: c.Keyring[len(c.Keyring)-1].Name}
 	case c.Stage == v1beta1.RotationRewritingSecrets:
 		return Task{Kind: RewriteSecrets, Run: c.Keyring[0].Name}
 	case c.Stage == v1beta1.RotationReissuingTokens:
@@ -188,9 +190,12 @@ func (op rotating) report(c *ControlPlane, seen Observed) (report Report) {
 	}
 	report.Progress = Note{v1beta1.ReasonRotating, message}
 	if seen.Task.Lasting {
-		report.Blocked = Note{v1beta1.ReasonRotating, fmt.Sprintf(
-			"%s: %s -> nothing is lost, and Hangar keeps trying; see whether an admission webhook is in the way",
-			message, seen.Task.Error)}
+		fix := "see whether an admission webhook is in the way"
+		if c.Stage == v1beta1.RotationReadingNewKey {
+			fix = "check the key and the role in spec.secretEncryption.kms, and see the log " + v1beta1.KMSPlugin
+		}
+		report.Blocked = Note{v1beta1.ReasonRotating,
+			fmt.Sprintf("%s: %s -> nothing is lost, and Hangar keeps trying; %s", message, seen.Task.Error, fix)}
 	}
 	return report
 }

@@ -52,8 +52,9 @@ const (
 	Operator                 Identity = "operator"
 )
 
-// The users that the guest's RBAC knows two of them as.
+// The users that the guest's RBAC knows some of them as.
 const (
+	OperatorUser     = "system:hangar"
 	APIServerUser    = "system:kube-apiserver"
 	KonnectivityUser = "system:konnectivity-server"
 )

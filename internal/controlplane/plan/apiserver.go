@@ -58,7 +58,7 @@ func apiServer() Component {
 					Groups:    []string{AdminGroup},
 					AtLeast:   DefaultLifetime,
 				},
-				{Identity: pki.Operator, Authority: pki.ComponentCA, User: "system:hangar", Groups: []string{AdminGroup}},
+				{Identity: pki.Operator, Authority: pki.ComponentCA, User: pki.OperatorUser, Groups: []string{AdminGroup}},
 			}
 			return append(requests, c.extension().APIServerCertificates...)
 		},
@@ -145,6 +145,10 @@ func apiServerWorkload(c Cluster) (workload.Workload, error) {
 			Live:      &workload.Probe{Port: "https", Path: "/livez?exclude=etcd", TLS: true},
 			StopGrace: 10 * time.Second,
 		}},
+	}
+	if pki.UsesKMS(c.PKI.Keyring) {
+		// It serves without a new key that does not work, and with one that it has cached.
+		w.Processes[0].Ready.Exclude("kms-providers")
 	}
 	if ManagesEtcd(c.Spec) {
 		w.After = []string{v1beta1.Etcd}

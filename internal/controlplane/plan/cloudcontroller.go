@@ -47,7 +47,7 @@ func cloudControllerManager() Component {
 				"kubeconfig":     workload.File(KubeconfigFile),
 				"secure-port":    "0",
 				// Hangar deletes Nodes itself, and those of another platform's pool are not the cloud's to delete.
-				"controllers":            "cloud-node,service",
+				"controllers":            "cloud-node-controller,service-lb-controller",
 				"configure-cloud-routes": workload.Bool(false),
 				// A copy that the user runs in the cluster takes the same lease.
 				"leader-elect": workload.Bool(true),

@@ -34,7 +34,7 @@ func controllerManager() Component {
 			c.addSigners(p.Flags, files)
 			c.addNodeRanges(p.Flags)
 			if configure := c.extension().ConfigureControllerManager; configure != nil {
-				return configure(p, files)
+				return configure(c, p, files)
 			}
 			return nil
 		},

@@ -23,12 +23,15 @@ type Extension struct {
 	Webhooks []workload.PortID
 	// APIServerCertificates are those that the API server needs besides its own.
 	APIServerCertificates []pki.Request
-	// NetworkOperator says that the release brings a pod network, which allocates the nodes' ranges itself.
+	// PackageServer is how the API server knows OLM's, if the release has that.
+	PackageServer Route
+	// NetworkOperator says that the nodes run OpenShift's operators, which without Hangar's pod network allocate their
+	// ranges, and which need more of them than pods do.
 	NetworkOperator bool
 	// ConfigureAPIServer, if set, finishes that workload. It has to add the user's admission configuration and flags.
 	ConfigureAPIServer func(c Cluster, w *workload.Workload) error
 	// ConfigureControllerManager, if set, adds to that process.
-	ConfigureControllerManager func(p *workload.Process, files workload.Files) error
+	ConfigureControllerManager func(c Cluster, p *workload.Process, files workload.Files) error
 }
 
 // An AggregatedServer runs in the control plane, and serves some of the cluster's APIs.
@@ -37,6 +40,12 @@ type AggregatedServer struct {
 	Name string
 	// ServiceAddress is what the API server dials for it, as HOST:PORT.
 	ServiceAddress string
+}
+
+// A Route leads the API server to an aggregated server that stores nothing.
+type Route struct {
+	// ServerName is what it looks for in the certificate, and ServiceAddress what it dials.
+	ServerName, ServiceAddress string
 }
 
 func (c Cluster) extension() Extension { return c.Distribution.Extend(c.Spec) }

@@ -101,6 +101,9 @@ func konnectivityWorkload(c Cluster) (workload.Workload, error) {
 	for _, server := range c.extension().Aggregated {
 		routes = append(routes, server.ServiceAddress+"="+c.Topology.Internal[HTTPSPort(server.Name)].String())
 	}
+	if c.Spec.Hangar.Release.Has(v1beta1.PackageServer) {
+		routes = append(routes, c.extension().PackageServer.ServiceAddress+"="+c.Topology.Internal[packagesPort()].String())
+	}
 	if routes != nil {
 		w.Processes[0].Flags["route"] = workload.Repeated(routes...)
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ func olmPort(name string) workload.PortID { return workload.PortID{Workload: v1b
 
 // OLMProcesses are those of OLM's workload.
 func OLMProcesses() []string {
-	return []string{v1beta1.OLMOperator, v1beta1.CatalogOperator, v1beta1.CatalogRelay}
+	return []string{v1beta1.OLMOperator, v1beta1.CatalogOperator, v1beta1.CatalogRelay, v1beta1.PackageServer}
 }
 
 // RunsOLM reports whether the control plane has OLM.
@@ -33,17 +34,21 @@ func lifecycleManager() Component {
 	return Component{
 		Wanted: func(spec *v1beta1.HostedControlPlaneSpec) bool { return spec.Hangar.Release.Has(v1beta1.OLMProgram) },
 		Runs:   Cluster.RunsOLM,
-		Needs: func(*v1beta1.HostedControlPlaneSpec) workload.Needs {
-			return workload.Needs{
-				Listeners: []workload.Listener{
-					{PortID: olmPort("relay"), Usual: 8090}, {PortID: olmPort("health"), Usual: 8092},
-				},
+		Needs: func(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
+			listeners := []workload.Listener{{PortID: olmPort("relay"), Usual: 8090}, {PortID: olmPort("health"), Usual: 8092}}
+			if spec.Hangar.Release.Has(v1beta1.PackageServer) {
+				listeners = append(listeners, workload.Listener{PortID: packagesPort(), Usual: 5443})
 			}
+			return workload.Needs{Listeners: listeners}
 		},
-		Certificates: func(Cluster) []pki.Request {
+		Certificates: func(c Cluster) []pki.Request {
+			hosts := []string{v1beta1.OLM + ".invalid"}
+			if c.Spec.Hangar.Release.Has(v1beta1.PackageServer) {
+				hosts = append(hosts, c.extension().PackageServer.ServerName)
+			}
 			return []pki.Request{
 				{Identity: client, Authority: pki.ComponentCA, User: release.OLMUser, AtLeast: MinClientLifetime},
-				{Identity: serving, Authority: pki.ServingCA, Hosts: []string{v1beta1.OLM + ".invalid"}},
+				{Identity: serving, Authority: pki.ServingCA, Hosts: hosts},
 			}
 		},
 		Workload: func(c Cluster) (workload.Workload, error) {
@@ -75,7 +80,7 @@ func lifecycleManager() Component {
 				catalogFlags["opmImage"] = image
 				catalogFlags["configmapServerImage"] = image
 			}
-			return workload.Workload{
+			w := workload.Workload{
 				// OLM elects no leader.
 				Name:      v1beta1.OLM,
 				After:     []string{v1beta1.KubeAPIServer},
@@ -106,7 +111,11 @@ func lifecycleManager() Component {
 					operator(v1beta1.OLMOperator, v1beta1.OLMProgram, workload.Flags{"writePackageServerStatusName": ""}),
 					operator(v1beta1.CatalogOperator, v1beta1.CatalogProgram, catalogFlags),
 				},
-			}, err
+			}
+			if c.RunsPackageServer() {
+				err = errors.Join(err, c.addPackageServer(&w))
+			}
+			return w, err
 		},
 	}
 }

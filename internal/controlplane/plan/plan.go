@@ -4,6 +4,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,6 +35,8 @@ type Cluster struct {
 	Disabled []string
 	// GivenKubeadmin is the Kubeadmin that the cluster is known to have.
 	GivenKubeadmin string
+	// Observed has the fields of the cluster's own objects that its distribution follows.
+	Observed map[string]json.RawMessage
 	// Runs says how much of the control plane is to run.
 	Runs Extent
 	// Restore has a step once the cluster has been restored.

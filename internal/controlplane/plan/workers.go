@@ -35,6 +35,11 @@ func (c Cluster) Workers(podNetwork bool) ignition.Cluster {
 		Proxy:              c.WorkerProxy(),
 		TokenKeyChanges:    c.PKI.TokenKeyChanges,
 	}
+	if c.extension().NetworkOperator {
+		workers.RunsOperators = true
+		// Monitoring asks the cluster for the certificates that it shows to kubelets.
+		workers.ClientCA = c.PKI.Trust(pki.ComponentCA, pki.ClientRequestCA)
+	}
 	if c.PKI.Replaced() {
 		workers.Issuer = c.PKI.Authorities[pki.ClientRequestCA].Cert
 	}

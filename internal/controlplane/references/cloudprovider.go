@@ -1,5 +1,7 @@
 package references
 
+import "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+
 // A CloudProvider is what a cloud controller is started with.
 type CloudProvider struct {
 	Name string `json:"name"`
@@ -17,3 +19,13 @@ const (
 	CloudCAFile         = "cloud-ca.crt"
 	CloudKubeconfigFile = "cloud.kubeconfig"
 )
+
+// OpenStackFiles has only the cloud that a spec names, under another name. It is nil if that cannot be read.
+func (in Inputs) OpenStackFiles(spec *v1beta1.OpenStackPlatformSpec, name string) map[string][]byte {
+	cloud, err := in.Cloud.Cloud(spec.IdentityRef.CloudName)
+	if err != nil {
+		return nil
+	}
+	files, _ := cloud.Secret(name) // it is plain data
+	return files
+}

@@ -41,8 +41,11 @@ type Inputs struct {
 	NamedIssuers map[int][]byte             `json:"namedIssuers,omitempty"`
 	Files        clusterspec.ComponentFiles `json:"files,omitzero"`
 	// IssuerCAs are by the name of their OIDC provider.
-	IssuerCAs    map[string][]byte `json:"issuerCAs,omitempty"`
-	BackupAccess backup.Access     `json:"backupAccess,omitempty"`
+	IssuerCAs map[string][]byte `json:"issuerCAs,omitempty"`
+	// ClientSecrets are OIDC clients', by the name of their Secret, and RegistryCAs are by the registry's host.
+	ClientSecrets map[string][]byte `json:"clientSecrets,omitempty"`
+	RegistryCAs   map[string][]byte `json:"registryCAs,omitempty"`
+	BackupAccess  backup.Access     `json:"backupAccess,omitempty"`
 	// Cloud has the credentials for the platform.
 	Cloud clouds.Files `json:"cloud,omitempty"`
 	// CloudProvider is made from that, and from the cluster's infrastructure.
@@ -60,6 +63,8 @@ const (
 // A Reference is a field of a spec that names an object in the cluster's namespace.
 type Reference struct {
 	Field, Kind, Name string
+	// optional lets the object be absent.
+	optional bool
 	// take checks the object's data and copies what is needed.
 	take func(data entries, into *Inputs) error
 	// Give is the inverse: it returns the entries that were copied, or nil if the object was not used.
@@ -134,6 +139,9 @@ func read(ctx context.Context, namespace string, refs collector, lookup Lookup) 
 		}
 		object := fmt.Sprintf("%s %s/%s", ref.Kind, namespace, ref.Name)
 		data, err := lookup(ctx, ref.Kind, ref.Name)
+		if errors.Is(err, ErrAbsent) && ref.optional {
+			continue
+		}
 		if errors.Is(err, ErrAbsent) {
 			problems.Absent.Add(ref.Field, object+" does not exist", "create it, or name another")
 		} else if err != nil {

@@ -57,6 +57,14 @@ func ReadPoolConfig(
 	return custom, problems, nil
 }
 
+// NeedsCoreOS lists what a pool's configuration asks for, and its release cannot do. That may not be known yet.
+func NeedsCoreOS(custom ignition.Custom, release v1beta1.WorkerRelease) (found problem.List) {
+	if release.Image != "" && !release.OpenShift {
+		addAll(&found, "spec.config", custom.NeedsCoreOS)
+	}
+	return found
+}
+
 // addAll puts problems inside a ConfigMap under the field that names it.
 func addAll(to *problem.List, field string, problems problem.List) {
 	for _, p := range problems {

@@ -70,6 +70,7 @@ func inputReferences(spec *v1beta1.HostedClusterSpec) (refs collector) {
 	refs.addServing(spec)
 	refs.addComponentFiles(&spec.Hangar)
 	refs.addCloud(spec)
+	refs.addOpenShift(spec)
 	if u := spec.Etcd.Unmanaged; u != nil {
 		refs.add("etcd.unmanaged.tls.clientSecret", Secret, &u.TLS.ClientSecret, func(e entries, in *Inputs) (err error) {
 			if in.EtcdClient, err = e.pair(v1beta1.EtcdCertKey, v1beta1.EtcdKeyKey); err != nil {

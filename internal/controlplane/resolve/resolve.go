@@ -73,6 +73,7 @@ func ControlPlane(
 		},
 	}
 	runWith(&spec, signIn)
+	distro.Of(pinned).Default(&spec)
 	if spec.DNS.BaseDomain == "" && managementDomain != "" {
 		spec.DNS.BaseDomain = hc.Name + "." + managementDomain
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -27,6 +28,8 @@ type Record struct {
 	// Version and Payload say how far the release's manifests are in the cluster.
 	Version *v1beta1.VersionStatus `json:"version,omitempty"`
 	Payload v1beta1.PayloadStatus  `json:"payload,omitzero"`
+	// Observed has the fields of the cluster's own objects that its components follow. They may be secret.
+	Observed map[string]json.RawMessage `json:"observed,omitempty"`
 
 	// The rest is the latest run of each operation.
 

@@ -89,7 +89,7 @@ func expectAgents(own kubernetes.Interface) func(context.Context) bool {
 	return func(ctx context.Context) bool {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
-		if own.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() != nil {
+		if own.Discovery().RESTClient().Get().AbsPath("/readyz").Param("exclude", "kms-providers").Do(ctx).Error() != nil {
 			return false
 		}
 		run, _ := agentsRun(ctx, own)

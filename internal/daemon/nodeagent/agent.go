@@ -49,7 +49,7 @@ func RunAgent(ctx context.Context, log *slog.Logger) error {
 	a := &agent{
 		disk:     "/",
 		log:      log,
-		services: systemd{},
+		services: underSystemd{},
 		ready:    func(ignition.Settings) { _, _ = daemon.SdNotify(false, daemon.SdNotifyReady) },
 	}
 	// systemd starts it again, from the binary that came with the new configuration.

@@ -82,8 +82,8 @@ func requestCertificate(
 	return signed, key, err
 }
 
-// pointKubelet puts the API server's address into the kubeconfig that the kubelet wrote when it joined,
-// and never looks at again.
+// pointKubelet puts the API server's address, and any CAs that it embeds, into the kubeconfig that the kubelet wrote when
+// it joined.
 func (d Disk) pointKubelet(api string) error {
 	config, err := clientcmd.LoadFromFile(d.path(ignition.KubeletKubeconfig))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -94,6 +94,11 @@ func (d Disk) pointKubelet(api string) error {
 	}
 	for _, cluster := range config.Clusters {
 		cluster.Server = "https://" + api
+		if len(cluster.CertificateAuthorityData) > 0 {
+			if cluster.CertificateAuthorityData, err = os.ReadFile(d.path(ignition.CAFile)); err != nil {
+				return err
+			}
+		}
 	}
 	text, err := clientcmd.Write(*config)
 	if err != nil {

@@ -84,9 +84,9 @@ func (d Disk) Read(payload []byte) (*Change, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	if err == nil && c.Settings.System != c.before.System {
+	if err == nil && c.Settings.System != c.before.System && (c.before.System == "" || c.Settings.System == "" || !d.isCoreOS()) {
 		return nil, errors.New("the pool's release asks for another operating system than this machine has, " +
-			"and an OpenShift release installs that only at a first boot\n" +
+			"and only one version of CoreOS can become another\n" +
 			"  boot a new machine of the release's CoreOS with the pool's user data")
 	}
 	return c, err

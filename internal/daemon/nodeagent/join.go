@@ -198,14 +198,14 @@ func (d Disk) start(ctx context.Context, o Options, s ignition.Settings, change 
 	if d.hasSystemd() {
 		var err error
 		if change != nil {
-			err = systemd{}.activate(ctx, change)
+			err = underSystemd{}.activate(ctx, change)
 		} else {
 			err = systemctl(ctx, append([]string{"enable", "--now", "--"}, s.Units...)...)
 		}
 		if err != nil {
 			return err
 		}
-		return d.awaitNode(ctx, o, s, systemd{})
+		return d.awaitNode(ctx, o, s, underSystemd{})
 	}
 	unlock, err := agentLock.Try()
 	if err != nil {

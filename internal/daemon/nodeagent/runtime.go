@@ -221,5 +221,9 @@ func (d Disk) runtime(ctx context.Context, s ignition.Settings) (containerRuntim
 			dropIns = append(dropIns, data)
 		}
 	}
-	return findRuntime(ctx, kubeletConfig(dropIns).ContainerRuntimeEndpoint)
+	found, err := findRuntime(ctx, kubeletConfig(dropIns).ContainerRuntimeEndpoint)
+	if s.CNIConfigDir != "" {
+		found.cniConfig, found.cniBinDirs = s.CNIConfigDir, []string{s.CNIBinDir}
+	}
+	return found, err
 }

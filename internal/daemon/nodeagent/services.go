@@ -1,7 +1,6 @@
 package nodeagent
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"net/http"
@@ -10,7 +9,6 @@ import (
 	"path"
 	goruntime "runtime"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -18,6 +16,7 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/hangar-project/hangar/internal/lib/systemd"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 )
 
@@ -29,13 +28,13 @@ type services interface {
 	log() string
 }
 
-func (d Disk) hasSystemd() bool { return d.exists("/run/systemd/system") }
+func (d Disk) hasSystemd() bool { return d.exists(systemd.RuntimeDir) }
 
-type systemd struct{}
+type underSystemd struct{}
 
-func (systemd) log() string { return "`journalctl -u kubelet`" }
+func (underSystemd) log() string { return "`journalctl -u kubelet`" }
 
-func (s systemd) activate(ctx context.Context, c *Change) error {
+func (underSystemd) activate(ctx context.Context, c *Change) error {
 	for _, name := range without(c.before.Units, c.Settings.Units) {
 		_ = systemctl(ctx, "disable", "--now", "--", name) // its file may be gone already
 	}
@@ -68,12 +67,8 @@ func (s systemd) activate(ctx context.Context, c *Change) error {
 func systemctl(ctx context.Context, args ...string) error { return run(ctx, "systemctl", args...) }
 
 func run(ctx context.Context, binary string, args ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	defer cancel()
-	if out, err := exec.CommandContext(ctx, binary, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s %s: %w: %.500s", binary, strings.Join(args, " "), err, bytes.TrimSpace(out))
-	}
-	return nil
+	_, err := systemd.Run(ctx, binary, args...)
+	return err
 }
 
 // KubeletLog is where the kubelet's output goes on a machine without systemd.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
@@ -43,7 +44,7 @@ func (a *agent) follow(ctx context.Context, api kubernetes.Interface, name strin
 				if err == nil {
 					return errUpdated
 				}
-				if errors.Is(err, errOvertaken) {
+				if errors.Is(err, errOvertaken) || errors.Is(err, errMoving) {
 					failed = desired
 					notBefore = time.Now().Add(afterRace)
 				} else {
@@ -115,6 +116,9 @@ func (a *agent) update(ctx context.Context, api kubernetes.Interface, s ignition
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
 	defer cancel()
 	progress := func(message string) { a.log.Info(message) }
+	if err := a.disk.awaitSystem(ctx); err != nil {
+		return err
+	}
 	from, err := a.disk.ownServer(s)
 	if err != nil {
 		return err
@@ -151,6 +155,10 @@ func (a *agent) update(ctx context.Context, api kubernetes.Interface, s ignition
 }
 
 func (a *agent) apply(ctx context.Context, change *Change) error {
+	move, err := change.stageSystem(ctx)
+	if err != nil {
+		return err
+	}
 	if err := change.Apply(); err != nil {
 		return err
 	}
@@ -164,11 +172,21 @@ func (a *agent) apply(ctx context.Context, change *Change) error {
 	if err := a.disk.installKeys(a.disk.choices().SSHUser, change.sshKeys, warn); err != nil {
 		return err
 	}
-	if err := a.services.activate(ctx, change); err != nil {
+	switch move {
+	case staged:
+		return change.rebootIntoSystem(ctx)
+	case stays:
+		err = a.services.activate(ctx, change)
+	case moved: // the boot has started everything anew
+	}
+	if err != nil {
 		return err
 	}
 	if err := awaitKubelet(ctx, a.services); err != nil {
 		return err
 	}
-	return change.Commit()
+	if err := change.Commit(); err != nil {
+		return err
+	}
+	return os.RemoveAll(a.disk.path(moveFile))
 }

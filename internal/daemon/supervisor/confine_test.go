@@ -3,7 +3,9 @@ package supervisor
 import (
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 )
 
@@ -33,12 +35,33 @@ func TestAConfinedProcessConnectsOnlyToItsPorts(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			cmd := exec.CommandContext(t.Context(), "bash", "-c", fmt.Sprint("exec 3<>/dev/tcp/127.0.0.1/", c.to))
-			if err := startConfined(c.ports, cmd.Start); err != nil {
+			if err := startConfined(Command{Connects: c.ports}, cmd.Start); err != nil {
 				t.Fatal(err)
 			}
 			if err := cmd.Wait(); (err == nil) != c.connects {
 				t.Errorf("got %v", err)
 			}
 		})
+	}
+}
+
+func TestAHiddenFileCannotBeRead(t *testing.T) {
+	if !CanConfine() {
+		t.Skip("this kernel has no Landlock")
+	}
+	dir := t.TempDir()
+	for _, name := range []string{"hidden", "beside"} {
+		if err := os.WriteFile(filepath.Join(dir, name), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for name, readable := range map[string]bool{"hidden": false, "beside": true} {
+		cmd := exec.CommandContext(t.Context(), "cat", filepath.Join(dir, name))
+		if err := startConfined(Command{Hidden: []string{dir + "/hidden", dir + "/absent"}}, cmd.Start); err != nil {
+			t.Fatal(err)
+		}
+		if err := cmd.Wait(); (err == nil) != readable {
+			t.Errorf("reading %s: %v", name, err)
+		}
 	}
 }

@@ -19,7 +19,7 @@ func CanConfine() bool { return false }
 
 func findSurvivors(home.Home) (map[string][]survivor, error) { return nil, errNeedsLinux }
 
-func startConfined([]int32, func() error) error { return errNeedsLinux }
+func startConfined(Command, func() error) error { return errNeedsLinux }
 
 func spawn(string, Command, string, []string, *os.File) (*process, error) { return nil, errNeedsLinux }
 

@@ -21,7 +21,7 @@ func spawn(binary string, c Command, dir string, env []string, log *os.File) (*p
 	cmd.Stdout = log
 	cmd.Stderr = log
 	cmd.SysProcAttr = child.Detached()
-	if err := startConfined(c.Connects, func() error { return startWithSlack(cmd, c.TimerSlack) }); err != nil {
+	if err := startConfined(c, func() error { return startWithSlack(cmd, c.TimerSlack) }); err != nil {
 		return nil, err
 	}
 	p, err := open(cmd.Process.Pid)

@@ -54,6 +54,8 @@ type Command struct {
 	TimerSlack time.Duration `json:"timerSlack,omitempty"`
 	// Connects, if set, has the only TCP ports that it can connect to, where the kernel enforces that.
 	Connects []int32 `json:"connects,omitempty"`
+	// Hidden are files of the machine that it cannot read, likewise.
+	Hidden []string `json:"hidden,omitempty"`
 }
 
 func (c Command) binary(h home.Home) string {
@@ -74,6 +76,9 @@ func (u Unit) fingerprint(c Command) string {
 	parts := []any{c.Path, c.Args, c.Env, u.RestartToken, static}
 	for _, first := range c.Before {
 		parts = append(parts, first)
+	}
+	if len(c.Hidden) > 0 {
+		parts = append(parts, c.Hidden)
 	}
 	if len(c.Connects) > 0 {
 		parts = append(parts, c.Connects)

@@ -29,7 +29,13 @@ func CapabilityOf(group string) string {
 // An Aggregated is one of those servers, by its component's name.
 type Aggregated string
 
+// PackageServer is a process of OLM's workload.
+const PackageServer Aggregated = "packageserver"
+
 func (a Aggregated) service() string {
+	if a == PackageServer {
+		return string(a)
+	}
 	return "openshift-" + strings.TrimPrefix(string(a), "openshift-")
 }
 
@@ -44,6 +50,19 @@ func (a Aggregated) Dialled() workload.Address {
 
 // Objects lead the API server to it. serves is asked about each of its groups.
 func (a Aggregated) Objects(ca []byte, serves func(group string) bool) []metav1.Object {
+	var groups []string
+	for _, short := range Groups()[string(a)] {
+		groups = append(groups, short+".openshift.io")
+	}
+	return a.objects(ca, groups, 9900, func(group string) bool { return serves(strings.TrimSuffix(group, ".openshift.io")) })
+}
+
+// PackageServerObjects lead the API server to OLM's list of packages.
+func PackageServerObjects(ca []byte) []metav1.Object {
+	return PackageServer.objects(ca, []string{"packages.operators.coreos.com"}, 2000, func(string) bool { return true })
+}
+
+func (a Aggregated) objects(ca []byte, groups []string, priority int, serves func(group string) bool) []metav1.Object {
 	type service struct {
 		Namespace string `json:"namespace"`
 		Name      string `json:"name"`
@@ -57,17 +76,15 @@ func (a Aggregated) Objects(ca []byte, serves func(group string) bool) []metav1.
 		GroupPriority   int     `json:"groupPriorityMinimum"`
 		VersionPriority int     `json:"versionPriority"`
 	}
-	groups := Groups()[string(a)]
 	to := service{metav1.NamespaceDefault, a.service(), a.Dialled().Port}
 	all := []metav1.Object{onlyIf(slices.ContainsFunc(groups, serves), &corev1.Service{
 		TypeMeta: coreKind("Service"), ObjectMeta: metav1.ObjectMeta{Namespace: to.Namespace, Name: to.Name},
 		Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: a.Dialled().Host},
 	})}
-	for _, short := range groups {
-		group := short + ".openshift.io"
+	for _, group := range groups {
 		all = append(all,
-			onlyIf(serves(short),
-				newObject("apiregistration.k8s.io/v1", "APIService", "v1."+group, spec{group, "v1", to, ca, 9900, 15}, none{})))
+			onlyIf(serves(group),
+				newObject("apiregistration.k8s.io/v1", "APIService", "v1."+group, spec{group, "v1", to, ca, priority, 15}, none{})))
 	}
 	return all
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -33,6 +34,8 @@ type Config struct {
 	// Except is all that does not go through the proxy: what its spec lists, and the cluster's own.
 	Except     []string                  `json:"except,omitempty"`
 	FeatureSet v1beta1.FeatureGateConfig `json:"featureSet,omitzero"`
+	// OpenStack has the cluster told that platform, and not None.
+	OpenStack bool `json:"openStack,omitempty"`
 }
 
 // A PodRange is one of the pods' network.
@@ -52,37 +55,15 @@ type Proxy struct {
 // TrustBundleName is that of the ConfigMap with the CAs that the cluster trusts beside the usual ones.
 const TrustBundleName = "user-ca-bundle"
 
-const configVersion, configNamespace = "config.openshift.io/v1", "openshift-config"
+const (
+	configVersion    = "config.openshift.io/v1"
+	configNamespace  = "openshift-config"
+	managedNamespace = "openshift-config-managed"
+)
 
 // config is the one object of a kind in OpenShift's config API.
 func config[Spec, Status any](kind string, spec Spec, status Status) metav1.Object {
 	return newObject(configVersion, kind, "cluster", spec, status)
-}
-
-// Infrastructure says that the control plane is not on the cluster's nodes.
-func (c Config) Infrastructure() metav1.Object {
-	type platform struct {
-		Type string `json:"type"`
-	}
-	type spec struct {
-		Platform platform `json:"platformSpec"`
-	}
-	type status struct {
-		Name           string   `json:"infrastructureName"`
-		Platform       string   `json:"platform"`
-		PlatformStatus platform `json:"platformStatus"`
-		API            string   `json:"apiServerURL"`
-		InternalAPI    string   `json:"apiServerInternalURI"`
-		ControlPlane   string   `json:"controlPlaneTopology"`
-		Workers        string   `json:"infrastructureTopology"`
-	}
-	// Hangar runs no cloud controller, which any other platform would have the nodes wait for.
-	bare := platform{"None"}
-	workers := "SingleReplica"
-	if c.Redundant {
-		workers = "HighlyAvailable"
-	}
-	return config("Infrastructure", spec{bare}, status{c.InfraID, bare.Type, bare, c.PublicAPI, c.API, "External", workers})
 }
 
 // DNS has the cluster's domain.
@@ -113,6 +94,24 @@ func (c Config) Proxies(withStatus bool) metav1.Object {
 
 // Images is the Image config.
 func (c Config) Images() metav1.Object { return config("Image", c.Image, none{}) }
+
+// ImagesTrusting is that config for the cluster itself, with the CAs of some registries by their hosts.
+func (c Config) ImagesTrusting(cas map[string][]byte) []metav1.Object {
+	spec := struct {
+		Image `json:",inline"`
+		CAs   corev1.LocalObjectReference `json:"additionalTrustedCA,omitzero"`
+	}{Image: c.Image}
+	if len(cas) == 0 {
+		return []metav1.Object{config("Image", spec, none{})}
+	}
+	spec.CAs.Name = "hangar-registry-cas"
+	copied := configMap(configNamespace, spec.CAs.Name, "", "")
+	clear(copied.Data)
+	for host, ca := range cas {
+		copied.Data[host] = string(ca)
+	}
+	return []metav1.Object{copied, config("Image", spec, none{})}
+}
 
 // FeatureGate tells the components of one version which gates are on.
 func (c Config) FeatureGate(version string, gates map[string]bool) metav1.Object {
@@ -159,8 +158,15 @@ func (c Config) Install() metav1.Object {
 	return configMap(metav1.NamespaceSystem, "cluster-config-v1", "install-config", string(text))
 }
 
+// SamplesPullSecret is a copy of the cluster's, with which the release's own ImageStreams are imported.
+func SamplesPullSecret(data []byte) metav1.Object {
+	copied := PullSecret(data)
+	copied.Namespace = "openshift"
+	return copied
+}
+
 // PullSecret is the cluster's. With none given, it has no credential.
-func PullSecret(data []byte) metav1.Object {
+func PullSecret(data []byte) *corev1.Secret {
 	if len(data) == 0 {
 		data = []byte(`{"auths":{}}`)
 	}
@@ -171,6 +177,9 @@ func PullSecret(data []byte) metav1.Object {
 func TrustBundle(cas []byte) metav1.Object {
 	return onlyIf(len(cas) > 0, configMap(configNamespace, TrustBundleName, v1beta1.CABundleKey, string(cas)))
 }
+
+// A mirror set that is called "cluster" could never be deleted.
+const mirrorSetName = "hangar"
 
 // MirrorSets has one for digests and one for tags. Either is deleted if it has no rule.
 func MirrorSets(all registry.Mirrors) []metav1.Object {
@@ -196,24 +205,43 @@ func MirrorSets(all registry.Mirrors) []metav1.Object {
 			tags = append(tags, m)
 		}
 	}
-	// One that is called "cluster" could never be deleted.
 	return []metav1.Object{
-		onlyIf(digests != nil, newObject(configVersion, "ImageDigestMirrorSet", "hangar", spec{Digests: digests}, none{})),
-		onlyIf(tags != nil, newObject(configVersion, "ImageTagMirrorSet", "hangar", spec{Tags: tags}, none{})),
+		onlyIf(digests != nil, newObject(configVersion, "ImageDigestMirrorSet", mirrorSetName, spec{Digests: digests}, none{})),
+		onlyIf(tags != nil, newObject(configVersion, "ImageTagMirrorSet", mirrorSetName, spec{Tags: tags}, none{})),
 	}
 }
 
-// Objects are the Ingress config and the first router, which the ingress operator of a hosted cluster does not
-// make. The router is made once, and is then the cluster's administrator's.
-func (i Ingress) Objects() []metav1.Object {
-	type publishing struct {
-		Type string `json:"type"`
+// Object is the Ingress config.
+func (i Ingress) Object() metav1.Object { return config("Ingress", i, none{}) }
+
+// Object is the OperatorHub config.
+func (h OperatorHub) Object() metav1.Object { return config("OperatorHub", h, none{}) }
+
+// APIServer tells the operators which TLS versions to serve.
+func APIServer(profile *v1beta1.TLSSecurityProfile) metav1.Object {
+	profile = profile.DeepCopy()
+	// OpenShift wants the empty block that goes with the type.
+	switch ptr.Deref(profile, v1beta1.TLSSecurityProfile{}).Type {
+	case "Old":
+		profile.Old = &v1beta1.Empty{}
+	case "Intermediate":
+		profile.Intermediate = &v1beta1.Empty{}
+	case "Modern":
+		profile.Modern = &v1beta1.Empty{}
 	}
-	router := newObject("operator.openshift.io/v1", "IngressController", "default", struct {
-		Domain     string     `json:"domain"`
-		Publishing publishing `json:"endpointPublishingStrategy"`
-	}{i.Domain, publishing{"HostNetwork"}}, none{})
-	router.Namespace = "openshift-ingress-operator"
-	router.Annotations = map[string]string{"release.openshift.io/create-only": "true"}
-	return []metav1.Object{config("Ingress", i, none{}), router}
+	return config("APIServer", struct {
+		TLS *v1beta1.TLSSecurityProfile `json:"tlsSecurityProfile,omitempty"`
+	}{profile}, none{})
+}
+
+// Installer says who made the cluster, for telemetry and support.
+func Installer(version string) metav1.Object {
+	installer := configMap(configNamespace, "openshift-install", "invoker", "hangar")
+	installer.Data["version"] = version
+	return createOnly(installer)
+}
+
+// KubeletCAs are those by which monitoring knows the kubelets.
+func KubeletCAs(cas []byte) metav1.Object {
+	return configMap(managedNamespace, "kubelet-serving-ca", v1beta1.CABundleKey, string(cas))
 }

@@ -47,7 +47,7 @@ func (s OAuthServer) Objects(browserSecret string, ca []byte) []metav1.Object {
 		RedirectURIs      []string `json:"redirectURIs"`
 		GrantMethod       string   `json:"grantMethod"`
 	}
-	all := []metav1.Object{configMap("openshift-config-managed", "oauth-serving-cert", v1beta1.CABundleKey, string(ca))}
+	all := []metav1.Object{configMap(managedNamespace, "oauth-serving-cert", v1beta1.CABundleKey, string(ca))}
 	for _, c := range []client{
 		{
 			ObjectMeta:   metav1.ObjectMeta{Name: "openshift-browser-client"},

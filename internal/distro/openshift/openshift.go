@@ -3,6 +3,8 @@
 package openshift
 
 import (
+	_ "embed" // for the objects that are plain data
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -12,6 +14,7 @@ const (
 	Build            = "Build"
 	DeploymentConfig = "DeploymentConfig"
 	ImageRegistry    = "ImageRegistry"
+	Storage          = "Storage"
 )
 
 // The namespaces that the controllers keep their accounts and leases in.
@@ -19,6 +22,7 @@ const (
 	InfraNamespace             = "openshift-infra"
 	ControllerManagerNamespace = "openshift-controller-manager"
 	PolicyControllerNamespace  = "openshift-kube-controller-manager"
+	RouteControllerNamespace   = "openshift-route-controller-manager"
 )
 
 // ControlPlaneNamespaces are those that a standalone cluster gets from its installer or its control plane's own
@@ -27,7 +31,7 @@ func ControlPlaneNamespaces() []string {
 	return []string{
 		"openshift", InfraNamespace, ControllerManagerNamespace, PolicyControllerNamespace,
 		"openshift-apiserver", "openshift-authentication", "openshift-cloud-controller-manager", "openshift-etcd",
-		"openshift-ingress", "openshift-kube-apiserver", "openshift-kube-scheduler", "openshift-route-controller-manager",
+		"openshift-ingress", "openshift-kube-apiserver", "openshift-kube-scheduler", RouteControllerNamespace,
 	}
 }
 
@@ -54,9 +58,14 @@ type Guest struct {
 	Foundation []metav1.Object
 	// Kubeadmin tells the one in Foundation from any other, and is "" if there is none.
 	Kubeadmin string
-	// Others go in with the payload. Those whose kind only a CRD could bring are left out unless the payload has that.
+	// Others go in with the payload, and so does Plain. Any is left out if the payload lacks its CRD or its namespace.
 	Others []metav1.Object
 }
+
+// Plain has the objects that are the same in every cluster, as YAML.
+//
+//go:embed objects.yaml
+var Plain string
 
 // object is one of a kind that has no Go type here.
 type object[Spec, Status any] struct {
@@ -103,8 +112,13 @@ func onlyIf(wanted bool, o metav1.Object) metav1.Object {
 
 // Namespaces are those that the controllers need.
 func Namespaces() (all []metav1.Object) {
-	for _, name := range []string{InfraNamespace, ControllerManagerNamespace, PolicyControllerNamespace} {
-		all = append(all, &corev1.Namespace{TypeMeta: coreKind("Namespace"), ObjectMeta: metav1.ObjectMeta{Name: name}})
+	for _, name := range []string{InfraNamespace, ControllerManagerNamespace, PolicyControllerNamespace, RouteControllerNamespace} {
+		namespace := &corev1.Namespace{TypeMeta: coreKind("Namespace"), ObjectMeta: metav1.ObjectMeta{Name: name}}
+		if name == InfraNamespace { // volumes are recycled there
+			const key = "pod-security.kubernetes.io/"
+			namespace.Labels = map[string]string{key + "enforce": "privileged", key + "audit": "privileged", key + "warn": "privileged"}
+		}
+		all = append(all, namespace)
 	}
 	return all
 }

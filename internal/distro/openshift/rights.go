@@ -101,6 +101,8 @@ func programRights() map[string]map[string]rules {
 				read), rule("operator.openshift.io", "imagecontentsourcepolicies", read),
 			rule("apps.openshift.io build.openshift.io image.openshift.io template.openshift.io", "*", write),
 			rule("user.openshift.io", "users", "get"),
+			// A project template usually has these.
+			rule("core", "configmaps limitranges resourcequotas", "create"), rule("networking.k8s.io", "networkpolicies", "create"),
 		}},
 		v1beta1.OAuthAPIServer: {
 			"": {
@@ -124,6 +126,10 @@ func programRights() map[string]map[string]rules {
 			metav1.NamespaceSystem: {clientCAs, rule("core", "secrets", "get", kubeadmin)},
 		},
 		v1beta1.ClusterPolicyController: policyController,
+		v1beta1.RouteControllerManager: controller(v1beta1.RouteControllerManager, RouteControllerNamespace,
+			rule("core", "secrets services", "list watch"), rule("networking.k8s.io", "ingresses ingressclasses", "list watch"),
+			rule("route.openshift.io", "routes", "list watch"),
+		),
 		v1beta1.OpenShiftControllerManager: controller(v1beta1.OpenShiftControllerManager, ControllerManagerNamespace,
 			rule("core",
 				"namespaces pods replicationcontrollers secrets configmaps serviceaccounts services endpoints events",
@@ -157,6 +163,10 @@ func accountRights() map[string]rules {
 			events, rule("certificates.k8s.io", "certificatesigningrequests", read),
 			rule("certificates.k8s.io", "certificatesigningrequests/approval", "update"),
 			rule("certificates.k8s.io", "signers", "approve", "kubernetes.io/kube-apiserver-client"),
+		},
+		"ingress-to-route-controller": {
+			events, rule("core", "secrets services", read), rule("networking.k8s.io", "ingresses/status ingresses/finalizers", "update"),
+			rule("route.openshift.io", "routes", write), rule("route.openshift.io", "routes/custom-host", "create update"),
 		},
 		"image-trigger-controller": {
 			rule("apps", "deployments daemonsets statefulsets", read+" update"), rule("batch", "cronjobs", read+" update"),

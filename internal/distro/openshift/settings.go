@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -21,6 +22,18 @@ type Settings struct {
 	Ingress Ingress
 	Image   Image
 	Network Network
+	Hub     OperatorHub
+	// RegistryCAs names the ConfigMap of image.additionalTrustedCA, or is "".
+	RegistryCAs string
+}
+
+// OperatorHub is the spec of that config.
+type OperatorHub struct {
+	NoDefaults *bool `json:"disableAllDefaultSources,omitempty"`
+	Sources    []struct {
+		Name     string `json:"name"`
+		Disabled bool   `json:"disabled"`
+	} `json:"sources,omitempty"`
 }
 
 // Ingress is the spec of that config.
@@ -57,6 +70,7 @@ type Network struct {
 			Allowed  []string `json:"allowedCIDRs,omitempty"`
 			Rejected []string `json:"rejectedCIDRs,omitempty"`
 		} `json:"policy,omitzero"`
+		AutoAssign []string `json:"autoAssignCIDRs,omitempty"`
 	} `json:"externalIP,omitzero"`
 }
 
@@ -65,7 +79,8 @@ func HonouredFields() []string {
 	return strings.Fields(`ingress.domain ingress.appsDomain ingress.componentRoutes ingress.requiredHSTSPolicies
 		image.allowedRegistriesForImport image.externalRegistryHostnames image.registrySources.insecureRegistries image.registrySources.blockedRegistries
 		image.registrySources.allowedRegistries image.registrySources.containerRuntimeSearchRegistries
-		network.serviceNodePortRange network.externalIP.policy.allowedCIDRs network.externalIP.policy.rejectedCIDRs`)
+		network.serviceNodePortRange network.externalIP.policy.allowedCIDRs network.externalIP.policy.rejectedCIDRs
+		network.externalIP.autoAssignCIDRs image.additionalTrustedCA operatorhub.disableAllDefaultSources operatorhub.sources`)
 }
 
 // ReadSettings also finds what would keep one of the components from starting.
@@ -86,6 +101,14 @@ func ReadSettings(config *v1beta1.ClusterConfiguration) (s Settings, found probl
 	decode("ingress", config.Ingress, &s.Ingress)
 	decode("image", config.Image, &s.Image)
 	decode("network", config.Network, &s.Network)
+	decode("operatorhub", config.OperatorHub, &s.Hub)
+	var trust struct {
+		CAs corev1.LocalObjectReference `json:"additionalTrustedCA"`
+	}
+	if config.Image != nil && len(found) == 0 {
+		decode("image", config.Image, &trust)
+	}
+	s.RegistryCAs = trust.CAs.Name
 	checkDomain := func(name, domain string) {
 		if domain != "" && len(validation.IsDNS1123Subdomain(domain)) > 0 {
 			found.Add(field+"ingress."+name, fmt.Sprintf("%q is not a DNS name", domain), "write it as in apps.example.com")
@@ -101,9 +124,13 @@ func ReadSettings(config *v1beta1.ClusterConfiguration) (s Settings, found probl
 		found.Add(field+"network.serviceNodePortRange", fmt.Sprintf("%q is not a range of ports", s.Network.NodePorts),
 			"write it as in 30000-32767")
 	}
-	for _, cidr := range slices.Concat(s.Network.ExternalIP.Policy.Allowed, s.Network.ExternalIP.Policy.Rejected) {
+	external := s.Network.ExternalIP
+	if len(external.AutoAssign) > 1 {
+		found.Add(field+"network.externalIP.autoAssignCIDRs", "OpenShift assigns from only one range", "keep one")
+	}
+	for _, cidr := range slices.Concat(external.Policy.Allowed, external.Policy.Rejected, external.AutoAssign) {
 		if _, err := netip.ParsePrefix(cidr); err != nil {
-			found.Add(field+"network.externalIP.policy", fmt.Sprintf("%q is not a range of addresses", cidr),
+			found.Add(field+"network.externalIP", fmt.Sprintf("%q is not a range of addresses", cidr),
 				"write it as in 192.0.2.0/24")
 		}
 	}

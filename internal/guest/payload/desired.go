@@ -9,10 +9,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
-	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 )
@@ -78,7 +78,9 @@ func (y Syncer) load(ctx context.Context, target Target, before v1beta1.PayloadS
 
 	fitAddOns(d.all, target)
 	d.findOperators()
-	d.addOpenShift(target.OpenShift)
+	if err := d.addOpenShift(target.OpenShift); err != nil {
+		return nil, err
+	}
 	if !d.isOpenShift {
 		d.own = d.ownManifests(clusterInfo(target))
 	}
@@ -154,33 +156,17 @@ func (d *desired) onlyAllowed(capabilities []string) []string {
 	})
 }
 
-func (d *desired) addOpenShift(guest *openshift.Guest) {
-	if guest == nil {
-		return
-	}
-	for _, name := range openshift.NeededDefinitions() {
-		if m, found := d.selector.Foundation(d.all, manifests.DefinitionID(name)); found {
-			d.definitions = append(d.definitions, m)
-		}
-	}
-	d.prerequisites = d.ownManifests(guest.Foundation)
-	defined := d.selector.Select(d.all).Kinds()
-	d.own = slices.DeleteFunc(d.ownManifests(guest.Others), func(m manifests.Manifest) bool {
-		kind := m.GroupVersionKind().GroupKind()
-		needsCRD := kind.Group == manifests.ConfigGroup || kind.Group == "operator.openshift.io"
-		return needsCRD && !slices.Contains(defined, kind)
-	})
-}
-
 // ownManifests turns typed objects into manifests. A release's own manifest for the same object wins, unless it is
-// only the empty one that stands in where no installer has made any.
+// only the empty one that stands in where no installer has made any, or what is expected of an operator that never runs.
 func (d *desired) ownManifests(objects []metav1.Object) (all manifests.Manifests) {
 	for _, object := range objects {
 		m := manifestOf(object)
 		// Kubernetes' own kinds have an empty status even where none is meant.
 		m.OwnsStatus = m.ID().Group == manifests.ConfigGroup
 		theirs, found := d.selector.Foundation(d.all, m.ID())
-		if found && (!theirs.CreateOnly() || theirs.IsFoundation()) {
+		if found && (!theirs.CreateOnly() || theirs.IsFoundation()) && kindOf(m.ID()) != operatorKind {
+			theirs.Unstructured = theirs.DeepCopy()
+			theirs.SetLabels(labels.Merge(m.GetLabels(), theirs.GetLabels()))
 			m = theirs
 		}
 		all = append(all, m)

@@ -1,11 +1,9 @@
 package payload
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -132,28 +130,4 @@ func evaluateOperator(expected, live *observed, mode mode) (why string, _ cause)
 		return "it is Degraded" + live.says("Degraded"), failing
 	}
 	return "", 0
-}
-
-// objections are the cluster's reasons not to move to the next minor.
-func (s *session) objections(ctx context.Context, version *clusterVersion) (found []string, _ error) {
-	if slices.ContainsFunc(version.Spec.Overrides, func(o manifests.Override) bool { return o.Unmanaged }) {
-		found = append(found, "the ClusterVersion's overrides leave objects unmanaged")
-	}
-	if !s.hasOperators {
-		return found, nil
-	}
-	operators, err := s.cluster.Dynamic.Resource(clusterOperators()).List(ctx, metav1.ListOptions{})
-	if apierrors.IsNotFound(err) {
-		return found, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, operator := range operators.Items {
-		if live := observe(&operator); live.isNot("Upgradeable") {
-			found = append(found, "the operator "+operator.GetName()+" objects"+live.says("Upgradeable"))
-		}
-	}
-	_, err = s.applier.watch(clusterOperators())
-	return found, err
 }

@@ -2,6 +2,7 @@ package payload
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -61,7 +62,11 @@ type outcome struct {
 	// unavailable are the workloads that lack pods.
 	unavailable map[manifests.ID]*observed
 	objections  []string
+	operators   []v1beta1.OperatorStatus
+	observed    map[string]json.RawMessage
 	progressed  bool
+	// asked says that the pass got as far as those three.
+	asked bool
 }
 
 func (s *session) mode() mode {
@@ -91,6 +96,9 @@ func (s *session) applyFoundation(ctx context.Context, result *outcome) error {
 	if s.foundation == nil {
 		var err error
 		if s.hasVersion, err = s.needsClusterVersion(ctx); err != nil {
+			return err
+		}
+		if err := s.completeOwn(ctx); err != nil {
 			return err
 		}
 		s.addFoundation(s.Target)
@@ -167,8 +175,11 @@ func (s *session) applyPayload(ctx context.Context, result *outcome) error {
 	if err := s.prune(ctx, result); err != nil {
 		return err
 	}
-	var err error
-	result.objections, err = s.objections(ctx, result.version)
+	err := s.askOperators(ctx, result)
+	if err == nil && s.OpenShift != nil {
+		result.observed, err = s.observe(ctx, selected)
+	}
+	result.asked = err == nil
 	return err
 }
 

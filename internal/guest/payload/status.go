@@ -75,6 +75,9 @@ func (s *session) conclude(ctx context.Context, o *outcome, failure error) error
 	if failure == nil && len(o.left) == 0 {
 		r.Version.Complete(timestamp(c.now))
 	}
+	if o.asked {
+		r.Operators, r.Observed = o.operators, o.observed
+	}
 	c.setAvailable(r.Version.History)
 	c.setProgressing(r.Version.History[0], o, o.progressed && failure == nil && r.Applying())
 	s.setSucceeding(c, o, failure)
@@ -139,7 +142,7 @@ func (s *session) setClusterConditions(c conditions, o *outcome) {
 		accepted = ConditionPrefix + "ReleaseAccepted"
 	)
 	if len(o.objections) > 0 {
-		message := fmt.Sprintf("%.2000s", strings.Join(o.objections, "; "))
+		message := fmt.Sprintf("%.2000s", printable(strings.Join(o.objections, "; ")))
 		c.set(v1beta1.ClusterVersionUpgradeable, false, "NotUpgradeable", message)
 	} else {
 		c.set(v1beta1.ClusterVersionUpgradeable, true, v1beta1.ReasonAsExpected, "nothing objects to an upgrade")
@@ -172,7 +175,7 @@ func list(holdups []holdup) string {
 	var names []string
 	size := 0
 	for i, h := range holdups {
-		name := fmt.Sprintf("%s (%.300s)", h.id, h.why)
+		name := fmt.Sprintf("%s (%.300s)", h.id, printable(h.why))
 		size += len(name) + len(", ")
 		if size > room {
 			names = append(names, fmt.Sprintf("and %d more", len(holdups)-i))

@@ -35,6 +35,7 @@ type world struct {
 	client client.Client
 	clock  *clocktesting.FakeClock
 	runner *async.Runner
+	load   func(context.Context, string) (manifests.Manifests, error)
 	target Target
 	report Report
 }
@@ -59,7 +60,7 @@ func TestSyncer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			Check(t, server.Reset(t.Context()))
-			w := &world{T: t, client: api, clock: clocktesting.NewFakeClock(time.Now())}
+			w := &world{T: t, client: api, load: load, clock: clocktesting.NewFakeClock(time.Now())}
 			w.runner = async.NewRunner(t.Context(), w.clock, func(string) {})
 			w.target = Target{ID: "id", Config: server.Config, Networks: clusterspec.ParseNetworks(v1beta1.ClusterNetworking{
 				ClusterNetwork: []v1beta1.ClusterNetworkEntry{{CIDR: "10.132.0.0/14"}},
@@ -108,7 +109,7 @@ const (
 )
 
 func (w *world) sync() Report {
-	syncer := Syncer{Guests: &cache.Cache{}, Load: load, Clock: w.clock}
+	syncer := Syncer{Guests: &cache.Cache{}, Load: w.load, Clock: w.clock}
 	w.report = Sync(w.runner.For("id"), syncer.Run, w.target, w.report, w.clock.Now())
 	return w.report
 }

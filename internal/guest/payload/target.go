@@ -3,6 +3,8 @@
 package payload
 
 import (
+	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -84,6 +86,10 @@ type Report struct {
 	Payload v1beta1.PayloadStatus
 	// Conditions have the HostedCluster's names.
 	Conditions []metav1.Condition
+	// Operators are those that are not Available.
+	Operators []v1beta1.OperatorStatus
+	// Observed has the fields that the control plane follows.
+	Observed map[string]json.RawMessage
 }
 
 // StoredReport puts one together from its stored parts, and from those of a control plane's conditions that are its own.
@@ -101,5 +107,11 @@ func StoredReport(version *v1beta1.VersionStatus, status v1beta1.PayloadStatus, 
 }
 
 func (r Report) clone() Report {
-	return Report{Version: *r.Version.DeepCopy(), Payload: *r.Payload.DeepCopy(), Conditions: slices.Clone(r.Conditions)}
+	return Report{
+		Version:    *r.Version.DeepCopy(),
+		Payload:    *r.Payload.DeepCopy(),
+		Conditions: slices.Clone(r.Conditions),
+		Operators:  slices.Clone(r.Operators),
+		Observed:   maps.Clone(r.Observed),
+	}
 }

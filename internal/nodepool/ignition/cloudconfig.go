@@ -56,7 +56,13 @@ until curl --silent --show-error --fail --config curlrc --output ` + AgentProgra
 	sleep 2
 done
 chmod 755 ` + AgentProgram + `
-` + AgentProgram + ` join --timeout=20m --ignition=user-data.ign
+# The control plane may restart in the middle of a download, and nobody is here to try again.
+tries=0
+until ` + AgentProgram + ` join --timeout=20m --ignition=user-data.ign; do
+	tries=$((tries + 1))
+	[ $tries -lt 8 ]
+	sleep 15
+done
 mkdir -p /run/cluster-api
 echo success >/run/cluster-api/bootstrap-success.complete
 `

@@ -60,6 +60,8 @@ type Cluster struct {
 	SSHKeys      []string         `json:"sshKeys,omitempty"`
 	Mirrors      registry.Mirrors `json:"mirrors,omitempty"`
 	Proxy        Proxy            `json:"proxy,omitzero"`
+	// RunsOperators says that OpenShift's run on the nodes. It never changes, and so is no part of the Hash.
+	RunsOperators bool `json:"-"`
 }
 
 // Proxy is the HTTP proxy of the kubelet and the container runtime.

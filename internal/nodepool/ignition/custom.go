@@ -8,6 +8,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	ignconfig "github.com/coreos/ignition/v2/config/v3_2"
 	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
@@ -27,7 +28,27 @@ type Custom struct {
 	Ignition []json.RawMessage `json:"ignition,omitempty"`
 	Kubelet  []json.RawMessage `json:"kubelet,omitempty"`
 	Mirrors  registry.Mirrors  `json:"mirrors,omitempty"`
+	// System has what each MachineConfig asks of CoreOS, and Runtime the settings of each ContainerRuntimeConfig.
+	System  []System          `json:"system,omitempty"`
+	Runtime []json.RawMessage `json:"runtime,omitempty"`
+	// NeedsCoreOS has a problem for each of those two, for a pool of any other release.
+	NeedsCoreOS problem.List `json:"-"`
 }
+
+// System is the part of a MachineConfig's spec that takes a new operating system or a reboot.
+type System struct {
+	OSImageURL      string   `json:"osImageURL,omitempty"`
+	ExtensionsImage string   `json:"baseOSExtensionsContainerImage,omitempty"`
+	KernelType      string   `json:"kernelType,omitempty"`
+	KernelArguments []string `json:"kernelArguments,omitempty"`
+	Extensions      []string `json:"extensions,omitempty"`
+}
+
+// Arguments are the kernel's, one by one. An entry of KernelArguments may have several.
+func (s System) Arguments() []string { return strings.Fields(strings.Join(s.KernelArguments, " ")) }
+
+// HasOwnKernel reports whether it replaces the image's.
+func (s System) HasOwnKernel() bool { return s.KernelType != "" && s.KernelType != "default" }
 
 const machineConfigVersion = "machineconfiguration.openshift.io/v1"
 
@@ -38,13 +59,15 @@ func ReadCustom(documents []userfile.Document) (custom Custom, problems problem.
 		case mirrorset.Is(d):
 			rules, wrong := mirrorset.Rules(d)
 			custom.Mirrors, problems = append(custom.Mirrors, rules...), append(problems, wrong...)
-		case d.Kind != "MachineConfig" && d.Kind != "KubeletConfig":
+		case !slices.Contains([]string{"MachineConfig", "KubeletConfig", "ContainerRuntimeConfig"}, d.Kind):
 			problems = append(problems, d.Problem("kind", fmt.Sprintf("Hangar cannot apply a %q to a node", d.Kind),
-				"use a MachineConfig, which can write any file, a KubeletConfig or a mirror set")...)
+				"use a MachineConfig, which can write any file, a KubeletConfig, a ContainerRuntimeConfig or a mirror set")...)
 		case d.APIVersion != machineConfigVersion:
 			problems = append(problems, d.Problem("apiVersion", fmt.Sprintf("%s is not in %q", d.Kind, d.APIVersion), "write "+machineConfigVersion)...)
 		case d.Kind == "MachineConfig":
 			problems = append(problems, custom.addMachineConfig(d)...)
+		case d.Kind == "ContainerRuntimeConfig":
+			problems = append(problems, custom.addRuntimeConfig(d)...)
 		default:
 			problems = append(problems, custom.addKubeletConfig(d)...)
 		}
@@ -67,20 +90,13 @@ type configObject[Spec any] struct {
 func (c *Custom) addMachineConfig(d userfile.Document) problem.List {
 	var object configObject[struct {
 		Config json.RawMessage `json:"config"`
-		// The rest take a new operating system or a reboot.
-		OSImageURL      string   `json:"osImageURL"`
-		ExtensionsImage string   `json:"baseOSExtensionsContainerImage"`
-		KernelType      string   `json:"kernelType"`
-		KernelArguments []string `json:"kernelArguments"`
-		Extensions      []string `json:"extensions"`
-		FIPS            bool     `json:"fips"`
+		FIPS   bool            `json:"fips"`
+		System
 	}]
 	problems, spec := d.Decode(&object), &object.Spec
-	for _, field := range set(map[string]bool{
-		"osImageURL": spec.OSImageURL != "", "baseOSExtensionsContainerImage": spec.ExtensionsImage != "", "kernelType": spec.KernelType != "" && spec.KernelType != "default",
-		"kernelArguments": len(spec.KernelArguments) > 0, "extensions": len(spec.Extensions) > 0, "fips": spec.FIPS,
-	}) {
-		problems = append(problems, d.Problem("spec."+field, "Hangar does not manage a worker's operating system", "remove it, and set that in the machine's image")...)
+	problems = append(problems, c.addSystem(d, spec.System)...)
+	if spec.FIPS {
+		problems = append(problems, d.Problem("spec.fips", "Hangar cannot promise FIPS mode", "remove it")...)
 	}
 	if len(spec.Config) == 0 || string(spec.Config) == "null" {
 		return problems

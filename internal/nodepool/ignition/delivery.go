@@ -65,10 +65,15 @@ func (d Delivery) Payload(rendered Rendered, c Cluster) ([]byte, error) {
 	}
 	if d.BootstrapToken != "" && err == nil {
 		const name = "bootstrap"
+		cluster := clientcmdv1.Cluster{Server: "https://" + c.API, CertificateAuthority: CAFile}
+		if c.RunsOperators {
+			// The kubelet copies this into its own kubeconfig, which pods read that mount no other file of the machine.
+			cluster.CertificateAuthority, cluster.CertificateAuthorityData = "", c.ServingCA
+		}
 		var kubeconfig []byte
 		kubeconfig, err = yaml.Marshal(clientcmdv1.Config{
 			APIVersion: "v1", Kind: "Config", CurrentContext: name,
-			Clusters:  []clientcmdv1.NamedCluster{{Name: name, Cluster: clientcmdv1.Cluster{Server: "https://" + c.API, CertificateAuthority: CAFile}}},
+			Clusters:  []clientcmdv1.NamedCluster{{Name: name, Cluster: cluster}},
 			AuthInfos: []clientcmdv1.NamedAuthInfo{{Name: name, AuthInfo: clientcmdv1.AuthInfo{Token: d.BootstrapToken}}},
 			Contexts:  []clientcmdv1.NamedContext{{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: name}}},
 		})

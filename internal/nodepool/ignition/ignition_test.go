@@ -1,6 +1,7 @@
 package ignition_test
 
 import (
+	"encoding/json"
 	"net/netip"
 	"reflect"
 	"regexp"
@@ -75,7 +76,7 @@ func TestBadConfigsSayWhatToMend(t *testing.T) {
 		return "{apiVersion: machineconfiguration.openshift.io/v1, kind: KubeletConfig, metadata: {name: a}, spec: " + spec + "}"
 	}
 	for text, want := range map[string]string{
-		machineConfig("a", "kernelArguments: [nosmt]"):                                                                 "config:6: spec.kernelArguments: Hangar does not manage",
+		machineConfig("a", "kernelType: fast"):                                                                         "config:6: spec.kernelType: CoreOS has no kernel",
 		machineConfig("a", "confg: {}"):                                                                                "confg",
 		machineConfig("a", "config: {ignition: {version: 2.2.0}}"):                                                     "3.0.0 to 3.5.0",
 		machineConfig("a", "config: {storage: {}}"):                                                                    "ignition.version",
@@ -93,7 +94,7 @@ func TestBadConfigsSayWhatToMend(t *testing.T) {
 		kubelet("{kubeletConfig: {maxPods: many}}"):                                                                    "maxPods",
 		kubelet("{kubeletConfig: {authentication: {anonymous: {enabled: true}}}}"):                                     "guard the node",
 		kubelet("{autoSizingReserved: true}"):                                                                          "autoSizingReserved",
-		"{apiVersion: machineconfiguration.openshift.io/v1, kind: ContainerRuntimeConfig}":                             "use a MachineConfig",
+		"{apiVersion: machineconfiguration.openshift.io/v1, kind: ClusterImagePolicy}":                                 "use a MachineConfig",
 	} {
 		_, err := read(text)
 		ErrorContains(t, err, want)
@@ -166,4 +167,14 @@ func TestOnlyCredentialsKeepAShape(t *testing.T) {
 			t.Errorf("%s: the hash is %s, and the shape %s", name, next.Hash(), next.Shape())
 		}
 	}
+}
+
+func TestTheOperatingSystemIsOnlyCoreOSs(t *testing.T) {
+	documents, _ := userfile.Documents("config", []byte(`{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfig, metadata: {name: a}, spec: {kernelArguments: [nosmt]}}
+---
+{apiVersion: machineconfiguration.openshift.io/v1, kind: ContainerRuntimeConfig, metadata: {name: b}, spec: {containerRuntimeConfig: {logLevel: debug}}}`))
+	custom, problems := ignition.ReadCustom(documents)
+	Check(t, problems.Err())
+	Contains(t, string(Must(json.Marshal(custom))(t)), `"system":[{"kernelArguments":["nosmt"]}]`, `"runtime":[{"logLevel":"debug"}]`)
+	ErrorContains(t, custom.NeedsCoreOS.Err(), "spec.kernelArguments", "configures the container runtime only with an OpenShift release")
 }

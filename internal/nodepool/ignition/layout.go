@@ -73,7 +73,7 @@ type Settings struct {
 	Shape  string `json:"shape,omitempty"`
 	Trust  string `json:"trust,omitempty"`
 	Issuer []byte `json:"issuer,omitempty"`
-	// System names the operating system that an OpenShift release asks for, which only a first boot installs.
+	// System names the operating system that an OpenShift release asks for.
 	System string `json:"system,omitempty"`
 	// Pool is its namespace and name.
 	Pool           string           `json:"pool"`
@@ -84,6 +84,9 @@ type Settings struct {
 	PodNetwork     []netip.Prefix   `json:"podNetwork,omitempty"`
 	AlwaysTunnel   bool             `json:"alwaysTunnel,omitempty"`
 	Mirrors        registry.Mirrors `json:"mirrors,omitempty"`
+	// These are where the container runtime looks for a network, if it does not say so itself.
+	CNIConfigDir string `json:"cniConfigDir,omitempty"`
+	CNIBinDir    string `json:"cniBinDir,omitempty"`
 	// FeatureGates and Environment are the kubelet's.
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
 	Environment  []string        `json:"environment,omitempty"`

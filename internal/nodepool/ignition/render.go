@@ -3,6 +3,7 @@ package ignition
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"slices"
 
 	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
@@ -45,6 +46,12 @@ func render(c Config, pool string) (igntypes.Config, error) {
 	if len(c.Cluster.PullSecret) > 0 {
 		files = append(files, file(PullSecretFile, 0o600, c.Cluster.PullSecret))
 	}
+	if c.Cluster.RunsOperators {
+		// The network operator starts before any Service works.
+		host, port, _ := net.SplitHostPort(c.Cluster.API)
+		variables := []string{"KUBERNETES_SERVICE_HOST=" + host, "KUBERNETES_SERVICE_PORT=" + port}
+		files = append(files, file("/etc/kubernetes/apiserver-url.env", 0o644, environmentFile(variables)))
+	}
 	if len(c.Cluster.TrustBundle) > 0 {
 		// Programs in Go read the first directory as it is. Red Hat's systems take in the second at boot.
 		files = append(files, file(TrustFile, 0o644, c.Cluster.TrustBundle), file("/etc/pki/ca-trust/source/anchors/hangar.crt", 0o644, c.Cluster.TrustBundle))
@@ -65,8 +72,7 @@ func render(c Config, pool string) (igntypes.Config, error) {
 	}
 
 	settings := c.settings(pool)
-	settings.PodNetwork, settings.Mirrors, settings.Environment = c.Cluster.PodNetwork, mirrors, environment
-	settings.FeatureGates, settings.AlwaysTunnel = c.Kubelet.FeatureGates, c.Cluster.AlwaysTunnel
+	settings.Mirrors, settings.Environment, settings.FeatureGates = mirrors, environment, c.Kubelet.FeatureGates
 	return withSettings(config, settings)
 }
 
@@ -74,6 +80,7 @@ func (c Config) settings(pool string) Settings {
 	return Settings{
 		Hash: c.Hash(), Pool: pool, API: c.Cluster.API, Ignition: c.Cluster.Ignition, KubeletVersion: c.Kubelet.Version,
 		Shape: c.Shape(), Trust: c.Cluster.Trust(), Issuer: c.Cluster.Issuer, Forwards: c.Cluster.forwards(),
+		PodNetwork: c.Cluster.PodNetwork, AlwaysTunnel: c.Cluster.AlwaysTunnel,
 	}
 }
 

@@ -3,7 +3,6 @@ package ignition
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"path"
 	"slices"
 	"strings"
@@ -11,6 +10,8 @@ import (
 	"github.com/coreos/go-systemd/v22/unit"
 	igntypes "github.com/coreos/ignition/v2/config/v3_2/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/hangar-project/hangar/internal/lib/systemd"
 )
 
 // RuntimeUnits are the container runtimes that a node may have.
@@ -79,8 +80,7 @@ func enablingLinks(all []igntypes.Unit) (links []igntypes.Link) {
 }
 
 func unitText(options ...*unit.UnitOption) *string {
-	text, _ := io.ReadAll(unit.Serialize(options)) // it reads from memory
-	return new(string(text))
+	return new(string(systemd.UnitText(options...)))
 }
 
 // environmentFile quotes as systemd reads: inside double quotes only these four characters mean

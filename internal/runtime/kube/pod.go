@@ -91,7 +91,14 @@ func (r *Runtime) podTemplate(
 	}
 	var grace time.Duration
 	for _, p := range w.Processes {
-		spec.Containers = append(spec.Containers, container(w, p, dirs))
+		c := container(w, p, dirs)
+		for i, at := range slices.Sorted(maps.Keys(p.FixedFiles)) {
+			name, one := fmt.Sprint(p.Name, "-", i), *files
+			one.Items = []corev1.KeyToPath{{Key: p.FixedFiles[at], Path: path.Base(at)}}
+			spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Secret: &one}})
+			c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: path.Dir(at)})
+		}
+		spec.Containers = append(spec.Containers, c)
 		grace = max(grace, p.StopGrace)
 	}
 	for _, port := range w.Ports {

@@ -97,6 +97,7 @@ func (r *Runtime) unit(w workload.Workload, addrs addresses) supervisor.Unit {
 	for _, p := range w.Processes {
 		c := r.command(p)
 		c.Connects = p.Connects
+		c.Hidden = slices.Sorted(maps.Keys(p.FixedFiles))
 		c.ReadyURL = addrs.probeURL(w.Name, p.Ready)
 		c.LiveURL = addrs.probeURL(w.Name, p.Live)
 		for _, name := range slices.Sorted(maps.Keys(p.SecretEnv)) {

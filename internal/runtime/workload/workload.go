@@ -82,6 +82,9 @@ type Process struct {
 	Resources    v1beta1.Resources `json:"resources,omitzero"`
 	// SecretEnv has further variables, each with the name of the file in Files that holds its value.
 	SecretEnv map[string]string `json:"secretEnv,omitempty"`
+	// FixedFiles has, by the absolute path at which the program insists on it, the name of a file in Files. A runtime
+	// that cannot put it there keeps the program from reading whatever the machine has at that path.
+	FixedFiles map[string]string `json:"fixedFiles,omitempty"`
 	// Connects, if set, has the only TCP ports that it needs to call. A runtime whose loopback is shared keeps it from others.
 	Connects []int32 `json:"connects,omitempty"`
 	// Ready passes when the process can do its work. Live fails when only a restart can help.
@@ -144,6 +147,15 @@ type Probe struct {
 	Port string `json:"port"`
 	Path string `json:"path"`
 	TLS  bool   `json:"tls,omitempty"`
+}
+
+// Exclude has a server of Kubernetes' kind leave out one of its checks.
+func (p *Probe) Exclude(check string) {
+	separator := "?"
+	if strings.Contains(p.Path, "?") {
+		separator = "&"
+	}
+	p.Path += separator + "exclude=" + check
 }
 
 // A Priority orders the control planes that wait to start, where a runtime bounds how many do at once.

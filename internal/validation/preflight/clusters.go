@@ -92,7 +92,7 @@ func (c *checker) checkPool(
 	ctx context.Context, d *declared[v1beta1.NodePool], requests map[string]pin.Request,
 ) (read v1beta1.WorkerRelease) {
 	pool := d.object
-	_, inputs, _ := references.ReadPoolConfig(ctx, pool, c.lookup(pool.Namespace)) // this lookup cannot fail
+	custom, inputs, _ := references.ReadPoolConfig(ctx, pool, c.lookup(pool.Namespace)) // this lookup cannot fail
 	result := validation.Pool(&pool.Spec, c.platforms)
 	problems := d.locate(append(result.Problems(), inputs.Malformed...)...)
 	addNotes(c, d, inputs.Absent, result.Ignored)
@@ -110,6 +110,7 @@ func (c *checker) checkPool(
 	if ok {
 		found := c.Resolver.CheckPool(ctx, request, &pool.Spec, c.platforms.Traits(&pool.Spec).BootImage)
 		read = found.Release
+		problems = append(problems, d.locate(references.NeedsCoreOS(custom, read)...)...)
 		problems = slices.Concat(problems, d.errors("spec.arch", found.Architecture), d.errors(releaseField, found.Images...))
 	}
 	// A pool that shares its cluster's release need not repeat what is wrong with that.

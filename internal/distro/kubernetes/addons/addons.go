@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
@@ -125,6 +126,12 @@ func TunnelAgent(image string, command ...string) []metav1.Object {
 		return strings.HasPrefix(v.Name, "KUBERNETES_SERVICE_")
 	})
 	return []metav1.Object{account, agent}
+}
+
+// PodNetworkRights are those of that add-on, for a release that lacks its manifests.
+func PodNetworkRights() []metav1.Object {
+	documents := bytes.Split(Files()["0000_70_podnetwork_all.yaml"], []byte("\n---\n"))
+	return []metav1.Object{decode[rbacv1.ClusterRole](documents[0]), decode[rbacv1.ClusterRoleBinding](documents[1])}
 }
 
 func decode[T any](document []byte) *T {

@@ -13,18 +13,32 @@ import (
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// controllerConfig is that of both of OpenShift's controller components.
+// controllerConfig is that of each of OpenShift's controller components.
 type controllerConfig struct {
 	metav1.TypeMeta `json:",inline"`
 	Serving         servingInfo `json:"servingInfo"`
 	FeatureGates    []string    `json:"featureGates,omitempty"`
 	Controllers     []string    `json:"controllers,omitempty"`
-	Build           podImage    `json:"build,omitzero"`
-	Deployer        podImage    `json:"deployer,omitzero"`
-	PullSecrets     struct {
+	Build           buildConfig `json:"build,omitzero"`
+	Ingress         struct {
+		ExternalIPs string `json:"ingressIPNetworkCIDR"`
+	} `json:"ingress,omitzero"`
+	Deployer    podImage `json:"deployer,omitzero"`
+	PullSecrets struct {
 		InternalRegistry   string   `json:"internalRegistryHostname,omitempty"`
 		ExternalRegistries []string `json:"registryURLs,omitempty"`
 	} `json:"dockerPullSecret,omitzero"`
+}
+
+type buildConfig struct {
+	podImage `json:",inline"`
+	Defaults struct {
+		openshift.BuildDefaults `json:",inline"`
+		HTTPProxy               string `json:"gitHTTPProxy,omitempty"`
+		HTTPSProxy              string `json:"gitHTTPSProxy,omitempty"`
+		NoProxy                 string `json:"gitNoProxy,omitempty"`
+	} `json:"buildDefaults,omitzero"`
+	Overrides openshift.BuildOverrides `json:"buildOverrides,omitzero"`
 }
 
 // podImage is that of the pods which a controller starts.
@@ -34,7 +48,7 @@ type podImage struct {
 	} `json:"imageTemplateFormat"`
 }
 
-// openShiftController is one of the two, which keeps its lease in a namespace.
+// openShiftController is one of the three, which keeps its lease in a namespace.
 func openShiftController(
 	name, namespace string, usual int32, own func(cluster, *workload.Workload, *controllerConfig),
 ) plan.Component {
@@ -87,6 +101,11 @@ func openShiftControllerManager() plan.Component {
 		func(c cluster, w *workload.Workload, config *controllerConfig) {
 			w.Outbound = true // it fetches images' signatures
 			config.Build.Template.Format = c.Release.Images[release.BuilderImage]
+			observed := c.observed()
+			defaults, git := &config.Build.Defaults, observed.Build.Defaults.GitProxy
+			defaults.BuildDefaults = observed.Build.Defaults.BuildDefaults
+			defaults.HTTPProxy, defaults.HTTPSProxy, defaults.NoProxy = git.HTTP, git.HTTPS, git.NoProxy
+			config.Build.Overrides = observed.Build.Overrides
 			config.Deployer.Template.Format = c.Release.Images[release.DeployerImage]
 			config.PullSecrets.InternalRegistry = c.internalRegistry()
 			config.PullSecrets.ExternalRegistries = c.settings().Image.ExternalHostnames
@@ -103,9 +122,26 @@ func openShiftControllerManager() plan.Component {
 					off = append(off, controllers...)
 				}
 			}
+			if observed.RegistryState == "Removed" && c.HasCapability(openshift.ImageRegistry) {
+				off = append(off, "serviceaccount-pull-secrets")
+			}
 			config.Controllers = []string{"*"}
 			for _, name := range slices.Sorted(slices.Values(off)) {
 				config.Controllers = append(config.Controllers, "-openshift.io/"+name)
 			}
 		})
+}
+
+// routeControllerManager makes Routes of Ingresses, and assigns Services their external IPs.
+func routeControllerManager() plan.Component {
+	const name = v1beta1.RouteControllerManager
+	component := openShiftController(name, openshift.RouteControllerNamespace, 8443,
+		func(c cluster, _ *workload.Workload, config *controllerConfig) {
+			if ranges := c.settings().Network.ExternalIP.AutoAssign; len(ranges) > 0 {
+				config.Ingress.ExternalIPs = ranges[0]
+			}
+		})
+	// An upgrade may bring it, and be rolled back.
+	component.Runs = func(c plan.Cluster) bool { return c.Release.Has(name) }
+	return component
 }

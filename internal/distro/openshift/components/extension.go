@@ -22,13 +22,18 @@ type cluster struct{ plan.Cluster }
 func Extension(spec *v1beta1.HostedControlPlaneSpec) plan.Extension {
 	extension := plan.Extension{
 		APIServers:      []plan.Component{openShiftAPIServer(), oauthAPIServer()},
-		Others:          []plan.Component{oauthServer(), clusterPolicyController(), openShiftControllerManager()},
+		Others:          []plan.Component{oauthServer(), clusterPolicyController(), openShiftControllerManager(), routeControllerManager()},
 		APIClients:      componentNames(spec),
 		NetworkOperator: true,
 		ConfigureAPIServer: func(c plan.Cluster, w *workload.Workload) error {
 			return cluster{c}.configureAPIServer(w)
 		},
-		ConfigureControllerManager: configureControllerManager,
+		ConfigureControllerManager: func(c plan.Cluster, p *workload.Process, files workload.Files) error {
+			return cluster{c}.configureControllerManager(p, files)
+		},
+		PackageServer: plan.Route{
+			ServerName: openshift.PackageServer.ServerName(), ServiceAddress: openshift.PackageServer.Dialled().String(),
+		},
 	}
 	for _, name := range aggregated(spec) {
 		server := plan.AggregatedServer{Name: name, ServiceAddress: openshift.Aggregated(name).Dialled().String()}
@@ -43,14 +48,24 @@ func Extension(spec *v1beta1.HostedControlPlaneSpec) plan.Extension {
 	return extension
 }
 
-// configureControllerManager passes an empty configuration. Any has the garbage collector leave OpenShift's tokens,
-// and its stand-ins for other kinds, alone.
-func configureControllerManager(p *workload.Process, files workload.Files) error {
-	config := metav1.TypeMeta{APIVersion: "kubecontrolplane.config.openshift.io/v1", Kind: "KubeControllerManagerConfig"}
+// configureControllerManager passes a configuration. Even an empty one has the garbage collector leave OpenShift's
+// tokens, and its stand-ins for other kinds, alone.
+func (c cluster) configureControllerManager(p *workload.Process, files workload.Files) error {
+	var config struct {
+		metav1.TypeMeta `json:",inline"`
+		ServiceCA       keyPair `json:"serviceServingCert,omitzero"`
+	}
+	config.APIVersion, config.Kind = "kubecontrolplane.config.openshift.io/v1", "KubeControllerManagerConfig"
+	if ca := c.observed().ServiceCA; ca != "" {
+		config.ServiceCA.Cert = "service-ca.crt"
+		files[config.ServiceCA.Cert] = workload.Static([]byte(ca))
+	}
 	path, err := plan.AddJSON(files, plan.ConfigFile, config)
 	p.Flags["openshift-config"] = path
 	return err
 }
+
+func (c cluster) observed() openshift.Observed { return openshift.ReadObserved(c.Observed) }
 
 func usesOAuth(spec *v1beta1.HostedControlPlaneSpec) bool {
 	return spec.Hangar.Release.Has(v1beta1.OAuthServer) && clusterspec.WantsOAuth(&spec.ClusterSettings)
@@ -60,6 +75,9 @@ func usesOAuth(spec *v1beta1.HostedControlPlaneSpec) bool {
 func componentNames(spec *v1beta1.HostedControlPlaneSpec) (names []string) {
 	if usesOAuth(spec) {
 		names = []string{v1beta1.OAuthAPIServer, v1beta1.OAuthServer}
+	}
+	if spec.Hangar.Release.Has(v1beta1.RouteControllerManager) {
+		names = append(names, v1beta1.RouteControllerManager)
 	}
 	return append(names, v1beta1.OpenShiftAPIServer, v1beta1.ClusterPolicyController, v1beta1.OpenShiftControllerManager)
 }

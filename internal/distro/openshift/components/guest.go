@@ -25,16 +25,9 @@ import (
 func GuestObjects(planned plan.Cluster) *openshift.Guest {
 	c := cluster{planned}
 	var kubeadmin []byte
-	config := c.openShiftConfig()
 	ca := c.PKI.Trust(pki.ServingCA)
-	g := &openshift.Guest{Kubeadmin: Kubeadmin(planned), Others: slices.Concat(
-		[]metav1.Object{
-			config.Infrastructure(), config.DNS(), config.Networks(), config.Proxies(false), config.Images(),
-			config.FeatureGate(c.Release.Version, c.FeatureGates()), config.Install(),
-			openshift.PullSecret(c.Inputs.PullSecret), openshift.TrustBundle(c.TrustBundle()),
-		},
-		openshift.MirrorSets(clusterspec.Mirrors(&c.Spec.ClusterSettings)), c.settings().Ingress.Objects(),
-	)}
+	g := &openshift.Guest{Kubeadmin: Kubeadmin(planned), Others: c.configObjects()}
+	g.Others = slices.Concat(g.Others, openshift.Protect(g.Others, pki.OperatorUser), c.operatorObjects(), c.cloudObjects())
 	if agent := c.Release.Images[release.TunnelAgentImage]; agent != "" {
 		g.Others = append(g.Others, addons.TunnelAgent(agent, "proxy-agent")...)
 	}
@@ -52,6 +45,52 @@ func GuestObjects(planned plan.Cluster) *openshift.Guest {
 	}
 	return g
 }
+
+// configObjects are those of the config API, with the Secrets and ConfigMaps that go with them.
+func (c cluster) configObjects() []metav1.Object {
+	config, settings := c.openShiftConfig(), c.settings()
+	return slices.Concat(
+		[]metav1.Object{
+			config.Infrastructure(), config.DNS(), config.Networks(), config.Proxies(false), settings.Ingress.Object(),
+			config.FeatureGate(c.Release.Version, c.FeatureGates()), settings.Hub.Object(),
+			openshift.APIServer(c.Spec.APIServer().TLSSecurityProfile),
+			config.Install(), openshift.Installer(c.Release.Version),
+			openshift.PullSecret(c.Inputs.PullSecret), openshift.SamplesPullSecret(c.Inputs.PullSecret),
+			openshift.TrustBundle(c.TrustBundle()), openshift.KubeletCAs(c.PKI.Trust(pki.KubeletServingCA)),
+		},
+		config.ImagesTrusting(c.Inputs.RegistryCAs),
+		openshift.Authentication(&c.Spec.ClusterSettings, c.Inputs.IssuerCAs, c.Inputs.ClientSecrets),
+		openshift.MirrorSets(clusterspec.Mirrors(&c.Spec.ClusterSettings)),
+	)
+}
+
+// operatorObjects are the operators' own configs, and what stands in for the operators of the control plane.
+func (c cluster) operatorObjects() []metav1.Object {
+	settings, _ := openshift.ReadOperatorSettings(&c.Spec.ClusterSettings) // a spec that is wrong never gets here
+	all := []metav1.Object{
+		openshift.NetworkOperator(settings.Network.NoMultus || c.hasOwnNetwork()),
+		settings.Router(c.settings().Ingress.Domain),
+		openshift.ImageRegistryConfig(),
+	}
+	if c.hasOwnNetwork() {
+		all = append(all, addons.PodNetworkRights()...)
+	}
+	hosted := []string{
+		v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler,
+		v1beta1.OpenShiftAPIServer, v1beta1.OpenShiftControllerManager,
+	}
+	if c.RunsPackageServer() {
+		hosted = append(hosted, v1beta1.OLM+"-packageserver")
+		all = append(all, openshift.PackageServerObjects(c.PKI.Trust(pki.ServingCA))...)
+	}
+	for _, name := range hosted {
+		all = append(all, openshift.HostedOperator(name, c.Release.Version))
+	}
+	return all
+}
+
+// hasOwnNetwork reports whether the nodes run Hangar's pod network.
+func (c cluster) hasOwnNetwork() bool { return clusterspec.HasPodNetwork(c.Spec, c.Release) }
 
 func (c cluster) serves(program, group string) bool {
 	return slices.Contains(aggregated(c.Spec), program) && c.HasCapability(openshift.CapabilityOf(group))
@@ -95,6 +134,10 @@ func (c cluster) openShiftConfig() openshift.Config {
 		Except:      c.WorkerProxy().Except,
 		FeatureSet:  c.FeatureSet(),
 	}
+	if c.hasOwnNetwork() {
+		config.NetworkType = "Hangar" // the network operator leaves any name that it does not know to others
+	}
+	config.OpenStack = c.tellsOpenStack()
 	for i, pods := range nets.Pods {
 		hostPrefix := nets.NodePrefixes[i]
 		if !c.AllocatesNodeRanges() && c.Spec.Networking.ClusterNetwork[i].HostPrefix == 0 {

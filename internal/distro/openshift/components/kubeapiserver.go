@@ -47,9 +47,9 @@ func (c cluster) configureAPIServer(w *workload.Workload) error {
 	flags := p.Flags
 	p.Env = scratchAsTemp()
 	// At its first start it cannot make its role bindings until Hangar has reached it with a CRD.
-	const roles = "exclude=poststarthook/rbac/bootstrap-roles"
-	p.Ready.Path = p.Ready.Path + "?" + roles
-	p.Live.Path = p.Live.Path + "&" + roles
+	const roles = "poststarthook/rbac/bootstrap-roles"
+	p.Ready.Exclude(roles)
+	p.Live.Exclude(roles)
 	// Without Scope, a token's scopes would limit nothing.
 	flags["authorization-mode"] = "Scope,SystemMasters,RBAC,Node"
 	if ports := settings.Network.NodePorts; ports != "" {
@@ -132,11 +132,13 @@ func (c cluster) admissionPlugins(network openshift.Network) map[string]pluginCo
 	type ranges struct {
 		metav1.TypeMeta `json:",inline"`
 		ExternalIPs     []string `json:"externalIPNetworkCIDRs,omitempty"`
+		Assigned        bool     `json:"allowIngressIP,omitempty"`
 		Restricted      []string `json:"restrictedCIDRs,omitempty"`
 	}
 	external := ranges{
 		TypeMeta: metav1.TypeMeta{APIVersion: "network.openshift.io/v1", Kind: "ExternalIPRangerAdmissionConfig"},
 	}
+	external.Assigned = len(network.ExternalIP.AutoAssign) > 0
 	for _, cidr := range network.ExternalIP.Policy.Rejected {
 		external.ExternalIPs = append(external.ExternalIPs, "!"+cidr)
 	}

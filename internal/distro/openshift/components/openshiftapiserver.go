@@ -3,13 +3,18 @@ package components
 import (
 	"cmp"
 	"errors"
+	"maps"
+	"slices"
+	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/distro/openshift"
+	"github.com/hangar-project/hangar/internal/nodepool/ignition"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
@@ -28,6 +33,10 @@ type openShiftAPIServerConfig struct {
 	Routing struct {
 		Subdomain string `json:"subdomain"`
 	} `json:"routingConfig"`
+	Projects struct {
+		Message  string `json:"projectRequestMessage,omitempty"`
+		Template string `json:"projectRequestTemplate,omitempty"`
+	} `json:"projectConfig,omitzero"`
 	APIs struct {
 		Off []disabledAPI `json:"perGroupOptions,omitempty"`
 	} `json:"apiServers"`
@@ -49,6 +58,9 @@ func openShiftAPIServer() plan.Component {
 			if !usesOAuth(c.Spec) {
 				p.Flags["internal-oauth-disabled"] = workload.Bool(true)
 			}
+			// It imports images with the credentials that it finds where a kubelet has them.
+			w.Files["pull-secret.json"] = workload.Reloaded(openshift.PullSecret(c.Inputs.PullSecret).Data[corev1.DockerConfigJsonKey])
+			p.FixedFiles = map[string]string{ignition.PullSecretFile: "pull-secret.json"}
 			config, err := c.openShiftAPIServerConfig(w)
 			path, configErr := plan.AddJSON(w.Files, plan.ConfigFile, config)
 			p.Flags["config"] = path
@@ -77,7 +89,16 @@ func (c cluster) openShiftAPIServerConfig(w *workload.Workload) (openShiftAPISer
 	config.Storage.Prefix = prefix
 	config.Storage.CA = plan.EtcdCAFile
 	config.Storage.keyPair = keyPair{plan.EtcdClientFile, plan.EtcdClientFile}
-	if bundle := c.TrustBundle(); bundle != nil {
+	project := c.observed().Project
+	config.Projects.Message = project.Message
+	if name := project.Template.Name; name != "" && !strings.Contains(name, "/") {
+		config.Projects.Template = "openshift-config/" + name
+	}
+	bundle := c.TrustBundle()
+	for _, host := range slices.Sorted(maps.Keys(c.Inputs.RegistryCAs)) {
+		bundle = slices.Concat(bundle, c.Inputs.RegistryCAs[host], []byte("\n"))
+	}
+	if bundle != nil {
 		config.Images.TrustedCA = "trust-bundle.crt"
 		w.Files[config.Images.TrustedCA] = workload.Static(bundle)
 	}

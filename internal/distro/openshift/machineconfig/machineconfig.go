@@ -98,6 +98,9 @@ func Task(tools Tools, c ignition.Config, gates map[string]bool) (workload.Task,
 			"dest-dir":     workload.Scratch("rendered"),
 		}),
 	}
+	if cluster.OpenStack {
+		task.Steps[0].Flags["cloud-config-file"] = addObject("cloud-config", openshift.CloudConfig(nil))
+	}
 	return task, errors.Join(append(errs, err)...)
 }
 

@@ -33,6 +33,8 @@ func pool() ignition.Config {
 		Custom: ignition.Custom{
 			Ignition: []json.RawMessage{[]byte(`{"ignition":{"version":"3.2.0"}}`)},
 			Kubelet:  []json.RawMessage{[]byte(`{"maxPods":1,"podPidsLimit":2}`), []byte(`{"maxPods":3}`)},
+			System:   []ignition.System{{KernelArguments: []string{"nosmt"}, Extensions: []string{"usbguard"}}},
+			Runtime:  []json.RawMessage{[]byte(`{"logLevel":"debug"}`)},
 			Mirrors:  registry.Mirrors{{Source: "c.example.com", ByTag: true, NeverContactSource: true}},
 		},
 		OpenShift: &ignition.OpenShift{Cluster: openshift.Config{

@@ -45,21 +45,34 @@ func poolObjects(c ignition.Config) (all []metav1.Object, err error) {
 			Config json.RawMessage `json:"config"`
 		}{config}))
 	}
-	// At bootstrap the controller takes one KubeletConfig for a pool.
-	kubelet := map[string]json.RawMessage{}
-	for _, own := range c.Custom.Kubelet {
-		err = errors.Join(err, json.Unmarshal(own, &kubelet))
+	for i, system := range c.Custom.System {
+		all = append(all, newObject("MachineConfig", fmt.Sprintf("99-zz-system-%03d", i), struct {
+			ignition.System
+			Config igntypes.Config `json:"config"`
+		}{system, igntypes.Config{Ignition: igntypes.Ignition{Version: igntypes.MaxVersion.String()}}}))
 	}
+	// At bootstrap the controller takes one of each of these for a pool.
+	kubelet, kubeletErr := overlay(c.Custom.Kubelet)
+	runtime, runtimeErr := overlay(c.Custom.Runtime)
+	type spec struct {
+		Pools   metav1.LabelSelector       `json:"machineConfigPoolSelector"`
+		Kubelet map[string]json.RawMessage `json:"kubeletConfig,omitempty"`
+		Runtime map[string]json.RawMessage `json:"containerRuntimeConfig,omitempty"`
+	}
+	pools := metav1.LabelSelector{MatchLabels: map[string]string{"pools.operator.machineconfiguration.openshift.io/" + pool: ""}}
 	if len(kubelet) > 0 {
-		all = append(all, newObject("KubeletConfig", "pool", struct {
-			Pools  metav1.LabelSelector       `json:"machineConfigPoolSelector"`
-			Config map[string]json.RawMessage `json:"kubeletConfig"`
-		}{
-			metav1.LabelSelector{
-				MatchLabels: map[string]string{"pools.operator.machineconfiguration.openshift.io/" + pool: ""},
-			},
-			kubelet,
-		}))
+		all = append(all, newObject("KubeletConfig", "pool", spec{Pools: pools, Kubelet: kubelet}))
 	}
-	return all, err
+	if len(runtime) > 0 {
+		all = append(all, newObject("ContainerRuntimeConfig", "pool", spec{Pools: pools, Runtime: runtime}))
+	}
+	return all, errors.Join(kubeletErr, runtimeErr)
+}
+
+// overlay joins the fields of some objects. Later ones win.
+func overlay(objects []json.RawMessage) (fields map[string]json.RawMessage, err error) {
+	for _, object := range objects {
+		err = errors.Join(err, json.Unmarshal(object, &fields))
+	}
+	return fields, err
 }

@@ -1,0 +1,107 @@
+package openshift
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	. "github.com/hangar-project/hangar/test/framework"
+	"github.com/hangar-project/hangar/test/lab"
+	. "github.com/hangar-project/hangar/test/system"
+)
+
+// versionOperator lets the real one apply the same release, and looks at what that creates.
+func (w *world) versionOperator(t *testing.T) {
+	const name = "cluster-version-operator"
+	payload := t.TempDir()
+	w.OK(t, append([]string{"release", "extract", w.image, "--to", payload + "/release-manifests"}, w.mirror.Flags()...)...)
+	Check(t, os.Rename(payload+"/release-manifests/manifests", payload+"/manifests"))
+	w.patch(t, "{pausedUntil: 'true'}")
+	w.await(t, v1beta1.ReconciliationActive, metav1.ConditionFalse)
+	log := lab.Start(t, []string{"NODE_NAME=none", "CLUSTER_PROFILE=ibm-cloud-managed", "PAYLOAD_OVERRIDE=" + payload},
+		filepath.Join(OpenShiftDir(t), name), "start", "--kubeconfig", w.guest.Kubeconfig, "--release-image", w.image,
+		"--listen=", "--hypershift", "--enable-auto-update=false", "--v=4")
+	Eventually(t, func() error {
+		if !strings.Contains(log(), "Result of work") {
+			return errors.New("it has not been through the release")
+		}
+		return nil
+	})
+
+	var created []string
+	plane := w.Home.Plane(w.Cluster(t, "clusters", "shift").Status.Hangar.ID)
+	for _, path := range Must(filepath.Glob(filepath.Join(plane, "kube-apiserver/logs/audit*")))(t) {
+		for line := range strings.Lines(string(Must(os.ReadFile(path))(t))) {
+			var e auditv1.Event
+			if json.Unmarshal([]byte(line), &e) == nil && strings.HasPrefix(e.UserAgent, name) &&
+				e.ResponseStatus != nil && e.ResponseStatus.Code == http.StatusCreated && e.ObjectRef.Resource != "events" {
+				created = append(created, fmt.Sprint(e.ObjectRef.Namespace, "/", e.ObjectRef.Resource, "/", e.ObjectRef.Name))
+			}
+		}
+	}
+	t.Log("it creates", created)
+	// Hangar does the work of these two on the management side.
+	missed := slices.DeleteFunc(slices.Clone(created), func(object string) bool {
+		return strings.HasPrefix(object, "openshift-cluster-version/") || strings.Contains(object, v1beta1.OLM)
+	})
+	if len(missed) > 0 || len(created) == 0 {
+		t.Errorf("Hangar left out %s", missed)
+	}
+}
+
+// The network operator runs as a process here, since the cluster has no nodes.
+func TestAnotherNetworkWithMultus(t *testing.T) {
+	w := newWorld(t, "4.21", "--network-type=Other")
+	env := []string{"RELEASE_VERSION=" + OpenShiftVersion, "POD_NAME=none"}
+	w.has(t, "deployment/network-operator -n=openshift-network-operator")
+	env = append(env, strings.Fields(w.guest.OK(t, "get", "deployment/network-operator", "-n=openshift-network-operator",
+		"-o=jsonpath={range ..env[?(@.value)]}{.name}={.value} {end}"))...)
+	w.has(t, "configmap/network-node-identity -n=openshift-network-operator")
+	t.Chdir(filepath.Join(OpenShiftImages(t), "origin-cluster-network-operator:latest"))
+	lab.Start(t, env, "usr/bin/cluster-network-operator", "start", "--kubeconfig", w.guest.Kubeconfig,
+		"--namespace=openshift-network-operator", fmt.Sprint("--listen=127.0.0.1:", FreePort(t)))
+	w.has(t, "daemonset/multus -n=openshift-multus")
+	w.has(t, "daemonset/openshift-kube-proxy -n=openshift-kube-proxy")
+	// Nothing waits for a node of the control plane.
+	if workloads := w.guest.OK(t, "get", "daemonsets,deployments", "-A", "-o=jsonpath={..nodeSelector}"); strings.Contains(workloads, "master") {
+		t.Error(workloads)
+	}
+}
+
+// The releases differ in their manifests and, if the directory 4.20 has that version's, in Kubernetes' binaries.
+func TestAnUpgradeToTheNextMinor(t *testing.T) {
+	w := newWorld(t, "4.20")
+	operators := append(unbuilt(), "console", "dns", "image-registry", "ingress", "marketplace", "monitoring", "network", "service-ca")
+	complete := func(version string) {
+		for _, operator := range operators {
+			w.has(t, "clusteroperator/"+operator)
+			w.standIn(t, operator, version)
+		}
+		w.await(t, v1beta1.ClusterVersionAvailable, metav1.ConditionTrue, version)
+	}
+	complete("4.20.0")
+	w.guest.OK(t, "create", "configmap", "kept")
+	t.Log("it starts with Kubernetes", w.Cluster(t, "clusters", "shift").Status.Hangar.Running.Release.KubernetesVersion)
+
+	broken := filepath.Join(t.TempDir(), v1beta1.RouteControllerManager)
+	Check(t, os.WriteFile(broken, []byte("#!/bin/sh\n[ \"$1\" = --help ]\n"), 0o755))
+	w.Run(t, "upgrade", "cluster", "shift", "--wait", "--release-image", w.release(t, "4.21", broken)).Fails(t, "rolled back")
+	w.has(t, "clusterversion/version", "Cluster version is 4.20.0")
+	w.has(t, "projects", "name: default")
+
+	w.patch(t, "{release: {image: '"+w.release(t, "4.21", filepath.Join(OpenShiftDir(t), v1beta1.RouteControllerManager))+"'}}")
+	w.has(t, "featuregate/cluster", "version: 4.21.0", "version: 4.20.0")
+	complete("4.21.0")
+	w.has(t, "configmap/kept")
+	w.has(t, "clusteroperator/"+v1beta1.OLM, "version: 4.21.0")
+}
