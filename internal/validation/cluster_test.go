@@ -28,7 +28,7 @@ func TestEachFaultNamesItsField(t *testing.T) {
 	for spec, want := range map[string]string{
 		"platform: {type: Azure}":       "spec.platform.type: Hangar does not support the platform Azure",
 		"secretEncryption: {type: kms}": "spec.secretEncryption.kms.provider",
-		"secretEncryption: {type: kms, kms: {provider: AWS, aws: {activeKey: {arn: 'alias/a'}}}}":       "aws.activeKey.arn",
+		"secretEncryption: {type: kms, kms: {provider: AWS, aws: {region: a, auth: {awsKms: 'arn:aws:iam::123456789012:role/a'}, activeKey: {arn: 'alias/a'}}}}": "aws.activeKey.arn",
 		"etcd: {managed: {shards: [{name: events}]}}":                                                   "spec.etcd.managed.shards",
 		"etcd: {managed: {storage: {persistentVolume: {size: 8}}}}":                                     "8 is too small",
 		"networking: {clusterNetwork: [{cidr: 10.0.0.1/16}]}":                                           "write 10.0.0.0/16",

@@ -29,7 +29,7 @@ func TestTheOperators(t *testing.T) {
 		test func(*testing.T)
 	}{
 		{"status names the operators that wait for a worker", w.statusWithoutNodes},
-		{"OLM lists packages, and an operator can object to an upgrade", w.olm},
+		{"an operator can object to an upgrade through OLM", w.olm},
 		{"a worker gets a network", w.network},
 		{"the service CA signs", w.serviceCA},
 		{"a pod resolves a Service's name", w.dns},
@@ -42,9 +42,7 @@ func TestTheOperators(t *testing.T) {
 		{"the release completes", w.completes},
 		{"the cluster-version-operator misses nothing", w.versionOperator},
 	} {
-		if !t.Run(part.name, part.test) {
-			break
-		}
+		t.Run(part.name, part.test)
 	}
 }
 
@@ -63,7 +61,6 @@ func (w *world) statusWithoutNodes(t *testing.T) {
 func (w *world) olm(t *testing.T) {
 	w.available(t, v1beta1.OLM)
 	w.available(t, v1beta1.OLM+"-catalog")
-	w.guest.Await(t, []string{"get", "packagemanifests", "-o=yaml"}, "items: []")
 	w.guest.Apply(t, `apiVersion: operators.coreos.com/v1alpha1
 kind: ClusterServiceVersion
 metadata:

@@ -112,8 +112,8 @@ func lifecycleManager() Component {
 					operator(v1beta1.CatalogOperator, v1beta1.CatalogProgram, catalogFlags),
 				},
 			}
-			if c.RunsPackageServer() {
-				err = errors.Join(err, c.addPackageServer(&w))
+			if c.runsWholeOLM() {
+				err = errors.Join(err, c.completeOLM(&w))
 			}
 			return w, err
 		},

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -90,9 +91,10 @@ func describe(t *testing.T, c plan.Cluster, workloads []workload.Workload) strin
 	}
 	if g := distro.Of(c.Release).GuestObjects(c); g != nil {
 		ca := c.PKI.Trust(pki.ServingCA)
-		hide := strings.NewReplacer(base64.StdEncoding.EncodeToString(ca), "CA", strings.ReplaceAll(string(ca), "\n", `\n`), "CA")
+		hide := strings.NewReplacer(base64.StdEncoding.EncodeToString(ca), "CA")
+		certificates := regexp.MustCompile(`(-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----\\n)+`)
 		for _, object := range slices.Concat(g.Foundation, g.Others) {
-			fmt.Fprintf(&text, "object %s\n", hide.Replace(string(Must(json.Marshal(object))(t))))
+			fmt.Fprintf(&text, "object %s\n", certificates.ReplaceAllString(hide.Replace(string(Must(json.Marshal(object))(t))), "CA"))
 		}
 		fmt.Fprintf(&text, "records %v\n", distro.Of(c.Release).Endpoints(c).DNSRecords)
 	}

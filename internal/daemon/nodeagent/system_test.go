@@ -31,6 +31,11 @@ func TestCoreOSMovesThroughAReboot(t *testing.T) {
 	read := func(system string) (*Change, error) {
 		config := ignition.Config{OpenShift: &ignition.OpenShift{Release: system}}
 		rendered := Must(ignition.RenderOpenShift(config, "a/b", []byte(`{"spec": {`+system+`, "config": {"ignition": {"version": "3.2.0"}}}}`)))(t)
+		if _, err := d.Settings(); err != nil { // the first boot, at which Ignition writes the files
+			for _, file := range rendered.Storage.Files {
+				Check(t, d.write(file.Path, 0o600, Must(ignition.Content(file.Contents))(t)))
+			}
+		}
 		return d.Read(Must(json.Marshal(rendered))(t))
 	}
 	boot := func(id string) { Check(t, d.write("/proc/sys/kernel/random/boot_id", 0o644, []byte(id))) }

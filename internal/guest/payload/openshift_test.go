@@ -207,6 +207,7 @@ func newShift(t *testing.T) *shift {
 
 	c := plan.Cluster{Spec: &v1beta1.HostedControlPlaneSpec{}, PKI: Must(pki.New("id", time.Now()))(t)}
 	Check(t, yaml.UnmarshalStrict([]byte(shiftSpec), c.Spec))
+	c.Topology.PlacesFiles = true
 	c.Topology.Published = map[runtime.PortID]runtime.Address{plan.APIPort(): {Host: "api.invalid", Port: 6443}}
 	c.Inputs.IssuerCAs = map[string][]byte{"sso": c.PKI.Trust(pki.ServingCA)}
 	c.Inputs.RegistryCAs = map[string][]byte{"registry.invalid": c.PKI.Trust(pki.ServingCA)}

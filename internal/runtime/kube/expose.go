@@ -22,6 +22,7 @@ func (r *Runtime) Expose(ctx context.Context, plane runtime.Plane, needs workloa
 	topology := workload.Topology{
 		MaxReplicas:  maxReplicas,
 		SizedVolumes: true,
+		PlacesFiles:  true,
 		BindIP:       "0.0.0.0",
 		Internal:     addresses{},
 		Replica:      addresses{},

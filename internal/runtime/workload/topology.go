@@ -65,6 +65,8 @@ type Topology struct {
 	MaxReplicas int
 	// SizedVolumes says that a volume holds no more than was asked for.
 	SizedVolumes bool
+	// PlacesFiles says that a process finds its FixedFiles.
+	PlacesFiles bool
 	// BindIP is the address that processes listen on.
 	BindIP string
 	// Internal has the address at which the control plane's own parts, and Hangar, reach each port.

@@ -40,7 +40,7 @@ func TestUpstreamFilesHoweverTheyAreSaved(t *testing.T) {
 	const noImage, tables = "spec.release.image", "kind"
 	aws := []string{
 		"spec.configuration.proxy.httpProxy", "spec.configuration.proxy.httpsProxy", "spec.infraID", "spec.issuerURL",
-		noImage, "spec.secretEncryption.kms.aws.activeKey.arn", "metadata.name", noImage,
+		noImage, "spec.secretEncryption.kms.aws.activeKey.arn", "spec.secretEncryption.kms.aws.auth.awsKms", "metadata.name", noImage,
 	}
 	want := map[string][]string{
 		"none-minimal.yaml":       {noImage, noImage},
