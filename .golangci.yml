@@ -34,6 +34,10 @@ linters:
           files: ["**/internal/bootstrap/**", "!$test"]
           deny:
             - &cli {pkg: github.com/hangar-project/hangar/internal/cli, desc: it is a higher layer}
+        console:
+          list-mode: lax
+          files: ["**/internal/console/**", "!$test"]
+          deny: [*cli]
         operator:
           list-mode: lax
           files: ["**/internal/operator/**", "!$test"]
@@ -50,7 +54,7 @@ linters:
           ]
         validation:
           list-mode: lax
-          files: ["**/internal/validation/**", "!$test"]
+          files: ["**/internal/validation/**", "**/internal/fleet/**", "!$test"]
           deny: [
             *cli, *bootstrap, *operator,
             &controller {pkg: github.com/hangar-project/hangar/internal/controller, desc: it is a higher layer},

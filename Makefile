@@ -45,16 +45,17 @@ lab-programs: programs
 check-programs:
 	hack/install-test-programs "$(HANGAR_TEST_PROGRAMS)" checks
 
-lab: ## Install containerd and the rest of what the labs need; takes root and apt-get
+lab: ## Install containerd, Chromium and the rest of what the labs need; takes root and apt-get
 	test/lab/worker-lab.sh install
 	test/lab/openstack-lab.sh install
+	command -v chromium || { apt-get -qq update && DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends chromium fonts-dejavu-core; }
 
 # This is `go test`, and ends with a list of what was skipped and why.
 GO_TEST = "$(HANGAR_TEST_PROGRAMS)/bin/gotestsum" --format-hide-empty-pkg --format=pkgname --
 # The slowest come first, so that none is left to run alone at the end.
 UNIT = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' \
 	./internal/controller/nodepool ./internal/runtime/kube ./internal/controller/... ./internal/guest/... \
-	./api/... ./cmd/... ./config/... ./internal/...)
+	./api/... ./cmd/... ./config/... ./internal/... ./pkg/...)
 # Linking the tests takes as long as running them, and go test skips it only for a binary that it finds at -o.
 # So no two of these packages may have the same name.
 KEEP_BINARIES = -ldflags='-s -w' -o 'bin/tests$(findstring -race,$(UNIT_FLAGS))/'

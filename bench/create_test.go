@@ -53,15 +53,15 @@ func BenchmarkCreate(b *testing.B) {
 		}
 		pooled.OK(b, "destroy", "cluster", name)
 	}
-	// The first round fills the page cache.
+	// The first round fills the page cache, and leaves the prepared data.
 	drawChart(b, "../docs/create.svg", "Seconds to a usable cluster: the median, and a tick at p95", []bar{
 		{"Hangar, from a standby", warm[1:], true}, {"Hangar, cold", cold[1:], true}, {"The programs bare, tuned", tuned[1:], false},
 		{"The programs bare, on upstream's defaults", defaults[1:], false}, {"envtest, which has no controllers", envtests[1:], false},
 	})
-	fmt.Printf("\n%-60s %s\n", "envtest, to its return", envtests[1:])
-	Compare(b, "create cluster, cold", cold[1:], "the same programs and flags, started bare", tuned[1:], 1.15)
+	Compare(b, "create cluster, cold", cold[1:], "the same programs and flags, started bare", tuned[1:], 0.75)
+	Compare(b, "create cluster, cold", cold[1:], "envtest, to its return", envtests[1:], 1)
 	Compare(b, "create cluster, cold", cold[1:], "those programs on upstream's defaults", defaults[1:], 1)
-	Compare(b, "create cluster, from a standby", warm[1:], "the same programs and flags, started bare", tuned[1:], 0.15)
+	Compare(b, "create cluster, from a standby", warm[1:], "the same programs and flags, started bare", tuned[1:], 0.1)
 }
 
 // BenchmarkWake times kubectl on a sleeping cluster, and a bare restart up to the gate that Hangar waits for, then kubectl.

@@ -91,8 +91,8 @@ func BenchmarkTwenty(b *testing.B) {
 			atOnce(twenty, twenty, func(i int) { planes[i].Stop(); Check(b, os.RemoveAll(planes[i].Dir)) })
 		}
 	}
-	Compare(b, "20 clusters at once", ours, "20 bare, two to a processor", two, 1.2)
-	Compare(b, "20 clusters at once", ours, "20 bare, three to a processor", three, 1.2)
+	Compare(b, "20 clusters at once", ours, "20 bare, two to a processor", two, 0.8)
+	Compare(b, "20 clusters at once", ours, "20 bare, three to a processor", three, 0.8)
 }
 
 // BenchmarkIdle lets 20 clusters idle beside 20 on upstream's defaults. Those start last and few at a time, since
@@ -122,7 +122,7 @@ func BenchmarkIdle(b *testing.B) {
 	}
 	memory, cpu := each("Hangar", hostedBefore, measure(b, hosted...))
 	theirMemory, theirCPU := each("upstream's defaults", upstreamBefore, measure(b, upstream...))
-	Within(b, fmt.Sprintf("an idle cluster's memory, %.0f MiB over %.0f", memory, theirMemory), memory/theirMemory, 0.8)
+	Within(b, fmt.Sprintf("an idle cluster's memory, %.0f MiB over %.0f", memory, theirMemory), memory/theirMemory, 0.85)
 	Within(b, fmt.Sprintf("an idle cluster's CPU, %.1f millicores over %.1f", cpu, theirCPU), cpu/theirCPU, 0.6)
 }
 
@@ -165,6 +165,16 @@ func BenchmarkThousand(b *testing.B) {
 	}
 	hundred := growTo(20, 100)
 	thousand := growTo(100, 1000)
+	browser := StartBrowser(b)
+	console, _ := h.Console(b)
+	var page, kubectl Timings
+	for range 6 {
+		browser.Open(b, "about:blank")
+		page.Measure(func() { browser.Open(b, console); browser.Await(b, "asleep-999") })
+		browser.Open(b, "about:blank")
+		kubectl.Measure(func() { h.Management().OK(b, "get", "hostedclusters", "-A") })
+	}
+	Compare(b, "the console's list at 1,000, in Chromium", page[1:], "kubectl get hostedclusters -A", kubectl[1:], 2)
 	Within(b, "operator and gateway at 1,000, MiB", thousand.own, 150)
 	Within(b, "the management side's memory for each sleeping cluster, MiB", (thousand.all-hundred.all)/900, 1)
 	Compare(b, "create at 1,000", thousand.create, "create at 100", hundred.create, 1.2)

@@ -97,7 +97,7 @@ func BenchmarkFirstPod(b *testing.B) {
 		plane.Stop()
 	}
 	// The first round fills the store.
-	Compare(b, "create cluster --nodes 1, to a running pod", ours[1:], "the bare programs, containerd and kubelet", theirs[1:], 1.2)
+	Compare(b, "create cluster --nodes 1, to a running pod", ours[1:], "the bare programs, containerd and kubelet", theirs[1:], 1)
 }
 
 // bareNodeFiles returns a directory with all that a lab machine needs to be a node.

@@ -1093,6 +1093,12 @@ spec:
                           rule: duration(self) >= duration('1m') && duration(self)
                             <= duration('43800h')
                     type: object
+                  cloneFrom:
+                    description: |-
+                      A HostedCluster in this namespace, with a copy of whose objects a new cluster starts. Once it has, the field has no
+                      further effect.
+                    maxLength: 253
+                    type: string
                   cloudController:
                     description: Disabled keeps Hangar from running the platform's
                       cloud controller, as when the cluster has one of your own.
@@ -2656,9 +2662,17 @@ spec:
                           take up.
                         type: string
                     type: object
+                  lastBackup:
+                    description: When the newest backup that has a Backup was taken.
+                    format: date-time
+                    type: string
                   namespace:
                     description: The namespace of the HostedControlPlane and its keys.
                     type: string
+                  nodes:
+                    description: How many nodes its pools have.
+                    format: int32
+                    type: integer
                   operation:
                     description: The operation that holds the control plane's lock,
                       if any.

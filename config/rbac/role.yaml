@@ -191,6 +191,7 @@ rules:
   - backups/status
   - clientcertificates/status
   - machines/status
+  - rollouts/status
   verbs:
   - patch
   - update
@@ -205,6 +206,14 @@ rules:
   - list
   - patch
   - update
+  - watch
+- apiGroups:
+  - hangar.dev
+  resources:
+  - rollouts
+  verbs:
+  - get
+  - list
   - watch
 - apiGroups:
   - hypershift.openshift.io
@@ -282,6 +291,32 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - hangar-log-reader
+  resources:
+  - clusterroles
+  verbs:
+  - bind
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - rolebindings
+  verbs:
+  - create
+  - get
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - hangar-log-reader
+  resources:
+  - rolebindings
+  verbs:
+  - delete
+  - update
 - apiGroups:
   - route.openshift.io
   resources:

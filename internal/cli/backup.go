@@ -18,6 +18,7 @@ import (
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/bootstrap/install"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
@@ -37,7 +38,8 @@ func backupCommand() *cobra.Command {
 		Short: "Back up a cluster, and print where the archive is",
 		Long: `Write one archive with a cluster's data, its keys and the objects that declare it, and print where that is.
 It appears only once it is complete, and nothing is overwritten. What the flags leave out comes from the
-cluster's spec.hangar.backup. If neither names a recipient, the archive is encrypted to the management
+cluster's spec.hangar.backup, or else from the management side's --backup-to.
+If neither names a recipient, the archive is encrypted to the management
 side's default recipients and to your own backup key.`,
 		Example: "  hangar backup demo --to demo.hangar\n" +
 			"  hangar backup demo --to s3://my-bucket/clusters/ --age-recipient age1...",
@@ -53,7 +55,7 @@ side's default recipients and to your own backup key.`,
 	cmd.Flags().BoolVar(&o.unencrypted, "unencrypted", false, "write the archive unencrypted, with the cluster's keys and data")
 	cmd.MarkFlagsMutuallyExclusive("age-recipient", "unencrypted")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "the longest time to wait (0 means no limit)")
-	return cmd
+	return withSelector(cmd, &o.target)
 }
 
 func (o *backupOptions) run(cmd *cobra.Command, args []string) error {
@@ -69,11 +71,8 @@ func (o *backupOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	secrets := &temporarySecrets{m: m}
 	defer secrets.deleteAll(ctx)
-	target, err := o.destination(ctx, hc, secrets)
+	target, err := o.chooseTarget(ctx, hc, secrets, p)
 	if err != nil {
-		return err
-	}
-	if err := o.chooseRecipients(ctx, m, &target, p); err != nil {
 		return err
 	}
 	var stored backup.Stored
@@ -94,6 +93,22 @@ func (o *backupOptions) run(cmd *cobra.Command, args []string) error {
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+func (o *backupOptions) chooseTarget(
+	ctx context.Context, hc *v1beta1.HostedCluster, secrets *temporarySecrets, p *progress,
+) (target v1beta1.BackupTarget, err error) {
+	recipients, defaults, err := secrets.m.backupDefaults(ctx)
+	if err != nil {
+		return target, err
+	}
+	if defaults.To != "" && hc.Spec.Hangar.Backup == nil && o.to+o.credentials == "" && o.recipients == nil && !o.unencrypted {
+		return v1beta1.BackupTarget{To: defaults.To}, nil
+	}
+	if target, err = o.destination(ctx, hc, secrets); err == nil {
+		err = o.chooseRecipients(recipients, &target, p)
+	}
+	return target, err
+}
 
 func (o *backupOptions) destination(
 	ctx context.Context, hc *v1beta1.HostedCluster, secrets *temporarySecrets,
@@ -120,7 +135,7 @@ func (o *backupOptions) destination(
 }
 
 // chooseRecipients decides who can read the archive. If neither the flags nor the spec say, the caller can too.
-func (o *backupOptions) chooseRecipients(ctx context.Context, m *management, target *v1beta1.BackupTarget, p *progress) error {
+func (o *backupOptions) chooseRecipients(defaults backup.DefaultRecipients, target *v1beta1.BackupTarget, p *progress) error {
 	if len(o.recipients) > 0 || o.unencrypted {
 		target.AgeRecipients = o.recipients
 		target.Unencrypted = o.unencrypted
@@ -130,10 +145,6 @@ func (o *backupOptions) chooseRecipients(ctx context.Context, m *management, tar
 	target.Unencrypted = target.Unencrypted && o.to == ""
 	if target.Unencrypted || len(target.AgeRecipients) > 0 {
 		return nil
-	}
-	defaults, err := m.defaultRecipients(ctx)
-	if err != nil {
-		return err
 	}
 	target.AgeRecipients = defaults.Keys
 	if defaults.Given {
@@ -160,7 +171,7 @@ func (o *backupOptions) take(
 		ObjectMeta: metav1.ObjectMeta{Namespace: hc.Namespace, GenerateName: hc.Name + "-"},
 		Spec:       hangarv1.BackupSpec{ClusterName: hc.Name, BackupTarget: target},
 	}
-	if hc.Status.Hangar.FirstAvailable.IsZero() && current(hc, v1beta1.Degraded, metav1.ConditionTrue) != nil {
+	if hc.Status.Hangar.FirstAvailable.IsZero() && fleet.Current(hc, v1beta1.Degraded, metav1.ConditionTrue) != nil {
 		return stored, nil, fmt.Errorf("it has never been available\n  `hangar status %s` says why", nameArgs(hc))
 	}
 	if err := m.Create(ctx, b); err != nil {

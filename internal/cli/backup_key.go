@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/hangar-project/hangar/internal/bootstrap/embedded"
-	"github.com/hangar-project/hangar/internal/bootstrap/install"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 )
 
@@ -116,17 +113,4 @@ func ensureInstallKey(to *backup.DefaultRecipients, p *progress) {
 			"  get it from whoever first ran `hangar install`, or name all recipients with --backup-recipient",
 			strings.Join(to.Keys, ", "))
 	}
-}
-
-// defaultRecipients returns none to a user who may not read the management side's settings.
-func (m *management) defaultRecipients(ctx context.Context) (backup.DefaultRecipients, error) {
-	if m.home != "" {
-		settings, err := embedded.ReadSettings(m.home)
-		return settings.Policy.BackupRecipients, err
-	}
-	settings, err := install.ReadSettings(ctx, m)
-	if lacksRights(err) {
-		return backup.DefaultRecipients{}, nil
-	}
-	return settings.BackupRecipients, m.explain(err)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 	"github.com/hangar-project/hangar/internal/nodepool/configclient"
 	"github.com/hangar-project/hangar/internal/nodepool/ignition"
@@ -92,13 +93,13 @@ and at most 2 after the pool's configuration changes.`,
 // userData waits for a new pool, or a changed one, to have some.
 func (m *management) userData(ctx context.Context, pool *v1beta1.NodePool, p *progress) (*corev1.Secret, error) {
 	pool, err := m.awaitPool(ctx, pool, time.Minute, p, func(now *v1beta1.NodePool) bool {
-		release := poolCondition(now, v1beta1.ValidReleaseImage).Status
+		release := fleet.PoolCondition(now, v1beta1.ValidReleaseImage).Status
 		return now.Status.Hangar.UserData != nil && (release == metav1.ConditionTrue || release == metav1.ConditionFalse)
 	})
 	if err != nil {
 		return nil, err
 	}
-	if fault := poolError(pool); fault != nil {
+	if fault := fleet.PoolError(pool); fault != nil {
 		p.warn("machines get the last configuration that was valid: %v", fault)
 	}
 	var secret corev1.Secret

@@ -4,21 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
 type destroyOptions struct {
 	target
-	infraID, selector       string
+	fleetFlags
+	infraID                 string
 	ignoreAbsent, keep, all bool
 	grace                   time.Duration
 }
@@ -30,7 +30,8 @@ func destroyClusterCommand() *cobra.Command {
 		Aliases: []string{"clusters"},
 		Short:   "Remove a cluster, with its data",
 		Long: `Remove a cluster, its data, its NodePools, and the Secrets, servers and networks that were made for it, and
-wait until they are gone. Its backups stay. If this is interrupted, the operator still finishes.`,
+wait until they are gone. Its backups stay. If this is interrupted, the operator still finishes.
+With --selector or --all it asks first, if it has a terminal.`,
 		Example:           "  hangar destroy cluster demo\n  hangar destroy cluster -l ci-run=1234",
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: o.completeNames,
@@ -38,8 +39,7 @@ wait until they are gone. Its backups stay. If this is interrupted, the operator
 	}
 	o.addFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&o.selector, "selector", "l", "",
-		"in place of a name: all the namespace's clusters with these labels, of which there may be none")
+	o.addTo(flags)
 	flags.BoolVar(&o.all, "all", false, "in place of a name: all the namespace's clusters")
 	flags.BoolVar(&o.ignoreAbsent, "ignore-not-found", false, "succeed if there is no such cluster")
 	flags.StringVar(&o.infraID, "infra-id", "", "destroy the cluster only if it has this infraID")
@@ -65,6 +65,12 @@ func (o *destroyOptions) run(cmd *cobra.Command, args []string) error {
 	if len(clusters) == 0 && failures == nil {
 		p.done("there is no such cluster")
 	}
+	if len(clusters) > 0 && o.name == "" {
+		o.yes = o.yes || !isInteractive(cmd) && !o.allNamespaces
+		if err := o.confirm(cmd, overview(clusters)); err != nil {
+			return err
+		}
+	}
 	// All are asked to go before any is waited for, and one that may not go holds up no other.
 	var going []v1beta1.HostedCluster
 	for _, hc := range clusters {
@@ -85,9 +91,9 @@ func (o *destroyOptions) choose(cmd *cobra.Command, args []string) (*management,
 		if len(args) > 0 || o.name != "" || cmd.Flags().Changed("selector") {
 			return nil, nil, misuse("give --all, a name or --selector, and only one")
 		}
-		return o.clusters(cmd.Context(), false)
+		return o.target.clusters(cmd.Context(), o.allNamespaces)
 	}
-	if !cmd.Flags().Changed("selector") {
+	if !cmd.Flags().Changed("selector") && !o.allNamespaces {
 		m, hc, err := o.cluster(cmd.Context(), args)
 		if errors.Is(err, errNoCluster) && o.ignoreAbsent {
 			return nil, nil, nil
@@ -97,20 +103,7 @@ func (o *destroyOptions) choose(cmd *cobra.Command, args []string) (*management,
 		}
 		return m, []v1beta1.HostedCluster{*hc}, nil
 	}
-	selector, err := labels.Parse(o.selector)
-	if err != nil {
-		return nil, nil, misuse("--selector: %w", err)
-	}
-	if selector.Empty() {
-		return nil, nil, misuse("--selector: it is empty, and would pick every cluster")
-	}
-	if len(args) > 0 || o.name != "" {
-		return nil, nil, misuse("give a name or --selector, not both")
-	}
-	m, all, err := o.clusters(cmd.Context(), false)
-	return m, slices.DeleteFunc(all, func(hc v1beta1.HostedCluster) bool {
-		return !selector.Matches(labels.Set(hc.Labels))
-	}), err
+	return o.fleetFlags.clusters(cmd, &o.target, args)
 }
 
 func (o *destroyOptions) remove(ctx context.Context, m *management, hc *v1beta1.HostedCluster) error {
@@ -142,11 +135,11 @@ func (o *destroyOptions) await(ctx context.Context, m *management, hc *v1beta1.H
 		if now == nil {
 			return true, nil
 		}
-		c := current(now, v1beta1.Degraded, metav1.ConditionTrue)
+		c := fleet.Current(now, v1beta1.Degraded, metav1.ConditionTrue)
 		if c != nil && (c.Reason == v1beta1.ReasonBackupFailed || !o.keep && c.Reason == v1beta1.ReasonInvalidCredentials) {
 			return false, errors.New(problem.Unfold(c.Message))
 		}
-		_, waiting = summarize(now)
+		_, waiting = fleet.Summarize(now)
 		lastBackup = now.Status.Hangar.FinalBackup
 		p.step(hc.Name + ": " + waiting)
 		return false, nil

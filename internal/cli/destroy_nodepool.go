@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/fleet"
 )
 
 func destroyNodePoolCommand() *cobra.Command {
@@ -43,7 +44,7 @@ deleted. On a machine of your own, "hangar leave" cleans up.`,
 			}
 			err = follow(ctx, m, pool, &v1beta1.NodePoolList{}, timeout, func(now *v1beta1.NodePool) (bool, error) {
 				if now != nil {
-					waiting = cmp.Or(poolCondition(now, v1beta1.Ready).Message, waiting)
+					waiting = cmp.Or(fleet.PoolCondition(now, v1beta1.Ready).Message, waiting)
 					p.step(pool.Name + ": " + waiting)
 				}
 				return now == nil, nil

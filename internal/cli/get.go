@@ -6,44 +6,30 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/standby"
+	"github.com/hangar-project/hangar/internal/daemon/home"
+	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
-
-type getOptions struct {
-	target
-	allNamespaces bool
-	output        format
-}
-
-// A listing is some objects, and a table.
-type listing struct {
-	heading []string
-	objects []client.Object
-	rows    []row
-}
-
-type row struct {
-	of    metav1.Object
-	cells []string
-}
 
 func getCommand() *cobra.Command {
 	machines := getKindCommand("machines", []string{"machine"}, (*getOptions).listMachines)
 	machines.Use = "machines [POOL]"
 	machines.Short = "List the machines that Hangar has made; with -o, their NodePools"
-	return group("get", "List clusters, node pools, machines or backups",
+	return group("get", "List clusters, node pools, machines, backups, rollouts or standbys",
 		getKindCommand("clusters", []string{"cluster", "hostedclusters", "hostedcluster", "hc"}, (*getOptions).listClusters),
 		getKindCommand("nodepools", []string{"nodepool", "np"}, (*getOptions).listPools),
 		machines, getBackupsCommand(),
+		getKindCommand("rollouts", []string{"rollout"}, (*getOptions).listRollouts),
+		getStandbysCommand(),
 	)
 }
 
@@ -58,52 +44,11 @@ func getKindCommand(kind string, aliases []string, list func(*getOptions, contex
 			if err := o.takeName(args, false); err != nil {
 				return err
 			}
-			found, err := list(o, cmd.Context())
-			if err != nil {
-				return err
-			}
-			return o.print(cmd, kind, found)
+			return o.show(cmd, kind, func(ctx context.Context) (listing, error) { return list(o, ctx) })
 		},
 	}
 	o.addGetFlags(cmd)
 	return cmd
-}
-
-func (o *getOptions) addGetFlags(cmd *cobra.Command) {
-	o.addFlags(cmd)
-	o.output.addFlag(cmd)
-	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
-}
-
-func (o *getOptions) print(cmd *cobra.Command, kind string, found listing) error {
-	if o.output != "" {
-		if err := prepareForOutput(found.objects...); err != nil {
-			return err
-		}
-		return o.output.print(cmd.OutOrStdout(), struct {
-			metav1.TypeMeta `json:",inline"`
-			Metadata        metav1.ListMeta `json:"metadata"`
-			Items           []client.Object `json:"items"`
-		}{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: append([]client.Object{}, found.objects...)})
-	}
-	if len(found.objects) == 0 {
-		if !o.allNamespaces {
-			kind += " in the namespace " + o.namespace
-		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "no %s\n", kind)
-		return nil
-	}
-	table := [][]string{append([]string{"NAMESPACE", "NAME", "AGE"}, found.heading...)}
-	for _, r := range found.rows {
-		age := duration.HumanDuration(time.Since(r.of.GetCreationTimestamp().Time))
-		table = append(table, append([]string{r.of.GetNamespace(), r.of.GetName(), age}, r.cells...))
-	}
-	for i := range table {
-		if !o.allNamespaces {
-			table[i] = table[i][1:]
-		}
-	}
-	return printTable(cmd.OutOrStdout(), table)
 }
 
 // list fills a list with the object that the target names, or with all.
@@ -117,6 +62,9 @@ func (t *target) list(ctx context.Context, list client.ObjectList, allNamespaces
 	if !allNamespaces {
 		match = append(match, client.InNamespace(t.namespace))
 		where = "the namespace " + t.namespace
+	}
+	if t.labels != nil {
+		match = append(match, client.MatchingLabelsSelector{Selector: t.labels})
 	}
 	if t.name != "" {
 		match = append(match, client.MatchingFields{"metadata.name": t.name})
@@ -137,23 +85,69 @@ func (t *target) clusters(ctx context.Context, allNamespaces bool) (*management,
 }
 
 func (o *getOptions) listClusters(ctx context.Context) (listing, error) {
-	_, clusters, err := o.clusters(ctx, o.allNamespaces)
-	found := listing{heading: []string{"VERSION", "STATE", "ENDPOINT", "MESSAGE"}}
-	for _, hc := range clusters {
-		state, message := summarize(&hc)
+	var clusters v1beta1.HostedClusterList
+	_, err := o.list(ctx, &clusters, o.allNamespaces, "cluster")
+	found := listing{
+		source:  &clusters,
+		heading: []string{"VERSION", "STATE", "ENDPOINT", "NODES", "BACKUP", "MESSAGE"},
+		wide:    []string{"PLATFORM", "RELEASE"},
+	}
+	for _, hc := range clusters.Items {
+		state, message := fleet.Summarize(&hc)
 		headline, _, _ := strings.Cut(message, "\n")
 		found.objects = append(found.objects, &hc)
+		found.rows = append(found.rows, row{&hc, []string{
+			cmp.Or(fleet.Version(&hc), "-"), state, cmp.Or(endpoint(&hc), "-"), fmt.Sprint(hc.Status.Hangar.Nodes),
+			fleet.Age(hc.Status.Hangar.LastBackup), headline,
+		}, []string{string(hc.Spec.Platform.Type), hc.Spec.Release.Image}})
+	}
+	return found, err
+}
+
+func (o *getOptions) listRollouts(ctx context.Context) (listing, error) {
+	var rollouts hangarv1.RolloutList
+	_, err := o.list(ctx, &rollouts, true, "rollout")
+	found := listing{source: &rollouts, clusterWide: true, heading: []string{"RELEASE", "PHASE", "MESSAGE"}, wide: []string{"SELECTOR"}}
+	for _, r := range rollouts.Items {
+		found.objects = append(found.objects, &r)
 		found.rows = append(found.rows, row{
-			&hc, []string{cmp.Or(versionOf(&hc), "-"), state, cmp.Or(endpoint(&hc), "-"), headline},
+			&r, []string{r.Spec.Release, string(r.Status.Phase), r.Status.Message}, []string{metav1.FormatLabelSelector(&r.Spec.Selector)},
 		})
 	}
 	return found, err
 }
 
+func getStandbysCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "standbys",
+		Aliases: []string{"standby"},
+		Short:   "List the control planes that the embedded side keeps started for new clusters",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			h, err := home.FromEnv()
+			if err != nil {
+				return err
+			}
+			all, err := standby.List(h)
+			if len(all) == 0 {
+				fmt.Fprintln(cmd.ErrOrStderr(), "no standbys")
+				return err
+			}
+			table := [][]string{{"ID", "AGE", "VERSION", "STATE"}}
+			for _, s := range all {
+				table = append(table, []string{s.ID, fleet.Age(metav1.NewTime(s.Born)), s.Version, s.State})
+			}
+			return cmp.Or(printTable(cmd.OutOrStdout(), table), err)
+		},
+	}
+}
+
 func (o *getOptions) listPools(ctx context.Context) (listing, error) {
 	var pools v1beta1.NodePoolList
 	_, err := o.list(ctx, &pools, o.allNamespaces, "nodepool")
-	found := listing{heading: []string{"CLUSTER", "DESIRED", "CURRENT", "VERSION", "MESSAGE"}}
+	found := listing{
+		source: &pools, heading: []string{"CLUSTER", "DESIRED", "CURRENT", "VERSION", "MESSAGE"}, wide: []string{"PLATFORM", "RELEASE"},
+	}
 	for _, pool := range pools.Items {
 		desired, message := "-", ""
 		if size := cmp.Or(pool.Spec.Replicas, pool.Status.Hangar.Size); size != nil {
@@ -167,20 +161,10 @@ func (o *getOptions) listPools(ctx context.Context) (listing, error) {
 			&pool, []string{
 				pool.Spec.ClusterName, desired, strconv.Itoa(int(pool.Status.Replicas)),
 				cmp.Or(pool.Status.Version, "-"), message,
-			},
+			}, []string{string(pool.Spec.Platform.Type), pool.Spec.Release.Image},
 		})
 	}
 	return found, err
-}
-
-func versionOf(hc *v1beta1.HostedCluster) string {
-	if running := hc.Status.Hangar.Running; running != nil {
-		return running.Release.Version
-	}
-	if version := hc.Status.ControlPlaneVersion; version != nil {
-		return version.Desired.Version
-	}
-	return ""
 }
 
 func endpoint(hc *v1beta1.HostedCluster) string {

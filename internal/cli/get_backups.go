@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -41,11 +39,7 @@ With --from, list the archives in a place instead, which takes no management sid
 			if cmd.Flags().Changed("from") {
 				return o.printStored(cmd)
 			}
-			found, err := o.listRecords(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return o.print(cmd, "backups", found)
+			return o.show(cmd, "backups", o.listRecords)
 		},
 	}
 	o.addGetFlags(cmd)
@@ -62,7 +56,7 @@ func (o *getBackupsOptions) listRecords(ctx context.Context) (listing, error) {
 	slices.SortStableFunc(list.Items, func(a, b hangarv1.Backup) int {
 		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 	})
-	found := listing{heading: []string{"CLUSTER", "SIZE", "MESSAGE"}}
+	found := listing{source: &list, heading: []string{"CLUSTER", "SIZE", "MESSAGE"}, wide: []string{"VERSION"}}
 	for _, b := range list.Items {
 		if o.name != "" && b.Spec.ClusterName != o.name {
 			continue
@@ -75,12 +69,15 @@ func (o *getBackupsOptions) listRecords(ctx context.Context) (listing, error) {
 			}
 		}
 		found.objects = append(found.objects, &b)
-		found.rows = append(found.rows, row{&b, []string{b.Spec.ClusterName, bytes, message}})
+		found.rows = append(found.rows, row{&b, []string{b.Spec.ClusterName, bytes, message}, []string{b.Status.Version}})
 	}
 	return found, err
 }
 
 func (o *getBackupsOptions) printStored(cmd *cobra.Command) error {
+	if o.watch || o.selector != "" || o.sortBy != "" {
+		return misuse("--watch, --selector and --sort-by are for Backups on record, and not for --from")
+	}
 	name, err := absoluteLocation("--from", o.from)
 	if err != nil {
 		return err
@@ -99,7 +96,7 @@ func (o *getBackupsOptions) printStored(cmd *cobra.Command) error {
 	found = slices.DeleteFunc(found, func(b backup.Stored) bool {
 		return o.name != "" && b.Cluster != o.name || cmd.Flags().Changed("namespace") && b.Namespace != o.namespace
 	})
-	if o.output != "" {
+	if o.output.format != "" {
 		return o.output.print(cmd.OutOrStdout(), struct {
 			Items []backup.Stored `json:"items"`
 		}{append([]backup.Stored{}, found...)})
@@ -110,13 +107,9 @@ func (o *getBackupsOptions) printStored(cmd *cobra.Command) error {
 	}
 	table := [][]string{{"CLUSTER", "TAKEN", "VERSION", "SIZE", "ENCRYPTED", "URL"}}
 	for _, b := range found {
-		row := []string{
+		table = append(table, []string{
 			b.Source(), b.Taken.Format(time.RFC3339), b.Version, size(b.Size), strconv.FormatBool(b.Encrypted), b.URL,
-		}
-		for i, cell := range row { // whoever can write there chose these
-			row[i] = strings.Join(strings.FieldsFunc(cell, unicode.IsControl), "?")
-		}
-		table = append(table, row)
+		})
 	}
 	return printTable(cmd.OutOrStdout(), table)
 }

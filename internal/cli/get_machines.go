@@ -14,7 +14,7 @@ import (
 func (o *getOptions) listMachines(ctx context.Context) (listing, error) {
 	var pools v1beta1.NodePoolList
 	_, err := o.list(ctx, &pools, o.allNamespaces, "nodepool")
-	found := listing{heading: []string{"POOL", "PHASE", "ADDRESSES", "MESSAGE"}}
+	found := listing{source: &pools, heading: []string{"POOL", "PHASE", "ADDRESSES", "MESSAGE"}, wide: []string{"CLUSTER"}}
 	for _, pool := range pools.Items {
 		if len(pool.Status.Hangar.Machines) > 0 {
 			found.objects = append(found.objects, &pool)
@@ -26,8 +26,8 @@ func (o *getOptions) listMachines(ctx context.Context) (listing, error) {
 				message = "is outdated"
 			}
 			found.rows = append(found.rows, row{
-				&metav1.ObjectMeta{Namespace: pool.Namespace, Name: m.Name, CreationTimestamp: m.Created},
-				[]string{pool.Name, string(m.Phase), cmp.Or(addresses, "-"), message},
+				&metav1.ObjectMeta{Namespace: pool.Namespace, Name: m.Name, CreationTimestamp: m.Created, Labels: pool.Labels},
+				[]string{pool.Name, string(m.Phase), cmp.Or(addresses, "-"), message}, []string{pool.Spec.ClusterName},
 			})
 		}
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/hangar-project/hangar/internal/daemon/gateway"
 	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/release/registry"
+	"github.com/hangar-project/hangar/internal/runtime/kube"
 )
 
 // installFlags are the settings of an installation. Each is remembered until it is given again.
@@ -23,6 +25,7 @@ type installFlags struct {
 	private, allowed []string
 	egress           cidrList
 	recipients       recipientsFlag
+	backups          backupDefaultFlags
 	probe, readdress bool
 }
 
@@ -31,6 +34,7 @@ func (f *installFlags) addSettings(cmd *cobra.Command) {
 	f.flags.StringSliceVar(&f.allowed, "allowed-releases", nil,
 		"the releases that clusters may run: builtin, builtin:VERSION, registries, repositories, or images by digest")
 	f.recipients.addTo(f.flags)
+	f.backups.addTo(f.flags)
 	f.flags.StringVar(&f.given.PriorityClass, "control-plane-priority-class", "",
 		"the PriorityClass of control planes' pods, apart from etcd (default: one that evicts nothing)")
 	f.flags.Var(&f.egress, egressFlag, "the ranges that a cluster's spec.hangar.egress may name (default: none)")
@@ -88,10 +92,11 @@ func (f *installFlags) change(s *install.Settings) (err error) {
 			return misuse("--private-cidrs: %w", err)
 		}
 	}
-	if err := f.recipients.check(); err != nil {
+	if err := cmp.Or(f.recipients.check(), f.backups.check(kube.Capabilities())); err != nil {
 		return err
 	}
 	f.recipients.apply(&s.BackupRecipients)
+	f.backups.apply(&s.BackupDefaults)
 	if has("control-plane-priority-class") {
 		s.PriorityClass = f.given.PriorityClass
 	}

@@ -109,7 +109,7 @@ func internalCommand() *cobra.Command {
 			serverLog(cmd)
 			return konnectivity.RunAgent(args)
 		}},
-		printLogCommand(), signTokenCommand(), releaseLease, internalLocalCommand(),
+		printLogCommand(), signTokenCommand(), releaseLease, internalLocalCommand(), testClusterCommand(),
 		process("supervisor", func(ctx context.Context, h home.Home, _ *slog.Logger) error {
 			return embedded.RunSupervisor(ctx, h)
 		}),

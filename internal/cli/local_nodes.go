@@ -15,6 +15,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/daemon/localnode"
+	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/platform"
 	"github.com/hangar-project/hangar/internal/platform/supported"
 	"github.com/hangar-project/hangar/internal/validation"
@@ -97,7 +98,7 @@ func (m *management) ensureLocalPool(ctx context.Context, hc *v1beta1.HostedClus
 func (m *management) awaitNodes(ctx context.Context, pool *v1beta1.NodePool, timeout time.Duration, p *progress) error {
 	pool, err := m.awaitPool(ctx, pool, timeout, p, func(now *v1beta1.NodePool) bool {
 		outdated := slices.ContainsFunc(now.Status.Hangar.Machines, func(m v1beta1.MachineStatus) bool { return m.Outdated })
-		return poolCondition(now, v1beta1.AllMachinesReady).Status == metav1.ConditionTrue &&
+		return fleet.PoolCondition(now, v1beta1.AllMachinesReady).Status == metav1.ConditionTrue &&
 			now.Status.Replicas == now.Spec.Expected() && !outdated
 	})
 	if err == nil {

@@ -102,7 +102,8 @@ func (o *logsOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	if err = m.printLog(cmd.Context(), hc, o.LogOptions, cmd.OutOrStdout()); lacksRights(err) {
 		return fmt.Errorf("%w\n"+
-			"  a control plane's logs are for the management cluster's administrators; `hangar status` says what is wrong", err)
+			"  a control plane's logs take a RoleBinding to %s in its cluster's namespace, "+
+			"and its audit log is for the management cluster's administrators", err, install.TeamRole)
 	}
 	return err
 }

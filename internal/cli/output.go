@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"strings"
 	"text/tabwriter"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
@@ -69,9 +70,18 @@ func prepareForOutput(objects ...client.Object) error {
 func printTable(out io.Writer, rows [][]string) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	for _, row := range rows {
-		fmt.Fprintln(table, strings.Join(row, "\t"))
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = printable(cell)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	return table.Flush()
+}
+
+// printable keeps others' text from steering the terminal.
+func printable(text string) string {
+	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), "?")
 }
 
 // serverLog also takes what Kubernetes' libraries have to say, which a command would discard.

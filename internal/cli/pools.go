@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
@@ -39,39 +37,6 @@ func (t *target) pool(ctx context.Context, args []string) (*management, *v1beta1
 	return m, &pools.Items[0], nil
 }
 
-// poolCondition returns a condition if it is about the pool's present spec, and else the zero one.
-func poolCondition(pool *v1beta1.NodePool, kind string) metav1.Condition {
-	if c := meta.FindStatusCondition(pool.Status.Conditions, kind); c != nil && c.ObservedGeneration == pool.Generation {
-		return *c
-	}
-	return metav1.Condition{}
-}
-
-// poolError is what is wrong with a pool that waiting will not fix.
-func poolError(pool *v1beta1.NodePool) error {
-	for _, kind := range []string{
-		v1beta1.ValidPlatformConfig, v1beta1.ValidReleaseImage, v1beta1.ValidArchPlatform, v1beta1.SupportedVersionSkew,
-		v1beta1.ValidMachineConfig, v1beta1.ValidGeneratedPayload,
-	} {
-		if c := poolCondition(pool, kind); c.Status == metav1.ConditionFalse {
-			return errors.New(problem.Unfold(c.Message))
-		}
-	}
-	if c := poolCondition(pool, v1beta1.AllMachinesReady); slices.Contains([]string{
-		v1beta1.ReasonQuotaExceeded, v1beta1.ReasonMachineFailed, v1beta1.ReasonJoinTimeout,
-	}, c.Reason) {
-		return errors.New(problem.Unfold(c.Message))
-	}
-	if c := poolCondition(pool, v1beta1.UpdatingConfig); c.Reason == v1beta1.ReasonUpdateFailed {
-		return errors.New(problem.Unfold(c.Message))
-	}
-	if c := poolCondition(pool,
-		v1beta1.ReconciliationActive); c.Status == metav1.ConditionFalse && pool.Spec.PausedUntil.Endless() {
-		return errors.New(problem.Unfold(c.Message))
-	}
-	return nil
-}
-
 // awaitPool returns the pool once it is done, or fails as soon as it is known why it will not be.
 func (m *management) awaitPool(
 	ctx context.Context, pool *v1beta1.NodePool, timeout time.Duration, p *progress, done func(*v1beta1.NodePool) bool,
@@ -85,11 +50,11 @@ func (m *management) awaitPool(
 		if done(now) {
 			return true, nil
 		}
-		waiting = cmp.Or(poolCondition(now, v1beta1.Ready).Message, waiting)
+		waiting = cmp.Or(fleet.PoolCondition(now, v1beta1.Ready).Message, waiting)
 		p.step(now.Name + ": " + waiting)
-		return false, poolError(now)
+		return false, fleet.PoolError(now)
 	})
-	if err != nil && poolError(pool) == nil {
+	if err != nil && fleet.PoolError(pool) == nil {
 		err = fmt.Errorf("%w: %s", err, problem.Unfold(waiting))
 	}
 	if err != nil {

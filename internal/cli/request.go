@@ -80,7 +80,7 @@ func (r request) command() *cobra.Command {
 	t.addFlags(cmd)
 	cmd.Flags().BoolVar(&wait, "wait", true, "wait until it is done, and fail as soon as it is blocked")
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "the longest time to wait (0 means no limit)")
-	return cmd
+	return withSelector(cmd, &t)
 }
 
 // refreshKubeconfig keeps the file that `up --cluster` wrote, if it wrote one, in step with the cluster's keys.

@@ -17,6 +17,7 @@ import (
 	"github.com/hangar-project/hangar/internal/bootstrap/install"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
+	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/runtime/local"
 	"github.com/hangar-project/hangar/internal/validation"
@@ -28,6 +29,9 @@ type restoreOptions struct {
 	from, identityFile, fromCluster                     string
 	replace, render, renderSensitive, offline, takeOver bool
 	timeout                                             time.Duration
+	latest, all, yes                                    bool
+	// access is that of the management side's default place, if the backup is there.
+	access backup.Access
 }
 
 func restoreCommand() *cobra.Command {
@@ -43,7 +47,7 @@ own keys and clusterID, and no backup schedule.
 With --replace, a cluster that exists keeps its spec, and gets the backup's data and keys. Its old data is
 kept until the new serves, and is put back if that fails. Another cluster's backup takes --from-cluster too,
 and brings only its data.`,
-		Example: "  hangar restore --from demo.hangar\n" +
+		Example: "  hangar restore --from demo.hangar\n  hangar restore --all --from s3://my-bucket/clusters/\n" +
 			"  hangar restore demo --from s3://my-bucket/demo.hangar --age-identity key.txt --replace",
 		Args: cobra.MaximumNArgs(1),
 		RunE: o.run,
@@ -66,7 +70,14 @@ and brings only its data.`,
 	flags.BoolVar(&o.renderSensitive, "render-sensitive", false, "render the Secrets too")
 	flags.BoolVar(&o.offline, "offline", false, "skip the checks that need a registry; the operator still runs them")
 	flags.DurationVar(&o.timeout, "timeout", 0, "the longest time to wait (0 means no limit)")
-	_ = cmd.MarkFlagRequired("from")
+	flags.BoolVar(&o.latest, "latest", false,
+		"take the cluster's newest backup in the directory --from (default: the place that it is backed up to)")
+	flags.BoolVar(&o.all, "all", false, "restore the newest backup of each cluster there that does not exist")
+	flags.BoolVarP(&o.yes, "yes", "y", false, "with --all: do not ask first")
+	cmd.MarkFlagsOneRequired("from", "latest", "all")
+	for _, one := range []string{"replace", "name", "render", "render-sensitive"} {
+		cmd.MarkFlagsMutuallyExclusive("all", one)
+	}
 	return cmd
 }
 
@@ -108,7 +119,7 @@ func (o *restoreOptions) read(ctx context.Context, p *progress) (b opened, err e
 	if b.name, err = absoluteLocation("--from", o.from); err != nil {
 		return b, err
 	}
-	if b.place, b.access, err = o.open(ctx, &o.target, b.name); err != nil {
+	if b.place, b.access, err = o.openPlace(ctx, b.name); err != nil {
 		return b, err
 	}
 	p.step("checking " + b.place.String())
@@ -135,6 +146,14 @@ func (o *restoreOptions) run(cmd *cobra.Command, args []string) error {
 	defer p.stop()
 	if err := o.takeName(args, false); err != nil {
 		return err
+	}
+	if o.all {
+		return o.restoreAll(cmd, p)
+	}
+	if o.latest {
+		if err := o.findLatest(cmd, p); err != nil {
+			return err
+		}
 	}
 	b, err := o.read(ctx, p)
 	if err != nil {
@@ -287,7 +306,7 @@ func (o *restoreOptions) create(ctx context.Context, m *management, b *opened, p
 
 // restoreError is why the restore that a cluster's spec asks for was refused or undone, or nil.
 func restoreError(hc *v1beta1.HostedCluster) error {
-	c := current(hc, v1beta1.HostedClusterRestoredFromBackup, metav1.ConditionFalse)
+	c := fleet.Current(hc, v1beta1.HostedClusterRestoredFromBackup, metav1.ConditionFalse)
 	if c != nil && c.Reason != v1beta1.ReasonRestoring {
 		return errors.New(problem.Unfold(c.Message))
 	}

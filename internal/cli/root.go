@@ -16,6 +16,22 @@ import (
 // Run carries out one command line, and returns the exit status: 0, 1 for a failure, or 2 for wrong usage.
 func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
 	klog.SetLogger(logr.Discard()) // client-go's own complaints repeat the error that we print
+	cmd, err := execute(ctx, args, in, out, errOut)
+	if err == nil {
+		return 0
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	fmt.Fprintln(errOut, paint(errOut).bad("error:"), strings.TrimSpace(err.Error()))
+	if _, misused := errors.AsType[usageError](err); misused {
+		fmt.Fprintf(errOut, "  see `%s --help`\n", cmd.CommandPath())
+		return 2
+	}
+	return 1
+}
+
+func execute(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) (*cobra.Command, error) {
 	root := Root()
 	root.SetArgs(args)
 	root.SetIn(in)
@@ -25,18 +41,10 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 	started := false
 	noteStart(root, &started)
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		return 0
+	if err != nil && !started {
+		err = usageError{err}
 	}
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		err = errors.New("interrupted")
-	}
-	fmt.Fprintln(errOut, paint(errOut).bad("error:"), strings.TrimSpace(err.Error()))
-	if _, misused := errors.AsType[usageError](err); misused || !started {
-		fmt.Fprintf(errOut, "  see `%s --help`\n", cmd.CommandPath())
-		return 2
-	}
-	return 1
+	return cmd, err
 }
 
 func noteStart(cmd *cobra.Command, started *bool) {
@@ -64,8 +72,10 @@ func Root() *cobra.Command {
 		getCommand(), statusCommand(), logsCommand(),
 		group("destroy", "Remove a cluster or a pool, and all that was made for it", destroyClusterCommand(),
 			destroyNodePoolCommand()),
-		group("upgrade", "Move a cluster or a pool to another release", upgradeClusterCommand(), upgradeNodePoolCommand()),
-		backupCommand(), restoreCommand(), sleepCommand(), wakeCommand(), rotateCommand(),
+		group("upgrade", "Move clusters or a pool to another release", upgradeClusterCommand(), upgradeClustersCommand(),
+			upgradeNodePoolCommand()),
+		rolloutCommand(), consoleCommand(),
+		backupCommand(), restoreCommand(), cloneCommand(), sleepCommand(), wakeCommand(), rotateCommand(),
 		group("dump", "Collect diagnostics", dumpClusterCommand()),
 		group("run", "Install or upgrade an operator from its bundle", runBundleCommand(), runBundleUpgradeCommand()),
 		cleanupCommand(),

@@ -67,11 +67,15 @@ func runningConfig(ctx context.Context, h home.Home) (*rest.Config, error) {
 
 // describeContext names a management side that was found by kubectl's rules.
 func describeContext(kubeconfig, context, server string) string {
-	raw, _ := kubectlLoader(kubeconfig, "").RawConfig() // it was read before
-	if name := cmp.Or(context, raw.CurrentContext); name != "" {
+	if name := kubectlContext(kubeconfig, context); name != "" {
 		return fmt.Sprintf("context %s at %s", name, server)
 	}
 	return server
+}
+
+func kubectlContext(kubeconfig, context string) string {
+	raw, _ := kubectlLoader(kubeconfig, "").RawConfig() // it was read before
+	return cmp.Or(context, raw.CurrentContext)
 }
 
 // announce names the management side that a command is about to change.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -11,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/guest/payload"
+	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
 
@@ -56,41 +55,10 @@ func statusCommand() *cobra.Command {
 	return cmd
 }
 
-// summarize gives a cluster's state in a word, and what there is to say about it.
-func summarize(hc *v1beta1.HostedCluster) (state, message string) {
-	available := current(hc, v1beta1.Available, metav1.ConditionTrue) != nil
-	degraded := current(hc, v1beta1.Degraded, metav1.ConditionTrue)
-	progressing := current(hc, v1beta1.Progressing, metav1.ConditionTrue)
-	paused := current(hc, v1beta1.ReconciliationActive, metav1.ConditionFalse)
-	say := func(state string, c *metav1.Condition) (string, string) {
-		if c == nil {
-			return state, "waiting for the operator"
-		}
-		return state, problem.Unfold(c.Message)
-	}
-	switch {
-	case hc.DeletionTimestamp != nil:
-		return say("Deleting", cmp.Or(degraded, progressing))
-	case degraded != nil && available:
-		return say("Degraded", degraded)
-	case degraded != nil:
-		return say("Failed", degraded)
-	case paused != nil:
-		return say("Paused", paused)
-	case available && progressing == nil && hc.Status.Hangar.Power.State == v1beta1.PowerAsleep:
-		return "Asleep", ""
-	case hc.Status.Hangar.Power.State == v1beta1.PowerWaking:
-		return say("Waking", progressing)
-	case available && progressing == nil:
-		return "Available", ""
-	}
-	return say("Progressing", progressing)
-}
-
 func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 	colors := paint(out)
-	state, message := summarize(hc)
-	headline := []string{colors.bold(hc.Namespace + "/" + hc.Name), state, versionOf(hc), endpoint(hc)}
+	state, message := fleet.Summarize(hc)
+	headline := []string{colors.bold(hc.Namespace + "/" + hc.Name), state, fleet.Version(hc), endpoint(hc)}
 	headline = slices.DeleteFunc(headline, func(s string) bool { return s == "" })
 	fmt.Fprintln(out, strings.Join(headline, "  "))
 
@@ -116,7 +84,7 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 		components = append(components, fmt.Sprintf("%s %-28s %s", mark, c.Name, text))
 	}
 	for _, c := range hc.Status.Conditions {
-		if !worthShowing(c) {
+		if !fleet.WorthShowing(c) {
 			continue
 		}
 		conditions = append(conditions, fmt.Sprintf("%s %-37s %s", conditionMark(colors, c), c.Type, problem.Unfold(c.Message)))
@@ -148,7 +116,7 @@ func printStatus(out io.Writer, hc *v1beta1.HostedCluster) {
 		message = fmt.Sprintf("hangar create kubeconfig %s > %s.kubeconfig", nameArgs(hc), hc.Name)
 	}
 	fmt.Fprintf(out, "\n%s %s\n", colors.bold("Next:"), message)
-	if hc.Status.OAuthCallbackURLTemplate != "" && current(hc, v1beta1.Available, metav1.ConditionTrue) != nil {
+	if hc.Status.OAuthCallbackURLTemplate != "" && fleet.Current(hc, v1beta1.Available, metav1.ConditionTrue) != nil {
 		fmt.Fprintf(out, "%s %s\n", colors.bold("Sign in:"), loginLine(hc))
 	}
 }
@@ -164,36 +132,10 @@ func loginLine(hc *v1beta1.HostedCluster) string {
 	return line + "USER"
 }
 
-// worthShowing leaves out what the first line and "Next" sum up, and what is news only when it is otherwise.
-func worthShowing(c metav1.Condition) bool {
-	switch c.Type {
-	case v1beta1.Available, v1beta1.Progressing, v1beta1.Degraded, v1beta1.ReconciliationSucceeded:
-		return false
-	case v1beta1.IgnoredFields, v1beta1.ClusterVersionImplicitlyEnabledCapabilities:
-		return c.Status == metav1.ConditionTrue
-	case v1beta1.ClusterVersionSucceeding, v1beta1.ClusterVersionUpgradeable:
-		return c.Reason != v1beta1.ReasonAsExpected
-	}
-	if c.Reason == v1beta1.ReasonAsleep {
-		return c.Type == v1beta1.Asleep
-	}
-	return c.Type == v1beta1.ClusterVersionProgressing || !strings.HasPrefix(c.Type, payload.ConditionPrefix)
-}
-
 func conditionMark(colors palette, c metav1.Condition) string {
-	switch {
-	case c.Reason == v1beta1.ReasonFieldsIgnored, c.Reason == v1beta1.ReasonNotProvided, c.Reason == v1beta1.ReasonHasNodes,
-		c.Type == v1beta1.EndOfLife, c.Type == v1beta1.ClusterVersionImplicitlyEnabledCapabilities:
-		return colors.busy("!")
-	case c.Type == v1beta1.ClusterVersionProgressing && c.Status == metav1.ConditionTrue:
-		return colors.busy("…")
-	case c.Status == metav1.ConditionTrue, c.Type == v1beta1.ClusterVersionProgressing, c.Reason == v1beta1.ReasonAsExpected:
-		return colors.good("✓")
-	case c.Status == metav1.ConditionUnknown, c.Reason == v1beta1.ReasonWaitingForAvailable, c.Reason == v1beta1.ReasonReconciliationPaused,
-		c.Reason == v1beta1.ReasonWaking, c.Reason == v1beta1.ReasonRestoring, c.Reason == v1beta1.ReasonProvisioning:
-		return colors.busy("…")
-	}
-	return colors.bad("✗")
+	return map[fleet.Tone]string{
+		fleet.Good: colors.good("✓"), fleet.Busy: colors.busy("…"), fleet.Notice: colors.busy("!"), fleet.Bad: colors.bad("✗"),
+	}[fleet.ToneOf(c)]
 }
 
 func printBranch(out io.Writer, fork, stem, title string, leaves []string) {

@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/fleet"
 )
 
 func TestAClustersStateInAWord(t *testing.T) {
@@ -24,7 +25,7 @@ func TestAClustersStateInAWord(t *testing.T) {
 			for _, kind := range tc.isTrue {
 				hc.Status.Conditions = append(hc.Status.Conditions, metav1.Condition{Type: kind, Status: metav1.ConditionTrue, Message: "why " + kind})
 			}
-			if state, message := summarize(hc); state != tc.state || message != tc.message {
+			if state, message := fleet.Summarize(hc); state != tc.state || message != tc.message {
 				t.Errorf("got %s: %q, want %s: %q", state, message, tc.state, tc.message)
 			}
 		})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
@@ -20,6 +21,8 @@ import (
 type target struct {
 	kubeconfig, context string
 	namespace, name     string
+	// labels, if not nil, limits a list.
+	labels labels.Selector
 	// noun is what the name is of, if not a cluster.
 	noun string
 	// stderr, if not nil, is where the management side is named before it is changed.

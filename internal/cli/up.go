@@ -19,6 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
+	"github.com/hangar-project/hangar/internal/runtime/local"
 )
 
 type upOptions struct {
@@ -33,10 +34,11 @@ type upOptions struct {
 	standbyRelease string
 	egress         cidrList
 	recipients     recipientsFlag
+	backups        *backupDefaultFlags
 }
 
 func upCommand() *cobra.Command {
-	o := upOptions{cluster: newClusterFlags(), registry: &registryFlags{}}
+	o := upOptions{cluster: newClusterFlags(), registry: &registryFlags{}, backups: &backupDefaultFlags{}}
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Start Hangar on this machine",
@@ -53,6 +55,7 @@ It prints a line for the shell's eval, which sets KUBECONFIG or, after a failure
 	}
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return o.failEval(cmd, err) })
 	o.recipients.addTo(cmd.Flags())
+	o.backups.addTo(cmd.Flags())
 	o.registry.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.cluster.name, "cluster", "", "also create this cluster unless it exists, and wait until it is usable")
@@ -93,7 +96,7 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	if o.foreground && cmd.Flags().Changed(atBootFlag) {
 		return misuse("--foreground is for a unit of your own; leave out it or --%s", atBootFlag)
 	}
-	if err := o.recipients.check(); err != nil {
+	if err := cmp.Or(o.recipients.check(), o.backups.check(local.Capabilities())); err != nil {
 		return err
 	}
 	builtin, err := o.cluster.release()
@@ -125,6 +128,7 @@ func (o upOptions) run(cmd *cobra.Command) error {
 			policy.AllowedEgress = o.egress
 		}
 		o.recipients.apply(&policy.BackupRecipients)
+		o.backups.apply(&policy.BackupDefaults)
 		addOwnKey(&policy.BackupRecipients, p)
 	}
 	if cmd.Flags().Changed("metrics-address") {

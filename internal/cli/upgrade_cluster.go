@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	"github.com/hangar-project/hangar/internal/lib/problem"
@@ -94,7 +95,7 @@ func (o *upgradeOptions) run(cmd *cobra.Command, args []string) error {
 		return nil
 	}
 	// An annotation makes no new generation, so the refusal that it answers still looks current.
-	refused := current(before, v1beta1.Degraded, metav1.ConditionTrue)
+	refused := fleet.Current(before, v1beta1.Degraded, metav1.ConditionTrue)
 	if refused != nil && refused.Reason == v1beta1.ReasonUpgradeRefused &&
 		o.force && before.Annotations[v1beta1.ForceUpgradeAnnotation] != image {
 		err := follow(ctx, m, hc, &v1beta1.HostedClusterList{}, o.timeout, func(now *v1beta1.HostedCluster) (bool, error) {
@@ -109,14 +110,14 @@ func (o *upgradeOptions) run(cmd *cobra.Command, args []string) error {
 	if hc, err = m.awaitUsable(ctx, hc, o.timeout, p); err != nil {
 		return err
 	}
-	p.done("cluster %s runs %s", hc.Name, versionOf(hc))
+	p.done("cluster %s runs %s", hc.Name, fleet.Version(hc))
 	warnOfPayload(hc, p)
 	return nil
 }
 
 // warnOfPayload tells of manifests that are left, which hold up no command.
 func warnOfPayload(hc *v1beta1.HostedCluster, p *progress) {
-	if c := current(hc, v1beta1.ClusterVersionProgressing, metav1.ConditionTrue); c != nil {
+	if c := fleet.Current(hc, v1beta1.ClusterVersionProgressing, metav1.ConditionTrue); c != nil {
 		p.warn("the release's manifests are not all done, and Hangar keeps trying: %s", c.Message)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/nodepool/machines"
 )
 
@@ -59,9 +60,9 @@ cordoned, drained, updated and uncordoned in turn. With the upgradeType Replace,
 				return nil
 			}
 			pool, err = m.awaitPool(ctx, pool, o.timeout, p, func(now *v1beta1.NodePool) bool {
-				return poolError(now) == nil && poolCondition(now,
+				return fleet.PoolError(now) == nil && fleet.PoolCondition(now,
 					v1beta1.SupportedVersionSkew).Status == metav1.ConditionTrue &&
-					poolCondition(now, v1beta1.UpdatingConfig).Status == metav1.ConditionFalse
+					fleet.PoolCondition(now, v1beta1.UpdatingConfig).Status == metav1.ConditionFalse
 			})
 			if err == nil {
 				p.done("pool %s runs %s", pool.Name, pool.Status.Version)

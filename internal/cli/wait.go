@@ -6,21 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 )
-
-// current returns a condition if it is about the cluster's present spec and has that status.
-func current(hc *v1beta1.HostedCluster, kind string, status metav1.ConditionStatus) *metav1.Condition {
-	c := meta.FindStatusCondition(hc.Status.Conditions, kind)
-	if c != nil && c.Status == status && c.ObservedGeneration == hc.Generation {
-		return c
-	}
-	return nil
-}
 
 // awaitUsable returns the cluster once it can be used, or fails as soon as it is known why it cannot.
 func (m *management) awaitUsable(
@@ -32,18 +23,18 @@ func (m *management) awaitUsable(
 			return false, errors.New("it was deleted")
 		}
 		hc = now
-		if c := current(hc, v1beta1.Progressing, metav1.ConditionFalse); c != nil && c.Reason == v1beta1.ReasonBlocked {
+		if c := fleet.Current(hc, v1beta1.Progressing, metav1.ConditionFalse); c != nil && c.Reason == v1beta1.ReasonBlocked {
 			return false, errors.New(problem.Unfold(c.Message))
 		}
-		if current(hc, v1beta1.Available, metav1.ConditionTrue) != nil &&
-			current(hc, v1beta1.Progressing, metav1.ConditionFalse) != nil {
+		if fleet.Current(hc, v1beta1.Available, metav1.ConditionTrue) != nil &&
+			fleet.Current(hc, v1beta1.Progressing, metav1.ConditionFalse) != nil {
 			return true, nil
 		}
-		if c := current(hc, v1beta1.ReconciliationActive, metav1.ConditionFalse); c != nil && hc.Spec.PausedUntil.Endless() {
+		if c := fleet.Current(hc, v1beta1.ReconciliationActive, metav1.ConditionFalse); c != nil && hc.Spec.PausedUntil.Endless() {
 			return false, errors.New(problem.Unfold(c.Message))
 		} else if c != nil {
 			waiting = c.Message
-		} else if c := current(hc, v1beta1.Progressing, metav1.ConditionTrue); c != nil {
+		} else if c := fleet.Current(hc, v1beta1.Progressing, metav1.ConditionTrue); c != nil {
 			waiting = c.Message
 		}
 		p.step(hc.Name + ": " + waiting)
@@ -53,7 +44,7 @@ func (m *management) awaitUsable(
 		return nil, fmt.Errorf("cluster %s is not as its spec asks: %w\n`hangar status %s` says more. "+
 			"The cluster stays, and recovers by itself once the cause is fixed", hc.Name, err, nameArgs(hc))
 	}
-	if c := current(hc, v1beta1.Degraded, metav1.ConditionTrue); c != nil {
+	if c := fleet.Current(hc, v1beta1.Degraded, metav1.ConditionTrue); c != nil {
 		p.warn("cluster %s is Degraded: %s", hc.Name, problem.Unfold(c.Message))
 	}
 	return hc, nil

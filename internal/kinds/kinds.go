@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -30,7 +31,7 @@ import (
 func Scheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(
-		corev1.AddToScheme, apiextensionsv1.AddToScheme, v1beta1.AddToScheme, v1alpha1.AddToScheme, hangarv1.AddToScheme,
+		corev1.AddToScheme, rbacv1.AddToScheme, apiextensionsv1.AddToScheme, v1beta1.AddToScheme, v1alpha1.AddToScheme, hangarv1.AddToScheme,
 		clusterv1.AddToScheme, controlplanev1.AddToScheme, bootstrapv1.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	return scheme
@@ -44,10 +45,10 @@ func ClientOptions(furtherClusterKinds ...schema.GroupVersionKind) client.Option
 
 func mapper(clusterKinds []schema.GroupVersionKind) meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
-	for _, kind := range append(clusterKinds, corev1.SchemeGroupVersion.WithKind("Namespace")) {
+	for _, kind := range append(clusterKinds, corev1.SchemeGroupVersion.WithKind("Namespace"), hangarv1.GroupVersion.WithKind("Rollout")) {
 		mapper.Add(kind, meta.RESTScopeRoot)
 	}
-	for _, kind := range []string{"Secret", "ConfigMap"} {
+	for _, kind := range []string{"Secret", "ConfigMap", "Event"} {
 		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
 	for _, kind := range []string{"HostedCluster", "HostedControlPlane", "NodePool"} {

@@ -30,6 +30,9 @@ import (
 	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controller/protection"
 	"github.com/hangar-project/hangar/internal/controller/recovery"
+	"github.com/hangar-project/hangar/internal/controller/rollouts"
+	"github.com/hangar-project/hangar/internal/controller/teams"
+	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/guest"
@@ -59,6 +62,10 @@ type Options struct {
 	LeaseNamespace, MetricsAddress string
 	// BackupRecipients are the public keys for backups that name none.
 	BackupRecipients []string
+	// BackupDefaults are for the clusters that have no spec.hangar.backup.
+	BackupDefaults backup.Defaults
+	// Teams has teams given the right to read their control planes' pods.
+	Teams bool
 	// Standbys may be nil.
 	Standbys *standby.Pool
 	// Home, if set, is where a copy of each cluster's objects is kept.
@@ -150,6 +157,7 @@ func Run(ctx context.Context, o Options) error {
 		Clock:             o.Clock,
 		Runtime:           o.Runtime.Capabilities(),
 		DefaultRecipients: o.BackupRecipients,
+		Defaults:          o.BackupDefaults,
 	}
 	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{
 		Controller: o.Controller,
@@ -217,7 +225,7 @@ func Run(ctx context.Context, o Options) error {
 	})
 	// Only the leader runs this, so that no cluster is counted twice.
 	measure := manager.RunnableFunc(func(ctx context.Context) error {
-		collector := &metrics.Collector{Clusters: mgr.GetCache(), Stores: stores, Backups: backups.Times(mgr.GetCache())}
+		collector := &metrics.Collector{Clusters: mgr.GetCache(), Stores: stores, Backups: backups.Times(mgr.GetCache(), o.BackupDefaults)}
 		if err := controllermetrics.Registry.Register(collector); err != nil {
 			return err
 		}
@@ -232,12 +240,18 @@ func Run(ctx context.Context, o Options) error {
 		}),
 		backups.Setup(ctx, mgr, backups.Options{Taker: taker, Controller: o.Controller}),
 		clientcertificate.Setup(mgr, clientcertificate.Options{Clock: o.Clock, Controller: o.Controller}),
+		rollouts.Setup(mgr, rollouts.Options{Clock: o.Clock, Live: live, Controller: o.Controller}),
 		protection.Setup(mgr, protection.Options{Names: names, Live: live, Controller: o.Controller}),
 		mgr.Add(measure), mgr.Add(names), mgr.Add(ignition), mgr.Add(watchRuntime), mgr.Add(keepStandbys),
 		mgr.Add(whenClusterAPIIsThere(mgr, names, o)),
 	)
 	if err != nil {
 		return err
+	}
+	if o.Teams {
+		if err := teams.Setup(mgr, o.Controller); err != nil {
+			return err
+		}
 	}
 	if o.Home != "" {
 		if err := recovery.Setup(ctx, mgr, recovery.Options{Home: o.Home, Live: live, Controller: o.Controller}); err != nil {

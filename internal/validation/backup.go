@@ -42,7 +42,7 @@ func validateBackups(spec *v1beta1.HostedClusterSpec, can runtime.Capabilities) 
 	case source == nil:
 	case spec.Etcd.Unmanaged != nil:
 		found.Add(sourceField, clusterspec.ErrOwnEtcd.Error(), "")
-	default:
+	case sourceField != clusterspec.CloneField:
 		if _, err := clusterspec.BackupLocation(source.URL, nil, can); err != nil {
 			found.Add(sourceField, err.Error(), "")
 		}

@@ -22,7 +22,7 @@ func validateRanges(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease) (fo
 	nets := clusterspec.ParseNetworks(hc.Spec.Networking)
 	minor := kubeversion.Minor(pinned.KubernetesVersion)
 	// Ranges are immutable, so a cluster that has data keeps one that works in part.
-	isNew := hc.Status.Hangar.Running == nil && hc.Spec.Hangar.RestoreFrom == nil
+	isNew := hc.Status.Hangar.Running == nil && hc.Spec.Hangar.RestoreFrom == nil && hc.Spec.Hangar.CloneFrom == ""
 	for i, p := range nets.Services {
 		field := fmt.Sprintf("spec.networking.serviceNetwork[%d]", i)
 		hostBits := p.Addr().BitLen() - p.Bits()

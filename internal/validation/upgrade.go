@@ -15,9 +15,9 @@ import (
 // maxSkew is how many minors a kubelet may be behind its API server.
 const maxSkew = 3
 
-// validateVersions lists the reasons not to move a cluster to the release that its spec names, which
+// Versions lists the reasons not to move a cluster to the release that its spec names, which
 // holds that version of Kubernetes. The force annotation waives all but a downgrade.
-func validateVersions(hc *v1beta1.HostedCluster, pools []v1beta1.NodePool, from, to string) (found problem.List) {
+func Versions(hc *v1beta1.HostedCluster, pools []v1beta1.NodePool, from, to string) (found problem.List) {
 	const field = "spec.release.image"
 	old := kubeversion.Minor(from)
 	next := kubeversion.Minor(to)

@@ -77,7 +77,7 @@ func Upgrade(hc *v1beta1.HostedCluster, pools []v1beta1.NodePool, from, to v1bet
 	if to.KubernetesVersion == "" {
 		return found // only the release's binaries can tell
 	}
-	return append(found, validateVersions(hc, pools, from.KubernetesVersion, to.KubernetesVersion)...)
+	return append(found, Versions(hc, pools, from.KubernetesVersion, to.KubernetesVersion)...)
 }
 
 // WorkerRelease checks that the nodes of a pool's release can join a control plane.

@@ -164,6 +164,7 @@ func TestBackupAndRestore(t *testing.T) {
 		kept := maps.Clone(uids)
 		delete(kept, "secrets/kube-system/bootstrap-token-abcdef")
 		delete(kept, "configmaps/kube-system/extension-apiserver-authentication")
+		delete(kept, "namespaces/kube-system")
 		delete(kept, "servicecidrs.networking.k8s.io/kubernetes")
 		requireOwnIdentity := func() {
 			t.Helper()

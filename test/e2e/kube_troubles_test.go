@@ -79,14 +79,16 @@ func teamsStayInTheirNamespace(t *testing.T) {
 	team.guest(t).OK(t, "get", "namespaces")
 	Contains(t, team.userData(t, c.name, "--ttl=1h"), "/ignition")
 	team.Run(t, "get", "clusters").Fails(t, "forbidden", "-n", install.TeamRole)
-	team.hangar(t, "logs", "etcd").Fails(t, "forbidden", "administrators")
+	Contains(t, team.hangar(t, "logs", "kube-apiserver").OK(t), "Serving securely")
+	team.hangar(t, "logs", "audit").Fails(t, "forbidden", "administrators")
 	status := c.get(t).Status.Hangar
+	team.Management().OK(t, "get", "events", "-n", status.Namespace)
 	if status.Namespace == "kube-system" {
 		t.Fatal("Hangar adopted kube-system")
 	}
 	for _, args := range [][]string{
 		{"get", "secrets", "-n", other.namespace}, {"get", "secrets", "-n", status.Namespace},
-		{"get", "secrets", "-n", kube.Namespace},
+		{"get", "secrets", "-n", kube.Namespace}, {"get", "pods", "-n", kube.Namespace},
 		{
 			"patch", "-n=kube", "hostedcluster/system", "--subresource=status", "--type=merge", "-p",
 			"status: {hangar: {namespace: kube-system}}",

@@ -34,6 +34,7 @@ func TestStandbys(t *testing.T) {
 	h.OK(t, "up", "--standby=1")
 	first := awaitStandbys(t, h, 1)[0]
 	before := h.PIDs(t, first)
+	Contains(t, h.OK(t, "get", "standbys"), first, Kubernetes)
 
 	// Neither would run what the standby does. The second asks for more memory than there is.
 	for name, spec := range map[string]string{

@@ -18,7 +18,8 @@ const (
 	OldestKubernetes = "1.32.3"
 )
 
-func programsDir() string {
+// ProgramsDir is where `make programs` installs.
+func ProgramsDir() string {
 	if dir := os.Getenv("HANGAR_TEST_PROGRAMS"); dir != "" {
 		return dir
 	}
@@ -38,7 +39,7 @@ func Missing(t testing.TB, what string) {
 // Program returns the path of a program that the tests run.
 func Program(t testing.TB, name string) string {
 	t.Helper()
-	for _, candidate := range []string{filepath.Join(programsDir(), "bin", name), name} {
+	for _, candidate := range []string{filepath.Join(ProgramsDir(), "bin", name), name} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
 		}
@@ -60,7 +61,7 @@ func Extra(t testing.TB, name string) string {
 // Installed returns the path of a folder that hack/install-test-programs makes.
 func Installed(t testing.TB, name string) string {
 	t.Helper()
-	dir := filepath.Join(programsDir(), name)
+	dir := filepath.Join(ProgramsDir(), name)
 	if _, err := os.Stat(dir); err != nil {
 		Missing(t, name)
 	}
@@ -70,7 +71,7 @@ func Installed(t testing.TB, name string) string {
 // KubernetesDir returns the directory with one version's servers.
 func KubernetesDir(t testing.TB, version string) string {
 	t.Helper()
-	dir := filepath.Join(programsDir(), "kubernetes-"+version, "bin")
+	dir := filepath.Join(ProgramsDir(), "kubernetes-"+version, "bin")
 	if _, err := os.Stat(filepath.Join(dir, "kube-apiserver")); err != nil {
 		Missing(t, "Kubernetes "+version)
 	}

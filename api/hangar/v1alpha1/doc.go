@@ -17,7 +17,7 @@ var GroupVersion = schema.GroupVersion{Group: "hangar.dev", Version: "v1alpha1"}
 // AddToScheme registers this API's kinds.
 func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion, &Backup{}, &BackupList{}, &ClientCertificate{}, &ClientCertificateList{},
-		&Machine{}, &MachineList{})
+		&Machine{}, &MachineList{}, &Rollout{}, &RolloutList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

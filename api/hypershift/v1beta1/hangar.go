@@ -27,6 +27,10 @@ type HangarSpec struct {
 	Backup *BackupPolicy `json:"backup,omitempty"`
 	// A backup to start from.
 	RestoreFrom *RestoreSource `json:"restoreFrom,omitempty"`
+	// A HostedCluster in this namespace, with a copy of whose objects a new cluster starts. Once it has, the field has no
+	// further effect.
+	// +kubebuilder:validation:MaxLength=253
+	CloneFrom string `json:"cloneFrom,omitempty"`
 	// Protect refuses the cluster's deletion. BackupFirst delays it until a backup is complete. Delete if unset.
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 	// The cluster is deleted this long after its creation.

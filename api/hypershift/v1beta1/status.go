@@ -149,6 +149,10 @@ type HangarStatus struct {
 	Keys KeysStatus `json:"keys,omitzero"`
 	// When the cluster was first available.
 	FirstAvailable metav1.Time `json:"firstAvailable,omitzero"`
+	// How many nodes its pools have.
+	Nodes int32 `json:"nodes,omitempty"`
+	// When the newest backup that has a Backup was taken.
+	LastBackup metav1.Time `json:"lastBackup,omitzero"`
 	// Where the backup lies that was taken because the cluster is being deleted.
 	FinalBackup string `json:"finalBackup,omitempty"`
 	// The state of the release's manifests.

@@ -1124,6 +1124,7 @@ func (in *HangarStatus) DeepCopyInto(out *HangarStatus) {
 	in.Power.DeepCopyInto(&out.Power)
 	in.Keys.DeepCopyInto(&out.Keys)
 	in.FirstAvailable.DeepCopyInto(&out.FirstAvailable)
+	in.LastBackup.DeepCopyInto(&out.LastBackup)
 	in.Payload.DeepCopyInto(&out.Payload)
 	if in.UnavailableOperators != nil {
 		in, out := &in.UnavailableOperators, &out.UnavailableOperators

@@ -83,6 +83,7 @@ func RunOperator(
 		Ignition:         ignition,
 		MetricsAddress:   metricsAddress,
 		BackupRecipients: policy.BackupRecipients.Keys,
+		BackupDefaults:   policy.BackupDefaults,
 		Home:             h,
 		Standbys: &standby.Pool{
 			Settings: standbys,

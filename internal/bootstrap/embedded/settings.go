@@ -49,6 +49,7 @@ type Policy struct {
 	AllowedEgress []netip.Prefix `json:"allowedEgress,omitzero"`
 	// BackupRecipients are public keys. The private ones are never under the home.
 	BackupRecipients backup.DefaultRecipients `json:"backupRecipients,omitzero"`
+	BackupDefaults   backup.Defaults          `json:"backupDefaults,omitzero"`
 }
 
 // Egress returns the ranges that a spec may open to its control plane. By default that is all of them:

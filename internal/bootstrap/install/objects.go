@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/teams"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/internal/lib/health"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
@@ -46,6 +47,7 @@ type Settings struct {
 	AllowedEgress []netip.Prefix `json:"allowedEgress,omitempty"`
 	// BackupRecipients are public keys. The private ones never reach the cluster.
 	BackupRecipients backup.DefaultRecipients `json:"backupRecipients,omitzero"`
+	BackupDefaults   backup.Defaults          `json:"backupDefaults,omitzero"`
 }
 
 // PlaceholderImage stands for Hangar's image in the Kustomize base.
@@ -58,7 +60,7 @@ func Defaults() Settings { return Settings{Replicas: 2, GatewayService: corev1.S
 const (
 	Operator = "hangar-operator"
 	// TeamRole is bound in a namespace to those who manage its clusters.
-	TeamRole = "hangar-cluster-manager"
+	TeamRole = teams.ManagerRole
 
 	settingsName, settingsKey = "hangar-settings", "settings.json"
 	pullSecretName            = "hangar-pull-secret"

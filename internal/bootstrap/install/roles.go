@@ -13,6 +13,7 @@ import (
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/config/rbac"
+	"github.com/hangar-project/hangar/internal/controller/teams"
 	"github.com/hangar-project/hangar/internal/platform/clusterapi"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
 )
@@ -77,6 +78,12 @@ func otherRoles() []client.Object {
 			rule("", "secrets configmaps", write),
 			rule("", "events", read),
 			rule("events.k8s.io", "events", read),
+		}},
+		&rbacv1.ClusterRole{ObjectMeta: clusterWide(teams.ReaderRole), Rules: []rbacv1.PolicyRule{
+			rule("", "pods events", read),
+			rule("", "pods/log", "get"),
+			rule("events.k8s.io", "events", read),
+			rule("metrics.k8s.io", "pods", "get list"),
 		}},
 		// Where the operator has this, NodePools can make machines with the providers' credentials.
 		&rbacv1.ClusterRole{ObjectMeta: clusterWide(clusterapi.Role), Rules: []rbacv1.PolicyRule{

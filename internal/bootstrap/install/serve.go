@@ -104,6 +104,8 @@ func RunOperator(ctx context.Context, o OperatorOptions) error {
 		IgnitionListen:   fmt.Sprint(":", kube.IgnitionPort),
 		Ignition:         workload.Address{Host: Operator + "." + kube.Namespace + ".svc", Port: kube.IgnitionPort},
 		BackupRecipients: s.BackupRecipients.Keys,
+		BackupDefaults:   s.BackupDefaults,
+		Teams:            true,
 	}
 	if o.LeaderElection {
 		options.LeaseNamespace = kube.Namespace

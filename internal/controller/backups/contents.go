@@ -18,6 +18,15 @@ import (
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 )
 
+// Describe returns what an archive of a cluster would hold beside its snapshot.
+func (t Taker) Describe(ctx context.Context, hc *v1beta1.HostedCluster) (backup.Contents, error) {
+	plane, err := t.plane(ctx, hc.Status.Hangar.ID)
+	if err != nil {
+		return backup.Contents{}, err
+	}
+	return t.gather(ctx, Request{Cluster: hc}, plane)
+}
+
 // gather describes the cluster as it runs, which a spec that was refused, or an input that was deleted, does not.
 func (t Taker) gather(ctx context.Context, r Request, plane *bootstrap.Plane) (c backup.Contents, err error) {
 	hcp, running := plane.Object, plane.Object.Status.Hangar.Running
@@ -36,6 +45,7 @@ func (t Taker) gather(ctx context.Context, r Request, plane *bootstrap.Plane) (c
 	}}
 	c.Cluster.Spec.DNS = r.Cluster.Spec.DNS // without the management side's default
 	c.Cluster.Spec.Hangar.RestoreFrom = nil // its URL may hold a credential
+	c.Cluster.Spec.Hangar.CloneFrom = ""
 	c.State = backup.State{Version: hcp.Status.Version, Payload: hcp.Status.Hangar.Payload, Ports: map[string]int32{}}
 	for port, address := range plane.Cluster.Topology.Published {
 		c.State.Ports[port.String()] = address.Port

@@ -159,7 +159,7 @@ func (r *reconciler) attempt(ctx context.Context, b *hangarv1.Backup) (backup.St
 		return stored, nil
 	}
 	limit := retryFor
-	if errors.Is(err, errNotYet) {
+	if errors.Is(err, ErrNotYet) {
 		limit = waitFor
 	}
 	retrying := meta.FindStatusCondition(b.Status.Conditions, hangarv1.BackupFailed)
@@ -223,7 +223,7 @@ func (r *reconciler) deriveStatus(ctx context.Context, b *hangarv1.Backup, resul
 		failure.Status = metav1.ConditionTrue
 		failure.Reason = reason
 		failure.Message = message
-	} else if errors.Is(result.Err, errNotYet) {
+	} else if errors.Is(result.Err, ErrNotYet) {
 		reason = v1beta1.ReasonBackingUp
 	}
 	conditions.Set(v1beta1.Ready, false, reason, message)

@@ -79,7 +79,7 @@ func later(a, b time.Time) time.Time {
 }
 
 // Times says when each cluster was last backed up, and when its next backup is or was due. A failure postpones neither.
-func Times(c client.Reader) metrics.Backups {
+func Times(c client.Reader, defaults backup.Defaults) metrics.Backups {
 	return func(ctx context.Context, hc *v1beta1.HostedCluster) (last, due time.Time, err error) {
 		own, err := Of(ctx, c, hc)
 		var lastScheduled time.Time
@@ -89,7 +89,9 @@ func Times(c client.Reader) metrics.Backups {
 				lastScheduled = later(lastScheduled, b.Status.Taken.Time)
 			}
 		}
-		return last, nextDue(hc, lastScheduled), err
+		withPolicy := *hc
+		withPolicy.Spec.Hangar.Backup = defaults.PolicyOf(hc)
+		return last, nextDue(&withPolicy, lastScheduled), err
 	}
 }
 
@@ -161,6 +163,7 @@ func (s *scheduler) Reconcile(ctx context.Context, request reconcile.Request) (r
 		return reconcile.Result{}, err
 	}
 
+	hc.Spec.Hangar.Backup = s.Defaults.PolicyOf(hc)
 	d := decide(hc, own)
 	for _, b := range d.obsolete {
 		log.FromContext(ctx).Info("deleting a scheduled backup that has no archive", "backup", b.Name)
@@ -217,7 +220,7 @@ func (s *scheduler) expire(ctx context.Context, tasks *async.Tasks, hc *v1beta1.
 // removeArchive leaves alone an archive that has taken the place of the Backup's own.
 func (s *scheduler) removeArchive(ctx context.Context, id string, b *hangarv1.Backup) error {
 	plane, _ := s.plane(ctx, id) // it only stands in for credentials that are gone
-	place, err := s.place(ctx, b.Namespace, v1beta1.BackupTarget{To: b.Status.URL, Credentials: b.Spec.Credentials}, plane)
+	place, err := s.place(ctx, b.Namespace, b.Status.URL, b.Spec.BackupTarget, plane)
 	if err != nil {
 		return err
 	}

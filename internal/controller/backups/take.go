@@ -39,6 +39,7 @@ type Taker struct {
 	Runtime runtime.Capabilities
 	// DefaultRecipients are the public keys for a target that names none.
 	DefaultRecipients []string
+	Defaults          backup.Defaults
 }
 
 // A Request is for one archive. Asking twice makes one.
@@ -78,7 +79,7 @@ func (t Taker) Take(ctx context.Context, r Request) (backup.Stored, error) {
 	if err != nil {
 		return backup.Stored{}, err
 	}
-	place, err := t.place(ctx, r.Cluster.Namespace, r.Target, plane)
+	place, err := t.place(ctx, r.Cluster.Namespace, r.Target.To, r.Target, plane)
 	if err != nil {
 		return backup.Stored{}, err
 	}
@@ -114,8 +115,8 @@ func (t Taker) recipients(target v1beta1.BackupTarget) ([]age.Recipient, error) 
 		"unencrypted: true writes it in the clear")
 }
 
-// errNotYet is for a cluster that will soon be fit for a backup.
-var errNotYet = errors.New("waiting for the control plane")
+// ErrNotYet is for a cluster that will soon be fit for a backup.
+var ErrNotYet = errors.New("waiting for the control plane")
 
 func (t Taker) plane(ctx context.Context, id string) (*bootstrap.Plane, error) {
 	plane, err := owned.FindPlane(ctx, t.Client, id)
@@ -123,18 +124,21 @@ func (t Taker) plane(ctx context.Context, id string) (*bootstrap.Plane, error) {
 	case err != nil:
 		return nil, err
 	case plane == nil || plane.Object.Status.Hangar.Running == nil:
-		return nil, errNotYet
+		return nil, ErrNotYet
 	case plane.Record.Restoring():
-		return nil, fmt.Errorf("%w, which is being restored", errNotYet)
+		return nil, fmt.Errorf("%w, which is being restored", ErrNotYet)
 	}
 	return plane, nil
 }
 
-// place falls back on the control plane's copy of its own credentials, whose original may have gone with the cluster's
-// namespace.
+// place reaches a URL with a target's credentials. It falls back on the control plane's copy of its own, whose original
+// may have gone with the cluster's namespace.
 func (t Taker) place(
-	ctx context.Context, namespace string, target v1beta1.BackupTarget, plane *bootstrap.Plane,
+	ctx context.Context, namespace, url string, target v1beta1.BackupTarget, plane *bootstrap.Plane,
 ) (backup.Place, error) {
+	if t.Defaults.Covers(target) {
+		return clusterspec.BackupLocation(url, t.Defaults.Access, t.Runtime)
+	}
 	access, err := references.ReadSecret(ctx, references.LookupIn(t.Live, namespace), "credentials", target.Credentials,
 		references.CheckAccess)
 	if err != nil && plane != nil {
@@ -145,7 +149,7 @@ func (t Taker) place(
 	if err != nil {
 		return backup.Place{}, err
 	}
-	return clusterspec.BackupLocation(target.To, access, t.Runtime)
+	return clusterspec.BackupLocation(url, access, t.Runtime)
 }
 
 func (t Taker) write(
@@ -159,7 +163,7 @@ func (t Taker) write(
 		}
 		if !reflect.DeepEqual(plane.Cluster.PKI.Keyring, before.Cluster.PKI.Keyring) ||
 			!reflect.DeepEqual(plane.Record.Restore, before.Record.Restore) {
-			return fmt.Errorf("%w, whose keys are being changed", errNotYet)
+			return fmt.Errorf("%w, whose keys are being changed", ErrNotYet)
 		}
 		contents, err := t.gather(ctx, r, plane)
 		if err != nil {

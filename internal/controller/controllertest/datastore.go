@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/prepared"
 	"github.com/hangar-project/hangar/internal/controlplane/restore"
 	"github.com/hangar-project/hangar/internal/daemon/etcd"
 	"github.com/hangar-project/hangar/internal/daemon/etcd/datadir"
@@ -73,7 +73,7 @@ func (d *Datastore) Snapshot(ctx context.Context, from etcd.Access, keep func(io
 }
 
 // Restore implements hostedcontrolplane.Datastore. It reads the real archive.
-func (d *Datastore) Restore(ctx context.Context, to etcd.Access, order *restore.Order, _ restore.Import) error {
+func (d *Datastore) Restore(ctx context.Context, _ *restore.Order, read restore.Reader, to etcd.Access, _ restore.Import) error {
 	id := planeOf(to)
 	if err := d.env.awaitWorkload(ctx, id, v1beta1.Etcd); err != nil {
 		return err
@@ -84,24 +84,9 @@ func (d *Datastore) Restore(ctx context.Context, to etcd.Access, order *restore.
 	if d.env.Runtime.Volume(id, v1beta1.Etcd).Data != "" {
 		return nil // as the real one, which takes any store for the snapshot's
 	}
-	place, err := backup.Parse(order.URL, order.Access)
-	if err != nil {
-		return err
-	}
-	identities, err := backup.ParseIdentities(order.Identity)
-	if err != nil {
-		return err
-	}
 	var snapshot bytes.Buffer
-	load := func(content io.Reader) error {
+	err := read(ctx, func(content io.Reader, _ int64) error {
 		_, err := snapshot.ReadFrom(content)
-		return err
-	}
-	_, err = place.Get(ctx, func(content io.Reader) error {
-		if order.Backup == "" {
-			return backup.ReadSnapshot(content, load)
-		}
-		_, err := backup.Read(content, identities, load)
 		return err
 	})
 	if err != nil {
@@ -110,6 +95,14 @@ func (d *Datastore) Restore(ctx context.Context, to etcd.Access, order *restore.
 	d.env.Runtime.SetData(id, v1beta1.Etcd, string(snapshot.Bytes()[:snapshot.Len()-sha256.Size]))
 	return nil
 }
+
+// Collect implements hostedcontrolplane.Datastore. No API server has written anything here.
+func (*Datastore) Collect(context.Context, etcd.Access, string) (prepared.Data, error) {
+	return nil, nil
+}
+
+// Prepare implements hostedcontrolplane.Datastore.
+func (*Datastore) Prepare(context.Context, etcd.Access, string, prepared.Data) error { return nil }
 
 // bootEtcd does to a fake volume what etcd does to its own when it starts.
 func bootEtcd(w workload.Workload, volume *fake.Volume) error {

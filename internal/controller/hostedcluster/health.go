@@ -29,6 +29,10 @@ func (p *pass) observeWorkers(ctx context.Context) error {
 		return err
 	}
 	slices.SortFunc(pools, func(a, b v1beta1.NodePool) int { return strings.Compare(a.Name, b.Name) })
+	p.hc.Status.Hangar.Nodes = 0
+	for _, pool := range pools {
+		p.hc.Status.Hangar.Nodes += pool.Status.Replicas
+	}
 	for _, pool := range pools {
 		if trouble := p.poolTrouble(&pool); trouble != "" {
 			p.workersTrouble = report.Verdict{
@@ -67,6 +71,11 @@ func (p *pass) observeBackups(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	for _, b := range all {
+		if last := &p.hc.Status.Hangar.LastBackup; b.Status.Taken.After(last.Time) {
+			*last = b.Status.Taken
+		}
+	}
 	for _, b := range slices.Backward(all) {
 		c := meta.FindStatusCondition(b.Status.Conditions, v1beta1.Ready)
 		if c == nil || c.Reason == v1beta1.ReasonBackingUp {
@@ -75,7 +84,7 @@ func (p *pass) observeBackups(ctx context.Context) error {
 		succeeded := c.Status == metav1.ConditionTrue
 		message := b.Name + ": " + c.Message
 		p.conditions.Set(v1beta1.EtcdBackupSucceeded, succeeded, c.Reason, message)
-		policy := p.hc.Spec.Hangar.Backup
+		policy := p.Taker.Defaults.PolicyOf(p.hc)
 		if !succeeded && b.Labels[hangarv1.ScheduledLabel] != "" && policy != nil && policy.Schedule != "" {
 			p.backupTrouble = report.Verdict{Reason: v1beta1.ReasonBackupFailed, Message: "the scheduled Backup " + message}
 		}

@@ -126,8 +126,8 @@ func (p *pass) lacksInitializedMark() bool {
 // markedInitialized reports whether the object had data before it was exported. A backup that it names takes the
 // place of that data.
 func (p *pass) markedInitialized() bool {
-	source, _ := clusterspec.RestoreSource(&p.hc.Spec)
-	return source == nil && p.hc.Annotations[v1beta1.InitializedAnnotation] == p.name()
+	source, field := clusterspec.RestoreSource(&p.hc.Spec)
+	return (source == nil || field == clusterspec.CloneField) && p.hc.Annotations[v1beta1.InitializedAnnotation] == p.name()
 }
 
 // initialized reports whether anything says that the cluster has keys and volumes, which must then be found.

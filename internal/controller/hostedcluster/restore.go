@@ -81,6 +81,8 @@ func (p *pass) admitRestore(ctx context.Context) error {
 	last := p.lastRestore()
 	switch {
 	case source == nil:
+	case field == clusterspec.CloneField && last.Underway() && last.URL != source.URL && p.order != nil && p.order.Source == "":
+		// A backup is replacing the clone's data.
 	case p.order != nil && p.order.URL == source.URL && p.order.Replace == source.Replace:
 		if access, _, err := p.restoreSecrets(ctx, source); err == nil {
 			p.order.Access = access // they may have been renewed
@@ -90,7 +92,13 @@ func (p *pass) admitRestore(ctx context.Context) error {
 	case p.hcp == nil && !p.initialized(), // a new cluster
 		last.Underway(), // one that has no way back
 		source.Replace != "" && (last == nil || last.Replace != source.Replace):
+		if field == clusterspec.CloneField {
+			return p.orderClone(ctx, source)
+		}
 		return p.orderRestore(ctx, source, field)
+	case field == clusterspec.CloneField && last == nil:
+		return refuse(fmt.Errorf("%s: the cluster has data of its own, and nothing was changed\n"+
+			"  remove the field; only a new cluster can be a clone", field))
 	case field == clusterspec.RestoreField && (last == nil || last.URL != backup.Redact(source.URL)):
 		return refuse(fmt.Errorf("%s: the cluster has data of its own, and nothing was changed\n"+
 			"  to replace that, give spec.hangar.restoreFrom.replace a new value, as `hangar restore --replace` does", field))
@@ -152,10 +160,14 @@ func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, 
 			return err
 		}
 	}
-	order.ID = strings.ToLower(rand.Text()[:12])
-	log.FromContext(ctx).Info("ordering a restore", "from", backup.Redact(source.URL))
-	p.order = &order
+	p.place(ctx, order)
 	return nil
+}
+
+func (p *pass) place(ctx context.Context, order restore.Order) {
+	order.ID = strings.ToLower(rand.Text()[:12])
+	log.FromContext(ctx).Info("ordering a restore", "from", backup.Redact(order.URL))
+	p.order = &order
 }
 
 // admitArchive checks that an archive suits the cluster, and puts into the order what the cluster takes of it.

@@ -17,7 +17,7 @@ import (
 func (p *pass) takeStandby(ctx context.Context) error {
 	status := &p.hc.Status.Hangar
 	if p.Standbys == nil || p.namespace != nil || status.Standby != "" || p.initialized() || p.order != nil ||
-		p.hc.Spec.Hangar.RestoreFrom != nil {
+		p.hc.Spec.Hangar.RestoreFrom != nil || p.hc.Spec.Hangar.CloneFrom != "" {
 		return nil
 	}
 	taken, err := p.Standbys.Take(ctx, p.hc.UID, p.controlPlaneSpec(p.hc, "", ""), p.inputs)

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -52,6 +53,8 @@ type reconciler struct {
 	// runner has the tasks of each control plane by its ID.
 	runner *async.Runner
 	pacer  *pacer
+	// prepared has prepared.Data by preparedKey.
+	prepared *lru.Cache
 }
 
 // Setup adds the controller to a manager. It returns the function to call when the runtime has news of a plane.
@@ -66,10 +69,11 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (changed func(id
 	changed = func(id string) { triggers.Add(byID(ctx, id)...) }
 	o.Demands.changed = changed
 	r := &reconciler{
-		Options: o,
-		client:  mgr.GetClient(),
-		runner:  async.NewRunner(ctx, o.Clock, changed),
-		pacer:   newPacer(changed),
+		Options:  o,
+		client:   mgr.GetClient(),
+		runner:   async.NewRunner(ctx, o.Clock, changed),
+		pacer:    newPacer(changed),
+		prepared: lru.New(preparedSets),
 	}
 	idOf := func(o client.Object) []string { return []string{owned.ID(o)} }
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1beta1.HostedControlPlane{}, owned.ByID, idOf); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/hangar-project/hangar/internal/controlplane/prepared"
 	"github.com/hangar-project/hangar/internal/controlplane/restore"
 	"github.com/hangar-project/hangar/internal/daemon/etcd"
 )
@@ -14,7 +15,9 @@ type Datastore interface {
 	Reach(context.Context, etcd.Access) error
 	Usage(context.Context, etcd.Access) (etcd.Usage, error)
 	Snapshot(ctx context.Context, from etcd.Access, keep func(content io.Reader, revision int64) error) error
-	Restore(ctx context.Context, to etcd.Access, order *restore.Order, into restore.Import) error
+	Restore(ctx context.Context, order *restore.Order, read restore.Reader, to etcd.Access, into restore.Import) error
+	Collect(ctx context.Context, from etcd.Access, prefix string) (prepared.Data, error)
+	Prepare(ctx context.Context, to etcd.Access, prefix string, data prepared.Data) error
 }
 
 // Etcd is the real Datastore.
@@ -32,6 +35,16 @@ func (Etcd) Snapshot(ctx context.Context, from etcd.Access, keep func(io.Reader,
 }
 
 // Restore implements Datastore.
-func (Etcd) Restore(ctx context.Context, to etcd.Access, order *restore.Order, into restore.Import) error {
-	return order.Deliver(ctx, to, into)
+func (Etcd) Restore(ctx context.Context, order *restore.Order, read restore.Reader, to etcd.Access, into restore.Import) error {
+	return order.Deliver(ctx, read, to, into)
+}
+
+// Collect implements Datastore.
+func (Etcd) Collect(ctx context.Context, from etcd.Access, prefix string) (prepared.Data, error) {
+	return prepared.Collect(ctx, from, prefix)
+}
+
+// Prepare implements Datastore.
+func (Etcd) Prepare(ctx context.Context, to etcd.Access, prefix string, data prepared.Data) error {
+	return data.Write(ctx, to, prefix)
 }

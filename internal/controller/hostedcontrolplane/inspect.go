@@ -259,12 +259,21 @@ func (p *pass) inspectAggregation(found *findings) {
 // inspectFirstUse holds a new cluster back until a user's first command would work.
 func (p *pass) inspectFirstUse(found *findings) {
 	used := p.hcp.Status.Initialized
+	if !used && p.applied && !found.Component(v1beta1.KubeAPIServer).Serves() {
+		p.writePrepared(found)
+	}
 	if !used && p.applied && found.Component(v1beta1.KubeAPIServer).Serves() && !p.lacksFoundation() {
-		access := p.access()
+		access, collect := p.access(), p.collectPrepared()
 		used = async.Do(p.tasks, async.Task[struct{}]{
 			Name:  "await the default ServiceAccount",
 			Input: p.credential(),
-			Run:   async.Action(func(ctx context.Context) error { return p.Guest.AwaitUsable(ctx, access) }),
+			Run: async.Action(func(ctx context.Context) error {
+				err := p.Guest.AwaitUsable(ctx, access)
+				if err == nil {
+					collect(ctx)
+				}
+				return err
+			}),
 		}).Done
 		p.cp.Used = used
 	}

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controller/owned"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/lifecycle"
@@ -46,7 +47,10 @@ func (p *pass) runOperationTask(seen lifecycle.Observed) lifecycle.TaskResult {
 		into := p.importSettings()
 		task.Input += digest(order) + digest(into)
 		task.Run = func(ctx context.Context, _ func(string)) (string, error) {
-			return "", p.Datastore.Restore(ctx, store, order, into)
+			if order.Source != "" {
+				return "", p.clone(ctx, order, store, into)
+			}
+			return "", p.Datastore.Restore(ctx, order, order.Read, store, into)
 		}
 	default:
 		work := p.rotationWork(asked.Kind, seen)
@@ -75,6 +79,28 @@ func (p *pass) takeSnapshot() func(context.Context, func(string)) (string, error
 		})
 		return location, err
 	}
+}
+
+// clone streams a snapshot from one etcd to the other, so that no archive with the source's keys is ever written.
+func (r *reconciler) clone(ctx context.Context, order *restore.Order, to etcd.Access, into restore.Import) error {
+	source, err := owned.FindPlane(ctx, r.client, order.Source)
+	if err != nil {
+		return err
+	}
+	if source != nil { // it may have got another key since the order
+		into.Keyring = slices.Concat(into.Keyring, source.Cluster.PKI.Keyring)
+	}
+	read := func(ctx context.Context, load func(io.Reader, int64) error) error {
+		if source == nil {
+			return fmt.Errorf("%w: the cluster to clone is gone\n  name another in %s", restore.ErrUnusable, clusterspec.CloneField)
+		}
+		if source.Record.Restoring() {
+			return errors.New("the cluster to clone is being restored")
+		}
+		defer r.Demands.DemandEtcd(order.Source)()
+		return r.Datastore.Snapshot(ctx, source.Cluster.Etcd(), load)
+	}
+	return r.Datastore.Restore(ctx, order, read, to, into)
 }
 
 // importSettings describe this cluster to a restore of data that may be another's.

@@ -51,12 +51,16 @@ var ErrOwnEtcd = errors.New("the cluster's data is in an etcd that Hangar does n
 // The fields that name something to restore.
 const (
 	RestoreField  = "spec.hangar.restoreFrom.url"
+	CloneField    = "spec.hangar.cloneFrom"
 	SnapshotField = "spec.etcd.managed.storage.restoreSnapshotURL[0]"
 )
 
-// RestoreSource returns what a spec says to restore, or nil. restoreFrom comes first, since the other field can never
-// be removed.
+// RestoreSource returns what a spec says to restore, or nil. restoreFrom comes first, since the other fields are only
+// for a new cluster.
 func RestoreSource(spec *v1beta1.HostedClusterSpec) (source *v1beta1.RestoreSource, field string) {
+	if spec.Hangar.RestoreFrom == nil && spec.Hangar.CloneFrom != "" {
+		return &v1beta1.RestoreSource{URL: "hostedcluster/" + spec.Hangar.CloneFrom}, CloneField
+	}
 	managed := spec.Etcd.Managed
 	if spec.Hangar.RestoreFrom == nil && managed != nil && len(managed.Storage.RestoreSnapshotURL) > 0 {
 		source = &v1beta1.RestoreSource{URL: managed.Storage.RestoreSnapshotURL[0]}

@@ -33,6 +33,9 @@ type Import struct {
 	ServiceRange netip.Prefix
 	// KeepTokens is for a cluster that was given the other one's signing key, in order to take its place.
 	KeepTokens bool
+
+	// oldUID and newUID are those of kube-system, in a copy.
+	oldUID, newUID []byte
 }
 
 // ErrUnusable is for a snapshot on which the cluster would come up empty, or unable to read its objects.
@@ -115,17 +118,17 @@ func (i Import) adopt(e etcd.Entry) (*etcd.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	edited := plain
+	edited := i.withNewUID(plain)
 	switch {
 	case path == "services/specs/default/kubernetes" && !i.inServiceRange(plain):
 		return nil, nil // the API server makes it anew, at the address that its certificate names
 	case strings.HasPrefix(path, "secrets/"):
-		edited, err = i.withoutToken(plain)
+		edited, err = i.withoutToken(edited)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %s is not a Secret: %w", ErrUnusable, e.Key, err)
 		}
 	case !strings.HasPrefix(path, openShiftPrefix+"/routes/"):
-		return &etcd.Entry{Key: e.Key, Value: plain}, nil // Hangar's servers decrypt only Secrets and Routes
+		return &etcd.Entry{Key: e.Key, Value: edited}, nil // Hangar's servers decrypt only Secrets and Routes
 	}
 	header := []byte(aescbcPrefix + i.Keyring[0].Name + ":")
 	if bytes.HasPrefix(e.Value, header) && bytes.Equal(edited, plain) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
 	"github.com/hangar-project/hangar/internal/daemon/etcd"
@@ -19,7 +18,9 @@ type Order struct {
 	ID      string `json:"id"`
 	URL     string `json:"url"`
 	Replace string `json:"replace,omitempty"`
-	// Backup is the ID of the archive. It is empty for a plain snapshot, which brings no keys either.
+	// Source is the ID of the control plane that a clone's snapshot comes from, and Backup that of an archive. Both are
+	// empty for a plain snapshot, which brings no keys either.
+	Source   string        `json:"source,omitempty"`
 	Backup   string        `json:"backup,omitempty"`
 	Access   backup.Access `json:"access,omitempty"`
 	Identity []byte        `json:"identity,omitempty"`
@@ -28,9 +29,16 @@ type Order struct {
 	Copy *Copy `json:"copy,omitempty"`
 }
 
+// A Reader has a snapshot loaded, whose revision is given.
+type Reader func(ctx context.Context, load func(snapshot io.Reader, revision int64) error) error
+
 // Deliver gives etcd the snapshot, and makes its data fit this cluster. It can be cut short anywhere and run again.
-func (o *Order) Deliver(ctx context.Context, to etcd.Access, into Import) error {
-	if err := o.load(ctx, to); err != nil {
+func (o *Order) Deliver(ctx context.Context, read Reader, to etcd.Access, into Import) error {
+	loaded, err := to.Loaded(ctx)
+	if !loaded && err == nil {
+		err = read(ctx, func(snapshot io.Reader, revision int64) error { return to.Load(ctx, snapshot, revision) })
+	}
+	if err != nil {
 		return err
 	}
 	store, err := to.Open(ctx)
@@ -39,7 +47,7 @@ func (o *Order) Deliver(ctx context.Context, to etcd.Access, into Import) error 
 	}
 	defer store.Close()
 	prefix, found, err := into.findPrefix(ctx, store)
-	plain := o.Backup == ""
+	plain := o.Backup == "" && o.Source == ""
 	switch {
 	case err != nil:
 		return err
@@ -51,20 +59,17 @@ func (o *Order) Deliver(ctx context.Context, to etcd.Access, into Import) error 
 		return fmt.Errorf("%w: it holds no Kubernetes cluster\n"+
 			"  use a snapshot of the etcd that the cluster's API server ran on", ErrUnusable)
 	}
-	if o.Copy != nil {
-		into.Keyring = slices.Concat(into.Keyring, o.Copy.Keyring)
-		into.KeepTokens = false
-	} else if !plain {
-		return nil
+	switch {
+	case o.Copy != nil:
+		return o.deliverCopy(ctx, store, into)
+	case plain:
+		return store.Rewrite(ctx, "/", into.adopt)
 	}
-	return store.Rewrite(ctx, "/", into.adopt)
+	return nil
 }
 
-// load gives etcd the snapshot, unless it has it.
-func (o *Order) load(ctx context.Context, to etcd.Access) error {
-	if loaded, err := to.Loaded(ctx); loaded || err != nil {
-		return err
-	}
+// Read is the Reader of an order that has no Source.
+func (o *Order) Read(ctx context.Context, keep func(snapshot io.Reader, revision int64) error) error {
 	place, placeErr := backup.Parse(o.URL, o.Access)
 	identities, identityErr := backup.ParseIdentities(o.Identity)
 	if err := errors.Join(placeErr, identityErr); err != nil {
@@ -78,7 +83,7 @@ func (o *Order) load(ctx context.Context, to etcd.Access) error {
 				"  put that one back, or ask for the restore anew", place)
 		}
 	}
-	load := func(snapshot io.Reader) error { return to.Load(ctx, snapshot, o.State.Revision) }
+	load := func(snapshot io.Reader) error { return keep(snapshot, o.State.Revision) }
 	_, err := place.Get(ctx, func(content io.Reader) error {
 		if o.Backup == "" {
 			return backup.ReadSnapshot(content, load)

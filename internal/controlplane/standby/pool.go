@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
 	"github.com/hangar-project/hangar/internal/daemon/home"
+	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
@@ -85,6 +87,36 @@ func Releases(h home.Home) (releases []v1beta1.PinnedRelease, _ error) {
 		}
 	}
 	return releases, nil
+}
+
+// A Summary describes a standby to a person.
+type Summary struct {
+	ID, Version, State string
+	Born               time.Time
+}
+
+// List describes the standbys that nobody has taken.
+func List(h home.Home) (all []Summary, _ error) {
+	for _, id := range IDs(h) {
+		r, err := records(h).Get(id)
+		report, reportErr := supervisor.Reports(h).Get(id)
+		if err := errors.Join(err, reportErr); err != nil {
+			return all, err
+		}
+		if r == nil || r.Owner != "" {
+			continue
+		}
+		state := "Running"
+		if pid, _ := h.SupervisorLock().Holder(); pid == 0 {
+			state = "Stopped"
+		} else if report == nil || slices.ContainsFunc(report.Processes, func(p supervisor.ProcessReport) bool {
+			return p.Phase != supervisor.Ready
+		}) {
+			state = "Starting"
+		}
+		all = append(all, Summary{ID: id, Version: r.Spec.Hangar.Release.Version, State: state, Born: r.Born})
+	}
+	return all, nil
 }
 
 // IDs lists a home's standbys, with those that are being handed over.

@@ -29,6 +29,7 @@ func (c Config) WithRequestsOf(other *v1beta1.HostedControlPlaneSpec) Config {
 	to.Upgrade = from.Upgrade
 	to.Backup = from.Backup
 	to.RestoreFrom = from.RestoreFrom
+	to.CloneFrom = from.CloneFrom
 	to.DeletionPolicy = from.DeletionPolicy
 	to.TTL = from.TTL
 	to.Power = from.Power

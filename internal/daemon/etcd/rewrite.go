@@ -9,6 +9,7 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -21,7 +22,7 @@ type Entry struct {
 // An Edit returns what becomes of an entry: itself, another in its place, or nil to delete it.
 type Edit func(Entry) (*Entry, error)
 
-// A Store is a restored etcd that no API server uses yet.
+// A Store is an etcd whose keys are read and written past the API server.
 type Store struct{ client *clientv3.Client }
 
 const (
@@ -33,7 +34,7 @@ const (
 	callTimeout  = time.Minute
 )
 
-// Open waits until the receiver of a restore has started on its snapshot.
+// Open waits until etcd serves, which the receiver of a restore does once it has started on its snapshot.
 func (a Access) Open(ctx context.Context) (*Store, error) {
 	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
 		status, _ := a.version(ctx) // it does not listen while it starts
@@ -65,6 +66,41 @@ func (s *Store) Has(ctx context.Context, key string) (bool, error) {
 		return false, err
 	}
 	return found.Count > 0, nil
+}
+
+// Value returns nil for a key that does not exist.
+func (s *Store) Value(ctx context.Context, key string) ([]byte, error) {
+	found, err := s.get(ctx, key)
+	if err != nil || len(found.Kvs) == 0 {
+		return nil, err
+	}
+	return found.Kvs[0].Value, nil
+}
+
+// List returns up to limit entries whose keys have a prefix.
+func (s *Store) List(ctx context.Context, prefix string, limit int64) (entries []Entry, _ error) {
+	found, err := s.get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithLimit(limit))
+	if err != nil {
+		return nil, err
+	}
+	for _, kv := range found.Kvs {
+		entries = append(entries, Entry{string(kv.Key), kv.Value})
+	}
+	return entries, nil
+}
+
+// AddMissing writes the entries whose keys do not exist. Each gets a revision of its own, as an API server expects.
+func (s *Store) AddMissing(ctx context.Context, entries []Entry) error {
+	writes, ctx := errgroup.WithContext(ctx)
+	writes.SetLimit(pageKeys) // etcd syncs those that come together at once
+	for _, e := range entries {
+		writes.Go(func() error {
+			absent := clientv3.Compare(clientv3.CreateRevision(e.Key), "=", 0)
+			_, err := s.client.Txn(ctx).If(absent).Then(clientv3.OpPut(e.Key, string(e.Value))).Commit()
+			return err
+		})
+	}
+	return writes.Wait()
 }
 
 // KeysEndingIn searches all keys.

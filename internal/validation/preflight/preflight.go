@@ -18,6 +18,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/lib/problem"
 	"github.com/hangar-project/hangar/internal/lib/userfile"
@@ -134,7 +135,7 @@ func (c *checker) read(ctx context.Context, d userfile.Document) error {
 				"write HostedCluster, NodePool or OpenShiftCluster")...)
 	case definition < 0 && group == hangarv1.GroupVersion.Group:
 		c.Problems = append(c.Problems,
-			d.Problem("kind", fmt.Sprintf("Hangar has no kind %q", d.Kind), "write Backup or ClientCertificate")...)
+			d.Problem("kind", fmt.Sprintf("Hangar has no kind %q", d.Kind), "write Backup, ClientCertificate or Rollout")...)
 	case d.Kind == "Namespace":
 	case definition < 0 && !isData:
 		c.Unchecked = append(c.Unchecked, d.Problem("kind", d.Kind+" is not one of Hangar's kinds", "")...)
@@ -234,6 +235,10 @@ func (c *checker) readOwn(
 		declaration := &declared[hangarv1.Backup]{b, d, same, admit(b)}
 		c.Problems = append(c.Problems,
 			declaration.locate(validation.BackupTarget("spec", b.Spec.BackupTarget, c.Resolver.Runtime)...)...)
+	case "Rollout":
+		r := &hangarv1.Rollout{}
+		declaration := &declared[hangarv1.Rollout]{r, d, same, admit(r)}
+		c.Problems = append(c.Problems, declaration.locate(fleet.Validate(&r.Spec)...)...)
 	case "ClientCertificate":
 		admit(&hangarv1.ClientCertificate{})
 	default:
