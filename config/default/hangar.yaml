@@ -462,6 +462,7 @@ rules:
   - backups/status
   - clientcertificates/status
   - machines/status
+  - rollouts/status
   verbs:
   - patch
   - update
@@ -476,6 +477,14 @@ rules:
   - list
   - patch
   - update
+  - watch
+- apiGroups:
+  - hangar.dev
+  resources:
+  - rollouts
+  verbs:
+  - get
+  - list
   - watch
 - apiGroups:
   - hypershift.openshift.io
@@ -553,6 +562,32 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - hangar-log-reader
+  resources:
+  - clusterroles
+  verbs:
+  - bind
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - rolebindings
+  verbs:
+  - create
+  - get
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - hangar-log-reader
+  resources:
+  - rolebindings
+  verbs:
+  - delete
+  - update
 - apiGroups:
   - route.openshift.io
   resources:
@@ -763,6 +798,44 @@ rules:
   - get
   - list
   - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hangar
+  name: hangar-log-reader
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  - events
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods/log
+  verbs:
+  - get
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - metrics.k8s.io
+  resources:
+  - pods
+  verbs:
+  - get
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -77,7 +77,7 @@ var versionLike = regexp.MustCompile(`^(v?\d+\.\d+(\.\d+)?|latest)$`)
 // releaseNamed takes a version of Kubernetes for the built-in release.
 func releaseNamed(flag, text string) (release.Source, error) {
 	if versionLike.MatchString(text) {
-		text = release.BuiltinPrefix + strings.TrimPrefix(text, "v")
+		text = release.BuiltinPrefix + kubeversion.Expand(strings.TrimPrefix(text, "v"))
 	}
 	source, err := release.ParseSource(text)
 	if err != nil {

@@ -37,7 +37,10 @@ type Step struct {
 
 // canonical is a release as a command would have written it into a spec.
 func canonical(image string) (name, builtin string) {
-	source, _ := release.ParseSource(image)
+	source, err := release.ParseSource(image)
+	if err != nil {
+		return image, ""
+	}
 	return source.String(), source.Builtin
 }
 
@@ -50,7 +53,7 @@ func Path(spec *hangarv1.RolloutSpec, running *v1beta1.RunningRelease) (path []s
 	from, to := kubeversion.Minor(running.Release.KubernetesVersion), kubeversion.Minor(builtin)
 	between := map[int]string{}
 	for minor := from + 1; minor < to; minor++ {
-		between[minor] = fmt.Sprint(release.BuiltinPrefix, "1.", minor)
+		between[minor] = release.BuiltinPrefix + kubeversion.Expand(fmt.Sprint("1.", minor))
 	}
 	for name, image := range spec.Via {
 		if minor := kubeversion.Minor(name + ".0"); minor > from && (minor < to || builtin == "") {

@@ -79,7 +79,7 @@ func TestTheConsole(t *testing.T) {
 	for name, labels := range map[string]string{"staging": "env=staging", "pr-1042": "env=ci"} {
 		h.OK(t, "create", "cluster", name, "--asleep", "--labels="+labels)
 	}
-	h.OK(t, "create", "cluster", "payments", "--offline", "--release-image=oci:"+t.TempDir(), "--labels=env=prod")
+	cluster{h, "clusters", "payments"}.apply(t, "hangar: {cloneFrom: golden}")
 	b.Await(t, "2 Asleep", "1 Failed")
 	b.Inspect(t, "clusters")
 	b.Fill(t, "l", "env in (dev, ci)")
@@ -90,7 +90,7 @@ func TestTheConsole(t *testing.T) {
 	b.Await(t, "not a selector")
 
 	h.Management().Apply(t, `{apiVersion: hangar.dev/v1alpha1, kind: Rollout, metadata: {name: patch},
-  spec: {selector: {}, release: 'builtin:`+Kubernetes+`', waves: [{percent: 50}], state: Paused}}`)
+  spec: {selector: {}, release: 'builtin:`+Kubernetes+`', waves: [{percent: 50}], soak: 1s, state: Paused}}`)
 	b.Press(t, "Rollouts")
 	b.Await(t, "4 pending")
 	b.Inspect(t, "rollouts")
