@@ -37,6 +37,7 @@ type testCluster struct {
 	*clusterFlags
 	source   string
 	loopback bool
+	disabled []string
 	home     home.Home
 	// started says that this process started Hangar, and so has to stop it.
 	started bool
@@ -52,6 +53,7 @@ func testClusterCommand() *cobra.Command {
 	o.addNodesFlag(flags)
 	flags.StringVar(&o.source, "clone", "", "")
 	flags.BoolVar(&o.loopback, "loopback-webhooks", false, "")
+	flags.StringArrayVar(&o.disabled, "without-controller", nil, "")
 	return cmd
 }
 
@@ -149,6 +151,7 @@ func (o *testCluster) hold(ctx context.Context, m *management, p *progress) (err
 	if egress := &objects.cluster.Spec.Hangar.Egress; o.loopback && !slices.Contains(egress.AllowedCIDRs, "127.0.0.1/32") {
 		egress.AllowedCIDRs = append(egress.AllowedCIDRs, "127.0.0.1/32")
 	}
+	disableControllers(&objects.cluster.Spec.Hangar, o.disabled)
 	pool := objects.localPool()
 	if pool == nil {
 		objects.pools = nil
@@ -173,6 +176,24 @@ func (o *testCluster) hold(ctx context.Context, m *management, p *progress) (err
 	fmt.Printf("%s\n%s\n", o.name, path)
 	<-ctx.Done()
 	return nil
+}
+
+// disableControllers adds to what a clone's source has turned off.
+func disableControllers(spec *v1beta1.HangarSpec, names []string) {
+	if len(names) == 0 {
+		return
+	}
+	i := slices.IndexFunc(spec.Components, func(c v1beta1.ComponentSpec) bool { return c.Name == v1beta1.KubeControllerManager })
+	if i < 0 {
+		i = len(spec.Components)
+		spec.Components = append(spec.Components, v1beta1.ComponentSpec{Name: v1beta1.KubeControllerManager})
+	}
+	manager := &spec.Components[i]
+	if manager.ExtraArgs == nil {
+		manager.ExtraArgs = map[string]string{}
+	}
+	list := manager.ExtraArgs["controllers"] + ",-" + strings.Join(names, ",-")
+	manager.ExtraArgs["controllers"] = strings.TrimPrefix(list, ",")
 }
 
 // stopWhenIdle also deletes the clusters that nothing holds any more, as after a reboot.

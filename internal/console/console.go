@@ -178,17 +178,20 @@ func (c *console) render(w http.ResponseWriter, status int, name string, v *view
 // fail shows a state that a person has to act on.
 func (c *console) fail(w http.ResponseWriter, v *view, err error) {
 	status, fix := http.StatusBadRequest, "Go back, and correct that."
+	var command string
 	_, unreachable := errors.AsType[*url.Error](err)
 	switch v.Title = "That did not work"; {
 	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
 		status, v.Title = http.StatusForbidden, "You may not see this"
-		fix = "Start the console in your team's namespace, with hangar console -n NAMESPACE, or ask an administrator for access."
+		fix = "Ask an administrator for access, or start the console in your team's namespace:"
+		command = "hangar console -n NAMESPACE"
 	case apierrors.IsNotFound(err):
 		status, v.Title, fix = http.StatusNotFound, "Not found", "It may have been destroyed. The list has all that exist."
 	case unreachable, apierrors.ReasonForError(err) != "":
 		status, v.Title = http.StatusBadGateway, "The management side does not answer"
-		fix = "Run hangar up, or check your connection to it. This page recovers by itself."
+		fix = "This page recovers when it does. Check your connection to it, or start it if it is on this machine:"
+		command = "hangar up"
 	}
-	v.Data = struct{ Cause, Fix string }{err.Error(), fix}
+	v.Data = struct{ Cause, Fix, Command string }{err.Error(), fix, command}
 	c.render(w, status, "problem", v)
 }

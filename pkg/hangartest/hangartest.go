@@ -49,6 +49,7 @@ type options struct {
 	version, source string
 	nodes           int
 	crds, webhooks  []string
+	disabled        []string
 	serves          bool
 }
 
@@ -66,6 +67,12 @@ func Webhooks(paths ...string) Option {
 
 // Nodes gives the cluster local nodes, which run pods. `hangar doctor` says what a machine lacks for them.
 func Nodes(count int) Option { return func(o *options) { o.nodes = count } }
+
+// WithoutControllers turns off controllers of kube-controller-manager, such as job or deployment, for a test that
+// writes their objects' status itself.
+func WithoutControllers(names ...string) Option {
+	return func(o *options) { o.disabled = append(o.disabled, names...) }
+}
 
 // CloneOf starts the cluster with a copy of the objects of another in the same home, and with that one's version.
 func CloneOf(name string) Option { return func(o *options) { o.source = name } }
@@ -152,6 +159,9 @@ func (o options) command() (*exec.Cmd, error) {
 	}
 	if o.nodes != 0 {
 		args = append(args, fmt.Sprint("--nodes=", o.nodes))
+	}
+	for _, name := range o.disabled {
+		args = append(args, "--without-controller="+name)
 	}
 	cmd := exec.CommandContext(context.Background(), binary, args...)
 	cmd.Env = append(os.Environ(), "HANGAR_HOME="+home)

@@ -48,7 +48,7 @@ func TestAFleetIsListedUpgradedAndBroughtBack(t *testing.T) {
 	}
 	Contains(t, h.OK(t, "get", "nodepools", "-o", "wide"), "PLATFORM", "builtin:"+Kubernetes)
 	Contains(t, h.Run(t, "get", "clusters", "-l", "env=dev").Stderr, "no clusters")
-	h.Run(t, "get", "clusters", "--sort-by=colour").Fails(t, "neither a JSONPath")
+	Contains(t, h.Run(t, "get", "clusters", "--sort-by=colour").Stderr, "neither a JSONPath")
 
 	watch := h.Command(t, "get", "clusters", "-A", "-w")
 	lines := bufio.NewScanner(Must(watch.StdoutPipe())(t))

@@ -47,7 +47,8 @@ func TestAUserOfHangartest(t *testing.T) {
 		t.Skip("TestHangartest runs it")
 	}
 	file := WriteFile(t, "hats.yaml", hats)
-	source := hangartest.New(t, hangartest.Version(Kubernetes), hangartest.CRDs(file), hangartest.Webhooks(file))
+	source := hangartest.New(t, hangartest.Version(Kubernetes), hangartest.CRDs(file), hangartest.Webhooks(file),
+		hangartest.WithoutControllers("job"))
 	controllerlog.SetLogger(logr.Discard())
 	server := controllerwebhook.NewServer(controllerwebhook.Options{Host: source.Webhooks.Host, Port: source.Webhooks.Port, CertDir: source.Webhooks.CertDir})
 	server.Register("/hats", &controllerwebhook.Admission{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
@@ -64,7 +65,13 @@ func TestAUserOfHangartest(t *testing.T) {
 		return nil
 	})
 	t.Run("clone", func(t *testing.T) {
-		clone := Kubectl{Kubeconfig: hangartest.New(t, hangartest.CloneOf(source.Name)).Kubeconfig}
+		clone := Kubectl{Kubeconfig: hangartest.New(t, hangartest.CloneOf(source.Name), hangartest.WithoutControllers("cronjob")).Kubeconfig}
+		clone.OK(t, "create", "job", "left", "--image=none")
+		clone.OK(t, "create", "deployment", "served", "--image=none")
+		clone.Await(t, []string{"get", "pods"}, "served-")
+		if pods := clone.OK(t, "get", "pods"); strings.Contains(pods, "left-") {
+			t.Error("the Job controller runs:", pods)
+		}
 		clone.OK(t, "delete", "hat/blue")
 	})
 	guest.OK(t, "get", "hat/blue")
