@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
+	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
@@ -23,6 +23,7 @@ import (
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	"github.com/hangar-project/hangar/internal/lib/problem"
+	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/validation"
 )
@@ -295,18 +296,13 @@ func (m *management) hindrancesInside(ctx context.Context, hc *v1beta1.HostedClu
 	if err != nil || hc.Status.Hangar.Nodes == 0 {
 		return found, err
 	}
-	policy, err := policyv1client.NewForConfig(config)
+	api, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return found, err
 	}
-	budgets, err := policy.PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return found, err
+	budgets, err := rollout.BlockingBudgets(ctx, api)
+	for _, name := range budgets {
+		found = append(found, "the PodDisruptionBudget "+name+" allows no drain")
 	}
-	for _, b := range budgets.Items {
-		if b.Status.DisruptionsAllowed == 0 && b.Status.CurrentHealthy > 0 {
-			found = append(found, fmt.Sprintf("the PodDisruptionBudget %s/%s allows no drain", b.Namespace, b.Name))
-		}
-	}
-	return found, nil
+	return found, err
 }

@@ -20,6 +20,7 @@ func TestARolloutOfTwelveClusters(t *testing.T) {
 	lab.Require(t)
 	w := newWorld(t, lab.Host, []string{OlderKubernetes, Kubernetes})
 	w.joinBoth(t)
+	w.podsWork(t)
 	const awake = 10
 	names := []string{"demo"}
 	for i := range 11 {
@@ -52,12 +53,13 @@ func TestARolloutOfTwelveClusters(t *testing.T) {
 	requireAllAt(OlderKubernetes)
 	Contains(t, w.OK(t, "rollout", "abort", "broken")+w.Management().OK(t, "get", "rollout/broken", "-o=jsonpath={.status.wave}"), "1")
 
-	w.guest.Apply(t, `{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {namespace: kube-system, name: strict},
-  spec: {maxUnavailable: 0, selector: {matchLabels: {k8s-app: kube-dns}}}}`)
-	w.guest.OK(t, "wait", "-n=kube-system", "pdb/strict", "--for=jsonpath={.status.conditions[0].reason}=InsufficientPods")
-	w.guest.OK(t, "rollout", "status", "-n=kube-system", "deployments")
-	Contains(t, w.OK(t, append(upgrade, Kubernetes, "--dry-run")...), "kube-system/strict allows no drain")
-	w.guest.OK(t, "delete", "-n=kube-system", "pdb/strict")
+	w.guest.OK(t, "create", "poddisruptionbudget", "strict", "--selector=app=left", "--min-available=1")
+	w.guest.OK(t, "create", "poddisruptionbudget", "daemons", "-n=kube-system", "--selector=k8s-app=kube-dns", "--min-available=2")
+	plan := w.OK(t, append(upgrade, Kubernetes, "--dry-run")...)
+	if !strings.Contains(plan, "default/strict allows no drain") || strings.Contains(plan, "daemons") {
+		t.Error(plan)
+	}
+	w.guest.OK(t, "delete", "poddisruptionbudget/strict")
 
 	name := strings.TrimSpace(w.OK(t, append(upgrade, Kubernetes, "--yes")...))
 	for !strings.Contains(w.Run(t, "rollout", "status", name, "--wait", "--timeout=1m").Stderr, "is complete") {

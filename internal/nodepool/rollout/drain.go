@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -79,11 +80,16 @@ func drain(
 	return waiting, failure
 }
 
+// belongsToNode is true of the pods that a drain leaves.
+func belongsToNode(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOf(pod)
+	return owner != nil && owner.Kind == "DaemonSet" || pod.Annotations[corev1.MirrorPodAnnotationKey] != ""
+}
+
 // holdsUpDrain is true of a running pod that would come back elsewhere, or not at all.
 func holdsUpDrain(pod *corev1.Pod, node *corev1.Node) bool {
-	owner := metav1.GetControllerOf(pod)
 	switch {
-	case owner != nil && owner.Kind == "DaemonSet", pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
+	case belongsToNode(pod):
 		return false
 	case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed:
 		return false
@@ -91,4 +97,31 @@ func holdsUpDrain(pod *corev1.Pod, node *corev1.Node) bool {
 		return false // no kubelet may be there to finish it
 	}
 	return true
+}
+
+// BlockingBudgets names the PodDisruptionBudgets that would keep a drain from evicting a pod now.
+func BlockingBudgets(ctx context.Context, api kubernetes.Interface) (names []string, _ error) {
+	budgets, err := api.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, budget := range budgets.Items {
+		if budget.Status.DisruptionsAllowed > 0 || budget.Spec.Selector == nil {
+			continue
+		}
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		if err != nil {
+			return names, err
+		}
+		// The API server evicts a pod in any other phase, whatever its budget.
+		running := metav1.ListOptions{LabelSelector: selector.String(), FieldSelector: "status.phase=Running"}
+		pods, err := api.CoreV1().Pods(budget.Namespace).List(ctx, running)
+		if err != nil {
+			return names, err
+		}
+		if slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return !belongsToNode(&pod) }) {
+			names = append(names, budget.Namespace+"/"+budget.Name)
+		}
+	}
+	return names, nil
 }
