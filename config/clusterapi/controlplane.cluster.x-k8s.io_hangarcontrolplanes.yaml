@@ -1074,6 +1074,12 @@ spec:
                           rule: duration(self) >= duration('1m') && duration(self)
                             <= duration('43800h')
                     type: object
+                  cloneFrom:
+                    description: |-
+                      A HostedCluster in this namespace, with a copy of whose objects a new cluster starts. Once it has, the field has no
+                      further effect.
+                    maxLength: 253
+                    type: string
                   cloudController:
                     description: Disabled keeps Hangar from running the platform's
                       cloud controller, as when the cluster has one of your own.

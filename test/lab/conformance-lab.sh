@@ -37,6 +37,7 @@ install() {
 	mkdir "$out"
 	# The tests only wait and compare, and take half as long to compile without optimization.
 	local quickly='-gcflags=k8s.io/kubernetes/...=-N -l -dwarf=false'
+	go -C "$module" mod download k8s.io/kubernetes
 	read -r source version < <(go -C "$module" list -m -f '{{.Dir}} {{.Version}}' k8s.io/kubernetes)
 	local stamp='-X k8s.io/component-base/version.git'
 	go -C "$module" test -c -vet=off "$quickly" -ldflags "-s -w ${stamp}Version=$version ${stamp}Major=1 ${stamp}Minor=$(cut -d. -f2 <<<"$version")" \

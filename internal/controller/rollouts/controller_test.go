@@ -30,7 +30,7 @@ func clusters(t *testing.T, env *Env, versions ...string) (all []Cluster) {
 
 func rollOut(t *testing.T, env *Env, spec string) Handle {
 	return env.CreateYAML(t, fmt.Sprintf(`{apiVersion: hangar.dev/v1alpha1, kind: Rollout, metadata: {name: r}, spec: {
-  selector: {}, release: '%s', via: {'1.33': '%s'}, overrideManagers: [rollouts.test], %s}}`,
+  selector: {}, release: '%s', via: {'1.33': '%s'}, overrideManagers: [test], %s}}`,
 		Builtin(Kubernetes), Builtin(OlderKubernetes), spec))
 }
 
