@@ -162,8 +162,8 @@ soak: test-race soak-e2e soak-faults soak-openstack soak-kube soak-clusterapi ##
 soak-e2e: ## Run test-e2e, test-workers and test-nodes with their long tests, such as certificates that renew under load
 	HANGAR_TEST_SOAK=true $(MAKE) test-e2e test-workers test-nodes
 
-soak-openstack: ## Kill the operator after each call to OpenStack
-	HANGAR_TEST_SOAK=true $(MAKE) test-openstack RUN=TestTheOperatorIsKilled
+soak-openstack: ## Kill the operator after each call to OpenStack, and have each call fail
+	HANGAR_TEST_SOAK=true $(MAKE) test-openstack RUN='TestTheOperatorIsKilled|TestACloudThatFails'
 
 soak-faults: lab-programs ## Throw random faults at several clusters, in the worker lab; FOR=10m and SEED=1 vary that
 	HANGAR_TEST_SOAK=true HANGAR_TEST_FAULTS_FOR=$(or $(FOR),10m) HANGAR_TEST_SEED=$(SEED) go test -count=1 -timeout=0 -v -run TestFaults ./test/soak

@@ -89,9 +89,9 @@ func (o *getOptions) show(cmd *cobra.Command, kind string, list func(context.Con
 		if changed := found.since(before); err == nil && (len(changed.rows) > 0 || o.output.format != "" && len(changed.objects) > 0) {
 			err = o.print(cmd, kind, changed, len(before.rows) == 0)
 		}
-		if ctx.Err() != nil {
-			return nil
-		}
+	}
+	if o.watch && errors.Is(ctx.Err(), context.Canceled) {
+		return nil // an interrupt is how a watch ends
 	}
 	return err
 }

@@ -39,7 +39,7 @@ func TestTheConsole(t *testing.T) {
 		request := Must(http.NewRequestWithContext(t.Context(), method, to, nil))(t)
 		request.Header.Set("Origin", "http://"+request.Host)
 		edit(request)
-		response := Must(http.DefaultClient.Do(request))(t)
+		response := Must(http.DefaultClient.Do(request))(t) //nolint:bodyclose // on the next line
 		defer response.Body.Close()
 		Contains(t, response.Header.Get("Content-Security-Policy"), "default-src 'none'")
 		return response.StatusCode, string(Must(io.ReadAll(response.Body))(t))

@@ -145,6 +145,11 @@ func TestOpenShiftsOwnManifests(t *testing.T) {
 			Contains(t, guest.OK(t, "get", "clusterversion/version", "-o=yaml"), "baselineCapabilitySet: None", "- Console")
 
 			guest.OK(t, "create", "clusterrolebinding", "default-account-openshift-machine-config-operator", "--clusterrole=view", "--user=a")
+			const ack = "ack-4.19-admissionregistration-v1beta1-api-removals-in-4.20"
+			c.await(t, v1beta1.ClusterVersionUpgradeable, metav1.ConditionFalse, ack)
+			c.hangar(t, "upgrade", "cluster", "--release-image", next).Fails(t, ack)
+			guest.OK(t, "patch", "-n=openshift-config", "configmap/admin-acks", "-p", "data: {"+ack+": 'true'}")
+			c.await(t, v1beta1.ClusterVersionUpgradeable, metav1.ConditionTrue)
 			upgraded := c.hangar(t, "upgrade", "cluster", "--release-image", next, "--wait")
 			upgraded.OK(t)
 			Contains(t, upgraded.Stderr, "runs 4.20.0", "not all done")

@@ -26,7 +26,7 @@ func (ts Timings) String() string {
 	return fmt.Sprintf("median %7.3f s   p95 %7.3f s   (%d rounds)", ts.Percentile(50).Seconds(), ts.Percentile(95).Seconds(), len(ts))
 }
 
-// Compare prints both, and fails if the ratio of the medians is over a limit.
+// Compare prints both, and whether the ratio of the medians is within a limit.
 func Compare(b *testing.B, what string, ours Timings, baseline string, theirs Timings, limit float64) {
 	fmt.Printf("\n%-60s %s\n%-60s %s\n", what, ours, baseline, theirs)
 	Within(b, what+", ratio", ours.Percentile(50).Seconds()/theirs.Percentile(50).Seconds(), limit)

@@ -168,6 +168,7 @@ func TestTheOperatorIsKilledAfterEachCall(t *testing.T) {
 }
 
 func TestACloudThatFails(t *testing.T) {
+	Long(t)
 	w := newWorld(t)
 	var mu sync.Mutex
 	seen := map[string]int{}

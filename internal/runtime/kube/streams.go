@@ -23,6 +23,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
@@ -98,6 +99,9 @@ func Execute(
 	}
 	var stderr bytes.Buffer
 	err = executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: in, Stdout: out, Stderr: &stderr})
+	if refused, ok := errors.AsType[*httpstream.UpgradeFailureError](err); ok {
+		return fmt.Errorf("in the pod %s: %w", pod.Name, refused.Cause) // the wrapper hides the API server's answer
+	}
 	if err != nil {
 		return fmt.Errorf("in the pod %s: %w: %.300s", pod.Name, err, bytes.TrimSpace(stderr.Bytes()))
 	}
