@@ -18,7 +18,6 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/fleet"
-	"github.com/hangar-project/hangar/internal/kinds"
 )
 
 // A summary is a cluster at a glance.
@@ -47,18 +46,18 @@ type clusterList struct {
 }
 
 func (c *console) listClusters(r *http.Request, v *view) error {
-	var all v1beta1.HostedClusterList
-	if err := c.Client.List(r.Context(), &all, client.InNamespace(c.Namespace)); err != nil {
+	all, version, err := c.clusters.read(r.Context())
+	if err != nil {
 		return err
 	}
-	list := clusterList{Search: r.FormValue("q"), Selector: r.FormValue("l"), Total: len(all.Items), States: map[string]int{}}
+	list := clusterList{Search: r.FormValue("q"), Selector: r.FormValue("l"), Total: len(all), States: map[string]int{}}
 	selector, err := labels.Parse(list.Selector)
 	if err != nil {
 		selector, list.Fault = labels.Nothing(), err.Error()
 	}
 	words := strings.Fields(strings.ToLower(list.Search))
-	for i := range all.Items {
-		s := c.summarize(&all.Items[i])
+	for _, hc := range all {
+		s := c.summarize(hc)
 		text := strings.ToLower(s.Namespace + "/" + s.Name + " " + s.State + " " + s.Version)
 		lacks := func(word string) bool { return !strings.Contains(text, word) }
 		if selector.Matches(labels.Set(s.Labels)) && !slices.ContainsFunc(words, lacks) {
@@ -69,7 +68,7 @@ func (c *console) listClusters(r *http.Request, v *view) error {
 	// What needs a person comes first.
 	rank := map[string]int{"Failed": -2, "Degraded": -1}
 	slices.SortStableFunc(list.Clusters, func(a, b summary) int { return rank[a.State] - rank[b.State] })
-	v.Title, v.Version, v.Jobs, v.Data = "Clusters", all.ResourceVersion, c.jobs.of(""), list
+	v.Title, v.Version, v.Jobs, v.Data = "Clusters", version, c.jobs.of(""), list
 	return nil
 }
 
@@ -77,9 +76,8 @@ func (c *console) listClusters(r *http.Request, v *view) error {
 func (c *console) awaitChange(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), 2*samplePeriod)
 	defer cancel()
-	list := &v1beta1.HostedClusterList{ListMeta: metav1.ListMeta{ResourceVersion: r.FormValue("version")}}
-	// The page that is fetched next tells of any trouble.
-	_ = kinds.AwaitChange(ctx, c.Watcher, list, &client.ListOptions{Namespace: c.Namespace}, time.Second)
+	time.Sleep(time.Second) // a burst of changes counts as one
+	c.clusters.awaitChange(ctx, r.FormValue("version"))
 	w.WriteHeader(http.StatusNoContent)
 }
 

@@ -53,6 +53,7 @@ type console struct {
 	// base is the path that all others begin with. It is the token: unlike a cookie, no other port gets it.
 	base, host string
 	pages      *template.Template
+	clusters   *clusterCache
 	history    history
 	jobs       *jobs
 }
@@ -64,6 +65,7 @@ func Serve(ctx context.Context, port int, o Options, listening func(url string))
 		return err
 	}
 	c := &console{Options: o, base: "/" + rand.Text(), host: listener.Addr().String(), jobs: newJobs(ctx, o)}
+	c.clusters = startClusterCache(ctx, o)
 	c.pages = template.Must(template.New("").Funcs(template.FuncMap{
 		"path":   c.path,
 		"age":    fleet.Age,
