@@ -1,0 +1,24 @@
+package nodes
+
+import (
+	"os"
+	"testing"
+
+	"github.com/hangar-project/hangar/pkg/hangartest"
+	. "github.com/hangar-project/hangar/test/framework"
+	. "github.com/hangar-project/hangar/test/system"
+)
+
+func TestAGoTestGetsANode(t *testing.T) {
+	Long(t)
+	w := newWorld(t, nil)
+	w.OK(t, "up")
+	t.Setenv("HANGARTEST_HOME", string(w.Home))
+	t.Setenv("HANGARTEST_BINARY", w.Binary)
+	t.Setenv("PATH", w.dir+"/bin:"+os.Getenv("PATH"))
+	cluster := hangartest.New(t, hangartest.Nodes(1))
+	w.guest = Kubectl{Kubeconfig: cluster.Kubeconfig}
+	w.load(t, "first")
+	w.guest.Apply(t, app)
+	w.eventually(t, "first", inApp("cat /www/index.html")...)
+}
