@@ -193,7 +193,8 @@ func (o options) run(ctx context.Context) (*Cluster, error) {
 		_ = stdin.Close()
 		<-ended
 		go func() { _ = cmd.Wait() }() // it may stay to stop Hangar
-		if _, failure, failed := strings.Cut(said.String(), "error: "); failed {
+		// A line of progress can quote a kubelet's error, but does not begin with one.
+		if _, failure, failed := strings.Cut("\n"+said.String(), "\nerror: "); failed {
 			return errors.New(strings.TrimSpace(failure))
 		}
 		return nil

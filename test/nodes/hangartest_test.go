@@ -19,6 +19,6 @@ func TestAGoTestGetsANode(t *testing.T) {
 	cluster := hangartest.New(t, hangartest.Nodes(1))
 	w.guest = Kubectl{Kubeconfig: cluster.Kubeconfig}
 	w.load(t, "first")
-	w.guest.Apply(t, app)
-	w.eventually(t, "first", inApp("cat /www/index.html")...)
+	w.guest.OK(t, "run", "app", "--image", appImage, "--image-pull-policy=Never", "--command", "--", "cat", "/www/index.html")
+	w.eventually(t, "first", "logs", "app")
 }
