@@ -20,7 +20,6 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/fleet"
-	"github.com/hangar-project/hangar/internal/kinds"
 )
 
 type getOptions struct {
@@ -96,16 +95,28 @@ func (o *getOptions) show(cmd *cobra.Command, kind string, list func(context.Con
 	return err
 }
 
+// awaitChange returns when a listing may be out of date, or ctx has ended.
 func (o *getOptions) awaitChange(ctx context.Context, found listing) error {
 	m, err := o.connect(ctx)
 	if err != nil {
 		return err
 	}
-	match := &client.ListOptions{LabelSelector: o.labels}
+	match := &client.ListOptions{LabelSelector: o.labels, Raw: &metav1.ListOptions{ResourceVersion: found.source.GetResourceVersion()}}
 	if !o.allNamespaces && !found.clusterWide {
 		match.Namespace = o.namespace
 	}
-	return m.explain(kinds.AwaitChange(ctx, m.watcher, found.source, match, 250*time.Millisecond))
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-time.After(250 * time.Millisecond): // a burst of changes counts as one
+	}
+	changes, err := m.watcher.Watch(ctx, found.source, match)
+	if err != nil {
+		return m.explain(err)
+	}
+	defer changes.Stop()
+	<-changes.ResultChan()
+	return nil
 }
 
 // since keeps what has changed, and marks the rows that have gone.
