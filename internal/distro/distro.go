@@ -34,7 +34,9 @@ type Distribution interface {
 
 	// Validate has the rules for the fields that only this distribution acts on, and Fields lists their paths.
 	Validate(spec *v1beta1.HostedClusterSpec) problem.List
-	Fields(spec *v1beta1.ClusterSettings) []string
+	Fields(spec *v1beta1.HostedClusterSpec) []string
+	// Fixed has, by field, the settings that a cluster keeps for life although the schema lets them change.
+	Fixed(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec) map[string]string
 	// Default completes a control plane's spec.
 	Default(spec *v1beta1.HostedControlPlaneSpec)
 	// CheckUpgrade refuses a move from one of its releases to one whose control plane has other components.
@@ -71,6 +73,8 @@ type Traits struct {
 	ReadsOIDCClients bool
 	// NeedsName says that components are given their cluster's name as they start, so that there can be no standby.
 	NeedsName bool
+	// NodeLabels are given to every node of a cluster, whatever its pool's release.
+	NodeLabels map[string]string
 }
 
 // Endpoints are what a control plane serves besides Kubernetes' own API. Each field may be empty.

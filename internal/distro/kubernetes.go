@@ -18,6 +18,8 @@ type kubernetes struct{}
 
 func (kubernetes) Traits() Traits { return Traits{Name: "Kubernetes"} }
 
+func (kubernetes) Fixed(*v1beta1.ClusterSettings, *v1beta1.HangarSpec) map[string]string { return nil }
+
 func (kubernetes) CheckUpgrade(from, to v1beta1.PinnedRelease) problem.List {
 	return requireSameComponents(from, to, v1beta1.OpenShiftAPIServer)
 }
@@ -35,7 +37,7 @@ func (kubernetes) CheckRelease(*release.Release) error                     { ret
 func (kubernetes) CheckWorkerRelease(*release.Release) error               { return nil }
 func (kubernetes) CheckAPIServer(context.Context, string) error            { return nil }
 func (kubernetes) Validate(*v1beta1.HostedClusterSpec) problem.List        { return nil }
-func (kubernetes) Fields(*v1beta1.ClusterSettings) []string                { return nil }
+func (kubernetes) Fields(*v1beta1.HostedClusterSpec) []string              { return nil }
 func (kubernetes) UsesOAuth(*v1beta1.ClusterSettings) bool                 { return false }
 func (kubernetes) Kubeadmin(plan.Cluster) string                           { return "" }
 func (kubernetes) Endpoints(plan.Cluster) Endpoints                        { return Endpoints{} }

@@ -38,6 +38,8 @@ func (openShift) Traits() Traits {
 		EncryptsRoutes:   true,
 		RendersWorkers:   true,
 		NeedsName:        true,
+		// The router and the image registry run only on such nodes.
+		NodeLabels: map[string]string{"node-role.kubernetes.io/worker": ""},
 	}
 }
 
@@ -76,11 +78,14 @@ func (openShift) CheckAPIServer(ctx context.Context, path string) error {
 func (openShift) Pin(rel *release.Release, payload manifests.Manifests, pinned *v1beta1.PinnedRelease) error {
 	version, _ := semver.ParseTolerant(rel.Version)
 	pinned.FeatureSets = payload.FeatureSets(version.Major)
-	rel.PinImages(pinned, release.BuilderImage, release.DeployerImage, release.TunnelAgentImage)
+	rel.PinImages(pinned, release.BuilderImage, release.DeployerImage, release.TunnelAgentImage, release.TokenMinterImage)
 
 	// Hangar's pod network needs the kube-proxy that the network operator deploys.
 	if slices.Contains(payload.Kinds(), schema.GroupKind{Group: openshift.OperatorGroup, Kind: "Network"}) {
 		pinned.Capabilities = manifests.Union(pinned.Capabilities, []string{addons.PodNetwork})
+		if pinned.Images[release.TokenMinterImage] != "" {
+			pinned.Capabilities = manifests.Union(pinned.Capabilities, []string{clusterspec.OVN})
+		}
 	}
 
 	selector := manifests.Selector{Profile: manifests.HostedProfile, Major: version.Major}
@@ -97,15 +102,34 @@ func (openShift) Pin(rel *release.Release, payload manifests.Manifests, pinned *
 
 func (openShift) Validate(spec *v1beta1.HostedClusterSpec) problem.List {
 	_, found := openshift.ReadSettings(spec.Configuration)
-	_, wrong := openshift.ReadOperatorSettings(&spec.ClusterSettings)
-	return append(found, wrong...)
+	operators, wrong := openshift.ReadOperatorSettings(&spec.ClusterSettings)
+	found = append(found, wrong...)
+	if !clusterspec.WantsOVN(&spec.Hangar) {
+		return found
+	}
+	if spec.Networking.NetworkType != clusterspec.OVN || slices.Contains(spec.Hangar.Capabilities.Enabled, addons.PodNetwork) {
+		found.Add("spec.hangar.capabilities.enabled", clusterspec.OVN+" is enabled, and the spec asks for another pod network too",
+			"use the networkType "+clusterspec.OVN+", and do not enable "+addons.PodNetwork)
+	}
+	nets := clusterspec.ParseNetworks(spec.Networking)
+	return append(found, operators.Network.CheckOVN(slices.Concat(nets.Pods, nets.Services, nets.Machines))...)
+}
+
+func (openShift) Fixed(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec) map[string]string {
+	fixed := map[string]string{}
+	// With Hangar's pod network, the network operator is told none of these.
+	if operators, _ := openshift.ReadOperatorSettings(spec); clusterspec.WantsOVN(hangar) || clusterspec.BringsOwnNetwork(spec) {
+		fixed = operators.Network.Fixed()
+	}
+	fixed["spec.hangar.capabilities.enabled"] = clusterspec.SayOVN(hangar)
+	return fixed
 }
 
 func (openShift) Default(spec *v1beta1.HostedControlPlaneSpec) { components.DefaultCapabilities(spec) }
 
-func (o openShift) Fields(spec *v1beta1.ClusterSettings) []string {
+func (o openShift) Fields(spec *v1beta1.HostedClusterSpec) []string {
 	configuration := append(openshift.HonouredFields(), "authentication.type")
-	if o.UsesOAuth(spec) {
+	if o.UsesOAuth(&spec.ClusterSettings) {
 		configuration = append(configuration, "oauth.identityProviders",
 			"oauth.tokenConfig.accessTokenMaxAgeSeconds", "oauth.tokenConfig.accessTokenInactivityTimeout")
 	}
@@ -113,6 +137,10 @@ func (o openShift) Fields(spec *v1beta1.ClusterSettings) []string {
 		"infrastructureAvailabilityPolicy",
 		"operatorConfiguration.clusterNetworkOperator.disableMultiNetwork",
 		"operatorConfiguration.ingressOperator.endpointPublishingStrategy",
+	}
+	if clusterspec.WantsOVN(&spec.Hangar) {
+		const ovn = "operatorConfiguration.clusterNetworkOperator.ovnKubernetesConfig."
+		fields = append(fields, ovn+"mtu", ovn+"ipv4.internalJoinSubnet", ovn+"ipv4.internalTransitSwitchSubnet")
 	}
 	for _, path := range configuration {
 		fields = append(fields, "configuration."+path)

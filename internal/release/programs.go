@@ -39,6 +39,7 @@ const (
 	RegistryImage    = "operator-registry"
 	BuilderImage     = "docker-builder"
 	DeployerImage    = "deployer"
+	TokenMinterImage = "hypershift"
 	TunnelAgentImage = "apiserver-network-proxy"
 )
 

@@ -56,7 +56,7 @@ func ignoredFields(hc *v1beta1.HostedCluster, pinned v1beta1.PinnedRelease, env 
 	can := env.Runtime
 	distribution := distro.Of(pinned)
 	oauth := distribution.UsesOAuth(&hc.Spec.ClusterSettings)
-	acted := append(honoured(), distribution.Fields(&hc.Spec.ClusterSettings)...)
+	acted := append(honoured(), distribution.Fields(&hc.Spec)...)
 	if pinned.Has(v1beta1.OLMProgram) {
 		acted = append(acted, "olmCatalogPlacement")
 	}

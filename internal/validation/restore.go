@@ -32,6 +32,7 @@ func Restore(hc *v1beta1.HostedCluster, version string, from *backup.Contents) (
 	for _, fixed := range []struct{ field, then, now string }{
 		{"spec.networking.serviceNetwork", cidrs.Join(then.Services), cidrs.Join(now.Services)},
 		{"spec.networking.clusterNetwork", cidrs.Join(then.Pods), cidrs.Join(now.Pods)},
+		{"spec.hangar.capabilities.enabled", clusterspec.SayOVN(&was.Hangar), clusterspec.SayOVN(&spec.Hangar)},
 		{"spec.issuerURL", was.IssuerURL, cmp.Or(spec.IssuerURL, was.IssuerURL)},
 	} {
 		if fixed.then != fixed.now {

@@ -3,6 +3,7 @@
 package validation
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -69,6 +70,19 @@ func Pool(spec *v1beta1.NodePoolSpec, platforms platform.Platforms) PoolResult {
 		Machines:    validateMachines(spec, platforms),
 		Ignored:     ignoredPoolFields(spec, platforms),
 	}
+}
+
+// Change lists the settings in which a spec differs from that of its control plane, and may not.
+func Change(hc *v1beta1.HostedCluster, was *v1beta1.HostedControlPlaneSpec) (found problem.List) {
+	distribution := distro.Of(was.Hangar.Release)
+	then := distribution.Fixed(&was.ClusterSettings, &was.Hangar.HangarSpec)
+	now := distribution.Fixed(&hc.Spec.ClusterSettings, &hc.Spec.Hangar)
+	for _, field := range slices.Sorted(maps.Keys(now)) {
+		if before, had := then[field]; had && before != now[field] {
+			found.Add(field, "it cannot change from "+before+" to "+now[field], "change it back, or create another cluster")
+		}
+	}
+	return found
 }
 
 // Upgrade lists the reasons not to move a cluster, which has these pools, from one release to another.

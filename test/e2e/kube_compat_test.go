@@ -13,7 +13,7 @@ import (
 )
 
 func TestWhatAnOlderHangarInstalled(t *testing.T) {
-	if os.Getenv("HANGAR_TEST_OLD") == "" || os.Getenv(runtimeVariable) != "kube" {
+	if os.Getenv("HANGAR_TEST_OLD") == "" || os.Getenv(RuntimeVariable) != "kube" {
 		t.Skip("`make compat FROM=<commit>` runs this")
 	}
 	pods = lab.StartManagement(t, suite, Kubernetes)

@@ -25,13 +25,10 @@ import (
 	. "github.com/hangar-project/hangar/test/system"
 )
 
-// runtimeVariable, set to kube, has the tests run inside the worker lab, where only TestOnKubernetes can.
-const runtimeVariable = "HANGAR_TEST_RUNTIME"
-
 const domain = "clusters.test"
 
 func TestOnKubernetes(t *testing.T) {
-	if os.Getenv(runtimeVariable) != "kube" {
+	if os.Getenv(RuntimeVariable) != "kube" {
 		t.Skip("`make test-kube` runs this")
 	}
 	pods = lab.StartManagement(t, suite, OldestKubernetes, OlderKubernetes, Kubernetes)

@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 			os.Exit(1)
 		}
 		return
-	} else if os.Getenv(runtimeVariable) == "kube" {
+	} else if os.Getenv(RuntimeVariable) == "kube" {
 		lab.Enter()
 	}
 	suite = NewSuite()

@@ -32,7 +32,7 @@ func StartManagement(t testing.TB, suite *Suite, versions ...string) *Management
 	Require(t)
 	h := suite.New(t)
 	m := &Management{Mirror: StartMirror(t, h, Kubernetes), Nodes: []*Machine{Add(t, suite, 1), Add(t, suite, 2)}}
-	serveNames(t)
+	ServeNames(t)
 	h.OK(t, "up", "--bind-address", Host)
 	h.OK(t, append([]string{
 		"create", "cluster", "management", "--wait", "--cluster-cidr=10.200.0.0/16", "--service-cidr=10.201.0.0/16",
@@ -64,8 +64,8 @@ func StartManagement(t testing.TB, suite *Suite, versions ...string) *Management
 	return m
 }
 
-// serveNames answers the lab's pods from the hosts file, which Name changes.
-func serveNames(t testing.TB) {
+// ServeNames answers the lab's pods from the hosts file, which Name changes.
+func ServeNames(t testing.TB) {
 	config := WriteFile(t, "Corefile", ".:53 {\n bind "+Host+"\n hosts {\n ttl 1\n reload 1s\n }\n}\n")
 	// It runs for longer than Command allows.
 	server := exec.CommandContext(t.Context(), Program(t, "coredns"), "-quiet", "-conf", config)

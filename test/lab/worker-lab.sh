@@ -101,7 +101,8 @@ add() {
 		kill -0 $outer && sleep 0.02
 		pid=$(pgrep -P $outer) || true
 	done
-	echo "0 $FIRST_UID 65536" | tee "/proc/$pid/uid_map" >"/proc/$pid/gid_map"
+	# OpenShift gives its namespaces user IDs from the second range.
+	cat <<<"0 $FIRST_UID 65536"$'\n'"1000000000 1000000000 10000000" | tee "/proc/$pid/uid_map" >"/proc/$pid/gid_map"
 	echo "$pid" >"$dir/pid"
 	ip link add "worker$n" type veth peer name eth0 netns "$pid"
 	if [[ $traits == *routed* ]]; then

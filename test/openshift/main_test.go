@@ -2,6 +2,7 @@
 package openshift
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,10 +38,17 @@ func newWorld(t *testing.T, minor string, flags ...string) *world {
 	OpenShiftImages(t)
 	lab.Require(t)
 	w := &world{Hangar: suite.New(t), story: t}
-	w.Env = append(w.Env, PathOf(t, Kubernetes))
-	w.mirror = lab.StartMirror(t, w.Hangar)
+	if onKubernetes() {
+		w.install(t)
+		flags = append(flags, "--control-plane-availability-policy=SingleReplica")
+	} else {
+		w.Env = append(w.Env, PathOf(t, Kubernetes))
+		w.mirror = lab.StartMirror(t, w.Hangar)
+		lab.ServeNames(t)
+		w.OK(t, "up", "--bind-address", lab.Host, lab.NoUpstream)
+	}
+	w.pushImages(t)
 	w.image = w.release(t, minor, filepath.Join(OpenShiftDir(t), v1beta1.RouteControllerManager))
-	w.OK(t, "up", "--bind-address", lab.Host, lab.NoUpstream)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(w.Run(t, "status", "shift").Stdout, w.guest.Run(t, "", "get", "pods", "-A").Stdout)
@@ -52,6 +60,30 @@ func newWorld(t *testing.T, minor string, flags ...string) *world {
 	return w
 }
 
+func onKubernetes() bool { return os.Getenv(RuntimeVariable) == "kube" }
+
+// install puts Hangar on a cluster of two lab machines.
+func (w *world) install(t *testing.T) {
+	management := lab.StartManagement(t, suite)
+	w.mirror, w.Kubeconfig = management.Mirror, management.Kubeconfig
+	w.Env = []string{"KUBECONFIG=" + w.Kubeconfig}
+	image := w.mirror.Host + "/hangar:1"
+	w.OK(t, append([]string{"install", "image", "--to", image}, w.mirror.Flags()...)...)
+	w.OK(t, append([]string{
+		"install", "--wait", "--image", image, "--registry-overrides=registry.k8s.io=" + w.mirror.Host + "/k8s",
+		"--allowed-releases=builtin," + w.mirror.Host, "--external-api-server-address", management.Nodes[0].Address,
+	}, w.mirror.Flags()...)...)
+}
+
+// join starts the one worker, which has upstream's kubelet. The function that it returns waits for it to be Ready.
+func (w *world) join(t *testing.T) (await func()) {
+	w.OK(t, "create", "nodepool", "workers", "--cluster-name=shift", "--release-image=builtin:"+Kubernetes, "--replicas=1")
+	lab.Configure(t, w.Management(), "clusters", "workers", w.mirror.PoolConfig()+w.mirrors())
+	w.machine = lab.Add(w.story, suite, 3)
+	lab.Name(w.story, w.machine.Address, []string{"canary-openshift-ingress-canary." + appsDomain})
+	return w.machine.Join(t, w.Binary, w.OK(t, "create", "ignition", "--nodepool=workers"))
+}
+
 // release has all the manifests of a minor version, and the real control plane.
 func (w *world) release(t *testing.T, minor, routeController string) string {
 	dir := OpenShiftDir(t)
@@ -59,6 +91,7 @@ func (w *world) release(t *testing.T, minor, routeController string) string {
 		"release", "build", "--name", minor + ".0", "--to", w.mirror.Host + "/release",
 		"--program=apiserver-network-proxy=" + Program(t, "proxy-agent"),
 		"--program=" + routeController,
+		"--component=" + release.TokenMinterImage + "=" + w.mirror.Host + "/openshift/hypershift:latest",
 	}
 	for _, manifests := range Data(t, "full-payload/"+minor+"/*") {
 		args = append(args, "--manifests", manifests)

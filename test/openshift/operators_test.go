@@ -16,14 +16,12 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	. "github.com/hangar-project/hangar/test/framework"
-	"github.com/hangar-project/hangar/test/lab"
 	. "github.com/hangar-project/hangar/test/system"
 )
 
 // TestTheOperators is one story. Each operator runs as the payload's own pod, on a worker with upstream's kubelet.
 func TestTheOperators(t *testing.T) {
 	w := newWorld(t, "4.21")
-	w.pushImages(t)
 	for _, part := range []struct {
 		name string
 		test func(*testing.T)
@@ -61,6 +59,9 @@ func (w *world) statusWithoutNodes(t *testing.T) {
 func (w *world) olm(t *testing.T) {
 	w.available(t, v1beta1.OLM)
 	w.available(t, v1beta1.OLM+"-catalog")
+	if onKubernetes() {
+		w.has(t, "packagemanifests -A", "kind: List")
+	}
 	w.guest.Apply(t, `apiVersion: operators.coreos.com/v1alpha1
 kind: ClusterServiceVersion
 metadata:
@@ -77,10 +78,7 @@ func (w *world) network(t *testing.T) {
 	// A lab machine may not touch these settings of the kernel.
 	w.guest.OK(t, "patch", "network.operator/cluster", "--type=merge", "-p", "spec: {kubeProxyConfig: {proxyArguments: "+
 		"{conntrack-max-per-core: ['0'], conntrack-tcp-timeout-established: [0s], conntrack-tcp-timeout-close-wait: [0s]}}}")
-	w.OK(t, "create", "nodepool", "workers", "--cluster-name=shift", "--release-image=builtin:"+Kubernetes, "--replicas=1")
-	lab.Configure(t, w.Management(), "clusters", "workers", w.mirror.PoolConfig()+w.mirrors())
-	w.machine = lab.Add(w.story, suite, 1)
-	w.machine.Join(t, w.Binary, w.OK(t, "create", "ignition", "--nodepool=workers"))()
+	w.join(t)()
 	Contains(t, w.machine.Read("lib/kubelet/kubeconfig"), "certificate-authority-data")
 	w.guest.Await(t, []string{"get", "network.config/cluster", "-o=jsonpath={.status}"}, "10.132.0.0/14", "172.31.0.0/16", "Hangar")
 	w.available(t, "network")
@@ -149,19 +147,27 @@ spec:
 		}
 		return nil
 	})
+	w.guest.Await(t, []string{"get", "ingresscontroller/default", "-n=openshift-ingress-operator",
+		`-o=jsonpath={.status.conditions[?(@.type=="CanaryChecksSucceeding")].status}`}, "True")
 }
 
 func (w *world) marketplace(t *testing.T) {
 	w.available(t, "marketplace")
 	w.has(t, "catalogsources -n=openshift-marketplace", "redhat-operators", "certified-operators", "community-operators")
+	w.guest.Await(t, []string{"get", "pods", "-n=openshift-marketplace", "-l=olm.catalogSource=redhat-operators", "-o=wide"}, w.machine.Name)
 	w.patch(t, "{configuration: {operatorhub: {disableAllDefaultSources: true}}}")
 	w.has(t, "catalogsources -n=openshift-marketplace", "items: []")
-	w.guest.Run(t, "", "patch", "operatorhub/cluster", "--type=merge", "-p", "spec: {disableAllDefaultSources: false}").
-		Fails(t, "comes from the HostedCluster")
+	Eventually(t, func() error {
+		edit := w.guest.Run(t, "", "patch", "operatorhub/cluster", "--dry-run=server", "--type=merge", "-p", "spec: {disableAllDefaultSources: false}")
+		if !strings.Contains(edit.Stderr, "comes from the HostedCluster") {
+			return errors.New(edit.Stdout + edit.Stderr)
+		}
+		return nil
+	})
 }
 
 func (w *world) registry(t *testing.T) {
-	w.has(t, "deployment/image-registry -n=openshift-image-registry")
+	w.guest.Await(t, []string{"get", "pods", "-n=openshift-image-registry", "-l=docker-registry=default", "-o=wide"}, w.machine.Name)
 	w.has(t, "configs.imageregistry/cluster", "managementState: Managed", "httpSecret:")
 }
 
@@ -218,4 +224,8 @@ func (w *world) completes(t *testing.T) {
 	}
 	w.await(t, v1beta1.ClusterVersionAvailable, metav1.ConditionTrue)
 	w.has(t, "clusterversion/version", "state: Completed")
+	w.await(t, v1beta1.ClusterVersionSucceeding, metav1.ConditionTrue)
+	w.await(t, v1beta1.Degraded, metav1.ConditionFalse)
+	// By now the cluster has an admission policy with parameters, which the aggregated servers have to watch.
+	Contains(t, w.OK(t, "status", "shift"), "✓ "+v1beta1.OAuthAPIServer, "✓ "+v1beta1.OpenShiftAPIServer)
 }

@@ -28,6 +28,7 @@ func (w *world) versionOperator(t *testing.T) {
 	Check(t, os.Rename(payload+"/release-manifests/manifests", payload+"/manifests"))
 	w.patch(t, "{pausedUntil: 'true'}")
 	w.await(t, v1beta1.ReconciliationActive, metav1.ConditionFalse)
+	w.guest.OK(t, "create", "namespace", "openshift-cluster-version") // for its lease
 	log := lab.Start(t, []string{"NODE_NAME=none", "CLUSTER_PROFILE=ibm-cloud-managed", "PAYLOAD_OVERRIDE=" + payload},
 		filepath.Join(OpenShiftDir(t), name), "start", "--kubeconfig", w.guest.Kubeconfig, "--release-image", w.image,
 		"--listen=", "--hypershift", "--enable-auto-update=false", "--v=4")
@@ -50,31 +51,13 @@ func (w *world) versionOperator(t *testing.T) {
 		}
 	}
 	t.Log("it creates", created)
-	// Hangar does the work of these two on the management side.
+	// Hangar does the work of OLM on the management side, and the rest is the operator's own lease and cache.
 	missed := slices.DeleteFunc(slices.Clone(created), func(object string) bool {
-		return strings.HasPrefix(object, "openshift-cluster-version/") || strings.Contains(object, v1beta1.OLM)
+		return strings.HasPrefix(object, "openshift-cluster-version/") || strings.HasSuffix(object, "/signatures-managed") ||
+			strings.Contains(object, v1beta1.OLM)
 	})
 	if len(missed) > 0 || len(created) == 0 {
 		t.Errorf("Hangar left out %s", missed)
-	}
-}
-
-// The network operator runs as a process here, since the cluster has no nodes.
-func TestAnotherNetworkWithMultus(t *testing.T) {
-	w := newWorld(t, "4.21", "--network-type=Other")
-	env := []string{"RELEASE_VERSION=" + OpenShiftVersion, "POD_NAME=none"}
-	w.has(t, "deployment/network-operator -n=openshift-network-operator")
-	env = append(env, strings.Fields(w.guest.OK(t, "get", "deployment/network-operator", "-n=openshift-network-operator",
-		"-o=jsonpath={range ..env[?(@.value)]}{.name}={.value} {end}"))...)
-	w.has(t, "configmap/network-node-identity -n=openshift-network-operator")
-	t.Chdir(filepath.Join(OpenShiftImages(t), "origin-cluster-network-operator:latest"))
-	lab.Start(t, env, "usr/bin/cluster-network-operator", "start", "--kubeconfig", w.guest.Kubeconfig,
-		"--namespace=openshift-network-operator", fmt.Sprint("--listen=127.0.0.1:", FreePort(t)))
-	w.has(t, "daemonset/multus -n=openshift-multus")
-	w.has(t, "daemonset/openshift-kube-proxy -n=openshift-kube-proxy")
-	// Nothing waits for a node of the control plane.
-	if workloads := w.guest.OK(t, "get", "daemonsets,deployments", "-A", "-o=jsonpath={..nodeSelector}"); strings.Contains(workloads, "master") {
-		t.Error(workloads)
 	}
 }
 

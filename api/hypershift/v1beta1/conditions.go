@@ -54,7 +54,7 @@ const (
 	AddOnsHealthy = "AddOnsHealthy"
 	// IgnitionEndpointAvailable is true when workers can fetch their configuration.
 	IgnitionEndpointAvailable = "IgnitionEndpointAvailable"
-	// PodNetworkProvided is true when Hangar gives pods their network. The message has that network's limits.
+	// PodNetworkProvided is true when Hangar or the release gives pods their network. The message says which.
 	PodNetworkProvided = "PodNetworkProvided"
 	// PlatformReady is true when what the cluster's machines share is there, where Hangar makes them.
 	PlatformReady = "PlatformReady"

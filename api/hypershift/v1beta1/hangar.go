@@ -65,7 +65,7 @@ type HangarSpec struct {
 }
 
 // ReleaseCapabilities enables or disables optional parts of a release. All are on by default, apart from
-// baremetal, ClusterAPI and CompatibilityRequirements. One that has been on stays on.
+// baremetal, ClusterAPI, CompatibilityRequirements and OVNKubernetes. One that has been on stays on.
 type ReleaseCapabilities struct {
 	// Capabilities to add.
 	// +listType=set

@@ -43,6 +43,9 @@ func (p *pass) validate(ctx context.Context) error {
 	}
 	evaluate(v1beta1.SupportedHostedCluster, v1beta1.ReasonUnsupported, "Hangar supports this cluster", result.Unsupported)
 	invalid := slices.Concat(result.Invalid, found.Malformed)
+	if p.hcp != nil && p.initialized() {
+		invalid = append(invalid, validation.Change(p.hc, &p.hcp.Spec)...)
+	}
 	failure := v1beta1.ReasonInvalidConfiguration
 	if len(invalid) == 0 {
 		failure = v1beta1.ReasonSecretNotFound

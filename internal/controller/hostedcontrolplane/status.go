@@ -198,6 +198,9 @@ func (p *pass) reportWorkers(found *findings) {
 	case clusterspec.ProvidesPodNetwork(hcp):
 		p.conditions.MarkTrue(v1beta1.PodNetworkProvided, "Hangar's own network stands in for "+networkType)
 		return
+	case clusterspec.WantsOVN(&hcp.Spec.Hangar.HangarSpec):
+		p.conditions.MarkTrue(v1beta1.PodNetworkProvided, "the release's OVN-Kubernetes, which needs Open vSwitch on the nodes")
+		return
 	case clusterspec.BringsOwnNetwork(&hcp.Spec.ClusterSettings):
 		lacking = "networkType is " + networkType + ": nodes turn Ready once you install a CNI"
 	default:

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/nodepool/bootstrap"
 	"github.com/hangar-project/hangar/internal/nodepool/rollout"
 )
@@ -47,6 +48,7 @@ func (s *scope) desiredNodes() rollout.Pool {
 		Paused:         s.paused || !s.serving || len(s.problems.Nodes) > 0,
 		Machines:       s.allowedMachines(),
 	}
+	maps.Copy(want.Labels, distro.Of(s.plane.Cluster.Release).Traits().NodeLabels)
 	maps.Copy(want.Labels, spec.NodeLabels)
 	maps.Copy(want.Labels, s.traits.NodeLabels)
 	if len(validation.IsValidLabelValue(s.pool.Name)) == 0 {

@@ -24,7 +24,8 @@ func ManifestSelector(
 ) manifests.Selector {
 	enabled, disabled := Capabilities(spec, hangar)
 	disabled = append(disabled, addons.OnRequest()...)
-	if BringsOwnNetwork(spec) {
+	disabled = append(disabled, OVN)
+	if BringsOwnNetwork(spec) || WantsOVN(hangar) {
 		disabled = append(disabled, addons.PodNetwork)
 	}
 	parsed, _ := semver.ParseTolerant(version)
@@ -51,6 +52,22 @@ func Capabilities(spec *v1beta1.ClusterSettings, hangar *v1beta1.HangarSpec) (en
 	}
 	return join(hangar.Capabilities.Enabled,
 		spec.Capabilities.Enabled), join(hangar.Capabilities.Disabled, spec.Capabilities.Disabled)
+}
+
+// OVN is the networkType, and the capability that runs the real OVN-Kubernetes for it in place of Hangar's pod network.
+const OVN = "OVNKubernetes"
+
+// WantsOVN reports whether a spec enables that capability.
+func WantsOVN(hangar *v1beta1.HangarSpec) bool {
+	return slices.Contains(hangar.Capabilities.Enabled, OVN)
+}
+
+// SayOVN puts that into words, for a message about the enabled capabilities.
+func SayOVN(hangar *v1beta1.HangarSpec) string {
+	if WantsOVN(hangar) {
+		return "a list with " + OVN
+	}
+	return "a list without " + OVN
 }
 
 // ProvidesPodNetwork reports whether a control plane's nodes run Hangar's own pod network.

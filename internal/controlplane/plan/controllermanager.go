@@ -67,7 +67,7 @@ func (c Cluster) controllers() string {
 // AllocatesNodeRanges reports whether the controller manager gives each node its pod range.
 func (c Cluster) AllocatesNodeRanges() bool {
 	// A network operator gives out the nodes' ranges themselves.
-	own := clusterspec.BringsOwnNetwork(&c.Spec.ClusterSettings) ||
+	own := clusterspec.BringsOwnNetwork(&c.Spec.ClusterSettings) || clusterspec.WantsOVN(&c.Spec.Hangar.HangarSpec) ||
 		c.extension().NetworkOperator && !slices.Contains(c.Release.Capabilities, addons.PodNetwork)
 	return c.Spec.Networking.AllocateNodeCIDRs == "Enabled" || takesWorkers(c.Spec) && !own
 }

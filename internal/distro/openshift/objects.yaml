@@ -44,6 +44,30 @@ kind: CloudCredential
 metadata: {name: cluster}
 spec: {credentialsMode: Manual}
 ---
+# The default catalogs in the operator's image ask for a control-plane node, and it reverts any change to them.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  namespace: openshift-marketplace
+  name: marketplace-operator
+  annotations: {hangar.dev/amends: release}
+spec:
+  template:
+    spec:
+      containers:
+      - name: marketplace-operator
+        command:
+        - /bin/bash
+        - -ec
+        - |
+          for file in /defaults/*; do
+            grep -v '^ *node-role.kubernetes.io/master:' "$file" >"/var/run/hangar/${file##*/}"
+          done
+          exec marketplace-operator "$@" -defaultsDir=/var/run/hangar
+        - marketplace-operator
+        volumeMounts: [{name: hangar, mountPath: /var/run/hangar}]
+      volumes: [{name: hangar, emptyDir: {}}]
+---
 # With node identity, Multus waits for an approver that runs only on control-plane nodes.
 apiVersion: v1
 kind: ConfigMap

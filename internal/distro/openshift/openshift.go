@@ -58,8 +58,10 @@ type Guest struct {
 	Foundation []metav1.Object
 	// Kubeadmin tells the one in Foundation from any other, and is "" if there is none.
 	Kubeadmin string
-	// Others go in with the payload, and so does Plain. Any is left out if the payload lacks its CRD or its namespace.
+	// Others go in with the payload, and so do those in the YAML of Plain. Any is left out if the payload lacks its CRD or its
+	// namespace.
 	Others []metav1.Object
+	Plain  []string
 }
 
 // Plain has the objects that are the same in every cluster, as YAML.

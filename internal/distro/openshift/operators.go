@@ -20,9 +20,7 @@ const operatorVersion = OperatorGroup + "/v1"
 
 // OperatorSettings are the parts of spec.operatorConfiguration that Hangar acts on.
 type OperatorSettings struct {
-	Network struct {
-		NoMultus bool `json:"disableMultiNetwork"`
-	} `json:"clusterNetworkOperator"`
+	Network NetworkSettings `json:"clusterNetworkOperator"`
 	Ingress struct {
 		Publishing json.RawMessage `json:"endpointPublishingStrategy"`
 	} `json:"ingressOperator"`
@@ -47,13 +45,6 @@ func ReadOperatorSettings(spec *v1beta1.ClusterSettings) (s OperatorSettings, fo
 			"choose one of "+strings.Join(types, ", "))
 	}
 	return s, found
-}
-
-// NetworkOperator is the config of that operator, which refuses a later change of whether Multus runs.
-func NetworkOperator(withoutMultus bool) metav1.Object {
-	return newObject(operatorVersion, "Network", "cluster", struct {
-		NoMultus bool `json:"disableMultiNetwork,omitempty"`
-	}{withoutMultus}, none{})
 }
 
 // Router is the first one, which the ingress operator of a hosted cluster does not make. It is made once, and is then

@@ -60,6 +60,8 @@ func grant(name, namespace string, to rbacv1.Subject, given rules) []metav1.Obje
 // programRights has each component's rules by namespace.
 func programRights() map[string]map[string]rules {
 	webhooks := rule("admissionregistration.k8s.io", "*", read)
+	// An admission policy can take its parameters from any kind. A server that cannot watch that one is never ready.
+	parameters := rule("*", "*", "list watch")
 	events := rule("core events.k8s.io", "events", "create update patch")
 	clientCAs := rule("core", "configmaps", read, "extension-apiserver-authentication")
 	// A controller does its work as accounts of its own in one namespace, whose roles are narrow.
@@ -82,7 +84,7 @@ func programRights() map[string]map[string]rules {
 	policyController[metav1.NamespaceDefault] = rules{events}
 	return map[string]map[string]rules{
 		v1beta1.OpenShiftAPIServer: {"": {
-			webhooks, events,
+			webhooks, parameters, events,
 			// It makes OpenShift's roles, gives each project to whoever asked for it, and passes on calls to its older
 			// role APIs as their caller.
 			rule(rbacv1.GroupName, "*", write+" bind escalate"),
@@ -106,9 +108,9 @@ func programRights() map[string]map[string]rules {
 		}},
 		v1beta1.OAuthAPIServer: {
 			"": {
-				webhooks, rule("core", "namespaces serviceaccounts", read), rule(rbacv1.GroupName, "clusterroles", read),
+				webhooks, parameters, rule("core", "namespaces serviceaccounts", read), rule(rbacv1.GroupName, "clusterroles", read),
 				// A ServiceAccount can be an OAuth client, with its Routes as the places to return to.
-				rule("core", "secrets", "list"), rule("route.openshift.io", "routes", "get list"), events,
+				rule("route.openshift.io", "routes", "get"), events,
 			},
 			metav1.NamespaceSystem: {rule("core", "secrets", "get", kubeadmin)},
 		},

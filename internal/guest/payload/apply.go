@@ -147,6 +147,13 @@ func (a *applier) applyIfChanged(ctx context.Context, m manifests.Manifest, last
 	want := m.DeepCopy()
 	want.SetNamespace(namespace)
 	api := a.cluster.Dynamic.Resource(resource).Namespace(namespace)
+	if m.Amends() == manifests.OfOperator {
+		live, err := api.Get(ctx, m.GetName(), metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		want.SetUID(live.GetUID()) // so that it is never created
+	}
 	if m.CreateOnly() {
 		live, err := api.Get(ctx, m.GetName(), metav1.GetOptions{})
 		switch {

@@ -8,11 +8,13 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/distro/openshift"
@@ -29,10 +31,16 @@ func (d *desired) addOpenShift(guest *openshift.Guest) error {
 		}
 	}
 	d.prerequisites = d.ownManifests(guest.Foundation)
-	plain, err := manifests.Files{ownFile: []byte(openshift.Plain)}.Parse()
+	plain, err := manifests.Files{ownFile: []byte(strings.Join(guest.Plain, "---\n"))}.Parse()
+	if err != nil {
+		return err
+	}
 	others := slices.Clone(guest.Others)
 	for _, m := range plain {
 		others = append(others, m.Unstructured)
+	}
+	if others, err = d.amendRelease(others); err != nil {
+		return err
 	}
 	d.own = d.ownManifests(others)
 
@@ -51,7 +59,31 @@ func (d *desired) addOpenShift(guest *openshift.Guest) error {
 			strings.HasSuffix(kind.Group, openshift.OperatorGroup)
 		return needsCRD && !slices.Contains(defined, kind) || !namespaces.Has(m.GetNamespace())
 	})
-	return err
+	return nil
+}
+
+// amendRelease merges into the release's Deployments those objects that amend one, and returns the rest.
+func (d *desired) amendRelease(objects []metav1.Object) (rest []metav1.Object, _ error) {
+	d.all = slices.Clone(d.all)
+	for _, object := range objects {
+		amendment := manifestOf(object)
+		if amendment.Amends() != manifests.OfRelease {
+			rest = append(rest, object)
+			continue
+		}
+		amendment.SetAnnotations(nil)
+		for i, m := range d.all {
+			if m.ID() != amendment.ID() {
+				continue
+			}
+			merged, err := strategicpatch.StrategicMergeMapPatch(m.DeepCopy().Object, amendment.DeepCopy().Object, appsv1.Deployment{})
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", m.ID(), err)
+			}
+			d.all[i].Unstructured = &unstructured.Unstructured{Object: merged}
+		}
+	}
+	return rest, nil
 }
 
 // read returns nil for an object that the cluster lacks, or whose API it does not serve.

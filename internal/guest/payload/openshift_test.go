@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
@@ -19,12 +20,14 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/distro"
 	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/distro/openshift"
 	"github.com/hangar-project/hangar/internal/lib/async"
+	"github.com/hangar-project/hangar/internal/release"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 	runtime "github.com/hangar-project/hangar/internal/runtime/workload"
 	"github.com/hangar-project/hangar/test/apiserver"
@@ -59,13 +62,14 @@ func realPayload(t *testing.T, minor string) manifests.Manifests {
 		}
 	}
 	kinds := strings.Fields(`APIServer Authentication Build CloudCredential ClusterOperator ClusterVersion Config DNS FeatureGate Image
-		Infrastructure Ingress IngressController Network OperatorHub Project PrometheusRule Proxy ServiceMonitor`)
+		Infrastructure Ingress IngressController Network OperatorHub OperatorPKI Project PrometheusRule Proxy ServiceMonitor`)
 	return slices.DeleteFunc(Must(files.Parse())(t), func(m manifests.Manifest) bool {
 		if defined := (manifests.Manifests{m}).Kinds(); len(defined) > 0 {
 			return !slices.Contains(kinds, defined[0].Kind) && !slices.Contains(openshift.NeededDefinitions(), m.GetName())
 		}
 		ofConfig := m.ID().Group == manifests.ConfigGroup && slices.Contains(kinds, m.GetKind())
-		return !ofConfig && m.GetKind() != "Namespace" && !strings.HasPrefix(m.GetName(), "admin-")
+		return !ofConfig && m.GetKind() != "Namespace" && !strings.HasPrefix(m.GetName(), "admin-") &&
+			(m.GetKind() != "Deployment" || m.GetName() != "network-operator" && m.GetName() != "marketplace-operator")
 	})
 }
 
@@ -80,7 +84,8 @@ func (s *shift) moveTo(minor string) {
 	c, all := &s.cluster, s.payloads[minor]
 	c.Release = v1beta1.PinnedRelease{
 		Image: minor, Version: minor + ".0", Payload: minor,
-		Capabilities: append(all.Known(), addons.PodNetwork), FeatureSets: all.FeatureSets(4),
+		Capabilities: append(all.Known(), addons.PodNetwork, clusterspec.OVN), FeatureSets: all.FeatureSets(4),
+		Images:   map[string]string{release.TokenMinterImage: "minter.invalid/a"},
 		Programs: []v1beta1.Program{{Name: v1beta1.OpenShiftAPIServer}, {Name: v1beta1.OLMProgram}, {Name: v1beta1.PackageServer}},
 	}
 	c.Spec.Hangar.Release, c.Distribution = c.Release, distro.Of(c.Release)
@@ -157,6 +162,8 @@ func (s *shift) hasWhatOperatorsExpect(version string) {
 		"config~ ClusterOperator openshift-controller-manager":             {"version: " + version},
 		"config~ ClusterOperator operator-lifecycle-manager-packageserver": {"version: " + version},
 
+		"apps/v1 Deployment openshift-marketplace/marketplace-operator": {"-defaultsDir=/var/run/hangar", "-clusterOperatorName"},
+
 		"v1 Namespace kube-system":                        {"enforce: privileged"},
 		"v1 Namespace openshift-infra":                    {"enforce: privileged"},
 		"v1 Namespace openshift-kube-apiserver":           {"cluster-monitoring"},
@@ -179,6 +186,7 @@ func (s *shift) hasWhatOperatorsExpect(version string) {
 		"v1 ServiceAccount openshift-infra/pv-recycler-controller":            nil,
 
 		"rbac.authorization.k8s.io/v1 ClusterRole hangar:ingress-to-route-controller":                               {"routes/custom-host"},
+		"rbac.authorization.k8s.io/v1 ClusterRole hangar:oauth-apiserver":                                           {"resources:\n  - '*'\n  verbs:\n  - list\n  - watch"},
 		"rbac.authorization.k8s.io/v1 ClusterRole hangar:pod-network":                                               nil,
 		"rbac.authorization.k8s.io/v1 RoleBinding kube-system/authentication-reader-for-authenticated-users":        nil,
 		"rbac.authorization.k8s.io/v1 RoleBinding openshift-config-managed/system:openshift:oauth-servercert-trust": nil,
@@ -265,4 +273,42 @@ func TestOpenShift(t *testing.T) {
 	if gates := string(Must(yaml.Marshal(Must(s.find("config~ FeatureGate cluster"))(t).Object["status"]))(t)); strings.Contains(gates, "version: 4.19") {
 		t.Error("the gates of 4.19 are kept after 4.20 was completed")
 	}
+}
+
+func TestOVNKubernetes(t *testing.T) {
+	s := newShift(t)
+	spec := s.cluster.Spec
+	spec.Hangar.Capabilities.Enabled = append(spec.Hangar.Capabilities.Enabled, clusterspec.OVN)
+	spec.OperatorConfiguration.Raw = []byte(`{"clusterNetworkOperator": {"ovnKubernetesConfig": {"mtu": 1300}}}`)
+	s.moveTo("4.21")
+	const own = openshift.OVNNamespace + "/"
+	for name, words := range map[string][]string{
+		"config~ Network cluster":   {"networkType: OVNKubernetes"},
+		"operator~ Network cluster": {"mtu: 1300"},
+		"apps/v1 Deployment openshift-network-operator/network-operator": {
+			"--extra-clusters=management=", "name: HYPERSHIFT", "minter.invalid/a", "name: OVN_IMAGE", "hostNetwork: true",
+		},
+		"hypershift.openshift.io/v1beta1 HostedControlPlane " + own + "hangar": {"advertiseAddress: 172.20.0.1", "status: {}"},
+		"network.operator~ OperatorPKI " + own + "ovn-control-plane-metrics":   nil,
+		"v1 ConfigMap openshift-network-operator/hangar":                       {"https://172.20.0.1:6443"},
+		"v1 Secret " + own + "service-network-admin-kubeconfig":                {"kubeconfig:", "token-minter"},
+		"v1 Secret " + own + "root-ca":                                         {"ca.crt"},
+		"v1 Secret " + own + "cloud-network-config-controller-creds":           {"clouds.yaml"},
+
+		"admissionregistration.k8s.io/v1 ValidatingWebhookConfiguration hangar-multus": {"name: multus-admission-controller"},
+	} {
+		s.holds(name, words...)
+	}
+	s.await(v1beta1.ClusterVersionSucceeding, true, "no manifest fails")
+
+	// What is the operator's to make, Hangar only adds to.
+	const service = "v1 Service " + own + "multus-admission-controller"
+	theirs, err := s.find(service)
+	if !apierrors.IsNotFound(err) {
+		t.Fatal("Hangar made the operator's Service:", err)
+	}
+	Check(t, yaml.Unmarshal([]byte("{apiVersion: v1, kind: Service, spec: {ports: [{port: 443}]}, "+
+		"metadata: {namespace: "+openshift.OVNNamespace+", name: multus-admission-controller}}"), theirs))
+	Check(t, s.client.Create(t.Context(), theirs))
+	s.holds(service, "port: 443", "serving-cert-secret-name")
 }

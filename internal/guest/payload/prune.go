@@ -34,7 +34,7 @@ type inventory map[manifests.ID]bool
 func (inv inventory) add(all manifests.Manifests, isOpenShift bool) {
 	for _, m := range all {
 		isOurs := m.File == ownFile || isAddOn(m)
-		if !m.Deletes() && !holdsData(m.ID()) && (isOurs || !isOpenShift) {
+		if !m.Deletes() && m.Amends() == "" && !holdsData(m.ID()) && (isOurs || !isOpenShift) {
 			inv[m.ID()] = true
 		}
 	}

@@ -136,6 +136,18 @@ func (m Manifest) Validate() error {
 // CreateOnly reports whether the object is made when absent, and otherwise left alone.
 func (m Manifest) CreateOnly() bool { return IsCreateOnly(m) }
 
+// AmendsAnnotation marks a manifest that only adds fields to an object. Its value says whose that is.
+const AmendsAnnotation = "hangar.dev/amends"
+
+// The objects that a manifest can amend: one of the release's Deployments, or anything that an operator makes.
+const (
+	OfRelease  = "release"
+	OfOperator = "operator"
+)
+
+// Amends returns one of those two, or "".
+func (m Manifest) Amends() string { return m.GetAnnotations()[AmendsAnnotation] }
+
 // IsCreateOnly reports whether an object is, or was made from, such a manifest.
 func IsCreateOnly(object metav1.Object) bool {
 	return strings.EqualFold(object.GetAnnotations()[createOnlyAnnotation], "true")

@@ -93,6 +93,11 @@ func (c cluster) settings() openshift.Settings {
 	return settings
 }
 
+func (c cluster) operatorSettings() openshift.OperatorSettings {
+	settings, _ := openshift.ReadOperatorSettings(&c.Spec.ClusterSettings) // a spec that is wrong never gets here
+	return settings
+}
+
 // domain stands in for a missing one with a name that public DNS will never have.
 func (c cluster) domain() string { return cmp.Or(c.Spec.Hangar.Domain, c.Spec.ClusterID+".internal") }
 

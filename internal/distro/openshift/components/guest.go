@@ -26,8 +26,9 @@ func GuestObjects(planned plan.Cluster) *openshift.Guest {
 	c := cluster{planned}
 	var kubeadmin []byte
 	ca := c.PKI.Trust(pki.ServingCA)
-	g := &openshift.Guest{Kubeadmin: Kubeadmin(planned), Others: c.configObjects()}
+	g := &openshift.Guest{Kubeadmin: Kubeadmin(planned), Others: c.configObjects(), Plain: []string{openshift.Plain}}
 	g.Others = slices.Concat(g.Others, openshift.Protect(g.Others, pki.OperatorUser), c.operatorObjects(), c.cloudObjects())
+	c.addNetwork(g)
 	if agent := c.Release.Images[release.TunnelAgentImage]; agent != "" {
 		g.Others = append(g.Others, addons.TunnelAgent(agent, "proxy-agent")...)
 	}
@@ -66,15 +67,7 @@ func (c cluster) configObjects() []metav1.Object {
 
 // operatorObjects are the operators' own configs, and what stands in for the operators of the control plane.
 func (c cluster) operatorObjects() []metav1.Object {
-	settings, _ := openshift.ReadOperatorSettings(&c.Spec.ClusterSettings) // a spec that is wrong never gets here
-	all := []metav1.Object{
-		openshift.NetworkOperator(settings.Network.NoMultus || c.hasOwnNetwork()),
-		settings.Router(c.settings().Ingress.Domain),
-		openshift.ImageRegistryConfig(),
-	}
-	if c.hasOwnNetwork() {
-		all = append(all, addons.PodNetworkRights()...)
-	}
+	all := []metav1.Object{c.operatorSettings().Router(c.settings().Ingress.Domain), openshift.ImageRegistryConfig()}
 	hosted := []string{
 		v1beta1.KubeAPIServer, v1beta1.KubeControllerManager, v1beta1.KubeScheduler,
 		v1beta1.OpenShiftAPIServer, v1beta1.OpenShiftControllerManager,
@@ -88,9 +81,6 @@ func (c cluster) operatorObjects() []metav1.Object {
 	}
 	return all
 }
-
-// hasOwnNetwork reports whether the nodes run Hangar's pod network.
-func (c cluster) hasOwnNetwork() bool { return clusterspec.HasPodNetwork(c.Spec, c.Release) }
 
 func (c cluster) serves(program, group string) bool {
 	return slices.Contains(aggregated(c.Spec), program) && c.HasCapability(openshift.CapabilityOf(group))

@@ -24,20 +24,25 @@ func DefaultCapabilities(spec *v1beta1.HostedControlPlaneSpec) {
 	}
 }
 
-// tellsOpenStack is false while nodes would wait for a cloud controller in vain, or the storage operator for credentials.
+// tellsOpenStack is false while nodes would wait for a cloud controller in vain, or an operator for credentials.
 func (c cluster) tellsOpenStack() bool {
-	unaskedStorage := c.HasCapability(openshift.Storage) && !asksForStorage(c.Spec) &&
-		slices.Contains(c.Release.Capabilities, openshift.Storage)
-	return c.Spec.Platform.Type == v1beta1.OpenStackPlatform && c.Spec.Hangar.CloudControllerManager != nil && !unaskedStorage
+	needsCredentials := c.hasOVN() ||
+		c.HasCapability(openshift.Storage) && slices.Contains(c.Release.Capabilities, openshift.Storage)
+	return c.Spec.Platform.Type == v1beta1.OpenStackPlatform && c.Spec.Hangar.CloudControllerManager != nil &&
+		(!needsCredentials || asksForStorage(c.Spec))
 }
 
 func (c cluster) cloudObjects() []metav1.Object {
 	if !c.tellsOpenStack() {
 		return nil
 	}
-	var credentials map[string][]byte
-	if asksForStorage(c.Spec) {
-		credentials = c.Inputs.OpenStackFiles(c.Spec.Platform.OpenStack, openshift.CloudName)
+	return openshift.CloudObjects(c.Inputs.CloudProvider.CA, c.cloudCredentials())
+}
+
+// cloudCredentials are nil unless the spec lets them into the cluster.
+func (c cluster) cloudCredentials() map[string][]byte {
+	if !asksForStorage(c.Spec) {
+		return nil
 	}
-	return openshift.CloudObjects(c.Inputs.CloudProvider.CA, credentials)
+	return c.Inputs.OpenStackFiles(c.Spec.Platform.OpenStack, openshift.CloudName)
 }
