@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 )
 
 func cloneCommand() *cobra.Command {
@@ -73,26 +73,21 @@ func (f *clusterFlags) cloneOf(ctx context.Context, source string, p *progress) 
 	if err != nil {
 		return nil, nil, err
 	}
-	running := original.Status.Hangar.Running
-	if running == nil || original.Status.Hangar.FirstAvailable.IsZero() {
+	if original.Status.Hangar.Running == nil || original.Status.Hangar.FirstAvailable.IsZero() {
 		return nil, nil, fmt.Errorf("cluster %s has never been available\n  `hangar status %s` says why", source, nameArgs(original))
 	}
-	hc := &v1beta1.HostedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: f.name, Labels: own}, Spec: original.Spec}
+	hc := &v1beta1.HostedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: f.name, Labels: own}}
+	hc.Spec = resolve.Clone(original)
 	for key, value := range original.Annotations {
 		// These are settings. Others may tell a GitOps tool that the object is its own.
 		if strings.Contains(key, v1beta1.GroupVersion.Group+"/") {
 			metav1.SetMetaDataAnnotation(&hc.ObjectMeta, key, value)
 		}
 	}
-	spec := &hc.Spec
-	spec.Release.Image = cmp.Or(running.ReleaseImage, spec.Release.Image)
-	spec.PausedUntil, spec.Services, spec.KubeAPIServerDNSName = "", nil, ""
-	spec.Hangar.Power, spec.Hangar.Backup, spec.Hangar.DeletionPolicy = v1beta1.PowerRequest{}, nil, ""
-	spec.Hangar.RestoreFrom, spec.Hangar.CloneFrom, spec.Hangar.TTL = nil, source, nil
 	if f.ttl != 0 {
-		spec.Hangar.TTL = &metav1.Duration{Duration: f.ttl}
+		hc.Spec.Hangar.TTL = &metav1.Duration{Duration: f.ttl}
 	}
-	dropIdentity(spec, p)
+	warnOfNewKeys(&original.Spec, p)
 	if err := f.setServices(hc); err != nil {
 		return nil, nil, usageError{err}
 	}

@@ -14,8 +14,6 @@ import (
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/standby"
-	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
@@ -115,31 +113,6 @@ func (o *getOptions) listRollouts(ctx context.Context) (listing, error) {
 		})
 	}
 	return found, err
-}
-
-func getStandbysCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "standbys",
-		Aliases: []string{"standby"},
-		Short:   "List the control planes that the embedded side keeps started for new clusters",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := home.FromEnv()
-			if err != nil {
-				return err
-			}
-			all, err := standby.List(h)
-			if len(all) == 0 {
-				fmt.Fprintln(cmd.ErrOrStderr(), "no standbys")
-				return err
-			}
-			table := [][]string{{"ID", "AGE", "VERSION", "STATE"}}
-			for _, s := range all {
-				table = append(table, []string{s.ID, fleet.Age(metav1.NewTime(s.Born)), s.Version, s.State})
-			}
-			return cmp.Or(printTable(cmd.OutOrStdout(), table), err)
-		},
-	}
 }
 
 func (o *getOptions) listPools(ctx context.Context) (listing, error) {

@@ -26,6 +26,7 @@ type installFlags struct {
 	egress           cidrList
 	recipients       recipientsFlag
 	backups          backupDefaultFlags
+	standbys         standbyFlags
 	probe, readdress bool
 }
 
@@ -35,6 +36,7 @@ func (f *installFlags) addSettings(cmd *cobra.Command) {
 		"the releases that clusters may run: builtin, builtin:VERSION, registries, repositories, or images by digest")
 	f.recipients.addTo(f.flags)
 	f.backups.addTo(f.flags)
+	f.standbys.addTo(f.flags)
 	f.flags.StringVar(&f.given.PriorityClass, "control-plane-priority-class", "",
 		"the PriorityClass of control planes' pods, apart from etcd (default: one that evicts nothing)")
 	f.flags.Var(&f.egress, egressFlag, "the ranges that a cluster's spec.hangar.egress may name (default: none)")
@@ -92,11 +94,12 @@ func (f *installFlags) change(s *install.Settings) (err error) {
 			return misuse("--private-cidrs: %w", err)
 		}
 	}
-	if err := cmp.Or(f.recipients.check(), f.backups.check(kube.Capabilities())); err != nil {
+	if err := cmp.Or(f.recipients.check(), f.backups.check(kube.Capabilities()), f.standbys.check()); err != nil {
 		return err
 	}
 	f.recipients.apply(&s.BackupRecipients)
 	f.backups.apply(&s.BackupDefaults)
+	f.standbys.apply(&s.Standbys)
 	if has("control-plane-priority-class") {
 		s.PriorityClass = f.given.PriorityClass
 	}

@@ -81,19 +81,22 @@ func (o *restoreOptions) objectsOf(b *opened, can runtime.Capabilities, p *progr
 
 // dropIdentity takes out of a copy's spec what belongs to the original alone. The operator makes new IDs and keys.
 func dropIdentity(spec *v1beta1.HostedClusterSpec, p *progress) {
-	spec.ClusterID, spec.InfraID = "", ""
-	if spec.ServiceAccountSigningKey != nil {
-		p.warn("spec.serviceAccountSigningKey is left out: the copy signs its tokens with a new key")
-		spec.ServiceAccountSigningKey = nil
-	}
-	if spec.SecretEncryption != nil {
-		p.warn("spec.secretEncryption is left out: the copy encrypts its Secrets with a new key")
-		spec.SecretEncryption = nil
-	}
+	warnOfNewKeys(spec, p)
+	spec.ClusterID, spec.InfraID, spec.ServiceAccountSigningKey, spec.SecretEncryption = "", "", nil, nil
 	if spec.Hangar.Backup != nil {
 		p.warn("spec.hangar.backup is left out, since %s is the original's; give the copy a place of its own",
 			spec.Hangar.Backup.To)
 		dropBackupPolicy(&spec.Hangar, p)
+	}
+}
+
+// warnOfNewKeys says which of a cluster's own keys a copy of it lacks.
+func warnOfNewKeys(original *v1beta1.HostedClusterSpec, p *progress) {
+	if original.ServiceAccountSigningKey != nil {
+		p.warn("spec.serviceAccountSigningKey is left out: the copy signs its tokens with a new key")
+	}
+	if original.SecretEncryption != nil {
+		p.warn("spec.secretEncryption is left out: the copy encrypts its Secrets with a new key")
 	}
 }
 

@@ -29,12 +29,17 @@ type target struct {
 	stderr func() io.Writer
 }
 
-func (t *target) addFlags(cmd *cobra.Command) {
+func (t *target) addSideFlags(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
 	t.namespace, t.stderr = defaultNamespace, cmd.ErrOrStderr
 	flags.Var((*nonEmpty)(&t.kubeconfig), "kubeconfig",
 		"the management side's kubeconfig (default: the embedded side if this home was ever up, else kubectl's)")
 	flags.Var((*nonEmpty)(&t.context), "context", "the context in that kubeconfig")
+}
+
+func (t *target) addFlags(cmd *cobra.Command) {
+	t.addSideFlags(cmd)
+	flags := cmd.PersistentFlags()
 	flags.VarP((*nonEmpty)(&t.namespace), "namespace", "n", "the cluster's namespace")
 	flags.StringVar(&t.name, "name", "", "the cluster's name, in place of the argument")
 }

@@ -23,18 +23,17 @@ import (
 )
 
 type upOptions struct {
-	cluster        *clusterFlags
-	registry       *registryFlags
-	bind           netip.Addr
-	metrics        netip.AddrPort
-	foreground     bool
-	atBoot         bool
-	noContext      bool
-	standbys       uint8
-	standbyRelease string
-	egress         cidrList
-	recipients     recipientsFlag
-	backups        *backupDefaultFlags
+	cluster    *clusterFlags
+	registry   *registryFlags
+	bind       netip.Addr
+	metrics    netip.AddrPort
+	foreground bool
+	atBoot     bool
+	noContext  bool
+	standbys   standbyFlags
+	egress     cidrList
+	recipients recipientsFlag
+	backups    *backupDefaultFlags
 }
 
 func upCommand() *cobra.Command {
@@ -69,10 +68,7 @@ It prints a line for the shell's eval, which sets KUBECONFIG or, after a failure
 		"the `IP` address to publish clusters on; it is remembered (at first 127.0.0.1)")
 	flags.TextVar(&o.metrics, "metrics-address", netip.AddrPort{},
 		"serve Prometheus metrics at this `IP:PORT`; it is remembered, and an empty value clears it")
-	flags.Uint8Var(&o.standbys, "standby", 0,
-		"keep this `number` of control planes started, for new clusters to take; it is remembered")
-	flags.StringVar(&o.standbyRelease, "standby-release-image", "",
-		"their release; it is remembered (at first the built-in one, at --kubernetes-version)")
+	o.standbys.addTo(flags)
 	flags.Var(&o.egress, egressFlag,
 		"the ranges that a cluster's spec.hangar.egress may name; "+
 			"it is remembered (at first all), and an empty value allows none")
@@ -134,14 +130,14 @@ func (o upOptions) run(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("metrics-address") {
 		options.MetricsAddress = &o.metrics
 	}
-	if cmd.Flags().Changed("standby") || o.standbyRelease != "" {
+	if err := o.standbys.check(); err != nil {
+		return err
+	}
+	if o.standbys.given() {
 		options.Standbys = func(s *standby.Settings) {
-			s.Release = cmp.Or(o.standbyRelease, s.Release)
+			o.standbys.apply(s)
 			if s.Release == "" && o.cluster.kubernetesVersion != "" {
 				s.Release = builtin
-			}
-			if cmd.Flags().Changed("standby") {
-				s.Count = int(o.standbys)
 			}
 		}
 	}

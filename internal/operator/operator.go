@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -66,8 +67,9 @@ type Options struct {
 	BackupDefaults backup.Defaults
 	// Teams has teams given the right to read their control planes' pods.
 	Teams bool
-	// Standbys may be nil.
-	Standbys *standby.Pool
+	// Standbys are kept in StandbyPlace, unless that is nil.
+	Standbys     standby.Settings
+	StandbyPlace standby.Place
 	// Home, if set, is where a copy of each cluster's objects is kept.
 	Home home.Home
 	// Ready is called once the caches are filled.
@@ -98,11 +100,25 @@ func (o *Options) setDefaults() {
 	}
 }
 
+// pool is nil where there can be no standbys.
+func (o *Options) pool(taker backups.Taker) *standby.Pool {
+	if o.StandbyPlace == nil {
+		return nil
+	}
+	return &standby.Pool{
+		Settings:   o.Standbys,
+		Place:      o.StandbyPlace,
+		Runtime:    o.Runtime,
+		Resolver:   o.Resolver,
+		Ignition:   o.Ignition,
+		FindSource: taker.Source,
+		Log:        slog.New(logr.ToSlogHandler(o.Log)),
+		Clock:      o.Clock,
+	}
+}
+
 // Run reconciles until ctx ends.
 func Run(ctx context.Context, o Options) error {
-	if o.Standbys != nil && !o.Runtime.Capabilities().Standbys {
-		return errors.New("this runtime cannot keep standbys")
-	}
 	o.setDefaults()
 	mgr, err := manager.New(o.Config, manager.Options{
 		Scheme: kinds.Scheme(),
@@ -159,6 +175,7 @@ func Run(ctx context.Context, o Options) error {
 		DefaultRecipients: o.BackupRecipients,
 		Defaults:          o.BackupDefaults,
 	}
+	standbys := o.pool(taker)
 	clusterChanged, clusterErr := hostedcluster.Setup(ctx, mgr, hostedcluster.Options{
 		Controller: o.Controller,
 		Clock:      o.Clock,
@@ -169,7 +186,7 @@ func Run(ctx context.Context, o Options) error {
 		Guests:     o.Guests,
 		Taker:      taker,
 		Platforms:  o.Platforms,
-		Standbys:   o.Standbys,
+		Standbys:   standbys,
 	})
 	planeChanged, planeErr := hostedcontrolplane.Setup(ctx, mgr, hostedcontrolplane.Options{
 		Controller: o.Controller,
@@ -218,8 +235,8 @@ func Run(ctx context.Context, o Options) error {
 		})
 	})
 	keepStandbys := manager.RunnableFunc(func(ctx context.Context) error {
-		if o.Standbys != nil {
-			o.Standbys.Run(ctx, live)
+		if standbys != nil {
+			standbys.Run(ctx, live)
 		}
 		return nil
 	})

@@ -10,6 +10,4 @@ type Capabilities struct {
 	Scheduling bool
 	// FilePaths says that the operator sees the user's file system, so that a backup's location can be a path.
 	FilePaths bool
-	// Standbys says that a control plane can be started ahead of time, and given to a cluster later.
-	Standbys bool
 }

@@ -76,6 +76,9 @@ func TestOnKubernetes(t *testing.T) {
 		t.Run("a truncated database", truncatedDatabaseIsNotStarted)
 		t.Run("a team", teamsStayInTheirNamespace)
 	})
+	if Soaking() {
+		t.Run("standbys", standbysAsPods)
+	}
 	t.Run("OpenShift", TestOpenShift)
 	t.Run("OpenShift with three replicas and a worker", openShiftWithAWorker)
 	t.Run("uninstall", uninstallLeavesNothing)

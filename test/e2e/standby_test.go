@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/daemon/gateway"
+	"github.com/hangar-project/hangar/internal/runtime/kube"
 	. "github.com/hangar-project/hangar/test/framework"
 	. "github.com/hangar-project/hangar/test/system"
 )
@@ -98,7 +102,97 @@ func TestStandbys(t *testing.T) {
 	if size := DiskUse(t, h.Home.Plane(first)); size > 10<<20 {
 		t.Errorf("asleep, it takes %d MiB of disk", size>>20)
 	}
+	standbyClones(t, c, func(flags ...string) { h.OK(t, append([]string{"up"}, flags...)...) })
 	guest.OK(t, "get", "secret/mine")
 	c.hangar(t, "destroy", "cluster").OK(t)
 	gone(first)
+}
+
+// runningStandby waits until the pool has one whose row has some words, and returns its ID.
+func runningStandby(t *testing.T, h *Hangar, words string) (id string) {
+	t.Helper()
+	Eventually(t, func() error {
+		rows := h.OK(t, "get", "standbys")
+		match := regexp.MustCompile(`(?m)^(\w+) .* Running *` + words + `$`).FindStringSubmatch(rows)
+		if match == nil || !slices.Contains(h.Standbys(t), match[1]) {
+			return errors.New(rows)
+		}
+		id = match[1]
+		return nil
+	})
+	return id
+}
+
+func awaitNoStandbys(t *testing.T, h *Hangar) {
+	t.Helper()
+	Eventually(t, func() error {
+		if rows := h.OK(t, "get", "standbys"); rows != "" {
+			return errors.New(rows)
+		}
+		return nil
+	})
+}
+
+// standbyClones has a pool be clones of a cluster that is asleep, and has the Secret "mine". It ends with an empty pool.
+func standbyClones(t *testing.T, source cluster, configure func(flags ...string)) {
+	h := source.Hangar
+	configure("--standby=1", "--standby-clone-of="+source.namespace+"/"+source.name)
+	id := runningStandby(t, h, source.name)
+	clone := declareIn(t, h, source.namespace, "copy")
+	h.OK(t, "clone", source.name, clone.name, "-n", source.namespace)
+	if taken := clone.get(t).Status.Hangar.Standby; taken != id {
+		t.Fatalf("it took %q, not %s", taken, id)
+	}
+	guest := clone.settled(t)
+	guest.OK(t, "get", "secret/mine")
+	clone.await(t, v1beta1.HostedClusterRestoredFromBackup, metav1.ConditionTrue, source.name)
+
+	// What the source gets after it has woken, no earlier standby has.
+	stale := runningStandby(t, h, source.name)
+	original := source.guest(t)
+	source.hangar(t, "wake").OK(t)
+	original.OK(t, "create", "configmap", "later")
+	identity := []string{"get", "namespace/kube-system", "-o=jsonpath={.metadata.uid}"}
+	if original.OK(t, identity...) == guest.OK(t, identity...) {
+		t.Error("the clone has its source's UID")
+	}
+	guest.Run(t, "", "get", "secrets", "--server="+original.Config(t).Host, "--insecure-skip-tls-verify").Fails(t, "logged in")
+	clone.hangar(t, "destroy", "cluster").OK(t)
+	awaitNoStandbys(t, h)
+	source.hangar(t, "sleep").OK(t)
+	if fresh := runningStandby(t, h, source.name); fresh == stale {
+		t.Fatal("the standby with the old data is kept")
+	}
+	h.OK(t, "clone", source.name, clone.name, "-n", source.namespace)
+	clone.guest(t).OK(t, "get", "configmap/later")
+	clone.hangar(t, "destroy", "cluster").OK(t)
+	configure("--standby=0", "--standby-clone-of=")
+	awaitNoStandbys(t, h)
+}
+
+func standbysAsPods(t *testing.T) {
+	h := running
+	configure := func(flags ...string) { h.OK(t, append([]string{"install", "--wait"}, flags...)...) }
+	configure("--standby=1")
+	id := runningStandby(t, h, "")
+	namespace := "hangar-standby-" + id
+	podUIDs := []string{"get", "pods", "-n", namespace, "-o=jsonpath={.items[*].metadata.uid}"}
+	before := pods.OK(t, podUIDs...)
+
+	c := declare(t, h, "warm")
+	c.hangar(t, "create", "cluster", "--wait").OK(t)
+	c.settled(t).OK(t, "create", "secret", "generic", "mine", "--from-literal=a=b")
+	if status := c.get(t).Status.Hangar; status.Standby != id || status.Namespace != namespace || pods.OK(t, podUIDs...) != before {
+		t.Fatalf("it took %q and the namespace %s, not %s; or its pods were replaced", status.Standby, status.Namespace, id)
+	}
+	pods.Run(t, "", "delete", "namespace", namespace, "--dry-run=server").Fails(t, v1beta1.AllowDeletionAnnotation)
+	c.hangar(t, "sleep").OK(t)
+	standbyClones(t, c, configure)
+	c.hangar(t, "destroy", "cluster").OK(t)
+	Eventually(t, func() error {
+		if left := pods.OK(t, "get", "namespaces,secrets", "-n", kube.Namespace, "-o=name"); strings.Contains(left, "standby") {
+			return errors.New(left)
+		}
+		return nil
+	})
 }

@@ -51,11 +51,17 @@ func Program(t testing.TB, name string) string {
 // Extra returns the path of something that no package or Go module has. Without it a test skips, even in CI.
 func Extra(t testing.TB, name string) string {
 	t.Helper()
-	dir := os.Getenv("HANGAR_TEST_EXTRAS")
+	return filepath.Join(BuiltElsewhere(t, "HANGAR_TEST_EXTRAS", name), name)
+}
+
+// BuiltElsewhere returns the folder that a variable names, and skips the test unless that has a file.
+func BuiltElsewhere(t testing.TB, variable, name string) string {
+	t.Helper()
+	dir := os.Getenv(variable)
 	if _, err := os.Stat(filepath.Join(dir, name)); dir == "" || err != nil {
-		t.Skipf("HANGAR_TEST_EXTRAS names no folder with %s; see CONTRIBUTING.md", name)
+		t.Skipf("%s names no folder with %s; see CONTRIBUTING.md", variable, name)
 	}
-	return filepath.Join(dir, name)
+	return dir
 }
 
 // Installed returns the path of a folder that hack/install-test-programs makes.

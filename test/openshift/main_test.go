@@ -2,6 +2,7 @@
 package openshift
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -105,6 +106,17 @@ func (w *world) release(t *testing.T, minor, routeController string) string {
 func (w *world) await(t *testing.T, kind string, status metav1.ConditionStatus, words ...string) {
 	t.Helper()
 	w.AwaitCluster(t, "clusters", "shift", kind, status, words...)
+}
+
+func (w *world) statusSays(t *testing.T, words ...string) {
+	t.Helper()
+	Eventually(t, func() error {
+		status := w.OK(t, "status", "shift")
+		if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(status, word) }) {
+			return fmt.Errorf("want %q in\n%s", words, status)
+		}
+		return nil
+	})
 }
 
 func (w *world) patch(t *testing.T, spec string) {

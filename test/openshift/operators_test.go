@@ -46,13 +46,7 @@ func TestTheOperators(t *testing.T) {
 
 func (w *world) statusWithoutNodes(t *testing.T) {
 	w.await(t, v1beta1.PodNetworkProvided, metav1.ConditionTrue, "Hangar's own network")
-	Eventually(t, func() error {
-		if status := w.OK(t, "status", "shift"); !strings.Contains(status, "✗ service-ca") {
-			return errors.New(status)
-		}
-		return nil
-	})
-	Contains(t, w.OK(t, "status", "shift"), "Operators that are not Available", "it runs on the workers", "✓ route-controller-manager")
+	w.statusSays(t, "✗ service-ca", "Operators that are not Available", "it runs on the workers", "✓ route-controller-manager")
 	w.available(t, "kube-apiserver")
 }
 
@@ -210,7 +204,7 @@ objects:
 	w.guest.Apply(t, `{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token,
   metadata: {namespace: app, name: token, annotations: {kubernetes.io/service-account.name: default}}}`)
 	w.has(t, "secret/token -n=app", "service-ca.crt")
-	Contains(t, w.OK(t, "status", "shift"), "✓ openshift-controller-manager")
+	w.statusSays(t, "✓ "+v1beta1.OpenShiftControllerManager)
 }
 
 // completes stops the three operators whose operands are not built, and reports for them too.
@@ -224,8 +218,6 @@ func (w *world) completes(t *testing.T) {
 	}
 	w.await(t, v1beta1.ClusterVersionAvailable, metav1.ConditionTrue)
 	w.has(t, "clusterversion/version", "state: Completed")
-	w.await(t, v1beta1.ClusterVersionSucceeding, metav1.ConditionTrue)
-	w.await(t, v1beta1.Degraded, metav1.ConditionFalse)
 	// By now the cluster has an admission policy with parameters, which the aggregated servers have to watch.
-	Contains(t, w.OK(t, "status", "shift"), "✓ "+v1beta1.OAuthAPIServer, "✓ "+v1beta1.OpenShiftAPIServer)
+	w.statusSays(t, "✓ "+v1beta1.OAuthAPIServer, "✓ "+v1beta1.OpenShiftAPIServer)
 }

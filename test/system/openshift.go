@@ -20,29 +20,22 @@ const OpenShiftVersion = "4.21.0"
 // OpenShiftDir returns the directory with OpenShift's real programs. No package has them, so their tests skip even in CI.
 func OpenShiftDir(t testing.TB) string {
 	t.Helper()
-	return builtElsewhere(t, v1beta1.OpenShiftAPIServer)
+	return BuiltElsewhere(t, openShiftVariable, v1beta1.OpenShiftAPIServer)
 }
 
 // OLMDir is the same for OLM's two programs, which the directory may have without the others.
 func OLMDir(t testing.TB) string {
 	t.Helper()
-	return builtElsewhere(t, v1beta1.OLMProgram)
+	return BuiltElsewhere(t, openShiftVariable, v1beta1.OLMProgram)
 }
 
 // OpenShiftImages returns its subdirectory with the files of the operators' images.
 func OpenShiftImages(t testing.TB) string {
 	t.Helper()
-	return filepath.Join(builtElsewhere(t, "images"), "images")
+	return filepath.Join(BuiltElsewhere(t, openShiftVariable, "images"), "images")
 }
 
-func builtElsewhere(t testing.TB, program string) string {
-	t.Helper()
-	dir := os.Getenv("HANGAR_TEST_OPENSHIFT_BIN")
-	if _, err := os.Stat(filepath.Join(dir, program)); dir == "" || err != nil {
-		t.Skipf("HANGAR_TEST_OPENSHIFT_BIN names no folder with %s; see CONTRIBUTING.md", program)
-	}
-	return dir
-}
+const openShiftVariable = "HANGAR_TEST_OPENSHIFT_BIN"
 
 // OpenShiftFlags have `release build` make a release of the control plane's programs and manifests in that directory.
 func OpenShiftFlags(t testing.TB) []string {

@@ -11,7 +11,6 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/clock"
 	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
@@ -85,14 +84,7 @@ func RunOperator(
 		BackupRecipients: policy.BackupRecipients.Keys,
 		BackupDefaults:   policy.BackupDefaults,
 		Home:             h,
-		Standbys: &standby.Pool{
-			Settings: standbys,
-			Home:     h,
-			Runtime:  rt,
-			Resolver: resolver,
-			Ignition: ignition,
-			Log:      log,
-			Clock:    clock.RealClock{},
-		},
+		Standbys:         standbys,
+		StandbyPlace:     standby.InHome(h),
 	})
 }

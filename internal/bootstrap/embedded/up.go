@@ -245,9 +245,9 @@ func pinReleases(ctx context.Context, r *pin.Resolver, s *Settings, o Options) (
 	}
 	s.DefaultVersion = r.FindDefaultVersion(ctx, o.Progress)
 	r.DefaultVersion = s.DefaultVersion
-	if o.Standbys != nil && s.Standbys.Count > 0 {
+	if o.Standbys != nil && s.Standbys.Count > 0 && s.Standbys.Source == "" {
 		s.Standbys.Release = cmp.Or(s.Standbys.Release, r.DefaultRelease())
-		if _, err := standby.Pin(ctx, r, s.Standbys.Release, o.Progress); err != nil {
+		if _, err := standby.Pin(ctx, r, pin.Request{Image: s.Standbys.Release}, o.Progress); err != nil {
 			return err
 		}
 	}

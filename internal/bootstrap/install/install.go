@@ -28,6 +28,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hangarv1 "github.com/hangar-project/hangar/api/hangar/v1alpha1"
+	"github.com/hangar-project/hangar/internal/controlplane/standby"
 	"github.com/hangar-project/hangar/internal/kinds"
 	"github.com/hangar-project/hangar/internal/lib/kubeversion"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
@@ -263,6 +264,12 @@ func (c Cluster) Uninstall(ctx context.Context, progress func(string)) error {
 				d.Spec.Names.Kind, client.ObjectKeyFromObject(&list.Items[0]))
 		}
 		objects = append(objects, d)
+	}
+	if n, err := standby.Count(ctx, standby.InCluster(c, kube.Namespace)); err != nil {
+		return err
+	} else if n > 0 {
+		return errors.New("standbys still exist, and nothing was removed\n" +
+			"  run `hangar install --standby 0`, and try again once the operator has removed them")
 	}
 	ours, _, err := c.namespace(ctx)
 	if err != nil {

@@ -22,6 +22,7 @@ import (
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/teams"
 	"github.com/hangar-project/hangar/internal/controlplane/backup"
+	"github.com/hangar-project/hangar/internal/controlplane/standby"
 	"github.com/hangar-project/hangar/internal/lib/health"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/operator"
@@ -48,6 +49,7 @@ type Settings struct {
 	// BackupRecipients are public keys. The private ones never reach the cluster.
 	BackupRecipients backup.DefaultRecipients `json:"backupRecipients,omitzero"`
 	BackupDefaults   backup.Defaults          `json:"backupDefaults,omitzero"`
+	Standbys         standby.Settings         `json:"standbys,omitzero"`
 }
 
 // PlaceholderImage stands for Hangar's image in the Kustomize base.

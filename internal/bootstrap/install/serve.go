@@ -18,6 +18,7 @@ import (
 	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
+	"github.com/hangar-project/hangar/internal/controlplane/standby"
 	"github.com/hangar-project/hangar/internal/lib/health"
 	"github.com/hangar-project/hangar/internal/operator"
 	"github.com/hangar-project/hangar/internal/release/pin"
@@ -106,6 +107,8 @@ func RunOperator(ctx context.Context, o OperatorOptions) error {
 		BackupRecipients: s.BackupRecipients.Keys,
 		BackupDefaults:   s.BackupDefaults,
 		Teams:            true,
+		Standbys:         s.Standbys,
+		StandbyPlace:     standby.InCluster(c, kube.Namespace),
 	}
 	if o.LeaderElection {
 		options.LeaseNamespace = kube.Namespace

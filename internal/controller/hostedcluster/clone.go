@@ -18,6 +18,9 @@ import (
 
 // orderClone orders a restore whose snapshot comes straight from another cluster's etcd.
 func (p *pass) orderClone(ctx context.Context, source *v1beta1.RestoreSource) error {
+	if p.hc.Status.Hangar.Standby != "" {
+		return nil // that has the data already
+	}
 	const field = clusterspec.CloneField
 	name := p.hc.Spec.Hangar.CloneFrom
 	original := &v1beta1.HostedCluster{}
@@ -40,8 +43,14 @@ func (p *pass) orderClone(ctx context.Context, source *v1beta1.RestoreSource) er
 	} else if err != nil {
 		return err
 	}
+	if err := p.admitArchive(source, &from); err != nil {
+		return err
+	}
+	if err := p.takeClone(ctx); err != nil || p.hc.Status.Hangar.Standby != "" {
+		return err
+	}
 	order := restore.Order{URL: source.URL, Source: original.Status.Hangar.ID}
-	if err := p.admitArchive(ctx, &order, source, &from); err != nil {
+	if err := p.takeArchive(ctx, &order, &from); err != nil {
 		return err
 	}
 	p.place(ctx, order)

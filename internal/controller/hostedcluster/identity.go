@@ -227,6 +227,9 @@ func (p *pass) ensureNamespace(ctx context.Context) (err error) {
 	if p.namespace != nil {
 		return nil
 	}
+	if err := p.claimNamespace(ctx); err != nil || p.namespace != nil {
+		return err
+	}
 	id := p.id
 	if id == "" {
 		id = state.NewID()

@@ -156,7 +156,10 @@ func (p *pass) orderRestore(ctx context.Context, source *v1beta1.RestoreSource, 
 		}
 	}
 	if from := outcome.Value.Contents; from != nil {
-		if err := p.admitArchive(ctx, &order, source, from); err != nil {
+		if err := p.admitArchive(source, from); err != nil {
+			return err
+		}
+		if err := p.takeArchive(ctx, &order, from); err != nil {
 			return err
 		}
 	}
@@ -170,10 +173,8 @@ func (p *pass) place(ctx context.Context, order restore.Order) {
 	p.order = &order
 }
 
-// admitArchive checks that an archive suits the cluster, and puts into the order what the cluster takes of it.
-func (p *pass) admitArchive(
-	ctx context.Context, order *restore.Order, source *v1beta1.RestoreSource, from *backup.Contents,
-) error {
+// admitArchive checks that an archive suits the cluster.
+func (p *pass) admitArchive(source *v1beta1.RestoreSource, from *backup.Contents) error {
 	release := p.release
 	if running := p.running(); running != nil {
 		release = running.Release
@@ -191,6 +192,12 @@ func (p *pass) admitArchive(
 	if err := found.Err(); err != nil {
 		return refuse(err)
 	}
+	return nil
+}
+
+// takeArchive puts into an order what the cluster takes of an archive.
+func (p *pass) takeArchive(ctx context.Context, order *restore.Order, from *backup.Contents) error {
+	isCopy := clusterspec.IsCopy(p.hc, from)
 	order.Backup, order.State = from.Summary.ID, from.State
 	switch {
 	case p.hc.Spec.ClusterID == "" && isCopy:

@@ -3,24 +3,43 @@ package hostedcluster
 import (
 	"context"
 	"errors"
+	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/owned"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
 )
 
 // takeStandby gives a cluster that has nothing yet the ID of a control plane that already runs.
 func (p *pass) takeStandby(ctx context.Context) error {
-	status := &p.hc.Status.Hangar
-	if p.Standbys == nil || p.namespace != nil || status.Standby != "" || p.initialized() || p.order != nil ||
-		p.hc.Spec.Hangar.RestoreFrom != nil || p.hc.Spec.Hangar.CloneFrom != "" {
+	if source, _ := clusterspec.RestoreSource(&p.hc.Spec); source != nil || p.order != nil {
 		return nil
 	}
-	taken, err := p.Standbys.Take(ctx, p.hc.UID, p.controlPlaneSpec(p.hc, "", ""), p.inputs)
+	return p.takeStandbyWith(ctx, "")
+}
+
+// takeClone takes a standby that has the present data of the cluster which the spec names, if there is one.
+func (p *pass) takeClone(ctx context.Context) error {
+	source, err := p.Taker.Source(ctx, client.ObjectKey{Namespace: p.hc.Namespace, Name: p.hc.Spec.Hangar.CloneFrom})
+	if source == nil {
+		return err
+	}
+	return p.takeStandbyWith(ctx, source.Data)
+}
+
+func (p *pass) takeStandbyWith(ctx context.Context, data string) error {
+	status := &p.hc.Status.Hangar
+	if p.Standbys == nil || p.namespace != nil || status.Standby != "" || p.initialized() {
+		return nil
+	}
+	taken, err := p.Standbys.Take(ctx, p.hc.UID, p.controlPlaneSpec(p.hc, "", ""), p.inputs, data)
 	if taken == nil || err != nil {
 		return err
 	}
@@ -40,13 +59,35 @@ func (p *pass) takeStandby(ctx context.Context) error {
 	return p.client.Get(ctx, client.ObjectKeyFromObject(changed), changed)
 }
 
+// claimNamespace makes the one that a standby runs in, if any, the cluster's.
+func (p *pass) claimNamespace(ctx context.Context) error {
+	id := p.hc.Status.Hangar.Standby
+	if p.Standbys == nil || id == "" || p.initialized() || p.Standbys.Namespace(id) == "" {
+		return nil
+	}
+	namespace := &corev1.Namespace{}
+	if err := p.Live.Get(ctx, client.ObjectKey{Name: p.Standbys.Namespace(id)}, namespace); err != nil {
+		return fmt.Errorf("finding the standby's namespace: %w", err)
+	}
+	before := namespace.DeepCopy()
+	namespace.Annotations = labels.Merge(namespace.Annotations, labels.Set{
+		v1beta1.ClusterAnnotation: p.name(), v1beta1.ClusterUIDAnnotation: string(p.hc.UID),
+	})
+	delete(namespace.Annotations, v1beta1.AllowDeletionAnnotation)
+	if err := p.client.Patch(ctx, namespace, client.MergeFrom(before)); err != nil {
+		return err
+	}
+	p.namespace = namespace
+	return nil
+}
+
 // adoptStandby moves a standby's keys into the namespace, and has a new HostedControlPlane go on with its data.
 func (p *pass) adoptStandby(ctx context.Context, hcp *v1beta1.HostedControlPlane) error {
 	if p.Standbys == nil || p.hc.Status.Hangar.Standby == "" || p.hc.Status.Hangar.Initialized || p.record.Running != nil {
 		return nil
 	}
 	hcp.Spec.Hangar.Initialized = true
-	taken, err := p.Standbys.TakenBy(p.hc.UID)
+	taken, err := p.Standbys.TakenBy(ctx, p.hc.UID)
 	if taken == nil {
 		return err
 	}

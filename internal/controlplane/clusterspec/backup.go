@@ -59,7 +59,7 @@ const (
 // for a new cluster.
 func RestoreSource(spec *v1beta1.HostedClusterSpec) (source *v1beta1.RestoreSource, field string) {
 	if spec.Hangar.RestoreFrom == nil && spec.Hangar.CloneFrom != "" {
-		return &v1beta1.RestoreSource{URL: "hostedcluster/" + spec.Hangar.CloneFrom}, CloneField
+		return &v1beta1.RestoreSource{URL: CloneURL(spec.Hangar.CloneFrom)}, CloneField
 	}
 	managed := spec.Etcd.Managed
 	if spec.Hangar.RestoreFrom == nil && managed != nil && len(managed.Storage.RestoreSnapshotURL) > 0 {
@@ -71,6 +71,9 @@ func RestoreSource(spec *v1beta1.HostedClusterSpec) (source *v1beta1.RestoreSour
 	}
 	return spec.Hangar.RestoreFrom, RestoreField
 }
+
+// CloneURL stands for a cluster where a restore has its backup's URL.
+func CloneURL(source string) string { return "hostedcluster/" + source }
 
 // IsCopy reports whether a backup is another cluster's, so that this one takes its data and none of its identity.
 // A cluster that has no clusterID yet takes the backup's.

@@ -80,6 +80,20 @@ func ControlPlane(
 	return spec
 }
 
+// Clone is the spec of a clone of a cluster that has run: the same settings, and nothing that is that one's alone.
+func Clone(original *v1beta1.HostedCluster) v1beta1.HostedClusterSpec {
+	spec := *original.Spec.DeepCopy()
+	if running := original.Status.Hangar.Running; running != nil {
+		spec.Release.Image = cmp.Or(running.ReleaseImage, spec.Release.Image)
+	}
+	spec.ClusterID, spec.InfraID, spec.ServiceAccountSigningKey, spec.SecretEncryption = "", "", nil, nil
+	spec.PausedUntil, spec.Services, spec.KubeAPIServerDNSName = "", nil, ""
+	own := &spec.Hangar
+	own.Power, own.Backup, own.DeletionPolicy, own.TTL = v1beta1.PowerRequest{}, nil, "", nil
+	own.RestoreFrom, own.CloneFrom = nil, original.Name
+	return spec
+}
+
 // ManagementDomain recovers, from a spec that ControlPlane made, the management domain that it was
 // given. A cluster keeps the domain that it was born with.
 func ManagementDomain(hc *v1beta1.HostedCluster, spec *v1beta1.HostedControlPlaneSpec) string {

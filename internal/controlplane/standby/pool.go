@@ -4,25 +4,19 @@ package standby
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
-	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
-	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/controlplane/pki"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
-	"github.com/hangar-project/hangar/internal/daemon/home"
-	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/lib/async"
 	"github.com/hangar-project/hangar/internal/lib/problem"
-	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
@@ -32,36 +26,32 @@ import (
 type Settings struct {
 	Count   int    `json:"count,omitempty"`
 	Release string `json:"release,omitempty"`
-}
-
-// A record is a standby on disk. It is there from before its first process until its cluster holds the keys.
-type record struct {
-	Born time.Time                      `json:"born"`
-	Spec v1beta1.HostedControlPlaneSpec `json:"spec"`
-	Keys pki.Stored                     `json:"keys"`
-	// Owner is the HostedCluster that took it, or retired. It is never changed once it is set.
-	Owner types.UID `json:"owner,omitempty"`
+	// Source, if set, is the NAMESPACE/NAME of the cluster that they are clones of.
+	Source string `json:"source,omitempty"`
 }
 
 const (
-	retired types.UID = "retired"
 	// maxAge keeps a cluster from beginning with old keys.
 	maxAge = 7 * 24 * time.Hour
 	// refillAfter leaves the processors to a cluster that has just taken a standby.
 	refillAfter = 3 * time.Second
 	retryAfter  = 10 * time.Second
+	// sourcePeriod is how often the pool looks whether its source has woken or gone to sleep.
+	sourcePeriod = 2 * time.Second
 )
 
-// A Pool is the standbys of one home.
+// A Pool is the standbys of one management side.
 type Pool struct {
 	Settings
-	Home     home.Home
+	Place    Place
 	Runtime  runtime.Runtime
 	Resolver *pin.Resolver
 	// Ignition is where control planes reach the ignition server.
 	Ignition workload.Address
-	Log      *slog.Logger
-	Clock    clock.Clock
+	// FindSource returns nil while a cluster is none.
+	FindSource func(context.Context, client.ObjectKey) (*Source, error)
+	Log        *slog.Logger
+	Clock      clock.Clock
 
 	// mu guards the records' owners too.
 	mu    sync.Mutex
@@ -69,60 +59,6 @@ type Pool struct {
 	taken time.Time
 	// wake has the pool reconciled. It is set before any standby is ready.
 	wake func()
-}
-
-func records(h home.Home) statefile.Table[record] {
-	return statefile.Table[record]{Dir: h.Standbys(), Durability: statefile.Durable}
-}
-
-// Releases are those that a home's standbys run.
-func Releases(h home.Home) (releases []v1beta1.PinnedRelease, _ error) {
-	for _, id := range IDs(h) {
-		r, err := records(h).Get(id)
-		if err != nil {
-			return nil, err
-		}
-		if r != nil {
-			releases = append(releases, r.Spec.Hangar.Release)
-		}
-	}
-	return releases, nil
-}
-
-// A Summary describes a standby to a person.
-type Summary struct {
-	ID, Version, State string
-	Born               time.Time
-}
-
-// List describes the standbys that nobody has taken.
-func List(h home.Home) (all []Summary, _ error) {
-	for _, id := range IDs(h) {
-		r, err := records(h).Get(id)
-		report, reportErr := supervisor.Reports(h).Get(id)
-		if err := errors.Join(err, reportErr); err != nil {
-			return all, err
-		}
-		if r == nil || r.Owner != "" {
-			continue
-		}
-		state := "Running"
-		if pid, _ := h.SupervisorLock().Holder(); pid == 0 {
-			state = "Stopped"
-		} else if report == nil || slices.ContainsFunc(report.Processes, func(p supervisor.ProcessReport) bool {
-			return p.Phase != supervisor.Ready
-		}) {
-			state = "Starting"
-		}
-		all = append(all, Summary{ID: id, Version: r.Spec.Hangar.Release.Version, State: state, Born: r.Born})
-	}
-	return all, nil
-}
-
-// IDs lists a home's standbys, with those that are being handed over.
-func IDs(h home.Home) []string {
-	ids, _ := records(h).IDs()
-	return ids
 }
 
 // Run keeps the pool at its size until ctx ends. The client must not read from a cache.
@@ -136,7 +72,7 @@ func (p *Pool) Run(ctx context.Context, c client.Client) {
 	}
 	runner := async.NewRunner(ctx, p.Clock, func(string) { p.wake() })
 	for ctx.Err() == nil {
-		next, err := p.reconcile(runner.For("standbys"), c)
+		next, err := p.reconcile(ctx, runner.For("standbys"), c)
 		if err != nil {
 			p.Log.Error("cannot keep the standbys", "error", problem.OneLine(err))
 			next = min(next, retryAfter)
@@ -152,31 +88,39 @@ func (p *Pool) Run(ctx context.Context, c client.Client) {
 }
 
 // reconcile gives each standby its task, and adds one if there are too few. It returns how soon to look again.
-func (p *Pool) reconcile(tasks *async.Tasks, c client.Client) (time.Duration, error) {
+func (p *Pool) reconcile(ctx context.Context, tasks *async.Tasks, c client.Client) (time.Duration, error) {
 	defer tasks.Prune()
 	next := maxAge
-	ids, err := records(p.Home).IDs()
+	ids, err := p.Place.ids(ctx)
 	if err != nil {
 		return next, err
 	}
-	var template async.Result[*v1beta1.HostedControlPlaneSpec]
-	if p.Count > 0 {
-		template = async.Do(tasks, async.Task[*v1beta1.HostedControlPlaneSpec]{
-			Name:    "template",
-			Timeout: async.NoTimeout,
-			Run: func(ctx context.Context, _ func(*v1beta1.HostedControlPlaneSpec)) (*v1beta1.HostedControlPlaneSpec, error) {
-				return p.template(ctx, c)
-			},
-		})
-		if !template.Done {
-			return next, template.Err
+	count := p.Count
+	var source *Source
+	if namespace, name, isClone := strings.Cut(p.Source, "/"); isClone && count > 0 {
+		next = sourcePeriod
+		if source, err = p.FindSource(ctx, client.ObjectKey{Namespace: namespace, Name: name}); err != nil {
+			return next, err
+		} else if source == nil {
+			count = 0
+		}
+	}
+	var wanted async.Result[*template]
+	if count > 0 {
+		task := async.Task[*template]{Name: "template", Timeout: async.NoTimeout}
+		task.Run = func(ctx context.Context, _ func(*template)) (*template, error) { return p.template(ctx, c, source) }
+		if source != nil {
+			task.Input = fmt.Sprint(source.Data, " ", source.Cluster.Generation)
+		}
+		if wanted = async.Do(tasks, task); !wanted.Done {
+			return next, wanted.Err
 		}
 	}
 
 	var errs []error
-	kept, starting := 0, false
+	kept, busy := 0, false
 	for _, id := range ids {
-		r, err := records(p.Home).Get(id)
+		r, err := p.Place.get(ctx, id)
 		if r == nil {
 			errs = append(errs, err)
 			continue
@@ -185,13 +129,12 @@ func (p *Pool) reconcile(tasks *async.Tasks, c client.Client) (time.Duration, er
 		task := async.Task[struct{}]{Name: id, Input: "release"}
 		task.Run = async.Action(func(ctx context.Context) error { return p.release(ctx, c, id) })
 		left := maxAge - p.Clock.Since(r.Born)
-		keep := r.Owner == "" && kept < p.Count && left > 0 &&
-			equality.Semantic.DeepEqual(r.Spec.Hangar.Release, template.Value.Hangar.Release)
+		keep := r.Owner == "" && kept < count && left > 0 && r.isOf(wanted.Value)
 		if keep {
 			kept++
 			next = min(next, left)
 			task.Input = "prepare"
-			task.Run = async.Action(func(ctx context.Context) error { return p.prepare(ctx, id) })
+			task.Run = async.Action(func(ctx context.Context) error { return p.prepare(ctx, id, wanted.Value) })
 		}
 		result := async.Do(tasks, task)
 		if keep && result.Done && !p.isReady(id) {
@@ -199,18 +142,18 @@ func (p *Pool) reconcile(tasks *async.Tasks, c client.Client) (time.Duration, er
 			tasks.Cancel(id)
 			p.wake()
 		}
-		starting = starting || keep && !result.Done
+		busy = busy || keep && !result.Done
 		if !errors.Is(result.Err, errPending) {
 			errs = append(errs, result.Err)
 		}
 	}
-	if err := errors.Join(errs...); err != nil || starting || kept >= p.Count {
+	if err := errors.Join(errs...); err != nil || busy || kept >= count {
 		return next, err
 	}
 	if wait := p.untilRefill(); wait > 0 {
 		return min(next, wait), nil
 	}
-	if err := p.add(template.Value); err != nil {
+	if err := p.add(ctx, wanted.Value); err != nil {
 		return next, err
 	}
 	p.wake()
@@ -224,25 +167,25 @@ func (p *Pool) untilRefill() time.Duration {
 }
 
 // add stores the record of a new standby, with its keys.
-func (p *Pool) add(template *v1beta1.HostedControlPlaneSpec) error {
-	r := &record{Born: p.Clock.Now(), Spec: *template.DeepCopy()}
+func (p *Pool) add(ctx context.Context, t *template) error {
+	r := &record{Born: p.Clock.Now(), Spec: *t.spec.DeepCopy(), Data: t.data()}
 	r.Spec.Hangar.ID = state.NewID()
 	r.Spec.ClusterID = uuid.NewString()
-	keys, err := state.New(r.Spec.Hangar.ID, v1beta1.Rotations{}, state.OwnKeys{}, r.Born)
+	keys, err := state.New(r.id(), r.Spec.Hangar.Rotate, state.OwnKeys{}, r.Born)
 	if err != nil {
 		return err
 	}
-	p.Log.Info("adding a standby", "id", r.Spec.Hangar.ID)
-	return p.store(r, keys)
+	p.Log.Info("adding a standby", "id", r.id())
+	return p.store(ctx, r, keys)
 }
 
-func (p *Pool) store(r *record, keys state.State) error {
+func (p *Pool) store(ctx context.Context, r *record, keys state.State) error {
 	stored, err := keys.Store()
 	if err != nil {
 		return err
 	}
 	r.Keys = stored
-	return records(p.Home).Put(r.Spec.Hangar.ID, *r)
+	return p.Place.put(ctx, r)
 }
 
 func (p *Pool) isReady(id string) bool {

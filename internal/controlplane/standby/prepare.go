@@ -6,64 +6,37 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/net/http/httpproxy"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
+	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
-	"github.com/hangar-project/hangar/internal/controlplane/resolve"
+	"github.com/hangar-project/hangar/internal/controlplane/restore"
 	"github.com/hangar-project/hangar/internal/controlplane/state"
+	"github.com/hangar-project/hangar/internal/daemon/etcd/datadir"
 	"github.com/hangar-project/hangar/internal/distro"
-	"github.com/hangar-project/hangar/internal/distro/openshift/signin"
 	"github.com/hangar-project/hangar/internal/guest"
 	"github.com/hangar-project/hangar/internal/guest/cache"
 	"github.com/hangar-project/hangar/internal/guest/payload"
-	"github.com/hangar-project/hangar/internal/release/pin"
 	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
-// A prepared standby has started, and has its payload.
+// A prepared standby has started, and has its objects.
 type prepared struct {
 	*record
+	plane   runtime.Plane
 	cluster plan.Cluster
 	plan    []workload.Workload
 }
 
-// Pin reads the release of a pool, and refuses one whose control planes cannot be started without an owner.
-func Pin(ctx context.Context, resolver *pin.Resolver, image string, progress pin.Progress) (v1beta1.PinnedRelease, error) {
-	pinned, err := resolver.Release(ctx, pin.Request{Image: image}, progress)
-	if traits := distro.Of(pinned).Traits(); err == nil && traits.NeedsName {
-		err = fmt.Errorf("it is %s, whose components are given their cluster's name as they start\n"+
-			"  name a release of Kubernetes", traits.Name)
-	}
-	if err != nil {
-		return pinned, fmt.Errorf("the standbys' release %s: %w", image, err)
-	}
-	return pinned, nil
-}
-
-// template is the control plane of a cluster that sets nothing but its release.
-func (p *Pool) template(ctx context.Context, c client.Client) (*v1beta1.HostedControlPlaneSpec, error) {
-	pinned, err := Pin(ctx, p.Resolver, p.Release, func(string) {})
-	if err != nil {
-		return nil, err
-	}
-	hc := &v1beta1.HostedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, GenerateName: "standby-"}}
-	hc.Spec.Release.Image = p.Release
-	// The schema has the defaults.
-	if err := c.Create(ctx, hc, client.DryRunAll); err != nil {
-		return nil, err
-	}
-	return new(resolve.ControlPlane(hc, pinned, signin.Config{}, "", "")), nil
-}
-
 // withdraw returns the record of a standby that nobody owns, or nil. Nobody can take it until it is ready again.
-func (p *Pool) withdraw(id string) (*record, error) {
+func (p *Pool) withdraw(ctx context.Context, id string) (*record, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	r, err := records(p.Home).Get(id)
+	r, err := p.Place.get(ctx, id)
 	if r == nil || r.Owner != "" {
 		return nil, err
 	}
@@ -72,8 +45,8 @@ func (p *Pool) withdraw(id string) (*record, error) {
 }
 
 // prepare takes a standby as far as a new cluster gets, from wherever it stands.
-func (p *Pool) prepare(ctx context.Context, id string) error {
-	r, err := p.withdraw(id)
+func (p *Pool) prepare(ctx context.Context, id string, t *template) error {
+	r, err := p.withdraw(ctx, id)
 	if r == nil {
 		return err
 	}
@@ -81,34 +54,30 @@ func (p *Pool) prepare(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	// Certificates are stored between the first Expose and the first Apply.
-	plane := runtime.Plane{ID: id, Initialized: len(r.Keys.Leaves) > 0, Priority: workload.Spare}
-	release := r.Spec.Hangar.Release
-	c := plan.Cluster{Distribution: distro.Of(release), Spec: &r.Spec, PKI: keys.PKI, Release: release}
-	c.Topology, err = p.Runtime.Expose(ctx, plane, plan.Needs(c.Distribution, c.Spec))
-	if errors.Is(err, runtime.ErrDataLost) {
-		_, err = p.retire(id) // it held nobody's data, and is replaced
+	spec := &r.Spec
+	s := &prepared{record: r, plane: runtime.Plane{
+		ID: id, Namespace: p.Place.namespace(id), Priority: workload.Spare,
+		// Certificates are stored between the first Expose and the first Apply.
+		Initialized:  len(r.Keys.Leaves) > 0,
+		Restoring:    t.source != nil && keys.Restore == nil,
+		NodeSelector: spec.NodeSelector, Labels: spec.Labels, Tolerations: spec.Tolerations, PullSecret: t.inputs.PullSecret,
+	}}
+	release := spec.Hangar.Release
+	s.cluster = plan.Cluster{
+		Distribution: distro.Of(release), Spec: spec, Inputs: t.inputs, PKI: keys.PKI, Release: release,
+		Disabled: clusterspec.DisabledCapabilities(&v1beta1.HostedControlPlane{Spec: *spec}),
+	}
+	if t.source != nil {
+		s.cluster.Restore.ID, s.cluster.Restore.Step = id, datadir.Try
+	}
+	if err := p.expose(ctx, s, keys); errors.Is(err, runtime.ErrDataLost) {
+		_, err = p.retire(ctx, id) // it held nobody's data, and is replaced
+		return err
+	} else if err != nil {
 		return err
 	}
-	if err != nil {
-		return err
-	}
-	c.Topology.Operator = p.Ignition
-	if _, err := keys.Issue(plan.Certificates(c), p.Clock.Now(), plan.Lifetime(&r.Spec.Hangar.HangarSpec)); err != nil {
-		return err
-	}
-	if err := p.store(r, keys); err != nil {
-		return err
-	}
-	workloads, err := plan.Plan(c)
-	if err != nil {
-		return err
-	}
-	if err := p.Runtime.Apply(ctx, plane, workloads); err != nil {
-		return err
-	}
-	if err := p.awaitPayload(ctx, c); err != nil {
-		if cause := p.checkReady(context.WithoutCancel(ctx), id); cause != nil {
+	if err := p.start(ctx, s, keys, t.source); err != nil {
+		if cause := p.checkReady(context.WithoutCancel(ctx), s.plane); cause != nil && ctx.Err() != nil {
 			err = cause
 		}
 		return fmt.Errorf("standby %s has not started: %w", id, err)
@@ -118,23 +87,80 @@ func (p *Pool) prepare(ctx context.Context, id string) error {
 	if p.ready == nil {
 		p.ready = map[string]*prepared{}
 	}
-	p.ready[plane.ID] = &prepared{record: r, cluster: c, plan: workloads}
-	p.Log.Info("a standby is ready", "id", plane.ID)
+	p.ready[id] = s
+	p.Log.Info("a standby is ready", "id", id)
 	return nil
 }
 
-func (p *Pool) awaitPayload(ctx context.Context, c plan.Cluster) error {
-	id := c.Spec.Hangar.ID
-	started := func(ctx context.Context) (bool, error) { return p.checkReady(ctx, id) == nil, nil }
-	if err := wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, started); err != nil {
+// expose gets a standby its addresses and volumes, and stores the certificates for them.
+func (p *Pool) expose(ctx context.Context, s *prepared, keys state.State) (err error) {
+	if err := p.Place.open(ctx, s.id()); err != nil {
+		return err
+	}
+	c := &s.cluster
+	if c.Topology, err = p.Runtime.Expose(ctx, s.plane, plan.Needs(c.Distribution, c.Spec)); err != nil {
+		return err
+	}
+	c.Topology.Operator, c.Topology.AllowedEgress = p.Ignition, p.Resolver.AllowedEgress
+	c.Topology.Proxy = *httpproxy.FromEnvironment()
+	if _, err := keys.Issue(plan.Certificates(*c), p.Clock.Now(), plan.Lifetime(&c.Spec.Hangar.HangarSpec)); err != nil {
+		return err
+	}
+	return p.store(ctx, s.record, keys)
+}
+
+// start returns once a standby is usable, with its source's objects or else its payload.
+func (p *Pool) start(ctx context.Context, s *prepared, keys state.State, source *Source) error {
+	if s.plane.Restoring {
+		if err := p.load(ctx, s, keys, source); err != nil {
+			return err
+		}
+		s.plane.Restoring, s.plane.Initialized = false, true
+	}
+	if err := p.run(ctx, s, plan.Everything); err != nil {
 		return err
 	}
 	// A standby is no cluster yet, and shares its clients with nobody.
 	api := guest.API{Syncer: payload.Syncer{Guests: &cache.Cache{}, Load: p.Resolver.Payload, Clock: p.Clock}}
-	if err := api.Install(ctx, payloadOf(c)); err != nil {
+	if source == nil {
+		if err := api.Install(ctx, payloadOf(s.cluster)); err != nil {
+			return err
+		}
+	}
+	return api.AwaitUsable(ctx, guest.Access{ID: s.id(), Config: s.cluster.OperatorConfig()})
+}
+
+// load gives etcd a copy of the source's data, and records that as a restore which has completed.
+func (p *Pool) load(ctx context.Context, s *prepared, keys state.State, source *Source) error {
+	if err := p.run(ctx, s, plan.OneMember); err != nil {
 		return err
 	}
-	return api.AwaitUsable(ctx, guest.Access{ID: id, Config: c.OperatorConfig()})
+	order := restore.Order{ID: s.id(), Source: source.Record.ID, Copy: &restore.Copy{Keyring: source.Keyring}}
+	into := restore.Import{
+		Prefix:       s.cluster.StoragePrefix(),
+		Keyring:      keys.Keyring,
+		ServiceRange: s.cluster.Networks().Services[0],
+	}
+	if err := order.Deliver(ctx, source.Read, s.cluster.Etcd(), into); err != nil {
+		return err
+	}
+	keys.SetPayload(source.Record.Version, source.Record.Payload)
+	keys.Restore = &state.Restore{RestoreStatus: v1beta1.RestoreStatus{
+		ID: order.ID, URL: clusterspec.CloneURL(source.Cluster.Name), Stage: v1beta1.RestoreCompleted, Since: metav1.NewTime(p.Clock.Now()),
+	}}
+	return p.store(ctx, s.record, keys)
+}
+
+// run returns once a part of a standby is ready. A runtime may hold a workload back until it is applied again.
+func (p *Pool) run(ctx context.Context, s *prepared, part plan.Extent) (err error) {
+	s.cluster.Runs = part
+	if s.plan, err = plan.Plan(s.cluster); err != nil {
+		return err
+	}
+	return wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		err := p.Runtime.Apply(ctx, s.plane, s.plan)
+		return err == nil && p.checkReady(ctx, s.plane) == nil, err
+	})
 }
 
 func payloadOf(c plan.Cluster) payload.Target {
@@ -142,8 +168,8 @@ func payloadOf(c plan.Cluster) payload.Target {
 }
 
 // checkReady returns nil if all that a cluster waits for is ready.
-func (p *Pool) checkReady(ctx context.Context, id string) error {
-	state, err := p.Runtime.Observe(ctx, runtime.Plane{ID: id})
+func (p *Pool) checkReady(ctx context.Context, plane runtime.Plane) error {
+	state, err := p.Runtime.Observe(ctx, plane)
 	for _, w := range state.Workloads {
 		if w.State != v1beta1.ComponentReady && !plan.IsAuxiliary(w.Name) {
 			return fmt.Errorf("%s is %s: %s", w.Name, w.State, w.Message)

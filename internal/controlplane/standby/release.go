@@ -9,16 +9,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/daemon/supervisor"
 	"github.com/hangar-project/hangar/internal/runtime"
-	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
 // retire keeps a standby from being taken, unless it has been. It returns the owner, or "" if there is no record.
-func (p *Pool) retire(id string) (types.UID, error) {
+func (p *Pool) retire(ctx context.Context, id string) (types.UID, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	r, err := records(p.Home).Get(id)
+	r, err := p.Place.get(ctx, id)
 	if r == nil {
 		return "", err
 	}
@@ -28,14 +26,14 @@ func (p *Pool) retire(id string) (types.UID, error) {
 	p.Log.Info("retiring a standby", "id", id)
 	delete(p.ready, id)
 	r.Owner = retired
-	return retired, records(p.Home).Put(id, *r)
+	return retired, p.Place.put(ctx, r)
 }
 
 var errPending = errors.New("the standby is still being handed over or removed")
 
 // release forgets a standby once a cluster runs it, and removes one that no cluster ever will.
 func (p *Pool) release(ctx context.Context, c client.Reader, id string) error {
-	owner, err := p.retire(id)
+	owner, err := p.retire(ctx, id)
 	if owner == "" || err != nil {
 		return err
 	}
@@ -44,15 +42,18 @@ func (p *Pool) release(ctx context.Context, c client.Reader, id string) error {
 		return err
 	}
 	if !inUse {
-		done, err := p.Runtime.Remove(ctx, runtime.Plane{ID: id})
+		done, err := p.Runtime.Remove(ctx, runtime.Plane{ID: id, Namespace: p.Place.namespace(id)})
 		if err != nil {
 			return err
 		}
 		if !done {
 			return errPending
 		}
+		if err := p.Place.close(ctx, id); err != nil {
+			return err
+		}
 	}
-	return records(p.Home).Delete(id)
+	return p.Place.forget(ctx, id)
 }
 
 // inUse returns errPending while a cluster may still come for the keys. That its owner is missing does not make a
@@ -61,13 +62,8 @@ func (p *Pool) inUse(ctx context.Context, c client.Reader, id string, owner type
 	if owner == retired {
 		return false, nil
 	}
-	group, err := supervisor.Groups(p.Home).Get(id)
-	if err != nil {
-		return false, err
-	}
-	// Only a cluster applies it at another priority, and that one has the keys by then.
-	if group != nil && !group.Remove && group.Priority != workload.Spare {
-		return true, nil
+	if runs, err := p.Place.runsForCluster(ctx, id); runs || err != nil {
+		return runs, err
 	}
 	var clusters v1beta1.HostedClusterList
 	if err := c.List(ctx, &clusters); err != nil {
@@ -82,8 +78,10 @@ func (p *Pool) inUse(ctx context.Context, c client.Reader, id string, owner type
 	if err := c.List(ctx, &namespaces, client.MatchingLabels{v1beta1.ControlPlaneLabel: id}); err != nil {
 		return false, err
 	}
-	if len(namespaces.Items) > 0 {
-		return false, errPending
+	for _, namespace := range namespaces.Items {
+		if namespace.Name != p.Place.namespace(id) || namespace.Annotations[v1beta1.ClusterAnnotation] != "" {
+			return false, errPending
+		}
 	}
 	return false, nil
 }

@@ -33,6 +33,8 @@ func (r *remover) Remove(context.Context, runtime.Plane) (bool, error) {
 
 func TestOnlyAStandbyThatNoClusterHasUsedIsRemoved(t *testing.T) {
 	const id = "0123456789ab"
+	var spec v1beta1.HostedControlPlaneSpec
+	spec.Hangar.ID = id
 	owner := &v1beta1.HostedCluster{ObjectMeta: metav1.ObjectMeta{Namespace: "clusters", Name: "demo", UID: "owner"}}
 	namespace := &corev1.Namespace{
 		ObjectMeta: metav1.ObjectMeta{Name: "clusters-demo", Labels: map[string]string{v1beta1.ControlPlaneLabel: id}},
@@ -63,9 +65,9 @@ func TestOnlyAStandbyThatNoClusterHasUsedIsRemoved(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := home.Home(t.TempDir())
 			rt := &remover{}
-			Check(t, records(h).Put(id, record{Owner: tc.owner}))
+			Check(t, inHome{h}.records().Put(id, record{Owner: tc.owner, Spec: spec}))
 			Check(t, supervisor.Groups(h).Put(id, supervisor.Group{Priority: tc.priority}))
-			pool := &Pool{Home: h, Runtime: rt, Log: slog.New(slog.DiscardHandler)}
+			pool := &Pool{Place: InHome(h), Runtime: rt, Log: slog.New(slog.DiscardHandler)}
 			err := pool.release(t.Context(),
 				fake.NewClientBuilder().WithScheme(kinds.Scheme()).WithObjects(tc.objects...).Build(), id)
 			if rt.removed != tc.removed || errors.Is(err, errPending) != tc.pending || (len(IDs(h)) == 1) != tc.pending {

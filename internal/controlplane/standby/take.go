@@ -15,6 +15,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/distro"
+	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 )
 
@@ -35,26 +36,26 @@ func (r *record) handover() *Handover {
 	}
 }
 
-// Take gives a new cluster a standby that runs just what it would, or nil. Asked again, it gives the same one.
+// Take gives a new cluster a standby that runs just what it would, or nil. data is its Source's, or "" if it is
+// no clone. Asked again, it gives the same one.
 func (p *Pool) Take(
-	ctx context.Context, owner types.UID, spec v1beta1.HostedControlPlaneSpec, inputs references.Inputs,
+	ctx context.Context, owner types.UID, spec v1beta1.HostedControlPlaneSpec, inputs references.Inputs, data string,
 ) (*Handover, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if taken, err := p.TakenBy(owner); taken != nil || err != nil {
+	if taken, err := p.TakenBy(ctx, owner); taken != nil || err != nil {
 		return taken, err
 	}
 	oldestFirst := func(a, b *prepared) int { return a.Born.Compare(b.Born) }
 	for _, s := range slices.SortedFunc(maps.Values(p.ready), oldestFirst) {
-		id := s.Spec.Hangar.ID
-		if !s.suits(spec, inputs) || p.checkReady(ctx, id) != nil {
+		if s.Data != data || !s.suits(spec, inputs, p.Runtime.Capabilities()) || p.checkReady(ctx, s.plane) != nil {
 			continue
 		}
 		// Even if the write fails, it may have happened.
-		delete(p.ready, id)
+		delete(p.ready, s.id())
 		s.Owner = owner
 		p.taken = p.Clock.Now()
-		err := records(p.Home).Put(id, *s.record)
+		err := p.Place.put(ctx, s.record)
 		p.wake()
 		return s.handover(), err
 	}
@@ -62,10 +63,10 @@ func (p *Pool) Take(
 }
 
 // TakenBy returns nil if the cluster took none, or has had it for a while.
-func (p *Pool) TakenBy(owner types.UID) (*Handover, error) {
-	ids, err := records(p.Home).IDs()
+func (p *Pool) TakenBy(ctx context.Context, owner types.UID) (*Handover, error) {
+	ids, err := p.Place.ids(ctx)
 	for _, id := range ids {
-		r, err := records(p.Home).Get(id)
+		r, err := p.Place.get(ctx, id)
 		if err != nil {
 			return nil, err
 		}
@@ -76,19 +77,29 @@ func (p *Pool) TakenBy(owner types.UID) (*Handover, error) {
 	return nil, err
 }
 
+// Namespace is the one that a standby runs in, and that its cluster has to keep. It is "" if any will do.
+func (p *Pool) Namespace(id string) string { return p.Place.namespace(id) }
+
 // suits plans the cluster with the standby's keys and addresses, so that no setting can be overlooked that reaches a
 // process.
-func (s *prepared) suits(spec v1beta1.HostedControlPlaneSpec, inputs references.Inputs) bool {
+func (s *prepared) suits(spec v1beta1.HostedControlPlaneSpec, inputs references.Inputs, can runtime.Capabilities) bool {
 	spec.Hangar.ID = s.Spec.Hangar.ID
 	same, own := equality.Semantic.DeepEqual, &spec.Hangar.HangarSpec
 	// These act on the keys, or on whether anything runs, before there is a plan.
-	if inputs.EncryptionKey != nil || inputs.BackupKey != nil || own.Power.State == v1beta1.PowerAsleep {
+	if inputs.EncryptionKey != nil || inputs.BackupKey != nil || clusterspec.KMSKey(&spec.ClusterSettings).ARN != "" ||
+		own.Power.State == v1beta1.PowerAsleep {
 		return false
 	}
-	if !same(own.Rotate, v1beta1.Rotations{}) || !same(own.Certificates, s.Spec.Hangar.Certificates) {
+	if !same(own.Rotate, s.Spec.Hangar.Rotate) || !same(own.Certificates, s.Spec.Hangar.Certificates) {
 		return false
 	}
-	if !same(listeners(&spec), listeners(&s.Spec)) {
+	needed, given := needs(&spec), needs(&s.Spec)
+	if !same(needed.Listeners, given.Listeners) {
+		return false
+	}
+	// A volume may tie its pod to a node.
+	if can.Scheduling && (!same(needed.Volumes, given.Volumes) || !same(spec.NodeSelector, s.Spec.NodeSelector) ||
+		!same(spec.Tolerations, s.Spec.Tolerations) || !same(spec.Labels, s.Spec.Labels)) {
 		return false
 	}
 	c := s.cluster
@@ -106,6 +117,6 @@ func (s *prepared) suits(spec v1beta1.HostedControlPlaneSpec, inputs references.
 		reflect.DeepEqual(wants.Selector, has.Selector) && reflect.DeepEqual(wants.Networks, has.Networks)
 }
 
-func listeners(spec *v1beta1.HostedControlPlaneSpec) []workload.Listener {
-	return plan.Needs(distro.Of(spec.Hangar.Release), spec).Listeners
+func needs(spec *v1beta1.HostedControlPlaneSpec) workload.Needs {
+	return plan.Needs(distro.Of(spec.Hangar.Release), spec)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/hangar-project/hangar/internal/controlplane/plan"
 	"github.com/hangar-project/hangar/internal/controlplane/references"
 	"github.com/hangar-project/hangar/internal/distro"
+	"github.com/hangar-project/hangar/internal/runtime"
 	"github.com/hangar-project/hangar/internal/runtime/workload"
 	. "github.com/hangar-project/hangar/test/framework"
 )
@@ -47,8 +48,16 @@ func TestAStandbySuitsOnlyAClusterThatWouldRunTheSame(t *testing.T) {
 		"hangar: {components: [{name: kube-scheduler, extraArgs: {v: '4'}}]}":               false,
 		"configuration: {apiServer: {audit: {profile: None}}}":                              false,
 	} {
-		if got := s.suits(specWith(change), references.Inputs{PullSecret: []byte("{}")}); got != want {
+		if got := s.suits(specWith(change), references.Inputs{PullSecret: []byte("{}")}, runtime.Capabilities{}); got != want {
 			t.Errorf("%s: %t", change, got)
+		}
+	}
+	for change, want := range map[string]bool{
+		"{}": true, "nodeSelector: {a: b}": false, "tolerations: [{operator: Exists}]": false,
+		"etcd: {managed: {storage: {persistentVolume: {storageClassName: fast}}}}": false,
+	} {
+		if got := s.suits(specWith(change), references.Inputs{}, runtime.Capabilities{Scheduling: true}); got != want {
+			t.Errorf("as pods, %s: %t", change, got)
 		}
 	}
 	key := Must(pki.New("other", time.Now()))(t).SigningKey
@@ -58,7 +67,7 @@ func TestAStandbySuitsOnlyAClusterThatWouldRunTheSame(t *testing.T) {
 		"backup key":     {BackupKey: key},
 		"client CA":      {ClientCA: key},
 	} {
-		if s.suits(specWith("{}"), inputs) {
+		if s.suits(specWith("{}"), inputs, runtime.Capabilities{}) {
 			t.Errorf("it suits a cluster with its own %s", name)
 		}
 	}
