@@ -78,7 +78,11 @@ func (w *world) install(t *testing.T) {
 
 // join starts the one worker, which has upstream's kubelet. The function that it returns waits for it to be Ready.
 func (w *world) join(t *testing.T) (await func()) {
-	w.OK(t, "create", "nodepool", "workers", "--cluster-name=shift", "--release-image=builtin:"+Kubernetes, "--replicas=1")
+	kubelet := w.OK(t, append([]string{
+		"release", "build", "--name", Kubernetes, "--to", w.mirror.Host + "/workers",
+		"--program", filepath.Join(KubernetesDir(t, Kubernetes), "kubelet"),
+	}, w.mirror.Flags()...)...)
+	w.OK(t, "create", "nodepool", "workers", "--cluster-name=shift", "--release-image", strings.TrimSpace(kubelet), "--replicas=1")
 	lab.Configure(t, w.Management(), "clusters", "workers", w.mirror.PoolConfig()+w.mirrors())
 	w.machine = lab.Add(w.story, suite, 3)
 	lab.Name(w.story, w.machine.Address, []string{"canary-openshift-ingress-canary." + appsDomain})

@@ -48,6 +48,7 @@ func (w *world) statusWithoutNodes(t *testing.T) {
 	w.await(t, v1beta1.PodNetworkProvided, metav1.ConditionTrue, "Hangar's own network")
 	w.statusSays(t, "✗ service-ca", "Operators that are not Available", "it runs on the workers", "✓ route-controller-manager")
 	w.available(t, "kube-apiserver")
+	w.has(t, "pods -n=openshift-dns-operator", "phase: Pending")
 }
 
 func (w *world) olm(t *testing.T) {

@@ -77,7 +77,7 @@ func TestAnUpgradeToTheNextMinor(t *testing.T) {
 	t.Log("it starts with Kubernetes", w.Cluster(t, "clusters", "shift").Status.Hangar.Running.Release.KubernetesVersion)
 
 	broken := filepath.Join(t.TempDir(), v1beta1.RouteControllerManager)
-	Check(t, os.WriteFile(broken, []byte("#!/bin/sh\n[ \"$1\" = --help ]\n"), 0o755))
+	Check(t, os.WriteFile(broken, Must(os.ReadFile("/bin/true"))(t), 0o755))
 	w.Run(t, "upgrade", "cluster", "shift", "--wait", "--release-image", w.release(t, "4.21", broken)).Fails(t, "rolled back")
 	w.has(t, "clusterversion/version", "Cluster version is 4.20.0")
 	w.has(t, "projects", "name: default")

@@ -65,13 +65,16 @@ func (c cluster) configureAPIServer(w *workload.Workload) error {
 	}
 	config.Admission.Plugins = c.admissionPlugins(settings.Network)
 	err := c.addPluginConfigs(config.Admission.Plugins)
+	// It serves CPU partitioning, which no hosted cluster has. It refuses the operators' pods while there is no node, and
+	// their ReplicaSets would then wait for up to 16 minutes after the first one joins.
+	flags["disable-admission-plugins"] = "autoscaling.openshift.io/ManagementCPUsOverride"
 	if usesOAuth(c.Spec) {
 		config.Auth.OAuthMetadata = "oauth-metadata.json"
 		_, metadataErr := plan.AddJSON(w.Files, config.Auth.OAuthMetadata, OAuthServer(c.Cluster).Metadata())
 		err = errors.Join(err, metadataErr, c.addTokenWebhook(flags, w.Files))
 	} else {
 		// It looks up users and groups, which no server has then.
-		flags["disable-admission-plugins"] = "authorization.openshift.io/RestrictSubjectBindings"
+		flags["disable-admission-plugins"] += ",authorization.openshift.io/RestrictSubjectBindings"
 	}
 	// Unless the config has these, its defaults replace the flags or are added to them.
 	c.AddExtraArgs(p.Name, flags)
