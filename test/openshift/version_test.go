@@ -22,6 +22,9 @@ import (
 
 // versionOperator lets the real one apply the same release, and looks at what that creates.
 func (w *world) versionOperator(t *testing.T) {
+	if onKubernetes() {
+		t.Skip("this reads the rotated audit logs, which are in a pod here")
+	}
 	const name = "cluster-version-operator"
 	payload := t.TempDir()
 	w.OK(t, append([]string{"release", "extract", w.image, "--to", payload + "/release-manifests"}, w.mirror.Flags()...)...)

@@ -24,7 +24,7 @@ import (
 	. "github.com/hangar-project/hangar/test/framework"
 )
 
-// RuntimeVariable, set to kube, has a suite install Hangar on Kubernetes, in the worker lab.
+// RuntimeVariable is set to kube to have a suite install Hangar on Kubernetes, in the worker lab.
 const RuntimeVariable = "HANGAR_TEST_RUNTIME"
 
 // A Suite is what the tests of one package share: a directory, and a hangar that was installed into it.
