@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/hangar-project/hangar/internal/bootstrap/install"
 	"github.com/hangar-project/hangar/internal/controlplane/standby"
 	"github.com/hangar-project/hangar/internal/fleet"
 	"github.com/hangar-project/hangar/internal/runtime/kube"
@@ -79,7 +80,11 @@ func getStandbysCommand() *cobra.Command {
 			}
 			place := standby.InHome(m.home)
 			if m.home == "" {
-				place = standby.InCluster(m, kube.Namespace)
+				installed, err := install.On(m.config) // it knows pods too
+				if err != nil {
+					return err
+				}
+				place = standby.InCluster(installed, kube.Namespace)
 			}
 			all, err := standby.List(cmd.Context(), place)
 			if len(all) == 0 {

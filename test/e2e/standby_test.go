@@ -173,14 +173,14 @@ func standbyClones(t *testing.T, source cluster, configure func(flags ...string)
 func standbysAsPods(t *testing.T) {
 	h := running
 	configure := func(flags ...string) { h.OK(t, append([]string{"install", "--wait"}, flags...)...) }
-	configure("--standby=1")
+	configure("--standby=1", "--standby-release-image=builtin:"+Kubernetes)
 	id := runningStandby(t, h, "")
 	namespace := "hangar-standby-" + id
 	podUIDs := []string{"get", "pods", "-n", namespace, "-o=jsonpath={.items[*].metadata.uid}"}
 	before := pods.OK(t, podUIDs...)
 
 	c := declare(t, h, "warm")
-	c.hangar(t, "create", "cluster", "--wait").OK(t)
+	c.hangar(t, "create", "cluster", "--wait", "--release-image=builtin:"+Kubernetes).OK(t)
 	c.settled(t).OK(t, "create", "secret", "generic", "mine", "--from-literal=a=b")
 	if status := c.get(t).Status.Hangar; status.Standby != id || status.Namespace != namespace || pods.OK(t, podUIDs...) != before {
 		t.Fatalf("it took %q and the namespace %s, not %s; or its pods were replaced", status.Standby, status.Namespace, id)
