@@ -24,7 +24,7 @@ func plannedWorkload(t *testing.T, c plan.Cluster, name string) workload.Workloa
 
 func TestListsKeepHangarsEntries(t *testing.T) {
 	const api, controllers = v1beta1.KubeAPIServer, v1beta1.KubeControllerManager
-	const restrict = "authorization.openshift.io/RestrictSubjectBindings"
+	const restrict = "autoscaling.openshift.io/ManagementCPUsOverride,authorization.openshift.io/RestrictSubjectBindings"
 	for name, tc := range map[string]struct{ spec, component, flag, extra, want string }{
 		"a further plugin":         {"plain", api, "enable-admission-plugins", "AlwaysPullImages", "AlwaysPullImages,NodeRestriction"},
 		"spaces and a repeat":      {"plain", api, "enable-admission-plugins", "NodeRestriction, AlwaysPullImages\n", "NodeRestriction,AlwaysPullImages"},

@@ -186,7 +186,7 @@ func (s *shift) hasWhatOperatorsExpect(version string) {
 		"v1 ServiceAccount openshift-infra/pv-recycler-controller":            nil,
 
 		"rbac.authorization.k8s.io/v1 ClusterRole hangar:ingress-to-route-controller":                               {"routes/custom-host"},
-		"rbac.authorization.k8s.io/v1 ClusterRole hangar:oauth-apiserver":                                           {"resources:\n  - '*'\n  verbs:\n  - list\n  - watch"},
+		"rbac.authorization.k8s.io/v1 ClusterRole hangar:openshift-apiserver":                                       {"resources:\n  - '*'\n  verbs:\n  - list\n  - watch"},
 		"rbac.authorization.k8s.io/v1 ClusterRole hangar:pod-network":                                               nil,
 		"rbac.authorization.k8s.io/v1 RoleBinding kube-system/authentication-reader-for-authenticated-users":        nil,
 		"rbac.authorization.k8s.io/v1 RoleBinding openshift-config-managed/system:openshift:oauth-servercert-trust": nil,
