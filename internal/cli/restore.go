@@ -124,7 +124,8 @@ func (o *restoreOptions) read(ctx context.Context, p *progress) (b opened, err e
 	}
 	p.step("checking " + b.place.String())
 	_, err = b.place.Get(ctx, func(content io.Reader) (err error) {
-		b.Contents, err = backup.Read(content, identities, backup.Discard)
+		// The checksum finds damage. Decrypting the snapshot is left to the operator, which does so before it changes anything.
+		b.Contents, err = backup.Read(content, identities, backup.Skip)
 		return err
 	})
 	if errors.Is(err, backup.ErrNeedsKey) || errors.Is(err, backup.ErrWrongKey) {

@@ -172,7 +172,9 @@ func Read(from io.Reader, identities []age.Identity, use func(snapshot io.Reader
 	if err := recognize(raw); err != nil {
 		return contents, err
 	}
-	whole := bufio.NewReaderSize(&summed{from: raw, sum: sha256.New()}, maxSummary)
+	checked, stop := readAhead(&summed{from: raw, sum: sha256.New()})
+	defer stop()
+	whole := bufio.NewReaderSize(checked, maxSummary)
 	summary, err := readSummary(whole)
 	if err != nil {
 		return contents, err
@@ -245,8 +247,11 @@ func (d drained) Read([]byte) (int, error) {
 	return 0, io.EOF
 }
 
-// Discard is the use of a snapshot that only has it checked.
+// Discard is the use of a snapshot that has it decrypted and unpacked, to check it.
 func Discard(snapshot io.Reader) error {
 	_, err := io.Copy(io.Discard, snapshot)
 	return err
 }
+
+// Skip is the use of a snapshot that has only the archive's checksum checked.
+func Skip(io.Reader) error { return nil }

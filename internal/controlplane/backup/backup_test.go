@@ -89,6 +89,9 @@ func TestNoDamagePasses(t *testing.T) {
 		if err == nil {
 			t.Fatal("it was read")
 		}
+		if _, err := backup.Read(bytes.NewReader(whole), identities, backup.Skip); err == nil {
+			t.Fatal("it was read without its snapshot")
+		}
 	})
 }
 
