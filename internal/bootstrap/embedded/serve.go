@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"os"
+	"runtime/debug"
 
 	"github.com/go-logr/logr"
 	"gopkg.in/natefinch/lumberjack.v2"
@@ -46,6 +47,8 @@ func RunOperator(
 	ctx context.Context, h home.Home, healthAddress, ignitionAddress, metricsAddress, kubeconfig string,
 	bind netip.Addr, log *slog.Logger,
 ) error {
+	// Cached objects are made among the garbage of bursts, and then pin its pages. Less room for garbage leaves fewer.
+	debug.SetGCPercent(50)
 	logger := logr.FromSlogHandler(log.Handler())
 	controllerlog.SetLogger(logger)
 	klog.SetLogger(logger)
