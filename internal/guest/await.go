@@ -38,8 +38,8 @@ func (a API) AwaitUsable(ctx context.Context, access Access) error {
 	})
 }
 
-// AwaitAnswers returns once a starting API server, whose store has been used before, answers rightly. Before that it
-// denies what is allowed, and knows no custom resource.
+// AwaitAnswers returns once a starting API server answers rightly. Before that it denies what is allowed, and knows no
+// custom resource. With a new store it may still lack its default roles, which only the operator can do without.
 func (a API) AwaitAnswers(ctx context.Context, access Access) error {
 	// These two take seconds to find that they have nothing to do.
 	const path = "/readyz?exclude=poststarthook/rbac/bootstrap-roles&exclude=kms-providers" +

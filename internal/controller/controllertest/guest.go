@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +26,9 @@ type Guest struct {
 	nodes      map[string]guest.Nodes
 	exemptions map[string]guest.Exemption
 	conditions map[string][]metav1.Condition
+
+	// AnswersEarly has the methods that wait for an API server go on before it is ready.
+	AnswersEarly atomic.Bool
 }
 
 func newGuest(e *Env) *Guest {
@@ -48,6 +52,9 @@ func (g *Guest) call(ctx context.Context, access guest.Access, method string) er
 // await is call for a method that waits for some workloads.
 func (g *Guest) await(ctx context.Context, access guest.Access, method string, workloads ...string) error {
 	for _, name := range workloads {
+		if name == v1beta1.KubeAPIServer && g.AnswersEarly.Load() {
+			continue
+		}
 		if err := g.env.awaitWorkload(ctx, access.ID, name); err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 type Guest interface {
 	// AwaitUsable returns once a new cluster would admit a Pod.
 	AwaitUsable(context.Context, guest.Access) error
-	// AwaitAnswers returns once a waking API server gives right answers.
+	// AwaitAnswers returns once a starting API server gives right answers.
 	AwaitAnswers(context.Context, guest.Access) error
 	// AwaitOpenShift returns once the API server has found the aggregated ones of these groups.
 	AwaitOpenShift(ctx context.Context, access guest.Access, groups []string, implicitRedirect string) error

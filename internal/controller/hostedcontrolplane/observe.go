@@ -102,10 +102,15 @@ func (p *pass) wakingAPIReady(serves bool) bool {
 	case serves:
 		return true
 	}
+	return p.apiAnswers("await the waking API server")
+}
+
+// apiAnswers has a task of that name wait until a starting API server gives right answers, and reports whether it does.
+func (p *pass) apiAnswers(task string) bool {
 	access := p.access()
 	return async.Do(p.tasks, async.Task[struct{}]{
-		Name:  "await the waking API server",
-		Input: cp.Hold() + p.credential(),
+		Name:  task,
+		Input: p.cp.Hold() + p.credential(),
 		Run:   async.Action(func(ctx context.Context) error { return p.Guest.AwaitAnswers(ctx, access) }),
 	}).Done
 }

@@ -17,7 +17,7 @@ func (p *pass) syncPayload(found *findings) {
 		p.tasks.Cancel(payload.TaskName)
 		return
 	}
-	if cp.Upgrading() || !found.Component(v1beta1.KubeAPIServer).Serves() {
+	if cp.Upgrading() || !p.takesPayload(found) {
 		p.tasks.Keep(payload.TaskName)
 		return
 	}
@@ -29,6 +29,18 @@ func (p *pass) syncPayload(found *findings) {
 	for _, c := range latest.Conditions {
 		p.conditions.Put(c)
 	}
+}
+
+// takesPayload reports whether the API server can be given manifests. A new one answers rightly for about a second before
+// it is ready, and sleeps through that. Later, the manifests would compete with the start of the controllers.
+func (p *pass) takesPayload(found *findings) bool {
+	if found.Component(v1beta1.KubeAPIServer).Serves() {
+		return true
+	}
+	if p.cp.Used || p.cp.Restore != nil || p.distribution().Traits().NeedsFoundation || !found.Component(v1beta1.Etcd).Serves() {
+		return false
+	}
+	return p.apiAnswers("await the new API server")
 }
 
 // payloadUnderway keeps the cluster Progressing only while manifests are going in. Objects that have to wait are

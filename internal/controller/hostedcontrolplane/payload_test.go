@@ -7,6 +7,7 @@ import (
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controller/controllertest"
+	"github.com/hangar-project/hangar/internal/runtime/fake"
 )
 
 func TestUnhealthyAddOnsHoldUpNoOperation(t *testing.T) {
@@ -56,5 +57,20 @@ func TestSwitchingOffAnAddOnRestartsNothing(t *testing.T) {
 	}
 	if restarted := restarts(); len(restarted) > 0 {
 		t.Errorf("it restarted %q", restarted)
+	}
+}
+
+func TestANewClusterGetsItsPayloadBeforeItsAPIServerIsReady(t *testing.T) {
+	env := controllertest.New(t)
+	env.Guest.AnswersEarly.Store(true)
+	becomeReady := env.Runtime.Stall(fake.AnyPlane, fake.Named(v1beta1.KubeAPIServer))
+	c := env.Cluster(t, "demo", "")
+	c.Await(t, v1beta1.ClusterVersionAvailable, controllertest.True)
+	c.Await(t, v1beta1.Available, controllertest.False)
+
+	becomeReady()
+	c.Ready(t)
+	if syncs := env.Guest.Count(c.ID(t), "SyncPayload"); syncs != 1 {
+		t.Errorf("the payload was started %d times", syncs)
 	}
 }
