@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -56,12 +57,17 @@ func TestStandbys(t *testing.T) {
 		}
 	}
 
+	time.Sleep(time.Second) // times are stored in seconds
 	c := declare(t, h, "warm")
 	c.hangar(t, "create", "cluster", "--wait", "--base-domain=example.test", "--ttl=1h").OK(t)
 	hc, guest := c.get(t), c.guest(t)
 	if hc.Status.Hangar.Standby != first || !maps.Equal(h.PIDs(t, first), before) {
 		t.Fatalf("it took %q, not %s; or its processes went from %v to %v", hc.Status.Hangar.Standby, first, before, h.PIDs(t, first))
 	}
+	if history := hc.Status.Version.History; len(history) != 1 || !history[0].StartedTime.Before(&hc.CreationTimestamp) {
+		t.Errorf("it did not go on from the standby's payload: %+v", history)
+	}
+	guest.OK(t, "get", "daemonset/coredns", "-n=kube-system")
 	guest.OK(t, "create", "secret", "generic", "mine", "--from-literal=a=b")
 	c.patch(t, "{hangar: {capabilities: {enabled: [ClusterVersion]}}}")
 	Eventually(t, func() error {
@@ -179,6 +185,7 @@ func standbysAsPods(t *testing.T) {
 	podUIDs := []string{"get", "pods", "-n", namespace, "-o=jsonpath={.items[*].metadata.uid}"}
 	before := pods.OK(t, podUIDs...)
 
+	time.Sleep(time.Second) // times are stored in seconds
 	c := declare(t, h, "warm")
 	c.hangar(t, "create", "cluster", "--wait", "--release-image=builtin:"+Kubernetes).OK(t)
 	c.settled(t).OK(t, "create", "secret", "generic", "mine", "--from-literal=a=b")

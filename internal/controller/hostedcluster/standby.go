@@ -99,6 +99,10 @@ func (p *pass) adoptStandby(ctx context.Context, hcp *v1beta1.HostedControlPlane
 	if err != nil {
 		return err
 	}
+	if keys.Restore == nil && hcp.Spec.ReleaseImage != taken.ReleaseImage {
+		// In the history, another name for the same release would look like an upgrade.
+		keys.SetPayload(nil, v1beta1.PayloadStatus{})
+	}
 	keys.Initialized = true
 	keys.Used = true
 	stored, err := keys.Store()

@@ -123,11 +123,22 @@ func (p *Pool) start(ctx context.Context, s *prepared, keys state.State, source 
 	// A standby is no cluster yet, and shares its clients with nobody.
 	api := guest.API{Syncer: payload.Syncer{Guests: &cache.Cache{}, Load: p.Resolver.Payload, Clock: p.Clock}}
 	if source == nil {
-		if err := api.Install(ctx, payloadOf(s.cluster)); err != nil {
+		if err := p.install(ctx, s, keys, api.Syncer); err != nil {
 			return err
 		}
 	}
 	return api.AwaitUsable(ctx, guest.Access{ID: s.id(), Config: s.cluster.OperatorConfig()})
+}
+
+// install records a payload that will be the same for the standby's cluster, which then does not wait for it again.
+func (p *Pool) install(ctx context.Context, s *prepared, keys state.State, syncer payload.Syncer) error {
+	target := payloadOf(s.cluster)
+	report, err := syncer.Install(ctx, target)
+	if err != nil || target.NamesCluster() {
+		return err
+	}
+	keys.SetPayload(&report.Version, report.Payload)
+	return p.store(ctx, s.record, keys)
 }
 
 // load gives etcd a copy of the source's data, and records that as a restore which has completed.

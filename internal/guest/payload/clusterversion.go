@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -16,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/distro/kubernetes/addons"
 	"github.com/hangar-project/hangar/internal/release/manifests"
 )
 
@@ -78,7 +76,7 @@ func newClusterVersion(target Target, capabilities []string) *clusterVersion {
 
 // needsClusterVersion is false of a built-in release, unless its cluster asks for one or has been given one before.
 func (s *session) needsClusterVersion(ctx context.Context) (bool, error) {
-	if s.Builtin == "" || slices.Contains(s.selector.Capabilities, addons.ClusterVersion) {
+	if s.NamesCluster() {
 		return true, nil
 	}
 	live, err := s.cluster.Metadata.Resource(clusterVersions()).Get(ctx, clusterVersionName, metav1.GetOptions{})

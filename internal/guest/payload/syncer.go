@@ -123,18 +123,18 @@ func (s *session) update(next Report) {
 }
 
 // Install returns once a target's manifests have gone in, apart from those that have to wait.
-func (y Syncer) Install(ctx context.Context, target Target) error {
+func (y Syncer) Install(ctx context.Context, target Target) (Report, error) {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	installed := false
+	var installed *Report
 	err := y.Run(running, target, Report{}, func(r Report) {
 		if !r.Applying() {
-			installed = true
+			installed = &r
 			stop()
 		}
 	})
-	if installed {
-		return nil
+	if installed == nil {
+		return Report{}, err
 	}
-	return err
+	return *installed, nil
 }

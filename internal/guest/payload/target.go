@@ -79,6 +79,11 @@ func TargetOf(c plan.Cluster, running v1beta1.RunningRelease) Target {
 	return target
 }
 
+// NamesCluster reports whether a new cluster gets a ClusterVersion, which is the only object that has its ID and channel.
+func (t Target) NamesCluster() bool {
+	return t.Builtin == "" || slices.Contains(t.Selector.Capabilities, addons.ClusterVersion)
+}
+
 // A Report is how far a payload is. The management side stores it and hands it back, since what the guest holds is
 // its tenant's to change.
 type Report struct {
