@@ -41,7 +41,13 @@ func fill(b *testing.B, config *rest.Config) {
 	})
 }
 
-// BenchmarkClone copies a cluster with 100 CRDs and 5,000 objects of 1 KiB.
+// clone returns when the copy of the source is usable.
+func clone(b *testing.B, h *Hangar) {
+	h.OK(b, "clone", "source", "copy")
+	AwaitUsable(b, h.Guest(b, "copy").Config(b), "other")
+}
+
+// BenchmarkClone copies a cluster with 100 CRDs and 5,000 objects of 1 KiB, cold and then from standbys.
 func BenchmarkClone(b *testing.B) {
 	h := suite.New(b)
 	h.OK(b, "up")
@@ -52,10 +58,7 @@ func BenchmarkClone(b *testing.B) {
 	fill(b, h.Guest(b, "source").Config(b))
 	var ours, theirs Timings
 	for range 3 {
-		ours.Measure(func() {
-			h.OK(b, "clone", "source", "copy")
-			AwaitUsable(b, h.Guest(b, "copy").Config(b), "other")
-		})
+		ours.Measure(func() { clone(b, h) })
 		h.Guest(b, "copy").OK(b, "get", "k99s/o4999")
 		h.OK(b, "destroy", "cluster", "copy")
 		p := recipe.LayOut(b, false)
@@ -63,6 +66,17 @@ func BenchmarkClone(b *testing.B) {
 		p.Stop()
 	}
 	Compare(b, "clone", ours, "a bare start, and creating the objects", theirs, 0.25)
+
+	h.OK(b, "sleep", "source")
+	h.OK(b, "up", "--standby=1", "--standby-clone-of=source")
+	var warm Timings
+	for round := range 3 {
+		awaitStandby(b, h, round)
+		warm.Measure(func() { clone(b, h) })
+		requireStandby(b, h, "copy")
+		h.OK(b, "destroy", "cluster", "copy")
+	}
+	Compare(b, "clone, from a standby", warm, "a bare start, and creating the objects", theirs, 0.25)
 }
 
 // BenchmarkTests starts and stops a cluster for each of 20 tests, one to a processor as `go test` runs them.

@@ -20,6 +20,23 @@ func create(b *testing.B, h *Hangar, name string) {
 	AwaitUsable(b, h.Guest(b, name).Config(b), "new")
 }
 
+// awaitStandby returns once a pool has a standby again, after some were taken.
+func awaitStandby(b *testing.B, h *Hangar, taken int) {
+	Eventually(b, func() error {
+		if len(h.Standbys(b)) <= taken {
+			return errors.New("the pool is not full")
+		}
+		return nil
+	})
+	time.Sleep(2 * time.Second) // its controllers finish starting
+}
+
+func requireStandby(b *testing.B, h *Hangar, name string) {
+	if h.Cluster(b, "clusters", name).Status.Hangar.Standby == "" {
+		b.Fatal("it took no standby")
+	}
+}
+
 // BenchmarkCreate times `create cluster`, cold and from a standby. The baselines start the same programs with
 // that cluster's own files, made beforehand, on an empty store.
 func BenchmarkCreate(b *testing.B) {
@@ -29,13 +46,7 @@ func BenchmarkCreate(b *testing.B) {
 	var cold, warm, tuned, defaults, envtests Timings
 	for round := range 8 {
 		name := fmt.Sprint("round-", round)
-		Eventually(b, func() error {
-			if len(pooled.Standbys(b)) <= round {
-				return errors.New("the pool is not full")
-			}
-			return nil
-		})
-		time.Sleep(2 * time.Second) // its controllers finish starting
+		awaitStandby(b, pooled, round)
 		cold.Measure(func() { create(b, h, name) })
 		r := bare.Of(b, h, name)
 		h.OK(b, "destroy", "cluster", name)
@@ -48,9 +59,7 @@ func BenchmarkCreate(b *testing.B) {
 		envtests.Measure(func() { Must(e.Start())(b) })
 		Check(b, e.Stop())
 		warm.Measure(func() { create(b, pooled, name) })
-		if pooled.Cluster(b, "clusters", name).Status.Hangar.Standby == "" {
-			b.Fatal("it took no standby")
-		}
+		requireStandby(b, pooled, name)
 		pooled.OK(b, "destroy", "cluster", name)
 	}
 	// The first round fills the page cache, and leaves the prepared data.
