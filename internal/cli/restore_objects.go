@@ -17,6 +17,7 @@ import (
 	v1beta1 "github.com/hangar-project/hangar/api/hypershift/v1beta1"
 	"github.com/hangar-project/hangar/internal/controlplane/clusterspec"
 	"github.com/hangar-project/hangar/internal/controlplane/references"
+	"github.com/hangar-project/hangar/internal/controlplane/resolve"
 	"github.com/hangar-project/hangar/internal/runtime"
 )
 
@@ -79,10 +80,10 @@ func (o *restoreOptions) objectsOf(b *opened, can runtime.Capabilities, p *progr
 	return objects, nil
 }
 
-// dropIdentity takes out of a copy's spec what belongs to the original alone. The operator makes new IDs and keys.
+// dropIdentity takes out of a copy's spec what belongs to the original alone, and says so.
 func dropIdentity(spec *v1beta1.HostedClusterSpec, p *progress) {
 	warnOfNewKeys(spec, p)
-	spec.ClusterID, spec.InfraID, spec.ServiceAccountSigningKey, spec.SecretEncryption = "", "", nil, nil
+	resolve.DropIdentity(spec)
 	if spec.Hangar.Backup != nil {
 		p.warn("spec.hangar.backup is left out, since %s is the original's; give the copy a place of its own",
 			spec.Hangar.Backup.To)

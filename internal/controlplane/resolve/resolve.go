@@ -86,12 +86,18 @@ func Clone(original *v1beta1.HostedCluster) v1beta1.HostedClusterSpec {
 	if running := original.Status.Hangar.Running; running != nil {
 		spec.Release.Image = cmp.Or(running.ReleaseImage, spec.Release.Image)
 	}
-	spec.ClusterID, spec.InfraID, spec.ServiceAccountSigningKey, spec.SecretEncryption = "", "", nil, nil
+	DropIdentity(&spec)
 	spec.PausedUntil, spec.Services, spec.KubeAPIServerDNSName = "", nil, ""
 	own := &spec.Hangar
 	own.Power, own.Backup, own.DeletionPolicy, own.TTL = v1beta1.PowerRequest{}, nil, "", nil
 	own.RestoreFrom, own.CloneFrom = nil, original.Name
 	return spec
+}
+
+// DropIdentity takes the original's IDs and keys out of a copy's spec. The operator makes new ones.
+func DropIdentity(spec *v1beta1.HostedClusterSpec) {
+	spec.ClusterID, spec.InfraID = "", ""
+	spec.ServiceAccountSigningKey, spec.SecretEncryption = nil, nil
 }
 
 // ManagementDomain recovers, from a spec that ControlPlane made, the management domain that it was
