@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/netip"
 	"os"
-	"runtime/debug"
 
 	"github.com/go-logr/logr"
 	"gopkg.in/natefinch/lumberjack.v2"
@@ -18,6 +17,7 @@ import (
 	"github.com/hangar-project/hangar/internal/daemon/gateway"
 	"github.com/hangar-project/hangar/internal/daemon/home"
 	"github.com/hangar-project/hangar/internal/daemon/supervisor"
+	"github.com/hangar-project/hangar/internal/lib/gcpace"
 	"github.com/hangar-project/hangar/internal/lib/health"
 	"github.com/hangar-project/hangar/internal/lib/statefile"
 	"github.com/hangar-project/hangar/internal/operator"
@@ -47,8 +47,7 @@ func RunOperator(
 	ctx context.Context, h home.Home, healthAddress, ignitionAddress, metricsAddress, kubeconfig string,
 	bind netip.Addr, log *slog.Logger,
 ) error {
-	// Cached objects are made among the garbage of bursts, and then pin its pages. Less room for garbage leaves fewer.
-	debug.SetGCPercent(50)
+	gcpace.Start()
 	logger := logr.FromSlogHandler(log.Handler())
 	controllerlog.SetLogger(logger)
 	klog.SetLogger(logger)
