@@ -22,7 +22,10 @@ func BenchmarkPods(b *testing.B) {
 	pods, h := lab.StartManagement(b, suite, Kubernetes), suite.Lasting(b)
 	h.Kubeconfig, h.Env = pods.Kubeconfig, []string{"KUBECONFIG=" + pods.Kubeconfig}
 	image := strings.TrimSpace(h.OK(b, append([]string{"install", "image", "--to", pods.Host + "/hangar:bench"}, pods.Flags()...)...))
-	h.OK(b, append([]string{"install", "--wait", "--image", image, "--registry-overrides=registry.k8s.io=" + pods.Host + "/k8s"}, pods.Flags()...)...)
+	h.OK(b, append([]string{
+		"install", "--wait", "--image", image, "--registry-overrides=registry.k8s.io=" + pods.Host + "/k8s",
+		"--external-api-server-address", pods.Nodes[0].Address,
+	}, pods.Flags()...)...)
 	var ours, theirs Timings
 	for round := range 6 {
 		name := fmt.Sprint("round-", round)
