@@ -185,7 +185,6 @@ func standbysAsPods(t *testing.T) {
 	podUIDs := []string{"get", "pods", "-n", namespace, "-o=jsonpath={.items[*].metadata.uid}"}
 	before := pods.OK(t, podUIDs...)
 
-	time.Sleep(time.Second) // times are stored in seconds
 	c := declare(t, h, "warm")
 	c.hangar(t, "create", "cluster", "--wait", "--release-image=builtin:"+Kubernetes).OK(t)
 	c.settled(t).OK(t, "create", "secret", "generic", "mine", "--from-literal=a=b")
