@@ -3,8 +3,11 @@ package bench
 import (
 	"crypto/rand"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,6 +37,48 @@ func writeConfigMaps(b *testing.B, core corev1client.CoreV1Interface, namespace 
 	})
 }
 
+// watchWrites has each of many watches see the same writes, and returns how many ended early and had to be resumed.
+func watchWrites(b *testing.B, core corev1client.CoreV1Interface, watchers, writes int) int {
+	const namespace = "kube-public"
+	configMaps := core.ConfigMaps(namespace)
+	watchFrom := func(version string) watch.Interface {
+		return Must(configMaps.Watch(b.Context(), metav1.ListOptions{ResourceVersion: version}))(b)
+	}
+	listed := Must(configMaps.List(b.Context(), metav1.ListOptions{}))(b).ResourceVersion
+	watches := make([]watch.Interface, watchers)
+	atOnce(watchers, 16, func(i int) { watches[i] = watchFrom(listed) })
+	writeConfigMaps(b, core, namespace, writes, 100)
+	var resumed atomic.Int32
+	atOnce(watchers, watchers, func(i int) {
+		defer func() { watches[i].Stop() }()
+		for seen, version := 0, listed; seen < writes; {
+			event, open := <-watches[i].ResultChan()
+			if !open {
+				resumed.Add(1)
+				watches[i] = watchFrom(version)
+				continue
+			}
+			if event.Type != watch.Added {
+				b.Errorf("a watch got %v", event)
+				return
+			}
+			version = event.Object.(*corev1.ConfigMap).ResourceVersion
+			seen++
+		}
+	})
+	return int(resumed.Load())
+}
+
+// droppedWatches is how many watches of ConfigMaps the API server has ended because their buffers were full.
+func droppedWatches(b *testing.B, core corev1client.CoreV1Interface) int {
+	metrics := Must(core.RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(b.Context()))(b)
+	match := regexp.MustCompile(`(?m)^apiserver_terminated_watchers_total\{.*resource="configmaps".*\} (\d+)$`).FindSubmatch(metrics)
+	if match == nil {
+		return 0
+	}
+	return Must(strconv.Atoi(string(match[1])))(b)
+}
+
 // BenchmarkGateway does the same work through the gateway and past it. At 0.9 of the throughput it takes 1.11 times as long.
 func BenchmarkGateway(b *testing.B) {
 	h := suite.New(b)
@@ -42,26 +87,14 @@ func BenchmarkGateway(b *testing.B) {
 	through, direct := coreOf(b, h.Guest(b, "busy").Config(b)), coreOf(b, bare.Of(b, h, "busy").Config)
 	writeConfigMaps(b, direct, "new", 500, 100<<10)
 	management := h.PIDs(b, Must(embedded.ReadSettings(h.Home))(b).ID)
+	resumed := map[corev1client.CoreV1Interface]int{}
 	for what, work := range map[string]func(corev1client.CoreV1Interface){
 		"1,000 small writes": func(core corev1client.CoreV1Interface) { writeConfigMaps(b, core, "default", 1000, 100) },
 		"a list of 50 MiB": func(core corev1client.CoreV1Interface) {
 			Must(core.ConfigMaps("new").List(b.Context(), metav1.ListOptions{}))(b)
 		},
 		"20 events to each of 1,000 watches": func(core corev1client.CoreV1Interface) {
-			version, watches := Must(core.ConfigMaps("kube-public").List(b.Context(), metav1.ListOptions{}))(b).ResourceVersion, make([]watch.Interface, 1000)
-			atOnce(len(watches), 16, func(i int) {
-				watches[i] = Must(core.ConfigMaps("kube-public").Watch(b.Context(), metav1.ListOptions{ResourceVersion: version}))(b)
-			})
-			writeConfigMaps(b, core, "kube-public", 20, 100)
-			atOnce(len(watches), len(watches), func(i int) {
-				defer watches[i].Stop()
-				for range 20 {
-					if event := <-watches[i].ResultChan(); event.Type != watch.Added {
-						b.Errorf("a watch got %v", event)
-						return
-					}
-				}
-			})
+			resumed[core] += watchWrites(b, core, 1000, 20)
 		},
 	} {
 		var ours, theirs Timings
@@ -75,6 +108,12 @@ func BenchmarkGateway(b *testing.B) {
 		}
 		fmt.Printf("\n%s: the gateway used %.0f ms of CPU in a round", what, (measure(b, management).cpu[embedded.Gateway]-before)*1000/rounds)
 		Compare(b, what+", through the gateway", ours[1:], "the same, direct", theirs[1:], 1/0.9)
+	}
+	dropped := droppedWatches(b, direct)
+	fmt.Printf("\nwatches that ended early: %d through the gateway, %d direct; the API server dropped %d as too slow\n",
+		resumed[through], resumed[direct], dropped)
+	if resumed[through]+resumed[direct] > dropped {
+		b.Error("watches ended that the API server did not drop")
 	}
 }
 

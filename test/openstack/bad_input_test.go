@@ -79,13 +79,15 @@ func TestBadInput(t *testing.T) {
 		}
 		return pass()
 	})
-	// Each pause is twice the last, so the tries that a span has room for are few whatever the machine's speed.
-	backsOff := func(t *testing.T, tries *atomic.Int32, since time.Time) {
+	// Each task backs off by itself: it tries after 0, 0.5, 1.5, 3.5 ... seconds. A change of its input starts that
+	// over, which can happen once while the objects arrive. So the bound holds whatever the machine's speed.
+	backsOff := func(t *testing.T, tries *atomic.Int32, tasks int, since time.Time) {
 		t.Helper()
-		n := tries.Swap(0)
-		most := math.Log2(time.Since(since).Seconds()+1) + 3
-		if float64(n) > most {
-			t.Errorf("%d tries, want %.0f at most", n, most)
+		n := int(tries.Swap(0))
+		span := time.Since(since)
+		most := 2 * tasks * (1 + int(math.Log2(2*span.Seconds()+1)))
+		if n == 0 || n > most {
+			t.Errorf("%d tries in %s, want from 1 to %d", n, span, most)
 		}
 	}
 	for _, part := range []struct {
@@ -96,7 +98,7 @@ func TestBadInput(t *testing.T) {
 			w.create(t, "demo", own, "--offline", "--wait", "--openstack-credentials-file", wrong,
 				"--openstack-node-flavor=huge").Fails(t, "does not accept the credentials")
 			w.await(t, "demo", v1beta1.Ready, v1beta1.ReasonInvalidCredentials, "waiting for the cluster's network")
-			backsOff(t, &signIns, began)
+			backsOff(t, &signIns, 2, began) // the cluster and its pool
 			secure := fmt.Sprintf("clouds: {openstack: {auth: {password: %q}}}", p.Password)
 			w.Management().OK(t, "patch", "secret/demo-cloud-credentials", "-n=clusters", "--patch-file",
 				WriteFile(t, "patch", fmt.Sprintf("stringData: {secure.yaml: %q}", secure)))
@@ -109,7 +111,7 @@ func TestBadInput(t *testing.T) {
 			w.patch(t, "nodepool/demo", "{replicas: 1, platform: {openstack: {flavor: "+lab.Flavor+"}}}")
 			w.await(t, "demo", v1beta1.Ready, v1beta1.ReasonQuotaExceeded, "Quota exceeded for instances",
 				"have its quota raised")
-			backsOff(t, &creates, began)
+			backsOff(t, &creates, 1, began)
 			p.Admin.Do(t, http.MethodPut, lab.Nova+"/os-quota-sets/"+p.ProjectID, "quota_set: {instances: 10}", nil)
 		}},
 		{"a server in ERROR", func(t *testing.T, _ time.Time) {
