@@ -36,7 +36,8 @@ func request(t *testing.T, url string, c credential) int {
 	if c.token != "" {
 		r.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	caller := http.Client{Timeout: time.Minute, Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
+	transport := &http.Transport{TLSClientConfig: config, DisableKeepAlives: true, ForceAttemptHTTP2: true}
+	caller := http.Client{Timeout: time.Minute, Transport: transport}
 	response, err := caller.Do(r)
 	if err != nil {
 		if !listens(t, r.URL.Host) {
@@ -99,7 +100,7 @@ func TestClustersAreStrangersToEachOther(t *testing.T) {
 					t.Errorf("%s of side %d got %d from the API of side %d, and %d from its etcd", name, i, api, j, etcd)
 				case i == j && (name == "admin" || name == "token") && api != http.StatusOK:
 					t.Errorf("%s of side %d got %d from its own API", name, i, api)
-				case i == j && (name == etcdClient) != (etcd == http.StatusOK):
+				case i == j && (name == etcdClient) != (etcd != handshakeRefused):
 					t.Errorf("%s of side %d got %d from its own etcd", name, i, etcd)
 				}
 			}

@@ -29,34 +29,35 @@ type Access struct {
 
 // Reach checks that one of the endpoints takes the client's credentials.
 func (a Access) Reach(ctx context.Context) error {
-	_, err := a.version(ctx)
+	_, err := a.probe(ctx)
 	return err
 }
 
-// version returns the status of the first answer. Any will do: a port that serves only gRPC has no such path.
-func (a Access) version(ctx context.Context) (status int, err error) {
+// probe asks each endpoint until one answers. It reports whether that was a member: the receiver of a restore has no
+// such path. A member gives its version or, on a port that serves only gRPC, says that this request is not gRPC.
+func (a Access) probe(ctx context.Context) (member bool, err error) {
 	for endpoint := range strings.SplitSeq(a.Endpoint, ",") {
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 		response, failure := a.call(ctx, http.MethodGet, strings.TrimRight(endpoint, "/")+"/version", nil)
 		cancel()
 		if failure == nil {
-			return response.StatusCode, response.Body.Close()
+			return response.StatusCode != http.StatusNotFound, response.Body.Close()
 		}
 		err = errors.Join(err, failure)
 	}
-	return 0, err
+	return false, err
 }
 
-// await is version for an etcd that may be starting.
-func (a Access) await(ctx context.Context) (status int, err error) {
+// await is probe for an etcd that may be starting.
+func (a Access) await(ctx context.Context) (member bool, err error) {
 	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-		status, err = a.version(ctx)
+		member, err = a.probe(ctx)
 		return err == nil, nil
 	})
 	if err != nil {
 		err = fmt.Errorf("etcd does not answer: %w", err)
 	}
-	return status, err
+	return member, err
 }
 
 func (a Access) call(ctx context.Context, method, address string, body io.Reader) (*http.Response, error) {
@@ -65,7 +66,12 @@ func (a Access) call(ctx context.Context, method, address string, body io.Reader
 	if err := errors.Join(tlsErr, err); err != nil {
 		return nil, err
 	}
-	once := &http.Transport{TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second, DisableKeepAlives: true}
+	once := &http.Transport{
+		TLSClientConfig:     config,
+		TLSHandshakeTimeout: 10 * time.Second,
+		DisableKeepAlives:   true,
+		ForceAttemptHTTP2:   true, // gRPC's server speaks nothing else
+	}
 	return once.RoundTrip(request)
 }
 

@@ -183,10 +183,7 @@ func (v volume) load(config *embed.Config, content io.Reader, bump uint64) (err 
 }
 
 // Loaded waits for the receiver of a restore to listen, and reports whether it has its snapshot already.
-func (a Access) Loaded(ctx context.Context) (bool, error) {
-	status, err := a.await(ctx)
-	return status == http.StatusOK, err
-}
+func (a Access) Loaded(ctx context.Context) (bool, error) { return a.await(ctx) }
 
 // Load gives the receiver its snapshot, whose revision is about the one given, or 0 if that is not known.
 func (a Access) Load(ctx context.Context, content io.Reader, revision int64) error {

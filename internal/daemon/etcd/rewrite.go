@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
@@ -37,8 +36,8 @@ const (
 // Open waits until etcd serves, which the receiver of a restore does once it has started on its snapshot.
 func (a Access) Open(ctx context.Context) (*Store, error) {
 	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
-		status, _ := a.version(ctx) // it does not listen while it starts
-		return status == http.StatusOK, nil
+		member, _ := a.probe(ctx) // it does not listen while it starts
+		return member, nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("etcd has not started on the snapshot: %w", err)

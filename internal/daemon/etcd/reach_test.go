@@ -1,0 +1,58 @@
+package etcd
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"testing"
+
+	"github.com/hangar-project/hangar/test/framework"
+)
+
+// runMember serves until the test ends.
+func runMember(t *testing.T) Access {
+	ca, pair := framework.Certificate(t, "client", "127.0.0.1")
+	both := framework.WriteFile(t, "both.pem", pair.PEM())
+	endpoint := fmt.Sprint("https://127.0.0.1:", framework.FreePort(t))
+	args := []string{
+		"--data-dir=" + t.TempDir(),
+		"--log-level=panic",
+		"--health-address=127.0.0.1:0",
+		"--listen-client-urls=" + endpoint,
+		"--advertise-client-urls=" + endpoint,
+		fmt.Sprint("--listen-peer-urls=http://127.0.0.1:", framework.FreePort(t)),
+		"--client-cert-auth",
+		"--trusted-ca-file=" + framework.WriteFile(t, "ca.crt", ca),
+		"--cert-file=" + both,
+		"--key-file=" + both,
+	}
+	ended := make(chan error)
+	go func() { ended <- Run(t.Context(), args) }()
+	t.Cleanup(func() { framework.Check(t, <-ended) })
+	return Access{Endpoint: endpoint, CA: ca, Client: pair}
+}
+
+// A user's own etcd is like this too, if it has --listen-client-http-urls.
+func TestAMemberThatServesOnlyGRPCIsReached(t *testing.T) {
+	access := runMember(t)
+	if !framework.Must(access.Loaded(t.Context()))(t) {
+		t.Error("it is taken for the receiver of a restore")
+	}
+	framework.Check(t, access.Reach(t.Context()))
+	framework.Check(t, access.Snapshot(t.Context(), func(content io.Reader, _ int64) error {
+		_, err := io.Copy(io.Discard, content)
+		return err
+	}))
+
+	response := framework.Must(access.call(t.Context(), http.MethodGet, access.Endpoint+"/version", nil))(t)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusUnsupportedMediaType {
+		t.Errorf("got %s, so gRPC passes through net/http", response.Status)
+	}
+
+	stranger := access
+	_, stranger.Client = framework.Certificate(t, "client", "127.0.0.1")
+	if stranger.Reach(t.Context()) == nil {
+		t.Error("another CA's certificate reaches it")
+	}
+}
