@@ -130,6 +130,16 @@ func TestBackupAndRestore(t *testing.T) {
 		}
 	})
 
+	t.Run("an altered archive with a renewed checksum replaces nothing", func(t *testing.T) {
+		before := c.get(t).Status.Hangar.Restore
+		altered := slices.Clone(whole[:len(whole)-sha256.Size])
+		altered[len(altered)-1]++
+		restore(t, WriteFile(t, "renewed", summed(altered)), "--replace").Fails(t, "cut short or altered")
+		if after := c.get(t).Status.Hangar.Restore; !reflect.DeepEqual(before, after) {
+			t.Errorf("a restore began: %+v", after)
+		}
+	})
+
 	t.Run("data that does not serve is rolled back", func(t *testing.T) {
 		guest.OK(t, "create", "configmap", "later")
 		contents, snapshot := unpack(t, file, identity)

@@ -7,6 +7,7 @@ package backup
 
 import (
 	"bufio"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -172,9 +173,11 @@ func Read(from io.Reader, identities []age.Identity, use func(snapshot io.Reader
 	if err := recognize(raw); err != nil {
 		return contents, err
 	}
-	checked, stop := readAhead(&summed{from: raw, sum: sha256.New()})
+	whole, stop := pipe(context.Background(), func(to io.Writer) error {
+		_, err := io.CopyBuffer(to, &summed{from: raw, sum: sha256.New()}, make([]byte, chunk))
+		return err
+	})
 	defer stop()
-	whole := bufio.NewReaderSize(checked, maxSummary)
 	summary, err := readSummary(whole)
 	if err != nil {
 		return contents, err
@@ -204,7 +207,7 @@ func Read(from io.Reader, identities []age.Identity, use func(snapshot io.Reader
 	if decoder.Decode(&contents) != nil || !contents.Summary.Taken.Equal(summary.Taken) {
 		return contents, ErrDamaged
 	}
-	snapshot := io.MultiReader(decoder.Buffered(), unpacked)
+	snapshot := io.MultiReader(decoder.Buffered(), decoded{unpacked})
 	summary.Taken = contents.Summary.Taken // equal times may differ in their location
 	if contents.Summary != summary {
 		return contents, ErrDamaged
@@ -235,6 +238,17 @@ var (
 	ErrNeedsKey = errors.New("it is encrypted")
 	ErrWrongKey = errors.New("it is encrypted to another key")
 )
+
+// decoded calls it damage when a body cannot be decrypted or unpacked. Whoever alters an archive can renew its checksum.
+type decoded struct{ io.Reader }
+
+func (d decoded) Read(p []byte) (int, error) {
+	n, err := d.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return n, ErrDamaged
+	}
+	return n, err
+}
 
 // drained is empty, and fails if the rest of a reader does.
 type drained struct{ io.Reader }

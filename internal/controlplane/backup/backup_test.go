@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -93,6 +94,39 @@ func TestNoDamagePasses(t *testing.T) {
 			t.Fatal("it was read without its snapshot")
 		}
 	})
+}
+
+func TestARenewedChecksumHidesNoChangeToAnEncryptedArchive(t *testing.T) {
+	identity := Must(age.GenerateX25519Identity())(t)
+	data := make([]byte, 1<<20)
+	Must(rand.Read(data))(t)
+	var written bytes.Buffer
+	Check(t, backup.Write(&written, contents(), bytes.NewReader(snapshotOf(data)), []age.Recipient{identity.Recipient()}))
+	body := written.Bytes()[:written.Len()-sha256.Size]
+	Property(t, func(t *rapid.T) {
+		// Before this are the summary and age's header, where a change makes it another archive, or for another key.
+		at := rapid.IntRange(1000, len(body)-1).Draw(t, "at")
+		altered := slices.Clone(body)
+		if rapid.Bool().Draw(t, "cut") {
+			altered = altered[:at]
+		} else {
+			altered[at]++
+		}
+		_, err := backup.Read(bytes.NewReader(snapshotOf(altered)), []age.Identity{identity}, backup.Discard)
+		if !errors.Is(err, backup.ErrDamaged) {
+			t.Fatalf("got %v", err)
+		}
+	})
+}
+
+func TestAFailedDownloadIsNotCalledDamage(t *testing.T) {
+	data := make([]byte, 1<<20)
+	Must(rand.Read(data))(t)
+	var written bytes.Buffer
+	Check(t, backup.Write(&written, contents(), bytes.NewReader(snapshotOf(data)), nil))
+	download := io.MultiReader(io.LimitReader(&written, 600<<10), iotest.ErrReader(errors.New("connection reset")))
+	_, err := backup.Read(download, nil, backup.Discard)
+	ErrorContains(t, err, "connection reset")
 }
 
 func TestAnArchiveAppearsOnlyWhole(t *testing.T) {

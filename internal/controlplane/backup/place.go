@@ -16,7 +16,6 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"github.com/hangar-project/hangar/api/hypershift/v1beta1"
-	"github.com/hangar-project/hangar/internal/lib/async"
 )
 
 // A Place is where one archive lies or, if it ends in "/", a directory of them.
@@ -163,25 +162,17 @@ func (p Place) do(act func(medium) error) error {
 // Put stores what write writes. It appears only if write succeeds.
 func (p Place) Put(ctx context.Context, write func(io.Writer) error) error {
 	return p.do(func(m medium) error {
-		content, writing := io.Pipe()
-		written := make(chan error, 1)
-		go func() {
-			buffered := bufio.NewWriterSize(writing, chunk)
-			err := async.Recover(ctx, func() error {
-				if err := write(buffered); err != nil {
-					return err
-				}
-				return buffered.Flush()
-			})
-			written <- err
-			if err != nil {
-				err = errAbandoned // an uploader would take some errors, such as io.ErrUnexpectedEOF, for the end
+		var cause error
+		content, stop := pipe(ctx, func(to io.Writer) error {
+			buffered := bufio.NewWriterSize(to, chunk)
+			if cause = write(buffered); cause != nil {
+				return errAbandoned // an uploader would take some errors, such as io.ErrUnexpectedEOF, for the end
 			}
-			writing.CloseWithError(err)
-		}()
+			return buffered.Flush()
+		})
 		err := m.put(ctx, p.path, content)
-		content.CloseWithError(errAbandoned)
-		if cause := <-written; cause != nil && !errors.Is(cause, errAbandoned) {
+		stop()
+		if cause != nil && !errors.Is(cause, errAbandoned) {
 			return cause
 		}
 		return err

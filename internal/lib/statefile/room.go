@@ -1,6 +1,7 @@
 package statefile
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -31,7 +32,7 @@ func CheckSpare(dir string, bytes int64) error {
 
 // StreamSparing is Stream for content whose size a tenant decides. It fails, and leaves nothing, before the disk is full.
 func StreamSparing(path string, content io.Reader, d Durability) error {
-	return Stream(path, sparing{content, filepath.Dir(path)}, d)
+	return Stream(path, bufio.NewReaderSize(sparing{content, filepath.Dir(path)}, 256<<10), d)
 }
 
 type sparing struct {

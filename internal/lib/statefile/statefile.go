@@ -101,7 +101,11 @@ func Stream(path string, content io.Reader, d Durability) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(f, content); err == nil && d == Durable {
+	var to io.Writer = f
+	if d == Durable {
+		to = &writeBehind{file: f}
+	}
+	if _, err = io.Copy(to, content); err == nil && d == Durable {
 		err = f.Sync()
 	}
 	if err = errors.Join(err, f.Close()); err == nil {
@@ -114,6 +118,24 @@ func Stream(path string, content io.Reader, d Durability) error {
 		return SyncDir(filepath.Dir(path))
 	}
 	return nil
+}
+
+// writeBehind has the disk work while a large file is written. One flush of all of it at the end would take longer,
+// and hold up the datastores that share the disk.
+type writeBehind struct {
+	file    *os.File
+	pending int
+}
+
+func (w *writeBehind) Write(p []byte) (int, error) {
+	const step = 8 << 20
+	n, err := w.file.Write(p)
+	w.pending += n
+	if w.pending >= step {
+		startWriteback(w.file)
+		w.pending = 0
+	}
+	return n, err
 }
 
 // SyncDir makes a directory's entries survive a power cut.

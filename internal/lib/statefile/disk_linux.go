@@ -18,3 +18,8 @@ func Room(path string) (size, free int64, err error) {
 	}
 	return int64(stat.Blocks) * stat.Bsize, int64(blocks) * stat.Bsize, nil
 }
+
+// startWriteback does not wait. Any failure shows again in the Sync that has to follow.
+func startWriteback(f *os.File) {
+	_ = unix.SyncFileRange(int(f.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
+}
