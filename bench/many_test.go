@@ -82,9 +82,25 @@ func startBare(b *testing.B, recipes []bare.Recipe, defaults bool, limit int, to
 func BenchmarkTwenty(b *testing.B) {
 	h := suite.New(b)
 	h.OK(b, "up")
+	management := h.PIDs(b, Must(embedded.ReadSettings(h.Home))(b).ID)
 	var ours, theirs Timings
-	ours.Measure(func() { atOnce(twenty, twenty, func(i int) { create(b, h, nameOf(i)) }) })
-	startBare(b, takeRecipes(b, h), false, 2*runtime.NumCPU(), &theirs)
+	for range 2 {
+		before := measure(b, management)
+		ours.Measure(func() { atOnce(twenty, twenty, func(i int) { create(b, h, nameOf(i)) }) })
+		shared := sum(measure(b, management).cpu) - sum(before.cpu)
+		var hosted, upstream []map[string]int
+		for i := range twenty {
+			hosted = append(hosted, h.PIDs(b, h.Cluster(b, "clusters", nameOf(i)).Status.Hangar.ID))
+		}
+		own := sum(measure(b, hosted...).cpu)
+		planes := startBare(b, takeRecipes(b, h), false, 2*runtime.NumCPU(), &theirs)
+		for _, plane := range planes {
+			upstream = append(upstream, plane.PIDs())
+		}
+		fmt.Printf("CPU seconds: the clusters %.0f, the management side %.0f, the bare clusters %.0f\n",
+			own, shared, sum(measure(b, upstream...).cpu))
+		atOnce(twenty, twenty, func(i int) { planes[i].Stop() })
+	}
 	Compare(b, "20 clusters at once", ours, "20 bare, two to a processor", theirs, 0.8)
 }
 

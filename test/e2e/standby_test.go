@@ -83,8 +83,19 @@ func TestStandbys(t *testing.T) {
 		return nil
 	})
 
+	// Another name for the standby's release is no upgrade.
+	spare := awaitStandbys(t, h, 2)[1]
+	aliased := declare(t, h, "aliased")
+	minor := "builtin:" + Kubernetes[:strings.LastIndex(Kubernetes, ".")]
+	aliased.hangar(t, "create", "cluster", "--wait", "--release-image="+minor).OK(t)
+	aliased.settled(t)
+	status := aliased.get(t).Status
+	if history := status.Version.History; status.Hangar.Standby != spare || len(history) != 1 || history[0].Image != minor {
+		t.Errorf("it took %q, not %s, or has the history %+v", status.Hangar.Standby, spare, history)
+	}
+
 	// The pool refills with one that the first one's administrator cannot get into.
-	second := awaitStandbys(t, h, 2)[1]
+	second := awaitStandbys(t, h, 3)[2]
 	address := (*Must(gateway.Table(h.Home).Get(second))(t))["kube-apiserver/https"].Listen.String()
 	guest.Run(t, "", "get", "secrets", "--server=https://"+address, "--insecure-skip-tls-verify").Fails(t, "logged in")
 
@@ -99,7 +110,7 @@ func TestStandbys(t *testing.T) {
 	}
 	Contains(t, h.Run(t, "up", "--standby-release-image=builtin:"+OlderKubernetes).Stderr, "Hangar is up", "1 of the clusters")
 	gone(second)
-	third := awaitStandbys(t, h, 3)[2]
+	third := awaitStandbys(t, h, 4)[3]
 	h.OK(t, "up", "--standby=0")
 	gone(third)
 	guest.OK(t, "get", "secret/mine")
