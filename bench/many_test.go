@@ -84,7 +84,7 @@ func BenchmarkTwenty(b *testing.B) {
 	h.OK(b, "up")
 	management := h.PIDs(b, Must(embedded.ReadSettings(h.Home))(b).ID)
 	var ours, theirs Timings
-	for range 2 {
+	for range 3 {
 		before := measure(b, management)
 		ours.Measure(func() { atOnce(twenty, twenty, func(i int) { create(b, h, nameOf(i)) }) })
 		shared := sum(measure(b, management).cpu) - sum(before.cpu)
