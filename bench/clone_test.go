@@ -71,7 +71,7 @@ func BenchmarkClone(b *testing.B) {
 	h.OK(b, "up", "--standby=1", "--standby-clone-of=source")
 	var warm Timings
 	for round := range 3 {
-		awaitStandby(b, h, round)
+		h.AwaitStandby(b, round)
 		warm.Measure(func() { clone(b, h) })
 		requireStandby(b, h, "copy")
 		h.OK(b, "destroy", "cluster", "copy")

@@ -1,10 +1,8 @@
 package bench
 
 import (
-	"errors"
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/hangar-project/hangar/bench/bare"
 	hangarguest "github.com/hangar-project/hangar/internal/guest"
@@ -18,17 +16,6 @@ import (
 func create(b *testing.B, h *Hangar, name string) {
 	h.OK(b, "create", "cluster", name, "--wait")
 	AwaitUsable(b, h.Guest(b, name).Config(b), "new")
-}
-
-// awaitStandby returns once a pool has a standby again, after some were taken.
-func awaitStandby(b *testing.B, h *Hangar, taken int) {
-	Eventually(b, func() error {
-		if len(h.Standbys(b)) <= taken {
-			return errors.New("the pool is not full")
-		}
-		return nil
-	})
-	time.Sleep(2 * time.Second) // its controllers finish starting
 }
 
 func requireStandby(b *testing.B, h *Hangar, name string) {
@@ -46,7 +33,7 @@ func BenchmarkCreate(b *testing.B) {
 	var cold, warm, tuned, defaults, envtests Timings
 	for round := range 8 {
 		name := fmt.Sprint("round-", round)
-		awaitStandby(b, pooled, round)
+		pooled.AwaitStandby(b, round)
 		cold.Measure(func() { create(b, h, name) })
 		r := bare.Of(b, h, name)
 		h.OK(b, "destroy", "cluster", name)

@@ -2,6 +2,7 @@ package workers
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,16 +17,41 @@ import (
 	. "github.com/hangar-project/hangar/test/system"
 )
 
-// BenchmarkPods times a create on the Kubernetes runtime. The baseline gives kubectl that cluster's own objects, keys
-// included, with each workload as soon as the one before it is ready.
-func BenchmarkPods(b *testing.B) {
+// installInLab starts a management cluster, and installs Hangar on it with further flags.
+func installInLab(b *testing.B, flags ...string) (*lab.Management, *Hangar) {
 	pods, h := lab.StartManagement(b, suite, Kubernetes), suite.Lasting(b)
 	h.Kubeconfig, h.Env = pods.Kubeconfig, []string{"KUBECONFIG=" + pods.Kubeconfig}
 	image := strings.TrimSpace(h.OK(b, append([]string{"install", "image", "--to", pods.Host + "/hangar:bench"}, pods.Flags()...)...))
-	h.OK(b, append([]string{
+	h.OK(b, slices.Concat([]string{
 		"install", "--wait", "--image", image, "--registry-overrides=registry.k8s.io=" + pods.Host + "/k8s",
 		"--external-api-server-address", pods.Nodes[0].Address,
-	}, pods.Flags()...)...)
+	}, pods.Flags(), flags)...)
+	return pods, h
+}
+
+// BenchmarkStandbyOnKubernetes times a create that takes a standby there. BenchmarkPods has the cold one.
+func BenchmarkStandbyOnKubernetes(b *testing.B) {
+	_, h := installInLab(b, "--standby=1", "--standby-release-image=builtin:"+Kubernetes)
+	var took Timings
+	for round := range 5 {
+		name := fmt.Sprint("round-", round)
+		h.AwaitStandby(b, round)
+		took.Measure(func() {
+			h.OK(b, "create", "cluster", "-n=default", name, "--wait", "--release-image=builtin:"+Kubernetes)
+			AwaitUsable(b, h.Guest(b, "-n=default", name).Config(b), "new")
+		})
+		if h.Cluster(b, "default", name).Status.Hangar.Standby == "" {
+			b.Fatal("it took no standby")
+		}
+		h.OK(b, "destroy", "cluster", "-n=default", name)
+	}
+	fmt.Printf("\n%-60s %s\n", "create on Kubernetes, from a standby", took)
+}
+
+// BenchmarkPods times a create on the Kubernetes runtime. The baseline gives kubectl that cluster's own objects, keys
+// included, with each workload as soon as the one before it is ready.
+func BenchmarkPods(b *testing.B) {
+	pods, h := installInLab(b)
 	var ours, theirs Timings
 	for round := range 6 {
 		name := fmt.Sprint("round-", round)

@@ -1,11 +1,13 @@
 package system
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +27,18 @@ func (h *Hangar) Standbys(t testing.TB) (ids []string) {
 		}
 	}
 	return ids
+}
+
+// AwaitStandby returns once a pool has an idle standby again, after some were taken.
+func (h *Hangar) AwaitStandby(t testing.TB, taken int) {
+	t.Helper()
+	Eventually(t, func() error {
+		if len(h.Standbys(t)) <= taken {
+			return errors.New("the pool is not full")
+		}
+		return nil
+	})
+	time.Sleep(2 * time.Second) // its controllers finish starting
 }
 
 // DiskUse is what a directory takes up, in bytes.

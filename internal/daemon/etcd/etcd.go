@@ -189,7 +189,8 @@ func parse(args []string) (config *embed.Config, o options, _ error) {
 	config.MaxConcurrentStreams = flags.Uint32FromFlag(set, "max-concurrent-streams")
 	// Unless HTTP has a listener of its own, etcd passes gRPC through net/http, which costs CPU and can starve watches.
 	// Nothing calls this one. It is an abstract socket, so it takes neither a port nor a file.
-	config.ListenClientHttpUrls = []url.URL{{Scheme: "unixs", Path: "@hangar-etcd-" + rand.Text()}}
+	// etcd first removes a file of that name. Without the slash, that fails on a pod's read-only file system.
+	config.ListenClientHttpUrls = []url.URL{{Scheme: "unixs", Path: "@hangar-etcd/" + rand.Text()}}
 	set.Visit(func(f *flag.Flag) { config.FlagsExplicitlySet[f.Name] = true })
 	return config, o, nil
 }

@@ -44,7 +44,8 @@ func TestAMemberThatServesOnlyGRPCIsReached(t *testing.T) {
 		return err
 	}))
 
-	response := framework.Must(access.call(t.Context(), http.MethodGet, access.Endpoint+"/version", nil))(t)
+	response, err := access.call(t.Context(), http.MethodGet, access.Endpoint+"/version", nil)
+	framework.Check(t, err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusUnsupportedMediaType {
 		t.Errorf("got %s, so gRPC passes through net/http", response.Status)
