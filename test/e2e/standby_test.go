@@ -86,11 +86,11 @@ func TestStandbys(t *testing.T) {
 	// Another name for the standby's release is no upgrade.
 	spare := awaitStandbys(t, h, 2)[1]
 	aliased := declare(t, h, "aliased")
-	minor := "builtin:" + Kubernetes[:strings.LastIndex(Kubernetes, ".")]
-	aliased.hangar(t, "create", "cluster", "--wait", "--release-image="+minor).OK(t)
+	alias := "builtin:v" + Kubernetes
+	aliased.apply(t, "release: {image: '"+alias+"'}")
 	aliased.settled(t)
 	status := aliased.get(t).Status
-	if history := status.Version.History; status.Hangar.Standby != spare || len(history) != 1 || history[0].Image != minor {
+	if history := status.Version.History; status.Hangar.Standby != spare || len(history) != 1 || history[0].Image != alias {
 		t.Errorf("it took %q, not %s, or has the history %+v", status.Hangar.Standby, spare, history)
 	}
 
