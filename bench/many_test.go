@@ -28,7 +28,7 @@ func atOnce(n, limit int, each func(i int)) {
 	for i := range n {
 		all.Go(func() error { each(i); return nil })
 	}
-	_ = all.Wait() // a failure ends the benchmark
+	_ = all.Wait() // a failure ends the benchmark, in Compare
 }
 
 // usage is memory as PSS, in MiB, and processor time so far, in seconds, by program.

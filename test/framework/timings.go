@@ -28,6 +28,9 @@ func (ts Timings) String() string {
 
 // Compare prints both, and whether the ratio of the medians is within a limit.
 func Compare(b *testing.B, what string, ours Timings, baseline string, theirs Timings, limit float64) {
+	if b.Failed() {
+		b.FailNow() // another goroutine gave up, so the times are not those of the whole job
+	}
 	fmt.Printf("\n%-60s %s\n%-60s %s\n", what, ours, baseline, theirs)
 	Within(b, what+", ratio", ours.Percentile(50).Seconds()/theirs.Percentile(50).Seconds(), limit)
 }

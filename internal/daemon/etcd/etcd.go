@@ -187,10 +187,12 @@ func parse(args []string) (config *embed.Config, o options, _ error) {
 	config.AdvertiseClientUrls = flags.UniqueURLsFromFlag(set, "advertise-client-urls")
 	config.CipherSuites = flags.StringsFromFlag(set, "cipher-suites")
 	config.MaxConcurrentStreams = flags.Uint32FromFlag(set, "max-concurrent-streams")
-	// Unless HTTP has a listener of its own, etcd passes gRPC through net/http, which costs CPU and can starve watches.
-	// Nothing calls this one. It is an abstract socket, so it takes neither a port nor a file.
-	// etcd first removes a file of that name. Without the slash, that fails on a pod's read-only file system.
-	config.ListenClientHttpUrls = []url.URL{{Scheme: "unixs", Path: "@hangar-etcd/" + rand.Text()}}
+	if !config.ClientTLSInfo.Empty() {
+		// Unless HTTP has a listener of its own, etcd passes gRPC over TLS through net/http, which costs CPU and can starve
+		// watches. Nothing calls this one. It is an abstract socket, so it takes neither a port nor a file.
+		// etcd first removes a file of that name. Without the slash, that fails on a pod's read-only file system.
+		config.ListenClientHttpUrls = []url.URL{{Scheme: "unixs", Path: "@hangar-etcd/" + rand.Text()}}
+	}
 	set.Visit(func(f *flag.Flag) { config.FlagsExplicitlySet[f.Name] = true })
 	return config, o, nil
 }

@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,27 +10,46 @@ import (
 	"github.com/hangar-project/hangar/test/framework"
 )
 
-// runMember serves until the test ends.
-func runMember(t *testing.T) Access {
-	ca, pair := framework.Certificate(t, "client", "127.0.0.1")
-	both := framework.WriteFile(t, "both.pem", pair.PEM())
-	endpoint := fmt.Sprint("https://127.0.0.1:", framework.FreePort(t))
-	args := []string{
+// serve runs a member until the test ends.
+func serve(t *testing.T, endpoint string, flags ...string) {
+	args := append([]string{
 		"--data-dir=" + t.TempDir(),
 		"--log-level=panic",
 		"--health-address=127.0.0.1:0",
 		"--listen-client-urls=" + endpoint,
 		"--advertise-client-urls=" + endpoint,
 		fmt.Sprint("--listen-peer-urls=http://127.0.0.1:", framework.FreePort(t)),
-		"--client-cert-auth",
-		"--trusted-ca-file=" + framework.WriteFile(t, "ca.crt", ca),
-		"--cert-file=" + both,
-		"--key-file=" + both,
-	}
+	}, flags...)
 	ended := make(chan error)
 	go func() { ended <- Run(t.Context(), args) }()
 	t.Cleanup(func() { framework.Check(t, <-ended) })
+}
+
+// runMember is serve with client certificates.
+func runMember(t *testing.T) Access {
+	ca, pair := framework.Certificate(t, "client", "127.0.0.1")
+	both := framework.WriteFile(t, "both.pem", pair.PEM())
+	endpoint := fmt.Sprint("https://127.0.0.1:", framework.FreePort(t))
+	serve(t, endpoint, "--client-cert-auth", "--trusted-ca-file="+framework.WriteFile(t, "ca.crt", ca), "--cert-file="+both, "--key-file="+both)
 	return Access{Endpoint: endpoint, CA: ca, Client: pair}
+}
+
+// envtest, a baseline of the benchmarks, waits for this answer.
+func TestAMemberWithoutTLSAnswersHTTP(t *testing.T) {
+	endpoint := fmt.Sprint("http://127.0.0.1:", framework.FreePort(t))
+	serve(t, endpoint)
+	request := framework.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, endpoint+"/health", nil))(t)
+	framework.Eventually(t, func() error {
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			return errors.New(response.Status)
+		}
+		return nil
+	})
 }
 
 // A user's own etcd is like this too, if it has --listen-client-http-urls.
