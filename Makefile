@@ -206,8 +206,9 @@ check-generated: ## Fail if a generated file or go.mod is out of date
 		{ [ "$$before" = "$$($(checksums))" ] || { echo "generated files were out of date; commit what make generate wrote"; exit 1; }; }
 	go mod tidy -diff
 
+# Without -v, go test does not mention a benchmark that was skipped.
 bench: lab-programs ## Measure Hangar beside its baselines; RUN=regexp picks some
-	go test -count=1 -timeout=0 -run '^$$' -bench '$(or $(RUN),.)' -benchtime=1x -p=1 ./bench/...
+	go test -count=1 -timeout=0 -v -run '^$$' -bench '$(or $(RUN),.)' -benchtime=1x -p=1 ./bench/...
 
 fuzz: ## Fuzz each reader of untrusted input for FUZZTIME (30s)
 	@for target in release/FuzzRelease release/mirrorset/FuzzMirrorSets release/registry/FuzzPullSecret release/registry/FuzzReference; do \

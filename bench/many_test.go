@@ -174,6 +174,13 @@ func BenchmarkThousand(b *testing.B) {
 	}
 	hundred := growTo(20, 100)
 	thousand := growTo(100, 1000)
+	Within(b, "operator and gateway at 1,000, MiB", thousand.own, 150)
+	Within(b, "the management side's memory for each sleeping cluster, MiB", (thousand.all-hundred.all)/900, 1)
+	Compare(b, "create at 1,000", thousand.create, "create at 100", hundred.create, 1.2)
+	Compare(b, "get clusters at 1,000", thousand.list, "get clusters at 100", hundred.list, 10)
+	Compare(b, "the operator's restart at 1,000", thousand.restart, "the operator's restart at 100", hundred.restart, 10)
+
+	// The console comes last, because a machine without Chromium skips the rest.
 	browser := StartBrowser(b)
 	console, _ := h.Console(b)
 	var page, kubectl Timings
@@ -184,9 +191,4 @@ func BenchmarkThousand(b *testing.B) {
 		kubectl.Measure(func() { h.Management().OK(b, "get", "hostedclusters", "-A") })
 	}
 	Compare(b, "the console's list at 1,000, in Chromium", page[1:], "kubectl get hostedclusters -A", kubectl[1:], 2)
-	Within(b, "operator and gateway at 1,000, MiB", thousand.own, 150)
-	Within(b, "the management side's memory for each sleeping cluster, MiB", (thousand.all-hundred.all)/900, 1)
-	Compare(b, "create at 1,000", thousand.create, "create at 100", hundred.create, 1.2)
-	Compare(b, "get clusters at 1,000", thousand.list, "get clusters at 100", hundred.list, 10)
-	Compare(b, "the operator's restart at 1,000", thousand.restart, "the operator's restart at 100", hundred.restart, 10)
 }
